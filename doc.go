@@ -1,0 +1,16 @@
+// Package sennit moves tagged messages between processes, over shared memory and TCP.
+//
+// A [Node] is one end, usually one a process. [Node.Dial] and [Node.Accept] give a [Peer], its
+// connection to another node. Peers on one host use shared memory, and others TCP, with no set-up.
+//
+// Messages arrive whole and once, and are matched in the order sent, within one peer and [Space].
+// Every method is safe from any goroutine. Operations that have been started finish while the
+// caller computes.
+//
+// When a blocking call returns, for whatever reason, Sennit does not touch its buffer again, and
+// the peer stays usable. A receive that is cancelled leaves its message to the next one, and a send
+// that is cancelled arrives whole or not at all.
+//
+// Close the node before the process exits: a nil error from [Node.Close] is what says that
+// everything sent has reached the other processes.
+package sennit

@@ -1,0 +1,68 @@
+package sennit
+
+import "github.com/sennit-go/sennit/internal/fault"
+
+// Errors to branch on, with [errors.Is]. A call whose context ends gives an error that matches the
+// context's.
+var (
+	// ErrPeerClosed means that the peer, or its end of the space, was closed. See [ClosedError].
+	ErrPeerClosed = fault.ErrPeerClosed
+	// ErrPeerLost means that the peer went away without a goodbye. See [LostError].
+	ErrPeerLost = fault.ErrPeerLost
+	// ErrTruncated means that the buffer was too small. The message stays receivable. See
+	// [TruncatedError].
+	ErrTruncated = fault.ErrTruncated
+	// ErrClosed means that this process has closed the node, the peer or the space.
+	ErrClosed = fault.ErrClosed
+	// ErrCanceled is the result of a request that was cancelled or abandoned.
+	ErrCanceled = fault.ErrCanceled
+	// ErrWithdrawn means that the receive had matched a message whose send was then cancelled.
+	ErrWithdrawn = fault.ErrWithdrawn
+	// ErrSpent means that the request's result has been collected, or that the claimed message has
+	// been used. It is also the error for a request that another goroutine or a queue waits for.
+	ErrSpent = fault.ErrSpent
+	// ErrRejected means that a dial failed in a way that retrying would not mend, such as a wrong
+	// secret, protocol version or certificate.
+	ErrRejected = fault.ErrRejected
+)
+
+// A LostError matches [ErrPeerLost]. Its fields are:
+//
+//	Peer  ID
+//	Cause error // the evidence, and the setting involved if there is one
+type LostError = fault.LostError
+
+// A ClosedError matches [ErrPeerClosed], and [ErrClosed] too if this node did the closing. Its
+// fields are:
+//
+//	Peer      ID
+//	Local     bool   // this node closed the peer
+//	Space     string // if only that space was closed
+//	Withdrawn int    // messages that the peer gave up on because its Close ran out of time
+type ClosedError = fault.ClosedError
+
+// A TruncatedError matches [ErrTruncated]. Its fields are:
+//
+//	MessageBytes int
+//	BufferBytes  int
+type TruncatedError = fault.TruncatedError
+
+// An UndeliveredError is how Flush and Close fail. It matches its cause. Its fields are:
+//
+//	Peer     ID
+//	Messages int   // that the other process is not known to hold; some may have arrived
+//	Cause    error // the context's error, or how the peer ended
+type UndeliveredError = fault.UndeliveredError
+
+// A DialError is how Dial fails. It matches its cause, and each attempt's error. Its fields are:
+//
+//	Addr  string
+//	Tried []Attempt
+//	Cause error
+type DialError = fault.DialError
+
+// An Attempt is what came of trying one address. Its fields are:
+//
+//	Addr string // "host:port", or "shared memory"
+//	Err  error  // nil if the node answered there
+type Attempt = fault.Attempt

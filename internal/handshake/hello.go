@@ -1,0 +1,128 @@
+// Package handshake opens a connection: it agrees on a version, starts TLS if there is any, and
+// has each side prove the shared secret. docs/protocol.md has the bytes.
+//
+//	dialler                acceptor
+//	hello      ->
+//	           <-          hello
+//	       (TLS handshake)
+//	proof      ->
+//	           <-          proof, or zeros if the dialler's was wrong
+//	request    ->                                 these two belong to package mesh,
+//	           <-          verdict                and are signed with a key made above
+//
+// Until the dialler has proved itself, every message has a fixed size, and the acceptor has said
+// nothing that depends on the secret.
+package handshake
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/sennit-go/sennit/internal/fault"
+	"github.com/sennit-go/sennit/internal/wire"
+)
+
+// Versions is a range of protocol versions, both ends included.
+type Versions struct{ Least, Most uint16 }
+
+// Spoken is the range that this build speaks.
+var Spoken = Versions{1, 1}
+
+const (
+	magic      = "\x89SENNIT\n"
+	helloBytes = 64
+)
+
+const (
+	flagTLS      = 1 << iota // this node requires TLS
+	flagNoAuth               // this node has no secret
+	flagReversed             // the dialler will be the TLS server
+	flagShm                  // this node accepts shared memory
+)
+
+// ErrNotSennit reports that the other end speaks some other protocol.
+var ErrNotSennit = errors.New("it does not speak Sennit's protocol")
+
+// WrongNodeError reports that an address leads to another node than the one expected.
+type WrongNodeError struct{ Found wire.ID }
+
+func (e *WrongNodeError) Error() string {
+	return fmt.Sprintf("it answers as another node, %v", e.Found)
+}
+
+// A hello has the same layout in every version:
+//
+//	0      8      10    12     16  32     64
+//	magic  least  most  flags  id  nonce
+type hello [helloBytes]byte
+
+func newHello(l *Local, flags uint32) *hello {
+	h := new(hello)
+	if l.TLS != nil {
+		flags |= flagTLS
+	}
+	if l.Secret == nil {
+		flags |= flagNoAuth
+	}
+	if l.Shm {
+		flags |= flagShm
+	}
+	copy(h[:], magic)
+	binary.LittleEndian.PutUint16(h[8:], l.Versions.Least)
+	binary.LittleEndian.PutUint16(h[10:], l.Versions.Most)
+	binary.LittleEndian.PutUint32(h[12:], flags)
+	copy(h[16:], l.ID[:])
+	l.Random(h[32:])
+	return h
+}
+
+// readHello fails at the first byte that is not the magic's, without waiting for the rest.
+func readHello(r io.Reader) (*hello, error) {
+	h := new(hello)
+	for have := 0; have < helloBytes; {
+		n, err := r.Read(h[have:])
+		have += n
+		if checked := min(have, len(magic)); string(h[:checked]) != magic[:checked] {
+			return nil, ErrNotSennit
+		}
+		if err != nil && have < helloBytes {
+			return nil, err
+		}
+	}
+	if h.id() == (wire.ID{}) {
+		return nil, ErrNotSennit
+	}
+	return h, nil
+}
+
+func (h *hello) id() wire.ID          { return wire.ID(h[16:32]) }
+func (h *hello) has(flag uint32) bool { return binary.LittleEndian.Uint32(h[12:])&flag != 0 }
+
+func (h *hello) versions() Versions {
+	return Versions{binary.LittleEndian.Uint16(h[8:]), binary.LittleEndian.Uint16(h[10:])}
+}
+
+// Reject makes the error for a handshake that would fail the same way every time.
+func Reject(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", fault.ErrRejected, fmt.Errorf(format, args...))
+}
+
+// agree checks that two nodes can talk. Both work out the same answer.
+func agree(ours, theirs *hello) error {
+	a, b := ours.versions(), theirs.versions()
+	switch {
+	case min(a.Most, b.Most) < max(a.Least, b.Least):
+		return Reject("no common protocol version: this node speaks %d to %d, the other %d to %d", a.Least, a.Most, b.Least, b.Most)
+	case ours.has(flagTLS) && !theirs.has(flagTLS):
+		return Reject("this node requires TLS, and the other has none")
+	case !ours.has(flagTLS) && theirs.has(flagTLS):
+		return Reject("the other node requires TLS, and this one has none (see SENNIT_TLS_CERT)")
+	case ours.has(flagNoAuth) && !theirs.has(flagNoAuth):
+		return Reject("the other node requires a secret, and this one runs without (SENNIT_AUTH=none)")
+	case !ours.has(flagNoAuth) && theirs.has(flagNoAuth):
+		return Reject("this node requires a secret, and the other runs without (SENNIT_AUTH=none)")
+	}
+	return nil
+}

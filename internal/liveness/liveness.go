@@ -1,0 +1,119 @@
+// Package liveness judges a peer by what last answered: its process, its kernel, or nothing. It
+// holds no socket and reads no clock.
+package liveness
+
+import (
+	"math"
+	"strconv"
+	"time"
+)
+
+// Health is the verdict. Package sennit documents the values.
+type Health int
+
+// The verdicts, in the order of sennit.Health.
+const (
+	Alive Health = iota
+	Stalled
+	Unreachable
+	Lost
+	Closed
+)
+
+func (h Health) String() string {
+	if h < Alive || h > Closed {
+		return "health(" + strconv.Itoa(int(h)) + ")"
+	}
+	return [...]string{"alive", "stalled", "unreachable", "lost", "closed"}[h]
+}
+
+const (
+	// Beat is how often a node shows that it runs, and looks at its peers.
+	Beat = 400 * time.Millisecond
+	// KernelPatience is how long a socket may be silent. Keepalive probes come once a second, and
+	// cannot be set closer.
+	KernelPatience = 1400 * time.Millisecond
+	// Never is the silence of a kernel to which no socket is open.
+	Never time.Duration = math.MaxInt64
+
+	processPatience = 1100 * time.Millisecond // three beats missed
+	refusalPatience = time.Second
+	leastRefusals   = 5
+)
+
+// Step gives how much of the time between two beats counts against peers. A late beat means that
+// the observer itself was paused or starved, so nearly none does.
+func Step(elapsed time.Duration) time.Duration {
+	if elapsed > 2*Beat {
+		return Beat / 4
+	}
+	return elapsed
+}
+
+// Silence is how long something has not answered while the observer was running.
+type Silence time.Duration
+
+// Update takes one step, and the kernel's own account, which includes the observer's pauses.
+func (s *Silence) Update(step, reported time.Duration) {
+	*s = Silence(min(time.Duration(*s)+step, reported))
+}
+
+// TooLong reports whether a working socket would have answered by now.
+func (s Silence) TooLong() bool { return time.Duration(s) >= KernelPatience }
+
+// Watch follows one peer. Set the limits, and leave the rest zero.
+type Watch struct {
+	LostAfter  time.Duration // of silence from the kernel
+	StallLimit time.Duration // of silence from the process; zero means none
+
+	process time.Duration
+	kernel  Silence
+	health  Health
+}
+
+// Heard records that the process answered.
+func (w *Watch) Heard() { w.process, w.kernel, w.health = 0, 0, Alive }
+
+// Missed records a beat without a sign of the process, and gives the verdict.
+func (w *Watch) Missed(step, kernelSilence time.Duration) Health {
+	w.process += step
+	w.kernel.Update(step, kernelSilence)
+	kernel := time.Duration(w.kernel)
+	switch {
+	case w.kernel.TooLong() && kernel >= w.LostAfter:
+		w.health = Lost
+	case w.kernel.TooLong():
+		w.health = Unreachable
+	case w.process >= processPatience && kernel < w.process-3*Beat/2:
+		// The kernel answered well after the process fell silent, so this is not a cut in between.
+		w.health = Stalled
+		if w.StallLimit > 0 && w.process >= w.StallLimit {
+			w.health = Lost
+		}
+	}
+	return w.health
+}
+
+// KernelAnswers tells, after a verdict of Lost, that StallLimit ran out rather than LostAfter.
+func (w *Watch) KernelAnswers() bool { return !w.kernel.TooLong() }
+
+// Refusals is an unbroken run of refused connections to one address. The zero value is no run.
+type Refusals struct {
+	first, last time.Time
+	count       int
+}
+
+// Add records a refusal.
+func (r *Refusals) Add(now time.Time) {
+	if r.count == 0 {
+		r.first = now
+	}
+	r.last = now
+	r.count++
+}
+
+// Conclusive reports whether the run shows that nobody listens. It takes several refusals, so that
+// two on either side of the observer's own pause do not.
+func (r *Refusals) Conclusive() bool {
+	return r.count >= leastRefusals && r.last.Sub(r.first) >= refusalPatience
+}

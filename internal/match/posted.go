@@ -1,0 +1,116 @@
+// Package match pairs receives with messages. Posted holds the receives that came first, and
+// Waiting the messages that did. With an exact tag, each step takes constant time however many
+// others wait.
+package match
+
+import (
+	"cmp"
+	"slices"
+)
+
+// AnyPeer in a Pattern matches every peer. Real peers are numbered from 1.
+const AnyPeer = 0
+
+// Pattern selects the messages whose tag equals Tag in every bit that is not set in Ignore.
+type Pattern struct{ Peer, Tag, Ignore uint64 }
+
+// Matches reports whether p selects a message.
+func (p Pattern) Matches(peer, tag uint64) bool {
+	return (p.Peer == AnyPeer || p.Peer == peer) && (p.Tag^tag)&^p.Ignore == 0
+}
+
+// Receive is a posted receive's place in a Posted. Value is the caller's.
+type Receive[T any] struct {
+	Value *T
+	node  node[Receive[T]]
+	shape *shape[T]
+	order uint64
+}
+
+// A shape holds the receives that ignore the same things, so one look-up serves them all.
+type shape[T any] struct {
+	peerMask, tagMask uint64
+	table             table[Receive[T]]
+}
+
+// Posted holds receives that wait for a message. The zero value is empty.
+type Posted[T any] struct {
+	shapes []*shape[T]
+	order  uint64
+	count  int
+}
+
+// Len counts the receives.
+func (p *Posted[T]) Len() int { return p.count }
+
+// Add posts r behind all others.
+func (p *Posted[T]) Add(r *Receive[T], want Pattern) {
+	peerMask := ^uint64(0)
+	if want.Peer == AnyPeer {
+		peerMask = 0
+	}
+	p.order++
+	p.count++
+	r.order, r.shape = p.order, p.shape(peerMask, ^want.Ignore)
+	r.node.peer, r.node.tag, r.node.owner = want.Peer, want.Tag&^want.Ignore, r
+	r.shape.table.push(&r.node)
+}
+
+// shape finds the shape with these masks, or gives an empty one a new use.
+func (p *Posted[T]) shape(peerMask, tagMask uint64) *shape[T] {
+	var spare *shape[T]
+	for _, s := range p.shapes {
+		if s.peerMask == peerMask && s.tagMask == tagMask {
+			return s
+		}
+		if s.table.keys == 0 {
+			spare = s
+		}
+	}
+	if spare == nil {
+		spare = new(shape[T])
+		p.shapes = append(p.shapes, spare)
+	}
+	spare.peerMask, spare.tagMask = peerMask, tagMask
+	return spare
+}
+
+// Take removes and returns the earliest receive that matches a message, or nil.
+func (p *Posted[T]) Take(peer, tag uint64) *T {
+	var best *Receive[T]
+	for _, s := range p.shapes {
+		if n := s.table.first(peer&s.peerMask, tag&s.tagMask); n != nil && (best == nil || n.owner.order < best.order) {
+			best = n.owner
+		}
+	}
+	if best == nil {
+		return nil
+	}
+	p.Remove(best)
+	return best.Value
+}
+
+// Remove takes out a receive that is posted.
+func (p *Posted[T]) Remove(r *Receive[T]) {
+	r.shape.table.remove(&r.node)
+	r.shape = nil
+	p.count--
+}
+
+// List gives the receives that name peer, or all of them for AnyPeer, earliest first.
+func (p *Posted[T]) List(peer uint64) []*T {
+	var found []*Receive[T]
+	for _, s := range p.shapes {
+		s.table.each(func(n *node[Receive[T]]) {
+			if peer == AnyPeer || n.peer == peer {
+				found = append(found, n.owner)
+			}
+		})
+	}
+	slices.SortFunc(found, func(a, b *Receive[T]) int { return cmp.Compare(a.order, b.order) })
+	values := make([]*T, len(found))
+	for i, r := range found {
+		values[i] = r.Value
+	}
+	return values
+}

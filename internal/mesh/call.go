@@ -1,0 +1,196 @@
+package mesh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/sennit-go/sennit/internal/address"
+	"github.com/sennit-go/sennit/internal/chain"
+	"github.com/sennit-go/sennit/internal/handshake"
+	"github.com/sennit-go/sennit/internal/liveness"
+	"github.com/sennit-go/sennit/internal/transport"
+)
+
+var (
+	errNoAnswer   = errors.New("no answer")
+	errFellSilent = errors.New("it connected, then fell silent")
+	errExcluded   = errors.New("SENNIT_INTERFACES leaves out the interface that leads there")
+)
+
+// A call is an outgoing TCP connection during its handshake. It has no time limit: a stopped
+// process answers when it continues, and one connection that waits for it does not fill its accept
+// queue as many would. The call ends if the other kernel falls silent.
+type call struct {
+	mesh       *Mesh
+	conn       transport.Conn
+	x          *handshake.Exchange
+	to         netip.AddrPort
+	serverName string
+	connect    time.Duration // how long that took
+	silence    liveness.Silence
+	unwatch    func() bool
+	released   bool
+	link       chain.Link[call]
+}
+
+// places gives the addresses that a "host:port" stands for.
+func (m *Mesh) places(ctx context.Context, candidate string) ([]netip.AddrPort, error) {
+	host, port, err := address.Split(candidate)
+	if err != nil {
+		return nil, err
+	}
+	if host == "" {
+		host = "127.0.0.1"
+	}
+	ips, err := m.resolve(ctx, host)
+	var places []netip.AddrPort
+	for _, ip := range ips {
+		switch {
+		case ip == netip.IPv4Unspecified():
+			ip = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+		case ip == netip.IPv6Unspecified():
+			ip = netip.IPv6Loopback()
+		case ip.Is6() && ip.IsLinkLocalUnicast() && ip.Zone() == "":
+			locals, _ := m.network.Locals() // without them, the error below says so
+			for _, l := range locals {
+				if l.IP.Is6() && l.IP.IsLinkLocalUnicast() {
+					places = append(places, netip.AddrPortFrom(ip.WithZone(l.Interface), port))
+				}
+			}
+			continue
+		}
+		places = append(places, netip.AddrPortFrom(ip, port))
+	}
+	if err == nil && len(places) == 0 {
+		err = errors.New("no interface here has a link-local address")
+	}
+	return places, err
+}
+
+// allowed checks the way to an address against SENNIT_INTERFACES.
+func (m *Mesh) allowed(to netip.AddrPort) error {
+	if m.settings.Interfaces.Empty() {
+		return nil
+	}
+	from, err := m.network.Route(to)
+	if err == nil && !m.settings.Interfaces.Allows(m.localOf(from)) {
+		err = errExcluded
+	}
+	return err
+}
+
+// localOf finds the interface that has ip. Failing that, ip stands for it.
+func (m *Mesh) localOf(ip netip.Addr) address.Local {
+	locals, _ := m.network.Locals()
+	if at := slices.IndexFunc(locals, func(l address.Local) bool { return l.IP == ip.WithZone("") }); at >= 0 && ip.Zone() == "" {
+		return locals[at]
+	}
+	if ip.Zone() != "" {
+		return address.Local{Interface: ip.Zone(), IP: ip.WithZone("")}
+	}
+	return address.Local{Interface: ip.String(), IP: ip}
+}
+
+// connect gives up after patience. From then on, ctx ending interrupts the call.
+func (m *Mesh) connect(ctx context.Context, to netip.AddrPort, patience time.Duration) (*call, error) {
+	if err := m.allowed(to); err != nil {
+		return nil, err
+	}
+	began := time.Now()
+	limited, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	conn, err := m.network.Dial(limited, to)
+	if timeout := net.Error(nil); err != nil && (limited.Err() != nil || errors.As(err, &timeout) && timeout.Timeout()) {
+		return nil, errNoAnswer
+	} else if err != nil {
+		return nil, err
+	}
+	c := &call{mesh: m, conn: conn, to: to, connect: time.Since(began)}
+	c.watch(ctx)
+	m.Lock()
+	defer m.Engine.Unlock()
+	m.calls.Push(&c.link, c)
+	return c, nil
+}
+
+func (c *call) watch(ctx context.Context) {
+	c.unwatch = context.AfterFunc(ctx, func() { _ = c.conn.Close() })
+}
+
+// greet runs the handshake as far as the proofs.
+func (c *call) greet(known handshake.Call) (err error) {
+	c.x, err = handshake.Dial(c.conn, &c.mesh.local, known)
+	return c.explain(err)
+}
+
+// ask sends the request, and gives a socket if the verdict allows one.
+func (c *call) ask(r *request) (v verdict, socket transport.Socket, err error) {
+	ends := endsOf(c.conn)
+	r.From, r.To = ends.local.Addr().WithZone(""), c.to.Addr().WithZone("")
+	if v, err = ask(c.x, r); err != nil || v.Status != statusOK {
+		return v, nil, c.explain(err)
+	}
+	if !c.release() {
+		return v, nil, errFellSilent
+	}
+	socket, err = c.mesh.detach(c.conn, c.x, r.Probe)
+	return v, socket, err
+}
+
+func ask(x *handshake.Exchange, r *request) (v verdict, err error) {
+	if err = x.Send(r); err == nil {
+		err = x.Receive(&v)
+	}
+	v.Reason = printable(v.Reason)
+	return v, err
+}
+
+func (c *call) explain(err error) error {
+	var wrong *handshake.WrongNodeError
+	switch {
+	case err == nil || final(err) || errors.As(err, &wrong) || errors.Is(err, handshake.ErrNotSennit):
+		return err
+	case errors.Is(err, net.ErrClosed):
+		return errFellSilent
+	}
+	return &brokenError{transport.Plain(err)}
+}
+
+// A brokenError is a connection that was accepted, and ended in the handshake.
+type brokenError struct{ error }
+
+func (e *brokenError) Error() string { return fmt.Sprintf("the handshake broke off: %v", e.error) }
+
+// release stops watching the call, and reports whether its connection is still open.
+func (c *call) release() bool {
+	c.mesh.Lock()
+	defer c.mesh.Engine.Unlock()
+	watched := c.link.Linked()
+	c.mesh.calls.Remove(&c.link)
+	c.released = c.unwatch() && watched
+	return c.released
+}
+
+// hangUp ends the call, unless it has become a socket.
+func (c *call) hangUp() {
+	if !c.released {
+		c.release()
+		_ = c.conn.Close() // nothing that matters has been written
+	}
+}
+
+func (m *Mesh) beatCalls(step time.Duration) {
+	for c := m.calls.Front(); c != nil; {
+		next := c.link.Next()
+		if c.silence.Update(step, c.conn.Sense().Silence); c.silence.TooLong() {
+			m.calls.Remove(&c.link)
+			_ = c.conn.Close() // its goroutine sees the error
+		}
+		c = next
+	}
+}

@@ -1,0 +1,206 @@
+package mesh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sennit-go/sennit/internal/address"
+	"github.com/sennit-go/sennit/internal/fault"
+	"github.com/sennit-go/sennit/internal/handshake"
+	"github.com/sennit-go/sennit/internal/wire"
+)
+
+var (
+	errDialOnly = errors.New("that node does not listen, and has not dialled this one")
+	errLeaving  = errors.New("the node is closing")
+	errAgain    = errors.New("another dial is under way")
+)
+
+// A dial is one call of Dial.
+type dial struct {
+	attempts
+	mesh     *Mesh
+	addr     address.Address
+	once     bool
+	founding *founding
+	noShm    string
+}
+
+// Dial connects to the node at text. If once is set, it does not wait for somebody to listen there.
+func (m *Mesh) Dial(ctx context.Context, text string, once bool) (*Peer, error) {
+	addr, err := address.Parse(text)
+	if err != nil {
+		return nil, &fault.DialError{Addr: text, Cause: err}
+	}
+	m.Lock()
+	closing := m.closing()
+	if !closing {
+		m.running.Add(1)
+		defer m.running.Done()
+	}
+	m.Engine.Unlock()
+	if closing {
+		return nil, &fault.DialError{Addr: text, Cause: ErrNodeClosed}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(m.open, cancel)()
+
+	d := &dial{mesh: m, addr: addr, once: once}
+	p, err := d.run(ctx)
+	d.letGo()
+	if err != nil {
+		if m.closing() {
+			err = ErrNodeClosed
+		}
+		failures := slices.DeleteFunc(d.list, func(a fault.Attempt) bool { return a.Err == nil })
+		return nil, &fault.DialError{Addr: text, Tried: failures, Cause: err}
+	}
+	p.welcome(ctx, d.list)
+	return p, nil
+}
+
+func (d *dial) run(ctx context.Context) (*Peer, error) {
+	for failures := 1; ctx.Err() == nil; failures++ {
+		p, err := d.try(ctx)
+		hopeless := final(err) || errors.Is(err, errEverywhere) || errors.Is(err, errDialOnly) ||
+			d.once && (errors.Is(err, errLeaving) || failures > mostBreaks && !errors.Is(err, errAgain))
+		if p != nil {
+			return p, nil
+		}
+		if !hopeless {
+			waiting, stop := d.untilBorn(ctx)
+			d.mesh.network.Sleep(waiting, backoff(time.Millisecond, failures, 200*time.Millisecond))
+			stop()
+		}
+		if p := d.born(); p != nil {
+			return p, nil
+		} else if hopeless {
+			return nil, err
+		}
+	}
+	return nil, ctx.Err()
+}
+
+// try makes one attempt: at a peer that is there already, then shared memory, then TCP.
+func (d *dial) try(ctx context.Context) (*Peer, error) {
+	if d.addr.ID != (wire.ID{}) {
+		if p, err := d.tryNear(ctx, d.addr.ID, true, d.firstName()); p != nil || err != nil {
+			return p, err
+		}
+	}
+	racing, stop := d.untilBorn(ctx)
+	c, err := d.race(racing)
+	stop()
+	if err != nil {
+		return nil, err
+	}
+	c.watch(ctx)
+	defer c.hangUp()
+	if d.addr.ID == (wire.ID{}) {
+		if p, err := d.tryNear(ctx, c.x.Peer, c.x.PeerShm, c.serverName); p != nil || err != nil {
+			return p, err
+		}
+	} else if !c.x.PeerShm && d.mesh.noShm == "" {
+		d.noShm = peerHasNoShm
+	}
+	p, err := d.foundTCP(ctx, c)
+	if err != nil && ctx.Err() == nil {
+		d.note(c.to.String(), err)
+	}
+	return p, err
+}
+
+const peerHasNoShm = "the peer accepts no shared memory (see SENNIT_TRANSPORTS)"
+
+// tryNear looks for the node without TCP. It gives nothing, and no error, if TCP is to be tried.
+func (d *dial) tryNear(ctx context.Context, id wire.ID, offersShm bool, serverName string) (*Peer, error) {
+	m := d.mesh
+	if p, err := d.hold(ctx, id); p != nil || err != nil {
+		return p, err
+	}
+	if len(d.addr.Candidates) == 0 {
+		return nil, errDialOnly
+	}
+	if d.noShm = m.noShm; d.noShm == "" && !offersShm {
+		d.noShm = peerHasNoShm
+	}
+	if d.noShm == "" {
+		if p, err := d.foundShm(ctx, id, serverName); p != nil || err != nil {
+			return p, err
+		}
+	}
+	if !m.settings.TCP {
+		return nil, handshake.Reject("SENNIT_TRANSPORTS allows only shm, but %s", d.noShm)
+	}
+	return nil, nil
+}
+
+// firstName gives the name to expect in a certificate when no TCP address is involved.
+func (d *dial) firstName() string {
+	if len(d.addr.Candidates) == 0 {
+		return ""
+	}
+	return serverName(d.addr.Candidates[0])
+}
+
+func serverName(candidate string) string {
+	host, _, _ := address.Split(candidate) // it was checked when it was parsed
+	if host == "" {
+		return "localhost"
+	}
+	return host
+}
+
+// welcome finishes a peer's first Dial. It waits for what the caller would otherwise race with:
+// the probe, and the peer's first credit. Then it lets the other side's Accept have the peer.
+func (p *Peer) welcome(ctx context.Context, tried []fault.Attempt) {
+	m := p.mesh
+	m.Lock()
+	first := !p.dialed && !p.announced
+	if p.tried == nil {
+		p.tried = tried
+	}
+	m.Unlock()
+	if first {
+		select {
+		case <-p.probed:
+		case <-p.done:
+		case <-ctx.Done():
+		}
+	}
+	m.Lock()
+	defer m.Unlock()
+	if first {
+		op := p.Session.StartPing()
+		if m.Core.Flush(); !op.Done() {
+			w := m.Engine.Waiter()
+			op.Notify = w
+			m.Engine.Await(ctx, w, p.Hint)
+			op.Notify = nil
+			m.Engine.Release(w)
+		}
+		m.Core.Abandon(op, nil) // whatever became of the peer, its next operation will say
+		m.Core.Free(op)
+	}
+	if !p.dialed {
+		p.dialed = true
+		p.Session.SayDialed()
+	}
+	p.announce()
+}
+
+func verdictError(v verdict) error {
+	switch v.Status {
+	case statusCrossed, statusStale:
+		return errAgain
+	case statusLeaving:
+		return errLeaving
+	case statusRejected:
+		return handshake.Reject("%s", v.Reason)
+	}
+	return fmt.Errorf("it answered %q: %s", printable(v.Status), v.Reason)
+}

@@ -1,0 +1,221 @@
+// Package mesh connects a node to its peers: it listens, dials, runs handshakes, keeps each peer
+// supplied with links, and judges its health. All of its state is under the engine's lock.
+package mesh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/sennit-go/sennit/internal/address"
+	"github.com/sennit-go/sennit/internal/chain"
+	"github.com/sennit-go/sennit/internal/fault"
+	"github.com/sennit-go/sennit/internal/handshake"
+	"github.com/sennit-go/sennit/internal/process"
+	"github.com/sennit-go/sennit/internal/progress"
+	"github.com/sennit-go/sennit/internal/proto"
+	"github.com/sennit-go/sennit/internal/settings"
+	"github.com/sennit-go/sennit/internal/shm"
+	"github.com/sennit-go/sennit/internal/transport"
+	"github.com/sennit-go/sennit/internal/wire"
+)
+
+// ErrNodeClosed is the error for using a node after Close.
+var ErrNodeClosed = fmt.Errorf("the node is %w", fault.ErrClosed)
+
+// mostUnreported is how many departed peers with undelivered messages Close names one by one.
+const mostUnreported = 64
+
+// Options are what tests may change about a node. The zero value is a real one.
+type Options struct {
+	// Network replaces the host's. It rules out shared memory.
+	Network transport.Network
+	// NoTimers turns off the hand-over timer and the heartbeat, so that nothing but a wake-up can
+	// move a message.
+	NoTimers bool
+	// Versions replaces the range of protocol versions spoken.
+	Versions handshake.Versions
+}
+
+// Mesh is a node's connections.
+type Mesh struct {
+	Engine *progress.Engine
+	Core   *proto.Core
+
+	settings *settings.Settings
+	network  transport.Network
+	local    handshake.Local
+	process  process.Identity
+	log      *slog.Logger
+	adopt    func(*Peer)
+
+	addr        address.Address
+	listener    transport.Listener
+	shmListener shm.Listener
+	noShm       string // why this node has no shared memory, if it has none
+
+	ctx       context.Context // ends when all peers have gone
+	stop      context.CancelFunc
+	open      context.Context // ends when Close is called
+	shut      context.CancelFunc
+	running   sync.WaitGroup
+	finishing sync.Once
+
+	peers      map[wire.ID]*Peer
+	peerList   chain.List[Peer]
+	foundings  map[wire.ID]*founding
+	tags       uint64
+	graves     graves
+	lobby      lobby
+	calls      chain.List[call]
+	lateness   time.Duration // of the last beat
+	arrivals   arrivals
+	watchers   chain.List[Watcher]
+	unreported []*Peer // gone with undelivered messages, and not closed by the caller
+	untold     int     // more of those than fit
+	closeErr   error
+}
+
+// New starts a node that listens at listen, unless that is empty. adopt is called for each new
+// peer, with the lock held.
+func New(listen string, set *settings.Settings, log *slog.Logger, options Options, adopt func(*Peer)) (*Mesh, error) {
+	m := &Mesh{
+		settings:  set,
+		network:   options.Network,
+		log:       log,
+		adopt:     adopt,
+		peers:     map[wire.ID]*Peer{},
+		foundings: map[wire.ID]*founding{},
+	}
+	switch {
+	case !set.Shm:
+		m.noShm = "SENNIT_TRANSPORTS leaves out shm"
+	case !shm.Supported || m.network != nil:
+		m.noShm = "shared memory needs Linux"
+	}
+	if m.noShm != "" && !set.TCP {
+		return nil, fmt.Errorf("SENNIT_TRANSPORTS allows only shm, but %s", m.noShm)
+	}
+	if m.network == nil {
+		m.network, m.process = transport.System{}, process.Self()
+	}
+	if log == nil {
+		m.log = slog.New(slog.DiscardHandler)
+	}
+	m.local = handshake.Local{Versions: options.Versions, Secret: set.Secret, TLS: set.TLS, Random: m.network.Random}
+	if m.local.Versions == (handshake.Versions{}) {
+		m.local.Versions = handshake.Spoken
+	}
+	m.network.Random(m.local.ID[:])
+	m.addr.ID = m.local.ID
+
+	var err error
+	if listen != "" {
+		err = m.listen(listen)
+	}
+	if err == nil {
+		m.Engine, err = progress.New(progress.Options{Mode: set.Progress, NoTimer: options.NoTimers, NoPoller: options.Network != nil})
+	}
+	if err != nil {
+		m.closeListeners()
+		return nil, err
+	}
+	began := time.Now()
+	m.Core = proto.New(set.BufferBytes, func() time.Duration { return time.Since(began) + 1 })
+	m.ctx, m.stop = context.WithCancel(context.Background())
+	m.open, m.shut = context.WithCancel(m.ctx)
+	m.arrivals.signal = make(chan struct{}, 1)
+	if !options.NoTimers {
+		m.running.Go(m.beatLoop)
+	}
+	return m, nil
+}
+
+// Start begins accepting connections.
+func (m *Mesh) Start() {
+	if m.listener != nil {
+		m.running.Go(func() { acceptLoop(m, m.listener.Accept, m.admitTCP) })
+	}
+	if m.shmListener != nil {
+		m.running.Go(func() { acceptLoop(m, m.shmListener.Accept, m.admitShm) })
+	}
+}
+
+// ID gives the node's identity.
+func (m *Mesh) ID() wire.ID { return m.local.ID }
+
+// Addr gives the node's address.
+func (m *Mesh) Addr() string { return m.addr.String() }
+
+// Limit gives the node's buffer budget.
+func (m *Mesh) Limit() int { return m.settings.BufferBytes }
+
+// Lock takes the node's lock for work that is not on the hot path.
+func (m *Mesh) Lock() { m.Engine.Lock() }
+
+// Unlock writes what is due, and releases the lock with no work left for later.
+func (m *Mesh) Unlock() {
+	m.Core.Flush()
+	m.Engine.Settle()
+}
+
+func (m *Mesh) closing() bool { return m.open.Err() != nil }
+
+// Peers lists the peers that the caller has been told of and that have not ended. It needs the lock.
+func (m *Mesh) Peers() []*Peer {
+	var found []*Peer
+	for _, p := range m.allPeers() {
+		if p.announced && p.Session.Err() == nil {
+			found = append(found, p)
+		}
+	}
+	return found
+}
+
+func (m *Mesh) allPeers() []*Peer {
+	var all []*Peer
+	for p := m.peerList.Front(); p != nil; p = p.inMesh.Next() {
+		all = append(all, p)
+	}
+	return all
+}
+
+// Close closes every peer, then frees everything. The listeners stay open until the peers have
+// gone, so that a link that breaks during the exchange can be redialled.
+func (m *Mesh) Close(ctx context.Context) error {
+	m.Lock()
+	m.shut()
+	peers := m.allPeers()
+	for _, p := range peers {
+		p.Session.StartClose()
+	}
+	m.Unlock()
+	for _, p := range peers {
+		p.awaitGone(ctx)
+	}
+	m.finishing.Do(m.finish)
+	return m.closeErr
+}
+
+func (m *Mesh) finish() {
+	m.Lock()
+	var failures []error
+	for _, p := range m.unreported {
+		failures = append(failures, p.Session.Outcome())
+	}
+	if m.untold > 0 {
+		failures = append(failures, fmt.Errorf("messages to %d more peers are not known to be delivered", m.untold))
+	}
+	m.closeErr, m.unreported = errors.Join(failures...), nil
+	m.Core.Close(ErrNodeClosed)
+	m.arrivals.peers = nil
+	m.stop()
+	m.lobby.clear()
+	m.Unlock()
+	m.closeListeners()
+	m.running.Wait()
+	m.Engine.Close()
+}

@@ -1,0 +1,250 @@
+package mesh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/sennit-go/sennit/internal/chain"
+	"github.com/sennit-go/sennit/internal/fault"
+	"github.com/sennit-go/sennit/internal/liveness"
+	"github.com/sennit-go/sennit/internal/process"
+	"github.com/sennit-go/sennit/internal/progress"
+	"github.com/sennit-go/sennit/internal/proto"
+	"github.com/sennit-go/sennit/internal/wire"
+)
+
+// Peer is a session, with the links that carry it and the means to make more.
+type Peer struct {
+	ID      wire.ID
+	Session *proto.Session
+	// Hint is the link that a caller who waits for this peer should poll, or nil.
+	Hint *progress.Slot
+
+	mesh                *Mesh
+	localTag, remoteTag uint64
+	shared              bool // over shared memory, or to this node itself
+	founder             bool // this node's dial made the session, so it looks after the paths
+	origin              origin
+	noShm               string
+	process             process.Identity // zero unless it is on this host, and visible
+	tried               []fault.Attempt
+
+	ring       *ringLink
+	paths      []*path
+	targets    []*target
+	generation uint64
+	spread     bool // worth having several paths
+	starving   bool // no good data link, when tend last looked
+	probeless  int  // beats with no good probe
+	resumes    uint64
+	lastBreak  error
+
+	watch    liveness.Watch
+	health   atomic.Int32
+	lingered int
+
+	dialed    bool // we have told the peer that we called Dial
+	accepted  bool // it has told us
+	announced bool
+	probed    chan struct{} // closed once the first probe is up, has failed, or is not needed
+	done      chan struct{}
+	gone      chan struct{}
+	ctx       context.Context // ends when gone
+	cancel    context.CancelFunc
+	inMesh    chain.Link[Peer]
+}
+
+func (m *Mesh) newPeer(id wire.ID, remoteTag uint64, told about, shared bool) *Peer {
+	p := &Peer{
+		ID: id, mesh: m, remoteTag: remoteTag, shared: shared,
+		watch:  liveness.Watch{LostAfter: m.settings.LostAfter, StallLimit: m.settings.StallLimit},
+		probed: make(chan struct{}), done: make(chan struct{}), gone: make(chan struct{}),
+	}
+	if f := m.foundings[id]; f != nil {
+		p.localTag, f.peer = f.tag, p
+		delete(m.foundings, id)
+		f.settle()
+	} else {
+		p.localTag = m.nextTag()
+	}
+	p.ctx, p.cancel = context.WithCancel(m.ctx)
+	p.Session = m.Core.NewSession(id, (*events)(p))
+	if shared {
+		p.markProbed()
+	} else {
+		p.addTargets(told.Candidates)
+		if told.Process.Visible() {
+			p.process = told.Process
+		}
+	}
+	m.peers[id] = p
+	m.peerList.Push(&p.inMesh, p)
+	m.adopt(p)
+	return p
+}
+
+// found records that this node's dial made the session.
+func (p *Peer) found(from origin) {
+	p.founder, p.origin, p.noShm = true, from, from.noShm
+	if from.at.IsValid() {
+		p.target(from.at.String()).proven = true
+	}
+}
+
+func (p *Peer) markProbed() {
+	select {
+	case <-p.probed:
+	default:
+		close(p.probed)
+	}
+}
+
+// Health needs no lock.
+func (p *Peer) Health() liveness.Health { return liveness.Health(p.health.Load()) }
+
+// Done is closed when the session has ended. It needs no lock.
+func (p *Peer) Done() <-chan struct{} { return p.done }
+
+func (p *Peer) isGone() bool { return p.ctx.Err() != nil }
+
+func (p *Peer) setHealth(health liveness.Health) {
+	if old := p.Health(); old != health && old != liveness.Lost && old != liveness.Closed {
+		p.health.Store(int32(health))
+		if p.announced {
+			p.mesh.publish(Event{Peer: p, Health: health})
+		}
+	}
+}
+
+// announce makes the peer known to watchers. Until a Dial has returned it, on either side, it may
+// be the remains of one that was cancelled.
+func (p *Peer) announce() {
+	if !p.announced {
+		p.announced = true
+		p.mesh.publish(Event{Peer: p, Health: p.Health(), Arrived: true})
+	}
+}
+
+// lose ends the session on evidence that the peer has gone. What has arrived is read first: it may
+// end with a goodbye.
+func (p *Peer) lose(evidence error) {
+	p.drain()
+	p.Session.Abort(&fault.LostError{Peer: p.ID, Cause: evidence})
+}
+
+func (p *Peer) drain() {
+	if p.ring != nil {
+		p.ring.link.Drain()
+	}
+	for _, path := range slices.Clone(p.paths) {
+		if path.data != nil {
+			path.data.link.Drain()
+		}
+	}
+}
+
+// Close runs the close exchange. Call it without the lock.
+func (p *Peer) Close(ctx context.Context) error {
+	m := p.mesh
+	m.Lock()
+	p.Session.StartClose()
+	m.Unlock()
+	p.awaitGone(ctx)
+	m.Lock()
+	defer m.Unlock()
+	p.reported()
+	return p.Session.Outcome()
+}
+
+func (p *Peer) awaitGone(ctx context.Context) {
+	select {
+	case <-p.gone:
+	case <-ctx.Done():
+		p.mesh.Lock()
+		defer p.mesh.Unlock()
+		p.drain()
+		p.Session.GiveUp(ctx.Err())
+	}
+}
+
+// Abort ends the session at once, and drops its messages. Call it without the lock.
+func (p *Peer) Abort() {
+	p.mesh.Lock()
+	defer p.mesh.Unlock()
+	p.Session.Abort(&fault.ClosedError{Peer: p.ID, Local: true})
+	p.Session.DropMessages()
+	p.reported()
+}
+
+// reported takes the peer's losses off what the node's Close will report.
+func (p *Peer) reported() {
+	if m := p.mesh; !m.closing() {
+		m.unreported = slices.DeleteFunc(m.unreported, func(other *Peer) bool { return other == p })
+	}
+}
+
+// events is a Peer as its session sees it.
+type events Peer
+
+func (e *events) Dialed() {
+	if p := (*Peer)(e); !p.accepted {
+		p.accepted = true
+		p.announce()
+		p.mesh.arrivals.add(p)
+	}
+}
+
+func (e *events) Bulk() {
+	p := (*Peer)(e)
+	p.spread = true
+	p.startAttempts()
+}
+
+func (e *events) Ended() {
+	p := (*Peer)(e)
+	if err := p.Session.Err(); errors.Is(err, fault.ErrPeerLost) {
+		p.setHealth(liveness.Lost)
+		if p.announced {
+			p.mesh.log.Warn("peer lost", "peer", p.ID, "error", err)
+		}
+	} else {
+		p.setHealth(liveness.Closed)
+	}
+	close(p.done)
+}
+
+func (e *events) Gone() {
+	p := (*Peer)(e)
+	m := p.mesh
+	p.cancel()
+	for _, path := range p.paths {
+		p.dropProbe(path, false)
+	}
+	p.paths, p.targets = nil, nil
+	delete(m.peers, p.ID)
+	m.peerList.Remove(&p.inMesh)
+	m.graves.add(p.ID, p.grave())
+	m.unreported = slices.DeleteFunc(m.unreported, func(other *Peer) bool { return other.Session.Outcome() == nil })
+	if p.Session.Outcome() != nil && (p.announced || p.Session.Stats().MessagesSent > 0) {
+		if len(m.unreported) < mostUnreported {
+			m.unreported = append(m.unreported, p)
+		} else {
+			m.untold++
+		}
+	}
+	close(p.gone)
+}
+
+func (p *Peer) grave() grave {
+	dug := grave{localTag: p.localTag, remoteTag: p.remoteTag, received: p.Session.Received()}
+	var lost *fault.LostError
+	if errors.As(p.Session.Err(), &lost) {
+		dug.reason = fmt.Sprintf("it gave up on this node, for this reason: %v", lost.Cause)
+	} else if dug.closed = p.Session.Closed(); !dug.closed {
+		dug.reason = "it aborted the connection"
+	}
+	return dug
+}

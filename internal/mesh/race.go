@@ -1,0 +1,173 @@
+package mesh
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sennit-go/sennit/internal/fault"
+	"github.com/sennit-go/sennit/internal/handshake"
+	"github.com/sennit-go/sennit/internal/sys"
+)
+
+const (
+	// Each candidate starts when the one before has failed, or has had this long. With the most
+	// candidates that an address can list, the last starts within half a second.
+	headStart       = 15 * time.Millisecond
+	connectPatience = 5 * time.Second
+	mostBreaks      = 8 // handshakes that break off, before a dial that does not wait gives up
+)
+
+var (
+	errEverywhere = errors.New("no address leads to it")
+	errUnanswered = errors.New("it connected, and has not answered the handshake")
+)
+
+// final reports whether trying again would be pointless, or would hide the cause.
+func final(err error) bool { return errors.Is(err, fault.ErrRejected) || sys.OutOfDescriptors(err) }
+
+// A race tries all of an address's candidates, and ends with the first that proves the node.
+type race struct {
+	dial    *dial
+	ctx     context.Context
+	end     context.CancelFunc
+	runners sync.WaitGroup
+
+	mu     sync.Mutex
+	winner *call
+	fatal  error
+}
+
+func (d *dial) race(ctx context.Context) (*call, error) {
+	r := &race{dial: d}
+	r.ctx, r.end = context.WithCancel(ctx)
+	defer r.end()
+	for _, candidate := range d.addr.Candidates {
+		waiting, failed := context.WithCancel(r.ctx)
+		r.runners.Go(func() { r.runCandidate(candidate, failed) })
+		d.mesh.network.Sleep(waiting, headStart)
+		if r.ctx.Err() != nil {
+			break
+		}
+	}
+	r.runners.Wait()
+	switch {
+	case r.winner != nil:
+		return r.winner, nil
+	case r.fatal != nil:
+		return nil, r.fatal
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	}
+	return nil, errEverywhere
+}
+
+func (r *race) runCandidate(candidate string, failed func()) {
+	defer failed()
+	m := r.dial.mesh
+	for failures := 1; ; failures++ {
+		places, err := m.places(r.ctx, candidate)
+		if err == nil {
+			r.dial.forget(candidate)
+			var each sync.WaitGroup
+			for _, to := range places {
+				each.Go(func() { r.runPlace(to, candidate, failed) })
+			}
+			each.Wait()
+			return
+		}
+		// A name may start to resolve when its host starts.
+		r.dial.note(candidate, err)
+		failed()
+		if r.dial.once || !m.network.Sleep(r.ctx, backoff(100*time.Millisecond, failures, time.Second)) {
+			return
+		}
+	}
+}
+
+func (r *race) runPlace(to netip.AddrPort, candidate string, failed func()) {
+	for failures := 1; ; failures++ {
+		err := r.try(to, candidate)
+		if err == nil || r.ctx.Err() != nil {
+			return
+		}
+		r.dial.note(to.String(), err)
+		failed()
+		var wrong *handshake.WrongNodeError
+		var broken *brokenError
+		switch {
+		case final(err):
+			r.finish(nil, err)
+			return
+		case errors.As(err, &wrong) || errors.Is(err, handshake.ErrNotSennit) || errors.Is(err, errExcluded):
+			return
+		case r.dial.once && (!errors.As(err, &broken) || failures >= mostBreaks):
+			return
+		}
+		if !r.dial.mesh.network.Sleep(r.ctx, backoff(2*time.Millisecond, failures, 200*time.Millisecond)) {
+			return
+		}
+	}
+}
+
+func (r *race) try(to netip.AddrPort, candidate string) error {
+	d := r.dial
+	d.noteIfNew(to.String(), errNoAnswer)
+	c, err := d.mesh.connect(r.ctx, to, connectPatience)
+	if err != nil {
+		return err
+	}
+	d.note(to.String(), errUnanswered)
+	if err = c.greet(handshake.Call{Expect: d.addr.ID, ServerName: serverName(candidate)}); err == nil {
+		c.serverName = serverName(candidate)
+		d.note(to.String(), nil)
+		if c.unwatch() && r.finish(c, nil) {
+			return nil
+		}
+	}
+	c.hangUp()
+	return err
+}
+
+// finish ends the race, and reports whether this was the first to.
+func (r *race) finish(winner *call, fatal error) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.winner != nil || r.fatal != nil {
+		return false
+	}
+	r.winner, r.fatal = winner, fatal
+	r.end()
+	return true
+}
+
+// attempts is what came of each address that a dial has tried, in the order first tried.
+type attempts struct {
+	mu   sync.Mutex
+	list []fault.Attempt
+}
+
+func (a *attempts) note(addr string, err error)      { a.put(addr, err, true) }
+func (a *attempts) noteIfNew(addr string, err error) { a.put(addr, err, false) }
+
+func (a *attempts) put(addr string, err error, replace bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if at := slices.IndexFunc(a.list, func(each fault.Attempt) bool { return each.Addr == addr }); at < 0 {
+		a.list = append(a.list, fault.Attempt{Addr: addr, Err: err})
+	} else if replace {
+		a.list[at].Err = err
+	}
+}
+
+// forget drops the failure to resolve a name that now resolves.
+func (a *attempts) forget(name string) {
+	if _, err := netip.ParseAddrPort(name); err != nil {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.list = slices.DeleteFunc(a.list, func(each fault.Attempt) bool { return each.Addr == name })
+	}
+}

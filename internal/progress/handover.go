@@ -1,0 +1,177 @@
+package progress
+
+import "time"
+
+const (
+	// handoverAfter bounds how long hot links go unpolled when a trusted caller does not come back.
+	handoverAfter = time.Millisecond
+	// promptly is how soon a caller must wait again to be trusted.
+	promptly = 100 * time.Microsecond
+)
+
+// Enter takes the lock for a caller, who ends with Leave or Settle.
+func (e *Engine) Enter() {
+	if !e.mu.TryLock() {
+		e.lockSlow()
+	}
+	e.visited = true
+}
+
+// Leave releases the lock at the end of a call that may well be followed by another. pending says
+// whether any operation is still under way.
+func (e *Engine) Leave(pending bool) {
+	if !e.ticking || !e.trusted || e.recent.count != 0 || e.retired != nil {
+		e.leaveSlow(pending)
+	}
+	e.mu.Unlock()
+}
+
+func (e *Engine) leaveSlow(pending bool) {
+	e.reap()
+	switch {
+	case e.spinning || len(e.hot) == 0:
+	case e.noTimer || e.recent.any(e):
+		e.settle()
+	case pending && !e.trusted:
+		e.leftAt = e.now()
+		e.settle()
+	case !e.ticking:
+		e.ticking = true
+		e.timer.Reset(handoverAfter)
+	}
+}
+
+// Settle releases the lock, leaving no work for later.
+func (e *Engine) Settle() {
+	e.reap()
+	e.settle()
+	e.mu.Unlock()
+}
+
+// settle arms the hot links, and wakes the background for those that have work already.
+func (e *Engine) settle() {
+	if e.spinning || e.arm(false) {
+		return
+	}
+	select {
+	case e.kick <- struct{}{}:
+	default:
+	}
+}
+
+// judge decides, as a caller starts to wait, whether it came back soon enough to be trusted.
+func (e *Engine) judge() {
+	e.trusted = e.now()-e.leftAt < promptly
+	e.leftAt = 0
+}
+
+// Ready is the wake-up of a source that has no descriptor. Call it without the lock.
+func (e *Engine) Ready(s *Slot) {
+	e.Lock()
+	e.wake(s)
+	e.serve()
+	e.mu.Unlock()
+}
+
+func (e *Engine) wake(s *Slot) {
+	if !s.removed {
+		e.counters.Wakeups++
+		s.Source.Woken()
+		e.Heat(s)
+	}
+}
+
+// serve works in the background until the links are armed, or a caller has taken them over.
+func (e *Engine) serve() {
+	for {
+		moved := e.pollAll()
+		if e.spinning {
+			e.nudge()
+			return
+		}
+		if !moved && (e.expectsCaller() || e.arm(false)) {
+			return
+		}
+		e.breathe()
+	}
+}
+
+func (e *Engine) expectsCaller() bool {
+	return e.ticking && e.trusted && e.visited && !e.recent.any(e)
+}
+
+// help is the background for work that no descriptor announces.
+func (e *Engine) help() {
+	defer e.timer.Stop()
+	for {
+		select {
+		case <-e.stop:
+			return
+		case <-e.kick:
+			e.Lock()
+			e.serve()
+		case <-e.timer.C:
+			e.Lock()
+			e.tick()
+		}
+		e.mu.Unlock()
+	}
+}
+
+func (e *Engine) tick() {
+	if !e.visited && !e.spinning {
+		e.ticking = false
+		if len(e.hot) > 0 {
+			e.counters.Handovers++
+			e.trusted = false
+			e.serve()
+		}
+		return
+	}
+	e.visited = false
+	if !e.spinning {
+		// A sample of how long callers stay away: the next to wait will judge it.
+		if e.leftAt == 0 {
+			e.leftAt = e.now()
+		} else {
+			e.trusted = false
+		}
+		for !e.visited && e.pollAll() {
+			e.breathe()
+		}
+	}
+	e.arm(true)
+	if e.ticking = len(e.hot) > 0; e.ticking {
+		e.timer.Reset(handoverAfter)
+	}
+}
+
+// recent counts the callers that went to sleep within the last handoverAfter. They probably
+// expect an answer soon, so it must not wait for the timer. One that has slept for longer, such
+// as a listener for rare control messages, does not slow down the others' calls.
+type recent struct {
+	count int
+	epoch uint64
+	last  time.Duration
+}
+
+func (r *recent) add(e *Engine) (epoch uint64) {
+	r.any(e)
+	r.count++
+	r.last = e.now()
+	return r.epoch
+}
+
+func (r *recent) remove(epoch uint64) {
+	if epoch == r.epoch {
+		r.count--
+	}
+}
+
+func (r *recent) any(e *Engine) bool {
+	if r.count > 0 && e.now()-r.last > handoverAfter {
+		r.count = 0
+		r.epoch++
+	}
+	return r.count > 0
+}

@@ -1,0 +1,21 @@
+//go:build !linux
+
+package progress
+
+import "runtime"
+
+// Outside Linux every source has goroutines that call Ready, and the engine watches no descriptor.
+type poller struct{}
+
+func newPoller() (*poller, error)    { return nil, nil }
+func (*poller) run(*Engine)          {}
+func (*poller) close(*Engine)        {}
+func (*poller) harvest(*Engine) bool { return false }
+
+type socketSet []struct{}
+
+func (*socketSet) add(int, bool)        {}
+func (*socketSet) addPoller(*poller)    {}
+func (socketSet) look(*poller) sighting { return sawNothing }
+
+func yieldThread() { runtime.Gosched() }

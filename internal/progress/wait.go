@@ -1,0 +1,158 @@
+package progress
+
+import (
+	"context"
+	"runtime"
+)
+
+// Waiter is one caller's wait. Whoever finishes its operation calls Fire.
+type Waiter struct {
+	engine *Engine
+	fired  bool
+	parked bool
+	epoch  uint64
+	signal chan struct{}
+	next   *Waiter
+}
+
+// Waiter gives an unfired waiter, for one call of Await.
+func (e *Engine) Waiter() *Waiter {
+	w := e.free
+	if w == nil {
+		return &Waiter{engine: e, signal: make(chan struct{}, 1)}
+	}
+	e.free, w.fired = w.next, false
+	return w
+}
+
+// Fire ends the wait.
+func (w *Waiter) Fire() {
+	w.fired = true
+	if e := w.engine; w.parked {
+		w.parked, e.woke = false, true
+		e.recent.remove(w.epoch)
+		w.signal <- struct{}{}
+	} else {
+		e.nudge()
+	}
+}
+
+// Await returns once w has fired or ctx has ended, and releases the lock meanwhile. hint is the
+// link that the caller expects to hear from, or nil.
+func (e *Engine) Await(ctx context.Context, w *Waiter, hint *Slot) {
+	if e.leftAt != 0 {
+		e.judge()
+	}
+	if e.mode != Block {
+		e.expect(hint)
+	}
+	if e.mode != Block && !e.spinning {
+		e.spin(ctx, w)
+	}
+	if !w.fired {
+		e.park(ctx, w)
+	}
+}
+
+// Release takes back a waiter that nothing refers to any more.
+func (e *Engine) Release(w *Waiter) { w.next, e.free = e.free, w }
+
+func (e *Engine) expect(hint *Slot) {
+	if hint == nil {
+		hint = e.last
+	}
+	if hint != nil && !hint.hot {
+		e.Heat(hint)
+	}
+}
+
+// Turn polls once, for a caller that will not wait.
+func (e *Engine) Turn(hint *Slot) {
+	if e.leftAt != 0 {
+		e.judge()
+	}
+	// Polling an armed link is harmless, and a caller that only tests may starve the background.
+	if hint != nil && !hint.hot && !hint.removed && hint.Source.Poll() {
+		e.Heat(hint)
+	}
+	e.pollAll()
+}
+
+// Asleep says that someone outside the engine, such as an event loop, now sleeps until an
+// operation finishes.
+func (e *Engine) Asleep() { e.recent.add(e) }
+
+func (e *Engine) spin(ctx context.Context, w *Waiter) {
+	e.spinning, e.woke = true, false
+	for {
+		moved := e.pollAll()
+		if w.fired {
+			break
+		}
+		if moved {
+			if ctx.Err() != nil {
+				break
+			}
+			e.yieldToWoken()
+			if w.fired {
+				break
+			}
+			continue
+		}
+		e.watch.reset(&e.nudges)
+		for _, s := range e.hot {
+			s.Source.Watch(&e.watch)
+		}
+		e.watching = true
+		e.mu.Unlock()
+		seen := e.idle(ctx)
+		e.Lock()
+		e.watching = false
+		if seen == sawDescriptor {
+			e.poller.harvest(e)
+		} else if seen == sawNothing || w.fired {
+			break
+		}
+	}
+	e.spinning = false
+}
+
+// yieldToWoken lets the callers that the spinner has woken run: they are queued on its processor.
+func (e *Engine) yieldToWoken() {
+	if !e.woke {
+		e.breathe()
+		return
+	}
+	e.woke = false
+	e.mu.Unlock()
+	runtime.Gosched()
+	e.Lock()
+}
+
+func (e *Engine) park(ctx context.Context, w *Waiter) {
+	for !e.spinning && !w.fired && ctx.Err() == nil && (e.pollAll() || !e.arm(false)) {
+		e.breathe()
+	}
+	if w.fired || ctx.Err() != nil {
+		return
+	}
+	w.parked = true
+	e.counters.Parks++
+	w.epoch = e.recent.add(e)
+	since := e.recent.last
+	e.mu.Unlock()
+	select {
+	case <-w.signal:
+		e.Lock()
+	case <-ctx.Done():
+		e.Lock()
+		if w.parked {
+			w.parked = false
+			e.recent.remove(w.epoch)
+		} else {
+			<-w.signal
+		}
+	}
+	e.visited = true
+	e.pace.slept(e.now() - since)
+}

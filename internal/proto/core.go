@@ -1,0 +1,138 @@
+// Package proto is the messaging protocol: matching, credit, large transfers, resending and the
+// close exchange. It is a state machine. It starts no goroutine, holds no socket, reads no clock
+// of its own and never blocks, and its caller serialises all calls.
+//
+// A Core is one node. It has a Session for each peer and a Space for each world of tags; a lane
+// is where one of each meet. A session's Links move its frames, and may come and go.
+package proto
+
+import (
+	"math/bits"
+	"time"
+
+	"github.com/sennit-go/sennit/internal/chain"
+)
+
+// Limits that a peer cannot move.
+const (
+	// MaxForeignSpaces is how many spaces a peer may use that this node has not opened.
+	MaxForeignSpaces = 4096
+	// LeastBufferBytes is the smallest budget that a Core works with.
+	LeastBufferBytes = 1 << 20
+
+	slotBytes    = 256 // what one waiting message costs, apart from its payload
+	keptOps      = 1 << 14
+	keptMessages = 1 << 13
+	scratchBytes = 256 << 10
+)
+
+// Core is the protocol state of one node.
+type Core struct {
+	dirty   chain.List[Session] // have something to write
+	pending int                 // operations under way
+	sated   bool                // a waiting caller has its result, and nothing else in that space is posted
+
+	freeOps      *Op
+	freeOpCount  int
+	freeMessages []*Message
+	payloads     payloadPool
+
+	bytes, slots pool
+	starved      chain.List[lane] // were refused credit
+	logBytes     int              // allocated for resending
+	logBudget    int
+	budget       int
+
+	spaces   map[uint64]*Space
+	retired  map[uint64]struct{} // closed spaces
+	sessions uint64
+	closed   error
+
+	scratch []byte // stream links read into it in turn
+	vector  [][]byte
+	now     func() time.Duration
+}
+
+// New makes a Core that buffers at most budget bytes: five eighths for the records of waiting
+// messages, a quarter for their payloads, and an eighth for resending. now is a monotonic clock.
+func New(budget int, now func() time.Duration) *Core {
+	return &Core{
+		bytes:     pool{size: budget / 4, leastWindow: 128 << 10, mostWindow: 8 << 20, reliefStep: 64 << 10},
+		slots:     pool{size: budget / 8 * 5 / slotBytes, leastWindow: 128, mostWindow: 16 << 10, reliefStep: 64},
+		payloads:  payloadPool{room: budget / 32},
+		logBudget: budget / 8,
+		budget:    budget,
+		spaces:    map[uint64]*Space{},
+		retired:   map[uint64]struct{}{},
+		vector:    make([][]byte, 0, MostBuffers),
+		now:       now,
+	}
+}
+
+// Pending reports whether any operation is under way.
+func (c *Core) Pending() bool { return c.pending > 0 }
+
+// Buffered gives the bytes that count against the budget now.
+func (c *Core) Buffered() int { return c.bytes.held + c.slots.held*slotBytes + c.logBytes }
+
+// Dirty reports whether Flush has anything to do.
+func (c *Core) Dirty() bool { return !c.dirty.Empty() }
+
+// Flush writes what the calls since the last Flush have left to write, as far as the links take
+// it. Call it, or Gather, after any other method.
+func (c *Core) Flush() (moved bool) {
+	for s := c.dirty.Front(); s != nil; s = c.dirty.Front() {
+		c.dirty.Remove(&s.dirty)
+		moved = s.pump() || moved
+	}
+	return moved
+}
+
+// Close fails every receive that is left and forgets every message. All sessions must have gone.
+func (c *Core) Close(cause error) {
+	c.closed = cause
+	for _, sp := range c.spaces {
+		sp.Shut(cause)
+	}
+	c.freeOps, c.freeOpCount, c.freeMessages, c.payloads, c.scratch = nil, 0, nil, payloadPool{}, nil
+}
+
+// charge gives what a payload of n bytes costs in credit: the size of the buffer that holds it.
+func charge(n int) int {
+	if n == 0 {
+		return 0
+	}
+	return 1 << sizeClass(n)
+}
+
+func sizeClass(n int) int { return bits.Len(uint(n-1) | 15) }
+
+// payloadPool recycles the buffers of small messages, up to room bytes of them.
+type payloadPool struct {
+	free [17][][]byte
+	room int
+}
+
+func (p *payloadPool) get(n int) []byte {
+	if n == 0 {
+		return nil
+	}
+	free := &p.free[sizeClass(n)]
+	last := len(*free) - 1
+	if last < 0 {
+		return make([]byte, n, charge(n))
+	}
+	b := (*free)[last]
+	(*free)[last], *free = nil, (*free)[:last]
+	p.room += cap(b) + sliceBytes
+	return b[:n]
+}
+
+const sliceBytes = 24
+
+func (p *payloadPool) put(b []byte) {
+	if cap(b) > 0 && cap(b)+sliceBytes <= p.room {
+		p.room -= cap(b) + sliceBytes
+		p.free[sizeClass(cap(b))] = append(p.free[sizeClass(cap(b))], b)
+	}
+}

@@ -1,0 +1,146 @@
+package proto
+
+import (
+	"fmt"
+
+	"github.com/sennit-go/sennit/internal/chain"
+	"github.com/sennit-go/sennit/internal/fault"
+	"github.com/sennit-go/sennit/internal/wire"
+)
+
+// A lane is one peer's traffic in one space: the unit of ordering and of flow control.
+type lane struct {
+	session *Session
+	space   *Space
+	id      uint64
+
+	// Sending.
+	sendErr      error // why no new send may start
+	bytes, slots int   // credit in hand
+	queue        chain.List[Op]
+	queuedBytes  int
+	queuedSlots  int
+	asked        bool // a Want has no answer yet
+	dry          bool // the peer has no room for payloads
+	sends        int  // queued or announced
+	undelivered  int
+	lastEager    uint64 // Session.eagerOut after this lane's newest Eager frame
+
+	// Receiving.
+	bytesIn, slotsIn account
+	pulls            int // receives matched to announced messages
+	wanted           want
+	peerDry          bool // what we last told the peer
+	active           bool // since the last Tick
+	recall           bool // a recall is to be sent
+	recalled         bool // and has no answer yet
+	stopped          bool // nothing more comes or goes
+	peerShut         bool
+
+	due, starved, inSpace, inSession chain.Link[lane]
+}
+
+// lane gives the session's lane in sp, which it makes if need be. The session must be open.
+func (s *Session) lane(sp *Space) *lane {
+	if ln := s.lanes[sp.id]; ln != nil {
+		return ln
+	}
+	ln := &lane{session: s, space: sp, id: sp.id, active: true}
+	if s.closing {
+		ln.sendErr = s.closedHere()
+	} else if sp.closing {
+		ln.sendErr = sp.ClosedError()
+	}
+	if !sp.opened {
+		s.foreign++
+	}
+	s.lanes[sp.id] = ln
+	s.laneList.Push(&ln.inSession, ln)
+	sp.lanes.Push(&ln.inSpace, ln)
+	s.schedule(ln) // to give the peer its first credit
+	return ln
+}
+
+// laneFor gives the lane that a frame from the peer belongs to, or nil if that space is closed.
+func (s *Session) laneFor(h *wire.Header) (*lane, error) {
+	if ln := s.lanes[h.Space]; ln != nil {
+		if ln.stopped {
+			return nil, nil
+		}
+		return ln, nil
+	}
+	opens := h.Kind == wire.Want || h.Kind == wire.Credit
+	if _, retired := s.core.retired[h.Space]; retired {
+		if opens {
+			s.control(wire.Header{Kind: wire.Shut, Space: h.Space})
+		}
+		return nil, nil
+	}
+	if !opens {
+		return nil, fmt.Errorf("frame of kind %d in a space where it has no credit", h.Kind)
+	}
+	if sp := s.core.spaces[h.Space]; (sp == nil || !sp.opened) && s.foreign >= MaxForeignSpaces {
+		return nil, fmt.Errorf("it uses more than %d spaces that this node has not opened", MaxForeignSpaces)
+	}
+	return s.lane(s.core.space(h.Space)), nil
+}
+
+// schedule says that ln has frames to emit.
+func (s *Session) schedule(ln *lane) {
+	s.due.Push(&ln.due, ln)
+	s.touch()
+}
+
+// stopLane ends all traffic on ln. Whole messages that have arrived stay receivable.
+func (s *Session) stopLane(ln *lane, sendErr, recvErr error) {
+	if ln.stopped {
+		return
+	}
+	ln.stopped, ln.sendErr = true, sendErr
+	s.failSends(ln, sendErr)
+	s.dropOffers(ln, recvErr)
+	ln.space.failPosted(s.number, recvErr)
+	s.due.Remove(&ln.due)
+	s.core.starved.Remove(&ln.starved)
+	s.core.bytes.revoke(&ln.bytesIn, ln.bytesIn.promised)
+	s.core.slots.revoke(&ln.slotsIn, ln.slotsIn.promised)
+	s.core.relieve()
+}
+
+// onShut handles the peer's closing of a space.
+func (s *Session) onShut(id uint64) {
+	ln := s.lanes[id]
+	if ln == nil || ln.stopped {
+		return
+	}
+	ln.peerShut = true
+	err := ln.shutError()
+	s.stopLane(ln, err, err)
+	s.dropIfSpent(ln)
+	s.checkProgress()
+}
+
+func (ln *lane) shutError() error {
+	return &fault.ClosedError{Peer: ln.session.peer, Space: ln.space.name}
+}
+
+// dropIfSpent forgets a stopped lane that has nothing left to tell.
+func (s *Session) dropIfSpent(ln *lane) {
+	if ln.slotsIn.held == 0 && (s.err != nil || !ln.space.opened) {
+		s.dropLane(ln)
+	}
+}
+
+func (s *Session) dropLane(ln *lane) {
+	if !ln.inSession.Linked() {
+		return
+	}
+	delete(s.lanes, ln.id)
+	s.laneList.Remove(&ln.inSession)
+	ln.space.lanes.Remove(&ln.inSpace)
+	s.laneOut, s.laneIn = nil, nil
+	if !ln.space.opened {
+		s.foreign--
+		ln.space.forgetIfUnused()
+	}
+}

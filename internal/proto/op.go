@@ -1,0 +1,217 @@
+package proto
+
+import (
+	"github.com/sennit-go/sennit/internal/chain"
+	"github.com/sennit-go/sennit/internal/fault"
+	"github.com/sennit-go/sennit/internal/match"
+	"github.com/sennit-go/sennit/internal/span"
+)
+
+// Kind says what an operation does.
+type Kind uint8
+
+// The kinds.
+const (
+	Send     Kind = iota
+	SyncSend      // completes only once matched
+	Recv
+	Peek  // reports a message and leaves it
+	Claim // takes a message, to be received later
+	flush
+	ping
+)
+
+type opState uint8
+
+const (
+	done      opState = iota
+	queued            // a send, waiting for credit or for room on the link
+	announced         // a send, waiting to be pulled or being pulled
+	posted            // a receive, waiting for a message
+	pulling           // a receive, matched to an announced message
+	waiting           // a flush or a ping
+)
+
+// Notifier is told when an operation completes.
+type Notifier interface{ Fire() }
+
+// Result is what a completed operation gives.
+type Result struct {
+	Session *Session // nil for a wildcard receive that matched nothing
+	Tag     uint64
+	Len     int
+	Err     error
+}
+
+// Op is one operation. It is its starter's until Free, which needs it to be done.
+type Op struct {
+	Result
+	// Notify, if set, fires once on completion.
+	Notify Notifier
+	// Generation changes at Free, which tells this use of the Op from the next.
+	Generation uint64
+
+	kind      Kind
+	state     opState
+	retracted bool
+	owed      bool // its failure is counted in Session.undelivered until someone sees it
+
+	buf     []byte
+	parts   [][]byte // a gathered send has these in place of buf
+	space   *Space
+	lane    *lane
+	message *Message // being pulled, or claimed
+
+	receive match.Receive[Op]
+	queue   chain.Link[Op] // in lane.queue, Session.pushes, Session.pulls or Session.flushes
+	next    *Op
+
+	order uint64   // of a send, or of the last send before a flush
+	id    uint64   // the sequence number of a send's announcement, or of a flush's Sync
+	pull  uint64   // the sequence number of the current Pull, or 0
+	spans span.Set // left to send, or received so far
+	turn  int      // bytes pushed since this send last went to the back
+	left  int      // sends that a flush waits for
+	mark  uint64   // Eager frames that a flush needs acknowledged
+}
+
+// Done reports whether the operation has completed.
+func (op *Op) Done() bool { return op.state == done }
+
+// Claimed gives the message that a Claim took.
+func (op *Op) Claimed() *Message { return op.message }
+
+func (c *Core) newOp(kind Kind, s *Session, tag uint64) *Op {
+	op := c.freeOps
+	if op == nil {
+		op = c.moreOps()
+	}
+	c.freeOps = op.next
+	c.freeOpCount--
+	op.kind, op.Session, op.Tag, op.Len = kind, s, tag, 0
+	return op
+}
+
+func (c *Core) moreOps() *Op {
+	batch := make([]Op, 32)
+	for i := range batch {
+		batch[i].receive.Value = &batch[i]
+		batch[i].next, c.freeOps = c.freeOps, &batch[i]
+	}
+	c.freeOpCount += len(batch)
+	return c.freeOps
+}
+
+// Failed gives an operation that has failed with err.
+func (c *Core) Failed(err error) *Op {
+	op := c.newOp(Recv, nil, 0)
+	op.Err = err
+	return op
+}
+
+// Free recycles a completed operation whose result the caller has taken.
+func (c *Core) Free(op *Op) {
+	if op.Err != nil {
+		op.settleDebt()
+		op.Err = nil
+	}
+	op.Generation++
+	op.Session, op.message, op.next = nil, nil, nil
+	if c.freeOpCount < keptOps {
+		op.next, c.freeOps = c.freeOps, op
+		c.freeOpCount++
+	}
+}
+
+// settleDebt stops Close from reporting a failure that the sender saw before it called Close.
+func (op *Op) settleDebt() {
+	if op.owed && !op.Session.closing && !op.lane.space.closing {
+		op.Session.undelivered--
+		op.lane.undelivered--
+	}
+	op.owed, op.lane = false, nil
+}
+
+func (c *Core) begin(op *Op, state opState) {
+	op.state = state
+	c.pending++
+}
+
+// complete ends an operation that has begun and is in no list.
+func (c *Core) complete(op *Op, err error) {
+	c.pending--
+	op.state, op.buf, op.space = done, nil, nil
+	if err != nil {
+		op.Err = err
+	}
+	if notify := op.Notify; notify != nil {
+		op.Notify = nil
+		notify.Fire()
+	}
+}
+
+// Cancel completes op with ErrCanceled if it is unmatched. For an announced send only the peer
+// knows that, so the outcome comes later.
+func (c *Core) Cancel(op *Op) {
+	switch op.state {
+	case queued, posted:
+		c.Abandon(op, fault.ErrCanceled)
+	case announced:
+		op.Session.retract(op)
+	}
+}
+
+// Abandon completes op at once, with cause unless it has completed already. Its buffer is not
+// touched again.
+func (c *Core) Abandon(op *Op, cause error) {
+	switch op.state {
+	case queued, announced:
+		op.Session.withdraw(op, cause)
+	case posted:
+		op.space.posted.Remove(&op.receive)
+		c.complete(op, cause)
+	case pulling:
+		op.Session.putBack(op, cause)
+	case waiting:
+		op.Session.flushes.Remove(&op.queue)
+		op.lane = nil
+		c.complete(op, cause)
+	}
+}
+
+// pieces appends n bytes of a send's payload, starting at from, to as many of vector's free
+// places as they need or it has.
+func (op *Op) pieces(vector [][]byte, from, n int) [][]byte {
+	if op.buf != nil {
+		return append(vector, op.buf[from:from+n])
+	}
+	for _, part := range op.parts {
+		if from >= len(part) {
+			from -= len(part)
+			continue
+		}
+		part = part[from:min(len(part), from+n)]
+		vector, from, n = append(vector, part), 0, n-len(part)
+		if n == 0 || len(vector) == cap(vector) {
+			break
+		}
+	}
+	return vector
+}
+
+// copyOut fills dst with a send's payload, starting at from.
+func (op *Op) copyOut(dst []byte, from int) {
+	if op.buf != nil {
+		copy(dst, op.buf[from:])
+		return
+	}
+	for _, part := range op.parts {
+		if from >= len(part) {
+			from -= len(part)
+			continue
+		}
+		if dst, from = dst[copy(dst, part[from:]):], 0; len(dst) == 0 {
+			return
+		}
+	}
+}

@@ -1,0 +1,184 @@
+package proto
+
+import (
+	"errors"
+	"time"
+
+	"github.com/sennit-go/sennit/internal/wire"
+)
+
+const (
+	// A log with less than this always takes another message. Beyond, it draws on the node's budget.
+	freeLogBytes = 32 << 10
+	mostLogBytes = 4<<20 - 2*wire.MaxEagerBytes
+	idleLogBytes = 4 << 10
+	syncBytes    = 1 << 20 // ask for an acknowledgement this often, well before the log is full
+
+	burstGap    = 10 * time.Microsecond // a send this soon after a write is part of a burst
+	gatherBytes = 64 << 10
+)
+
+// touch says that the session has something to write, or to reconsider.
+func (s *Session) touch() { s.core.dirty.Push(&s.dirty, s) }
+
+// hasRoom reports whether a frame that can wait may be emitted now. If not, the session is touched
+// when that changes.
+func (s *Session) hasRoom() bool {
+	held := s.log.Len()
+	if s.ring != nil {
+		return held == 0
+	}
+	if held < freeLogBytes {
+		return true
+	}
+	fits := held+wire.HeaderBytes+wire.MaxEagerBytes <= s.log.Cap()
+	if held < mostLogBytes && (fits || s.core.logBytes+3*s.log.Cap() <= s.core.logBudget) {
+		return true
+	}
+	s.sync()
+	return false
+}
+
+// sync asks for an acknowledgement of every frame so far.
+func (s *Session) sync() {
+	if s.syncSeq != s.seqOut {
+		s.unsyncedBytes = 0
+		s.syncSeq = s.control(wire.Header{Kind: wire.Sync})
+	}
+}
+
+// control emits a sequenced frame whose payload is words, and gives its number.
+func (s *Session) control(h wire.Header, words ...uint64) uint64 {
+	if s.gone || s.endDue {
+		return s.seqOut
+	}
+	var payload [16]byte
+	for i, word := range words {
+		wire.PutWord(payload[:], i, word)
+	}
+	s.seqOut++
+	h.Seq, h.Len = s.seqOut, uint32(8*len(words))
+	if s.ring == nil || s.log.Len() > 0 || !s.ring.writeFrame(&h, payload[:h.Len]) {
+		s.keep(&h, payload[:h.Len], nil)
+	}
+	return h.Seq
+}
+
+// keep adds a frame to the log. Its payload is buf, then parts.
+func (s *Session) keep(h *wire.Header, buf []byte, parts [][]byte) {
+	var header [wire.HeaderBytes]byte
+	h.Put(header[:])
+	size := wire.HeaderBytes + int(h.Len)
+	s.core.logBytes += s.log.Grow(size)
+	s.log.Append(header[:])
+	s.log.Append(buf)
+	for _, part := range parts {
+		s.log.Append(part)
+	}
+	s.unsyncedBytes += size
+	s.logUsed = true
+	s.touch()
+}
+
+func (s *Session) onAck(seq, eager uint64) error {
+	if seq > s.seqOut || eager > s.eagerOut {
+		return errors.New("it acknowledged frames that were never sent")
+	}
+	if seq > s.seqAcked {
+		if s.ring == nil {
+			s.log.Drop(seq - s.seqAcked)
+		}
+		s.seqAcked = seq
+	}
+	s.eagerAcked = max(s.eagerAcked, eager)
+	if !s.due.Empty() || !s.pulls.Empty() || !s.flushes.Empty() || s.byeGot {
+		s.touch()
+	}
+	return nil
+}
+
+// pump emits what is due, and has the links write.
+func (s *Session) pump() (moved bool) {
+	if s.gone || s.primary == nil {
+		s.checkProgress()
+		return false
+	}
+	before := s.seqOut
+	if s.ring != nil {
+		moved = s.ring.writeBacklog()
+	} else if s.unsyncedBytes >= syncBytes {
+		s.sync()
+	}
+	s.emitPulls()
+	stuck := s.emitDue()
+	s.checkProgress()
+	// All that the above has touched the session for is written next.
+	if s.due.Empty() || stuck {
+		s.core.dirty.Remove(&s.dirty)
+	}
+	s.burst.gathering = false
+	if s.ring != nil {
+		return s.ring.writeRing(stuck) || moved || s.seqOut != before
+	}
+	if len(s.links) > 1 {
+		s.choosePrimary()
+	}
+	for _, l := range s.links {
+		moved = l.writeStream() || moved
+	}
+	return moved
+}
+
+// emitDue serves the lanes in turn, and reports whether it ran out of room.
+func (s *Session) emitDue() (stuck bool) {
+	for ln := s.due.Front(); ln != nil; ln = s.due.Front() {
+		if !s.hasRoom() {
+			return true
+		}
+		s.due.Remove(&ln.due)
+		s.grant(ln)
+		if !s.emitQueued(ln) {
+			s.due.Push(&ln.due, ln)
+			return true
+		}
+	}
+	return false
+}
+
+// burst spots small sends in quick succession, which a stream link had better write together.
+type burst struct {
+	count     int
+	last      time.Duration
+	gathering bool
+}
+
+// Gather is Flush for the end of a send. From the after'th send of a burst on a stream link, it
+// leaves the writing to the link's next Poll, and reports true.
+func (s *Session) Gather(after int) bool {
+	c, b := s.core, &s.burst
+	if l := s.primary; s.ring == nil && l != nil && s.due.Empty() && l.unwritten() < gatherBytes {
+		if !b.gathering && b.count >= after && c.now()-b.last < burstGap {
+			b.gathering = true
+		}
+		if b.gathering {
+			c.dirty.Remove(&s.dirty)
+			l.driver.Heat()
+			c.Flush()
+			return true
+		}
+	}
+	if !b.gathering && c.now()-b.last >= burstGap {
+		b.count = 0
+	}
+	c.Flush()
+	b.count++
+	b.last = c.now()
+	return false
+}
+
+// EndBurst has the next Flush write what Gather has held back.
+func (s *Session) EndBurst() {
+	if s.burst.count = 0; s.burst.gathering {
+		s.touch()
+	}
+}

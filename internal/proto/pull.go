@@ -1,0 +1,188 @@
+package proto
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/sennit-go/sennit/internal/fault"
+	"github.com/sennit-go/sennit/internal/wire"
+)
+
+// The receiving half of a message that was announced: an offer. Its data goes straight into the
+// buffer of the receive that pulls it, in any order and perhaps more than once.
+
+// mostPieces bounds the gaps in one message. An honest sender has far fewer frames in flight.
+const mostPieces = 4 * mostChunks
+
+func (s *Session) onAnnounce(h *wire.Header, payload []byte) error {
+	size := wire.Word(payload, 0)
+	if size > math.MaxInt {
+		return fmt.Errorf("it announced a message of %d bytes", size)
+	}
+	ln, err := s.laneFor(h)
+	if ln == nil {
+		return err
+	}
+	if err := s.spend(ln, 0); err != nil {
+		return err
+	}
+	if s.byeSent {
+		return nil // our Bye will fail it
+	}
+	m := s.core.newMessage(ln, h.Tag, h.Seq, int(size))
+	s.offers[m.id] = m
+	s.noteSize(m.size)
+	s.core.place(m)
+	return nil
+}
+
+func (s *Session) startPull(op *Op, m *Message) {
+	op.state, op.message, op.pull = pulling, m, 0
+	op.spans.Reset()
+	m.state, m.op = matched, op
+	s.pulling++
+	m.lane.pulls++
+	if m.size == 0 {
+		s.finishPull(op)
+		return
+	}
+	s.pulls.Push(&op.queue, op)
+	s.touch()
+}
+
+// emitPulls waits for room, so that receives cancelled in a loop cannot fill the log of a frozen peer.
+func (s *Session) emitPulls() {
+	for op := s.pulls.Front(); op != nil && s.hasRoom(); op = s.pulls.Front() {
+		s.pulls.Remove(&op.queue)
+		op.pull = s.control(wire.Header{Kind: wire.Pull, Tag: op.message.id})
+	}
+}
+
+// sink gives the receive that a Data frame is for, or nil if that pull is over.
+func (s *Session) sink(h *wire.Header) (*Op, error) {
+	m := s.offers[h.Space]
+	if m == nil || m.op == nil || m.op.pull != h.Seq || h.Seq == 0 {
+		return nil, nil
+	}
+	if h.Tag > uint64(m.size) || uint64(h.Len) > uint64(m.size)-h.Tag {
+		return nil, errors.New("it sent data beyond the end of its message")
+	}
+	return m.op, nil
+}
+
+// arrived records data that is in op's buffer.
+func (s *Session) arrived(op *Op, from, n int) error {
+	op.spans.Add(from, n)
+	if op.spans.Pieces() > mostPieces {
+		return errors.New("it sent a message in too many separate pieces")
+	}
+	if op.spans.Bytes() == op.Len {
+		s.finishPull(op)
+	}
+	return nil
+}
+
+func (s *Session) finishPull(op *Op) {
+	m := op.message
+	s.stats.MessagesReceived++
+	s.stats.BytesReceived += uint64(m.size)
+	s.control(wire.Header{Kind: wire.Done, Tag: m.id})
+	s.endPull(op, nil)
+	s.core.release(m)
+}
+
+// endPull completes a receive, after which no link writes to its buffer.
+func (s *Session) endPull(op *Op, err error) {
+	for _, l := range s.links {
+		if l.in.op == op {
+			l.in.op = nil
+		}
+	}
+	s.pulls.Remove(&op.queue)
+	s.pulling--
+	op.message.lane.pulls--
+	op.message.op, op.message = nil, nil
+	s.core.complete(op, err)
+	s.touch()
+}
+
+// putBack gives up a receive that had matched. The sender still has the message.
+func (s *Session) putBack(op *Op, cause error) {
+	m := op.message
+	if op.pull != 0 {
+		s.control(wire.Header{Kind: wire.Stop, Tag: m.id})
+	}
+	s.endPull(op, cause)
+	s.core.place(m)
+}
+
+// dropOffer forgets an offer whose data will never come.
+func (s *Session) dropOffer(m *Message, cause error) {
+	switch m.state {
+	case claimed:
+		delete(s.offers, m.id)
+		m.state, s.voided[m] = void, cause
+		return
+	case matched:
+		s.endPull(m.op, cause)
+	default:
+		m.lane.space.waiting.Remove(&m.place)
+	}
+	s.core.release(m)
+}
+
+// offersOn lists the offers on ln, or on every lane if it is nil, oldest first.
+func (s *Session) offersOn(ln *lane) []*Message {
+	if ln != nil && ln.slotsIn.held == 0 {
+		return nil
+	}
+	var found []*Message
+	for _, id := range slices.Sorted(maps.Keys(s.offers)) {
+		if m := s.offers[id]; ln == nil || m.lane == ln {
+			found = append(found, m)
+		}
+	}
+	return found
+}
+
+func (s *Session) dropOffers(ln *lane, cause error) {
+	for _, m := range s.offersOn(ln) {
+		s.dropOffer(m, cause)
+	}
+}
+
+// refuseOffers tells the sender that no receive will come for what is not being pulled already.
+func (s *Session) refuseOffers(ln *lane) {
+	for _, m := range s.offersOn(ln) {
+		if m.state != matched {
+			s.control(wire.Header{Kind: wire.Refuse, Tag: m.id})
+			s.dropOffer(m, m.lane.sendErr)
+		}
+	}
+}
+
+// refuse is for an offer that is not among its space's waiting messages.
+func (s *Session) refuse(m *Message, flags wire.Flags) {
+	s.control(wire.Header{Kind: wire.Refuse, Flags: flags, Tag: m.id})
+	s.core.release(m)
+}
+
+// onSecondThoughts handles Withdraw and Retract. The message may have been received meanwhile.
+func (s *Session) onSecondThoughts(h *wire.Header) {
+	m := s.offers[h.Tag]
+	switch {
+	case m == nil:
+	case h.Kind == wire.Withdraw:
+		var cause error
+		if m.state != unmatched {
+			cause = fmt.Errorf("peer %v: %w", s.peer, fault.ErrWithdrawn)
+		}
+		s.dropOffer(m, cause)
+	case m.state == unmatched:
+		m.lane.space.waiting.Remove(&m.place)
+		s.refuse(m, wire.Canceled)
+	}
+}

@@ -1,0 +1,244 @@
+package proto
+
+import (
+	"github.com/sennit-go/sennit/internal/fault"
+	"github.com/sennit-go/sennit/internal/match"
+	"github.com/sennit-go/sennit/internal/wire"
+)
+
+// Message is a message that has arrived, whole or only announced, and is not yet received.
+type Message struct {
+	// Generation changes when the message is used up or goes back to wait.
+	Generation uint64
+
+	place   match.Message[Message]
+	lane    *lane
+	id      uint64 // of its announcement; 0 if it came whole
+	size    int
+	payload []byte
+	op      *Op // the receive that is pulling it
+	state   messageState
+}
+
+type messageState uint8
+
+const (
+	unmatched messageState = iota
+	claimed
+	matched
+	void // claimed, and then withdrawn or cut off: Session.voided has the cause
+)
+
+// Selector says which messages a receive takes. A nil Session means any.
+type Selector struct {
+	Session     *Session
+	Tag, Ignore uint64
+}
+
+// StartRecv starts an operation of kind Recv, Peek or Claim. A message longer than limit fails it,
+// and stays receivable. For Recv, limit is len(buf).
+func (sp *Space) StartRecv(kind Kind, from Selector, buf []byte, limit int) *Op {
+	c, s := sp.core, from.Session
+	op := c.newOp(kind, s, from.Tag)
+	pattern := match.Pattern{Tag: from.Tag, Ignore: from.Ignore}
+	if s != nil {
+		pattern.Peer = s.number
+	}
+	op.buf, op.left = buf, limit
+	c.begin(op, posted)
+	if !sp.waiting.Empty() {
+		if m := sp.waiting.Find(pattern); m != nil {
+			if sp.offer(op, m.lane.session, m.place.Tag(), m.size) {
+				sp.waiting.Remove(&m.place)
+				c.take(op, m)
+			}
+			return op
+		}
+	}
+	if sp.err != nil {
+		c.complete(op, sp.err)
+		return op
+	}
+	if s != nil {
+		if ln := s.laneIn; ln == nil || ln.space != sp || ln.stopped {
+			if err := s.openForReceiving(sp); err != nil {
+				c.complete(op, err)
+				return op
+			}
+		}
+	}
+	op.space = sp
+	sp.posted.Add(&op.receive, pattern)
+	return op
+}
+
+// openForReceiving makes sure of a lane, through which we learn if the peer closes the space.
+func (s *Session) openForReceiving(sp *Space) error {
+	if s.err != nil {
+		return s.err
+	}
+	if s.laneIn = s.lane(sp); s.laneIn.stopped {
+		return s.laneIn.shutError()
+	}
+	return nil
+}
+
+// offer shows a matching message to op, and reports whether op takes it. If not, op is complete.
+func (sp *Space) offer(op *Op, s *Session, tag uint64, size int) bool {
+	op.Session, op.Tag, op.Len = s, tag, size
+	switch {
+	case op.kind == Peek:
+		sp.core.complete(op, nil)
+	case size > op.left:
+		sp.core.complete(op, &fault.TruncatedError{MessageBytes: size, BufferBytes: op.left})
+	default:
+		return true
+	}
+	return false
+}
+
+// taker finds the earliest posted operation that takes a message.
+func (sp *Space) taker(s *Session, tag uint64, size int) *Op {
+	for {
+		if op := sp.posted.Take(s.number, tag); op == nil || sp.offer(op, s, tag, size) {
+			return op
+		}
+	}
+}
+
+// take gives m to op.
+func (c *Core) take(op *Op, m *Message) {
+	switch {
+	case op.kind == Claim:
+		m.state, op.message = claimed, m
+		c.complete(op, nil)
+	case m.id != 0:
+		m.lane.session.startPull(op, m)
+	default:
+		copy(op.buf, m.payload)
+		c.release(m)
+		c.complete(op, nil)
+	}
+}
+
+func (s *Session) onEager(h *wire.Header, payload []byte) error {
+	s.eagerIn++
+	ln := s.laneIn
+	if ln == nil || ln.id != h.Space || ln.stopped {
+		var err error
+		if ln, err = s.laneFor(h); ln == nil {
+			return err
+		}
+		s.laneIn = ln
+	}
+	c, sp := s.core, ln.space
+	if err := s.spend(ln, charge(len(payload))); err != nil {
+		return err
+	}
+	s.stats.MessagesReceived++
+	s.stats.BytesReceived += uint64(len(payload))
+	op := sp.taker(s, h.Tag, len(payload))
+	if op != nil && op.kind == Recv {
+		copy(op.buf, payload)
+		c.sated = op.Notify != nil && sp.posted.Len() == 0
+		c.complete(op, nil)
+		return nil
+	}
+	m := c.newMessage(ln, h.Tag, 0, len(payload))
+	m.payload = c.payloads.get(len(payload))
+	copy(m.payload, payload)
+	c.bytes.hold(&ln.bytesIn, cap(m.payload))
+	if op != nil {
+		c.take(op, m)
+	} else {
+		sp.waiting.Add(&m.place)
+	}
+	return nil
+}
+
+func (c *Core) newMessage(ln *lane, tag, id uint64, size int) *Message {
+	var m *Message
+	if last := len(c.freeMessages) - 1; last >= 0 {
+		m, c.freeMessages[last], c.freeMessages = c.freeMessages[last], nil, c.freeMessages[:last]
+	} else {
+		m = new(Message)
+		m.place.Value = m
+	}
+	m.lane, m.id, m.size, m.state = ln, id, size, unmatched
+	ln.space.waiting.Stamp(&m.place, ln.session.number, tag)
+	c.slots.hold(&ln.slotsIn, 1)
+	return m
+}
+
+// release is done with a message that is not among its space's waiting ones.
+func (c *Core) release(m *Message) {
+	ln, cost := m.lane, cap(m.payload)
+	if m.id != 0 {
+		delete(ln.session.offers, m.id)
+	}
+	c.payloads.put(m.payload)
+	m.lane, m.payload, m.op = nil, nil, nil
+	m.Generation++
+	if len(c.freeMessages) < keptMessages {
+		c.freeMessages = append(c.freeMessages, m)
+	}
+	c.unhold(ln, cost)
+}
+
+// place gives a message to the earliest receive that takes it, or leaves it to wait.
+func (c *Core) place(m *Message) {
+	s, sp := m.lane.session, m.lane.space
+	m.state, m.op = unmatched, nil
+	m.Generation++
+	if op := sp.taker(s, m.place.Tag(), m.size); op != nil {
+		c.take(op, m)
+	} else if m.id != 0 && (s.closing || sp.closing) {
+		s.refuse(m, 0)
+	} else if sp.err != nil {
+		c.release(m)
+	} else {
+		sp.waiting.Add(&m.place)
+	}
+}
+
+// Receive starts the receive of a claimed message. If buf is too small, it stays claimed.
+func (c *Core) Receive(m *Message, buf []byte) *Op {
+	s := m.lane.session
+	op := c.newOp(Recv, s, m.place.Tag())
+	op.buf, op.left = buf, len(buf)
+	c.begin(op, posted)
+	if m.state == void {
+		c.complete(op, c.Discard(m))
+	} else if m.lane.space.offer(op, s, op.Tag, m.size) {
+		m.Generation++
+		c.take(op, m)
+	}
+	return op
+}
+
+// Discard drops a claimed message. For its sender, that counts as received. If the message had
+// ceased to exist, Discard gives the cause.
+func (c *Core) Discard(m *Message) (cause error) {
+	s := m.lane.session
+	if m.state == void {
+		cause = s.voided[m]
+		delete(s.voided, m)
+	} else if m.id != 0 {
+		s.control(wire.Header{Kind: wire.Done, Tag: m.id})
+	}
+	c.release(m)
+	return cause
+}
+
+// DropMessages forgets the waiting messages of a session that has ended.
+func (s *Session) DropMessages() {
+	for _, ln := range s.allLanes() {
+		if ln.slotsIn.held == 0 {
+			continue
+		}
+		for _, m := range ln.space.waiting.List(s.number) {
+			ln.space.waiting.Remove(&m.place)
+			s.core.release(m)
+		}
+	}
+}

@@ -1,0 +1,226 @@
+package proto
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/sennit-go/sennit/internal/fault"
+	"github.com/sennit-go/sennit/internal/wire"
+)
+
+// TrySend sends a small message at once if nothing is in its way. Otherwise it does nothing.
+func (sp *Space) TrySend(s *Session, tag uint64, buf []byte) bool {
+	ln := s.laneOut
+	if ln == nil || ln.space != sp {
+		if ln = s.lanes[sp.id]; ln == nil || ln.space != sp {
+			return false
+		}
+		s.laneOut = ln
+	}
+	if ln.sendErr != nil || !ln.queue.Empty() || len(buf) > s.eagerLimit || ln.slots == 0 || ln.bytes < charge(len(buf)) {
+		return false
+	}
+	return s.sendEager(ln, tag, len(buf), buf, nil)
+}
+
+// StartSend starts a send of kind Send or SyncSend. Its payload is buf, or else parts joined.
+func (sp *Space) StartSend(s *Session, kind Kind, tag uint64, buf []byte, parts [][]byte) *Op {
+	c := sp.core
+	op := c.newOp(kind, s, tag)
+	op.Len = len(buf)
+	if kind == Send && parts == nil && sp.TrySend(s, tag, buf) {
+		return op
+	}
+	switch {
+	case s.err != nil:
+		op.Err = s.err
+		return op
+	case sp.err != nil:
+		op.Err = sp.err
+		return op
+	}
+	ln := s.lane(sp)
+	if ln.sendErr != nil {
+		if op.Err = ln.sendErr; ln.peerShut {
+			op.Err = ln.shutError() // the space's name may not have been known then
+		}
+		return op
+	}
+	for _, part := range parts {
+		op.Len += len(part)
+	}
+	s.order++
+	s.sends++
+	ln.sends++
+	op.buf, op.parts, op.lane, op.order = buf, append(op.parts, parts...), ln, s.order
+	op.pull, op.retracted = 0, false
+	c.begin(op, queued)
+	ln.queue.Push(&op.queue, op)
+	ln.count(op, 1)
+	if ln.queue.Front() != op || !s.emitQueued(ln) {
+		s.schedule(ln)
+	}
+	return op
+}
+
+// count keeps track of the credit that queued sends need.
+func (ln *lane) count(op *Op, sign int) {
+	ln.queuedSlots += sign
+	if ln.session.small(op) {
+		ln.queuedBytes += sign * charge(op.Len)
+	}
+}
+
+func (s *Session) small(op *Op) bool { return op.kind == Send && op.Len <= s.eagerLimit }
+
+// emitQueued sends or announces what it can of ln's queue. It reports false if it stopped for
+// want of room on the link.
+func (s *Session) emitQueued(ln *lane) bool {
+	for op := ln.queue.Front(); op != nil; op = ln.queue.Front() {
+		small, cost := s.small(op), 0
+		if small {
+			cost = charge(op.Len)
+		}
+		switch {
+		case ln.slots == 0 || ln.bytes < cost && !ln.dry:
+			s.ask(ln, cost)
+			return true
+		case small && ln.bytes >= cost:
+			if !s.sendEager(ln, op.Tag, op.Len, op.buf, op.parts) {
+				return false
+			}
+			s.finishSend(op, nil)
+		case !s.hasRoom():
+			return false
+		default:
+			ln.slots--
+			ln.queue.Remove(&op.queue)
+			ln.count(op, -1)
+			op.state = announced
+			op.id = s.control(wire.Header{Kind: wire.Announce, Space: ln.id, Tag: op.Tag}, uint64(op.Len))
+			s.announced[op.id] = op
+			s.stats.Announced++
+			s.noteSize(op.Len)
+		}
+	}
+	return true
+}
+
+// sendEager emits a message for which ln has credit, unless the link has no room.
+func (s *Session) sendEager(ln *lane, tag uint64, n int, buf []byte, parts [][]byte) bool {
+	h := wire.Header{Kind: wire.Eager, Len: uint32(n), Seq: s.seqOut + 1, Space: ln.id, Tag: tag}
+	if l := s.ring; l != nil {
+		if s.log.Len() > 0 {
+			return false
+		}
+		frame := l.writer.Reserve(wire.HeaderBytes + n)
+		if frame == nil {
+			return false
+		}
+		h.Put(frame)
+		rest := frame[wire.HeaderBytes+copy(frame[wire.HeaderBytes:], buf):]
+		for _, part := range parts {
+			rest = rest[copy(rest, part):]
+		}
+		l.commit(len(frame))
+	} else {
+		if !s.hasRoom() {
+			return false
+		}
+		s.keep(&h, buf, parts)
+	}
+	s.seqOut++
+	s.eagerOut++
+	ln.lastEager = s.eagerOut
+	ln.slots--
+	ln.bytes -= charge(n)
+	s.stats.MessagesSent++
+	s.stats.BytesSent += uint64(n)
+	return true
+}
+
+// finishSend completes a send that is queued or announced.
+func (s *Session) finishSend(op *Op, err error) {
+	ln := op.lane
+	if op.state == queued {
+		ln.queue.Remove(&op.queue)
+		ln.count(op, -1)
+	} else {
+		delete(s.announced, op.id)
+		s.stopPush(op)
+	}
+	s.sends--
+	ln.sends--
+	if !op.owed {
+		op.lane = nil
+	}
+	clear(op.parts)
+	op.parts = op.parts[:0]
+	for f := s.flushes.Front(); f != nil; f = f.queue.Next() {
+		f.sendFinished(op, ln, err)
+	}
+	s.core.complete(op, err)
+	if s.closing || !s.flushes.Empty() {
+		s.touch()
+	}
+}
+
+// failSend completes a send that its sender did not give up, and counts it for Flush and Close.
+func (s *Session) failSend(op *Op, err error) {
+	op.owed = true
+	s.undelivered++
+	op.lane.undelivered++
+	s.lastFailure = err
+	s.finishSend(op, err)
+}
+
+func (s *Session) failSends(ln *lane, err error) {
+	if ln.sends > ln.queuedSlots {
+		for _, id := range slices.Sorted(maps.Keys(s.announced)) {
+			if op := s.announced[id]; op.lane == ln {
+				s.failSend(op, err)
+			}
+		}
+	}
+	for op := ln.queue.Front(); op != nil; op = ln.queue.Front() {
+		s.failSend(op, err)
+	}
+}
+
+// withdraw gives up a send. If the peer has all of it already, it still arrives.
+func (s *Session) withdraw(op *Op, cause error) {
+	if op.state == announced {
+		s.control(wire.Header{Kind: wire.Withdraw, Tag: op.id})
+	} else {
+		s.schedule(op.lane) // the next in the queue may need less
+	}
+	s.finishSend(op, cause)
+}
+
+func (s *Session) retract(op *Op) {
+	if !op.retracted {
+		op.retracted = true
+		s.control(wire.Header{Kind: wire.Retract, Tag: op.id})
+	}
+}
+
+// onVerdict handles the receiver's frames about a message that we announced. We may have
+// withdrawn it meanwhile.
+func (s *Session) onVerdict(h *wire.Header) {
+	op := s.announced[h.Tag]
+	switch {
+	case op == nil:
+	case h.Kind == wire.Pull:
+		s.startPush(op, h.Seq)
+	case h.Kind == wire.Stop:
+		s.stopPush(op)
+	case h.Kind == wire.Done:
+		s.stats.MessagesSent++
+		s.stats.BytesSent += uint64(op.Len)
+		s.finishSend(op, nil)
+	case h.Flags&wire.Canceled != 0 && op.retracted:
+		s.finishSend(op, fault.ErrCanceled)
+	default:
+		s.failSend(op, &fault.ClosedError{Peer: s.peer})
+	}
+}

@@ -1,0 +1,127 @@
+package proto
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/sennit-go/sennit/internal/chain"
+	"github.com/sennit-go/sennit/internal/fault"
+	"github.com/sennit-go/sennit/internal/match"
+	"github.com/sennit-go/sennit/internal/wire"
+)
+
+// Space is one world of tags. It exists from when this node opens it or a peer first uses it.
+type Space struct {
+	// Owner is the caller's.
+	Owner any
+
+	core    *Core
+	id      uint64
+	name    string
+	opened  bool
+	closing bool
+	err     error // set once shut
+	posted  match.Posted[Op]
+	waiting match.Waiting[Message]
+	lanes   chain.List[lane]
+}
+
+// spaceID names a space on the wire. The default space, whose name is empty, is 0.
+func spaceID(name string) uint64 {
+	if name == "" {
+		return 0
+	}
+	sum := sha256.Sum256([]byte(name))
+	return binary.LittleEndian.Uint64(sum[:]) | 1
+}
+
+// Space opens the named space. If it was closed before, every operation on the result fails.
+func (c *Core) Space(name string) *Space {
+	id := spaceID(name)
+	if _, retired := c.retired[id]; retired || c.closed != nil {
+		sp := &Space{core: c, id: id, name: name, opened: true, closing: true, err: c.closed}
+		if sp.err == nil {
+			sp.err = sp.ClosedError()
+		}
+		return sp
+	}
+	sp := c.space(id)
+	if !sp.opened {
+		sp.opened, sp.name = true, name
+		for ln := sp.lanes.Front(); ln != nil; ln = ln.inSpace.Next() {
+			ln.session.foreign--
+		}
+	}
+	return sp
+}
+
+func (c *Core) space(id uint64) *Space {
+	sp := c.spaces[id]
+	if sp == nil {
+		sp = &Space{core: c, id: id}
+		c.spaces[id] = sp
+	}
+	return sp
+}
+
+// forgetIfUnused drops a space that only peers knew of, once nothing is left in it.
+func (sp *Space) forgetIfUnused() {
+	if !sp.opened && sp.lanes.Empty() {
+		delete(sp.core.spaces, sp.id)
+	}
+}
+
+// ClosedError gives the error for using the space after this node has closed it.
+func (sp *Space) ClosedError() error {
+	return fmt.Errorf("space %q is %w", sp.name, fault.ErrClosed)
+}
+
+// StartClose refuses new sends, and announced messages that no receive is waiting for. Each
+// operation that it returns completes when one peer's traffic has drained. Then call Shut.
+func (sp *Space) StartClose() []*Op {
+	sp.closing = true
+	var flushes []*Op
+	for ln := sp.lanes.Front(); ln != nil; ln = ln.inSpace.Next() {
+		if ln.sendErr == nil {
+			ln.sendErr = sp.ClosedError()
+		}
+		ln.session.refuseOffers(ln)
+		flushes = append(flushes, ln.session.startFlush(ln))
+	}
+	return flushes
+}
+
+// Shut fails all that is left in the space with cause, drops its messages, and tells its peers.
+func (sp *Space) Shut(cause error) {
+	if sp.err != nil {
+		return
+	}
+	c := sp.core
+	sp.closing, sp.err = true, cause
+	delete(c.spaces, sp.id)
+	if c.closed == nil {
+		c.retired[sp.id] = struct{}{}
+	}
+	sp.failPosted(match.AnyPeer, cause)
+	for ln := sp.lanes.Front(); ln != nil; ln = sp.lanes.Front() {
+		s := ln.session
+		s.stopLane(ln, cause, cause)
+		s.control(wire.Header{Kind: wire.Shut, Space: sp.id})
+		s.dropLane(ln)
+		s.checkProgress()
+	}
+	for _, m := range sp.waiting.List(match.AnyPeer) {
+		sp.waiting.Remove(&m.place)
+		c.release(m)
+	}
+}
+
+func (sp *Space) failPosted(peer uint64, cause error) {
+	if sp.posted.Len() == 0 {
+		return
+	}
+	for _, op := range sp.posted.List(peer) {
+		sp.core.Abandon(op, cause)
+	}
+}

@@ -1,0 +1,117 @@
+// Package ring passes frames between two processes through memory that both have mapped. Nothing
+// that the other process writes there is trusted.
+//
+// A segment holds one ring each way:
+//
+//	0          1024       4096        4096+size
+//	control 0  control 1  records 0   records 1
+//
+// A record starts on a 64-byte line with one word: a stamp, made from its position in the stream,
+// above its length. The reader polls that word, so a small frame crosses in a single cache line.
+//
+//	short: | word | frame...           |
+//	long:  | word | unused | header    | payload, on a line of its own...
+//	wrap:  | word with length 0: go on at the start of the ring
+//
+// Ordering: the writer fills a record, then stores its word; the reader loads the word, reads the
+// record, then stores its position. Each side raises its "asleep" flag before it looks for the
+// last time, and the other side loads that flag after it publishes. All of these are sync/atomic
+// operations, which are sequentially consistent on amd64 and arm64 alike.
+package ring
+
+import (
+	"fmt"
+	"math/bits"
+	"sync/atomic"
+	"unsafe"
+)
+
+// The sizes that one ring may have. It must be a power of two.
+const (
+	LeastBytes = 64 << 10
+	MostBytes  = 4 << 20
+)
+
+const (
+	lineBytes    = 64
+	wordBytes    = 8
+	longFrom     = 256 // a frame this long has its payload aligned, for a faster copy
+	longOffset   = 32
+	controlBytes = 1024
+	recordsAt    = 4096
+)
+
+// Fields that different sides write are 128 bytes apart, as processors fetch lines in pairs.
+type control struct {
+	consumed     atomic.Uint64 // by the reader: all before this position may be overwritten
+	_            [120]byte
+	readerAsleep atomic.Uint64
+	_            [120]byte
+	writerAsleep atomic.Uint64
+	_            [120]byte
+	note         atomic.Uint64 // by the reader, for the writer's occasional look
+	pulse        atomic.Uint64 // by the reader's process, while it runs
+}
+
+// SegmentBytes gives the size of a segment with two rings of ringBytes.
+func SegmentBytes(ringBytes int) int { return recordsAt + 2*ringBytes }
+
+// CheckSegment reports whether a segment can have this size.
+func CheckSegment(segmentBytes int64) error {
+	size := (segmentBytes - recordsAt) / 2
+	if size < LeastBytes || size > MostBytes || bits.OnesCount64(uint64(size)) != 1 || segmentBytes%2 != 0 {
+		return fmt.Errorf("a shared segment cannot have %d bytes", segmentBytes)
+	}
+	return nil
+}
+
+// Open gives one side's ends of a segment that began as zeros. One process is side 0, the other 1.
+func Open(segment []byte, side int) (*Reader, *Writer) {
+	return &Reader{half: halfOf(segment, 1-side)}, &Writer{half: halfOf(segment, side)}
+}
+
+// Loop gives both ends of a ring in this process's own memory.
+func Loop(ringBytes int) (*Reader, *Writer) {
+	h := half{control: new(control), records: make([]byte, ringBytes)}
+	return &Reader{half: h}, &Writer{half: h}
+}
+
+type half struct {
+	*control
+	records []byte
+}
+
+// The two casts below are the package's only unsafe code. Each address comes from a checked index
+// and is 8-byte aligned: a segment starts on a page, and the offsets are multiples of 64.
+
+func halfOf(segment []byte, side int) half {
+	size := (len(segment) - recordsAt) / 2
+	return half{
+		control: (*control)(unsafe.Pointer(&segment[side*controlBytes])),
+		records: segment[recordsAt+side*size:][:size:size],
+	}
+}
+
+func (h *half) word(position uint64) *atomic.Uint64 {
+	return (*atomic.Uint64)(unsafe.Pointer(&h.records[h.offset(position)]))
+}
+
+func (h *half) offset(position uint64) int { return int(position) & (len(h.records) - 1) }
+
+// Size gives the ring's size in bytes.
+func (h *half) Size() int { return len(h.records) }
+
+// stamp is never zero, and comes round again only after 128 GiB.
+func stamp(position uint64) uint64 { return uint64(uint32(position/lineBytes) | 1<<31) }
+
+// extent gives where a frame of n bytes starts in its record, and the record's size.
+func extent(n int) (start, size int) {
+	start = wordBytes
+	if n >= longFrom {
+		start = longOffset
+	}
+	return start, (start + n + lineBytes - 1) &^ (lineBytes - 1)
+}
+
+// lower clears a flag and reports whether it was up, so that one sleep costs one wake-up.
+func lower(flag *atomic.Uint64) bool { return flag.Load() != 0 && flag.Swap(0) != 0 }

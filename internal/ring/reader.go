@@ -1,0 +1,81 @@
+package ring
+
+import (
+	"errors"
+	"sync/atomic"
+)
+
+// ErrCorrupt reports a record that no writer would make.
+var ErrCorrupt = errors.New("corrupt record in shared memory")
+
+// Reader is the receiving end of a ring. It is for one goroutine at a time.
+type Reader struct {
+	half
+	position  uint64
+	published uint64
+	size      int // of the record that Next gave
+}
+
+// Next gives the oldest frame, or nil if there is none. The frame stays in shared memory, where a
+// faulty writer could still change it, and is valid until Advance.
+func (r *Reader) Next() ([]byte, error) {
+	for {
+		word := r.word(r.position).Load()
+		if word>>32 != stamp(r.position) {
+			return nil, nil
+		}
+		at, n := r.offset(r.position), int(uint32(word))
+		if n == 0 && at != 0 {
+			r.position += uint64(len(r.records) - at)
+			continue
+		}
+		start, size := extent(n)
+		if n <= 0 || size <= 0 || size > len(r.records)-at {
+			return nil, ErrCorrupt
+		}
+		r.size = size
+		return r.records[at+start : at+start+n], nil
+	}
+}
+
+// Advance is done with the frame that Next gave. It reports whether the writer is asleep and must
+// be woken.
+//
+// Room is handed back an eighth of the ring at a time. A writer never waits for the rest: a record
+// and the wrap before it need little more than half.
+func (r *Reader) Advance() (wake bool) {
+	r.position += uint64(r.size)
+	if r.position-r.published < uint64(len(r.records))/8 {
+		return false
+	}
+	return r.publish()
+}
+
+func (r *Reader) publish() bool {
+	r.published = r.position
+	r.consumed.Store(r.position)
+	return lower(&r.writerAsleep)
+}
+
+// Watch gives a word that changes from old when a frame may have come, and whether one already has.
+func (r *Reader) Watch() (word *atomic.Uint64, old uint64, ready bool) {
+	word = r.word(r.position)
+	old = word.Load()
+	return word, old, old>>32 == stamp(r.position)
+}
+
+// Sleep asks to be woken by the next frame. It reports false if one has come already.
+func (r *Reader) Sleep() bool {
+	r.readerAsleep.Store(1)
+	_, _, ready := r.Watch()
+	return !ready
+}
+
+// Rouse takes back Sleep.
+func (r *Reader) Rouse() { lower(&r.readerAsleep) }
+
+// SetNote leaves a number that the writer can read even after this process has died.
+func (r *Reader) SetNote(note uint64) { r.note.Store(note) }
+
+// Beat shows the writer that this process runs.
+func (r *Reader) Beat() { r.pulse.Add(1) }

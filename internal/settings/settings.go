@@ -1,0 +1,128 @@
+// Package settings resolves a node's settings: from its Config, else the environment, else a default.
+package settings
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sennit-go/sennit/internal/address"
+	"github.com/sennit-go/sennit/internal/progress"
+)
+
+// Given holds the fields of sennit.Config that have a variable.
+type Given struct {
+	Transports, Interfaces, Progress, Ports, Advertise, Secret string
+	NoAuth                                                     bool
+	LostAfter, StallLimit                                      time.Duration
+	BufferBytes                                                int
+	TLS                                                        *tls.Config
+}
+
+// Settings are ready to use.
+type Settings struct {
+	Shm, TCP              bool
+	Interfaces            address.Filter
+	Progress              progress.Mode
+	LeastPort, MostPort   uint16
+	Advertise             []string // "host:port", where a port of 0 stands for the listener's
+	Secret                []byte   // nil for no authentication
+	LostAfter, StallLimit time.Duration
+	BufferBytes           int
+	TLS                   *tls.Config
+
+	// Origins says where each came from, in a form that is safe to show.
+	Origins []Origin
+}
+
+// Origin is one setting and its source: "config", "environment", "default" or a file.
+type Origin struct {
+	Variable string `json:"variable"`
+	Value    string `json:"value"`
+	Source   string `json:"source"`
+}
+
+type setting struct {
+	variable, field  string
+	given, otherwise string
+	accepts          string
+	parse            func(string) error
+}
+
+// Resolve checks every setting. An error names the setting and says what it accepts.
+func Resolve(g Given) (*Settings, error) {
+	s := new(Settings)
+	var auth bool
+	table := []setting{
+		{"SENNIT_TRANSPORTS", "Transports", g.Transports, "shm,tcp", "shm, tcp, or both with a comma between", s.parseTransports},
+		{"SENNIT_INTERFACES", "Interfaces", g.Interfaces, "", "names, globs and CIDR ranges with commas between; ^ before one excludes it", s.parseInterfaces},
+		{"SENNIT_PROGRESS", "Progress", g.Progress, "adaptive", "adaptive, block or poll", s.parseProgress},
+		{"SENNIT_PORTS", "Ports", g.Ports, "", "a port, or a range such as 7000-7099", s.parsePorts},
+		{"SENNIT_ADVERTISE", "Advertise", g.Advertise, "", "host or host:port, or several with commas between", s.parseAdvertise},
+		{"SENNIT_BUFFER", "BufferBytes", ifSet(g.BufferBytes != 0, strconv.Itoa(g.BufferBytes)), "256MiB", "a size from 1MiB up, such as 256MiB", s.parseBuffer},
+		{"SENNIT_LOST_AFTER", "LostAfter", ifSet(g.LostAfter != 0, g.LostAfter.String()), "30s", "a positive duration, such as 30s or 5m", durationInto(&s.LostAfter, 1)},
+		{"SENNIT_STALL_LIMIT", "StallLimit", ifSet(g.StallLimit != 0, g.StallLimit.String()), "0", "a duration such as 10m, or 0 for no limit", durationInto(&s.StallLimit, 0)},
+		{"SENNIT_AUTH", "NoAuth", ifSet(g.NoAuth, "none") + ifSet(g.Secret != "" && !g.NoAuth, "secret"), "secret", "secret or none", func(text string) error {
+			auth = text == "secret"
+			return oneOf(text, "secret", "none")
+		}},
+	}
+	for _, each := range table {
+		if err := s.resolve(each); err != nil {
+			return nil, err
+		}
+	}
+	if g.NoAuth && g.Secret != "" {
+		return nil, errors.New("Config.NoAuth and Config.Secret cannot both be set")
+	}
+	if auth {
+		if err := s.resolveSecret(g.Secret); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.resolveTLS(g.TLS); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func ifSet(set bool, text string) string {
+	if set {
+		return text
+	}
+	return ""
+}
+
+func (s *Settings) resolve(each setting) error {
+	text, source, name := each.given, "config", "Config."+each.field+" (like "+each.variable+")"
+	if text == "" {
+		text, source, name = strings.TrimSpace(os.Getenv(each.variable)), "environment", each.variable
+	}
+	if text == "" {
+		text, source = each.otherwise, "default"
+	}
+	s.Origins = append(s.Origins, Origin{each.variable, text, source})
+	if text == "" {
+		return nil
+	}
+	if err := each.parse(text); errors.Is(err, errNotAccepted) {
+		return fmt.Errorf("%s is %q, but accepts %s", name, text, each.accepts)
+	} else if err != nil {
+		return fmt.Errorf("%s is %q, but accepts %s: %w", name, text, each.accepts, err)
+	}
+	return nil
+}
+
+var errNotAccepted = errors.New("not accepted")
+
+func oneOf(text string, choices ...string) error {
+	if !slices.Contains(choices, text) {
+		return errNotAccepted
+	}
+	return nil
+}

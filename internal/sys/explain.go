@@ -1,0 +1,26 @@
+// Package sys holds the system calls of the hot path, and explains the errors of the others.
+package sys
+
+import (
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+)
+
+// OutOfDescriptors reports whether err means that no file descriptor was free.
+func OutOfDescriptors(err error) bool {
+	return errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE)
+}
+
+// Explain adds to err the limit that it ran into, if it is about one.
+func Explain(err error) error {
+	var limit unix.Rlimit
+	switch {
+	case errors.Is(err, unix.ENFILE):
+		return fmt.Errorf("%w (the host's limit is fs.file-max)", err)
+	case errors.Is(err, unix.EMFILE) && unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) == nil:
+		return fmt.Errorf("%w (RLIMIT_NOFILE is %d; raise it with ulimit -n)", err, limit.Cur)
+	}
+	return err
+}

@@ -1,0 +1,69 @@
+package sys
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// None of these calls can block, so they skip the scheduler's bookkeeping, which would cost more
+// than some of them do and would hand the processor to another thread in the middle of a long copy.
+//
+// Each pointer is converted inside the call's argument list, which keeps its target alive and in
+// place until the call returns. The kernel keeps none of them.
+
+const nowAndQuiet = unix.MSG_DONTWAIT | unix.MSG_NOSIGNAL
+
+// Vector is scratch space for calls that take several buffers.
+type Vector struct{ iov [MostBuffers]unix.Iovec }
+
+// MostBuffers is how many buffers one call takes.
+const MostBuffers = 32
+
+// Recv fills the buffers in order from a socket. None may be empty.
+func (v *Vector) Recv(fd int, bufs [][]byte) (int, unix.Errno) {
+	return v.call(unix.SYS_RECVFROM, unix.SYS_RECVMSG, fd, bufs)
+}
+
+// Send writes as much of the buffers as a socket takes. None may be empty.
+func (v *Vector) Send(fd int, bufs [][]byte) (int, unix.Errno) {
+	return v.call(unix.SYS_SENDTO, unix.SYS_SENDMSG, fd, bufs)
+}
+
+func (v *Vector) call(one, many uintptr, fd int, bufs [][]byte) (int, unix.Errno) {
+	if len(bufs) == 1 {
+		n, _, errno := unix.RawSyscall6(one, uintptr(fd), uintptr(unsafe.Pointer(&bufs[0][0])), uintptr(len(bufs[0])), nowAndQuiet, 0, 0)
+		return int(n), errno
+	}
+	for i, b := range bufs {
+		v.iov[i].Base = &b[0]
+		v.iov[i].SetLen(len(b))
+	}
+	message := unix.Msghdr{Iov: &v.iov[0]}
+	message.SetIovlen(len(bufs))
+	n, _, errno := unix.RawSyscall(many, uintptr(fd), uintptr(unsafe.Pointer(&message)), nowAndQuiet)
+	clear(v.iov[:len(bufs)])
+	return int(n), errno
+}
+
+// PollNow counts the descriptors that are ready. A signal that interrupts it counts as none.
+func PollNow(fds []unix.PollFd) int {
+	var zero unix.Timespec
+	n, _, errno := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&fds[0])), uintptr(len(fds)), uintptr(unsafe.Pointer(&zero)), 0, 0, 0)
+	if errno != 0 {
+		return 0
+	}
+	return int(n)
+}
+
+// EpollNow collects the events that are ready. With no timeout, a signal cannot interrupt it.
+func EpollNow(fd int, events []unix.EpollEvent) int {
+	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(fd), uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0)
+	if errno != 0 {
+		return 0
+	}
+	return int(n)
+}
+
+// Yield offers this core to any other thread that wants it.
+func Yield() { _, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }

@@ -1,0 +1,111 @@
+package transport
+
+import (
+	"io"
+	"net"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sennit-go/sennit/internal/liveness"
+	"github.com/sennit-go/sennit/internal/progress"
+	"github.com/sennit-go/sennit/internal/sys"
+)
+
+// The most that Linux allows. Giving up is for the liveness rules, not for the kernel.
+const keepAliveCount = 127
+
+type conn struct{ *net.TCPConn }
+
+func newConn(c *net.TCPConn) Conn { return conn{c} }
+
+func (c conn) Sense() Reading {
+	reading := Reading{Silence: liveness.Never}
+	if raw, err := c.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { reading = sense(int(fd)) }) // fails once closed
+	}
+	return reading
+}
+
+func sense(fd int) Reading {
+	const established = 1
+	info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
+	if err != nil || info.State != established {
+		return Reading{Silence: liveness.Never}
+	}
+	return Reading{
+		Silence: time.Duration(min(info.Last_ack_recv, info.Last_data_recv)) * time.Millisecond,
+		Failing: info.Retransmits >= 3 || info.Probes >= 3,
+	}
+}
+
+func (c conn) Detach() (Socket, error) {
+	fd, err := sys.TakeDescriptor(c.TCPConn)
+	if err != nil {
+		return nil, err
+	}
+	return &socket{fd: fd}, nil
+}
+
+type socket struct {
+	fd       int
+	vector   sys.Vector
+	engine   *progress.Engine
+	armed    bool
+	forWrite bool
+}
+
+func (s *socket) Read(bufs [][]byte) (int, error) {
+	n, errno := s.vector.Recv(s.fd, bufs)
+	if errno == 0 && n == 0 {
+		return 0, io.EOF
+	}
+	return outcome(n, errno)
+}
+
+func (s *socket) Write(bufs [][]byte) (int, error) { return outcome(s.vector.Send(s.fd, bufs)) }
+
+func outcome(n int, errno unix.Errno) (int, error) {
+	switch errno {
+	case 0:
+		return n, nil
+	case unix.EAGAIN, unix.EINTR: // wake-ups follow the level, so either is tried again
+		return 0, nil
+	}
+	return 0, errno
+}
+
+func (s *socket) Sense() Reading { return sense(s.fd) }
+
+func (s *socket) Start(engine *progress.Engine, slot *progress.Slot) error {
+	if err := engine.Register(slot, s.fd, false); err != nil {
+		return err
+	}
+	s.engine = engine
+	return nil
+}
+
+// Arm need not look once more: the kernel reports a socket that is ready already.
+func (s *socket) Arm(write bool) bool {
+	if !s.armed || write && !s.forWrite {
+		s.armed, s.forWrite = true, write
+		s.engine.Rearm(s.fd, write)
+	}
+	return true
+}
+
+func (s *socket) Woken() { s.armed = false }
+
+func (s *socket) Watch(w *progress.Watch, write bool) { w.Socket(s.fd, write) }
+
+func (s *socket) Close(reset bool) {
+	if s.engine != nil {
+		s.engine.Unregister(s.fd)
+	}
+	if reset {
+		_ = unix.SetsockoptLinger(s.fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}) // or else a plain close
+	}
+	_ = unix.Close(s.fd) // the descriptor is gone whatever this says
+}
+
+func (*socket) Wait() {}

@@ -1,0 +1,130 @@
+// Package wire defines the frames that nodes exchange after the handshake.
+// docs/protocol.md describes what each one means.
+package wire
+
+import (
+	"encoding/binary"
+	"fmt"
+)
+
+// Sizes fixed by protocol version 1.
+const (
+	HeaderBytes   = 32
+	MaxEagerBytes = 64 << 10 // payload of an Eager frame
+	MaxDataBytes  = 4 << 20  // payload of a Data frame
+)
+
+// Kind says what a frame is.
+type Kind uint8
+
+// Frames up to Bye are sequenced: they arrive once and in order, whatever happens to the links.
+// The rest belong to the link that carries them, and reuse the header's fields as noted.
+const (
+	Eager    Kind = iota + 1 // a whole message
+	Announce                 // a message that stays with its sender; payload: its size. Seq names it.
+	Pull                     // send the message named by Tag. Seq names this attempt.
+	Stop                     // the pull of Tag is off; keep the message
+	Done                     // Tag was received
+	Refuse                   // Tag will never be received
+	Withdraw                 // Tag will never be sent
+	Retract                  // refuse Tag if it is still unmatched
+	Want                     // out of credit; Tag: the next message's charge; payload: bytes, slots
+	Credit                   // payload: bytes, slots
+	Return                   // recalled credit; payload: bytes, slots
+	Shut                     // Space is closed at this end
+	Sync                     // acknowledge at once
+	Dialed                   // this end called Dial
+	Bye                      // no message follows
+
+	Data // Seq: the pull; Space: the announcement; Tag: the offset
+	Ack  // Seq: last sequenced frame; Space: Eager frames so far; Tag: Data frames on this link
+	End  // Seq, Space: as in Ack; Tag: messages given up. Nothing follows.
+)
+
+// Flags qualify a frame. Each kind has its own.
+type Flags uint8
+
+// The flags, with the kind that carries each.
+const (
+	Answer   Flags = 1 // Credit: this answers a Want
+	Dry      Flags = 2 // Credit: there is no room for payloads, so announce small messages too
+	Recall   Flags = 4 // Credit: return what is unused
+	Canceled Flags = 1 // Refuse: because of a Retract
+	Receipt  Flags = 1 // Data: acknowledge at once
+	Aborted  Flags = 1 // End: this is no goodbye
+)
+
+var shapes = [End + 1]struct {
+	least, most uint32
+	flags       Flags
+}{
+	Eager:    {0, MaxEagerBytes, 0},
+	Announce: {8, 8, 0},
+	Refuse:   {0, 0, Canceled},
+	Want:     {16, 16, 0},
+	Credit:   {16, 16, Answer | Dry | Recall},
+	Return:   {16, 16, 0},
+	Data:     {1, MaxDataBytes, Receipt},
+	End:      {0, 0, Aborted},
+}
+
+// Header starts every frame. All fields are little-endian:
+//
+//	0     1      2     4    8    16     24   32
+//	kind  flags  zero  len  seq  space  tag  payload...
+type Header struct {
+	Kind  Kind
+	Flags Flags
+	zero  uint16
+	Len   uint32
+	Seq   uint64
+	Space uint64
+	Tag   uint64
+}
+
+// Sequenced reports whether frames of this kind are numbered and kept until acknowledged.
+func (k Kind) Sequenced() bool { return k <= Bye }
+
+// Put writes h to the first HeaderBytes of b.
+func (h *Header) Put(b []byte) {
+	_ = b[HeaderBytes-1]
+	binary.LittleEndian.PutUint64(b, uint64(h.Kind)|uint64(h.Flags)<<8|uint64(h.Len)<<32)
+	binary.LittleEndian.PutUint64(b[8:], h.Seq)
+	binary.LittleEndian.PutUint64(b[16:], h.Space)
+	binary.LittleEndian.PutUint64(b[24:], h.Tag)
+}
+
+// Append adds h to b.
+func (h *Header) Append(b []byte) []byte {
+	var encoded [HeaderBytes]byte
+	h.Put(encoded[:])
+	return append(b, encoded[:]...)
+}
+
+// Parse fills h from the first HeaderBytes of b. It reads each byte once, so b may be memory that
+// another process is changing.
+func (h *Header) Parse(b []byte) error {
+	_ = b[HeaderBytes-1]
+	word := binary.LittleEndian.Uint64(b)
+	h.Kind, h.Flags, h.zero, h.Len = Kind(word), Flags(word>>8), uint16(word>>16), uint32(word>>32)
+	h.Seq = binary.LittleEndian.Uint64(b[8:])
+	h.Space = binary.LittleEndian.Uint64(b[16:])
+	h.Tag = binary.LittleEndian.Uint64(b[24:])
+	if h.Kind == 0 || h.Kind > End {
+		return fmt.Errorf("unknown frame kind %d", h.Kind)
+	}
+	shape := &shapes[h.Kind]
+	if h.Len < shape.least || h.Len > shape.most {
+		return fmt.Errorf("frame of kind %d has %d bytes, outside %d to %d", h.Kind, h.Len, shape.least, shape.most)
+	}
+	if h.zero != 0 || h.Flags&^shape.flags != 0 {
+		return fmt.Errorf("frame of kind %d has reserved bits set", h.Kind)
+	}
+	return nil
+}
+
+// Word reads the i'th 64-bit field of a control frame's payload.
+func Word(payload []byte, i int) uint64 { return binary.LittleEndian.Uint64(payload[8*i:]) }
+
+// PutWord writes the i'th 64-bit field of a control frame's payload.
+func PutWord(payload []byte, i int, v uint64) { binary.LittleEndian.PutUint64(payload[8*i:], v) }

@@ -1,0 +1,123 @@
+package sennit
+
+import (
+	"context"
+	"errors"
+
+	"github.com/sennit-go/sennit/internal/inject"
+	"github.com/sennit-go/sennit/internal/mesh"
+	"github.com/sennit-go/sennit/internal/progress"
+	"github.com/sennit-go/sennit/internal/proto"
+	"github.com/sennit-go/sennit/internal/wire"
+)
+
+// ID is a node's identity: 16 random bytes, made by [New]. It is comparable. Its String method
+// gives the first 8 hex digits, and MarshalText all 32.
+type ID = wire.ID
+
+// Node is one end of any number of connections.
+type Node struct {
+	engine *progress.Engine
+	core   *proto.Core
+	mesh   *mesh.Mesh
+	space  *Space // the default
+}
+
+func init() {
+	inject.NewNode = func(config any, options mesh.Options) (any, error) { return newNode(config.(Config), options) }
+}
+
+// New starts a node. A bad setting is an error that names it and says what it accepts.
+func New(config Config) (*Node, error) { return newNode(config, mesh.Options{}) }
+
+func newNode(config Config, options mesh.Options) (*Node, error) {
+	set, err := config.resolve()
+	if err != nil {
+		return nil, err
+	}
+	n := new(Node)
+	n.mesh, err = mesh.New(config.Listen, set, config.Logger, options, func(p *mesh.Peer) {
+		p.Session.Owner = &Peer{node: n, peer: p, session: p.Session}
+	})
+	if err != nil {
+		return nil, err
+	}
+	n.engine, n.core = n.mesh.Engine, n.mesh.Core
+	n.space = n.Space("")
+	n.mesh.Start()
+	return n, nil
+}
+
+// ID gives the node's identity.
+func (n *Node) ID() ID { return n.mesh.ID() }
+
+// Addr gives the node's address for [Node.Dial]: its identity, and every place where it may be
+// reached. It is one token with no spaces, and holds no secret.
+func (n *Node) Addr() string { return n.mesh.Addr() }
+
+// HostPort gives the listener's plain "host:port", or "" for a node that only dials. Of several,
+// it gives the one most likely to work from another host.
+func (n *Node) HostPort() string { return n.mesh.HostPort() }
+
+// Dial connects to the node at addr, which is its [Node.Addr] or a plain "host:port". If nobody
+// listens there yet, it tries until ctx ends. Two nodes have one connection, so Dial gives the
+// existing peer if there is one, whichever side dialled. A node may dial itself.
+//
+// The error is a [*DialError]. With a wrong secret or version it comes at once, and matches
+// [ErrRejected].
+func (n *Node) Dial(ctx context.Context, addr string) (*Peer, error) {
+	return public(n.mesh.Dial(ctx, addr, false))
+}
+
+// TryDial is [Node.Dial] for a node that should be there already: it fails as soon as each of the
+// address's places has refused, or has not answered for 5 s.
+func (n *Node) TryDial(ctx context.Context, addr string) (*Peer, error) {
+	return public(n.mesh.Dial(ctx, addr, true))
+}
+
+// Accept gives each peer that has dialled this node, once, even if it has closed since. Messages
+// are delivered whether or not Accept is ever called. Of the peers that have left with no message
+// waiting, at least the latest 4,096 are kept for it.
+func (n *Node) Accept(ctx context.Context) (*Peer, error) { return public(n.mesh.Accept(ctx)) }
+
+func public(p *mesh.Peer, err error) (*Peer, error) {
+	if err != nil {
+		return nil, err
+	}
+	return peerOf(p.Session), nil
+}
+
+// Peers lists the peers that are neither [Lost] nor [Closed], oldest first.
+func (n *Node) Peers() []*Peer {
+	n.engine.Lock()
+	defer n.engine.Unlock()
+	var peers []*Peer
+	for _, p := range n.mesh.Peers() {
+		peers = append(peers, peerOf(p.Session))
+	}
+	return peers
+}
+
+// Recv receives the earliest message with this tag from any peer. It outlasts any peer's departure,
+// unless it had already matched that peer's message.
+func (n *Node) Recv(ctx context.Context, tag Tag, buf []byte) (Info, error) {
+	return n.space.Recv(ctx, Match{Tag: tag}, buf)
+}
+
+// Close closes every peer as [Peer.Close] does, then frees all that the node holds, even if ctx
+// ends first. Operations that are still waiting fail with [ErrClosed].
+//
+// A nil error means that everything sent has reached the other processes. Otherwise the error joins
+// an [*UndeliveredError] for each peer, including those that left earlier, unless [Peer.Close] has
+// reported it. Calling Close again gives the same result.
+func (n *Node) Close(ctx context.Context) error { return n.mesh.Close(ctx) }
+
+// leave ends a call that began with engine.Enter.
+func (n *Node) leave() {
+	if n.core.Dirty() {
+		n.core.Flush()
+	}
+	n.engine.Leave(n.core.Pending())
+}
+
+var errForeignPeer = errors.New("the peer is nil, or belongs to another node")

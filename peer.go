@@ -1,0 +1,111 @@
+package sennit
+
+import (
+	"context"
+	"time"
+
+	"github.com/sennit-go/sennit/internal/mesh"
+	"github.com/sennit-go/sennit/internal/proto"
+)
+
+// Tag labels a message, so that a receive can choose it. Every value is the caller's to use.
+type Tag uint64
+
+// Info describes a message. After a failed receive it still names the peer, tag and length of the
+// message that was matched, if one was.
+type Info struct {
+	Peer *Peer
+	Tag  Tag
+	Len  int
+}
+
+// Peer is a node's connection to another node. It outlives any one socket. Its messaging methods
+// work in the default space; [Space] has the others, such as wildcards and unknown sizes.
+type Peer struct {
+	node    *Node
+	session *proto.Session
+	peer    *mesh.Peer
+}
+
+func peerOf(s *proto.Session) *Peer {
+	if s == nil {
+		return nil
+	}
+	return s.Owner.(*Peer)
+}
+
+// ID gives the other node's identity.
+func (p *Peer) ID() ID { return p.peer.ID }
+
+// Send sends buf with a tag. A nil error means that buf is the caller's again; [Peer.Flush] says
+// that it has arrived.
+//
+// A message of up to 16 KiB does not wait for its receive, unless the peer already buffers all
+// that it will. One of over 64 KiB always does. If ctx ends first, the message arrives whole or not
+// at all.
+func (p *Peer) Send(ctx context.Context, tag Tag, buf []byte) error {
+	return p.node.space.Send(ctx, p, tag, buf)
+}
+
+// Recv receives the earliest message with this tag into buf. If buf is too small it fails with
+// [ErrTruncated], and the message stays receivable, as it does if ctx ends. After any error, buf's
+// contents are unspecified.
+//
+// Messages that arrived whole stay receivable after the peer has closed or died. Only when none
+// matches does Recv fail with [ErrPeerClosed] or [ErrPeerLost].
+func (p *Peer) Recv(ctx context.Context, tag Tag, buf []byte) (Info, error) {
+	return p.node.space.Recv(ctx, Match{Peer: p, Tag: tag}, buf)
+}
+
+// StartSend starts a [Peer.Send]. buf is Sennit's until the request completes or is abandoned.
+func (p *Peer) StartSend(tag Tag, buf []byte) Request { return p.node.space.StartSend(p, tag, buf) }
+
+// StartRecv starts a [Peer.Recv]. buf is Sennit's until the request completes or is abandoned.
+func (p *Peer) StartRecv(tag Tag, buf []byte) Request {
+	return p.node.space.StartRecv(Match{Peer: p, Tag: tag}, buf)
+}
+
+// Flush waits until every message sent or started before, in any space, has reached the other
+// process, which may not have received it yet. A message that waits for its receive keeps Flush
+// waiting too. The error is an [*UndeliveredError].
+func (p *Peer) Flush(ctx context.Context) error {
+	p.node.engine.Enter()
+	defer p.node.leave()
+	return p.node.awaitFlush(ctx, p.session.StartFlush(nil))
+}
+
+// Ping gives the time of one round trip to the other process.
+func (p *Peer) Ping(ctx context.Context) (time.Duration, error) {
+	began := time.Now()
+	p.node.engine.Enter()
+	if _, err := p.node.finish(ctx, p.session.StartPing()); err != nil {
+		return 0, err
+	}
+	return time.Since(began), nil
+}
+
+// Close finishes the sends that have started, says goodbye, and waits for the answer. It closes
+// the peer for every holder, so a library closes only its own [Space].
+//
+// A nil error means that everything sent has reached the other process. A message that waits for
+// its receive keeps Close waiting until it is received, the other side closes too, or ctx ends;
+// then an [*UndeliveredError] counts what was not delivered. Close frees the links either way, and
+// calling it again gives the same result.
+//
+// Messages that have arrived whole stay receivable, and take up the node's buffer, until
+// [Peer.Abort] or [Node.Close].
+func (p *Peer) Close(ctx context.Context) error { return p.peer.Close(ctx) }
+
+// Abort ends the connection at once, and drops the messages that wait here. Messages on their way
+// may be lost. The other side sees [ErrPeerLost].
+func (p *Peer) Abort() { p.peer.Abort() }
+
+// Done is closed when the peer is [Lost] or [Closed].
+func (p *Peer) Done() <-chan struct{} { return p.peer.Done() }
+
+// Err is nil until [Peer.Done] is closed, and then a [*LostError] or a [*ClosedError].
+func (p *Peer) Err() error {
+	p.node.engine.Lock()
+	defer p.node.engine.Unlock()
+	return p.session.Err()
+}

@@ -1,0 +1,164 @@
+package sennit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sennit-go/sennit/internal/chain"
+	"github.com/sennit-go/sennit/internal/proto"
+	"github.com/sennit-go/sennit/internal/sys"
+)
+
+// Completion is the result of a request that was added to a [Queue].
+type Completion struct {
+	// Token is what the request was added with.
+	Token uint64
+	Info  Info
+	Err   error
+}
+
+// Queue collects the results of many requests, so that an event loop needs no goroutine for each.
+type Queue struct {
+	node    *Node
+	flag    *sys.Flag // raised while ready is not empty
+	pending chain.List[queueEntry]
+	ready   chain.List[queueEntry]
+	spare   chain.List[queueEntry]
+	waiters []proto.Notifier
+	closed  bool
+}
+
+type queueEntry struct {
+	Completion
+	queue *Queue
+	op    *proto.Op
+	link  chain.Link[queueEntry]
+}
+
+var errQueueClosed = fmt.Errorf("the queue is %w", ErrClosed)
+
+// NewQueue makes a queue for this node's requests. It holds descriptors until [Queue.Close], which
+// closing the node does not call: the queue then gives the failures of what was pending.
+func (n *Node) NewQueue() (*Queue, error) {
+	flag, err := sys.NewFlag()
+	if err != nil {
+		return nil, fmt.Errorf("making a queue: %w", err)
+	}
+	return &Queue{node: n, flag: flag}, nil
+}
+
+// FD gives a descriptor that is readable while [Queue.Poll] has something to give. Wait for it with
+// poll, epoll or the like, but neither read nor close it.
+func (q *Queue) FD() int { return q.flag.FD() }
+
+// Add hands a request to the queue, which will give its result with token. The request can still be
+// cancelled or abandoned.
+func (q *Queue) Add(r Request, token uint64) error {
+	n := q.node
+	if r.node == nil {
+		return ErrSpent
+	} else if r.node != n {
+		return errors.New("the request belongs to another node than the queue")
+	}
+	n.engine.Enter()
+	defer n.mesh.Unlock()
+	if q.closed {
+		return errQueueClosed
+	}
+	if err := r.check(); err != nil {
+		return err
+	}
+	entry := q.spare.Front()
+	if entry == nil {
+		entry = &queueEntry{queue: q}
+	}
+	q.spare.Remove(&entry.link)
+	entry.Token, entry.op = token, r.op
+	q.pending.Push(&entry.link, entry)
+	if r.op.Done() {
+		entry.Fire()
+	} else {
+		r.op.Notify = entry
+		n.engine.Asleep()
+	}
+	return nil
+}
+
+// Fire moves a request that has completed to the ready list.
+func (e *queueEntry) Fire() {
+	q := e.queue
+	e.Info, e.Err = q.node.collect(e.op)
+	e.op = nil
+	if q.ready.Empty() {
+		q.flag.Raise()
+	}
+	q.pending.Remove(&e.link)
+	q.ready.Push(&e.link, e)
+	q.wakeAll()
+}
+
+func (q *Queue) wakeAll() {
+	for _, w := range q.waiters {
+		w.Fire()
+	}
+}
+
+// Poll fills out with results, in the order of completion, and gives how many. It never waits.
+func (q *Queue) Poll(out []Completion) int {
+	q.node.engine.Enter()
+	defer q.node.leave()
+	return q.take(out)
+}
+
+func (q *Queue) take(out []Completion) (count int) {
+	for e := q.ready.Front(); e != nil && count < len(out); e = q.ready.Front() {
+		out[count], e.Completion = e.Completion, Completion{}
+		count++
+		q.ready.Remove(&e.link)
+		q.spare.Push(&e.link, e)
+	}
+	if count > 0 && q.ready.Empty() {
+		q.flag.Lower()
+	}
+	return count
+}
+
+// Wait is [Queue.Poll] that waits for at least one result, unless out is empty.
+func (q *Queue) Wait(ctx context.Context, out []Completion) (int, error) {
+	n := q.node
+	n.engine.Enter()
+	defer n.leave()
+	for q.ready.Empty() && len(out) > 0 {
+		if q.closed {
+			return 0, errQueueClosed
+		} else if err := ctx.Err(); err != nil {
+			return 0, err
+		}
+		w := n.engine.Waiter()
+		q.waiters = append(q.waiters, w)
+		n.engine.Await(ctx, w, nil)
+		at := slices.Index(q.waiters, proto.Notifier(w))
+		q.waiters = slices.Delete(q.waiters, at, at+1)
+		n.engine.Release(w)
+	}
+	return q.take(out), nil
+}
+
+// Close abandons the requests that are pending, drops the results that are left, and closes the
+// descriptor.
+func (q *Queue) Close() {
+	n := q.node
+	n.engine.Enter()
+	defer n.leave()
+	if q.closed {
+		return
+	}
+	for e := q.pending.Front(); e != nil; e = q.pending.Front() {
+		n.core.Abandon(e.op, ErrCanceled)
+	}
+	q.closed, q.ready, q.spare = true, chain.List[queueEntry]{}, chain.List[queueEntry]{}
+	q.flag.Close()
+	q.wakeAll()
+}

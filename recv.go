@@ -1,0 +1,174 @@
+package sennit
+
+import (
+	"context"
+	"math"
+
+	"github.com/sennit-go/sennit/internal/proto"
+)
+
+// Match says which messages a receive takes. Of the receives that match a message, the one posted
+// earliest gets it. The time that takes does not grow with how many others wait, except that a
+// Match with Ignore set looks through the messages that are already waiting, oldest first.
+type Match struct {
+	// Peer is the sender, or nil for any.
+	Peer *Peer
+	// Tag must equal the message's in every bit that is not set in Ignore.
+	Tag, Ignore Tag
+}
+
+// AnyTag, as [Match.Ignore], matches every tag.
+const AnyTag = ^Tag(0)
+
+// start needs the lock.
+func (s *Space) start(kind proto.Kind, from Match, buf []byte, limit int) *proto.Op {
+	selector := proto.Selector{Tag: uint64(from.Tag), Ignore: uint64(from.Ignore)}
+	if from.Peer != nil {
+		if from.Peer.node != s.node {
+			return s.node.core.Failed(errForeignPeer)
+		}
+		selector.Session = from.Peer.session
+	}
+	return s.space.StartRecv(kind, selector, buf, limit)
+}
+
+// Recv is [Peer.Recv] in this space, with any match.
+func (s *Space) Recv(ctx context.Context, from Match, buf []byte) (Info, error) {
+	if err := ctx.Err(); err != nil {
+		return Info{}, err
+	}
+	s.node.engine.Enter()
+	return s.node.finish(ctx, s.start(proto.Recv, from, buf, len(buf)))
+}
+
+// StartRecv starts a [Space.Recv]. buf is Sennit's until the request completes or is abandoned.
+func (s *Space) StartRecv(from Match, buf []byte) Request {
+	s.node.engine.Enter()
+	return s.node.started(s.start(proto.Recv, from, buf, len(buf)))
+}
+
+// RecvNew receives a message into a new slice. One longer than maxBytes fails it with
+// [ErrTruncated] and stays receivable, so a peer cannot make it allocate more than that.
+func (s *Space) RecvNew(ctx context.Context, from Match, maxBytes int) ([]byte, Info, error) {
+	m, err := s.claim(ctx, from, maxBytes, true)
+	if err != nil {
+		return nil, m.Info, err
+	}
+	buf := make([]byte, m.Len)
+	if _, err := m.Recv(ctx, buf); err != nil {
+		return nil, m.Info, err
+	}
+	return buf, m.Info, nil
+}
+
+// Peek waits for a message and describes it, but leaves it to be received. Another goroutine may
+// then take it first; [Space.Claim] rules that out.
+func (s *Space) Peek(ctx context.Context, from Match) (Info, error) {
+	if err := ctx.Err(); err != nil {
+		return Info{}, err
+	}
+	s.node.engine.Enter()
+	return s.node.finish(ctx, s.start(proto.Peek, from, nil, 0))
+}
+
+// StartPeek starts a [Space.Peek].
+func (s *Space) StartPeek(from Match) Request {
+	s.node.engine.Enter()
+	return s.node.started(s.start(proto.Peek, from, nil, 0))
+}
+
+// TryPeek is [Space.Peek] with no waiting. It reports false if no message matches now.
+func (s *Space) TryPeek(from Match) (info Info, found bool, err error) {
+	n := s.node
+	n.engine.Enter()
+	defer n.leave()
+	op := s.start(proto.Peek, from, nil, 0)
+	found = n.tryOnce(op)
+	info, err = n.collect(op)
+	if !found {
+		return Info{}, false, nil
+	}
+	return info, err == nil, err
+}
+
+// Claim waits for a message and takes it out of matching. The caller must then receive or discard
+// it: until then it takes up the node's buffer, and its sender may be waiting.
+func (s *Space) Claim(ctx context.Context, from Match) (Message, error) {
+	return s.claim(ctx, from, math.MaxInt, true)
+}
+
+// TryClaim is [Space.Claim] with no waiting. It reports false if no message matches now.
+func (s *Space) TryClaim(from Match) (m Message, found bool, err error) {
+	m, err = s.claim(context.Background(), from, math.MaxInt, false)
+	return m, m.message != nil, err
+}
+
+func (s *Space) claim(ctx context.Context, from Match, limit int, wait bool) (m Message, err error) {
+	if err := ctx.Err(); err != nil {
+		return Message{}, err
+	}
+	n := s.node
+	n.engine.Enter()
+	defer n.leave()
+	op := s.start(proto.Claim, from, nil, limit)
+	if wait {
+		n.complete(ctx, op)
+	} else if !n.tryOnce(op) {
+		n.core.Free(op)
+		return Message{}, nil
+	}
+	if claimed := op.Claimed(); claimed != nil {
+		m = Message{node: n, message: claimed, generation: claimed.Generation}
+	}
+	m.Info, err = n.collect(op)
+	return m, err
+}
+
+// Message is a claimed message. It is a small value, and is spent by the first receive whose buffer
+// is large enough, or by Discard.
+type Message struct {
+	Info
+	node       *Node
+	message    *proto.Message
+	generation uint64
+}
+
+// start needs the lock.
+func (m Message) start(buf []byte) *proto.Op {
+	if m.message.Generation != m.generation {
+		return m.node.core.Failed(ErrSpent)
+	}
+	return m.node.core.Receive(m.message, buf)
+}
+
+// Recv receives the message into buf. If ctx ends first, the message goes back to its place among
+// the waiting ones.
+func (m Message) Recv(ctx context.Context, buf []byte) (Info, error) {
+	if m.node == nil {
+		return Info{}, ErrSpent
+	}
+	m.node.engine.Enter()
+	return m.node.finish(ctx, m.start(buf))
+}
+
+// StartRecv starts a [Message.Recv].
+func (m Message) StartRecv(buf []byte) Request {
+	if m.node == nil {
+		return Request{}
+	}
+	m.node.engine.Enter()
+	return m.node.started(m.start(buf))
+}
+
+// Discard drops the message, without fetching its data. For its sender, it was received. If the
+// message is spent, Discard does nothing.
+func (m Message) Discard() {
+	if m.node == nil {
+		return
+	}
+	m.node.engine.Enter()
+	defer m.node.leave()
+	if m.message.Generation == m.generation {
+		_ = m.node.core.Discard(m.message) // that it had been withdrawn makes no difference
+	}
+}

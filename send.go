@@ -1,0 +1,89 @@
+package sennit
+
+import (
+	"context"
+
+	"github.com/sennit-go/sennit/internal/proto"
+)
+
+// Over TCP, sends in quick succession are written together, from this many on. A caller of Send
+// may well stop after two or three, where one of StartSend is going to wait for them.
+const (
+	sendsBeforeGathering  = 8
+	startsBeforeGathering = 1
+)
+
+// Send is [Peer.Send] in this space.
+func (s *Space) Send(ctx context.Context, to *Peer, tag Tag, buf []byte) error {
+	if err := s.enterSend(ctx, to); err != nil {
+		return err
+	}
+	if n := s.node; s.space.TrySend(to.session, uint64(tag), buf) {
+		if n.core.Dirty() && to.session.Gather(sendsBeforeGathering) {
+			n.engine.Settle()
+		} else {
+			n.engine.Leave(n.core.Pending())
+		}
+		return nil
+	}
+	_, err := s.node.finish(ctx, s.space.StartSend(to.session, proto.Send, uint64(tag), buf, nil))
+	return err
+}
+
+// SendParts sends the parts, joined, as one message.
+func (s *Space) SendParts(ctx context.Context, to *Peer, tag Tag, parts ...[]byte) error {
+	if err := s.enterSend(ctx, to); err != nil {
+		return err
+	}
+	_, err := s.node.finish(ctx, s.space.StartSend(to.session, proto.Send, uint64(tag), nil, parts))
+	return err
+}
+
+// SendSync is a send that, however small, completes only once a receive has taken the message.
+func (s *Space) SendSync(ctx context.Context, to *Peer, tag Tag, buf []byte) error {
+	if err := s.enterSend(ctx, to); err != nil {
+		return err
+	}
+	_, err := s.node.finish(ctx, s.space.StartSend(to.session, proto.SyncSend, uint64(tag), buf, nil))
+	return err
+}
+
+func (s *Space) enterSend(ctx context.Context, to *Peer) error {
+	if !s.owns(to) {
+		return errForeignPeer
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	s.node.engine.Enter()
+	return nil
+}
+
+// StartSend is [Peer.StartSend] in this space.
+func (s *Space) StartSend(to *Peer, tag Tag, buf []byte) Request {
+	return s.startSend(to, proto.Send, tag, buf, nil)
+}
+
+// StartSendParts starts a [Space.SendParts]. The parts are Sennit's until the request completes or
+// is abandoned, but the list of them is not.
+func (s *Space) StartSendParts(to *Peer, tag Tag, parts ...[]byte) Request {
+	return s.startSend(to, proto.Send, tag, nil, parts)
+}
+
+// StartSendSync starts a [Space.SendSync].
+func (s *Space) StartSendSync(to *Peer, tag Tag, buf []byte) Request {
+	return s.startSend(to, proto.SyncSend, tag, buf, nil)
+}
+
+func (s *Space) startSend(to *Peer, kind proto.Kind, tag Tag, buf []byte, parts [][]byte) Request {
+	n := s.node
+	n.engine.Enter()
+	if !s.owns(to) {
+		return n.started(n.core.Failed(errForeignPeer))
+	}
+	op := s.space.StartSend(to.session, kind, uint64(tag), buf, parts)
+	r := Request{node: n, op: op, generation: op.Generation}
+	gathered := n.core.Dirty() && to.session.Gather(startsBeforeGathering)
+	n.engine.Leave(gathered || n.core.Pending())
+	return r
+}

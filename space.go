@@ -1,0 +1,69 @@
+package sennit
+
+import (
+	"context"
+	"errors"
+
+	"github.com/sennit-go/sennit/internal/proto"
+)
+
+// Space is a separate world of tags, with its own flow control: its messages never meet another
+// space's, and a flood in one does not block the rest. A library uses one of its own.
+type Space struct {
+	node  *Node
+	space *proto.Space
+	name  string
+}
+
+// Space opens the space with this name, or gives the one that is open. The empty name is the
+// default space, which the methods of [Peer] use. Messages that arrive before a space is opened
+// wait for it.
+//
+// A name serves once in a node's life: after [Space.Close], its operations fail with [ErrClosed].
+func (n *Node) Space(name string) *Space {
+	n.engine.Lock()
+	defer n.engine.Unlock()
+	sp := n.core.Space(name)
+	if sp.Owner == nil {
+		sp.Owner = &Space{node: n, space: sp, name: name}
+	}
+	return sp.Owner.(*Space)
+}
+
+// Name gives the name that the space was opened with.
+func (s *Space) Name() string { return s.name }
+
+// Flush is [Peer.Flush] for the messages in this space.
+func (s *Space) Flush(ctx context.Context, to *Peer) error {
+	if !s.owns(to) {
+		return errForeignPeer
+	}
+	s.node.engine.Enter()
+	defer s.node.leave()
+	return s.node.awaitFlush(ctx, to.session.StartFlush(s.space))
+}
+
+// Close ends this node's use of the space, and leaves its peers open. It waits as [Peer.Close]
+// does for what was sent in the space, then drops what nobody has received here. In this space,
+// peers then get [ErrPeerClosed], after what was sent to them.
+func (s *Space) Close(ctx context.Context) error {
+	n := s.node
+	n.engine.Enter()
+	defer n.mesh.Unlock()
+	var failures []error
+	for _, flush := range s.space.StartClose() {
+		failures = append(failures, n.awaitFlush(ctx, flush))
+	}
+	s.space.Shut(s.space.ClosedError())
+	return errors.Join(failures...)
+}
+
+// Abort is [Space.Close] with no waiting. Every operation in the space fails at once with
+// [ErrClosed], and messages that wait for their receive are not delivered.
+func (s *Space) Abort() {
+	s.node.mesh.Lock()
+	defer s.node.mesh.Unlock()
+	s.space.Shut(s.space.ClosedError())
+}
+
+func (s *Space) owns(p *Peer) bool { return p != nil && p.node == s.node }

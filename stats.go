@@ -1,0 +1,73 @@
+package sennit
+
+// PeerStats describe a peer's connection and count its traffic, in all spaces.
+type PeerStats struct {
+	// Transport is "shm", "tcp", or "self" for a node's connection to itself.
+	Transport string
+	// Fallback says why a TCP peer does not use shared memory.
+	Fallback string
+	// TLS says that the links are encrypted.
+	TLS bool
+	// Links are those in use now.
+	Links []LinkStats
+	// Tried lists the addresses that this node's first Dial tried.
+	Tried []Attempt
+
+	// A message counts as received when it has reached this process. Bytes are payloads only.
+	MessagesSent, MessagesReceived uint64
+	BytesSent, BytesReceived       uint64
+	// Announced counts the sends that had to wait for their receive.
+	Announced uint64
+	// Resumes counts the times that a new link took over after the last one broke.
+	Resumes uint64
+	// ResentBytes counts what was written again, on another link.
+	ResentBytes uint64
+	// BufferedBytes is the peer's part of [NodeStats.BufferedBytes].
+	BufferedBytes int
+}
+
+// LinkStats describe one pair of shared-memory rings, or one TCP socket.
+type LinkStats struct {
+	// Local and Remote are a socket's addresses.
+	Local, Remote string
+	// BytesSent and BytesReceived include headers.
+	BytesSent, BytesReceived uint64
+	// BytesPerSecond is the speed measured while sending over several links, or else 0.
+	BytesPerSecond float64
+}
+
+// NodeStats describe a node as a whole.
+type NodeStats struct {
+	// BufferedBytes is what the node holds now, and BufferLimit is [Config.BufferBytes].
+	BufferedBytes, BufferLimit int
+	// Parks counts the waits that went to sleep.
+	Parks uint64
+	// Wakeups counts the times that a link woke the node.
+	Wakeups uint64
+}
+
+// Stats gives the peer's figures now.
+func (p *Peer) Stats() PeerStats {
+	p.node.engine.Lock()
+	defer p.node.engine.Unlock()
+	report, counts := p.peer.Report(), p.session.Stats()
+	stats := PeerStats{
+		Transport: report.Transport, Fallback: report.NoShm, TLS: report.TLS, Tried: report.Tried,
+		MessagesSent: counts.MessagesSent, MessagesReceived: counts.MessagesReceived,
+		BytesSent: counts.BytesSent, BytesReceived: counts.BytesReceived,
+		Announced: counts.Announced, Resumes: report.Resumes, ResentBytes: counts.ResentBytes,
+		BufferedBytes: p.session.Buffered(),
+	}
+	for _, l := range report.Links {
+		stats.Links = append(stats.Links, LinkStats{l.Local, l.Remote, l.BytesSent, l.BytesReceived, l.Rate})
+	}
+	return stats
+}
+
+// Stats gives the node's figures now.
+func (n *Node) Stats() NodeStats {
+	n.engine.Lock()
+	defer n.engine.Unlock()
+	counters := n.engine.Counters()
+	return NodeStats{BufferedBytes: n.core.Buffered(), BufferLimit: n.mesh.Limit(), Parks: counters.Parks, Wakeups: counters.Wakeups}
+}
