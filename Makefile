@@ -1,0 +1,33 @@
+# "make test" needs only Go. The other targets install what they lack, through .ci/install.
+
+FUZZTIME ?= 10s
+TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sennit-tools
+export TOOLS
+
+.PHONY: test test-race test-system test-long check fuzz bench
+
+test:
+	go test ./...
+
+test-race:
+	.ci/install compiler
+	go test -race ./...
+
+# Needs root: these tests make network namespaces of their own.
+test-system:
+	.ci/install system
+	.ci/tagged system
+
+test-long:
+	.ci/tagged long
+
+check:
+	.ci/check
+
+fuzz:
+	.ci/fuzz $(FUZZTIME)
+
+# Needs root. Pass flags as BENCHFLAGS="--rounds 3 --transport shm".
+bench:
+	.ci/install compiler
+	go run ./bench/compare $(BENCHFLAGS)
