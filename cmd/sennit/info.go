@@ -1,0 +1,217 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/address"
+	"github.com/sennit-go/sennit/internal/handshake"
+	"github.com/sennit-go/sennit/internal/measure"
+	"github.com/sennit-go/sennit/internal/settings"
+	"github.com/sennit-go/sennit/internal/transport"
+)
+
+const trialTime = 10 * time.Second
+
+type infoReport struct {
+	Platform   string            `json:"platform"`
+	Go         string            `json:"go"`
+	Protocol   uint16            `json:"protocol"`
+	Interfaces []infoInterface   `json:"interfaces"`
+	Transports []infoTransport   `json:"transports"`
+	Settings   []settings.Origin `json:"settings"`
+	Warnings   []string          `json:"warnings"`
+}
+
+type infoInterface struct {
+	Name    string     `json:"name"`
+	IP      netip.Addr `json:"ip"`
+	Offered bool       `json:"offered"`
+	Reason  string     `json:"reason,omitempty"`
+}
+
+type infoTransport struct {
+	Name   string `json:"name"`
+	Usable bool   `json:"usable"`
+	Reason string `json:"reason,omitempty"`
+}
+
+func infoCommand() *cobra.Command {
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "info",
+		Short: "Show this host's interfaces, its usable transports, and each setting with its source",
+		Args:  cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error {
+			report, err := gatherInfo(c.Context())
+			if err != nil {
+				return err
+			} else if asJSON {
+				return writeJSON(c.OutOrStdout(), report)
+			}
+			return report.write(c.OutOrStdout(), c.ErrOrStderr())
+		},
+	}
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
+
+func gatherInfo(ctx context.Context) (*infoReport, error) {
+	set, err := settings.Resolve(settings.Given{})
+	if err != nil {
+		return nil, err
+	}
+	locals, err := transport.System{}.Locals()
+	if err != nil {
+		return nil, err
+	}
+	report := &infoReport{
+		Platform: runtime.GOOS + "/" + runtime.GOARCH, Go: runtime.Version(), Protocol: handshake.Spoken.Most,
+		Interfaces: describeInterfaces(locals, set),
+		Transports: []infoTransport{describeTransport(ctx, "shm", set.Shm), describeTransport(ctx, "tcp", set.TCP)},
+		Settings:   set.Origins,
+		Warnings:   unknownVariables(os.Environ(), set.Origins),
+	}
+	if len(locals) > 0 && len(address.Choose(locals, set.Interfaces)) == 0 {
+		report.Warnings = append(report.Warnings, "SENNIT_INTERFACES selects none of this host's addresses")
+	}
+	return report, ctx.Err()
+}
+
+// describeInterfaces says which addresses a node that listens on every interface would put in its own.
+func describeInterfaces(locals []address.Local, set *settings.Settings) []infoInterface {
+	chosen, list := address.Choose(locals, set.Interfaces), []infoInterface{}
+	for _, local := range locals {
+		each := infoInterface{Name: local.Interface, IP: local.IP}
+		switch at := slices.Index(chosen, local); {
+		case at >= 0 && at+len(set.Advertise) < address.MostCandidates:
+			each.Offered = true
+		case at >= 0:
+			each.Reason = fmt.Sprintf("an address lists at most %d places", address.MostCandidates)
+		case !set.Interfaces.Allows(local):
+			each.Reason = "SENNIT_INTERFACES leaves it out"
+		case local.IP.IsLoopback():
+			each.Reason = "one loopback address is enough"
+		default:
+			each.Reason = "link-local, and there is a better one"
+		}
+		list = append(list, each)
+	}
+	return list
+}
+
+func describeTransport(ctx context.Context, name string, allowed bool) infoTransport {
+	if !allowed {
+		return infoTransport{Name: name, Reason: "SENNIT_TRANSPORTS leaves it out"}
+	} else if err := tryTransport(ctx, name); err != nil {
+		return infoTransport{Name: name, Reason: err.Error()}
+	}
+	return infoTransport{Name: name, Usable: true}
+}
+
+// tryTransport makes a round trip between two nodes on loopback that have only that transport.
+func tryTransport(ctx context.Context, name string) error {
+	ctx, cancel := context.WithTimeout(ctx, trialTime)
+	defer cancel()
+	config := measure.Loopback(name, "")
+	listener, err := sennit.New(config)
+	if err != nil {
+		return err
+	}
+	defer measure.Drop(listener)
+	config.Listen = ""
+	dialler, err := sennit.New(config)
+	if err != nil {
+		return err
+	}
+	defer measure.Drop(dialler)
+	peer, err := dialler.TryDial(ctx, listener.Addr())
+	if failed, ok := errors.AsType[*sennit.DialError](err); ok && len(failed.Tried) > 0 {
+		return failed.Tried[0].Err
+	} else if err != nil {
+		return err
+	}
+	_, err = peer.Ping(ctx)
+	return err
+}
+
+// unknownVariables never shows a value, which could be a secret under a misspelt name.
+func unknownVariables(environment []string, origins []settings.Origin) []string {
+	known := []string{"SENNIT_SECRET"} // it has no origin when there is no authentication
+	for _, origin := range origins {
+		known = append(known, origin.Variable)
+	}
+	warnings := []string{}
+	for _, entry := range environment {
+		name, _, _ := strings.Cut(entry, "=")
+		if upper := strings.ToUpper(name); strings.HasPrefix(upper, "SENNIT_") && !slices.Contains(known, name) {
+			nearest := slices.MinFunc(known, func(a, b string) int { return editDistance(upper, a) - editDistance(upper, b) })
+			warnings = append(warnings, fmt.Sprintf("%s is not a setting; the nearest is %s", name, nearest))
+		}
+	}
+	slices.Sort(warnings)
+	return warnings
+}
+
+// editDistance counts the bytes to insert, delete or replace to turn a into b.
+func editDistance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0]++
+		for j := range len(b) {
+			if a[i] != b[j] {
+				diagonal++
+			}
+			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}
+
+func (r *infoReport) write(out, warnings io.Writer) error {
+	answer := func(yes bool, reason string) string {
+		if yes {
+			return "yes"
+		}
+		return "no: " + reason
+	}
+	interfaces := [][]string{{"INTERFACE", "ADDRESS", "OFFERED"}}
+	for _, each := range r.Interfaces {
+		interfaces = append(interfaces, []string{each.Name, each.IP.String(), answer(each.Offered, each.Reason)})
+	}
+	transports := [][]string{{"TRANSPORT", "USABLE"}}
+	for _, each := range r.Transports {
+		transports = append(transports, []string{each.Name, answer(each.Usable, each.Reason)})
+	}
+	origins := [][]string{{"SETTING", "VALUE", "SOURCE"}}
+	for _, each := range r.Settings {
+		origins = append(origins, []string{each.Variable, cmp.Or(each.Value, "-"), each.Source})
+	}
+	fmt.Fprintf(out, "Sennit, protocol %d, %s, %s\n", r.Protocol, r.Platform, r.Go)
+	for _, rows := range [][][]string{interfaces, transports, origins} {
+		fmt.Fprintln(out)
+		if err := writeTable(out, 0, rows); err != nil {
+			return err
+		}
+	}
+	for _, warning := range r.Warnings {
+		fmt.Fprintln(warnings, "warning:", printable(warning))
+	}
+	return nil
+}

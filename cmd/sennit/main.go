@@ -1,0 +1,65 @@
+// Command sennit measures and inspects Sennit. docs/cli.md describes it.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// Each subcommand has a file of its own.
+var commands = []func() *cobra.Command{
+	benchCommand,
+	infoCommand,
+	pingCommand,
+}
+
+const (
+	exitFailed      = 1
+	exitUsage       = 2
+	exitInterrupted = 130
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal kills
+	os.Exit(execute(ctx))
+}
+
+func execute(ctx context.Context) int {
+	root := &cobra.Command{
+		Use:           "sennit",
+		Short:         "Sennit moves messages between processes, over shared memory and TCP",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	// Whatever fails before a command's RunE, its PreRunE included, is a mistake in the arguments.
+	started := false
+	for _, build := range commands {
+		command := build()
+		run := command.RunE
+		command.RunE = func(c *cobra.Command, args []string) error {
+			started = true
+			return run(c, args)
+		}
+		root.AddCommand(command)
+	}
+	command, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return 0
+	case ctx.Err() != nil:
+		fmt.Fprintf(os.Stderr, "%s: interrupted\n", command.CommandPath())
+		return exitInterrupted
+	}
+	fmt.Fprintf(os.Stderr, "%s: %s\n", command.CommandPath(), printable(err.Error(), '\n', '\t'))
+	if !started {
+		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", command.CommandPath())
+		return exitUsage
+	}
+	return exitFailed
+}
