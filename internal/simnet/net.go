@@ -1,0 +1,223 @@
+// Package simnet is a network in memory, with its kernels and its faults, for tests that run real
+// nodes in the virtual time of testing/synctest. docs/simulation.md says what it models.
+//
+//	net := simnet.New(simnet.Config{Seed: 7}) // inside synctest.Test
+//	defer net.Close()
+//	lan := net.LAN(100*time.Microsecond, 1e9)
+//	a, b := net.Host("a", lan).Start(), net.Host("b", lan).Start()
+//	node, err := a.Node(sennit.Config{Listen: ":7000"})
+//	...
+//	net.Partition(a.Host(), b.Host())
+//
+// All that happens is an event with a nanosecond to itself. Virtual time moves only when every
+// goroutine waits, so what one event sets off is over before the next begins.
+package simnet
+
+import (
+	"container/heap"
+	"context"
+	"fmt"
+	"hash/fnv"
+	"sync"
+	"time"
+)
+
+// Config sets up a network.
+type Config struct {
+	// Seed decides all that is left to chance, node identities included.
+	Seed uint64
+	// WindowBytes is the size of a socket's send buffer, and of its receive buffer. The default is
+	// 256 KiB.
+	WindowBytes int
+	// Backlog is the length of an accept queue. The default is 128.
+	Backlog int
+	// Rough makes some reads, writes and segments short, some wake-ups late, and some resets
+	// destroy what had arrived but was not yet read.
+	Rough bool
+	// Trace, if set, is given a line for each packet, fault and Note. It must not call the network.
+	Trace func(line string)
+}
+
+// Net is a network. Make it and use it inside one synctest bubble. Its methods, and those of its
+// parts, are safe from any goroutine there.
+type Net struct {
+	config  Config
+	began   time.Time
+	timer   *time.Timer
+	stop    chan struct{}
+	stopped sync.WaitGroup
+
+	mu        sync.Mutex // guards all of the package's state; taken inside a node's lock, never around it
+	events    events
+	serial    uint64
+	digest    uint64
+	lans      []*LAN
+	hosts     []*Host
+	processes []*Process
+	trips     []*trip
+}
+
+// New starts a network with no hosts.
+func New(config Config) *Net {
+	if config.WindowBytes == 0 {
+		config.WindowBytes = 256 << 10
+	}
+	if config.Backlog == 0 {
+		config.Backlog = 128
+	}
+	n := &Net{config: config, began: time.Now(), timer: time.NewTimer(time.Hour), stop: make(chan struct{})}
+	n.stopped.Go(n.run)
+	return n
+}
+
+// Close kills every process, frees the nodes that [Process.Node] made, and stops the network.
+func (n *Net) Close() {
+	n.mu.Lock()
+	processes := n.processes
+	n.mu.Unlock()
+	for _, p := range processes {
+		p.Kill()
+	}
+	// A second Close of a node waits for the first on a mutex, which would stop virtual time.
+	time.Sleep(time.Second)
+	ended, cancel := context.WithCancel(context.Background())
+	cancel()
+	for _, p := range processes {
+		for _, node := range p.nodes {
+			_ = node.Close(ended) // a dead process reports to nobody
+		}
+	}
+	close(n.stop)
+	n.stopped.Wait()
+}
+
+// Now gives the virtual time since New.
+func (n *Net) Now() time.Duration { return time.Since(n.began) }
+
+// After calls f, which must not block, at an instant of its own once d has passed.
+func (n *Net) After(d time.Duration, f func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.schedule(d, 0, nil, func() { n.unlocked(f) })
+}
+
+// Note adds a line to the trace and to the digest.
+func (n *Net) Note(format string, args ...any) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.note(format, args...)
+}
+
+// Digest sums up every packet, fault and Note so far, each with its instant.
+func (n *Net) Digest() uint64 {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.digest
+}
+
+func (n *Net) note(format string, args ...any) {
+	line := fmt.Sprintf(format, args...)
+	n.digest += mix(uint64(n.Now()), hashText(line))
+	n.trace(line)
+}
+
+func (n *Net) trace(line string) {
+	if n.config.Trace != nil {
+		n.config.Trace(fmt.Sprintf("%13.9f %s", n.Now().Seconds(), line))
+	}
+}
+
+func hashText(text string) uint64 {
+	h := fnv.New64a()
+	_, _ = h.Write([]byte(text)) // never fails
+	return h.Sum64()
+}
+
+func mix(words ...uint64) (h uint64) {
+	for _, word := range words {
+		h = (h ^ word) * 0x9e3779b97f4a7c15
+		h = (h ^ h>>29) * 0xbf58476d1ce4e5b9
+		h ^= h >> 32
+	}
+	return h
+}
+
+// chance gives a number below limit. It depends on the seed, the instant and key, and not on what
+// was drawn before, so the order in which one instant's goroutines run does not change it.
+func (n *Net) chance(key uint64, limit int) int {
+	return int(mix(n.config.Seed, uint64(n.Now()), key) % uint64(limit))
+}
+
+func (n *Net) unlocked(f func()) {
+	n.mu.Unlock()
+	defer n.mu.Lock()
+	f()
+}
+
+// An event runs with the lock held. Of those due together, the lowest key goes first.
+type event struct {
+	at          time.Duration
+	key, serial uint64
+	process     *Process // if set, the event waits while that is paused
+	do          func()
+}
+
+func (n *Net) schedule(d time.Duration, key uint64, p *Process, do func()) {
+	n.serial++
+	n.push(d, &event{key: key, serial: n.serial, process: p, do: do})
+}
+
+func (n *Net) push(d time.Duration, e *event) {
+	e.at = n.Now() + max(d, 1)
+	if heap.Push(&n.events, e); n.events[0] == e {
+		n.setTimer()
+	}
+}
+
+func (n *Net) setTimer() {
+	if len(n.events) > 0 {
+		n.timer.Reset(max(1, n.events[0].at-n.Now()))
+	}
+}
+
+func (n *Net) run() {
+	defer n.timer.Stop()
+	for {
+		select {
+		case <-n.stop:
+			return
+		case <-n.timer.C:
+		}
+		n.mu.Lock()
+		if len(n.events) > 0 && n.events[0].at <= n.Now() {
+			if e := heap.Pop(&n.events).(*event); e.process != nil && e.process.paused {
+				e.process.held = append(e.process.held, e)
+			} else {
+				e.do()
+			}
+		}
+		n.setTimer()
+		n.mu.Unlock()
+	}
+}
+
+type events []*event
+
+func (h events) Len() int      { return len(h) }
+func (h events) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
+func (h *events) Push(e any)   { *h = append(*h, e.(*event)) }
+
+func (h events) Less(i, j int) bool {
+	a, b := h[i], h[j]
+	if a.at != b.at {
+		return a.at < b.at
+	}
+	return a.key < b.key || a.key == b.key && a.serial < b.serial
+}
+
+func (h *events) Pop() any {
+	last := len(*h) - 1
+	e := (*h)[last]
+	(*h)[last], *h = nil, (*h)[:last]
+	return e
+}
