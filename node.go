@@ -112,7 +112,7 @@ func (n *Node) Recv(ctx context.Context, tag Tag, buf []byte) (Info, error) {
 // reported it. Calling Close again gives the same result.
 func (n *Node) Close(ctx context.Context) error { return n.mesh.Close(ctx) }
 
-// leave ends a call that began with engine.Enter.
+// leave ends a call that began with engine.Lock.
 func (n *Node) leave() {
 	if n.core.Dirty() {
 		n.core.Flush()

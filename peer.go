@@ -69,7 +69,7 @@ func (p *Peer) StartRecv(tag Tag, buf []byte) Request {
 // process, which may not have received it yet. A message that waits for its receive keeps Flush
 // waiting too. The error is an [*UndeliveredError].
 func (p *Peer) Flush(ctx context.Context) error {
-	p.node.engine.Enter()
+	p.node.engine.Lock()
 	defer p.node.leave()
 	return p.node.awaitFlush(ctx, p.session.StartFlush(nil))
 }
@@ -77,7 +77,7 @@ func (p *Peer) Flush(ctx context.Context) error {
 // Ping gives the time of one round trip to the other process.
 func (p *Peer) Ping(ctx context.Context) (time.Duration, error) {
 	began := time.Now()
-	p.node.engine.Enter()
+	p.node.engine.Lock()
 	if _, err := p.node.finish(ctx, p.session.StartPing()); err != nil {
 		return 0, err
 	}

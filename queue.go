@@ -62,7 +62,7 @@ func (q *Queue) Add(r Request, token uint64) error {
 	} else if r.node != n {
 		return errors.New("the request belongs to another node than the queue")
 	}
-	n.engine.Enter()
+	n.engine.Lock()
 	defer n.mesh.Unlock()
 	if q.closed {
 		return errQueueClosed
@@ -107,7 +107,7 @@ func (q *Queue) wakeAll() {
 
 // Poll fills out with results, in the order of completion, and gives how many. It never waits.
 func (q *Queue) Poll(out []Completion) int {
-	q.node.engine.Enter()
+	q.node.engine.Lock()
 	defer q.node.leave()
 	return q.take(out)
 }
@@ -128,7 +128,7 @@ func (q *Queue) take(out []Completion) (count int) {
 // Wait is [Queue.Poll] that waits for at least one result, unless out is empty.
 func (q *Queue) Wait(ctx context.Context, out []Completion) (int, error) {
 	n := q.node
-	n.engine.Enter()
+	n.engine.Lock()
 	defer n.leave()
 	for q.ready.Empty() && len(out) > 0 {
 		if q.closed {
@@ -150,7 +150,7 @@ func (q *Queue) Wait(ctx context.Context, out []Completion) (int, error) {
 // descriptor.
 func (q *Queue) Close() {
 	n := q.node
-	n.engine.Enter()
+	n.engine.Lock()
 	defer n.leave()
 	if q.closed {
 		return

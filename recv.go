@@ -37,14 +37,32 @@ func (s *Space) Recv(ctx context.Context, from Match, buf []byte) (Info, error) 
 	if err := ctx.Err(); err != nil {
 		return Info{}, err
 	}
-	s.node.engine.Enter()
-	return s.node.finish(ctx, s.start(proto.Recv, from, buf, len(buf)))
+	n := s.node
+	n.engine.Lock()
+	if p := from.Peer; s.owns(p) {
+		if ring := s.space.Direct(p.session); ring != nil {
+			if word, stamp := ring.Expect(); n.engine.Glance(p.peer.Hint, word, stamp) {
+				if tag, size := p.session.TakeDirect(uint64(from.Tag), uint64(from.Ignore), buf); size >= 0 {
+					n.engine.Leave(n.core.Pending())
+					return Info{Peer: p, Tag: Tag(tag), Len: size}, nil
+				}
+			}
+		}
+	}
+	return n.finish(ctx, s.start(proto.Recv, from, buf, len(buf)))
 }
 
 // StartRecv starts a [Space.Recv]. buf is Sennit's until the request completes or is abandoned.
 func (s *Space) StartRecv(from Match, buf []byte) Request {
-	s.node.engine.Enter()
-	return s.node.started(s.start(proto.Recv, from, buf, len(buf)))
+	n := s.node
+	if n.engine.Lock(); s.owns(from.Peer) && from.Ignore == 0 {
+		if op := s.space.TryPost(from.Peer.session, uint64(from.Tag), buf); op != nil {
+			r := Request{node: n, op: op, generation: op.Generation}
+			n.engine.Leave(n.core.Pending())
+			return r
+		}
+	}
+	return n.started(s.start(proto.Recv, from, buf, len(buf)))
 }
 
 // RecvNew receives a message into a new slice. One longer than maxBytes fails it with
@@ -67,20 +85,20 @@ func (s *Space) Peek(ctx context.Context, from Match) (Info, error) {
 	if err := ctx.Err(); err != nil {
 		return Info{}, err
 	}
-	s.node.engine.Enter()
+	s.node.engine.Lock()
 	return s.node.finish(ctx, s.start(proto.Peek, from, nil, 0))
 }
 
 // StartPeek starts a [Space.Peek].
 func (s *Space) StartPeek(from Match) Request {
-	s.node.engine.Enter()
+	s.node.engine.Lock()
 	return s.node.started(s.start(proto.Peek, from, nil, 0))
 }
 
 // TryPeek is [Space.Peek] with no waiting. It reports false if no message matches now.
 func (s *Space) TryPeek(from Match) (info Info, found bool, err error) {
 	n := s.node
-	n.engine.Enter()
+	n.engine.Lock()
 	defer n.leave()
 	op := s.start(proto.Peek, from, nil, 0)
 	found = n.tryOnce(op)
@@ -108,7 +126,7 @@ func (s *Space) claim(ctx context.Context, from Match, limit int, wait bool) (m 
 		return Message{}, err
 	}
 	n := s.node
-	n.engine.Enter()
+	n.engine.Lock()
 	defer n.leave()
 	op := s.start(proto.Claim, from, nil, limit)
 	if wait {
@@ -147,7 +165,7 @@ func (m Message) Recv(ctx context.Context, buf []byte) (Info, error) {
 	if m.node == nil {
 		return Info{}, ErrSpent
 	}
-	m.node.engine.Enter()
+	m.node.engine.Lock()
 	return m.node.finish(ctx, m.start(buf))
 }
 
@@ -156,7 +174,7 @@ func (m Message) StartRecv(buf []byte) Request {
 	if m.node == nil {
 		return Request{}
 	}
-	m.node.engine.Enter()
+	m.node.engine.Lock()
 	return m.node.started(m.start(buf))
 }
 
@@ -166,7 +184,7 @@ func (m Message) Discard() {
 	if m.node == nil {
 		return
 	}
-	m.node.engine.Enter()
+	m.node.engine.Lock()
 	defer m.node.leave()
 	if m.message.Generation == m.generation {
 		_ = m.node.core.Discard(m.message) // that it had been withdrawn makes no difference

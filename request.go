@@ -40,7 +40,13 @@ func (r Request) Wait(ctx context.Context) (Info, error) {
 	if n == nil {
 		return Info{}, ErrSpent
 	}
-	n.engine.Enter()
+	n.engine.Lock()
+	if op := r.op; op.Generation == r.generation && op.Succeeded() && !op.Session.Gathering() {
+		info := Info{Peer: op.Session.Owner.(*Peer), Tag: Tag(op.Tag), Len: op.Len}
+		n.core.Recycle(op)
+		n.engine.Leave(n.core.Pending())
+		return info, nil
+	}
 	info, err := r.wait(ctx)
 	n.leave()
 	return info, err
@@ -69,7 +75,7 @@ func (r Request) Test() (info Info, done bool, err error) {
 	if n == nil {
 		return Info{}, true, ErrSpent
 	}
-	n.engine.Enter()
+	n.engine.Lock()
 	defer n.leave()
 	if err := r.check(); err != nil {
 		return Info{}, true, err
@@ -86,7 +92,7 @@ func (r Request) Test() (info Info, done bool, err error) {
 // that waits for its receive, only the peer knows which it is, so the result takes a round trip.
 func (r Request) Cancel() {
 	if n := r.node; n != nil {
-		n.engine.Enter()
+		n.engine.Lock()
 		defer n.leave()
 		if r.op.Generation == r.generation {
 			n.core.Cancel(r.op)
@@ -103,7 +109,7 @@ func (r Request) Abandon() (Info, error) {
 	if n == nil {
 		return Info{}, ErrSpent
 	}
-	n.engine.Enter()
+	n.engine.Lock()
 	defer n.leave()
 	if r.op.Generation != r.generation {
 		return Info{}, ErrSpent
@@ -127,7 +133,7 @@ func WaitAll(ctx context.Context, requests []Request) error {
 			i++
 			continue
 		}
-		n.engine.Enter()
+		n.engine.Lock()
 		for ; i < len(requests) && requests[i].node == n; i++ {
 			r := requests[i]
 			if _, err := r.wait(ctx); err != nil {
@@ -159,7 +165,7 @@ func WaitAny(ctx context.Context, requests []Request) (int, Info, error) {
 	if n == nil {
 		return -1, Info{}, ErrSpent
 	}
-	n.engine.Enter()
+	n.engine.Lock()
 	defer n.leave()
 	i := firstReady(requests)
 	if i < 0 {

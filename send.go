@@ -15,10 +15,11 @@ const (
 
 // Send is [Peer.Send] in this space.
 func (s *Space) Send(ctx context.Context, to *Peer, tag Tag, buf []byte) error {
-	if err := s.enterSend(ctx, to); err != nil {
+	if err := s.checkSend(ctx, to); err != nil {
 		return err
 	}
-	if n := s.node; s.space.TrySend(to.session, uint64(tag), buf) {
+	n := s.node
+	if n.engine.Lock(); s.space.TrySend(to.session, uint64(tag), buf) {
 		if n.core.Dirty() && to.session.Gather(sendsBeforeGathering) {
 			n.engine.Settle()
 		} else {
@@ -32,36 +33,47 @@ func (s *Space) Send(ctx context.Context, to *Peer, tag Tag, buf []byte) error {
 
 // SendParts sends the parts, joined, as one message.
 func (s *Space) SendParts(ctx context.Context, to *Peer, tag Tag, parts ...[]byte) error {
-	if err := s.enterSend(ctx, to); err != nil {
+	if err := s.checkSend(ctx, to); err != nil {
 		return err
 	}
+	s.node.engine.Lock()
 	_, err := s.node.finish(ctx, s.space.StartSend(to.session, proto.Send, uint64(tag), nil, parts))
 	return err
 }
 
 // SendSync is a send that, however small, completes only once a receive has taken the message.
 func (s *Space) SendSync(ctx context.Context, to *Peer, tag Tag, buf []byte) error {
-	if err := s.enterSend(ctx, to); err != nil {
+	if err := s.checkSend(ctx, to); err != nil {
 		return err
 	}
+	s.node.engine.Lock()
 	_, err := s.node.finish(ctx, s.space.StartSend(to.session, proto.SyncSend, uint64(tag), buf, nil))
 	return err
 }
 
-func (s *Space) enterSend(ctx context.Context, to *Peer) error {
-	if !s.owns(to) {
+func (s *Space) checkSend(ctx context.Context, to *Peer) error {
+	if to == nil || to.node != s.node {
 		return errForeignPeer
 	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	s.node.engine.Enter()
-	return nil
+	return ctx.Err()
 }
 
 // StartSend is [Peer.StartSend] in this space.
 func (s *Space) StartSend(to *Peer, tag Tag, buf []byte) Request {
-	return s.startSend(to, proto.Send, tag, buf, nil)
+	if !s.owns(to) {
+		return s.startSend(to, proto.Send, tag, buf, nil)
+	}
+	n := s.node
+	if n.engine.Lock(); !s.space.TrySend(to.session, uint64(tag), buf) {
+		return n.startedSend(s.space.StartSend(to.session, proto.Send, uint64(tag), buf, nil))
+	}
+	op := n.core.Sent(to.session, uint64(tag), len(buf))
+	if n.core.Dirty() {
+		return n.startedSend(op)
+	}
+	r := Request{node: n, op: op, generation: op.Generation}
+	n.engine.Leave(n.core.Pending())
+	return r
 }
 
 // StartSendParts starts a [Space.SendParts]. The parts are Sennit's until the request completes or
@@ -77,13 +89,16 @@ func (s *Space) StartSendSync(to *Peer, tag Tag, buf []byte) Request {
 
 func (s *Space) startSend(to *Peer, kind proto.Kind, tag Tag, buf []byte, parts [][]byte) Request {
 	n := s.node
-	n.engine.Enter()
+	n.engine.Lock()
 	if !s.owns(to) {
 		return n.started(n.core.Failed(errForeignPeer))
 	}
-	op := s.space.StartSend(to.session, kind, uint64(tag), buf, parts)
+	return n.startedSend(s.space.StartSend(to.session, kind, uint64(tag), buf, parts))
+}
+
+func (n *Node) startedSend(op *proto.Op) Request {
 	r := Request{node: n, op: op, generation: op.Generation}
-	gathered := n.core.Dirty() && to.session.Gather(startsBeforeGathering)
+	gathered := n.core.Dirty() && op.Session.Gather(startsBeforeGathering)
 	n.engine.Leave(gathered || n.core.Pending())
 	return r
 }

@@ -38,7 +38,7 @@ func (s *Space) Flush(ctx context.Context, to *Peer) error {
 	if !s.owns(to) {
 		return errForeignPeer
 	}
-	s.node.engine.Enter()
+	s.node.engine.Lock()
 	defer s.node.leave()
 	return s.node.awaitFlush(ctx, to.session.StartFlush(s.space))
 }
@@ -48,7 +48,7 @@ func (s *Space) Flush(ctx context.Context, to *Peer) error {
 // peers then get [ErrPeerClosed], after what was sent to them.
 func (s *Space) Close(ctx context.Context) error {
 	n := s.node
-	n.engine.Enter()
+	n.engine.Lock()
 	defer n.mesh.Unlock()
 	var failures []error
 	for _, flush := range s.space.StartClose() {

@@ -1,3 +1,3 @@
-// Package cpu holds the few instructions that Go does not offer. The hints change no memory and
-// cannot fault, so leaving them out, as other architectures do, costs only time.
+// Package cpu holds the few instructions that Go does not offer. They are hints, which cannot
+// fault: other architectures do without, and lose only time.
 package cpu

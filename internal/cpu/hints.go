@@ -2,10 +2,13 @@
 
 package cpu
 
-// PrefetchWrite asks for sole ownership of the cache line at p, without waiting for it.
+import "sync/atomic"
+
+// Publish is word.Store(v). It also asks for sole ownership of the cache lines at near and far,
+// without waiting for them.
 //
 //go:noescape
-func PrefetchWrite(p *byte)
+func Publish(word *atomic.Uint64, v uint64, near, far *byte)
 
 // Relax tells the processor that this is a spin loop.
 func Relax()

@@ -1,9 +1,20 @@
 #include "textflag.h"
 
-// func PrefetchWrite(p *byte)
-TEXT ·PrefetchWrite(SB), NOSPLIT, $0-8
-	MOVQ p+0(FP), AX
+// func Publish(word *atomic.Uint64, v uint64, near, far *byte)
+//
+// A plain store and then a fence order memory as the XCHG of sync/atomic does. But the store
+// queues up right behind those that filled its line, so a reader that polls the line cannot take
+// it away in between.
+TEXT ·Publish(SB), NOSPLIT, $0-32
+	MOVQ word+0(FP), BX
+	MOVQ v+8(FP), CX
+	MOVQ near+16(FP), AX
+	MOVQ far+24(FP), DX
+	MOVQ CX, (BX)
 	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX), which the assembler lacks
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x0a // PREFETCHW (DX)
+	LOCK
+	ADDQ $0, v+8(FP)
 	RET
 
 // func Relax()

@@ -1,9 +1,14 @@
 #include "textflag.h"
 
-// func PrefetchWrite(p *byte)
-TEXT ·PrefetchWrite(SB), NOSPLIT, $0-8
-	MOVD p+0(FP), R0
-	PRFM (R0), PSTL1KEEP
+// func Publish(word *atomic.Uint64, v uint64, near, far *byte)
+TEXT ·Publish(SB), NOSPLIT, $0-32
+	MOVD word+0(FP), R0
+	MOVD v+8(FP), R1
+	MOVD near+16(FP), R2
+	MOVD far+24(FP), R3
+	STLR R1, (R0) // as sync/atomic stores
+	PRFM (R2), PSTL1KEEP
+	PRFM (R3), PSTL1KEEP
 	RET
 
 // func Relax()

@@ -2,8 +2,10 @@
 
 package cpu
 
-// PrefetchWrite does nothing here.
-func PrefetchWrite(*byte) {}
+import "sync/atomic"
+
+// Publish is word.Store(v).
+func Publish(word *atomic.Uint64, v uint64, _, _ *byte) { word.Store(v) }
 
 // Relax does nothing here.
 func Relax() {}

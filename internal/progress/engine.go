@@ -71,7 +71,10 @@ type Counters struct {
 
 // Engine is a node's lock, and the polling of its links. Methods need the lock unless they say otherwise.
 type Engine struct {
-	mu      sync.Mutex
+	lock
+	// easy says that Leave has nothing to do: the timer runs, callers are trusted, and one has been seen.
+	easy bool
+
 	hot     []*Slot
 	retired []func() // frees what the spinner may be watching
 
@@ -99,10 +102,9 @@ type Engine struct {
 	began    time.Time
 	counters Counters
 
-	_       [64]byte
-	nudges  atomic.Uint64 // tells the spinner to take the lock and look again
-	_       [64]byte
-	blocked atomic.Int32 // goroutines waiting for mu
+	_      [64]byte
+	nudges atomic.Uint64 // tells the spinner to take the lock and look again
+	_      [64]byte
 }
 
 // New starts an engine.
@@ -115,6 +117,7 @@ func New(options Options) (*Engine, error) {
 		stop:    make(chan struct{}),
 		began:   time.Now(),
 	}
+	e.init()
 	e.timer.Stop()
 	if e.mode != Block {
 		e.pace.init()
@@ -141,43 +144,16 @@ func (e *Engine) Close() {
 	e.stopped.Wait()
 	e.Lock()
 	for len(e.retired) > 0 && e.watching { // the spinner has been nudged, and is on its way in
-		e.mu.Unlock()
+		e.Unlock()
 		runtime.Gosched()
 		e.Lock()
 	}
 	e.reap()
-	e.mu.Unlock()
+	e.Unlock()
 }
 
 // Counters gives the counts so far.
 func (e *Engine) Counters() Counters { return e.counters }
-
-// Lock takes the lock. Release it with Settle, or with Unlock if no link was touched.
-func (e *Engine) Lock() {
-	if !e.mu.TryLock() {
-		e.lockSlow()
-	}
-}
-
-func (e *Engine) lockSlow() {
-	e.blocked.Add(1)
-	e.mu.Lock()
-	e.blocked.Add(-1)
-}
-
-// Unlock releases the lock.
-func (e *Engine) Unlock() { e.mu.Unlock() }
-
-// breathe lets others have the lock in the middle of a long run of work. Go's mutex would keep
-// them out for a millisecond.
-func (e *Engine) breathe() {
-	if e.blocked.Load() == 0 {
-		return
-	}
-	e.mu.Unlock()
-	runtime.Gosched()
-	e.Lock()
-}
 
 // now is never zero.
 func (e *Engine) now() time.Duration { return time.Since(e.began) + 1 }
@@ -210,7 +186,7 @@ func (e *Engine) Remove(s *Slot, free func()) {
 	if e.last == s {
 		e.last = nil
 	}
-	e.retired = append(e.retired, free)
+	e.retired, e.easy = append(e.retired, free), false
 	e.nudge()
 }
 

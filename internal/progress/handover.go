@@ -1,6 +1,9 @@
 package progress
 
-import "time"
+import (
+	"sync/atomic"
+	"time"
+)
 
 const (
 	// handoverAfter bounds how long hot links go unpolled when a trusted caller does not come back.
@@ -9,25 +12,17 @@ const (
 	promptly = 100 * time.Microsecond
 )
 
-// Enter takes the lock for a caller, who ends with Leave or Settle.
-func (e *Engine) Enter() {
-	if !e.mu.TryLock() {
-		e.lockSlow()
-	}
-	e.visited = true
-}
-
 // Leave releases the lock at the end of a call that may well be followed by another. pending says
 // whether any operation is still under way.
 func (e *Engine) Leave(pending bool) {
-	if !e.ticking || !e.trusted || e.recent.count != 0 || e.retired != nil {
+	if !e.easy || !atomic.CompareAndSwapUint32(&e.state, locked, unlocked) {
 		e.leaveSlow(pending)
 	}
-	e.mu.Unlock()
 }
 
 func (e *Engine) leaveSlow(pending bool) {
 	e.reap()
+	e.visited = true
 	switch {
 	case e.spinning || len(e.hot) == 0:
 	case e.noTimer || e.recent.any(e):
@@ -39,30 +34,28 @@ func (e *Engine) leaveSlow(pending bool) {
 		e.ticking = true
 		e.timer.Reset(handoverAfter)
 	}
+	e.easy = e.ticking && e.trusted && e.recent.count == 0 && e.retired == nil
+	e.Unlock()
 }
 
 // Settle releases the lock, leaving no work for later.
 func (e *Engine) Settle() {
 	e.reap()
 	e.settle()
-	e.mu.Unlock()
+	e.Unlock()
 }
 
 // settle arms the hot links, and wakes the background for those that have work already.
 func (e *Engine) settle() {
-	if e.spinning || e.arm(false) {
-		return
-	}
-	select {
-	case e.kick <- struct{}{}:
-	default:
+	if !e.spinning && !e.arm(false) {
+		notify(e.kick)
 	}
 }
 
 // judge decides, as a caller starts to wait, whether it came back soon enough to be trusted.
 func (e *Engine) judge() {
 	e.trusted = e.now()-e.leftAt < promptly
-	e.leftAt = 0
+	e.leftAt, e.easy = 0, false
 }
 
 // Ready is the wake-up of a source that has no descriptor. Call it without the lock.
@@ -70,7 +63,7 @@ func (e *Engine) Ready(s *Slot) {
 	e.Lock()
 	e.wake(s)
 	e.serve()
-	e.mu.Unlock()
+	e.Unlock()
 }
 
 func (e *Engine) wake(s *Slot) {
@@ -114,11 +107,12 @@ func (e *Engine) help() {
 			e.Lock()
 			e.tick()
 		}
-		e.mu.Unlock()
+		e.Unlock()
 	}
 }
 
 func (e *Engine) tick() {
+	e.easy = false
 	if !e.visited && !e.spinning {
 		e.ticking = false
 		if len(e.hot) > 0 {
@@ -141,6 +135,7 @@ func (e *Engine) tick() {
 		}
 	}
 	e.arm(true)
+	e.easy = false // a caller may have come while the lock was open
 	if e.ticking = len(e.hot) > 0; e.ticking {
 		e.timer.Reset(handoverAfter)
 	}
@@ -158,6 +153,7 @@ type recent struct {
 func (r *recent) add(e *Engine) (epoch uint64) {
 	r.any(e)
 	r.count++
+	e.easy = false
 	r.last = e.now()
 	return r.epoch
 }

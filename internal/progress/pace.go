@@ -14,6 +14,7 @@ import (
 )
 
 const (
+	glanceLooks      = 2048
 	tightLooks       = 256 // at memory, before the first yield: a few microseconds
 	tightSocketLooks = 64  // at sockets: a loopback round trip or two
 

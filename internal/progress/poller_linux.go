@@ -47,7 +47,7 @@ func (p *poller) run(e *Engine) {
 	// with an error when the file is closed.
 	_ = raw.Read(func(uintptr) bool {
 		e.Lock()
-		defer e.mu.Unlock()
+		defer e.Unlock()
 		for p.harvest(e) {
 			e.serve()
 			e.breathe()
@@ -59,7 +59,7 @@ func (p *poller) run(e *Engine) {
 func (p *poller) close(e *Engine) {
 	e.Lock()
 	p.closed = true
-	e.mu.Unlock()
+	e.Unlock()
 	_ = p.file.Close() // nothing is written to it
 }
 

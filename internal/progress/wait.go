@@ -3,6 +3,7 @@ package progress
 import (
 	"context"
 	"runtime"
+	"sync/atomic"
 )
 
 // Waiter is one caller's wait. Whoever finishes its operation calls Fire.
@@ -66,6 +67,30 @@ func (e *Engine) expect(hint *Slot) {
 	}
 }
 
+// Glance spins on one word of s for a microsecond or so, and reports whether its upper half has
+// become stamp. It keeps the lock, so the caller need not register its wait, but stops if somebody wants it.
+func (e *Engine) Glance(s *Slot, word *atomic.Uint64, stamp uint64) bool {
+	if !s.hot || e.spinning {
+		return false
+	}
+	if s.used = true; e.leftAt != 0 {
+		e.judge()
+	}
+	looks := glanceLooks
+	if len(e.hot) > 1 || e.mode == Block || e.pace.crowded != 0 {
+		looks = 1
+	}
+	for range looks {
+		if word.Load()>>32 == stamp {
+			return true
+		}
+		if e.blocked.Load() != 0 {
+			break
+		}
+	}
+	return false
+}
+
 // Turn polls once, for a caller that will not wait.
 func (e *Engine) Turn(hint *Slot) {
 	if e.leftAt != 0 {
@@ -104,7 +129,7 @@ func (e *Engine) spin(ctx context.Context, w *Waiter) {
 			s.Source.Watch(&e.watch)
 		}
 		e.watching = true
-		e.mu.Unlock()
+		e.Unlock()
 		seen := e.idle(ctx)
 		e.Lock()
 		e.watching = false
@@ -124,7 +149,7 @@ func (e *Engine) yieldToWoken() {
 		return
 	}
 	e.woke = false
-	e.mu.Unlock()
+	e.Unlock()
 	runtime.Gosched()
 	e.Lock()
 }
@@ -140,7 +165,7 @@ func (e *Engine) park(ctx context.Context, w *Waiter) {
 	e.counters.Parks++
 	w.epoch = e.recent.add(e)
 	since := e.recent.last
-	e.mu.Unlock()
+	e.Unlock()
 	select {
 	case <-w.signal:
 		e.Lock()

@@ -23,6 +23,7 @@ type pool struct {
 
 type account struct {
 	promised int // the peer may use it
+	booked   int // promised, as the pool last heard: it does not hear of every message
 	held     int // used by messages that wait here
 	window   int
 }
@@ -51,12 +52,18 @@ func (p *pool) offer(a *account, need int) int {
 
 func (p *pool) promise(a *account, n int) {
 	a.promised += n
-	p.promised += n
+	p.promised += a.promised - a.booked
+	p.freed += max(0, a.booked-a.promised)
+	a.booked = a.promised
 }
 
-func (p *pool) revoke(a *account, n int) {
-	p.promise(a, -n)
-	p.freed += n
+func (p *pool) revoke(a *account, n int) { p.promise(a, -n) }
+
+// book tells the pools what ln's peer has used.
+func (c *Core) book(ln *lane) {
+	ln.active = ln.active || ln.slotsIn.booked != ln.slotsIn.promised
+	c.slots.promise(&ln.slotsIn, 0)
+	c.bytes.promise(&ln.bytesIn, 0)
 }
 
 func (p *pool) hold(a *account, n int) {
@@ -70,13 +77,17 @@ func (s *Session) spend(ln *lane, cost int) error {
 		return errNoCredit
 	}
 	c := s.core
-	c.slots.revoke(&ln.slotsIn, 1)
-	c.bytes.revoke(&ln.bytesIn, cost)
-	ln.active = true
-	if ln.slotsIn.promised <= ln.slotsIn.window/2 || ln.bytesIn.promised <= ln.bytesIn.window/2 {
+	ln.slotsIn.promised--
+	ln.bytesIn.promised -= cost
+	if c.book(ln); ln.slotsIn.promised <= ln.slotsIn.window/2 || ln.bytesIn.promised <= ln.bytesIn.window/2 {
 		s.schedule(ln)
 	}
 	return nil
+}
+
+// ample reports whether ln's peer would need no more credit after another message of this cost.
+func (ln *lane) ample(cost int) bool {
+	return ln.slotsIn.promised-1 > ln.slotsIn.window>>1 && ln.bytesIn.promised-cost > ln.bytesIn.window>>1
 }
 
 // unhold gives back what a waiting message took.
@@ -107,6 +118,7 @@ func (c *Core) relieve() {
 // grant sends the peer whatever credit is due to it on ln.
 func (s *Session) grant(ln *lane) {
 	c, w := s.core, &ln.wanted
+	c.book(ln)
 	if ln.recall {
 		ln.recall = false
 		s.control(wire.Header{Kind: wire.Credit, Flags: wire.Recall, Space: ln.id}, 0, 0)
@@ -149,6 +161,7 @@ func (s *Session) grant(ln *lane) {
 // recallIfIdle asks for an idle lane's credit back when much is out. Tick calls it.
 func (s *Session) recallIfIdle(ln *lane) {
 	c := s.core
+	c.book(ln)
 	scarce := c.bytes.promised > c.bytes.size/4 || c.slots.promised > c.slots.size/4
 	if scarce && !ln.active && !ln.stopped && ln.slotsIn.promised+ln.bytesIn.promised > 0 && !ln.recalled {
 		ln.recall, ln.recalled = true, true

@@ -85,7 +85,12 @@ func (s *Session) setPrimary(l *Link) {
 }
 
 // Stats gives the counts so far.
-func (l *Link) Stats() LinkStats { return l.stats }
+func (l *Link) Stats() LinkStats {
+	if l.reader != nil {
+		return LinkStats{l.writer.Position(), l.reader.Position()}
+	}
+	return l.stats
+}
 
 // Poll reads and writes a bounded amount, and reports whether anything moved.
 func (l *Link) Poll() (moved bool) {
@@ -110,7 +115,7 @@ func (l *Link) Poll() (moved bool) {
 // Drain reads all that has arrived, up to more than any socket buffers. It is for a link that is
 // about to be given up.
 func (l *Link) Drain() {
-	for start := l.stats.BytesReceived; !l.closed && l.stats.BytesReceived-start < 64<<20; {
+	for start := l.Stats().BytesReceived; !l.closed && l.Stats().BytesReceived-start < 64<<20; {
 		read := l.readStream
 		if l.reader != nil {
 			read = l.readRing
@@ -188,7 +193,7 @@ func (l *Link) writeLast(h wire.Header) {
 		l.writeBacklog()
 		if frame := l.writer.ReserveLast(wire.HeaderBytes); frame != nil {
 			h.Put(frame)
-			l.commit(len(frame))
+			l.commit()
 		}
 		return
 	}

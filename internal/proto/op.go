@@ -56,27 +56,31 @@ type Op struct {
 	retracted bool
 	owed      bool // its failure is counted in Session.undelivered until someone sees it
 
+	next    *Op
+	left    int // a receive's limit, or the sends that a flush waits for
 	buf     []byte
-	parts   [][]byte // a gathered send has these in place of buf
 	space   *Space
+	receive match.Receive[Op]
+
+	parts   [][]byte // a gathered send has these in place of buf
 	lane    *lane
 	message *Message // being pulled, or claimed
 
-	receive match.Receive[Op]
-	queue   chain.Link[Op] // in lane.queue, Session.pushes, Session.pulls or Session.flushes
-	next    *Op
+	queue chain.Link[Op] // in lane.queue, Session.pushes, Session.pulls or Session.flushes
 
 	order uint64   // of a send, or of the last send before a flush
 	id    uint64   // the sequence number of a send's announcement, or of a flush's Sync
 	pull  uint64   // the sequence number of the current Pull, or 0
 	spans span.Set // left to send, or received so far
 	turn  int      // bytes pushed since this send last went to the back
-	left  int      // sends that a flush waits for
 	mark  uint64   // Eager frames that a flush needs acknowledged
 }
 
 // Done reports whether the operation has completed.
 func (op *Op) Done() bool { return op.state == done }
+
+// Succeeded reports whether the operation has completed with no error.
+func (op *Op) Succeeded() bool { return op.state == done && op.Err == nil }
 
 // Claimed gives the message that a Claim took.
 func (op *Op) Claimed() *Message { return op.message }
@@ -86,10 +90,15 @@ func (c *Core) newOp(kind Kind, s *Session, tag uint64) *Op {
 	if op == nil {
 		op = c.moreOps()
 	}
+	c.reuse(op, kind, s, tag)
+	return op
+}
+
+// reuse takes op, which is the first of the free ones.
+func (c *Core) reuse(op *Op, kind Kind, s *Session, tag uint64) {
 	c.freeOps = op.next
 	c.freeOpCount--
 	op.kind, op.Session, op.Tag, op.Len = kind, s, tag, 0
-	return op
 }
 
 func (c *Core) moreOps() *Op {
@@ -115,8 +124,14 @@ func (c *Core) Free(op *Op) {
 		op.settleDebt()
 		op.Err = nil
 	}
+	op.message = nil
+	c.Recycle(op)
+}
+
+// Recycle is Free for a send or a receive that has succeeded.
+func (c *Core) Recycle(op *Op) {
 	op.Generation++
-	op.Session, op.message, op.next = nil, nil, nil
+	op.Session = nil
 	if c.freeOpCount < keptOps {
 		op.next, c.freeOps = c.freeOps, op
 		c.freeOpCount++
@@ -140,10 +155,11 @@ func (c *Core) begin(op *Op, state opState) {
 // complete ends an operation that has begun and is in no list.
 func (c *Core) complete(op *Op, err error) {
 	c.pending--
-	op.state, op.buf, op.space = done, nil, nil
-	if err != nil {
-		op.Err = err
-	}
+	op.state, op.buf, op.space, op.Err = done, nil, nil, err
+	op.notify()
+}
+
+func (op *Op) notify() {
 	if notify := op.Notify; notify != nil {
 		op.Notify = nil
 		notify.Fire()

@@ -182,3 +182,6 @@ func (s *Session) EndBurst() {
 		s.touch()
 	}
 }
+
+// Gathering reports whether Gather has held anything back.
+func (s *Session) Gathering() bool { return s.burst.gathering }

@@ -135,7 +135,6 @@ func (s *Session) onEager(h *wire.Header, payload []byte) error {
 	if err := s.spend(ln, charge(len(payload))); err != nil {
 		return err
 	}
-	s.stats.MessagesReceived++
 	s.stats.BytesReceived += uint64(len(payload))
 	op := sp.taker(s, h.Tag, len(payload))
 	if op != nil && op.kind == Recv {

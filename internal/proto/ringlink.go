@@ -12,15 +12,19 @@ const (
 	// Large messages cross in pieces, so that both processes copy at once.
 	ringChunkBytes = 32 << 10
 	ringTurnBytes  = 256 << 10 // the most that one Poll moves each way
-	ringTurnFrames = 256
+	ringTurnFrames = 128
 )
 
 func (l *Link) readRing() (moved bool) {
 	s, c := l.session, l.session.core
-	eagerBefore, stop := s.eagerIn, l.stats.BytesReceived+ringTurnBytes
+	eagerBefore, stop := s.eagerIn, l.reader.Position()+ringTurnBytes
 	c.sated = false
 	// Stopping when the caller is sated leaves the next message for its receive, with no copy between.
-	for frames := 0; frames < ringTurnFrames && l.stats.BytesReceived < stop && !c.sated; frames++ {
+	for frames := 0; frames < ringTurnFrames && l.reader.Position() < stop && !c.sated; frames++ {
+		if l.readLines() {
+			moved = true
+			continue
+		}
 		frame, err := l.reader.Next()
 		if err == nil && frame == nil {
 			break
@@ -35,7 +39,6 @@ func (l *Link) readRing() (moved bool) {
 		if l.closed {
 			return true
 		}
-		l.stats.BytesReceived += uint64(len(frame))
 		if l.reader.Advance() {
 			l.driver.Bell()
 		}
@@ -69,8 +72,7 @@ func (l *Link) onRingFrame(frame []byte) error {
 	return l.session.arrived(op, int(h.Tag), len(payload))
 }
 
-func (l *Link) commit(frameBytes int) {
-	l.stats.BytesSent += uint64(frameBytes)
+func (l *Link) commit() {
 	if l.writer.Commit() {
 		l.driver.Bell()
 	}
@@ -83,7 +85,7 @@ func (l *Link) writeFrame(h *wire.Header, payload []byte) bool {
 	}
 	h.Put(frame)
 	copy(frame[wire.HeaderBytes:], payload)
-	l.commit(len(frame))
+	l.commit()
 	return true
 }
 
@@ -97,7 +99,7 @@ func (l *Link) writeBacklog() (moved bool) {
 			break
 		}
 		copy(frame[copy(frame, first):], second)
-		l.commit(len(frame))
+		l.commit()
 		log.Drop(1)
 		moved = true
 	}
@@ -127,7 +129,7 @@ func (l *Link) writeRing(stuck bool) (moved bool) {
 			h := dataHeader(op, from, n)
 			h.Put(frame)
 			op.copyOut(frame[wire.HeaderBytes:], from)
-			l.commit(len(frame))
+			l.commit()
 			s.pushed(op, n)
 			moved, budget = true, budget-n
 		}

@@ -20,7 +20,30 @@ func (sp *Space) TrySend(s *Session, tag uint64, buf []byte) bool {
 	if ln.sendErr != nil || !ln.queue.Empty() || len(buf) > s.eagerLimit || ln.slots == 0 || ln.bytes < charge(len(buf)) {
 		return false
 	}
+	if l := s.ring; l != nil && len(buf) <= linePayloadBytes && s.log.Len() == 0 {
+		if frame := l.writer.Line(); frame != nil {
+			s.seqOut++
+			wire.PutEager(frame[:], len(buf), s.seqOut, ln.id, tag)
+			copy(frame[wire.HeaderBytes:], buf)
+			if l.writer.CommitLine(wire.HeaderBytes + len(buf)) {
+				l.driver.Bell()
+			}
+			s.countEager(ln, len(buf))
+			return true
+		}
+	}
 	return s.sendEager(ln, tag, len(buf), buf, nil)
+}
+
+// Sent gives the operation for a message that TrySend has sent.
+func (c *Core) Sent(s *Session, tag uint64, n int) *Op {
+	op := c.freeOps
+	if op == nil {
+		op = c.moreOps()
+	}
+	c.reuse(op, Send, s, tag)
+	op.Len = n
+	return op
 }
 
 // StartSend starts a send of kind Send or SyncSend. Its payload is buf, or else parts joined.
@@ -28,9 +51,6 @@ func (sp *Space) StartSend(s *Session, kind Kind, tag uint64, buf []byte, parts 
 	c := sp.core
 	op := c.newOp(kind, s, tag)
 	op.Len = len(buf)
-	if kind == Send && parts == nil && sp.TrySend(s, tag, buf) {
-		return op
-	}
 	switch {
 	case s.err != nil:
 		op.Err = s.err
@@ -122,7 +142,7 @@ func (s *Session) sendEager(ln *lane, tag uint64, n int, buf []byte, parts [][]b
 		for _, part := range parts {
 			rest = rest[copy(rest, part):]
 		}
-		l.commit(len(frame))
+		l.commit()
 	} else {
 		if !s.hasRoom() {
 			return false
@@ -130,13 +150,16 @@ func (s *Session) sendEager(ln *lane, tag uint64, n int, buf []byte, parts [][]b
 		s.keep(&h, buf, parts)
 	}
 	s.seqOut++
+	s.countEager(ln, n)
+	return true
+}
+
+func (s *Session) countEager(ln *lane, n int) {
 	s.eagerOut++
 	ln.lastEager = s.eagerOut
 	ln.slots--
 	ln.bytes -= charge(n)
-	s.stats.MessagesSent++
 	s.stats.BytesSent += uint64(n)
-	return true
 }
 
 // finishSend completes a send that is queued or announced.

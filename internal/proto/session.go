@@ -110,7 +110,12 @@ func (c *Core) NewSession(peer wire.ID, events Events) *Session {
 func (s *Session) Err() error { return s.err }
 
 // Stats gives the counts so far.
-func (s *Session) Stats() Stats { return s.stats }
+func (s *Session) Stats() Stats {
+	stats := s.stats // which leaves out the Eager frames, as they are counted anyway
+	stats.MessagesSent += s.eagerOut
+	stats.MessagesReceived += s.eagerIn
+	return stats
+}
 
 // Buffered gives what the session takes of the node's budget.
 func (s *Session) Buffered() int {
@@ -127,8 +132,8 @@ func (s *Session) Received() uint64 { return s.eagerIn }
 // Heard reports whether anything has come from the peer since the last call.
 func (s *Session) Heard() (heard bool) {
 	for _, l := range s.links {
-		heard = heard || l.stats.BytesReceived != l.heard
-		l.heard = l.stats.BytesReceived
+		received := l.Stats().BytesReceived
+		heard, l.heard = heard || received != l.heard, received
 	}
 	return heard
 }

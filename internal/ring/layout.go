@@ -32,6 +32,9 @@ const (
 	MostBytes  = 4 << 20
 )
 
+// LineFrameBytes is the longest frame that takes one cache line.
+const LineFrameBytes = lineBytes - wordBytes
+
 const (
 	lineBytes    = 64
 	wordBytes    = 8
@@ -81,8 +84,8 @@ type half struct {
 	records []byte
 }
 
-// The two casts below are the package's only unsafe code. Each address comes from a checked index
-// and is 8-byte aligned: a segment starts on a page, and the offsets are multiples of 64.
+// The casts below are the package's only unsafe code. A segment starts on a page, and a ring's size
+// is a power of two, so an offset that is masked to a line's start has that whole line in the ring.
 
 func halfOf(segment []byte, side int) half {
 	size := (len(segment) - recordsAt) / 2
@@ -92,8 +95,12 @@ func halfOf(segment []byte, side int) half {
 	}
 }
 
+func (h *half) line(position uint64) *[lineBytes]byte {
+	return (*[lineBytes]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(h.records)), int(position)&(len(h.records)-lineBytes)))
+}
+
 func (h *half) word(position uint64) *atomic.Uint64 {
-	return (*atomic.Uint64)(unsafe.Pointer(&h.records[h.offset(position)]))
+	return (*atomic.Uint64)(unsafe.Pointer(h.line(position)))
 }
 
 func (h *half) offset(position uint64) int { return int(position) & (len(h.records) - 1) }

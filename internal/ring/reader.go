@@ -12,7 +12,7 @@ var ErrCorrupt = errors.New("corrupt record in shared memory")
 type Reader struct {
 	half
 	position  uint64
-	published uint64
+	publishAt uint64
 	size      int // of the record that Next gave
 }
 
@@ -38,6 +38,19 @@ func (r *Reader) Next() ([]byte, error) {
 	}
 }
 
+// Line is Next for a frame of one line, and gives its length. If there is no such frame, that is 0.
+func (r *Reader) Line() (frame *[LineFrameBytes]byte, n int) {
+	length := r.word(r.position).Load() - stamp(r.position)<<32
+	if length > LineFrameBytes {
+		return nil, 0
+	}
+	r.size = lineBytes
+	return (*[LineFrameBytes]byte)(r.line(r.position)[wordBytes:]), int(length)
+}
+
+// Position counts the bytes of the ring that have been used so far.
+func (r *Reader) Position() uint64 { return r.position }
+
 // Advance is done with the frame that Next gave. It reports whether the writer is asleep and must
 // be woken.
 //
@@ -45,14 +58,12 @@ func (r *Reader) Next() ([]byte, error) {
 // and the wrap before it need little more than half.
 func (r *Reader) Advance() (wake bool) {
 	r.position += uint64(r.size)
-	if r.position-r.published < uint64(len(r.records))/8 {
-		return false
-	}
-	return r.publish()
+	return r.position >= r.publishAt && r.publish()
 }
 
+//go:noinline
 func (r *Reader) publish() bool {
-	r.published = r.position
+	r.publishAt = r.position + uint64(len(r.records))/8
 	r.consumed.Store(r.position)
 	return lower(&r.writerAsleep)
 }
@@ -63,6 +74,9 @@ func (r *Reader) Watch() (word *atomic.Uint64, old uint64, ready bool) {
 	old = word.Load()
 	return word, old, old>>32 == stamp(r.position)
 }
+
+// Expect gives the word of the next frame, and what its upper half will be when that has come.
+func (r *Reader) Expect() (*atomic.Uint64, uint64) { return r.word(r.position), stamp(r.position) }
 
 // Sleep asks to be woken by the next frame. It reports false if one has come already.
 func (r *Reader) Sleep() bool {

@@ -10,6 +10,13 @@ import (
 // have to clear.
 const spareBytes = 2 * lineBytes
 
+// Owning a line before it is needed keeps a store from waiting for the other core. The writer asks
+// twice: early enough for a distant core, and again after the reader's own prefetcher has had its turn.
+const (
+	farBytes  = 16 * lineBytes
+	nearBytes = 4 * lineBytes
+)
+
 // Writer is the sending end of a ring. It is for one goroutine at a time.
 type Writer struct {
 	half
@@ -49,8 +56,6 @@ func (w *Writer) reserve(n, spare int) []byte {
 // Commit publishes the reserved frame. It reports whether the reader is asleep and must be woken.
 func (w *Writer) Commit() (wake bool) {
 	w.publish(w.length, w.size)
-	// Owning a line before it is needed keeps the next stores from waiting for the other core.
-	cpu.PrefetchWrite(&w.records[w.offset(w.position+4*lineBytes)])
 	return lower(&w.readerAsleep)
 }
 
@@ -65,9 +70,32 @@ func (w *Writer) publish(length, size int) {
 			next.Store(0)
 		}
 	}
-	w.word(w.position).Store(stamp(w.position)<<32 | uint64(length))
+	at := w.position
 	w.position = end
+	cpu.Publish(w.word(at), stamp(at)<<32|uint64(length), &w.line(end + nearBytes)[0], &w.line(end + farBytes)[0])
 }
+
+// Line is Reserve for a frame of up to LineFrameBytes, but may give nil when Reserve would not.
+func (w *Writer) Line() *[LineFrameBytes]byte {
+	if w.position-w.seen > uint64(len(w.records)-lineBytes-spareBytes) {
+		return nil
+	}
+	return (*[LineFrameBytes]byte)(w.line(w.position)[wordBytes:])
+}
+
+// CommitLine is Commit for the first n bytes of what Line gave.
+func (w *Writer) CommitLine(n int) (wake bool) {
+	if at := w.position; at+lineBytes >= w.mixed+uint64(len(w.records)) {
+		w.position += lineBytes
+		cpu.Publish(w.word(at), stamp(at)<<32|uint64(n), &w.line(at + nearBytes)[0], &w.line(at + farBytes)[0])
+	} else {
+		w.publish(n, lineBytes)
+	}
+	return lower(&w.readerAsleep)
+}
+
+// Position counts the bytes of the ring that have been used so far.
+func (w *Writer) Position() uint64 { return w.position }
 
 // Watch gives, after Reserve has failed, a word that changes from old when it is worth trying again.
 func (w *Writer) Watch() (word *atomic.Uint64, old uint64) { return &w.consumed, w.seen }

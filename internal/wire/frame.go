@@ -128,3 +128,20 @@ func Word(payload []byte, i int) uint64 { return binary.LittleEndian.Uint64(payl
 
 // PutWord writes the i'th 64-bit field of a control frame's payload.
 func PutWord(payload []byte, i int, v uint64) { binary.LittleEndian.PutUint64(payload[8*i:], v) }
+
+// PutEager is Header.Put for an Eager frame with n bytes of payload.
+func PutEager(b []byte, n int, seq, space, tag uint64) {
+	binary.LittleEndian.PutUint64(b, uint64(Eager)|uint64(n)<<32)
+	binary.LittleEndian.PutUint64(b[8:], seq)
+	binary.LittleEndian.PutUint64(b[16:], space)
+	binary.LittleEndian.PutUint64(b[24:], tag)
+}
+
+// IsEager reports whether b starts with what PutEager writes, for any tag.
+func IsEager(b []byte, n int, seq, space uint64) bool {
+	return binary.LittleEndian.Uint64(b) == uint64(Eager)|uint64(n)<<32 &&
+		binary.LittleEndian.Uint64(b[8:]) == seq && binary.LittleEndian.Uint64(b[16:]) == space
+}
+
+// TagOf gives the tag in a header.
+func TagOf(b []byte) uint64 { return binary.LittleEndian.Uint64(b[24:]) }

@@ -1,0 +1,100 @@
+package proto
+
+import (
+	"github.com/sennit-go/sennit/internal/match"
+	"github.com/sennit-go/sennit/internal/ring"
+	"github.com/sennit-go/sennit/internal/wire"
+)
+
+// Shortcuts for the commonest frame on a ring: a small message, on the same lane as the one before,
+// with credit to spare and a receive to go to. Each changes nothing unless all of that holds, and
+// then does just what onEager would.
+
+const linePayloadBytes = ring.LineFrameBytes - wire.HeaderBytes
+
+// readLines delivers such messages to posted receives, and reports whether there were any.
+func (l *Link) readLines() (moved bool) {
+	s, r := l.session, l.reader
+	c, ln := s.core, s.laneIn
+	if ln == nil || ln.stopped {
+		return false
+	}
+	posted := &ln.space.posted
+	for range ringTurnFrames {
+		frame, n := r.Line()
+		if n -= wire.HeaderBytes; n < 0 || !wire.IsEager(frame[:], n, s.seqIn+1, ln.id) || !ln.ample(charge(n)) {
+			break
+		}
+		tag := wire.TagOf(frame[:])
+		op := posted.First(s.number, tag)
+		if op == nil || op.kind != Recv || n > op.left {
+			break
+		}
+		posted.DropFirst()
+		c.sated = op.Notify != nil && posted.Len() == 0
+		copy(op.buf, frame[wire.HeaderBytes:wire.HeaderBytes+n])
+		op.Session, op.Tag, op.Len = s, tag, n
+		s.countLine(ln, n)
+		c.pending--
+		op.state, op.buf = done, nil
+		op.notify()
+		if moved = true; r.Advance() {
+			l.driver.Bell()
+		}
+		if posted.Len() == 0 {
+			break
+		}
+	}
+	return moved
+}
+
+func (s *Session) countLine(ln *lane, n int) {
+	s.seqIn++
+	s.eagerIn++
+	ln.slotsIn.promised--
+	ln.bytesIn.promised -= charge(n)
+	s.stats.BytesReceived += uint64(n)
+}
+
+// Direct gives the ring from s if the next message on it, should it match, is a new receive's
+// to take: in sp, nothing waits and nothing is posted.
+func (sp *Space) Direct(s *Session) *ring.Reader {
+	if ln := s.laneIn; s.ring == nil || ln == nil || ln.space != sp || ln.stopped || sp.posted.Len() > 0 || !sp.waiting.Empty() {
+		return nil
+	}
+	return s.ring.reader
+}
+
+// TakeDirect receives the next frame of the ring that Direct has just given, with no operation.
+// It gives the message's tag and length, or a length of -1 if it has done nothing.
+func (s *Session) TakeDirect(want, ignore uint64, buf []byte) (tag uint64, n int) {
+	ln, r := s.laneIn, s.ring.reader
+	frame, n := r.Line()
+	if n -= wire.HeaderBytes; n < 0 || n > len(buf) || !wire.IsEager(frame[:], n, s.seqIn+1, ln.id) || !ln.ample(charge(n)) {
+		return 0, -1
+	}
+	if tag = wire.TagOf(frame[:]); (tag^want)&^ignore != 0 {
+		return 0, -1
+	}
+	copy(buf, frame[wire.HeaderBytes:wire.HeaderBytes+n])
+	s.countLine(ln, n)
+	if r.SetNote(s.eagerIn); r.Advance() {
+		s.ring.driver.Bell()
+	}
+	return tag, n
+}
+
+// TryPost is StartRecv for a plain receive from s that has to wait, on the lane used last.
+// Otherwise it gives nil.
+func (sp *Space) TryPost(s *Session, tag uint64, buf []byte) *Op {
+	c := sp.core
+	op := c.freeOps
+	if ln := s.laneIn; op == nil || ln == nil || ln.space != sp || ln.stopped || !sp.waiting.Empty() {
+		return nil
+	}
+	c.reuse(op, Recv, s, tag)
+	c.begin(op, posted)
+	op.buf, op.left, op.space = buf, len(buf), sp
+	sp.posted.Add(&op.receive, match.Pattern{Peer: s.number, Tag: tag})
+	return op
+}
