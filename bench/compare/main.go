@@ -1,0 +1,115 @@
+// Command compare runs Sennit, UCX and Open MPI on the same work, in alternating rounds, and prints
+// the ratio of Sennit's time to the better peer's. It needs Linux, root and a C compiler, and
+// micromamba the first time, to install the peers.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+type options struct {
+	suite      string
+	transports []string
+	rounds     int
+	peersDir   string
+	json       bool
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := command().ExecuteContext(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "compare:", err)
+		os.Exit(1)
+	}
+}
+
+func command() *cobra.Command {
+	var o options
+	root := &cobra.Command{
+		Use:               "compare",
+		Short:             "Run Sennit, UCX and Open MPI on the same work, and print the ratios",
+		Args:              cobra.NoArgs,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+		RunE:              func(c *cobra.Command, _ []string) error { return o.run(c.Context(), c.OutOrStdout(), c.ErrOrStderr()) },
+	}
+	flags := root.Flags()
+	flags.StringVar(&o.suite, "suite", "p2p", "the work to compare: "+suiteNames())
+	flags.StringSliceVar(&o.transports, "transport", []string{"shm", "tcp"}, "shm, tcp or both")
+	flags.IntVar(&o.rounds, "rounds", 5, "how many times to run each library, at about 5 s a run")
+	flags.StringVar(&o.peersDir, "peers", "", "where UCX and Open MPI are installed (default sennit-peers in the user's cache)")
+	flags.BoolVar(&o.json, "json", false, "print JSON, with every round's times")
+	root.AddCommand(stages()...)
+	return root
+}
+
+func suiteNames() string { return strings.Join(slices.Sorted(maps.Keys(suites)), ", ") }
+
+func (o *options) check() error {
+	if _, known := suites[o.suite]; !known {
+		return fmt.Errorf("--suite is %q, but accepts %s", o.suite, suiteNames())
+	}
+	if o.rounds < 1 {
+		return fmt.Errorf("--rounds is %d, but must be at least 1", o.rounds)
+	}
+	o.transports = slices.Compact(slices.Sorted(slices.Values(o.transports)))
+	if len(o.transports) == 0 || slices.ContainsFunc(o.transports, func(t string) bool { return t != "shm" && t != "tcp" }) {
+		return fmt.Errorf("--transport is %q, but accepts shm, tcp, or both with a comma between", strings.Join(o.transports, ","))
+	}
+	return nil
+}
+
+func (o *options) run(ctx context.Context, out, log io.Writer) error {
+	if err := o.check(); err != nil {
+		return err
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	peers, err := installPeers(ctx, o.peersDir, log)
+	if err != nil {
+		return err
+	}
+	var results table
+	for round := range o.rounds {
+		for _, transport := range o.transports {
+			for turn := range libraries {
+				library := libraries[(round+turn)%len(libraries)] // each goes first in turn
+				fmt.Fprintf(log, "round %d of %d: %s over %s\n", round+1, o.rounds, library, transport)
+				argv := []string{self, stageSennit, o.suite, transport}
+				if library != sennitName {
+					argv = peers.command(library, o.suite, transport)
+				}
+				figures, err := runIsolated(ctx, self, argv)
+				if err != nil {
+					return fmt.Errorf("%s over %s: %w", library, transport, err)
+				}
+				results.add(library, transport, figures)
+			}
+		}
+	}
+	if err := results.summarise(o.rounds); err != nil {
+		return err
+	}
+	if o.json {
+		encoder := json.NewEncoder(out)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(map[string]any{"suite": o.suite, "rounds": o.rounds, "versions": peers.versions(), "rows": results})
+	}
+	return results.write(out, o.rounds, peers.versions())
+}

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sennit-go/sennit/internal/measure"
+)
+
+// The hidden commands with which this program starts itself.
+const (
+	stageIsolated = "isolated" // brings loopback up in a new namespace, and becomes its arguments
+	stageSennit   = "sennit"   // does as mpibench does
+	stageSecond   = "second"   // is the other process of that
+)
+
+const runTime = 2 * time.Minute
+
+func stages() []*cobra.Command {
+	return []*cobra.Command{{
+		Use: stageIsolated, Hidden: true, DisableFlagParsing: true, Args: cobra.MinimumNArgs(1),
+		RunE: func(_ *cobra.Command, argv []string) error {
+			if err := loopbackUp(); err != nil {
+				return fmt.Errorf("bringing loopback up: %w", err)
+			}
+			return syscall.Exec(argv[0], argv, os.Environ())
+		},
+	}, {
+		Use: stageSennit, Hidden: true, Args: cobra.ExactArgs(2),
+		RunE: func(c *cobra.Command, args []string) error {
+			suite, known := suites[args[0]]
+			if !known {
+				return fmt.Errorf("no suite is called %q", args[0])
+			}
+			figures, err := suite.run(c.Context(), args[1])
+			for _, f := range figures {
+				err = errors.Join(err, json.NewEncoder(c.OutOrStdout()).Encode(f))
+			}
+			return err
+		},
+	}, {
+		Use: stageSecond, Hidden: true, Args: cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error { return measure.Second(c.Context(), os.Stdin) },
+	}}
+}
+
+// runIsolated runs argv with every library's default settings, in a network namespace that has
+// only loopback.
+func runIsolated(ctx context.Context, self string, argv []string) ([]figure, error) {
+	ctx, cancel := context.WithTimeout(ctx, runTime)
+	defer cancel()
+	var complaint bytes.Buffer
+	run := exec.CommandContext(ctx, self, append([]string{stageIsolated}, argv...)...)
+	run.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return strings.HasPrefix(entry, "SENNIT_") || strings.HasPrefix(entry, "UCX_") || strings.HasPrefix(entry, "OMPI_")
+	})
+	run.Stderr, run.WaitDelay = &complaint, 10*time.Second
+	run.Cancel = func() error { return run.Process.Signal(syscall.SIGTERM) } // so that mpirun ends its ranks
+	if err := isolate(run); err != nil {
+		return nil, err
+	}
+	output, err := run.Output()
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	} else if errors.Is(err, syscall.EPERM) {
+		return nil, fmt.Errorf("making a network namespace takes root: %w", err)
+	} else if err != nil {
+		return nil, fmt.Errorf("%w\n%s", err, complaint.Bytes())
+	}
+	return parseFigures(output)
+}
+
+// parseFigures passes over the lines that are not JSON, as UCX logs to standard output.
+func parseFigures(output []byte) (figures []figure, err error) {
+	for line := range bytes.Lines(output) {
+		var f figure
+		if line[0] != '{' {
+			continue
+		} else if err := json.Unmarshal(line, &f); err != nil || f.Usec <= 0 {
+			return nil, fmt.Errorf("%q is not a figure", line)
+		}
+		figures = append(figures, f)
+	}
+	if figures == nil {
+		return nil, fmt.Errorf("there is no figure in %q", output)
+	}
+	return figures, nil
+}
