@@ -6,6 +6,9 @@ import (
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
+// Copying this much costs less than giving the kernel a second buffer does.
+const joinBytes = 1 << 10
+
 // outbound is what a stream link has committed itself to write. A frame that is begun must be
 // finished, whatever becomes of the log or of the caller's buffer.
 type outbound struct {
@@ -68,6 +71,10 @@ func (l *Link) stage(vector [][]byte) (_ [][]byte, fromLog bool) {
 		fromLog = l == s.primary && l.unwritten() > 0
 		if len(out.ahead) == 0 {
 			l.stageFrames(fromLog)
+			if fromLog && len(out.ahead) > 0 && l.unwritten() <= joinBytes {
+				first, second := s.log.Slices(out.position, s.log.Tail())
+				out.ahead, out.position, fromLog = append(append(out.ahead, first...), second...), s.log.Tail(), false
+			}
 		}
 	}
 	if len(out.ahead) > 0 {
