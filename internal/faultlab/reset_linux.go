@@ -24,6 +24,7 @@ func resetScenarios() []Scenario {
 		}},
 		{Name: "redial/by-dialler", run: func(t *Trial) { redial(t, true) }},
 		{Name: "redial/by-listener", run: func(t *Trial) { redial(t, false) }},
+		{Name: "redial/behind-nat", run: behindNAT},
 		{Name: "tls-stranger", run: tlsStranger},
 	}
 }
@@ -108,6 +109,23 @@ func redial(t *Trial, byDialler bool) {
 		before := caller.stats().Resumes
 		t.reset(n.host)
 		caller.await("a resume", func(Status) bool { return caller.stats().Resumes > before })
+		p.flowing()
+	}
+	p.finish()
+}
+
+// The listener sees the dialler at the router's address, and has no route to its real one.
+func behindNAT(t *Trial) {
+	hostA, router, hostB := t.lab.Host("a"), t.lab.Host("router"), t.lab.Host("b")
+	t.lab.Join(hostA.Port("eth0", "192.168.0.2/24"), router.Port("lan", "192.168.0.1/24"))
+	t.lab.Join(router.Port("wan", "10.0.0.1/24"), hostB.Port("eth0", "10.0.0.2/24"))
+	hostA.Run("ip", "route", "add", "10.0.0.0/24", "via", "192.168.0.1")
+	router.Sysctl("net/ipv4/ip_forward", "1")
+	router.Nft(`table ip nat { chain out { type nat hook postrouting priority 100; oifname "wan" masquerade; }; }`)
+	p := t.connect(t.start(hostA, with(neverLost)), t.start(hostB, with(neverLost)))
+	p.exchange(light)
+	for _, n := range p.both() {
+		t.reset(n.host)
 		p.flowing()
 	}
 	p.finish()

@@ -17,6 +17,7 @@ func slowScenarios() []Scenario {
 			{Name: "stopped-past-heartbeats", run: stoppedPastHeartbeats},
 			{Name: "stopped-and-reset/dialler", run: func(t *Trial) { stoppedAndReset(t, true) }},
 			{Name: "stopped-and-reset/listener", run: func(t *Trial) { stoppedAndReset(t, false) }},
+			{Name: "slow-link", run: slowLink},
 			{Name: "observer-paused-in-a-cut", run: observerPausedInACut},
 		},
 		overBoth(Scenario{Name: "stopped", Timed: true}, stopped),
@@ -161,6 +162,15 @@ func stallLimit(t *Trial, transport string) {
 	t.connect(p.b, p.a).works()
 }
 
+// Heartbeats share a full queue with messages that take longer than LostAfter.
+func slowLink(t *Trial) {
+	p := t.pair("tcp", options{}, options{})
+	p.link.Shape(4)
+	p.a.send(Load{Sizes: []int{2 << 20}, Single: true})
+	p.b.await("a message", func(s Status) bool { return s.Received > 0 })
+	p.carriesOn()
+}
+
 // hogged loads one side of a pair over each transport, at once.
 func hogged(t *Trial, hog Hog) {
 	hog.For = manyTimes
@@ -168,6 +178,8 @@ func hogged(t *Trial, hog Hog) {
 	shm.exchange(light)
 	tcp.exchange(light)
 	shmHog, tcpHog := shm.b.begin("Hog", hog, &None{}), tcp.b.begin("Hog", hog, &None{})
+	time.Sleep(lostAfter)
+	t.reset(tcp.a.host) // so that it has to make new links too
 	t.check(shm.b.finish(shmHog))
 	t.check(tcp.b.finish(tcpHog))
 	for _, p := range []pair{shm, tcp} {

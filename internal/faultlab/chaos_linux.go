@@ -1,0 +1,80 @@
+package faultlab
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/sennit-go/sennit"
+)
+
+// Faults overlap, and everything finishes once they stop.
+
+func chaosScenarios() []Scenario {
+	return []Scenario{
+		{Name: "chaos/plain", run: func(t *Trial) { chaos(t, with(neverLost)) }},
+		{Name: "chaos/tls", run: func(t *Trial) { chaos(t, with(append(t.newAuthority().issue(), neverLost)...)) }},
+	}
+}
+
+// A toggle is a fault that lasts until it is undone.
+type toggle struct {
+	name     string
+	do, undo func()
+	done     bool
+}
+
+func chaos(t *Trial, o options) {
+	const megabits = 100
+	p, links := t.twoPaths(megabits, megabits, o)
+	var faults []*toggle
+	add := func(name string, do, undo func()) { faults = append(faults, &toggle{name: name, do: do, undo: undo}) }
+	for i, n := range p.both() {
+		reset := func() {
+			_, err := n.host.Reset()
+			t.check(err)
+		}
+		add("reset "+n.host.Name, reset, reset)
+		add("pause "+n.host.Name, func() { n.pause() }, func() { n.resume() })
+		link := links[i]
+		add(fmt.Sprint("drop at a on path ", i), link.A.Drop, link.A.Pass)
+		add(fmt.Sprint("drop at b on path ", i), link.B.Drop, link.B.Pass)
+		add(fmt.Sprint("slow path ", i), func() { link.Shape(2) }, func() { link.Shape(megabits) })
+	}
+	var history []string
+	survived := false
+	defer func() {
+		if !survived {
+			t.Errorf("the faults, each done or undone in turn, were %q", history)
+		}
+	}()
+	flip := func(f *toggle) {
+		history = append(history, fmt.Sprintf("%.3f %s", now().Seconds(), f.name))
+		if f.done = !f.done; f.done {
+			f.do()
+		} else {
+			f.undo()
+		}
+	}
+
+	p.exchange(mixed)
+	for range 3 {
+		// Only a few kinds at a time, or there would hardly ever be a link to break.
+		rand.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
+		for range 8 {
+			flip(faults[rand.N(4)])
+			time.Sleep(rand.N(time.Second) >> rand.N(4))
+		}
+		for _, f := range faults {
+			if f.done {
+				flip(f)
+			}
+		}
+		p.flowing()
+	}
+	p.a.awaitLinks(pathHosts...)
+	p.a.never(sennit.Lost)
+	p.b.never(sennit.Lost)
+	p.finish()
+	survived = true
+}
