@@ -43,7 +43,8 @@ type Config struct {
 
 	// LostAfter is how long a peer may be [Unreachable] before it is [Lost]. Raising it rides out
 	// longer network faults, and delays the news of a dead host as much. The default is 30 s, and
-	// less than 1.4 s acts as that. SENNIT_LOST_AFTER.
+	// less than 1.4 s acts as that. A peer whose port refuses connections is Lost sooner: after a
+	// thirtieth of this, or 1 s if that is more. SENNIT_LOST_AFTER.
 	LostAfter time.Duration
 
 	// StallLimit is how long a peer may be [Stalled] before it is [Lost]. By default there is no

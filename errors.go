@@ -28,8 +28,9 @@ var (
 
 // A LostError matches [ErrPeerLost]. Its fields are:
 //
-//	Peer  ID
-//	Cause error // the evidence, and the setting involved if there is one
+//	Peer   ID
+//	Cause  error // the evidence, and the setting involved if there is one
+//	Proven bool  // the evidence shows an exit; otherwise the peer may be running, out of reach
 type LostError = fault.LostError
 
 // A ClosedError matches [ErrPeerClosed], and [ErrClosed] too if this node did the closing. Its

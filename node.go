@@ -3,6 +3,7 @@ package sennit
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/sennit-go/sennit/internal/inject"
 	"github.com/sennit-go/sennit/internal/mesh"
@@ -97,6 +98,21 @@ func (n *Node) Peers() []*Peer {
 	}
 	return peers
 }
+
+// Peer gives the latest peer with this identity, even if it has closed or been lost, or nil if
+// there is none. A peer that has gone is remembered while it has messages waiting, or is among the
+// last 4,096 to go.
+func (n *Node) Peer(id ID) *Peer {
+	n.engine.Lock()
+	defer n.engine.Unlock()
+	if p := n.mesh.Find(id); p != nil {
+		return peerOf(p.Session)
+	}
+	return nil
+}
+
+// LostAfter gives [Config.LostAfter] as it is in force.
+func (n *Node) LostAfter() time.Duration { return n.mesh.LostAfter() }
 
 // Recv receives the earliest message with this tag from any peer. It outlasts any peer's departure,
 // unless it had already matched that peer's message.

@@ -24,8 +24,9 @@ var (
 
 // LostError reports that a peer went away without a goodbye.
 type LostError struct {
-	Peer  wire.ID
-	Cause error
+	Peer   wire.ID
+	Cause  error
+	Proven bool
 }
 
 func (e *LostError) Error() string   { return fmt.Sprintf("peer %v lost: %v", e.Peer, e.Cause) }

@@ -37,7 +37,6 @@ const (
 	Never time.Duration = math.MaxInt64
 
 	processPatience = 1100 * time.Millisecond // three beats missed
-	refusalPatience = time.Second
 	leastRefusals   = 5
 )
 
@@ -97,6 +96,10 @@ func (w *Watch) Missed(step, kernelSilence time.Duration) Health {
 // KernelAnswers tells, after a verdict of Lost, that StallLimit ran out rather than LostAfter.
 func (w *Watch) KernelAnswers() bool { return !w.kernel.TooLong() }
 
+// RefusalPatience is how long an address must refuse before that shows an exit. A firewall that
+// rejects looks the same, so it grows with lostAfter beyond the default.
+func RefusalPatience(lostAfter time.Duration) time.Duration { return max(time.Second, lostAfter/30) }
+
 // Refusals is an unbroken run of refused connections to one address. The zero value is no run.
 type Refusals struct {
 	first, last time.Time
@@ -114,6 +117,6 @@ func (r *Refusals) Add(now time.Time) {
 
 // Conclusive reports whether the run shows that nobody listens. It takes several refusals, so that
 // two on either side of the observer's own pause do not.
-func (r *Refusals) Conclusive() bool {
-	return r.count >= leastRefusals && r.last.Sub(r.first) >= refusalPatience
+func (r *Refusals) Conclusive(patience time.Duration) bool {
+	return r.count >= leastRefusals && r.last.Sub(r.first) >= patience
 }

@@ -36,8 +36,8 @@ func (m *Mesh) admitTCP(conn transport.Conn, v *visitor) {
 		return
 	}
 	ends := endsOf(conn)
-	if ends.remote.Addr() == r.From {
-		p.proveReverse(r.From)
+	if from := ends.remote.Addr(); from.WithZone("") == r.From {
+		p.proveReverse(from)
 	}
 	p.attach(socket, r, false, ends)
 }

@@ -164,7 +164,7 @@ func (p *Peer) hasData() bool {
 // checkExit looks for the exit of a process on this host, once its links have been read to their end.
 func (p *Peer) checkExit() {
 	if p.process.PID != 0 && !p.isGone() && !p.hasData() && p.process.Exited() {
-		p.lose(errExited)
+		p.bury(errExited)
 	}
 }
 

@@ -50,17 +50,20 @@ func (m *Mesh) Dial(ctx context.Context, text string, once bool) (*Peer, error) 
 	defer context.AfterFunc(m.open, cancel)()
 
 	d := &dial{mesh: m, addr: addr, once: once}
-	p, err := d.run(ctx)
-	d.letGo()
-	if err != nil {
-		if m.closing() {
-			err = ErrNodeClosed
+	for {
+		p, err := d.run(ctx)
+		d.letGo()
+		if err != nil {
+			if m.closing() {
+				err = ErrNodeClosed
+			}
+			failures := slices.DeleteFunc(d.list, func(a fault.Attempt) bool { return a.Err == nil })
+			return nil, &fault.DialError{Addr: text, Tried: failures, Cause: err}
 		}
-		failures := slices.DeleteFunc(d.list, func(a fault.Attempt) bool { return a.Err == nil })
-		return nil, &fault.DialError{Addr: text, Tried: failures, Cause: err}
+		if p.welcome(ctx, slices.Clone(d.list)) {
+			return p, nil
+		}
 	}
-	p.welcome(ctx, d.list)
-	return p, nil
 }
 
 func (d *dial) run(ctx context.Context) (*Peer, error) {
@@ -157,7 +160,10 @@ func serverName(candidate string) string {
 
 // welcome finishes a peer's first Dial. It waits for what the caller would otherwise race with:
 // the probe, and the peer's first credit. Then it lets the other side's Accept have the peer.
-func (p *Peer) welcome(ctx context.Context, tried []fault.Attempt) {
+//
+// A session that the other node founded may be the remains of a dial that it cancelled before the
+// verdict came. welcome reports false if that node has not shown that it has the session.
+func (p *Peer) welcome(ctx context.Context, tried []fault.Attempt) bool {
 	m := p.mesh
 	m.Lock()
 	first := !p.dialed && !p.announced
@@ -183,14 +189,18 @@ func (p *Peer) welcome(ctx context.Context, tried []fault.Attempt) {
 			op.Notify = nil
 			m.Engine.Release(w)
 		}
-		m.Core.Abandon(op, nil) // whatever became of the peer, its next operation will say
-		m.Core.Free(op)
+		answered := op.Done() && !errors.Is(op.Err, fault.ErrPeerLost)
+		m.Core.Abandon(op, nil) // whatever else became of the peer, its next operation will say
+		if m.Core.Free(op); !answered && !p.founder && !p.announced {
+			return false
+		}
 	}
 	if !p.dialed {
 		p.dialed = true
 		p.Session.SayDialed()
 	}
 	p.announce()
+	return true
 }
 
 func verdictError(v verdict) error {

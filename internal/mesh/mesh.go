@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sennit-go/sennit/internal/address"
@@ -62,7 +63,8 @@ type Mesh struct {
 	open      context.Context // ends when Close is called
 	shut      context.CancelFunc
 	running   sync.WaitGroup
-	finishing sync.Once
+	finishing atomic.Bool
+	finished  chan struct{}
 
 	peers      map[wire.ID]*Peer
 	peerList   chain.List[Peer]
@@ -87,6 +89,7 @@ func New(listen string, set *settings.Settings, log *slog.Logger, options Option
 		network:   options.Network,
 		log:       log,
 		adopt:     adopt,
+		finished:  make(chan struct{}),
 		peers:     map[wire.ID]*Peer{},
 		foundings: map[wire.ID]*founding{},
 	}
@@ -153,6 +156,17 @@ func (m *Mesh) Addr() string { return m.addr.String() }
 // Limit gives the node's buffer budget.
 func (m *Mesh) Limit() int { return m.settings.BufferBytes }
 
+// LostAfter gives how long a peer may be unreachable.
+func (m *Mesh) LostAfter() time.Duration { return m.settings.LostAfter }
+
+// Find gives the latest peer with this identity, or nil if it is not remembered. It needs the lock.
+func (m *Mesh) Find(id wire.ID) *Peer {
+	if p := m.peers[id]; p != nil && p.announced {
+		return p
+	}
+	return m.graves.byPeer[id].last
+}
+
 // Lock takes the node's lock for work that is not on the hot path.
 func (m *Mesh) Lock() { m.Engine.Lock() }
 
@@ -196,7 +210,11 @@ func (m *Mesh) Close(ctx context.Context) error {
 	for _, p := range peers {
 		p.awaitGone(ctx)
 	}
-	m.finishing.Do(m.finish)
+	if !m.finishing.Swap(true) {
+		m.finish()
+		close(m.finished)
+	}
+	<-m.finished
 	return m.closeErr
 }
 

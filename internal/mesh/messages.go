@@ -71,9 +71,11 @@ type grave struct {
 	closed              bool
 	received            uint64
 	reason              string
+	last                *Peer // the latest that the caller could know of
 }
 
-// graves keeps the latest grave of each of the last mostGraves peers.
+// graves keeps the latest grave of each of the last mostGraves peers, and of any others whose
+// messages are still waiting.
 type graves struct {
 	byPeer map[wire.ID]grave
 	order  []wire.ID
@@ -83,11 +85,21 @@ func (g *graves) add(id wire.ID, dug grave) {
 	if g.byPeer == nil {
 		g.byPeer = map[wire.ID]grave{}
 	}
-	if _, known := g.byPeer[id]; !known {
-		if g.order = append(g.order, id); len(g.order) > mostGraves {
-			delete(g.byPeer, g.order[0])
-			g.order = g.order[1:]
+	old, known := g.byPeer[id]
+	if dug.last == nil {
+		dug.last = old.last
+	}
+	if !known {
+		g.order = append(g.order, id)
+	}
+	for looks := 0; len(g.order) > mostGraves && looks < 2; looks++ {
+		oldest := g.order[0]
+		if last := g.byPeer[oldest].last; oldest == id || last != nil && last.Session.Buffered() > 0 {
+			g.order = append(g.order, oldest)
+		} else {
+			delete(g.byPeer, oldest)
 		}
+		g.order = g.order[1:]
 	}
 	g.byPeer[id] = dug
 }

@@ -130,9 +130,16 @@ func (p *Peer) announce() {
 
 // lose ends the session on evidence that the peer has gone. What has arrived is read first: it may
 // end with a goodbye.
-func (p *Peer) lose(evidence error) {
+func (p *Peer) lose(evidence error) { p.end(&fault.LostError{Peer: p.ID, Cause: evidence}) }
+
+// bury is lose for evidence that the peer's process, or its node, no longer exists.
+func (p *Peer) bury(evidence error) {
+	p.end(&fault.LostError{Peer: p.ID, Cause: evidence, Proven: true})
+}
+
+func (p *Peer) end(lost *fault.LostError) {
 	p.drain()
-	p.Session.Abort(&fault.LostError{Peer: p.ID, Cause: evidence})
+	p.Session.Abort(lost)
 }
 
 func (p *Peer) drain() {
@@ -240,6 +247,9 @@ func (e *events) Gone() {
 
 func (p *Peer) grave() grave {
 	dug := grave{localTag: p.localTag, remoteTag: p.remoteTag, received: p.Session.Received()}
+	if p.announced {
+		dug.last = p
+	}
 	var lost *fault.LostError
 	if errors.As(p.Session.Err(), &lost) {
 		dug.reason = fmt.Sprintf("it gave up on this node, for this reason: %v", lost.Cause)

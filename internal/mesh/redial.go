@@ -55,11 +55,12 @@ func (p *Peer) target(addr string) *target {
 }
 
 // proveReverse records that the peer dialled from ip, with no translation on the way. If it
-// listens there, that address is as good as proven.
+// listens there, that address is as good as proven. A link-local one is proven only on the
+// interface that it came by.
 func (p *Peer) proveReverse(ip netip.Addr) {
 	for _, t := range p.targets {
-		if at, err := netip.ParseAddrPort(t.addr); err == nil && at.Addr() == ip {
-			t.proven = true
+		if at, err := netip.ParseAddrPort(t.addr); err == nil && at.Addr() == ip.WithZone("") {
+			p.target(netip.AddrPortFrom(ip, at.Port()).String()).proven = true
 		}
 	}
 }
@@ -287,10 +288,12 @@ func (p *Peer) learn(t *target, err error) {
 		return
 	}
 	var wrong *handshake.WrongNodeError
+	patience := liveness.RefusalPatience(p.watch.LostAfter)
+	undecided := func(t *target) bool { return t.proven && !t.refusals.Conclusive(patience) }
 	switch {
 	case errors.As(err, &wrong):
-		p.lose(fmt.Errorf("its address %s now answers as another node, %v", t.addr, wrong.Found))
-	case refused && (p.Session.Lingering() || !slices.ContainsFunc(p.targets, func(t *target) bool { return t.proven && !t.refusals.Conclusive() })):
-		p.lose(fmt.Errorf("every address that it had answered at has refused connections for a second (%s: %w)", t.addr, err))
+		p.bury(fmt.Errorf("its address %s now answers as another node, %v", t.addr, wrong.Found))
+	case refused && (p.Session.Lingering() || !slices.ContainsFunc(p.targets, undecided)):
+		p.bury(fmt.Errorf("every address that it had answered at has refused connections for %v (%s: %w)", patience, t.addr, err))
 	}
 }

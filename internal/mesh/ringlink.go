@@ -54,7 +54,7 @@ func (p *Peer) addRing(reader *ring.Reader, writer *ring.Writer, line shm.Line) 
 
 func (l *ringLink) Poll() bool {
 	if l.hungUp {
-		l.peer.lose(errExited)
+		l.peer.bury(errExited)
 		l.peer.mesh.Core.Flush()
 		return true
 	}

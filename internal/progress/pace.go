@@ -2,11 +2,7 @@ package progress
 
 import (
 	"context"
-	"os"
 	"runtime"
-	"strconv"
-	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -51,23 +47,6 @@ func (p *pace) init() {
 	}
 	p.budget.Store(int64(p.most))
 }
-
-// tightQuota reports whether this process's control group allows it less than two cores.
-var tightQuota = sync.OnceValue(func() bool {
-	group, _ := os.ReadFile("/proc/self/cgroup") // unreadable means no known quota
-	_, path, _ := strings.Cut(string(group), "0::")
-	path, _, _ = strings.Cut(path, "\n")
-	for _, dir := range []string{"/sys/fs/cgroup" + path, "/sys/fs/cgroup"} {
-		text, _ := os.ReadFile(dir + "/cpu.max")
-		quotaText, periodText, _ := strings.Cut(strings.TrimSpace(string(text)), " ")
-		quota, quotaErr := strconv.Atoi(quotaText)
-		period, periodErr := strconv.Atoi(periodText)
-		if quotaErr == nil && periodErr == nil && quota < 2*period {
-			return true
-		}
-	}
-	return false
-})
 
 // slept learns from a wait that outlasted the spin.
 func (p *pace) slept(asleep time.Duration) {

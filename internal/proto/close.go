@@ -18,7 +18,10 @@ import (
 // Between End and gone the session lingers: it needs nothing, but the peer may still need our last
 // acknowledgement, and a link may break before that has arrived. A ring cannot, so it does not linger.
 
-var errAborted = errors.New("it aborted the connection")
+var (
+	errAborted = errors.New("it aborted the connection")
+	errGaveUp  = errors.New("it gave up on this node, as it does after its SENNIT_STALL_LIMIT or SENNIT_LOST_AFTER; its own error has the evidence")
+)
 
 func (s *Session) closedHere() error { return &fault.ClosedError{Peer: s.peer, Local: true} }
 
@@ -77,7 +80,9 @@ func (s *Session) onEnd(h *wire.Header) error {
 	if err := s.onAck(h.Seq, h.Space); err != nil {
 		return err
 	}
-	if h.Flags&wire.Aborted != 0 {
+	if h.Flags&wire.GaveUp != 0 {
+		s.Drop(&fault.LostError{Peer: s.peer, Cause: errGaveUp})
+	} else if h.Flags&wire.Aborted != 0 {
 		s.Drop(&fault.LostError{Peer: s.peer, Cause: errAborted})
 	} else {
 		s.Drop(&fault.ClosedError{Peer: s.peer, Withdrawn: int(min(h.Tag, math.MaxInt32))})
@@ -118,7 +123,13 @@ func (s *Session) GiveUp(cause error) {
 }
 
 // Abort ends the session without a goodbye, and tells the peer if a link takes one last frame.
-func (s *Session) Abort(cause error) { s.leave(cause, wire.Aborted) }
+func (s *Session) Abort(cause error) {
+	flags := wire.Aborted
+	if errors.Is(cause, fault.ErrPeerLost) {
+		flags |= wire.GaveUp
+	}
+	s.leave(cause, flags)
+}
 
 func (s *Session) leave(cause error, flags wire.Flags) {
 	if s.gone {

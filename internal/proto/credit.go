@@ -123,7 +123,7 @@ func (s *Session) grant(ln *lane) {
 		ln.recall = false
 		s.control(wire.Header{Kind: wire.Credit, Flags: wire.Recall, Space: ln.id}, 0, 0)
 	}
-	if !ln.active && !ln.starved.Linked() {
+	if !ln.active && !ln.starved.Linked() && !w.unanswered {
 		return
 	}
 	slots, bytes := c.slots.offer(&ln.slotsIn, w.slots), c.bytes.offer(&ln.bytesIn, w.bytes)

@@ -2,6 +2,7 @@ package proto
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/sennit-go/sennit/internal/chain"
 	"github.com/sennit-go/sennit/internal/fault"
@@ -126,10 +127,21 @@ func (ln *lane) shutError() error {
 
 // dropIfSpent forgets a stopped lane that has nothing left to tell.
 func (s *Session) dropIfSpent(ln *lane) {
-	if ln.slotsIn.held == 0 && (s.err != nil || !ln.space.opened) {
-		s.dropLane(ln)
+	sp := ln.space
+	if ln.slotsIn.held > 0 || sp.opened && (s.err == nil || !s.gone && ln.missing() > 0) || !ln.inSession.Linked() {
+		return
 	}
+	if ln.missing() > 0 && !sp.closing {
+		sp.owing = slices.DeleteFunc(sp.owing, func(other *lane) bool { return other.missing() == 0 })
+		if len(sp.owing) < mostOwing {
+			sp.owing = append(sp.owing, ln)
+		}
+	}
+	s.dropLane(ln)
 }
+
+// missing counts the lane's messages that have failed unseen, or may be unacknowledged.
+func (ln *lane) missing() int { return ln.undelivered + ln.session.unconfirmed(ln.lastEager) }
 
 func (s *Session) dropLane(ln *lane) {
 	if !ln.inSession.Linked() {

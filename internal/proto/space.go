@@ -11,6 +11,9 @@ import (
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
+// mostOwing is how many departed peers a space's Close reports on.
+const mostOwing = 64
+
 // Space is one world of tags. It exists from when this node opens it or a peer first uses it.
 type Space struct {
 	// Owner is the caller's.
@@ -21,7 +24,8 @@ type Space struct {
 	name    string
 	opened  bool
 	closing bool
-	err     error // set once shut
+	err     error   // set once shut
+	owing   []*lane // of peers that have gone with messages missing
 	posted  match.Posted[Op]
 	waiting match.Waiting[Message]
 	lanes   chain.List[lane]
@@ -82,6 +86,10 @@ func (sp *Space) ClosedError() error {
 func (sp *Space) StartClose() []*Op {
 	sp.closing = true
 	var flushes []*Op
+	for _, ln := range sp.owing {
+		flushes = append(flushes, ln.session.startFlush(ln))
+	}
+	sp.owing = nil
 	for ln := sp.lanes.Front(); ln != nil; ln = ln.inSpace.Next() {
 		if ln.sendErr == nil {
 			ln.sendErr = sp.ClosedError()

@@ -1,6 +1,7 @@
 package proto
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/sennit-go/sennit/internal/wire"
@@ -52,7 +53,8 @@ func (l *Link) readStream() (moved bool) {
 		n, err := l.stream.Read(vector)
 		clear(vector)
 		if err != nil {
-			l.closeWith(err)
+			// A socket reports a reset once. If a write took that, the read sees a plain end.
+			l.closeWith(cmp.Or(l.out.failure, err))
 			return true
 		}
 		if n == 0 {

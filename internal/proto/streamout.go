@@ -21,7 +21,7 @@ type outbound struct {
 	position uint64       // in the log, on a frame's boundary. Only the primary's counts.
 	last     *wire.Header // the End of a session that is cut short
 	endSent  bool
-	dead     bool // writing has failed. Reading goes on until it fails too, for what had arrived.
+	failure  error // of a write. Reading goes on until it fails too, for what had arrived.
 }
 
 // unwritten gives how much of the log the primary has yet to write.
@@ -33,7 +33,7 @@ func (l *Link) unwritten() int {
 
 func (l *Link) writeStream() (moved bool) {
 	s, out := l.session, &l.out
-	for budget := streamTurnBytes; !out.dead; {
+	for budget := streamTurnBytes; out.failure == nil; {
 		if budget <= 0 {
 			l.wrote(true, false)
 			return moved
@@ -49,7 +49,7 @@ func (l *Link) writeStream() (moved bool) {
 		n, err := l.stream.Write(vector)
 		clear(vector)
 		if err != nil {
-			out.dead = true
+			out.failure = err
 			l.wrote(true, false) // one more Poll, to find the end
 			return true
 		}

@@ -74,7 +74,7 @@ func readSecret(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }() // it was only read
 	info, err := file.Stat()
 	if err != nil {
 		return nil, err
@@ -102,7 +102,7 @@ func makeSecret(path string) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(file.Name())
+	defer func() { _ = os.Remove(file.Name()) }() // one that stays is private, and does no harm
 	_, err = file.WriteString(rand.Text() + rand.Text() + "\n")
 	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return err

@@ -52,6 +52,7 @@ const (
 	Canceled Flags = 1 // Refuse: because of a Retract
 	Receipt  Flags = 1 // Data: acknowledge at once
 	Aborted  Flags = 1 // End: this is no goodbye
+	GaveUp   Flags = 2 // End, with Aborted: this end found the other lost
 )
 
 var shapes = [End + 1]struct {
@@ -65,7 +66,7 @@ var shapes = [End + 1]struct {
 	Credit:   {16, 16, Answer | Dry | Recall},
 	Return:   {16, 16, 0},
 	Data:     {1, MaxDataBytes, Receipt},
-	End:      {0, 0, Aborted},
+	End:      {0, 0, Aborted | GaveUp},
 }
 
 // Header starts every frame. All fields are little-endian:
