@@ -68,7 +68,9 @@ func (p *Peer) beat(step time.Duration) {
 	} else if !p.shared {
 		var beats bool
 		beats, kernel = p.beatPaths(step)
-		heard = heard || beats
+		if heard = heard || beats; !heard && p.probeless > 0 {
+			p.Session.Prod() // no probe carries heartbeats
+		}
 	}
 	if p.Session.Lingering() {
 		if p.lingered++; p.lingered > lingerBeats {

@@ -1,6 +1,9 @@
 package proto
 
-import "github.com/sennit-go/sennit/internal/fault"
+import (
+	"github.com/sennit-go/sennit/internal/fault"
+	"github.com/sennit-go/sennit/internal/wire"
+)
 
 // StartFlush starts an operation that completes when the peer holds every message sent to it
 // before, in sp, or in any space if sp is nil.
@@ -44,6 +47,13 @@ func (s *Session) StartPing() *Op {
 	op.lane, op.id, op.left = nil, s.seqOut, 0
 	s.await(op)
 	return op
+}
+
+// Prod has the peer's process answer over the links, unless it has been asked already.
+func (s *Session) Prod() {
+	if s.syncSeq <= s.seqAcked {
+		s.syncSeq = s.control(wire.Header{Kind: wire.Sync})
+	}
 }
 
 func (s *Session) await(op *Op) {

@@ -64,7 +64,7 @@ func (s *Session) AddRing(reader *ring.Reader, writer *ring.Writer, driver Drive
 // AddStream gives the session another link.
 func (s *Session) AddStream(stream Stream, driver Driver) *Link {
 	l := &Link{session: s, driver: driver, stream: stream}
-	s.links = append(s.links, l)
+	s.links, s.joinedAt = append(s.links, l), s.core.now()
 	if s.primary == nil {
 		s.setPrimary(l)
 	}

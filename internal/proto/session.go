@@ -3,6 +3,7 @@ package proto
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/sennit-go/sennit/internal/chain"
 	"github.com/sennit-go/sennit/internal/fault"
@@ -56,7 +57,8 @@ type Session struct {
 	dirty     chain.Link[Session]
 	due       chain.List[lane] // have credit to give or sends to emit
 	links     []*Link
-	primary   *Link // carries the sequenced frames
+	primary   *Link         // carries the sequenced frames
+	joinedAt  time.Duration // of the latest link. What a lone link sent has no time of its own.
 	burst     burst
 	lanes     map[uint64]*lane
 	laneList  chain.List[lane]

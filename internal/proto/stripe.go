@@ -1,6 +1,7 @@
 package proto
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -33,7 +34,7 @@ type chunk struct {
 	id, pull uint64
 	from, n  int
 	sentAt   time.Duration // 0 on a lone link
-	repeated bool
+	repeated int           // of its last bytes, this many are on another link too
 }
 
 // flow is one link's data in flight, and its measured speed.
@@ -58,6 +59,11 @@ func (f *flow) chunkBytes() int {
 	return min(max(leastChunkBytes, int(f.rate*chunkTime.Seconds())), loneChunkBytes)
 }
 
+// loneBytes starts small: a frame that is begun must be finished, and a faster link may be about to join.
+func (l *Link) loneBytes() int {
+	return int(min(max(4*leastChunkBytes, l.stats.BytesSent/4), loneChunkBytes))
+}
+
 func (f *flow) full() bool {
 	return f.inFlight >= max(2*leastChunkBytes, int(2*f.rate*(f.rtt+queueTime).Seconds()))
 }
@@ -70,7 +76,7 @@ func (l *Link) nextChunk() (*Op, wire.Header) {
 	case len(f.chunks) >= mostChunks || len(s.announced) == 0:
 	case len(s.links) == 1:
 		if op != nil {
-			from, n := op.spans.Front(loneChunkBytes)
+			from, n := op.spans.Front(l.loneBytes())
 			s.pushed(op, n)
 			return op, l.dispatch(op, from, n, 0)
 		}
@@ -101,7 +107,7 @@ func (l *Link) helps(n int, now time.Duration) bool {
 	return overdue || float64(f.inFlight+n)/f.rate <= float64(b.inFlight+l.session.unpushed)/b.rate
 }
 
-// repeatChunk picks, last first, a chunk in flight on another link that l may deliver sooner.
+// repeatChunk picks, last first, part of a chunk in flight on another link that l may deliver sooner.
 func (l *Link) repeatChunk() (*Op, wire.Header) {
 	s, f := l.session, &l.flow
 	for _, other := range s.links {
@@ -112,11 +118,12 @@ func (l *Link) repeatChunk() (*Op, wire.Header) {
 		}
 		for i := range slices.Backward(o.chunks) {
 			c := &o.chunks[i]
-			if op := s.stillPulled(c); op != nil && !c.repeated && (faster || c.n <= 4*f.chunkBytes()) {
-				c.repeated = true
-				h := l.dispatch(op, c.from, c.n, s.core.now())
-				f.chunks[len(f.chunks)-1].repeated = true
-				s.stats.ResentBytes += uint64(c.n)
+			if op := s.stillPulled(c); op != nil && c.repeated < c.n {
+				n := min(c.n-c.repeated, f.chunkBytes())
+				c.repeated += n
+				h := l.dispatch(op, c.from+c.n-c.repeated, n, s.core.now())
+				f.chunks[len(f.chunks)-1].repeated = n
+				s.stats.ResentBytes += uint64(n)
 				return op, h
 			}
 		}
@@ -139,7 +146,8 @@ func (l *Link) dispatch(op *Op, from, n int, now time.Duration) wire.Header {
 	f.inFlight += n
 	f.chunks = append(f.chunks, chunk{id: op.id, pull: op.pull, from: from, n: n, sentAt: now})
 	h := dataHeader(op, from, n)
-	if now != 0 || (f.counted+uint64(len(f.chunks)))%receiptEvery == 0 {
+	// The last frame of a message needs no receipt: Done follows.
+	if now != 0 || op.spans.Bytes() > 0 || (f.counted+uint64(len(f.chunks)))%receiptEvery == 0 {
 		h.Flags = wire.Receipt
 	}
 	return h
@@ -221,14 +229,18 @@ func (s *Session) fastest() (best *Link) {
 func (s *Session) choosePrimary() {
 	current := &s.primary.flow
 	speed := current.rate
-	if current.inFlight > 0 && current.busyFrom != 0 {
+	if current.inFlight > 0 {
 		// It is at most this fast, or what it has in flight would have arrived.
-		if waited := s.core.now() - current.busyFrom; waited > 10*(current.rtt+queueTime) {
+		if waited := s.core.now() - cmp.Or(current.busyFrom, s.joinedAt); waited > 10*(current.rtt+queueTime) {
 			speed = float64(current.inFlight) / waited.Seconds()
 		}
 	}
+	// What it took on while it was alone may have been delivered by the others since.
+	overtaken := current.rate == 0 && slices.ContainsFunc(current.chunks, func(c chunk) bool {
+		return c.repeated == c.n && c.sentAt == 0 && s.stillPulled(&c) == nil
+	})
 	for _, l := range s.links {
-		if f := &l.flow; l != s.primary && speed > 0 && f.rate > 4*speed && f.measuredAt > current.measuredAt {
+		if f := &l.flow; l != s.primary && (overtaken || speed > 0 && f.rate > 4*speed) && f.measuredAt > current.measuredAt {
 			s.setPrimary(l)
 			return
 		}
