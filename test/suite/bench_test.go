@@ -41,7 +41,7 @@ var reportProcessorTime = newRole("reportProcessorTime", func(c *child) error {
 	go func() {
 		for {
 			c.hear()
-			cpu, _ := usage()
+			cpu := processorTime()
 			c.say(int64(cpu))
 		}
 	}()

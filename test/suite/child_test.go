@@ -5,11 +5,13 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"runtime"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -178,15 +180,28 @@ func (p *process) freeze() {
 
 func (p *process) thaw() { must(p.t, p.cmd.Process.Signal(syscall.SIGCONT)) }
 
-func usage() (cpu time.Duration, peakBytes int) {
-	var u syscall.Rusage
-	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &u); err != nil {
+func processorTime() time.Duration {
+	usage := resourceUsage()
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+func resourceUsage() (usage syscall.Rusage) {
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
 		panic(err)
 	}
-	if peakBytes = int(u.Maxrss); runtime.GOOS == "linux" {
-		peakBytes <<= 10
+	return usage
+}
+
+// peakBytes avoids getrusage on Linux, where a child's figure starts at its parent's.
+func peakBytes() (int, error) {
+	if runtime.GOOS != "linux" {
+		return int(resourceUsage().Maxrss), nil
 	}
-	return time.Duration(u.Utime.Nano() + u.Stime.Nano()), peakBytes
+	status, err := os.ReadFile("/proc/self/status")
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	var kibibytes int
+	err = errors.Join(err, errOf(fmt.Sscan(rest, &kibibytes)))
+	return kibibytes << 10, err
 }
 
 func liveHeap() int {

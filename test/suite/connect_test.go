@@ -23,9 +23,16 @@ import (
 
 func listenAt(at string) func(*sennit.Config) { return func(c *sennit.Config) { c.Listen = at } }
 
-// vacated gives the address of a node that has closed.
+// vacated gives the address of a node that has closed. A connection that outlasts its listener
+// keeps the kernel from handing that port to another program.
 func vacated(t *testing.T) (addr, hostPort string) {
-	node := plain.node(t)
+	listener, err := net.Listen("tcp", loopback)
+	must(t, err)
+	visit(t, "tcp", listener.Addr().String())
+	holder, err := listener.Accept()
+	must(t, errors.Join(err, listener.Close()))
+	t.Cleanup(func() { _ = holder.Close() })
+	node := plain.node(t, listenAt(listener.Addr().String()))
 	must(t, node.Close(deadline(t)))
 	return node.Addr(), node.HostPort()
 }

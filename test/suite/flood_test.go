@@ -16,7 +16,10 @@ var floodSink = newRole("floodSink", func(c *child) error {
 	if _, err := c.peer.Recv(c.ctx, lateTag, nil); err != nil {
 		return err
 	}
-	_, peak := usage()
+	peak, err := peakBytes()
+	if err != nil {
+		return err
+	}
 	c.say(peak)
 	c.say(c.node.Stats().BufferedBytes)
 	bufs, requests := make([]byte, 500*size), make([]sennit.Request, 500)

@@ -220,9 +220,9 @@ var runOutOfDescriptors = newRole("runOutOfDescriptors", func(c *child) error {
 	if err := namesTheLimit("accepting", errors.New(<-log)); err != nil {
 		return err
 	}
-	before, _ := usage()
+	before := processorTime()
 	time.Sleep(300 * time.Millisecond)
-	if after, _ := usage(); after-before > 100*time.Millisecond {
+	if after := processorTime(); after-before > 100*time.Millisecond {
 		return fmt.Errorf("a busy loop: %v of processor time in 300 ms", after-before)
 	}
 	giveBack(held)

@@ -1,0 +1,78 @@
+package liveness
+
+import (
+	"slices"
+	"testing"
+	"time"
+)
+
+// Each kernel gives its silence at a time after the process was last heard.
+func answering(at time.Duration) time.Duration { return at % time.Second }
+func cut(at time.Duration) time.Duration       { return at }
+func socketless(time.Duration) time.Duration   { return Never }
+
+// follow gives each change of verdict, and when the last came.
+func follow(w *Watch, span time.Duration, kernel func(time.Duration) time.Duration) (verdicts []Health, last time.Duration) {
+	for at := Beat; at <= span; at += Beat {
+		if health := w.Missed(Step(Beat), kernel(at)); len(verdicts) == 0 || verdicts[len(verdicts)-1] != health {
+			verdicts, last = append(verdicts, health), at
+		}
+	}
+	return verdicts, last
+}
+
+func TestVerdicts(t *testing.T) {
+	const limit = 30 * time.Second
+	for name, c := range map[string]struct {
+		stallLimit time.Duration
+		kernel     func(time.Duration) time.Duration
+		want       []Health
+		settled    time.Duration
+	}{
+		"a stopped process is never lost": {0, answering, []Health{Alive, Stalled}, 3 * Beat},
+		"unless there is a limit":         {time.Minute, answering, []Health{Alive, Stalled, Lost}, time.Minute},
+		"a cut is not a stall":            {time.Second, cut, []Health{Alive, Unreachable, Lost}, limit},
+		"no socket is a cut":              {0, socketless, []Health{Alive, Unreachable, Lost}, limit},
+	} {
+		w := &Watch{LostAfter: limit, StallLimit: c.stallLimit}
+		if got, at := follow(w, 24*time.Hour, c.kernel); !slices.Equal(got, c.want) || at != c.settled {
+			t.Errorf("%s: got %v by %v, want %v by %v", name, got, at, c.want, c.settled)
+		}
+		if w.KernelAnswers() != (c.want[1] == Stalled) {
+			t.Errorf("%s: the evidence is misreported", name)
+		}
+	}
+}
+
+func TestAnAnswerStartsTheCountAgain(t *testing.T) {
+	w := &Watch{LostAfter: 30 * time.Second}
+	for range 3 {
+		if got, _ := follow(w, 29*time.Second, socketless); !slices.Equal(got, []Health{Alive, Unreachable}) {
+			t.Fatalf("got %v", got)
+		}
+		w.Heard()
+	}
+}
+
+func TestTheObserversPauseDoesNotCount(t *testing.T) {
+	w := &Watch{LostAfter: time.Second, StallLimit: time.Second}
+	if got := w.Missed(Step(time.Hour), time.Hour); got != Alive {
+		t.Fatalf("got %v", got)
+	}
+}
+
+func TestRefusalsMustBeManyAndSpanASecond(t *testing.T) {
+	for _, c := range []struct {
+		count int
+		apart time.Duration
+		want  bool
+	}{{0, 0, false}, {2, time.Hour, false}, {100, time.Millisecond, false}, {6, 200 * time.Millisecond, true}} {
+		var run Refusals
+		for i := range c.count {
+			run.Add(time.Unix(1, 0).Add(time.Duration(i) * c.apart))
+		}
+		if run.Conclusive() != c.want {
+			t.Errorf("%d refusals, %v apart: want conclusive: %v", c.count, c.apart, c.want)
+		}
+	}
+}

@@ -1,0 +1,60 @@
+package process
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+func init() {
+	if os.Getenv("PROCESS_CHILD") != "" {
+		_ = os.WriteFile("/proc/self/comm", []byte("a) Z 1 (b"), 0) // a name that looks like the next fields
+		_ = json.NewEncoder(os.Stdout).Encode(Self())
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		os.Exit(0)
+	}
+}
+
+func TestOnlyAnExitCounts(t *testing.T) {
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	cmd := exec.CommandContext(t.Context(), "/proc/self/exe")
+	cmd.Env = append(os.Environ(), "PROCESS_CHILD=1")
+	_, inErr := cmd.StdinPipe()
+	out, outErr := cmd.StdoutPipe()
+	must(errors.Join(inErr, outErr, cmd.Start()))
+	var id Identity
+	must(json.NewDecoder(out).Decode(&id))
+	after := func(signal unix.Signal, state int) {
+		must(cmd.Process.Signal(signal))
+		err := error(unix.EINTR)
+		for err == unix.EINTR {
+			err = unix.Waitid(unix.P_PID, id.PID, new(unix.Siginfo), state|unix.WNOWAIT, nil)
+		}
+		must(err)
+	}
+
+	elsewhere, earlier := id, id
+	elsewhere.Host, earlier.Start = "another host", "1"
+	if !id.Visible() || id.Exited() || elsewhere.Visible() || earlier.Visible() || !earlier.Exited() || (Identity{}).Visible() {
+		t.Errorf("%+v is mistaken while it runs", id)
+	}
+	if after(unix.SIGSTOP, unix.WSTOPPED); id.Exited() {
+		t.Error("a stopped process has exited")
+	}
+	if after(unix.SIGKILL, unix.WEXITED); !id.Exited() {
+		t.Error("a zombie has not exited")
+	}
+	if _ = cmd.Wait(); !id.Exited() || id.Visible() {
+		t.Error("a process that was reaped has not exited")
+	}
+}

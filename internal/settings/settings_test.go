@@ -1,0 +1,171 @@
+package settings
+
+import (
+	"bytes"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/sennit-go/sennit/internal/progress"
+)
+
+// isolate gives the test an empty environment and home, and the path of the secret file there.
+func isolate(t *testing.T) string {
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "SENNIT_") {
+			t.Setenv(name, "")
+		}
+	}
+	t.Setenv("HOME", t.TempDir())
+	t.Setenv("TMPDIR", t.TempDir())
+	t.Setenv("XDG_CONFIG_HOME", "")
+	dir, err := os.UserConfigDir()
+	must(t, err)
+	return filepath.Join(dir, "sennit", "secret")
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func resolved(t *testing.T, g Given) *Settings {
+	t.Helper()
+	s, err := Resolve(g)
+	must(t, err)
+	return s
+}
+
+func refused(t *testing.T, g Given, words ...string) {
+	t.Helper()
+	_, err := Resolve(g)
+	for _, word := range words {
+		if err == nil || !strings.Contains(err.Error(), word) {
+			t.Errorf("got %v, want an error that mentions %q", err, word)
+		}
+	}
+}
+
+func TestDefaults(t *testing.T) {
+	isolate(t)
+	s := resolved(t, Given{})
+	if !s.Shm || !s.TCP || s.Progress != progress.Adaptive || s.BufferBytes != 256<<20 || s.LostAfter != 30*time.Second ||
+		s.StallLimit != 0 || s.Secret == nil || s.TLS != nil || !s.Interfaces.Empty() {
+		t.Fatalf("got %+v", s)
+	}
+}
+
+func TestConfigComesBeforeTheEnvironment(t *testing.T) {
+	file := isolate(t)
+	for variable, value := range map[string]string{
+		"SENNIT_PROGRESS": "poll", "SENNIT_TRANSPORTS": " TCP ", "SENNIT_SECRET": "of the environment", "SENNIT_BUFFER": "2 MiB",
+		"SENNIT_PORTS": "7000-7009", "SENNIT_ADVERTISE": "gateway, ::1, [::2]:9", "SENNIT_LOST_AFTER": "5m",
+	} {
+		t.Setenv(variable, value)
+	}
+	s := resolved(t, Given{Progress: "block"})
+	if s.Progress != progress.Block || s.Shm || !s.TCP || string(s.Secret) != "of the environment" || s.BufferBytes != 2<<20 ||
+		s.LeastPort != 7000 || s.MostPort != 7009 || fmt.Sprint(s.Advertise) != "[gateway:0 [::1]:0 [::2]:9]" || s.LostAfter != 5*time.Minute {
+		t.Errorf("got %+v", s)
+	}
+	for _, want := range []Origin{
+		{"SENNIT_PROGRESS", "block", "config"}, {"SENNIT_LOST_AFTER", "5m", "environment"},
+		{"SENNIT_STALL_LIMIT", "0", "default"}, {"SENNIT_SECRET", "(hidden)", "environment"},
+	} {
+		if !slices.Contains(s.Origins, want) {
+			t.Errorf("%v is not among %v", want, s.Origins)
+		}
+	}
+	t.Setenv("SENNIT_AUTH", "none")
+	if secret := resolved(t, Given{}).Secret; secret != nil {
+		t.Errorf("with no authentication, the secret is %q", secret)
+	}
+	if secret := resolved(t, Given{Secret: "given"}).Secret; string(secret) != "given" {
+		t.Errorf("the secret is %q", secret)
+	}
+	if _, err := os.Stat(file); err == nil {
+		t.Error("a secret file was made for nothing")
+	}
+}
+
+func TestABadValueNamesItsVariable(t *testing.T) {
+	isolate(t)
+	for variable, values := range map[string][]string{
+		"SENNIT_TRANSPORTS":  {"udp", "shm,", "shm tcp"},
+		"SENNIT_INTERFACES":  {"10.0.0.0/99", "eth["},
+		"SENNIT_PROGRESS":    {"spin"},
+		"SENNIT_PORTS":       {"0", "9-8", "1-65536", "-", "x"},
+		"SENNIT_ADVERTISE":   {"a b", ":80", "a:0", "a,", strings.Repeat("a,", 32) + "a"},
+		"SENNIT_BUFFER":      {"1023KiB", "-1G", "1T", "1.5G", "99999999999G"},
+		"SENNIT_LOST_AFTER":  {"30", "0s", "-1s"},
+		"SENNIT_STALL_LIMIT": {"-1s", "never"},
+		"SENNIT_AUTH":        {"off"},
+		"SENNIT_TLS_CERT":    {"alone.pem"},
+	} {
+		for _, value := range values {
+			t.Setenv(variable, value)
+			refused(t, Given{}, variable, "accepts")
+		}
+		t.Setenv(variable, "")
+	}
+	refused(t, Given{LostAfter: -1}, "Config.LostAfter")
+	refused(t, Given{NoAuth: true, Secret: "both"}, "Config.NoAuth")
+	refused(t, Given{TLS: &tls.Config{MaxVersion: tls.VersionTLS12}}, "Config.TLS")
+	for _, variable := range []string{"SENNIT_TLS_CERT", "SENNIT_TLS_KEY", "SENNIT_TLS_CA"} {
+		t.Setenv(variable, filepath.Join(t.TempDir(), "missing"))
+	}
+	refused(t, Given{}, "SENNIT_TLS_CERT", "missing")
+}
+
+func TestManyStartersShareOnePrivateSecretFile(t *testing.T) {
+	file := isolate(t)
+	secrets, errs := make([][]byte, 16), make([]error, 16)
+	var all sync.WaitGroup
+	for i := range secrets {
+		all.Go(func() { secrets[i], _, errs[i] = userSecret() })
+	}
+	all.Wait()
+	must(t, errors.Join(errs...))
+	if secrets = slices.CompactFunc(secrets, bytes.Equal); len(secrets) != 1 || len(secrets[0]) < 32 {
+		t.Errorf("got secrets %q", secrets)
+	}
+	info, err := os.Stat(file)
+	must(t, err)
+	beside, err := os.ReadDir(filepath.Dir(file))
+	must(t, err)
+	if info.Mode() != 0o600 || len(beside) != 1 {
+		t.Errorf("the file's mode is %v, and its directory holds %v", info.Mode(), beside)
+	}
+}
+
+func TestABadSecretFileIsRefused(t *testing.T) {
+	file := isolate(t)
+	resolved(t, Given{})
+	must(t, os.WriteFile(file, []byte(" \n"), 0))
+	refused(t, Given{}, file, "empty", "SENNIT_SECRET")
+	must(t, os.WriteFile(file, make([]byte, mostSecretFileBytes+1), 0))
+	refused(t, Given{}, file, "more than")
+	must(t, errors.Join(os.WriteFile(file, []byte("known"), 0), os.Chmod(file, 0o640)))
+	refused(t, Given{}, file, "other users")
+}
+
+func TestAUserWithNoHome(t *testing.T) {
+	isolate(t)
+	t.Setenv("HOME", "")
+	first, file, err := userSecret()
+	must(t, err)
+	if !strings.HasPrefix(file, os.TempDir()) || !bytes.Equal(resolved(t, Given{}).Secret, first) {
+		t.Errorf("the secret in %s is not kept", file)
+	}
+	must(t, os.Chmod(filepath.Dir(file), 0o777))
+	refused(t, Given{}, "other users")
+}
