@@ -15,7 +15,7 @@ func ends(position uint64) (*Reader, *Writer) {
 	segment := make([]byte, SegmentBytes(LeastBytes))
 	r, _ := Open(segment, 1)
 	_, w := Open(segment, 0)
-	r.position, r.published, w.position, w.seen = position, position, position, position
+	r.position, r.publishAt, w.position, w.seen = position, position, position, position
 	r.consumed.Store(position)
 	return r, w
 }
