@@ -78,8 +78,6 @@ func (n *Net) Close() {
 	for _, p := range processes {
 		p.Kill()
 	}
-	// A second Close of a node waits for the first on a mutex, which would stop virtual time.
-	time.Sleep(time.Second)
 	ended, cancel := context.WithCancel(context.Background())
 	cancel()
 	for _, p := range processes {

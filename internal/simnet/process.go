@@ -56,8 +56,6 @@ func (h *Host) Start() *Process {
 
 // Node is sennit.New in this process. It sets Transports and Progress, and gives a Secret if there
 // is none. Net.Close frees the node if the test has not.
-//
-// Two calls of the node's Close must not overlap: one would wait on a mutex, which stops virtual time.
 func (p *Process) Node(config sennit.Config) (*sennit.Node, error) {
 	config.Transports, config.Progress = "tcp", "block"
 	if config.Secret == "" && !config.NoAuth {

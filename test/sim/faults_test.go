@@ -1,0 +1,134 @@
+package sim
+
+import (
+	"time"
+
+	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/simnet"
+)
+
+// weather says which faults a seed has. Only deaths may make a peer Lost.
+type weather int
+
+const (
+	calm    weather = iota
+	resets          // only
+	pauses          // only
+	outages         // resets, pauses, partitions, one-way loss, a brief firewall, a change of speed
+	deaths          // those, and crashes, and partitions that outlast LostAfter
+
+	cleared weather = 8 // is added when the seed is over
+)
+
+func (k weather) String() string {
+	return [...]string{"calm", "resets", "pauses", "outages", "deaths"}[k&^cleared]
+}
+
+// mostOutage bounds the sum of the times for which a peer may rightly seem Unreachable.
+const mostOutage = lostAfter - 4*time.Second
+
+func (w *world) startFaults() {
+	for range 1 + w.IntN(6) {
+		d, m := w.fork(), pick(w.dice, w.members...)
+		if d.oneIn(3) {
+			w.net.After(d.span(100*time.Microsecond, 2*time.Second), func() { w.strike(d, m, m.process.Host().ResetOne) })
+		} else {
+			w.trip(d, m, int(d.span(1, 400)))
+		}
+	}
+	if w.weather != calm && w.weather != pauses && w.oneIn(4) {
+		for i := range time.Duration(20) {
+			w.net.After(i*100*time.Millisecond+w.span(time.Millisecond, 50*time.Millisecond), pick(w.dice, w.members...).process.Host().Reset)
+		}
+	}
+}
+
+// trip has a fault fall on one of m's next segments.
+func (w *world) trip(d dice, m *member, count int) {
+	m.process.Host().Trip(count, func(s simnet.Segment) { w.strike(d, m, s.Reset) })
+}
+
+// ambush may put a fault into the exchange that the actor is about to start.
+func (a *actor) ambush(segments int) {
+	for a.oneIn(3) {
+		a.w.trip(a.fork(), a.m, 1+a.IntN(segments))
+	}
+}
+
+func (w *world) strike(d dice, m *member, reset func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	e := pick(d, m.ends...)
+	if d.oneIn(2) {
+		e = e.far
+	}
+	here, there := e.m.process.Host(), e.far.m.process.Host()
+	switch kind := d.IntN(12); {
+	case w.weather == calm || w.weather&cleared != 0:
+	case w.weather == pauses:
+		w.net.After(d.span(time.Millisecond, 2*lostAfter), e.m.process.Pause())
+	case w.weather == deaths && d.oneIn(3):
+		w.kill(d, e)
+	case w.weather == resets || kind < 3:
+		pick(d, reset, reset, here.Reset, here.ResetOne)()
+	case kind < 5 && e.m.listens && d.oneIn(4):
+		w.net.After(d.span(lostAfter, 2*lostAfter), e.m.process.Pause())
+	case kind < 5:
+		w.briefly(d, 3*time.Second, e.m.process.Pause)
+	case kind < 7:
+		w.briefly(d, 4*time.Second, func() func() { return w.net.Partition(here, there) })
+	case kind < 9:
+		w.briefly(d, 4*time.Second, func() func() { return w.net.Cut(here, there) })
+	case kind < 10:
+		w.briefly(d, 4*time.Second, func() func() { return w.net.Partition(here, there, pick(d, w.lans...)) })
+	case kind < 11 && w.tally["firewall"] == 0:
+		w.tally["firewall"]++
+		w.briefly(d, 800*time.Millisecond, here.Reject)
+		reset()
+	default:
+		pick(d, w.lans...).SetSpeed(pick(d, 2e6, 50e6, 1e9))
+	}
+}
+
+func (w *world) briefly(d dice, most time.Duration, fault func() (end func())) {
+	if lasts := d.span(most/pick[time.Duration](d, 3, 1000), most); w.outage+lasts <= mostOutage {
+		w.outage += lasts
+		w.net.After(lasts, fault())
+	}
+}
+
+func (w *world) kill(d dice, e *end) {
+	m, host := e.m, e.m.process.Host()
+	if m.dead() || m.left {
+		return
+	}
+	if d.oneIn(4) && e.peer != nil && e.far.peer != nil {
+		e.doomed = true
+		w.net.After(d.span(lostAfter/2, 2*lostAfter), w.net.Partition(host, e.far.m.process.Host()))
+		return
+	}
+	for _, each := range m.ends {
+		each.doomed, each.drops = true, true
+		w.net.After(d.span(time.Second, 3*time.Second), each.far.stopDialling)
+	}
+	restart := d.span(10*time.Microsecond, 2*time.Second)
+	if d.oneIn(3) {
+		w.net.After(restart-1, host.PowerOff())
+	} else {
+		m.process.Kill()
+	}
+	if m.listens && d.oneIn(2) {
+		w.net.After(restart, func() { w.takePort(host) })
+	}
+	w.broadcast()
+}
+
+// takePort starts a new node where a dead one listened. Nothing that was meant for that may reach it.
+func (w *world) takePort(host *simnet.Host) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.weather&cleared == 0 {
+		w.tally["port taken over"]++
+		w.heirs = append(w.heirs, must(host.Start().Node(sennit.Config{Listen: listenAt, TLS: w.tls})))
+	}
+}

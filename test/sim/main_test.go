@@ -1,0 +1,130 @@
+// Package sim runs real nodes on a simulated network, in virtual time. See docs/simulation.md.
+package sim
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"runtime/pprof"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 0, "run only this seed; with -seeds, start from it")
+	seedCount = flag.Uint64("seeds", 0, "how many seeds to run")
+	showTrace = flag.Bool("trace", false, "print each call, fault and segment")
+)
+
+const mostFailures = 10
+
+// With one processor, and no collection in the middle of a seed, goroutines run in a fixed order.
+func TestMain(m *testing.M) {
+	runtime.GOMAXPROCS(1)
+	debug.SetGCPercent(-1)
+	debug.SetMemoryLimit(1 << 30)
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "SENNIT_") {
+			_ = os.Unsetenv(name) // the name came from the environment, so it is valid
+		}
+	}
+	_ = os.Setenv("GODEBUG", "tracebacklabels=1,"+os.Getenv("GODEBUG")) // without it, a panic only lacks its seed
+	os.Exit(m.Run())
+}
+
+// bubble runs f in virtual time, and fails if it leaves a goroutine behind. The label puts the seed
+// in the stacks of a panic.
+func bubble(t *testing.T, seed uint64, f func(*testing.T)) {
+	pprof.Do(context.Background(), pprof.Labels("seed", strconv.FormatUint(seed, 10)), func(context.Context) {
+		synctest.Test(t, f)
+	})
+	if seed%4 == 0 {
+		runtime.GC()
+	}
+}
+
+func printer() func(string) {
+	if !*showTrace {
+		return nil
+	}
+	return func(line string) { fmt.Println(line) }
+}
+
+func play(t *testing.T, seed uint64, trace func(string)) (w *world) {
+	bubble(t, seed, func(*testing.T) {
+		w = newWorld(seed, trace)
+		w.run()
+	})
+	return w
+}
+
+func TestSeeds(t *testing.T) {
+	first, count := max(*firstSeed, 1), *seedCount
+	switch {
+	case count != 0:
+	case *firstSeed != 0:
+		count = 1
+	case raceDetector || testing.Short():
+		count = 200
+	default:
+		count = 2000
+	}
+	failed, total := 0, tally{}
+	for seed := first; seed < first+count && failed < mostFailures; seed++ {
+		w := play(t, seed, printer())
+		if total.add(w.tally); len(w.failures) > 0 {
+			failed++
+			t.Errorf("seed %d (%v):\n%s\nreplay: go test ./test/sim -run TestSeeds -seed %d -trace",
+				seed, w, strings.Join(w.failures, "\n"), seed)
+		}
+	}
+	t.Log(total)
+	if count >= 200 && failed == 0 {
+		for _, what := range mustHappen {
+			if total[what] == 0 {
+				t.Errorf("no seed had this happen: %s", what)
+			}
+		}
+	}
+}
+
+// A tally counts what happened, to show that the scenarios reach what they are meant to.
+type tally map[string]int
+
+var mustHappen = []string{
+	"received", "small message announced", "send canceled", "send retracted", "receive canceled", "receive withdrawn",
+	"dial canceled", "flush succeeded", "close succeeded", "close failed", "resumed", "resent", "several paths",
+	"stalled", "unreachable", "lost", "port taken over",
+}
+
+func (t tally) add(other tally) {
+	for what, n := range other {
+		t[what] += n
+	}
+}
+
+func TestSameSeedSameTrace(t *testing.T) {
+	for seed := uint64(1); seed <= max(*seedCount, 40); seed++ {
+		var traces [2][]string
+		var digests [2]uint64
+		for i := range traces {
+			digests[i] = play(t, seed, func(line string) { traces[i] = append(traces[i], line) }).digest
+		}
+		if digests[0] == digests[1] {
+			continue
+		}
+		at := 0
+		for at < min(len(traces[0]), len(traces[1]))-1 && traces[0][at] == traces[1][at] {
+			at++
+		}
+		t.Errorf("seed %d ran in two ways, from line %d:\n%s\n%s", seed, at, traces[0][at], traces[1][at])
+	}
+	if play(t, 1, nil).digest == play(t, 2, nil).digest {
+		t.Error("two seeds have one digest")
+	}
+}
