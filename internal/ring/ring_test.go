@@ -37,7 +37,13 @@ func TestAgainstAQueue(t *testing.T) {
 		r, w := ends(rapid.SampledFrom([]uint64{0, 1<<37 - LeastBytes, 1<<38 - LeastBytes}).Draw(t, "position"))
 		var queue [][]byte
 		read := func() {
-			frame, err := r.Next()
+			var frame []byte
+			var err error
+			if line, n := r.Line(); n > 0 {
+				frame = line[:n]
+			} else {
+				frame, err = r.Next()
+			}
 			var want []byte
 			if len(queue) > 0 {
 				want, queue = queue[0], queue[1:]
@@ -63,6 +69,16 @@ func TestAgainstAQueue(t *testing.T) {
 					disguise(w, frame)
 					queue = append(queue, bytes.Clone(frame))
 					w.Commit()
+				}
+			},
+			"write lines": func(t *rapid.T) {
+				n := rapid.IntRange(1, LineFrameBytes).Draw(t, "size")
+				for i := range rapid.IntRange(1, 500).Draw(t, "count") {
+					if line := w.Line(); line != nil {
+						line[0] = byte(i)
+						queue = append(queue, bytes.Clone(line[:n]))
+						w.CommitLine(n)
+					}
 				}
 			},
 			"read": func(*rapid.T) { read() },
@@ -171,6 +187,9 @@ func FuzzReader(f *testing.F) {
 				word = stamp(r.position)<<32 | uint64(uint32(word))
 			}
 			r.word(r.position).Store(word)
+			if _, n := r.Line(); n < 0 || n > LineFrameBytes {
+				t.Fatalf("word %#x gave a line of %d bytes", word, n)
+			}
 			frame, err := r.Next()
 			if err != nil && !errors.Is(err, ErrCorrupt) || len(frame) > LeastBytes-wordBytes || frame != nil && len(frame) == 0 {
 				t.Fatalf("word %#x gave %d bytes and %v", word, len(frame), err)

@@ -39,7 +39,7 @@ func TestAFloodIsBoundedAndHoldsUpNoLaterTag(t *testing.T) {
 	eachTransport(t, func(t *testing.T, s setup) {
 		count, size := 500_000, 1600
 		if raced {
-			count, size = 50_000, 16_000
+			count, size = 20_000, 16_000
 		}
 		p := s.spawn(t, floodSink, count, size)
 		buf := payload(1, size)

@@ -27,6 +27,7 @@ const (
 	loopback = "127.0.0.1:0"
 	patience = time.Minute // only a hang takes this long
 
+	tiny  = 8 // crosses a ring in one cache line
 	small = 100
 	large = 4 * wire.MaxEagerBytes // always waits for its receive
 )
@@ -80,9 +81,9 @@ func eachPair(t *testing.T, test func(*testing.T, *pair)) {
 	each(t, func(t *testing.T, s setup) { test(t, s.pair(t)) })
 }
 
-// eachSize is eachPair with an eager message, and again with an announced one.
+// eachSize is eachPair with each kind of message.
 func eachSize(t *testing.T, test func(t *testing.T, p *pair, size int)) {
-	for _, size := range []int{small, large} {
+	for _, size := range []int{tiny, small, large} {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {
 			eachPair(t, func(t *testing.T, p *pair) { test(t, p, size) })
 		})

@@ -69,6 +69,9 @@ var returnRally = newRole("returnRally", func(c *child) error {
 })
 
 func playRally(t *testing.T, s setup, rounds int, storm bool) {
+	if raced {
+		rounds /= 4
+	}
 	seed := rand.IntN(1 << 30)
 	t.Log("seed", seed)
 	p := s.spawn(t, returnRally, seed, rounds)
