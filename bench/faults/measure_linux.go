@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"runtime"
 	"slices"
 	"sync"
@@ -41,12 +42,14 @@ func (t *trial) Fatalf(format string, args ...any) {
 }
 
 func (t *trial) run() {
+	began := time.Now()
 	var scenario sync.WaitGroup // for Fatalf to end
 	scenario.Go(func() { t.figures = t.scenario.Run(t) })
 	scenario.Wait()
 	for _, cleanup := range slices.Backward(t.cleanups) {
 		cleanup()
 	}
+	fmt.Fprintf(os.Stderr, "%s: %.1f s, %d failures\n", t.scenario.Name, time.Since(began).Seconds(), len(t.failures))
 }
 
 func measure(scenarios []faultlab.Scenario, runs int) *report {

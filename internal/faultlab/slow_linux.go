@@ -133,13 +133,16 @@ func allPaused(t *Trial, transport string) {
 	p.carriesOn()
 }
 
-// As when a machine sleeps: on waking, its kernel has heard nothing for many times LostAfter.
+// As when a machine sleeps: on waking, its kernel has heard nothing for longer than LostAfter.
 func observerPausedInACut(t *Trial) {
-	p := t.pair("tcp", with("SENNIT_LOST_AFTER=5s"), with(neverLost))
+	const limit = 10 * time.Second
+	p := t.pair("tcp", with("SENNIT_LOST_AFTER="+limit.String()), with(neverLost))
 	p.exchange(light)
-	p.a.pause()
+	at := now()
 	p.link.Cut()
-	time.Sleep(12 * time.Second)
+	p.a.awaitHealth(sennit.Unreachable, at) // so nothing is left for it to read when it wakes
+	p.a.pause()
+	time.Sleep(limit + 2*time.Second)
 	p.a.resume()
 	time.Sleep(time.Second) // for a wrong verdict to come
 	p.link.Heal()
