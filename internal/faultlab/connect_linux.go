@@ -57,7 +57,7 @@ func family(t *Trial, want string, addrs ...string) {
 	hostA, hostB := t.lab.Host("a"), t.lab.Host("b")
 	t.lab.Join(hostA.Port("spare0"), t.lab.Host("c").Port("eth0")) // the wrong way for a link-local address
 	t.lab.Join(hostA.Port("eth0", addrs[:len(addrs)/2]...), hostB.Port("ens5", addrs[len(addrs)/2:]...))
-	p := t.connect(t.start(hostA, with(neverLost)), t.start(hostB, with(neverLost)))
+	p := t.connect(t.start(hostA, with(byDefault)), t.start(hostB, with(byDefault)))
 	if links := p.a.links(); len(links) != 1 || !strings.HasPrefix(links[0], want) {
 		t.Errorf("the link should lead to %s: %v", want, links)
 	}
@@ -66,7 +66,7 @@ func family(t *Trial, want string, addrs ...string) {
 	p.flowing()
 	p.a.awaitLost(p.b.kill(), "refused")
 	// The side that was dialled has to find the way back.
-	p = t.connect(t.start(hostA, with(neverLost)), t.start(hostB, with(neverLost)))
+	p = t.connect(t.start(hostA, with(byDefault)), t.start(hostB, with(byDefault)))
 	p.b.awaitLost(p.a.kill(), "refused")
 }
 

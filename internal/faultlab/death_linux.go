@@ -6,7 +6,7 @@ import (
 	"github.com/sennit-go/sennit"
 )
 
-// Death needs evidence, and the evidence is enough: LostAfter plays no part unless it is named.
+// Death needs evidence, and the error states it.
 
 func deathScenarios() []Scenario {
 	return []Scenario{
@@ -24,7 +24,7 @@ func deathScenarios() []Scenario {
 }
 
 func killedOverShm(t *Trial, load *Load) {
-	p := t.pair("shm", with(neverLost), options{})
+	p := t.pair("shm", with(byDefault), options{})
 	if load != nil {
 		p.exchange(*load)
 	} else {
@@ -34,7 +34,7 @@ func killedOverShm(t *Trial, load *Load) {
 }
 
 func killedOverTCP(t *Trial, dialler bool) {
-	p := t.pair("tcp", with(neverLost), with(neverLost))
+	p := t.pair("tcp", with(byDefault), with(byDefault))
 	if dialler {
 		p.a, p.b = p.b, p.a
 	}
@@ -44,20 +44,20 @@ func killedOverTCP(t *Trial, dialler bool) {
 }
 
 func killedOnThisHost(t *Trial) {
-	host, o := t.lab.Host("a"), with(neverLost, "SENNIT_TRANSPORTS=tcp")
+	host, o := t.lab.Host("a"), with(byDefault, "SENNIT_TRANSPORTS=tcp")
 	p := t.connect(t.start(host, o), t.start(host, o))
 	p.wantTransport("tcp")
 	t.timed("ErrPeerLost", p.a.awaitLost(p.b.kill(), "exited"), 2*time.Second)
 }
 
 func killedWhileStopped(t *Trial) {
-	p := t.pair("tcp", with(neverLost), options{})
+	p := t.pair("tcp", with(byDefault), options{})
 	p.a.awaitHealth(sennit.Stalled, p.b.pause())
 	t.timed("ErrPeerLost", p.a.awaitLost(p.b.kill(), "refused"), 2*time.Second)
 }
 
 func killedWithTwoPaths(t *Trial) {
-	p, _ := t.twoPaths(100, 100, with(neverLost))
+	p, _ := t.twoPaths(100, 100, with(byDefault))
 	p.a.send(bulk)
 	p.a.awaitLinks(pathHosts...)
 	t.timed("ErrPeerLost", p.a.awaitLost(p.b.kill(), "refused"), 2*time.Second)
@@ -72,7 +72,7 @@ func killedDialOnly(t *Trial) {
 
 // If unseen, the network is down from before the death until the new process listens.
 func portReused(t *Trial, unseen bool) {
-	p := t.pair("tcp", with(neverLost), options{port: 7000})
+	p := t.pair("tcp", with(byDefault), options{port: 7000})
 	p.exchange(light)
 	var evidence []string
 	if unseen {

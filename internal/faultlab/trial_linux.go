@@ -19,6 +19,8 @@ const (
 	manyTimes = 4 * lostAfter
 	// neverLost is for scenarios in which LostAfter must play no part.
 	neverLost = "SENNIT_LOST_AFTER=1h"
+	// byDefault is for those in which refusals decide, as a longer LostAfter asks for more of them.
+	byDefault = "SENNIT_LOST_AFTER=30s"
 )
 
 // A Scenario is a fault, and what must come of it.
