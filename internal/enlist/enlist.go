@@ -1,0 +1,98 @@
+// Package enlist finds out what job this process is a rank of, and meets the other ranks.
+package enlist
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/rendezvous"
+)
+
+// DefaultTimeout is how long Join waits for the other ranks, unless it is told otherwise.
+const DefaultTimeout = 2 * time.Minute
+
+// Options take the place of variables.
+type Options struct {
+	// Rank and Size are used if Size is not 0. No launcher is looked for then.
+	Rank, Size int
+	// Root and JobID are like SENNIT_ROOT and SENNIT_JOB.
+	Root, JobID string
+	// Timeout is like SENNIT_JOIN_TIMEOUT.
+	Timeout time.Duration
+}
+
+// A Roster is a job that every rank has joined. The node has no peers yet, unless another rank has
+// been quick to dial it.
+type Roster struct {
+	Node    *sennit.Node
+	Rank    int
+	Members []rendezvous.Member // by rank
+	// Launcher is "options", "sennit", "torchrun", "pmi", "openmpi", "slurm", "kubernetes" or "none".
+	Launcher string
+}
+
+// Join makes this rank's node, which always listens, and waits for the other ranks. If it fails,
+// the node is closed.
+//
+// Under a launcher it sets SENNIT_JOINED in this process's environment and removes PMI_FD, so that
+// a program that this one starts does not take itself for the same rank.
+func Join(ctx context.Context, cfg sennit.Config, o Options) (*Roster, error) {
+	return join(ctx, cfg, o, system)
+}
+
+func join(ctx context.Context, cfg sennit.Config, o Options, env environment) (*Roster, error) {
+	timeout, err := env.timeout(o.Timeout)
+	if err != nil {
+		return nil, err
+	}
+	p, err := detect(env, o)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, timeoutError(timeout))
+	defer cancel()
+
+	if p.local {
+		cfg.Listen = cmp.Or(cfg.Listen, loopback+":0")
+	}
+	cfg.Listen = cmp.Or(cfg.Listen, ":0")
+	node, err := sennit.New(cfg)
+	if err != nil {
+		return nil, err
+	}
+	if o.Size == 0 {
+		env.markJoined(p)
+	}
+	members, err := meet(ctx, cfg, p, rendezvous.Member{ID: node.ID(), Addr: node.Addr()})
+	if err != nil {
+		rendezvous.Dismiss(node)
+		return nil, fmt.Errorf("joining as rank %d of %d (launcher: %s): %w", p.rank, p.size, p.launcher, err)
+	}
+	return &Roster{Node: node, Rank: p.rank, Members: members, Launcher: p.launcher}, nil
+}
+
+type timeoutError time.Duration
+
+func (e timeoutError) Error() string {
+	return fmt.Sprintf("timed out after %v (SENNIT_JOIN_TIMEOUT)", time.Duration(e))
+}
+
+func (timeoutError) Unwrap() error { return context.DeadlineExceeded }
+
+var system = environment{
+	get:      os.Getenv,
+	hostname: os.Hostname,
+	pid:      os.Getpid(),
+	set: func(name, value string) {
+		// Neither fails, for a name and a value that hold no "=" or zero.
+		if value == "" {
+			_ = os.Unsetenv(name)
+		} else {
+			_ = os.Setenv(name, value)
+		}
+	},
+}

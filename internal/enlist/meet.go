@@ -1,0 +1,107 @@
+package enlist
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"syscall"
+
+	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/rendezvous"
+)
+
+// An attendee is a rank on its way to the root.
+type attendee struct {
+	rendezvous.Visitor
+	cfg sennit.Config // of the rank's own node
+}
+
+func meet(ctx context.Context, cfg sennit.Config, p plan, self rendezvous.Member) ([]rendezvous.Member, error) {
+	if p.size == 1 && p.root.addr == "" && p.launcher != pmiLauncher {
+		return []rendezvous.Member{self}, nil
+	}
+	a := attendee{rendezvous.Visitor{JobID: p.jobID, Rank: p.rank, Size: p.size, Self: self}, cfg}
+	var err error
+	if a.Node, err = a.newNode(""); err != nil {
+		return nil, err
+	}
+	defer rendezvous.Dismiss(a.Node)
+	switch {
+	case p.launcher == pmiLauncher:
+		return a.meetByPMI(ctx, p)
+	case p.root.addr != "":
+		return a.visit(ctx, p.root.addr)
+	}
+	return a.meetAt(ctx, p.root)
+}
+
+func (a attendee) newNode(listen string) (*sennit.Node, error) {
+	cfg := a.cfg
+	cfg.Listen = listen
+	return sennit.New(cfg)
+}
+
+// visit enrols at a root whose full address is known. It has listened, so if it is not there now it
+// never will be.
+func (a attendee) visit(ctx context.Context, addr string) ([]rendezvous.Member, error) {
+	peer, err := a.Node.TryDial(ctx, addr)
+	if err != nil && ctx.Err() != nil {
+		return nil, fmt.Errorf("%w; the root never answered: %w", rendezvous.Ended(ctx), err)
+	} else if err != nil {
+		return nil, fmt.Errorf("the root never answered, or would not have this rank: %w", err)
+	}
+	return a.Enrol(ctx, peer)
+}
+
+// meetAt meets on a host where rank 0 is to run the root.
+func (a attendee) meetAt(ctx context.Context, r root) ([]rendezvous.Member, error) {
+	if a.Rank != 0 {
+		peer, err := a.Find(ctx, r.places(r.host, a.JobID))
+		if err != nil {
+			return nil, err
+		}
+		return a.Enrol(ctx, peer)
+	}
+	// The name that others use may not be that of an interface here, or may be that of loopback.
+	host := ""
+	if r.loopback {
+		host = r.host
+	}
+	var busy error
+	for _, place := range r.places(host, a.JobID) {
+		server, err := a.newNode(place)
+		if err == nil {
+			defer rendezvous.Dismiss(server)
+			return a.preside(ctx, server)
+		} else if !errors.Is(err, syscall.EADDRINUSE) {
+			return nil, err
+		}
+		_, port, _ := net.SplitHostPort(place)
+		if err := a.CheckRival(ctx, net.JoinHostPort(cmp.Or(host, loopback), port)); err != nil {
+			return nil, err
+		}
+		busy = err
+	}
+	return nil, fmt.Errorf("no port is free for the root; set SENNIT_ROOT to host:port with one that is: %w", busy)
+}
+
+// preside runs the root, and enrols there. When it returns, nobody depends on this process.
+func (a attendee) preside(ctx context.Context, server *sennit.Node) ([]rendezvous.Member, error) {
+	peer, err := a.Node.TryDial(ctx, server.Addr())
+	if err != nil {
+		return nil, fmt.Errorf("reaching this process's own root: %w", err)
+	}
+	serving, stop := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer stop(nil)
+	defer context.AfterFunc(ctx, func() { stop(fmt.Errorf("rank 0 stopped waiting: %w", rendezvous.Ended(ctx))) })()
+	served := make(chan error, 1)
+	go func() { served <- rendezvous.Serve(serving, server, a.JobID, a.Size) }()
+	members, err := a.Enrol(ctx, peer)
+	if err != nil {
+		stop(fmt.Errorf("rank 0 failed: %w", err))
+	}
+	<-served // its error has come here as the answer
+	return members, err
+}

@@ -1,0 +1,142 @@
+// Package pmi is a client of PMI-1.1, by which Hydra, Slurm and others let the ranks of a job share
+// a few values. Each request and each reply is one line, strictly in turn.
+package pmi
+
+import (
+	"bufio"
+	"context"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	// Slurm takes a request in one read of 1,024 bytes, whatever limits it states.
+	mostValueBytes = 512
+	mostNameBytes  = 256
+
+	mostReplyBytes = 4 << 10
+	mostPieces     = 4 << 10
+
+	// more ends a piece of a value that goes on under the next key, and last ends the final one.
+	more, last = "m", "z"
+)
+
+// A Client serves one goroutine, and is of no use after an error.
+type Client struct {
+	// Name is that of the job's key space, which the launcher makes different for each job.
+	Name string
+
+	conn       net.Conn
+	replies    *bufio.Reader
+	pieceBytes int
+}
+
+// Start greets the launcher. The connection stays the caller's to close.
+func Start(ctx context.Context, conn net.Conn) (*Client, error) {
+	c := &Client{conn: conn, replies: bufio.NewReaderSize(conn, mostReplyBytes)}
+	if _, err := c.call(ctx, "init pmi_version=1 pmi_subversion=1", "response_to_init"); err != nil {
+		return nil, err
+	}
+	r, err := c.call(ctx, "get_maxes", "maxes")
+	if err != nil {
+		return nil, err
+	}
+	most, err := strconv.Atoi(r["vallen_max"])
+	if err != nil || most < 16 {
+		return nil, fmt.Errorf("PMI get_maxes: a vallen_max of %.20q is of no use", r["vallen_max"])
+	}
+	c.pieceBytes = (min(most, mostValueBytes) - len(last) - 1) / 2 // the limit counts C's final zero
+	if r, err = c.call(ctx, "get_my_kvsname", "my_kvsname"); err != nil {
+		return nil, err
+	}
+	if c.Name = r["kvsname"]; c.Name == "" || len(c.Name) > mostNameBytes || strings.Contains(c.Name, " ") {
+		return nil, fmt.Errorf("PMI get_my_kvsname: %.80q is not a name", c.Name)
+	}
+	return c, nil
+}
+
+// Put stores any text, over as many keys as it takes. Nobody can get it until after a barrier.
+func (c *Client) Put(ctx context.Context, key, value string) error {
+	for i, end := 0, more; end == more; i++ {
+		piece := value[:min(len(value), c.pieceBytes)]
+		if value = value[len(piece):]; value == "" {
+			end = last
+		}
+		request := fmt.Sprintf("put kvsname=%s key=%s-%d value=%x%s", c.Name, key, i, piece, end)
+		if _, err := c.call(ctx, request, "put_result"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Get gives what some rank has put.
+func (c *Client) Get(ctx context.Context, key string) (string, error) {
+	var value []byte
+	for i := range mostPieces {
+		r, err := c.call(ctx, fmt.Sprintf("get kvsname=%s key=%s-%d", c.Name, key, i), "get_result")
+		if err != nil {
+			return "", err
+		}
+		digits, isLast := strings.CutSuffix(r["value"], last)
+		goesOn := false
+		if !isLast {
+			digits, goesOn = strings.CutSuffix(digits, more)
+		}
+		if value, err = hex.AppendDecode(value, []byte(digits)); err != nil || !isLast && !goesOn {
+			return "", fmt.Errorf("PMI get: %.80q is not what a rank put", r["value"])
+		}
+		if isLast {
+			return string(value), nil
+		}
+	}
+	return "", errors.New("PMI get: the value has no end")
+}
+
+// Barrier waits until every rank has called it.
+func (c *Client) Barrier(ctx context.Context) error {
+	_, err := c.call(ctx, "barrier_in", "barrier_out")
+	return err
+}
+
+// Finalize tells the launcher that the connection's end will be no failure.
+func (c *Client) Finalize(ctx context.Context) error {
+	_, err := c.call(ctx, "finalize", "finalize_ack")
+	return err
+}
+
+func (c *Client) call(ctx context.Context, request, want string) (reply, error) {
+	stop := context.AfterFunc(ctx, func() { _ = c.conn.SetDeadline(time.Unix(1, 0)) })
+	r, err := c.exchange(request, want)
+	if !stop() {
+		err = ctx.Err()
+	}
+	if err != nil {
+		name, _, _ := strings.Cut(request, " ")
+		return nil, fmt.Errorf("PMI %s: %w", name, err)
+	}
+	return r, nil
+}
+
+func (c *Client) exchange(request, want string) (reply, error) {
+	if _, err := io.WriteString(c.conn, "cmd="+request+"\n"); err != nil {
+		return nil, fmt.Errorf("the launcher has hung up: %w", err)
+	}
+	line, err := c.replies.ReadSlice('\n')
+	if errors.Is(err, bufio.ErrBufferFull) {
+		return nil, fmt.Errorf("the launcher's reply is longer than %d bytes", mostReplyBytes)
+	} else if err != nil {
+		return nil, fmt.Errorf("the launcher has hung up: %w", err)
+	}
+	r, err := parseReply(string(line))
+	if err != nil {
+		return nil, err
+	}
+	return r, r.check(want)
+}

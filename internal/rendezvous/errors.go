@@ -1,0 +1,65 @@
+package rendezvous
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// A MissingError says that the meeting ended before every rank had come. It matches its cause.
+type MissingError struct {
+	Ranks []int // that never came, in order
+	Size  int
+	Cause error
+}
+
+func (e *MissingError) Error() string {
+	noun := "ranks"
+	if len(e.Ranks) == 1 {
+		noun = "rank"
+	}
+	return fmt.Sprintf("%v; %s %s of %d never came", e.Cause, noun, ranges(e.Ranks), e.Size)
+}
+
+func (e *MissingError) Unwrap() error { return e.Cause }
+
+// ranges writes sorted numbers as "1, 4-7".
+func ranges(numbers []int) string {
+	const mostRanges = 64
+	var list []string
+	for len(numbers) > 0 {
+		if len(list) == mostRanges {
+			return fmt.Sprintf("%s and %d more", strings.Join(list, ", "), len(numbers))
+		}
+		run := 1
+		for run < len(numbers) && numbers[run] == numbers[0]+run {
+			run++
+		}
+		text := strconv.Itoa(numbers[0])
+		if run > 1 {
+			text += "-" + strconv.Itoa(numbers[run-1])
+		}
+		list, numbers = append(list, text), numbers[run:]
+	}
+	return strings.Join(list, ", ")
+}
+
+// A toldError is a cause that another process gave.
+type toldError struct {
+	text     string
+	timedOut bool
+}
+
+func (e *toldError) Error() string        { return printable(e.text) }
+func (e *toldError) Is(target error) bool { return e.timedOut && target == context.DeadlineExceeded }
+
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsPrint(r) {
+			return '?'
+		}
+		return r
+	}, text[:min(len(text), mostTextBytes)])
+}
