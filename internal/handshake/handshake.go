@@ -70,9 +70,9 @@ func Dial(conn net.Conn, local *Local, call Call) (*Exchange, error) {
 	if err := x.secure(local, !call.Reversed, call.ServerName, ours, theirs); err != nil {
 		return nil, err
 	}
-	if _, err := x.Conn.Write(x.sign("dialler proof", nil)); err != nil {
-		return nil, tlsVerdict(err)
-	}
+	// A TLS server judges our certificate after our side of its handshake is over. If it has hung
+	// up over that, this write may fail, and only the read gives the reason.
+	_, _ = x.Conn.Write(x.sign("dialler proof", nil))
 	if ok, err := x.readProof("acceptor proof"); err != nil {
 		return nil, tlsVerdict(err)
 	} else if !ok {

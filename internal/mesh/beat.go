@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"time"
 
@@ -40,8 +41,13 @@ func (pr *probe) beat() (heard bool, err error) {
 }
 
 func (m *Mesh) beatLoop() {
-	last := time.Now()
+	last, doubt := time.Now(), false
 	for m.network.Sleep(m.ctx, liveness.Beat) {
+		if doubt {
+			// A timer's goroutine jumps the run queue, and those that redial do not. Wait in it as
+			// they do, so that a starved node's beat is late, and counts little against the peer.
+			runtime.Gosched()
+		}
 		m.Lock()
 		now := time.Now()
 		elapsed := now.Sub(last)
@@ -49,8 +55,10 @@ func (m *Mesh) beatLoop() {
 		step := liveness.Step(elapsed)
 		m.lobby.beat(step)
 		m.beatCalls(step)
+		doubt = false
 		for _, p := range m.allPeers() {
 			p.beat(step)
+			doubt = doubt || p.unheard
 		}
 		m.Core.Flush()
 		m.Engine.Leave(m.Core.Pending())
@@ -68,6 +76,7 @@ func (p *Peer) beat(step time.Duration) {
 	} else if !p.shared {
 		var beats bool
 		beats, kernel = p.beatPaths(step)
+		p.unheard = kernel >= liveness.KernelPatience
 		if heard = heard || beats; !heard && p.probeless > 0 {
 			p.Session.Prod() // no probe carries heartbeats
 		}

@@ -38,6 +38,7 @@ type Peer struct {
 	generation uint64
 	spread     bool // worth having several paths
 	starving   bool // no good data link, when tend last looked
+	unheard    bool // no socket showed its kernel, on the last beat
 	probeless  int  // beats with no good probe
 	resumes    uint64
 	lastBreak  error
