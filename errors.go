@@ -57,9 +57,10 @@ type UndeliveredError = fault.UndeliveredError
 
 // A DialError is how Dial fails. It matches its cause, and each attempt's error. Its fields are:
 //
-//	Addr  string
-//	Tried []Attempt
-//	Cause error
+//	Addr    string
+//	Tried   []Attempt
+//	Cause   error
+//	Refused bool // every place refused the connection, or answered as something else
 type DialError = fault.DialError
 
 // An Attempt is what came of trying one address. Its fields are:

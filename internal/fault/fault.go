@@ -91,9 +91,10 @@ type Attempt struct {
 
 // DialError reports a failed dial.
 type DialError struct {
-	Addr  string
-	Tried []Attempt
-	Cause error
+	Addr    string
+	Tried   []Attempt
+	Cause   error
+	Refused bool
 }
 
 func (e *DialError) Error() string {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/sennit-go/sennit/internal/address"
@@ -58,12 +59,25 @@ func (m *Mesh) Dial(ctx context.Context, text string, once bool) (*Peer, error) 
 				err = ErrNodeClosed
 			}
 			failures := slices.DeleteFunc(d.list, func(a fault.Attempt) bool { return a.Err == nil })
-			return nil, &fault.DialError{Addr: text, Tried: failures, Cause: err}
+			return nil, &fault.DialError{Addr: text, Tried: failures, Cause: err, Refused: allRefused(failures)}
 		}
 		if p.welcome(ctx, slices.Clone(d.list)) {
 			return p, nil
 		}
 	}
+}
+
+func allRefused(failures []fault.Attempt) (refused bool) {
+	for _, each := range failures {
+		var wrong *handshake.WrongNodeError
+		switch {
+		case errors.Is(each.Err, syscall.ECONNREFUSED) || errors.Is(each.Err, handshake.ErrNotSennit) || errors.As(each.Err, &wrong):
+			refused = true
+		case each.Addr != shmName && !errors.Is(each.Err, errExcluded):
+			return false
+		}
+	}
+	return refused
 }
 
 func (d *dial) run(ctx context.Context) (*Peer, error) {

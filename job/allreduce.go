@@ -1,0 +1,94 @@
+package job
+
+import (
+	"context"
+	"math/bits"
+)
+
+// From this size, an all-reduce halves its data at each step instead of passing all of it.
+const largeReduceBytes = 32 << 10
+
+// AllReduce combines every member's data, all of one length, and leaves the result in each.
+func AllReduce[T Number](ctx context.Context, g *Group, op Op, data []T) error {
+	r, err := g.begin(ctx, sign[T](allReduce, op.code, 0, len(data)))
+	if err != nil {
+		return err
+	}
+	if !r.require(checkOp[T](op, len(data))) {
+		return r.finish()
+	}
+	// The first ranks pair up, so that a power of two is left.
+	cube := cubeOf(g)
+	paired := g.rank < 2*cube.extra
+	if paired && g.rank%2 == 1 {
+		exchangeMerging(r, op, g.rank-1, data, nil)
+		r.recv(g.rank-1, bytesOf(data))
+		return r.finish()
+	}
+	if paired {
+		exchangeMerging(r, op, g.rank+1, nil, data)
+	}
+	if len(data)*sizeOf[T]() >= largeReduceBytes {
+		halveAndDouble(r, op, cube, 1, data)
+	} else {
+		theirs := scratch[T](r, len(data))
+		for bit := 1; bit < cube.size; bit *= 2 {
+			partner := cube.partner(bit)
+			r.exchange(partner, bytesOf(data), partner, bytesOf(theirs))
+			merge(r, op, data, theirs, partner < g.rank)
+		}
+	}
+	if paired {
+		r.send(g.rank+1, bytesOf(data))
+	}
+	return r.finish()
+}
+
+// A cube is the power of two of a group's ranks that are left after pairing, in their order.
+type cube struct{ size, extra, place int }
+
+func cubeOf(g *Group) cube {
+	size := 1 << (bits.Len(uint(len(g.members))) - 1)
+	extra := len(g.members) - size
+	return cube{size, extra, g.rank - min(g.rank/2, extra)}
+}
+
+func (c cube) partner(bit int) int {
+	place := c.place ^ bit
+	return place + min(place, c.extra)
+}
+
+// halveAndDouble is Rabenseifner's algorithm: partners each combine one half, do the same with that
+// half and their next partner, and then swap the results.
+func halveAndDouble[T Number](r *run, op Op, c cube, bit int, data []T) {
+	if bit >= c.size {
+		return
+	}
+	half := len(data) / op.width() / 2 * op.width()
+	ours, theirs := data[:half], data[half:]
+	if c.place&bit != 0 {
+		ours, theirs = theirs, ours
+	}
+	partner := c.partner(bit)
+	exchangeMerging(r, op, partner, theirs, ours)
+	halveAndDouble(r, op, c, 2*bit, ours)
+	r.exchange(partner, bytesOf(ours), partner, bytesOf(theirs))
+}
+
+// exchangeMerging sends out to partner, and combines what that sends into ours, a segment at a
+// time. Either may be empty.
+func exchangeMerging[T Number](r *run, op Op, partner int, out, ours []T) {
+	step := max(1, segmentBytes/sizeOf[T]()/op.width()) * op.width()
+	room := scratch[T](r, min(step, len(ours)))
+	for at := 0; (at < len(out) || at < len(ours)) && r.err == nil; at += step {
+		if at < len(out) {
+			r.startSend(partner, bytesOf(out[at:min(at+step, len(out))]))
+		}
+		if at < len(ours) {
+			segment := ours[at:min(at+step, len(ours))]
+			r.recv(partner, bytesOf(room[:len(segment)]))
+			merge(r, op, segment, room, partner < r.group.rank)
+		}
+		r.wait()
+	}
+}

@@ -1,0 +1,146 @@
+package job
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/job/internal/agree"
+)
+
+const mostControlBytes = 1 << 20
+
+// A control message is about a group, and is handled in the background. It has one of the three parts.
+type control struct {
+	Group   uint64    `json:"group"`
+	Revoke  *notice   `json:"revoke,omitempty"`
+	Inquiry *inquiry  `json:"inquiry,omitempty"`
+	Agree   *agreeing `json:"agree,omitempty"`
+}
+
+type agreeing struct {
+	Shrink bool   `json:"shrink,omitempty"`
+	Number uint64 `json:"number"`
+	agree.Message
+}
+
+var anything = sennit.Match{Ignore: sennit.AnyTag}
+
+func (w *world) listen() {
+	for {
+		if _, err := w.control.Peek(w.ctx, anything); err != nil {
+			return // the node has closed
+		}
+		w.drain(w.ctx)
+	}
+}
+
+// drain handles the control messages that have arrived. A rank sends its last ones before it
+// leaves, so whoever sees it go drains first, to learn why.
+func (w *world) drain(ctx context.Context) {
+	select {
+	case w.draining <- struct{}{}:
+		defer func() { <-w.draining }()
+	case <-ctx.Done():
+		return
+	}
+	for {
+		m, found, _ := w.control.TryClaim(anything)
+		if !found {
+			return
+		}
+		from, isRank := w.byID[m.Peer.ID()]
+		if !isRank || m.Len > mostControlBytes {
+			m.Discard()
+			continue
+		}
+		text := make([]byte, m.Len)
+		var c control
+		if _, err := m.Recv(ctx, text); ctx.Err() != nil && err != nil {
+			return
+		} else if err == nil && json.Unmarshal(text, &c) == nil {
+			w.handle(from, &c)
+		}
+	}
+}
+
+func (w *world) handle(from int, c *control) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	g := w.groups[c.Group]
+	switch {
+	case c.Revoke != nil:
+		w.onNotice(g, c.Group, *c.Revoke)
+	case c.Inquiry != nil && g != nil:
+		g.onInquiry(from, *c.Inquiry)
+	case c.Agree != nil:
+		w.onAgreeing(from, agreementKey{c.Group, c.Agree.Shrink, c.Agree.Number}, c.Agree.Message)
+	}
+}
+
+// post sends a control message to a rank of the world, in order and in the background. If that rank
+// has gone, the message is dropped. It needs w.mu.
+func (w *world) post(to int, c control) {
+	if w.leaving {
+		return
+	}
+	text, err := json.Marshal(c)
+	if err != nil {
+		panic(errors.Join(errors.New("sennit: encoding a control message"), err))
+	}
+	m := &w.members[to]
+	w.unsent++
+	if m.outbox = append(m.outbox, text); len(m.outbox) == 1 {
+		w.running.Go(func() { w.sendOutbox(to, text) })
+	}
+}
+
+func (w *world) sendOutbox(to int, text []byte) {
+	m := &w.members[to]
+	for text != nil {
+		if p, err := w.peer(w.ctx, to); err == nil {
+			_ = w.control.Send(w.ctx, p, 0, text) // its watcher, if it has one, reports the failure
+		}
+		w.mu.Lock()
+		if m.outbox, text = m.outbox[1:], nil; len(m.outbox) > 0 {
+			text = m.outbox[0]
+		}
+		if w.unsent--; w.unsent == 0 && w.allSent != nil {
+			close(w.allSent)
+		}
+		w.mu.Unlock()
+	}
+}
+
+// watch has onGone called when a rank of the world has gone. It needs w.mu.
+func (w *world) watch(rank int) {
+	m := &w.members[rank]
+	if m.watched || w.leaving {
+		return
+	}
+	m.watched = true
+	w.running.Go(func() {
+		p, err := w.peer(w.ctx, rank)
+		if p != nil {
+			<-p.Done() // closing the node ends every peer
+			err = p.Err()
+		}
+		w.drain(w.ctx)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if m.gone = err; !w.leaving {
+			w.onGone(rank)
+		}
+	})
+}
+
+func (w *world) onGone(rank int) {
+	for _, g := range w.revokedGroups {
+		g.passOn()
+	}
+	for _, a := range slices.Clone(w.undecided) {
+		a.onGone(rank)
+	}
+}

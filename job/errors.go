@@ -1,0 +1,52 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/sennit-go/sennit"
+)
+
+// Errors to branch on, beside those of package sennit.
+var (
+	// ErrRevoked means that the group can no longer be used, except to agree, shrink or leave.
+	ErrRevoked = errors.New("group revoked")
+	// ErrMismatch means that ranks disagreed on a collective's kind, length, type, operation or root.
+	ErrMismatch = errors.New("ranks disagree on a collective")
+	// ErrNoMajority means that this rank cannot reach a majority of those not proven to have gone,
+	// or that the majority has gone on without it.
+	ErrNoMajority = errors.New("not part of a majority")
+)
+
+var errLeft = fmt.Errorf("this rank has left the group, which is %w", sennit.ErrClosed)
+
+// A RevokedError matches [ErrRevoked] and its cause. So it matches [sennit.ErrPeerLost] on every
+// member if a death was the cause, and [ErrMismatch] if a disagreement was.
+type RevokedError struct {
+	// Rank is the member that revoked the group.
+	Rank  int
+	Cause error
+}
+
+func (e *RevokedError) Error() string {
+	return fmt.Sprintf("rank %d revoked the group: %v", e.Rank, e.Cause)
+}
+
+// Unwrap gives ErrRevoked and the cause.
+func (e *RevokedError) Unwrap() []error { return []error{ErrRevoked, e.Cause} }
+
+// A RankError is a failure to talk to one rank. It matches its cause.
+type RankError struct {
+	Rank  int
+	Cause error
+}
+
+func (e *RankError) Error() string { return fmt.Sprintf("rank %d: %v", e.Rank, e.Cause) }
+
+// Unwrap gives the cause.
+func (e *RankError) Unwrap() error { return e.Cause }
+
+// departure reports whether err is a peer's closing or loss.
+func departure(err error) bool {
+	return errors.Is(err, sennit.ErrPeerLost) || errors.Is(err, sennit.ErrPeerClosed)
+}

@@ -1,0 +1,228 @@
+// Package agree has the members of a group decide on one outcome while any of them may fail. It is
+// a state machine: it holds no connection and reads no clock.
+//
+// It is Paxos with the ranks as ballots. The leader is the lowest rank not known to have failed.
+// It hears every member's state or failure; proposes the outcome accepted under the highest leader
+// so far, or else a new one; and decides once every member has accepted or failed. Both steps need
+// a majority of the members that are not proven gone, so a partition cannot have two leaders decide.
+//
+// Messages between two members arrive in order, and a failure is reported after the last of them.
+// A failure is for good. A member that has decided goes on answering, for those that have not.
+package agree
+
+// Kind says what a message is.
+type Kind string
+
+// The kinds.
+const (
+	State   Kind = "state"   // to the leader: the sender's flag, and what it has accepted
+	Query   Kind = "query"   // from a leader that has taken over, to bring out those who have decided
+	Propose Kind = "propose" // from the leader
+	Accept  Kind = "accept"  // to the leader
+	Decide  Kind = "decide"
+	Quit    Kind = "quit" // the sender has no majority, and takes no further part
+)
+
+// Outcome is what is decided.
+type Outcome struct {
+	// Flag is true if that of every member in Present was.
+	Flag bool `json:"flag"`
+	// Present has a bit for each member that took part.
+	Present []byte `json:"present"`
+}
+
+// Has reports whether a member took part.
+func (o *Outcome) Has(rank int) bool {
+	return rank/8 < len(o.Present) && o.Present[rank/8]&(1<<(rank%8)) != 0
+}
+
+// Message goes from one member to another.
+type Message struct {
+	Kind    Kind     `json:"kind"`
+	Flag    bool     `json:"flag,omitempty"`
+	Ballot  int      `json:"ballot,omitempty"` // in State: the leader that proposed Outcome
+	Outcome *Outcome `json:"outcome,omitempty"`
+}
+
+// Host does a member's work. Its methods must not call back.
+type Host interface {
+	Send(to int, m Message)
+	// Watch asks to be told, by Failed, if a member fails.
+	Watch(rank int)
+}
+
+type other struct {
+	state             *Message
+	accepted, queried bool
+	failed, proven    bool
+}
+
+// Member is one member's part in one agreement.
+type Member struct {
+	host     Host
+	rank     int
+	others   []other // by rank, this one included
+	flag     bool
+	leader   int // -1 before Start
+	accepted *Outcome
+	ballot   int
+	proposed bool
+	finished bool
+	outcome  *Outcome
+}
+
+// New makes a member, which takes messages and failures at once, but acts only from Start.
+func New(rank, size int, host Host) *Member {
+	return &Member{host: host, rank: rank, others: make([]other, size), leader: -1}
+}
+
+// Start has the member take part, with a flag.
+func (m *Member) Start(flag bool) {
+	m.flag = flag
+	m.follow()
+}
+
+// Result reports whether the member has finished. Then a nil outcome means that it had no majority.
+func (m *Member) Result() (outcome *Outcome, finished bool) { return m.outcome, m.finished }
+
+// Failed says that a member has failed. proven says that it cannot be running elsewhere.
+func (m *Member) Failed(rank int, proven bool) {
+	if m.finished || rank == m.rank {
+		return
+	}
+	o := &m.others[rank]
+	o.failed, o.proven = true, o.proven || proven
+	if m.leader >= 0 {
+		m.follow()
+	}
+}
+
+// Receive takes a message.
+func (m *Member) Receive(from int, msg Message) {
+	switch {
+	case m.finished:
+		if msg.Kind == State || msg.Kind == Query || msg.Kind == Propose {
+			m.host.Send(from, m.verdict())
+		}
+	case msg.Kind == Decide && msg.Outcome != nil:
+		m.finish(msg.Outcome)
+	case msg.Kind == Quit:
+		m.Failed(from, false)
+	case m.others[from].failed:
+		if msg.Kind != Accept {
+			m.host.Send(from, Message{Kind: Quit}) // as far as that member is concerned
+		}
+	case msg.Kind == Query:
+		m.others[from].queried = true
+	case msg.Kind == State:
+		m.others[from].state = &msg
+		m.lead()
+	case msg.Kind == Propose && from == m.leader && msg.Outcome != nil:
+		m.accepted, m.ballot = msg.Outcome, from
+		m.host.Send(from, Message{Kind: Accept})
+	case msg.Kind == Accept:
+		m.others[from].accepted = true
+		m.lead()
+	}
+}
+
+func (m *Member) verdict() Message {
+	if m.outcome == nil {
+		return Message{Kind: Quit}
+	}
+	return Message{Kind: Decide, Outcome: m.outcome}
+}
+
+// follow moves on to the lowest member that has not failed.
+func (m *Member) follow() {
+	if m.finished {
+		return
+	}
+	leader := max(m.leader, 0)
+	for m.others[leader].failed {
+		leader++
+	}
+	if leader != m.leader {
+		m.leader = leader
+		state := Message{Kind: State, Flag: m.flag, Ballot: m.ballot, Outcome: m.accepted}
+		if leader != m.rank {
+			m.host.Watch(leader)
+			m.host.Send(leader, state)
+			return
+		}
+		m.others[m.rank].state, m.others[m.rank].accepted = &state, true
+		m.eachLiving(func(rank int) {
+			if m.host.Watch(rank); m.rank > 0 && m.others[rank].state == nil {
+				m.host.Send(rank, Message{Kind: Query})
+			}
+		})
+	}
+	m.lead()
+}
+
+func (m *Member) eachLiving(visit func(rank int)) {
+	for rank := range m.others {
+		if rank != m.rank && !m.others[rank].failed {
+			visit(rank)
+		}
+	}
+}
+
+// lead takes the leader's next step, if it has heard from all that it waits for.
+func (m *Member) lead() {
+	if m.leader != m.rank {
+		return
+	}
+	living, possible := 0, 0
+	for i := range m.others {
+		o := &m.others[i]
+		if !o.failed && (o.state == nil || m.proposed && !o.accepted) {
+			return
+		}
+		if !o.failed {
+			living++
+		}
+		if !o.proven {
+			possible++
+		}
+	}
+	switch {
+	case 2*living <= possible:
+		m.finish(nil)
+	case m.proposed:
+		m.finish(m.accepted)
+	default:
+		m.proposed, m.accepted, m.ballot = true, m.choose(), m.rank
+		m.eachLiving(func(rank int) { m.host.Send(rank, Message{Kind: Propose, Outcome: m.accepted}) })
+		m.lead()
+	}
+}
+
+func (m *Member) choose() *Outcome {
+	fresh := &Outcome{Flag: true, Present: make([]byte, (len(m.others)+7)/8)}
+	var latest *Message
+	for rank, o := range m.others {
+		if o.state != nil && o.state.Outcome != nil && (latest == nil || o.state.Ballot > latest.Ballot) {
+			latest = o.state
+		}
+		if !o.failed {
+			fresh.Flag = fresh.Flag && o.state.Flag
+			fresh.Present[rank/8] |= 1 << (rank % 8)
+		}
+	}
+	if latest != nil {
+		return latest.Outcome
+	}
+	return fresh
+}
+
+// finish tells those who wait for this member: all, if it leads, or else any that have turned to it.
+func (m *Member) finish(outcome *Outcome) {
+	m.finished, m.outcome = true, outcome
+	m.eachLiving(func(rank int) {
+		if o := &m.others[rank]; m.leader == m.rank || o.state != nil || o.queried {
+			m.host.Send(rank, m.verdict())
+		}
+	})
+	m.others = nil
+}

@@ -1,0 +1,65 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/enlist"
+)
+
+// Option changes how [Join] finds its job.
+type Option struct{ apply func(*enlist.Options) error }
+
+// WithRank gives this process's rank and the job's size, in place of a launcher's.
+func WithRank(rank, size int) Option {
+	return Option{func(o *enlist.Options) error {
+		if rank < 0 || rank >= size {
+			return fmt.Errorf("WithRank: a job of %d ranks has no rank %d", size, rank)
+		}
+		o.Rank, o.Size = rank, size
+		return nil
+	}}
+}
+
+// WithRoot says where the ranks meet: a "host" or "host:port" of rank 0. It overrides SENNIT_ROOT.
+func WithRoot(addr string) Option {
+	return Option{func(o *enlist.Options) error { o.Root = addr; return nil }}
+}
+
+// WithID names the job, so that two that meet at one root do not mix. It overrides SENNIT_JOB.
+func WithID(id string) Option {
+	return Option{func(o *enlist.Options) error { o.JobID = id; return nil }}
+}
+
+// WithTimeout says how long to wait for the other ranks. It overrides SENNIT_JOIN_TIMEOUT.
+func WithTimeout(timeout time.Duration) Option {
+	return Option{func(o *enlist.Options) error {
+		if timeout <= 0 {
+			return fmt.Errorf("WithTimeout: %v is not a positive duration", timeout)
+		}
+		o.Timeout = timeout
+		return nil
+	}}
+}
+
+// Join starts a node, which always listens, and waits for the other ranks that the launcher has
+// started. With no launcher, it gives a job of one rank. If ranks do not come in time, the error
+// lists them.
+func Join(ctx context.Context, cfg sennit.Config, options ...Option) (*Group, error) {
+	var o enlist.Options
+	for _, option := range options {
+		if option.apply == nil {
+			continue
+		}
+		if err := option.apply(&o); err != nil {
+			return nil, err
+		}
+	}
+	roster, err := enlist.Join(ctx, cfg, o)
+	if err != nil {
+		return nil, err
+	}
+	return newWorld(roster.Node, roster.Rank, roster.Members), nil
+}

@@ -1,0 +1,164 @@
+package job
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"reflect"
+)
+
+// Number is an element of a collective's data. It travels in the host's byte order.
+type Number interface {
+	~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~float32 | ~float64
+}
+
+// Op combines the members' data, element by element. It is always applied in the order of the
+// ranks, with the same grouping for the same sizes, so a floating-point result has the same bits
+// on every member and in every run.
+type Op struct {
+	code   uint8
+	custom *custom
+}
+
+type custom struct {
+	width   int
+	combine any
+}
+
+const (
+	sumCode = iota + 1
+	prodCode
+	minCode
+	maxCode
+	andCode
+	orCode
+	xorCode
+	firstCustomCode = 16
+)
+
+// The built-in operations. Integers wrap around. Min and Max give NaN if any member has it. And, Or
+// and Xor work on the bits of integers.
+var (
+	Sum  = Op{code: sumCode}
+	Prod = Op{code: prodCode}
+	Min  = Op{code: minCode}
+	Max  = Op{code: maxCode}
+	And  = Op{code: andCode}
+	Or   = Op{code: orCode}
+	Xor  = Op{code: xorCode}
+)
+
+// NewOp makes an operation on data of type T. It must be associative, and need not be commutative.
+//
+// combine sets each dst[i] from left[i], which is of the lower ranks, and right[i]. dst may be the
+// same slice as either. An operation on records, such as a value with its index, gives their width
+// in elements, and is handed only whole ones; for others, width is 1. The name lets the members
+// find out, with high probability, that they use different operations.
+func NewOp[T Number](name string, width int, combine func(dst, left, right []T)) Op {
+	code := firstCustomCode + crc32.ChecksumIEEE(fmt.Appendf(nil, "%s %d", name, width))%(256-firstCustomCode)
+	return Op{code: uint8(code), custom: &custom{width, combine}}
+}
+
+func opName(code uint8) string {
+	if code > xorCode {
+		return fmt.Sprintf("the custom operation with checksum %x", code)
+	}
+	return [...]string{"", "Sum", "Prod", "Min", "Max", "And", "Or", "Xor"}[code]
+}
+
+func (op Op) width() int {
+	if op.custom == nil {
+		return 1
+	}
+	return op.custom.width
+}
+
+// checkOp reports why op cannot combine count elements of type T.
+func checkOp[T Number](op Op, count int) error {
+	if op.code >= sumCode && op.code <= maxCode {
+		return nil
+	}
+	element := reflect.TypeFor[T]()
+	switch {
+	case op.code == 0:
+		return errors.New("the zero Op is no operation")
+	case op.custom == nil && (element.Kind() == reflect.Float32 || element.Kind() == reflect.Float64):
+		return fmt.Errorf("%s needs integers, not %v", opName(op.code), element)
+	case op.custom == nil:
+		return nil
+	}
+	if f, _ := op.custom.combine.(func(dst, left, right []T)); f == nil {
+		return fmt.Errorf("the operation was not made for %v", element)
+	}
+	if op.custom.width < 1 || count%op.custom.width != 0 {
+		return fmt.Errorf("%d elements are not whole records of width %d", count, op.custom.width)
+	}
+	return nil
+}
+
+// combine needs slices of one length.
+func combine[T Number](op Op, dst, left, right []T) {
+	left, right = left[:len(dst)], right[:len(dst)]
+	switch op.code {
+	case sumCode:
+		for i := range dst {
+			dst[i] = left[i] + right[i]
+		}
+	case prodCode:
+		for i := range dst {
+			dst[i] = left[i] * right[i]
+		}
+	case minCode:
+		for i, a := range left {
+			if b := right[i]; !(a <= b) && a == a { //nolint:staticcheck // a == a rules out NaN
+				a = b
+			}
+			dst[i] = a
+		}
+	case maxCode:
+		for i, a := range left {
+			if b := right[i]; !(a >= b) && a == a { //nolint:staticcheck // a == a rules out NaN
+				a = b
+			}
+			dst[i] = a
+		}
+	case andCode, orCode, xorCode:
+		combineBits(op.code, bytesOf(dst), bytesOf(left), bytesOf(right))
+	default:
+		if len(dst) > 0 {
+			op.custom.combine.(func(dst, left, right []T))(dst, left, right)
+		}
+	}
+}
+
+func combineBits(code uint8, dst, left, right []byte) {
+	apply := func(a, b uint64) uint64 {
+		switch code {
+		case andCode:
+			return a & b
+		case orCode:
+			return a | b
+		}
+		return a ^ b
+	}
+	words := len(dst) &^ 7
+	for i := 0; i < words; i += 8 {
+		binary.NativeEndian.PutUint64(dst[i:], apply(binary.NativeEndian.Uint64(left[i:]), binary.NativeEndian.Uint64(right[i:])))
+	}
+	for i := words; i < len(dst); i++ {
+		dst[i] = byte(apply(uint64(left[i]), uint64(right[i])))
+	}
+}
+
+// merge combines another rank's part into ours, unless the collective has failed: a custom
+// operation must not be handed garbage. lower says that the other part is of lower ranks.
+func merge[T Number](r *run, op Op, ours, theirs []T, lower bool) {
+	switch {
+	case r.err != nil:
+	case lower:
+		combine(op, ours, theirs, ours)
+	default:
+		combine(op, ours, ours, theirs)
+	}
+}

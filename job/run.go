@@ -1,0 +1,213 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/sennit-go/sennit"
+)
+
+// A run is the collective that a group has under way. After its first failure its steps do nothing,
+// so an algorithm need not check each.
+type run struct {
+	guard
+	busy      atomic.Bool
+	signature signature
+	err       error
+	pending   []transfer
+	awaited   int // the rank that the current step waits for
+	scratch   []uint64
+	inquirer
+}
+
+type transfer struct {
+	request sennit.Request
+	rank    int
+	bytes   int // that a receive expects; -1 for a send
+}
+
+const (
+	window       = 16       // transfers that an algorithm keeps under way
+	keptScratch  = 8 << 20  // bytes, from one collective to the next
+	segmentBytes = 64 << 10 // of a large reduction: it stays in the cache, and needs no round trip
+)
+
+var errConcurrent = errors.New("two collectives were called on one group at once")
+
+// begin starts a collective. Unless it gives nil, finish must follow.
+func (g *Group) begin(ctx context.Context, s signature) (*run, error) {
+	r := &g.run
+	if !r.busy.CompareAndSwap(false, true) {
+		g.revoke(errConcurrent)
+		return nil, g.Err()
+	}
+	r.Context, r.signature = ctx, r.record(s)
+	r.err = r.Err()
+	return r, nil
+}
+
+// Done is asked for when a step is about to sleep.
+func (r *run) Done() <-chan struct{} {
+	r.inquireLater()
+	return r.guard.Done()
+}
+
+func (r *run) finish() error {
+	err := r.err
+	if err != nil {
+		err = r.abandon()
+	}
+	r.stopInquiring()
+	r.reset()
+	if 8*cap(r.scratch) > keptScratch {
+		r.scratch = nil
+	}
+	r.busy.Store(false)
+	return err
+}
+
+// abandon takes the buffers back, revokes the group, and gives the collective's error.
+func (r *run) abandon() error {
+	g, own := r.group, r.err
+	// The others hear the cause before they see a message withdrawn, if they are to hear it at all.
+	if departure(own) || errors.Is(own, sennit.ErrWithdrawn) {
+		g.world.drain(r.Context)
+	}
+	if errors.Is(own, sennit.ErrWithdrawn) {
+		r.awaitNotice()
+	}
+	g.revoke(own)
+	for _, t := range r.pending {
+		_, _ = t.request.Abandon() // the collective has failed already
+	}
+	r.pending = r.pending[:0]
+	first := g.Err()
+	for _, class := range []error{sennit.ErrPeerLost, ErrMismatch, r.Context.Err()} {
+		if class != nil && errors.Is(own, class) && !errors.Is(first, class) {
+			return errors.Join(first, own)
+		}
+	}
+	return first
+}
+
+// awaitNotice follows a withdrawn message. Its sender has revoked the group, and knows why.
+func (r *run) awaitNotice() {
+	if p := r.group.world.known(r.group.members[r.awaited]); p != nil {
+		select {
+		case <-r.guard.Done():
+		case <-p.Done():
+			r.group.world.drain(r.Context)
+		}
+	}
+}
+
+func (r *run) fail(err error) {
+	if r.err == nil {
+		r.err = err
+	}
+}
+
+// require fails the collective over a bad argument, and reports whether it can go on.
+func (r *run) require(err error) bool {
+	if err != nil {
+		r.fail(fmt.Errorf("%s: %w", kindNames[r.signature>>51%32], err))
+	}
+	return r.err == nil
+}
+
+// peer gives nil once the collective has failed.
+func (r *run) peer(rank int) *sennit.Peer {
+	if r.err != nil {
+		return nil
+	}
+	g := r.group
+	r.awaited = rank
+	if p := g.world.members[g.members[rank]].peer.Load(); p != nil {
+		return p
+	}
+	p, err := g.world.peer(r, g.members[rank])
+	if err != nil {
+		r.fail(g.blame(rank, err))
+	}
+	return p
+}
+
+func (r *run) startSend(to int, buf []byte) {
+	if p := r.peer(to); p != nil {
+		r.pending = append(r.pending, transfer{r.group.collectives.StartSend(p, sennit.Tag(r.signature), buf), to, -1})
+	}
+}
+
+// Receives take whatever comes next from their rank, and then look at its signature.
+func (r *run) startRecv(from int, buf []byte) {
+	if p := r.peer(from); p != nil {
+		r.pending = append(r.pending, transfer{r.group.collectives.StartRecv(sennit.Match{Peer: p, Ignore: sennit.AnyTag}, buf), from, len(buf)})
+	}
+}
+
+func (r *run) recv(from int, buf []byte) {
+	if p := r.peer(from); p != nil {
+		got, err := r.group.collectives.Recv(r, sennit.Match{Peer: p, Ignore: sennit.AnyTag}, buf)
+		if err != nil || signature(got.Tag) != r.signature || got.Len != len(buf) {
+			r.check(from, len(buf), got, err)
+		}
+	}
+}
+
+func (r *run) send(to int, buf []byte) {
+	r.startSend(to, buf)
+	r.wait()
+}
+
+func (r *run) exchange(to int, out []byte, from int, in []byte) {
+	r.startSend(to, out)
+	r.recv(from, in)
+	r.wait()
+}
+
+// wait finishes the transfers that have been started.
+func (r *run) wait() {
+	for i := 0; i < len(r.pending) && r.err == nil; i++ {
+		t := &r.pending[i]
+		r.awaited = t.rank
+		if got, err := t.request.Wait(r); err != nil || t.bytes >= 0 {
+			r.check(t.rank, t.bytes, got, err)
+		}
+	}
+	if r.err == nil {
+		r.pending = r.pending[:0]
+	}
+}
+
+// limit waits if as many transfers are under way as is wise.
+func (r *run) limit() {
+	if len(r.pending) >= window {
+		r.wait()
+	}
+}
+
+func (r *run) check(rank, bytes int, got sennit.Info, err error) {
+	g := r.group
+	switch {
+	case err != nil && !errors.Is(err, sennit.ErrTruncated):
+		r.fail(g.blame(rank, err))
+	case signature(got.Tag) != r.signature:
+		r.fail(mismatch(g.rank, r.signature, rank, signature(got.Tag)))
+	case got.Len != bytes:
+		r.fail(fmt.Errorf("%w: in %v, rank %d expected %d bytes from rank %d, which sent %d", ErrMismatch, r.signature, g.rank, bytes, rank, got.Len))
+	}
+}
+
+// around gives the rank that is distance places after this one, or before it if that is negative.
+func (r *run) around(distance int) int {
+	size := len(r.group.members)
+	rank := r.group.rank + distance
+	if rank < 0 {
+		return rank + size
+	} else if rank >= size {
+		return rank - size
+	}
+	return rank
+}

@@ -1,0 +1,118 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/rendezvous"
+)
+
+// A world is what all of one process's groups share: the node, the ranks, and the control traffic.
+type world struct {
+	node    *sennit.Node
+	rank    int
+	members []member
+	byID    map[sennit.ID]int
+	control *sennit.Space
+
+	ctx      context.Context // ends when the node has closed
+	stop     context.CancelFunc
+	running  sync.WaitGroup
+	draining chan struct{} // held while control messages are read, so that they keep their order
+	warned   atomic.Bool   // a group has been revoked
+
+	mu            sync.Mutex
+	groups        map[uint64]*Group
+	early         map[uint64]notice // revocations of groups that do not exist here, or not yet
+	agreements    map[agreementKey]*agreement
+	revokedGroups []*Group // whose next member in the ring is being watched
+	undecided     []*agreement
+	unsent        int           // control messages
+	allSent       chan struct{} // closed when unsent reaches 0, if Leave waits for that
+	leaving       bool
+	left          chan struct{}
+	leaveErr      error
+}
+
+// newWorld gives the group of all ranks.
+func newWorld(node *sennit.Node, rank int, roster []rendezvous.Member) *Group {
+	w := &world{
+		node:       node,
+		rank:       rank,
+		members:    make([]member, len(roster)),
+		byID:       make(map[sennit.ID]int, len(roster)),
+		control:    node.Space("sennit/job/control"),
+		draining:   make(chan struct{}, 1),
+		groups:     map[uint64]*Group{},
+		early:      map[uint64]notice{},
+		agreements: map[agreementKey]*agreement{},
+		left:       make(chan struct{}),
+	}
+	w.ctx, w.stop = context.WithCancel(context.Background())
+	ranks := make([]int, len(roster))
+	for i, each := range roster {
+		w.members[i].Member, w.byID[each.ID], ranks[i] = each, i, i
+	}
+	g := w.newGroup(0, ranks, true)
+	w.running.Go(w.listen)
+	return g
+}
+
+// leave closes the node, once the control messages that others may depend on have gone out.
+func (w *world) leave(ctx context.Context) error {
+	w.drain(ctx)
+	w.mu.Lock()
+	first := !w.leaving
+	w.leaving = true
+	var groups []*Group
+	for _, g := range w.groups {
+		groups = append(groups, g)
+	}
+	if first && w.unsent > 0 {
+		w.allSent = make(chan struct{})
+	}
+	allSent := w.allSent
+	w.mu.Unlock()
+	if !first {
+		select {
+		case <-w.left:
+			return w.leaveErr
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	if allSent != nil {
+		select {
+		case <-allSent:
+		case <-ctx.Done():
+		}
+	}
+	w.leaveErr = w.unexpected(w.node.Close(ctx))
+	for _, g := range groups {
+		g.end(errLeft)
+	}
+	w.stop()
+	w.running.Wait()
+	close(w.left)
+	return w.leaveErr
+}
+
+// unexpected takes from a Close's error the losses to ranks whose departure the caller knows of.
+func (w *world) unexpected(err error) error {
+	joined, ok := err.(interface{ Unwrap() []error })
+	if !ok {
+		return err
+	}
+	return errors.Join(slices.DeleteFunc(slices.Clone(joined.Unwrap()), func(each error) bool {
+		var loss *sennit.UndeliveredError
+		if !errors.As(each, &loss) || !departure(loss.Cause) {
+			return false
+		}
+		rank, isRank := w.byID[loss.Peer]
+		return isRank && (w.warned.Load() || w.members[rank].reported.Load())
+	})...)
+}
