@@ -73,6 +73,12 @@ type Watch struct {
 // Heard records that the process answered.
 func (w *Watch) Heard() { w.process, w.kernel, w.health = 0, 0, Alive }
 
+// HeardDuring is Heard for a beat, which finds an answer that may be nearly a step old.
+func (w *Watch) HeardDuring(step, kernelSilence time.Duration) {
+	w.Heard()
+	w.kernel.Update(step, kernelSilence)
+}
+
 // Missed records a beat without a sign of the process, and gives the verdict.
 func (w *Watch) Missed(step, kernelSilence time.Duration) Health {
 	w.process += step

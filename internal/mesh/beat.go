@@ -89,7 +89,7 @@ func (p *Peer) beat(step time.Duration) {
 	}
 	health := liveness.Alive
 	if heard {
-		p.watch.Heard()
+		p.watch.HeardDuring(step, kernel)
 	} else {
 		health = p.watch.Missed(step, kernel)
 	}
