@@ -1,0 +1,165 @@
+// Package hostfile reads lists of hosts, in the forms of Open MPI, Hydra and Slurm, and places ranks
+// on them. It contacts nothing, and resolves no name.
+package hostfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+)
+
+const (
+	// MostHosts bounds the names in a file or list, with ranges expanded and repeats counted.
+	MostHosts = 1 << 16
+	// MostRanks bounds a job, and each count of slots.
+	MostRanks = 1 << 16
+	// AllCPUs, as a host's Slots, stands for one slot for each of its CPUs.
+	AllCPUs = -1
+
+	mostFileBytes = 8 << 20
+)
+
+// A Login says how to reach a host. User and Port are zero where ssh is to choose.
+type Login struct {
+	User, Name string
+	Port       int
+}
+
+func (l Login) String() string {
+	text := l.Name
+	if l.User != "" {
+		text = l.User + "@" + text
+	}
+	if l.Port != 0 {
+		text += fmt.Sprintf(" port=%d", l.Port)
+	}
+	return text
+}
+
+// A Host is all that was said about one login.
+type Host struct {
+	Login
+	Slots    int // the ranks that it takes before the next host gets any
+	MaxSlots int // the most that it takes when every host is full, or 0 for no limit
+}
+
+// Read reads a host file. An error names the file, the line and the cause.
+func Read(path string) ([]Host, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }() // it was only read
+	data, err := io.ReadAll(io.LimitReader(file, mostFileBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > mostFileBytes {
+		return nil, fmt.Errorf("%s has more than %d MiB, too much for a host file", path, mostFileBytes>>20)
+	}
+	return parse(path, data)
+}
+
+func parse(path string, data []byte) ([]Host, error) {
+	var all tally
+	number := 0
+	for line := range strings.Lines(decode(data)) {
+		number++
+		if err := all.addLine(line); err != nil {
+			return nil, fmt.Errorf("%s, line %d: %w", path, number, err)
+		}
+	}
+	if len(all.hosts) == 0 {
+		return nil, fmt.Errorf("%s names no host", path)
+	}
+	return all.hosts, nil
+}
+
+// ParseList reads a list such as "a:4,b,b,cn[1-4]:2". A host with no count has one slot.
+func ParseList(list string) ([]Host, error) {
+	var all tally
+	if err := all.addList(list, options{}); err != nil {
+		return nil, err
+	}
+	for i, host := range all.hosts {
+		if host.Slots == AllCPUs {
+			all.hosts[i].Slots = 1
+		}
+	}
+	return all.hosts, nil
+}
+
+// A tally adds up the mentions of each host, in the order of their first.
+type tally struct {
+	hosts    []Host
+	index    map[Login]int
+	mentions int
+}
+
+func (t *tally) addLine(line string) error {
+	line, _, _ = strings.Cut(line, "#")
+	words := splitWords(line)
+	if len(words) == 0 {
+		return nil
+	}
+	o, err := parseOptions(words[1:])
+	if err != nil {
+		return err
+	}
+	return t.addList(words[0], o)
+}
+
+func (t *tally) addList(list string, o options) error {
+	items := splitItems(list)
+	if len(items) == 0 {
+		return errors.New("a host name is missing")
+	}
+	for _, item := range items {
+		hosts, err := expand(item, o)
+		if err != nil {
+			return err
+		}
+		if t.mentions += len(hosts); t.mentions > MostHosts {
+			return fmt.Errorf("that makes more than %d hosts", MostHosts)
+		}
+		for _, host := range hosts {
+			if err := t.add(host); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (t *tally) add(host Host) error {
+	key := host.Login
+	key.Name = strings.ToLower(key.Name)
+	i, seen := t.index[key]
+	if !seen {
+		if t.index == nil {
+			t.index = make(map[Login]int)
+		}
+		t.index[key] = len(t.hosts)
+		t.hosts = append(t.hosts, host)
+		return nil
+	}
+	// Among several mentions, a bare one is one slot.
+	count := func(h Host) int {
+		if h.Slots == AllCPUs {
+			return 1
+		}
+		return h.Slots
+	}
+	sum := &t.hosts[i]
+	sum.Slots = count(*sum) + count(host)
+	sum.MaxSlots = min(sum.MaxSlots+host.MaxSlots, MostRanks)
+	switch {
+	case sum.Slots > MostRanks:
+		return fmt.Errorf("that gives %v more than %d slots", sum.Login, MostRanks)
+	case sum.MaxSlots != 0 && sum.Slots > sum.MaxSlots:
+		return fmt.Errorf("that gives %v %d slots, more than its max_slots=%d", sum.Login, sum.Slots, sum.MaxSlots)
+	}
+	return nil
+}
