@@ -1,0 +1,103 @@
+package launch
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// theLauncher, as a rank, marks the launcher's own messages.
+const theLauncher = -1
+
+// A console writes the ranks' output, and keeps each line to one writer.
+type console struct {
+	stdout, stderr io.Writer
+	label          bool
+	out, err       *cursor // the same one, if both lead to the same file
+}
+
+type cursor struct {
+	mu      sync.Mutex
+	midLine bool
+	rank    int // who wrote last, and to which stream
+	stderr  bool
+	broken  bool // a line has been ended for its writer
+}
+
+func newConsole(stdout, stderr *os.File, label bool) *console {
+	c := &console{patient{stdout}, patient{stderr}, label, new(cursor), new(cursor)}
+	out, outErr := stdout.Stat()
+	err, errErr := stderr.Stat()
+	if outErr == nil && errErr == nil && os.SameFile(out, err) {
+		c.err = c.out
+	}
+	return c
+}
+
+// write adds a newline only where another writer's text would continue an unfinished line. So what
+// a lone writer writes is passed on unchanged, be it binary.
+func (c *console) write(o output) error {
+	if len(o.Text) == 0 {
+		return nil
+	}
+	w, at := c.stdout, c.out
+	if o.Stderr {
+		w, at = c.stderr, c.err
+	}
+	at.mu.Lock()
+	defer at.mu.Unlock()
+	var text []byte
+	if at.midLine && (at.rank != o.Rank || at.stderr != o.Stderr) {
+		text, at.midLine, at.broken = append(text, '\n'), false, true
+	}
+	switch {
+	case c.label && o.Rank != theLauncher:
+		for line := range bytes.Lines(o.Text) {
+			if !at.midLine {
+				text = fmt.Appendf(text, "[%d] ", o.Rank)
+			}
+			text, at.midLine = append(text, line...), false
+		}
+	case text == nil:
+		text = o.Text
+	default:
+		text = append(text, o.Text...)
+	}
+	at.midLine, at.rank, at.stderr = !bytes.HasSuffix(text, []byte("\n")), o.Rank, o.Stderr
+	_, err := w.Write(text)
+	return err
+}
+
+// finish ends the last line of each stream, unless the stream is as the ranks wrote it.
+func (c *console) finish() {
+	end := func(w io.Writer, at *cursor) {
+		at.mu.Lock()
+		defer at.mu.Unlock()
+		if at.midLine && (c.label || at.broken) {
+			at.midLine = false
+			_, _ = io.WriteString(w, "\n") // nothing of the ranks' is lost
+		}
+	}
+	end(c.stdout, c.out)
+	end(c.stderr, c.err)
+}
+
+// patient waits for a file that another process, such as rank 0 on a shared terminal, has made
+// non-blocking.
+type patient struct{ file *os.File }
+
+func (p patient) Write(text []byte) (written int, err error) {
+	for {
+		n, err := p.file.Write(text[written:])
+		if written += n; !errors.Is(err, syscall.EAGAIN) {
+			return written, err
+		}
+		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(p.file.Fd()), Events: unix.POLLOUT}}, -1) // the next write tells
+	}
+}

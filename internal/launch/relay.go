@@ -1,0 +1,171 @@
+package launch
+
+import (
+	"bytes"
+	"encoding/gob"
+	"io"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	promptAfter = 100 * time.Millisecond
+	// mostPipeBytes is what an ordinary user's pipe can be made to hold. It bounds a drain, which
+	// a descendant that keeps writing would otherwise make endless.
+	mostPipeBytes = 1 << 20
+)
+
+// A stream is a rank's standard output or standard error.
+type stream struct {
+	fd              int // non-blocking; -1 once it has ended
+	rank            int
+	stderr, prompts bool
+	unfinished      []byte
+	lastRead        time.Time
+}
+
+// A relay sends the launcher a supervisor's reports and its ranks' lines. One goroutine and one
+// buffer serve all ranks. While the launcher is not reading, that goroutine waits, and so do ranks
+// that write; callers of send never do.
+type relay struct {
+	wakeRead, wakeWrite int
+	finished            chan struct{}
+
+	mu      sync.Mutex
+	reports []report
+	added   []*stream
+	woken   bool // the wake pipe holds its one byte
+
+	// These belong to the goroutine.
+	encoder *gob.Encoder
+	streams []*stream
+	buffer  []byte
+}
+
+func startRelay(launcher io.Writer) (r *relay, err error) {
+	r = &relay{finished: make(chan struct{}), encoder: gob.NewEncoder(launcher), buffer: make([]byte, 64<<10)}
+	if r.wakeRead, r.wakeWrite, err = newPipe(); err != nil {
+		return nil, err
+	}
+	go r.run()
+	return r, nil
+}
+
+// send queues a report. An Exit goes after all that its rank wrote.
+func (r *relay) send(m report) { r.change(func() { r.reports = append(r.reports, m) }) }
+
+func (r *relay) watch(s *stream) { r.change(func() { r.added = append(r.added, s) }) }
+
+// finish waits until everything has been sent.
+func (r *relay) finish() {
+	r.send(report{Done: true})
+	<-r.finished
+}
+
+func (r *relay) change(f func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	f()
+	if !r.woken {
+		r.woken = true
+		_, _ = syscall.Write(r.wakeWrite, []byte{0}) // the pipe is open and empty
+	}
+}
+
+func (r *relay) take() (reports []report) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	_, _ = syscall.Read(r.wakeRead, r.buffer[:1]) // the byte is there
+	r.streams = append(r.streams, r.added...)
+	reports, r.reports, r.added, r.woken = r.reports, nil, nil, false
+	return reports
+}
+
+func (r *relay) run() {
+	defer close(r.finished)
+	var polled []unix.PollFd
+	for {
+		r.streams = slices.DeleteFunc(r.streams, func(s *stream) bool { return s.fd < 0 })
+		polled = append(polled[:0], unix.PollFd{Fd: int32(r.wakeRead), Events: unix.POLLIN})
+		timeoutMS := -1
+		for _, s := range r.streams {
+			polled = append(polled, unix.PollFd{Fd: int32(s.fd), Events: unix.POLLIN})
+			if s.prompts && len(s.unfinished) > 0 {
+				timeoutMS = int(promptAfter.Milliseconds())
+			}
+		}
+		if _, err := unix.Poll(polled, timeoutMS); err != nil {
+			continue // a signal, or a passing lack of memory
+		}
+		for i, s := range r.streams {
+			if polled[i+1].Revents != 0 {
+				r.read(s)
+			} else if s.prompts && time.Since(s.lastRead) >= promptAfter {
+				r.flush(s, nil)
+			}
+		}
+		if polled[0].Revents == 0 {
+			continue
+		}
+		for _, m := range r.take() {
+			for _, s := range r.streams {
+				if m.Done || m.Exit != nil && m.Exit.Rank == s.rank {
+					r.drain(s)
+				}
+				if m.Done {
+					r.flush(s, nil)
+				}
+			}
+			if r.write(m); m.Done {
+				return
+			}
+		}
+	}
+}
+
+func (r *relay) drain(s *stream) {
+	for total, n := 0, 1; n > 0 && total <= mostPipeBytes && s.fd >= 0; total += n {
+		n = r.read(s)
+	}
+}
+
+// read reads once, sends the lines that are complete, and gives how much it read.
+func (r *relay) read(s *stream) int {
+	n, err := syscall.Read(s.fd, r.buffer)
+	if err == syscall.EAGAIN {
+		return 0
+	}
+	if n <= 0 {
+		r.flush(s, nil)
+		_ = syscall.Close(s.fd) // it was only read
+		s.fd = -1
+		return 0
+	}
+	s.lastRead = time.Now()
+	whole := bytes.LastIndexByte(r.buffer[:n], '\n') + 1
+	if whole > 0 {
+		r.flush(s, r.buffer[:whole])
+	}
+	if s.unfinished = append(s.unfinished, r.buffer[whole:n]...); len(s.unfinished) > mostLineBytes {
+		r.flush(s, nil)
+	}
+	return n
+}
+
+// flush sends what the stream holds, followed by more.
+func (r *relay) flush(s *stream, more []byte) {
+	if s.unfinished != nil {
+		more, s.unfinished = append(s.unfinished, more...), nil
+	}
+	if len(more) > 0 {
+		r.write(report{Output: &output{s.rank, s.stderr, more}})
+	}
+}
+
+func (r *relay) write(m report) {
+	_ = r.encoder.Encode(m) // if the launcher has gone, the end of its orders says so
+}
