@@ -6,6 +6,8 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/sennit-go/sennit"
@@ -56,7 +58,7 @@ func join(ctx context.Context, cfg sennit.Config, o Options, env environment) (*
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, timeoutError(timeout))
 	defer cancel()
 
-	if p.local {
+	if p.local && allowsLoopback(cmp.Or(cfg.Interfaces, env.text("SENNIT_INTERFACES"))) {
 		cfg.Listen = cmp.Or(cfg.Listen, loopback+":0")
 	}
 	cfg.Listen = cmp.Or(cfg.Listen, ":0")
@@ -73,6 +75,13 @@ func join(ctx context.Context, cfg sennit.Config, o Options, env environment) (*
 		return nil, fmt.Errorf("joining as rank %d of %d (launcher: %s): %w", p.rank, p.size, p.launcher, err)
 	}
 	return &Roster{Node: node, Rank: p.rank, Members: members, Launcher: p.launcher}, nil
+}
+
+// allowsLoopback reports whether a choice of interfaces plainly lets ranks dial each other there.
+func allowsLoopback(interfaces string) bool {
+	return interfaces == "" || slices.ContainsFunc(strings.Split(interfaces, ","), func(entry string) bool {
+		return entry == "lo" || entry == "lo0" || strings.HasPrefix(entry, "127.")
+	})
 }
 
 type timeoutError time.Duration

@@ -37,9 +37,11 @@ func meet(ctx context.Context, cfg sennit.Config, p plan, self rendezvous.Member
 	return a.meetAt(ctx, p.root)
 }
 
+// newNode makes a visitor or a root. The choice of interfaces is for the job's own traffic: the name
+// that a launcher gives rank 0's host often leads to another network.
 func (a attendee) newNode(listen string) (*sennit.Node, error) {
 	cfg := a.cfg
-	cfg.Listen = listen
+	cfg.Listen, cfg.Interfaces = listen, "*"
 	return sennit.New(cfg)
 }
 
