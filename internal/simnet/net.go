@@ -18,6 +18,7 @@ import (
 	"context"
 	"fmt"
 	"hash/fnv"
+	"runtime"
 	"sync"
 	"time"
 )
@@ -186,6 +187,8 @@ func (n *Net) run() {
 			return
 		case <-n.timer.C:
 		}
+		// Goroutines that wake each other share a time slice, and its end would change their order.
+		runtime.Gosched()
 		n.mu.Lock()
 		if len(n.events) > 0 && n.events[0].at <= n.Now() {
 			if e := heap.Pop(&n.events).(*event); e.process != nil && e.process.paused {

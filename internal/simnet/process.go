@@ -170,7 +170,10 @@ func (w *waiter) wait(ctx context.Context) {
 			n.mu.Lock()
 			w.wake(0)
 			n.mu.Unlock()
-			<-w.woken
+			select {
+			case <-w.woken:
+			case <-n.stop:
+			}
 		}
 	})
 }

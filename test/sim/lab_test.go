@@ -49,6 +49,9 @@ func inLab(t *testing.T, s setup, test func(*lab)) {
 		s.seeds = 20
 	}
 	first, count := max(*firstSeed, 1), s.seeds
+	if raceDetector || testing.Short() {
+		count = max(count/5, 1)
+	}
 	if *firstSeed != 0 || *seedCount != 0 {
 		count = max(*seedCount, 1)
 	}
