@@ -21,7 +21,7 @@ func TestRatioIsTheMedianOfEachRoundsAgainstItsBetterPeer(t *testing.T) {
 		t.Fatal(err)
 	}
 	// The ratio of the medians would be 1.5.
-	want := "shm latency 8 B 6.000 4.000 5.000 2.00 0.50-3.00"
+	want := "shm 2 latency 8 B 6.000 4.000 5.000 2.00 0.50-3.00"
 	if !strings.Contains(strings.Join(strings.Fields(out.String()), " "), want) {
 		t.Errorf("no row %q in:\n%s", want, &out)
 	}
@@ -50,7 +50,7 @@ func TestParseFigures(t *testing.T) {
 }
 
 func TestBadFlagsAreNamed(t *testing.T) {
-	for _, args := range [][]string{{"--rounds", "0"}, {"--transport", "udp"}, {"--transport", ""}, {"--suite", "x"}} {
+	for _, args := range [][]string{{"--rounds", "0"}, {"--transport", "udp"}, {"--transport", ""}, {"--suite", "x"}, {"--ranks", "8"}, {"--ranks", "1", "--suite", "coll"}} {
 		c := command()
 		c.SetArgs(args)
 		c.SetOut(io.Discard)

@@ -12,15 +12,19 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/sennit-go/sennit/internal/measure"
 )
 
 type options struct {
 	suite      string
 	transports []string
+	ranks      []int
 	rounds     int
 	peersDir   string
 	json       bool
@@ -50,6 +54,7 @@ func command() *cobra.Command {
 	flags := root.Flags()
 	flags.StringVar(&o.suite, "suite", "p2p", "the work to compare: "+suiteNames())
 	flags.StringSliceVar(&o.transports, "transport", []string{"shm", "tcp"}, "shm, tcp or both")
+	flags.IntSliceVar(&o.ranks, "ranks", nil, "the sizes of job for coll (default 2,8)")
 	flags.IntVar(&o.rounds, "rounds", 5, "how many times to run each library, at about 5 s a run")
 	flags.StringVar(&o.peersDir, "peers", "", "where UCX and Open MPI are installed (default sennit-peers in the user's cache)")
 	flags.BoolVar(&o.json, "json", false, "print JSON, with every round's times")
@@ -62,6 +67,13 @@ func suiteNames() string { return strings.Join(slices.Sorted(maps.Keys(suites)),
 func (o *options) check() error {
 	if _, known := suites[o.suite]; !known {
 		return fmt.Errorf("--suite is %q, but accepts %s", o.suite, suiteNames())
+	}
+	if o.ranks == nil {
+		o.ranks = suites[o.suite].ranks
+	}
+	o.ranks = slices.Compact(slices.Sorted(slices.Values(o.ranks)))
+	if len(o.ranks) == 0 || slices.ContainsFunc(o.ranks, func(n int) bool { return n < 2 || n > measure.MostRanks || n > 2 && o.suite == "p2p" }) {
+		return fmt.Errorf("--ranks is %v, but accepts 2 for p2p, and 2 to %d for coll", o.ranks, measure.MostRanks)
 	}
 	if o.rounds < 1 {
 		return fmt.Errorf("--rounds is %d, but must be at least 1", o.rounds)
@@ -88,18 +100,20 @@ func (o *options) run(ctx context.Context, out, log io.Writer) error {
 	var results table
 	for round := range o.rounds {
 		for _, transport := range o.transports {
-			for turn := range libraries {
-				library := libraries[(round+turn)%len(libraries)] // each goes first in turn
-				fmt.Fprintf(log, "round %d of %d: %s over %s\n", round+1, o.rounds, library, transport)
-				argv := []string{self, stageSennit, o.suite, transport}
-				if library != sennitName {
-					argv = peers.command(library, o.suite, transport)
+			for _, ranks := range o.ranks {
+				for turn := range libraries {
+					library := libraries[(round+turn)%len(libraries)] // each goes first in turn
+					fmt.Fprintf(log, "round %d of %d: %s over %s, %d ranks\n", round+1, o.rounds, library, transport, ranks)
+					argv := []string{self, stageSennit, o.suite, transport, strconv.Itoa(ranks)}
+					if library != sennitName {
+						argv = peers.command(library, o.suite, transport, ranks)
+					}
+					figures, err := runIsolated(ctx, self, argv)
+					if err != nil {
+						return fmt.Errorf("%s over %s, %d ranks: %w", library, transport, ranks, err)
+					}
+					results.add(library, transport, figures)
 				}
-				figures, err := runIsolated(ctx, self, argv)
-				if err != nil {
-					return fmt.Errorf("%s over %s: %w", library, transport, err)
-				}
-				results.add(library, transport, figures)
 			}
 		}
 	}

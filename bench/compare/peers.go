@@ -63,9 +63,9 @@ func installPeers(ctx context.Context, dir string, log io.Writer) (*peers, error
 	return p, nil
 }
 
-func (p *peers) command(library, suite, transport string) []string {
+func (p *peers) command(library, suite, transport string, ranks int) []string {
 	layers := strings.Replace(transport, "shm", "sm", 1) + ",self"
-	argv := []string{p.mpirun, "--allow-run-as-root", "--oversubscribe", "-n", strconv.Itoa(suites[suite].ranks)}
+	argv := []string{p.mpirun, "--allow-run-as-root", "--oversubscribe", "-n", strconv.Itoa(ranks)}
 	if library == ucxName {
 		argv = append(argv, "-x", "UCX_TLS="+layers, "--mca", "pml", "ucx", "--mca", "pml_ucx_tls", "any", "--mca", "pml_ucx_devices", "any")
 	} else {

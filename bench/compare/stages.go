@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -23,6 +24,7 @@ const (
 	stageIsolated = "isolated" // brings loopback up in a new namespace, and becomes its arguments
 	stageSennit   = "sennit"   // does as mpibench does
 	stageSecond   = "second"   // is the other process of that
+	stageRank     = "rank"     // is a rank of its job, for the collectives
 )
 
 const runTime = 2 * time.Minute
@@ -37,13 +39,17 @@ func stages() []*cobra.Command {
 			return syscall.Exec(argv[0], argv, os.Environ())
 		},
 	}, {
-		Use: stageSennit, Hidden: true, Args: cobra.ExactArgs(2),
+		Use: stageSennit, Hidden: true, Args: cobra.ExactArgs(3),
 		RunE: func(c *cobra.Command, args []string) error {
 			suite, known := suites[args[0]]
 			if !known {
 				return fmt.Errorf("no suite is called %q", args[0])
 			}
-			figures, err := suite.run(c.Context(), args[1])
+			ranks, err := strconv.Atoi(args[2])
+			if err != nil {
+				return err
+			}
+			figures, err := suite.run(c.Context(), args[1], ranks)
 			for _, f := range figures {
 				err = errors.Join(err, json.NewEncoder(c.OutOrStdout()).Encode(f))
 			}
@@ -52,6 +58,9 @@ func stages() []*cobra.Command {
 	}, {
 		Use: stageSecond, Hidden: true, Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error { return measure.Second(c.Context(), os.Stdin) },
+	}, {
+		Use: stageRank, Hidden: true, Args: cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error { return measure.Rank(c.Context(), os.Stdin, os.Stdout) },
 	}}
 }
 

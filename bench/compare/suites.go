@@ -16,18 +16,29 @@ type figure struct {
 
 // A suite is Sennit's side of the mpibench suite with the same name.
 type suite struct {
-	ranks int
-	run   func(ctx context.Context, transport string) ([]figure, error)
+	ranks []int // the sizes of job that it runs at by default
+	run   func(ctx context.Context, transport string, ranks int) ([]figure, error)
 }
 
 var suites = map[string]suite{
-	"p2p": {ranks: 2, run: pointToPoint},
+	"p2p":  {ranks: []int{2}, run: pointToPoint},
+	"coll": {ranks: []int{2, 8}, run: collectives},
 }
 
-func pointToPoint(ctx context.Context, transport string) (figures []figure, err error) {
+func pointToPoint(ctx context.Context, transport string, _ int) ([]figure, error) {
 	results, err := measure.Local(ctx, measure.Loopback(transport, ""), []string{stageSecond}, measure.Yardstick(), nil)
+	return figuresOf(results, 2), err
+}
+
+func collectives(ctx context.Context, transport string, ranks int) ([]figure, error) {
+	plan := measure.Collectives(measure.Yardstick().Timing)
+	results, err := measure.Job(ctx, measure.Loopback(transport, ""), ranks, []string{stageRank}, plan, nil)
+	return figuresOf(results, ranks), err
+}
+
+func figuresOf(results []measure.Result, ranks int) (figures []figure) {
 	for _, r := range results {
-		figures = append(figures, figure{Test: string(r.Test), Ranks: 2, Bytes: r.Bytes, Usec: r.Median * 1e6})
+		figures = append(figures, figure{Test: string(r.Test), Ranks: ranks, Bytes: r.Bytes, Usec: r.Median * 1e6})
 	}
-	return figures, err
+	return figures
 }

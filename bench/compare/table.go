@@ -62,12 +62,12 @@ func (t table) summarise(rounds int) error {
 
 func (t table) write(out io.Writer, rounds int, versions map[string]string) error {
 	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', tabwriter.AlignRight)
-	fmt.Fprintln(w, "transport\ttest\tsize\tSennit\tUCX\tOpen MPI\tratio\trange\t")
+	fmt.Fprintln(w, "transport\tranks\ttest\tsize\tSennit\tUCX\tOpen MPI\tratio\trange\t")
 	for _, r := range t {
-		fmt.Fprintf(w, "%s\t%s\t%s\t%.3f\t%.3f\t%.3f\t%.2f\t%.2f-%.2f\t\n", r.Transport, r.Test, measure.Size(r.Bytes),
+		fmt.Fprintf(w, "%s\t%d\t%s\t%s\t%.3f\t%.3f\t%.3f\t%.2f\t%.2f-%.2f\t\n", r.Transport, r.Ranks, r.Test, measure.Size(r.Bytes),
 			r.Medians[sennitName], r.Medians[ucxName], r.Medians[mpiName], r.Ratio, r.LeastRatio, r.MostRatio)
 	}
-	fmt.Fprintf(w, "\nMicroseconds a message; medians of rounds: %d. UCX %s, Open MPI %s.\n", rounds, versions[ucxName], versions[mpiName])
+	fmt.Fprintf(w, "\nMicroseconds a message or a collective; medians of rounds: %d. UCX %s, Open MPI %s.\n", rounds, versions[ucxName], versions[mpiName])
 	fmt.Fprintln(w, "The ratio is Sennit's time over the better peer's in the same round: below 1, Sennit is faster.")
 	return w.Flush()
 }

@@ -34,6 +34,30 @@ type orders struct {
 	Addr, Listen, Transports, Progress, Secret, Interfaces, Advertise string
 }
 
+func ordersFor(node *sennit.Node, c sennit.Config) orders {
+	return orders{node.Addr(), c.Listen, c.Transports, c.Progress, c.Secret, c.Interfaces, c.Advertise}
+}
+
+func (o orders) config() sennit.Config {
+	return sennit.Config{
+		Listen: o.Listen, Transports: o.Transports, Progress: o.Progress,
+		Secret: o.Secret, Interfaces: o.Interfaces, Advertise: o.Advertise,
+	}
+}
+
+// takeOrders reads into o, and gives a context that ends when lifeline does.
+func takeOrders(ctx context.Context, lifeline io.Reader, o any) (context.Context, context.CancelFunc, error) {
+	if err := json.NewDecoder(lifeline).Decode(o); err != nil {
+		return nil, nil, fmt.Errorf("reading the first process's orders: %w", err)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		_, _ = io.Copy(io.Discard, lifeline) // an error is an end too
+		cancel()
+	}()
+	return ctx, cancel, nil
+}
+
 // Local runs plan between this process and a second one: this program again, with args, which must
 // lead it to call [Second]. That process has ended by the time Local returns.
 func Local(ctx context.Context, config sennit.Config, args []string, plan Plan, starting func(Case)) ([]Result, error) {
@@ -70,8 +94,7 @@ func Local(ctx context.Context, config sennit.Config, args []string, plan Plan, 
 		close(exited)
 	}()
 
-	o := orders{node.Addr(), config.Listen, config.Transports, config.Progress, config.Secret, config.Interfaces, config.Advertise}
-	results, err := leadLocal(ctx, node, lifeline, o, plan, starting)
+	results, err := leadLocal(ctx, node, lifeline, ordersFor(node, config), plan, starting)
 	// A process that has gone, or has been seen to, has the better story to tell.
 	if err != nil && !errors.Is(err, sennit.ErrPeerLost) && !errors.Is(err, sennit.ErrPeerClosed) {
 		cancel()
@@ -109,19 +132,12 @@ func leadLocal(ctx context.Context, node *sennit.Node, lifeline io.Writer, o ord
 // is how it learns that the first was killed.
 func Second(ctx context.Context, lifeline io.Reader) error {
 	var o orders
-	if err := json.NewDecoder(lifeline).Decode(&o); err != nil {
-		return fmt.Errorf("reading the first process's orders: %w", err)
+	ctx, cancel, err := takeOrders(ctx, lifeline, &o)
+	if err != nil {
+		return err
 	}
-	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	go func() {
-		_, _ = io.Copy(io.Discard, lifeline) // an error is an end too
-		cancel()
-	}()
-	node, err := sennit.New(sennit.Config{
-		Listen: o.Listen, Transports: o.Transports, Progress: o.Progress,
-		Secret: o.Secret, Interfaces: o.Interfaces, Advertise: o.Advertise,
-	})
+	node, err := sennit.New(o.config())
 	if err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ type Plan struct {
 	Percentiles bool
 }
 
-// Result is what came of a case. Times are in seconds, for one message one way.
+// Result is what came of a case. Times are in seconds, for one message one way or one collective.
 type Result struct {
 	Case
 	Mean, Median float64 // of the batches

@@ -1,7 +1,7 @@
 // Package measure times Sennit through its public API, for "sennit bench" and bench/compare.
 //
 // Every process of a [Team] runs the same steps, and the leader's clock decides how many. [Pair] is
-// the team for point-to-point work; a group of ranks would be another, with steps of its own.
+// the team for point-to-point work; a job's group is the one for [Collectives].
 package measure
 
 import (

@@ -1,0 +1,114 @@
+package measure
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"unsafe"
+
+	"github.com/sennit-go/sennit/job"
+)
+
+// The tests of a group.
+const (
+	// Barrier has no payload.
+	Barrier Test = "barrier"
+	// AllReduce is the maximum, in place, of that many bytes of float64.
+	AllReduce Test = "allreduce"
+	// AllToAll has that many bytes for each pair of ranks.
+	AllToAll Test = "alltoall"
+)
+
+// Collectives is the work of "mpibench coll", in bench/compare/peers/mpibench.c.
+func Collectives(timing Timing) Plan {
+	return Plan{Timing: timing, Cases: []Case{{Barrier, 0}, {AllReduce, 8}, {AllReduce, 4 << 20}, {AllToAll, 64 << 10}}}
+}
+
+// team is a group as a [Team]. Rank 0 leads.
+type team struct{ *job.Group }
+
+func (t team) Share(ctx context.Context, value float64) (float64, error) {
+	shared := []float64{value}
+	err := job.Broadcast(ctx, t.Group, 0, shared)
+	return shared[0], err
+}
+
+// A collective is one rank's step, and the check of what the steps have left.
+type collective struct {
+	step   Step
+	intact func() bool
+}
+
+func (t team) measure(ctx context.Context, timing Timing, c Case) (Result, error) {
+	var work collective
+	switch c.Test {
+	case Barrier:
+		work = collective{t.Group.Barrier, func() bool { return true }}
+	case AllReduce:
+		work = t.allReduce(c.Bytes)
+	case AllToAll:
+		work = t.allToAll(c.Bytes)
+	default:
+		return Result{}, fmt.Errorf("a group has no test %.40q", c.Test)
+	}
+	return t.time(ctx, timing, c, work)
+}
+
+// time fails on every rank if any has a wrong result.
+func (t team) time(ctx context.Context, timing Timing, c Case, work collective) (Result, error) {
+	batches, err := timing.Run(ctx, t, work.step, c.Bytes)
+	if err != nil {
+		return Result{}, err
+	}
+	// The verdict does not go through the collectives that it is about.
+	if intact, err := t.Agree(ctx, work.intact()); err != nil {
+		return Result{}, err
+	} else if !intact {
+		return Result{}, ErrPayload
+	}
+	return Result{Case: c, Mean: mean(batches), Median: Median(batches)}, nil
+}
+
+func (t team) allReduce(size int) collective {
+	// Page-aligned memory with no pointers in it suits float64.
+	values := unsafe.Slice((*float64)(unsafe.Pointer(unsafe.SliceData(pageAligned(size)))), size/8)
+	for i := range values {
+		values[i] = float64(t.Rank() + i)
+	}
+	return collective{
+		step: func(ctx context.Context) error { return job.AllReduce(ctx, t.Group, job.Max, values) },
+		intact: func() bool {
+			for i, v := range values {
+				if v != float64(t.Size()-1+i) {
+					return false
+				}
+			}
+			return true
+		},
+	}
+}
+
+func (t team) allToAll(block int) collective {
+	in, out := pageAligned(block*t.Size()), pageAligned(block*t.Size())
+	// Each pair has a pattern of its own, so a block in the wrong place shows.
+	fill := func(b []byte, from, to int) {
+		for i := range b {
+			b[i] = byte((i+from+17*to)%251 + 1)
+		}
+	}
+	for to := range t.Size() {
+		fill(out[to*block:][:block], t.Rank(), to)
+	}
+	return collective{
+		step: func(ctx context.Context) error { return job.AllToAll(ctx, t.Group, out, in) },
+		intact: func() bool {
+			want := make([]byte, block)
+			for from := range t.Size() {
+				if fill(want, from, t.Rank()); !bytes.Equal(in[from*block:][:block], want) {
+					return false
+				}
+			}
+			return true
+		},
+	}
+}
