@@ -37,6 +37,7 @@ type host struct {
 	// These belong to the launcher's loop.
 	cpus         int // 0 until it has answered
 	first, count int
+	firstLocal   int // not 0 if this host was listed before, under another name
 	exited       int
 	dismissed    bool
 }

@@ -93,7 +93,7 @@ func openMeeting(size int, allLocal bool) (*meeting, error) {
 
 // task gives a host its share of the job.
 func (l *launcher) task(h *host) *task {
-	t := &task{Args: l.job.Args, Dir: l.job.Dir, First: h.first, Count: h.count}
+	t := &task{Args: l.job.Args, Dir: l.job.Dir, First: h.first, Count: h.count, FirstLocal: h.firstLocal}
 	if !h.local {
 		t.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
 			// An address to advertise belongs to one host.

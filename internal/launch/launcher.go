@@ -141,7 +141,7 @@ func (l *launcher) assign() error {
 	if err != nil {
 		return err
 	}
-	contacted, allLocal := l.needed, true
+	contacted, localRanks := l.needed, 0
 	l.needed = nil
 	for _, h := range contacted {
 		if h.first, h.count = l.size, counts[h.index]; h.count == 0 {
@@ -150,9 +150,12 @@ func (l *launcher) assign() error {
 		}
 		l.size += h.count
 		l.needed = append(l.needed, h)
-		allLocal = allLocal && h.local
+		if h.local {
+			h.firstLocal = localRanks
+			localRanks += h.count
+		}
 	}
-	if l.meeting, err = openMeeting(l.size, allLocal); err != nil {
+	if l.meeting, err = openMeeting(l.size, localRanks == l.size); err != nil {
 		return err
 	}
 	for _, h := range l.needed {

@@ -64,6 +64,7 @@ type task struct {
 	DirOptional bool
 	First       int // the host has ranks First to First+Count-1
 	Count       int
+	FirstLocal  int  // the local rank of First
 	InputPassed bool // rank 0 reads the supervisor's descriptor passedInput, and not Input orders
 	Prompts     bool // rank 0's unfinished lines are shown when it pauses
 }

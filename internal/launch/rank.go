@@ -87,7 +87,7 @@ func (s *supervisor) startRank() (err error) {
 		}
 		s.relay.watch(&stream{fd: r, rank: rank, stderr: stderr, prompts: s.task.Prompts && rank == 0})
 	}
-	env := append(os.Environ(), "SENNIT_RANK="+strconv.Itoa(rank), "SENNIT_LOCAL_RANK="+strconv.Itoa(s.started))
+	env := append(os.Environ(), "SENNIT_RANK="+strconv.Itoa(rank), "SENNIT_LOCAL_RANK="+strconv.Itoa(s.task.FirstLocal+s.started))
 	pid, err := s.family.start(s.program, s.task.Args, env, files)
 	if err != nil {
 		return err

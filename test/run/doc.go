@@ -1,0 +1,2 @@
+// Package run holds the tests of "sennit run", which drive the built command as a user does.
+package run
