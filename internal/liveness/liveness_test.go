@@ -71,7 +71,7 @@ func TestRefusalsMustBeManyAndSpanASecond(t *testing.T) {
 		for i := range c.count {
 			run.Add(time.Unix(1, 0).Add(time.Duration(i) * c.apart))
 		}
-		if run.Conclusive() != c.want {
+		if run.Conclusive(time.Second) != c.want {
 			t.Errorf("%d refusals, %v apart: want conclusive: %v", c.count, c.apart, c.want)
 		}
 	}
