@@ -16,6 +16,8 @@ test-race:
 # Needs root: these tests make network namespaces of their own.
 test-system:
 	.ci/install system
+	.ci/install-ssh
+	.ci/install-launchers
 	.ci/tagged system
 
 test-long:

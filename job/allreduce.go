@@ -3,10 +3,13 @@ package job
 import (
 	"context"
 	"math/bits"
+	"slices"
 )
 
 // From this size, an all-reduce halves its data at each step instead of passing all of it.
 const largeReduceBytes = 32 << 10
+
+const segmentsAtOnce = 3
 
 // AllReduce combines every member's data, all of one length, and leaves the result in each.
 func AllReduce[T Number](ctx context.Context, g *Group, op Op, data []T) error {
@@ -75,20 +78,21 @@ func halveAndDouble[T Number](r *run, op Op, c cube, bit int, data []T) {
 	r.exchange(partner, bytesOf(ours), partner, bytesOf(theirs))
 }
 
-// exchangeMerging sends out to partner, and combines what that sends into ours, a segment at a
-// time. Either may be empty.
+// exchangeMerging sends out to partner, and combines what that sends into ours. Either may be
+// empty. It goes a few segments at a time, so that ranks that share a core seldom take turns.
 func exchangeMerging[T Number](r *run, op Op, partner int, out, ours []T) {
 	step := max(1, segmentBytes/sizeOf[T]()/op.width()) * op.width()
-	room := scratch[T](r, min(step, len(ours)))
-	for at := 0; (at < len(out) || at < len(ours)) && r.err == nil; at += step {
-		if at < len(out) {
-			r.startSend(partner, bytesOf(out[at:min(at+step, len(out))]))
+	room := scratch[T](r, min(segmentsAtOnce*step, len(ours)))
+	for (len(out) > 0 || len(ours) > 0) && r.err == nil {
+		sent, merged := min(segmentsAtOnce*step, len(out)), min(len(room), len(ours))
+		for segment := range slices.Chunk(room[:merged], step) {
+			r.startRecv(partner, bytesOf(segment))
 		}
-		if at < len(ours) {
-			segment := ours[at:min(at+step, len(ours))]
-			r.recv(partner, bytesOf(room[:len(segment)]))
-			merge(r, op, segment, room, partner < r.group.rank)
+		for segment := range slices.Chunk(out[:sent], step) {
+			r.startSend(partner, bytesOf(segment))
 		}
 		r.wait()
+		merge(r, op, ours[:merged], room, partner < r.group.rank)
+		out, ours = out[sent:], ours[merged:]
 	}
 }

@@ -46,7 +46,10 @@ func WithTimeout(timeout time.Duration) Option {
 
 // Join starts a node, which always listens, and waits for the other ranks that the launcher has
 // started. With no launcher, it gives a job of one rank. If ranks do not come in time, the error
-// lists them.
+// lists them. A rank that gives up or dies meanwhile fails Join for all.
+//
+// Under a launcher, Join sets SENNIT_JOINED and unsets PMI_FD in the environment, so that a program
+// that this one starts does not take itself for the same rank.
 func Join(ctx context.Context, cfg sennit.Config, options ...Option) (*Group, error) {
 	var o enlist.Options
 	for _, option := range options {

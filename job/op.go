@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"hash/crc32"
 	"reflect"
+
+	"github.com/sennit-go/sennit/job/internal/vector"
 )
 
 // Number is an element of a collective's data. It travels in the host's byte order.
@@ -27,7 +29,7 @@ type custom struct {
 }
 
 const (
-	sumCode = iota + 1
+	sumCode = iota + 1 // the first four are as in package vector
 	prodCode
 	minCode
 	maxCode
@@ -99,6 +101,17 @@ func checkOp[T Number](op Op, count int) error {
 
 // combine needs slices of one length.
 func combine[T Number](op Op, dst, left, right []T) {
+	left, right = left[:len(dst)], right[:len(dst)]
+	if len(dst) >= leastVectored && op.code <= maxCode {
+		done := vector.Combine(vector.Op(op.code), reflect.TypeFor[T]().Kind(), bytesOf(dst), bytesOf(left), bytesOf(right)) / sizeOf[T]()
+		dst, left, right = dst[done:], left[done:], right[done:]
+	}
+	combinePlain(op, dst, left, right)
+}
+
+const leastVectored = 32
+
+func combinePlain[T Number](op Op, dst, left, right []T) {
 	left, right = left[:len(dst)], right[:len(dst)]
 	switch op.code {
 	case sumCode:

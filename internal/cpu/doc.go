@@ -1,3 +1,3 @@
-// Package cpu holds the few instructions that Go does not offer. They are hints, which cannot
-// fault: other architectures do without, and lose only time.
+// Package cpu holds the few instructions that Go does not offer. Each has a plain twin, so other
+// architectures do without, and lose only time.
 package cpu

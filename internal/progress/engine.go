@@ -83,6 +83,7 @@ type Engine struct {
 	trusted  bool // callers have been coming right back
 	spinning bool // a caller has the spinner's role
 	watching bool // and is reading watch without the lock
+	crowded  bool // other threads wanted the core when the spinner last yielded
 	woke     bool // a parked caller has been woken since the spinner last yielded
 	mode     Mode
 	noTimer  bool

@@ -32,10 +32,19 @@ func (e *Engine) leaveSlow(pending bool) {
 		e.settle()
 	case !e.ticking:
 		e.ticking = true
-		e.timer.Reset(handoverAfter)
+		e.timer.Reset(e.period())
 	}
 	e.easy = e.ticking && e.trusted && e.recent.count == 0 && e.retired == nil
 	e.Unlock()
+}
+
+// period is longer when cores are short: a tick takes one from a caller, and a link that has been
+// idle for a time slice may still be in use.
+func (e *Engine) period() time.Duration {
+	if e.crowded {
+		return 8 * handoverAfter
+	}
+	return handoverAfter
 }
 
 // Settle releases the lock, leaving no work for later.
@@ -137,7 +146,7 @@ func (e *Engine) tick() {
 	e.arm(true)
 	e.easy = false // a caller may have come while the lock was open
 	if e.ticking = len(e.hot) > 0; e.ticking {
-		e.timer.Reset(handoverAfter)
+		e.timer.Reset(e.period())
 	}
 }
 

@@ -104,7 +104,7 @@ func (e *Engine) idle(ctx context.Context) sighting {
 		if w.changed() {
 			return sawWork
 		}
-		if hotSockets || round%4 == 0 {
+		if hotSockets || round%16 == 0 {
 			if seen := w.sockets.look(e.poller); seen != sawNothing {
 				return seen
 			}
@@ -113,7 +113,7 @@ func (e *Engine) idle(ctx context.Context) sighting {
 			break
 		}
 		// What the caller is waiting for may be a goroutine queued behind it.
-		if p.oneProc || w.indirect > 0 || !yieldedGo && spent > yieldGoAfter || round%1024 == 0 {
+		if p.oneProc || w.indirect > 0 || !yieldedGo && spent > yieldGoAfter*time.Duration(1+p.crowded/4) || round%1024 == 0 {
 			yieldedGo = true
 			runtime.Gosched()
 		}

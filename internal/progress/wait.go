@@ -77,7 +77,7 @@ func (e *Engine) Glance(s *Slot, word *atomic.Uint64, stamp uint64) bool {
 		e.judge()
 	}
 	looks := glanceLooks
-	if len(e.hot) > 1 || e.mode == Block || e.pace.crowded != 0 {
+	if len(e.hot) > 1 || e.mode == Block || e.crowded {
 		looks = 1
 	}
 	for range looks {
@@ -107,15 +107,22 @@ func (e *Engine) Turn(hint *Slot) {
 // operation finishes.
 func (e *Engine) Asleep() { e.recent.add(e) }
 
+// mostServed is how often a spinner wakes other callers before it parks. One of them had better have
+// the role: the spinner may be waiting for something rare.
+const mostServed = 2
+
 func (e *Engine) spin(ctx context.Context, w *Waiter) {
 	e.spinning, e.woke = true, false
-	for {
+	for served := 0; ; {
 		moved := e.pollAll()
 		if w.fired {
 			break
 		}
 		if moved {
-			if ctx.Err() != nil {
+			if e.woke {
+				served++
+			}
+			if ctx.Err() != nil || served > mostServed {
 				break
 			}
 			e.yieldToWoken()
@@ -132,7 +139,7 @@ func (e *Engine) spin(ctx context.Context, w *Waiter) {
 		e.Unlock()
 		seen := e.idle(ctx)
 		e.Lock()
-		e.watching = false
+		e.watching, e.crowded = false, e.pace.crowded != 0
 		if seen == sawDescriptor {
 			e.poller.harvest(e)
 		} else if seen == sawNothing || w.fired {

@@ -128,7 +128,11 @@ func (l *Link) writeRing(stuck bool) (moved bool) {
 		if stuck = frame == nil; !stuck {
 			h := dataHeader(op, from, n)
 			h.Put(frame)
-			op.copyOut(frame[wire.HeaderBytes:], from)
+			if payload := frame[wire.HeaderBytes:]; op.buf != nil {
+				l.writer.Fill(payload, op.buf[from:from+n])
+			} else {
+				op.copyOut(payload, from)
+			}
 			l.commit()
 			s.pushed(op, n)
 			moved, budget = true, budget-n

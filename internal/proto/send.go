@@ -138,9 +138,11 @@ func (s *Session) sendEager(ln *lane, tag uint64, n int, buf []byte, parts [][]b
 			return false
 		}
 		h.Put(frame)
-		rest := frame[wire.HeaderBytes+copy(frame[wire.HeaderBytes:], buf):]
+		l.writer.Fill(frame[wire.HeaderBytes:], buf)
+		rest := frame[wire.HeaderBytes+len(buf):]
 		for _, part := range parts {
-			rest = rest[copy(rest, part):]
+			l.writer.Fill(rest, part)
+			rest = rest[len(part):]
 		}
 		l.commit()
 	} else {

@@ -103,6 +103,8 @@ func (h *half) word(position uint64) *atomic.Uint64 {
 	return (*atomic.Uint64)(unsafe.Pointer(h.line(position)))
 }
 
+func (*half) aligned(b []byte) bool { return uintptr(unsafe.Pointer(&b[0]))%lineBytes == 0 }
+
 func (h *half) offset(position uint64) int { return int(position) & (len(h.records) - 1) }
 
 // Size gives the ring's size in bytes.

@@ -17,14 +17,20 @@ const (
 	nearBytes = 4 * lineBytes
 )
 
+const (
+	rewindFrom = 48 << 10 // above the pieces of a large message, which need the whole ring
+	slackBytes = 4 << 10  // small frames that the reader may have read without saying so
+)
+
 // Writer is the sending end of a ring. It is for one goroutine at a time.
 type Writer struct {
 	half
 	position uint64
 	seen     uint64 // the reader's position when we last looked
 	mixed    uint64 // before this position, a line may start with payload rather than a word
-	length   int    // of the reserved frame
-	size     int    // of its record
+	filler   filler
+	length   int // of the reserved frame
+	size     int // of its record
 }
 
 // Reserve gives room for a frame of n bytes, or nil if the reader must make room first. n is at
@@ -37,7 +43,7 @@ func (w *Writer) ReserveLast(n int) []byte { return w.reserve(n, lineBytes) }
 func (w *Writer) reserve(n, spare int) []byte {
 	start, size := extent(n)
 	at, skip := w.offset(w.position), 0
-	if at+size > len(w.records) {
+	if at+size > len(w.records) || size >= rewindFrom && w.worthRewinding(at, size) {
 		at, skip = 0, len(w.records)-at
 	}
 	// A position that the reader made up only makes us wait, or overwrite what it has not read.
@@ -51,6 +57,16 @@ func (w *Writer) reserve(n, spare int) []byte {
 	}
 	w.length, w.size = n, size
 	return w.records[at+start : at+start+n]
+}
+
+// worthRewinding reports whether a large record had better go at the start of a ring that is
+// empty. Occasional messages then keep to a small part of it, which stays in the cache.
+func (w *Writer) worthRewinding(at, size int) bool {
+	if at < size+spareBytes+slackBytes {
+		return false
+	}
+	w.seen = w.consumed.Load()
+	return w.position-w.seen <= slackBytes
 }
 
 // Commit publishes the reserved frame. It reports whether the reader is asleep and must be woken.
