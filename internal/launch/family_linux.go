@@ -28,9 +28,13 @@ func (family) found() error {
 
 // start gives the rank a process group, so that its "kill 0" reaches no other rank.
 func (family) start(program string, args, env []string, files []uintptr) (int, error) {
-	attributes := &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	attributes := &syscall.SysProcAttr{Setpgid: true}
+	dieWithParent(attributes)
 	return syscall.ForkExec(program, args, &syscall.ProcAttr{Env: env, Files: files, Sys: attributes})
 }
+
+// dieWithParent has a child killed when the thread that started it ends, so lock that thread.
+func dieWithParent(attributes *syscall.SysProcAttr) { attributes.Pdeathsig = syscall.SIGKILL }
 
 // hasStrays says whether there may be members that waiting for children would miss.
 func (family) hasStrays() bool { return false }

@@ -22,6 +22,9 @@ func (f *family) start(program string, args, env []string, files []uintptr) (int
 	return pid, err
 }
 
+// dieWithParent has no equivalent here.
+func dieWithParent(*syscall.SysProcAttr) {}
+
 // hasStrays says whether there may be members that waiting for children would miss.
 func (f *family) hasStrays() bool {
 	f.signal(0)

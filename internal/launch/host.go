@@ -66,6 +66,9 @@ func (l *launcher) connect(h *host) error {
 	// A session of its own keeps it from signals meant for the launcher's group or terminal. It also
 	// lets rank 0 read that terminal without being in its foreground.
 	h.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if !h.local {
+		dieWithParent(h.cmd.SysProcAttr) // while it is connecting, ssh does not notice its input end
+	}
 	h.cmd.Stderr = &h.complaint
 	h.cmd.WaitDelay = time.Second // a shared ssh connection can keep standard error open
 	if l.passesInput(h) {

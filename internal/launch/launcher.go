@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -42,6 +43,7 @@ type launcher struct {
 // Run runs a job, and gives its exit status. It explains any but 0 on Stderr. It takes over the
 // process's signals, and the process should exit when it returns.
 func Run(ctx context.Context, job Job) int {
+	runtime.LockOSThread() // see dieWithParent
 	l := &launcher{
 		job: job, background: inBackground(job.Stdin), console: newConsole(job.Stdout, job.Stderr, job.Label),
 		events: make(chan event), returned: make(chan struct{}), inputWindow: make(chan struct{}, inputWindow),
