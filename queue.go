@@ -34,6 +34,7 @@ type queueEntry struct {
 	Completion
 	queue *Queue
 	op    *proto.Op
+	debt  proto.Debt
 	link  chain.Link[queueEntry]
 }
 
@@ -89,6 +90,7 @@ func (q *Queue) Add(r Request, token uint64) error {
 // Fire moves a request that has completed to the ready list.
 func (e *queueEntry) Fire() {
 	q := e.queue
+	e.debt = e.op.TakeDebt()
 	e.Info, e.Err = q.node.collect(e.op)
 	e.op = nil
 	if q.ready.Empty() {
@@ -114,7 +116,8 @@ func (q *Queue) Poll(out []Completion) int {
 
 func (q *Queue) take(out []Completion) (count int) {
 	for e := q.ready.Front(); e != nil && count < len(out); e = q.ready.Front() {
-		out[count], e.Completion = e.Completion, Completion{}
+		e.debt.Settle()
+		out[count], e.Completion, e.debt = e.Completion, Completion{}, proto.Debt{}
 		count++
 		q.ready.Remove(&e.link)
 		q.spare.Push(&e.link, e)

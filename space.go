@@ -10,9 +10,10 @@ import (
 // Space is a separate world of tags, with its own flow control: its messages never meet another
 // space's, and a flood in one does not block the rest. A library uses one of its own.
 type Space struct {
-	node  *Node
-	space *proto.Space
-	name  string
+	node     *Node
+	space    *proto.Space
+	name     string
+	closeErr error // under the engine's lock
 }
 
 // Space opens the space with this name, or gives the one that is open. The empty name is the
@@ -45,7 +46,7 @@ func (s *Space) Flush(ctx context.Context, to *Peer) error {
 
 // Close ends this node's use of the space, and leaves its peers open. It waits as [Peer.Close]
 // does for what was sent in the space, then drops what nobody has received here. In this space,
-// peers then get [ErrPeerClosed], after what was sent to them.
+// peers then get [ErrPeerClosed], after what was sent to them. Calling it again gives the same result.
 func (s *Space) Close(ctx context.Context) error {
 	n := s.node
 	n.engine.Lock()
@@ -54,8 +55,10 @@ func (s *Space) Close(ctx context.Context) error {
 	for _, flush := range s.space.StartClose() {
 		failures = append(failures, n.awaitFlush(ctx, flush))
 	}
-	s.space.Shut(s.space.ClosedError())
-	return errors.Join(failures...)
+	if s.space.Shut(s.space.ClosedError()); s.closeErr == nil {
+		s.closeErr = errors.Join(failures...)
+	}
+	return s.closeErr
 }
 
 // Abort is [Space.Close] with no waiting. Every operation in the space fails at once with

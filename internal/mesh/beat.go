@@ -81,7 +81,8 @@ func (p *Peer) beat(step time.Duration) {
 			p.Session.Prod() // no probe carries heartbeats
 		}
 	}
-	if p.Session.Lingering() {
+	// The remains of a cancelled dial would hold up the node's Close until LostAfter.
+	if p.Session.Lingering() || p.mesh.closing() && !p.announced && !p.shared && !p.hasData() {
 		if p.lingered++; p.lingered > lingerBeats {
 			p.Session.GiveUp(nil)
 			return

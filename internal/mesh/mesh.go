@@ -220,6 +220,11 @@ func (m *Mesh) Close(ctx context.Context) error {
 
 func (m *Mesh) finish() {
 	m.Lock()
+	for _, id := range m.graves.order { // a send may have been started after its peer had gone
+		if p := m.graves.byPeer[id].last; p != nil {
+			p.noteLosses()
+		}
+	}
 	var failures []error
 	for _, p := range m.unreported {
 		failures = append(failures, p.Session.Outcome())

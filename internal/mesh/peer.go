@@ -50,6 +50,7 @@ type Peer struct {
 	dialed    bool // we have told the peer that we called Dial
 	accepted  bool // it has told us
 	announced bool
+	told      bool          // its losses have been reported, or counted for the node's Close
 	probed    chan struct{} // closed once the first probe is up, has failed, or is not needed
 	done      chan struct{}
 	gone      chan struct{}
@@ -190,6 +191,7 @@ func (p *Peer) Abort() {
 // reported takes the peer's losses off what the node's Close will report.
 func (p *Peer) reported() {
 	if m := p.mesh; !m.closing() {
+		p.told = true
 		m.unreported = slices.DeleteFunc(m.unreported, func(other *Peer) bool { return other == p })
 	}
 }
@@ -235,15 +237,25 @@ func (e *events) Gone() {
 	delete(m.peers, p.ID)
 	m.peerList.Remove(&p.inMesh)
 	m.graves.add(p.ID, p.grave())
-	m.unreported = slices.DeleteFunc(m.unreported, func(other *Peer) bool { return other.Session.Outcome() == nil })
-	if p.Session.Outcome() != nil && (p.announced || p.Session.Stats().MessagesSent > 0) {
-		if len(m.unreported) < mostUnreported {
-			m.unreported = append(m.unreported, p)
-		} else {
-			m.untold++
-		}
-	}
+	m.unreported = slices.DeleteFunc(m.unreported, func(other *Peer) bool {
+		other.told = other.Session.Outcome() != nil
+		return !other.told
+	})
+	p.noteLosses()
 	close(p.gone)
+}
+
+// noteLosses keeps a peer that has gone for the node's Close to report on, if need be.
+func (p *Peer) noteLosses() {
+	m := p.mesh
+	if p.told || p.Session.Outcome() == nil || !p.announced && p.Session.Stats().MessagesSent == 0 {
+		return
+	}
+	if p.told = true; len(m.unreported) < mostUnreported {
+		m.unreported = append(m.unreported, p)
+	} else {
+		m.untold++
+	}
 }
 
 func (p *Peer) grave() grave {

@@ -2,6 +2,7 @@ package mesh
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"net/netip"
 	"slices"
@@ -99,6 +100,8 @@ func (r *race) runPlace(to netip.AddrPort, candidate string, failed func()) {
 		var wrong *handshake.WrongNodeError
 		var broken *brokenError
 		switch {
+		case errors.As(err, new(x509.HostnameError)): // the certificate may name another candidate
+			return
 		case final(err):
 			r.finish(nil, err)
 			return

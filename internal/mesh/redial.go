@@ -58,6 +58,9 @@ func (p *Peer) target(addr string) *target {
 // listens there, that address is as good as proven. A link-local one is proven only on the
 // interface that it came by.
 func (p *Peer) proveReverse(ip netip.Addr) {
+	if ip.IsLoopback() && p.process.PID == 0 {
+		return // it may have come through a tunnel
+	}
 	for _, t := range p.targets {
 		if at, err := netip.ParseAddrPort(t.addr); err == nil && at.Addr() == ip.WithZone("") {
 			p.target(netip.AddrPortFrom(ip, at.Port()).String()).proven = true

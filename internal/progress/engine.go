@@ -85,6 +85,7 @@ type Engine struct {
 	watching bool // and is reading watch without the lock
 	crowded  bool // other threads wanted the core when the spinner last yielded
 	woke     bool // a parked caller has been woken since the spinner last yielded
+	closed   bool
 	mode     Mode
 	noTimer  bool
 	leftAt   time.Duration // when a caller was last seen to be away, or 0
@@ -144,6 +145,7 @@ func (e *Engine) Close() {
 	}
 	e.stopped.Wait()
 	e.Lock()
+	e.closed = true
 	for len(e.retired) > 0 && e.watching { // the spinner has been nudged, and is on its way in
 		e.Unlock()
 		runtime.Gosched()

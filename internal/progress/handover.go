@@ -10,6 +10,8 @@ const (
 	handoverAfter = time.Millisecond
 	// promptly is how soon a caller must wait again to be trusted.
 	promptly = 100 * time.Microsecond
+	// briefRounds is how many turns the links get from the goroutine that was woken.
+	briefRounds = 4
 )
 
 // Leave releases the lock at the end of a call that may well be followed by another. pending says
@@ -71,7 +73,7 @@ func (e *Engine) judge() {
 func (e *Engine) Ready(s *Slot) {
 	e.Lock()
 	e.wake(s)
-	e.serve()
+	e.serveBriefly()
 	e.Unlock()
 }
 
@@ -85,17 +87,30 @@ func (e *Engine) wake(s *Slot) {
 
 // serve works in the background until the links are armed, or a caller has taken them over.
 func (e *Engine) serve() {
-	for {
-		moved := e.pollAll()
-		if e.spinning {
-			e.nudge()
-			return
-		}
-		if !moved && (e.expectsCaller() || e.arm(false)) {
+	for !e.serveOnce() {
+		e.breathe()
+	}
+}
+
+// serveBriefly is serve for a goroutine that brings wake-ups. Were one busy link to keep it, the
+// other links would not be heard, so it leaves a long run of work to help.
+func (e *Engine) serveBriefly() {
+	for range briefRounds {
+		if e.serveOnce() {
 			return
 		}
 		e.breathe()
 	}
+	notify(e.kick)
+}
+
+func (e *Engine) serveOnce() (finished bool) {
+	moved := e.pollAll()
+	if e.spinning {
+		e.nudge()
+		return true
+	}
+	return !moved && (e.expectsCaller() || e.arm(false))
 }
 
 func (e *Engine) expectsCaller() bool {

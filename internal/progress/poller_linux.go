@@ -49,7 +49,7 @@ func (p *poller) run(e *Engine) {
 		e.Lock()
 		defer e.Unlock()
 		for p.harvest(e) {
-			e.serve()
+			e.serveBriefly()
 			e.breathe()
 		}
 		return false

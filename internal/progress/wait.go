@@ -145,6 +145,9 @@ func (e *Engine) spin(ctx context.Context, w *Waiter) {
 		} else if seen == sawNothing || w.fired {
 			break
 		}
+		if e.closed { // its poller's descriptor would look ready for ever
+			break
+		}
 	}
 	e.spinning = false
 }

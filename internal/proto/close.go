@@ -27,13 +27,17 @@ func (s *Session) closedHere() error { return &fault.ClosedError{Peer: s.peer, L
 
 // StartClose begins the exchange. Events.Gone says when it is over.
 func (s *Session) StartClose() {
-	if s.closing || s.err != nil {
+	if s.Closing() {
+		s.closing = true // which fixes the Outcome
 		return
 	}
 	s.closing = true
 	for ln := s.laneList.Front(); ln != nil; ln = ln.inSession.Next() {
 		if ln.sendErr == nil {
 			ln.sendErr = s.closedHere()
+		}
+		if ln.starved.Linked() {
+			s.schedule(ln)
 		}
 	}
 	s.refuseOffers(nil)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 
+	"github.com/sennit-go/sennit/internal/fault"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -130,6 +131,13 @@ func (s *Session) grant(ln *lane) {
 	if w.unanswered && ln.slotsIn.promised+ln.slotsIn.held == 0 {
 		slots = max(slots, 1) // even from an empty pool, so that no lane can stop another
 	}
+	if w.unanswered && ln.slotsIn.promised+slots == 0 && (s.closing || ln.space.closing) {
+		// As with an offer that no receive waits for. Else two full nodes that close would wait for each other.
+		*w = want{}
+		c.starved.Remove(&ln.starved)
+		s.control(wire.Header{Kind: wire.Credit, Flags: wire.Answer | wire.Full, Space: ln.id}, 0, 0)
+		return
+	}
 	dry := ln.bytesIn.promised+bytes < w.first
 	if dry {
 		bytes = 0
@@ -215,6 +223,9 @@ func (s *Session) onCreditFrame(h *wire.Header, payload []byte) error {
 			ln.slots += int(slots)
 			ln.dry = h.Flags&wire.Dry != 0
 			ln.asked = ln.asked && h.Flags&wire.Answer == 0
+		}
+		for h.Flags&wire.Full != 0 && !ln.queue.Empty() {
+			s.failSend(ln.queue.Front(), &fault.ClosedError{Peer: s.peer})
 		}
 		if ln.queue.Empty() {
 			return nil

@@ -121,7 +121,7 @@ func (c *Core) Failed(err error) *Op {
 // Free recycles a completed operation whose result the caller has taken.
 func (c *Core) Free(op *Op) {
 	if op.Err != nil {
-		op.settleDebt()
+		op.TakeDebt().Settle()
 		op.Err = nil
 	}
 	op.message = nil
@@ -138,13 +138,29 @@ func (c *Core) Recycle(op *Op) {
 	}
 }
 
-// settleDebt stops Close from reporting a failure that the sender saw before it called Close.
-func (op *Op) settleDebt() {
-	if op.owed && !op.Session.closing && !op.lane.space.closing {
-		op.Session.undelivered--
-		op.lane.undelivered--
+// Debt is a failed send that Flush and Close count until its sender has seen the error.
+type Debt struct {
+	session *Session // nil if nothing is owed
+	lane    *lane    // nil if the session had forgotten it
+}
+
+// TakeDebt is for a result that its caller will see only after Free.
+func (op *Op) TakeDebt() (d Debt) {
+	if op.owed {
+		d = Debt{op.Session, op.lane}
 	}
 	op.owed, op.lane = false, nil
+	return d
+}
+
+// Settle stops Close from reporting a failure that the sender saw before it called Close.
+func (d Debt) Settle() {
+	if d.session == nil || d.session.closing || d.lane != nil && d.lane.space.closing {
+		return
+	}
+	if d.session.undelivered--; d.lane != nil {
+		d.lane.undelivered--
+	}
 }
 
 func (c *Core) begin(op *Op, state opState) {

@@ -53,17 +53,16 @@ func (sp *Space) StartSend(s *Session, kind Kind, tag uint64, buf []byte, parts 
 	op.Len = len(buf)
 	switch {
 	case s.err != nil:
-		op.Err = s.err
-		return op
+		return s.stillborn(op, sp, s.err)
 	case sp.err != nil:
 		op.Err = sp.err
 		return op
 	}
 	ln := s.lane(sp)
-	if ln.sendErr != nil {
-		if op.Err = ln.sendErr; ln.peerShut {
-			op.Err = ln.shutError() // the space's name may not have been known then
-		}
+	if ln.peerShut {
+		return s.stillborn(op, sp, ln.shutError()) // the space's name may not have been known then
+	} else if ln.sendErr != nil {
+		op.Err = ln.sendErr
 		return op
 	}
 	for _, part := range parts {
@@ -79,6 +78,22 @@ func (sp *Space) StartSend(s *Session, kind Kind, tag uint64, buf []byte, parts 
 	ln.count(op, 1)
 	if ln.queue.Front() != op || !s.emitQueued(ln) {
 		s.schedule(ln)
+	}
+	return op
+}
+
+// stillborn fails a send to a peer that has left. Flush and Close count it just as they would
+// if it had started a moment earlier.
+func (s *Session) stillborn(op *Op, sp *Space, err error) *Op {
+	if op.Err = err; s.closing || sp.closing {
+		return op
+	}
+	op.owed, op.lane = true, s.lanes[sp.id]
+	if s.undelivered++; op.lane != nil {
+		op.lane.undelivered++
+	}
+	if s.lastFailure == nil {
+		s.lastFailure = err
 	}
 	return op
 }

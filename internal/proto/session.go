@@ -104,7 +104,9 @@ func (c *Core) NewSession(peer wire.ID, events Events) *Session {
 		peer:       peer,
 		events:     events,
 	}
-	s.lane(c.Space(""))
+	if sp := c.Space(""); sp.err == nil {
+		s.lane(sp)
+	}
 	return s
 }
 

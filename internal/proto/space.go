@@ -94,7 +94,9 @@ func (sp *Space) StartClose() []*Op {
 		if ln.sendErr == nil {
 			ln.sendErr = sp.ClosedError()
 		}
-		ln.session.refuseOffers(ln)
+		if ln.session.refuseOffers(ln); ln.starved.Linked() {
+			ln.session.schedule(ln)
+		}
 		flushes = append(flushes, ln.session.startFlush(ln))
 	}
 	return flushes
@@ -115,6 +117,9 @@ func (sp *Space) Shut(cause error) {
 	for ln := sp.lanes.Front(); ln != nil; ln = sp.lanes.Front() {
 		s := ln.session
 		s.stopLane(ln, cause, cause)
+		if !s.closing { // its closer has been told of these, or chose to abort
+			s.undelivered, ln.undelivered = s.undelivered-ln.undelivered, 0
+		}
 		s.control(wire.Header{Kind: wire.Shut, Space: sp.id})
 		s.dropLane(ln)
 		s.checkProgress()

@@ -63,7 +63,14 @@ func (s *socket) Read(bufs [][]byte) (int, error) {
 	return outcome(n, errno)
 }
 
-func (s *socket) Write(bufs [][]byte) (int, error) { return outcome(s.vector.Send(s.fd, bufs)) }
+func (s *socket) Write(bufs [][]byte) (int, error) {
+	n, errno := s.vector.Send(s.fd, bufs)
+	if errno == unix.ENOMEM || errno == unix.ENOBUFS {
+		// These leave the connection up. A link is replaced when reading ends, so end it.
+		_ = unix.Shutdown(s.fd, unix.SHUT_RD)
+	}
+	return outcome(n, errno)
+}
 
 func outcome(n int, errno unix.Errno) (int, error) {
 	switch errno {

@@ -49,6 +49,7 @@ const (
 	Answer   Flags = 1 // Credit: this answers a Want
 	Dry      Flags = 2 // Credit: there is no room for payloads, so announce small messages too
 	Recall   Flags = 4 // Credit: return what is unused
+	Full     Flags = 8 // Credit: there is no room, and this end is closing, so fail what waits for credit
 	Canceled Flags = 1 // Refuse: because of a Retract
 	Receipt  Flags = 1 // Data: acknowledge at once
 	Aborted  Flags = 1 // End: this is no goodbye
@@ -63,7 +64,7 @@ var shapes = [End + 1]struct {
 	Announce: {8, 8, 0},
 	Refuse:   {0, 0, Canceled},
 	Want:     {16, 16, 0},
-	Credit:   {16, 16, Answer | Dry | Recall},
+	Credit:   {16, 16, Answer | Dry | Recall | Full},
 	Return:   {16, 16, 0},
 	Data:     {1, MaxDataBytes, Receipt},
 	End:      {0, 0, Aborted | GaveUp},

@@ -29,7 +29,7 @@ func TestParseChecksTheShape(t *testing.T) {
 		{Kind: Data, Len: MaxDataBytes + 1}:   false,
 		{Kind: Announce, Len: 7}:              false,
 		{Kind: Credit, Len: 16, Flags: Dry}:   true,
-		{Kind: Credit, Len: 16, Flags: 8}:     false,
+		{Kind: Credit, Len: 16, Flags: 16}:    false,
 		{Kind: Bye, Len: 1}:                   false,
 	} {
 		if err := new(Header).Parse(h.Append(nil)); (err == nil) != valid {
