@@ -24,17 +24,20 @@ const benchBatches = 5
 
 type bench struct {
 	transport, sizeList, progress string
+	suite                         string
+	ranks                         int
 	listen, connect               string
 	duration, timeout             time.Duration
-	json, second                  bool
+	json, second, asRank          bool
 
-	transports []string
-	plan       measure.Plan
+	transports      []string
+	plan, groupPlan measure.Plan // one that is not asked for has no cases
 }
 
 type benchReport struct {
-	Progress string     `json:"progress"`
-	Results  []benchRow `json:"results"`
+	Progress    string          `json:"progress"`
+	Results     []benchRow      `json:"results,omitempty"`
+	Collectives []collectiveRow `json:"collectives,omitempty"`
 }
 
 type benchRow struct {
@@ -52,14 +55,16 @@ func benchCommand() *cobra.Command {
 	b := new(bench)
 	command := &cobra.Command{
 		Use:   "bench",
-		Short: "Measure latency, message rate and bandwidth between two processes",
-		Long: `Measure latency, message rate and bandwidth between two processes.
+		Short: "Measure latency, message rate, bandwidth and collectives",
+		Long: `Measure latency, message rate and bandwidth between two processes, and then
+the collectives in a job.
 
-By default it starts the second process itself, and measures each transport on
-loopback. Between two hosts, which must share a secret, run --listen on one and
---connect on the other.`,
+By default it starts the other processes itself, and measures each transport on
+loopback. For messages between two hosts, which must share a secret, run --listen
+on one and --connect on the other.`,
 		Example: `  sennit bench
   sennit bench --transport shm --sizes 8,1MiB --progress poll --json
+  sennit bench --suite coll --ranks 8
   sennit bench --listen :7000
   sennit bench --connect otherhost:7000`,
 		Args:    cobra.NoArgs,
@@ -67,6 +72,8 @@ loopback. Between two hosts, which must share a secret, run --listen on one and
 		RunE:    func(c *cobra.Command, _ []string) error { return b.run(c.Context(), c.OutOrStdout()) },
 	}
 	flags := command.Flags()
+	flags.StringVar(&b.suite, "suite", "all", "p2p for messages, coll for collectives, or all")
+	flags.IntVarP(&b.ranks, "ranks", "n", 2, "how many ranks run the collectives")
 	flags.StringVar(&b.transport, "transport", "", "shm, tcp or shm,tcp (default SENNIT_TRANSPORTS, else both)")
 	flags.StringVar(&b.sizeList, "sizes", "8,1KiB,8KiB,64KiB,1MiB,16MiB,64MiB", "message sizes, up to 1GiB")
 	flags.StringVar(&b.progress, "progress", "", "adaptive, block or poll (default SENNIT_PROGRESS, else adaptive)")
@@ -77,6 +84,8 @@ loopback. Between two hosts, which must share a secret, run --listen on one and
 	flags.BoolVar(&b.json, "json", false, "print JSON")
 	flags.BoolVar(&b.second, "second", false, "be the second process")
 	flags.Lookup("second").Hidden = true
+	flags.BoolVar(&b.asRank, "as-rank", false, "be a rank of the job")
+	flags.Lookup("as-rank").Hidden = true
 	return command
 }
 
@@ -91,6 +100,9 @@ func (b *bench) parse(c *cobra.Command) error {
 		if given("listen") && given(name) {
 			return fmt.Errorf("--%s is for the other host, and does not go with --listen", name)
 		}
+	}
+	if err := b.checkSuite(given); err != nil {
+		return err
 	}
 	source := "--transport"
 	if b.transport == "" {
@@ -117,8 +129,34 @@ func (b *bench) parse(c *cobra.Command) error {
 		return fmt.Errorf("--timeout is %v, but must be positive", b.timeout)
 	}
 	sizes, err := parseSizes(b.sizeList)
-	b.plan = measure.Sweep(sizes, measure.Timing{Batches: benchBatches, Batch: b.duration / benchBatches})
+	timing := measure.Timing{Batches: benchBatches, Batch: b.duration / benchBatches}
+	if b.suite != "coll" {
+		b.plan = measure.Sweep(sizes, timing)
+	}
+	if b.suite != "p2p" {
+		b.groupPlan = measure.Collectives(timing)
+	}
 	return err
+}
+
+func (b *bench) checkSuite(given func(flag string) bool) error {
+	twoHosts := given("listen") || given("connect")
+	if twoHosts && !given("suite") {
+		b.suite = "p2p"
+	}
+	switch {
+	case !slices.Contains([]string{"p2p", "coll", "all"}, b.suite):
+		return fmt.Errorf("--suite is %q, but accepts p2p, coll or all", b.suite)
+	case twoHosts && (b.suite != "p2p" || given("ranks")):
+		return errors.New("the collectives run on one host, and do not go with --listen or --connect")
+	case b.suite == "p2p" && given("ranks"):
+		return errors.New("--ranks is for the collectives, and does not go with --suite p2p")
+	case b.suite == "coll" && given("sizes"):
+		return errors.New("--sizes is for messages, and does not go with --suite coll")
+	case b.ranks < 2 || b.ranks > measure.MostRanks:
+		return fmt.Errorf("--ranks is %d, but accepts 2 to %d", b.ranks, measure.MostRanks)
+	}
+	return nil
 }
 
 func parseSizes(list string) (sizes []int, err error) {
@@ -142,26 +180,37 @@ func (b *bench) run(ctx context.Context, out io.Writer) error {
 	switch {
 	case b.second:
 		return measure.Second(ctx, os.Stdin)
+	case b.asRank:
+		return measure.Rank(ctx, os.Stdin, out)
 	case b.listen != "":
 		return b.serve(ctx, out)
 	case b.connect != "":
 		take = b.remote
 	}
-	rows, err := take(ctx)
+	report, err := take(ctx)
 	showStatus("")
 	if err != nil {
 		return err
 	}
-	mode := cmp.Or(b.progress, strings.ToLower(strings.TrimSpace(os.Getenv("SENNIT_PROGRESS"))), "adaptive")
-	report := benchReport{Progress: mode, Results: rows}
+	report.Progress = cmp.Or(b.progress, strings.ToLower(strings.TrimSpace(os.Getenv("SENNIT_PROGRESS"))), "adaptive")
 	if b.json {
 		return writeJSON(out, report)
 	}
 	return report.write(out)
 }
 
-func (b *bench) local(ctx context.Context) (rows []benchRow, err error) {
-	status := &benchStatus{total: len(b.transports) * len(b.plan.Cases)}
+func (b *bench) local(ctx context.Context) (report benchReport, err error) {
+	status := &benchStatus{total: len(b.transports) * (len(b.plan.Cases) + len(b.groupPlan.Cases))}
+	if b.plan.Cases != nil {
+		report.Results, err = b.messages(ctx, status)
+	}
+	if b.groupPlan.Cases != nil && err == nil {
+		report.Collectives, err = b.collectives(ctx, status)
+	}
+	return report, err
+}
+
+func (b *bench) messages(ctx context.Context, status *benchStatus) (rows []benchRow, err error) {
 	for _, status.transport = range b.transports {
 		config := measure.Loopback(status.transport, b.progress)
 		results, err := measure.Local(ctx, config, []string{"bench", "--second"}, b.plan, status.starting)
@@ -194,10 +243,10 @@ func (b *bench) serve(ctx context.Context, out io.Writer) error {
 	return measure.Close(ctx, node)
 }
 
-func (b *bench) remote(ctx context.Context) ([]benchRow, error) {
+func (b *bench) remote(ctx context.Context) (benchReport, error) {
 	node, err := sennit.New(sennit.Config{Transports: b.transport, Progress: b.progress})
 	if err != nil {
-		return nil, err
+		return benchReport{}, err
 	}
 	defer measure.Drop(node)
 	showStatus("connecting")
@@ -205,16 +254,16 @@ func (b *bench) remote(ctx context.Context) ([]benchRow, error) {
 	defer cancel()
 	peer, err := node.Dial(dialling, b.connect)
 	if errors.Is(err, context.DeadlineExceeded) {
-		return nil, fmt.Errorf("no listener within %v (--timeout): %w", b.timeout, err)
+		return benchReport{}, fmt.Errorf("no listener within %v (--timeout): %w", b.timeout, err)
 	} else if err != nil {
-		return nil, err
+		return benchReport{}, err
 	}
 	status := &benchStatus{total: len(b.plan.Cases), transport: peer.Stats().Transport}
 	results, err := measure.Lead(ctx, peer, b.plan, status.starting)
 	if err != nil {
-		return nil, err
+		return benchReport{}, err
 	}
-	return benchRows(status.transport, results), measure.Close(ctx, node)
+	return benchReport{Results: benchRows(status.transport, results)}, measure.Close(ctx, node)
 }
 
 type benchStatus struct {
@@ -243,6 +292,16 @@ func benchRows(transport string, results []measure.Result) (rows []benchRow) {
 }
 
 func (r benchReport) write(out io.Writer) error {
+	if r.Results != nil {
+		if err := r.writeMessages(out); err != nil || r.Collectives == nil {
+			return err
+		}
+		fmt.Fprintln(out)
+	}
+	return r.writeCollectives(out)
+}
+
+func (r benchReport) writeMessages(out io.Writer) error {
 	rows := [][]string{{"transport", "size", "latency", "p50", "p99", "messages", "bandwidth"}}
 	for _, row := range r.Results {
 		rows = append(rows, []string{

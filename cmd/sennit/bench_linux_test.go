@@ -64,7 +64,7 @@ func TestBenchLeavesNoProcessBehind(t *testing.T) {
 		for _, transport := range transports() {
 			t.Run(c.name+"/"+transport, func(t *testing.T) {
 				screen, terminal := openTerminal(t)
-				cmd := sennitCommand(t, nil, "bench", "--transport", transport, "--sizes", "8", "--time", "1m")
+				cmd := sennitCommand(t, nil, "bench", "--suite", "p2p", "--transport", transport, "--sizes", "8", "--time", "1m")
 				cmd.Stderr = terminal
 				if err := cmd.Start(); err != nil {
 					t.Fatal(err)

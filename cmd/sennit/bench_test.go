@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"math"
 	"runtime"
+	"slices"
 	"testing"
 )
 
@@ -30,7 +31,7 @@ func wantRows(t *testing.T, report benchReport, transports []string, sizes ...in
 
 func TestBenchMeasuresEachTransportInEachMode(t *testing.T) {
 	for _, mode := range []string{"adaptive", "block", "poll"} {
-		o := runSennit(t, nil, "bench", "--json", "--time", "5ms", "--sizes", "0,8,100KiB", "--progress", mode).want(t, 0)
+		o := runSennit(t, nil, "bench", "--suite", "p2p", "--json", "--time", "5ms", "--sizes", "0,8,100KiB", "--progress", mode).want(t, 0)
 		report := decode[benchReport](t, o)
 		wantRows(t, report, transports(), 0, 8, 100<<10)
 		if report.Progress != mode || o.stderr != "" {
@@ -42,7 +43,26 @@ func TestBenchMeasuresEachTransportInEachMode(t *testing.T) {
 func TestBenchTableFollowsTheEnvironment(t *testing.T) {
 	env := []string{"SENNIT_TRANSPORTS=tcp", "SENNIT_PROGRESS=block"}
 	runSennit(t, env, "bench", "--time", "5ms", "--sizes", "1k").
-		want(t, 0, "transport size latency p50 p99 messages bandwidth tcp 1 KiB", "Progress: block")
+		want(t, 0, "transport size latency p50 p99 messages bandwidth tcp 1 KiB", "Progress: block",
+			"transport ranks collective size time tcp 2 barrier 0 B", "tcp 2 allreduce 4 MiB", "Results checked")
+}
+
+func TestBenchMeasuresTheCollectives(t *testing.T) {
+	o := runSennit(t, nil, "bench", "--suite", "coll", "--ranks", "3", "--json", "--time", "5ms").want(t, 0)
+	report := decode[benchReport](t, o)
+	var want []collectiveRow
+	for _, over := range transports() {
+		want = append(want, []collectiveRow{
+			{over, 3, "barrier", 0, 0}, {over, 3, "allreduce", 8, 0}, {over, 3, "allreduce", 4 << 20, 0}, {over, 3, "alltoall", 64 << 10, 0},
+		}...)
+	}
+	timed := func(got, want collectiveRow) bool {
+		want.MedianUS = got.MedianUS
+		return got == want && got.MedianUS > 0
+	}
+	if !slices.EqualFunc(report.Collectives, want, timed) || report.Results != nil || o.stderr != "" {
+		t.Errorf("got %+v and %q", report, o.stderr)
+	}
 }
 
 func TestBenchListenAndConnect(t *testing.T) {

@@ -147,9 +147,15 @@ func tryTransport(ctx context.Context, name string) error {
 	return err
 }
 
+// jobVariables are read by job.Join, or set by it or by "sennit run".
+var jobVariables = []string{
+	"SENNIT_RANK", "SENNIT_SIZE", "SENNIT_LOCAL_RANK", "SENNIT_ROOT", "SENNIT_JOB", "SENNIT_JOIN_TIMEOUT", "SENNIT_JOINED",
+}
+
 // unknownVariables never shows a value, which could be a secret under a misspelt name.
 func unknownVariables(environment []string, origins []settings.Origin) []string {
 	known := []string{"SENNIT_SECRET"} // it has no origin when there is no authentication
+	known = append(known, jobVariables...)
 	for _, origin := range origins {
 		known = append(known, origin.Variable)
 	}

@@ -1,4 +1,4 @@
-// Command sennit measures and inspects Sennit. docs/cli.md describes it.
+// Command sennit starts jobs, and measures and inspects Sennit. docs/cli.md describes it.
 package main
 
 import (
