@@ -7,9 +7,12 @@ import (
 )
 
 // From this size, an all-reduce halves its data at each step instead of passing all of it.
-const largeReduceBytes = 32 << 10
-
-const segmentsAtOnce = 3
+// It goes a slice at a time, which stays in the cache through all the steps.
+const (
+	largeReduceBytes = 32 << 10
+	segmentsAtOnce   = 3 // which fit in a ring together
+	sliceBytes       = 2 * segmentsAtOnce * segmentBytes
+)
 
 // AllReduce combines every member's data, all of one length, and leaves the result in each.
 func AllReduce[T Number](ctx context.Context, g *Group, op Op, data []T) error {
@@ -18,6 +21,10 @@ func AllReduce[T Number](ctx context.Context, g *Group, op Op, data []T) error {
 		return err
 	}
 	if !r.require(checkOp[T](op, len(data))) {
+		return r.finish()
+	}
+	if size := len(g.members); size > 2 && size <= fewRanks && len(data)*sizeOf[T]() <= tinyBlockBytes {
+		reduceAtOnce(r, op, data)
 		return r.finish()
 	}
 	// The first ranks pair up, so that a power of two is left.
@@ -32,7 +39,9 @@ func AllReduce[T Number](ctx context.Context, g *Group, op Op, data []T) error {
 		exchangeMerging(r, op, g.rank+1, nil, data)
 	}
 	if len(data)*sizeOf[T]() >= largeReduceBytes {
-		halveAndDouble(r, op, cube, 1, data)
+		for slice := range slices.Chunk(data, max(1, sliceBytes/sizeOf[T]()/op.width())*op.width()) {
+			halveAndDouble(r, op, cube, 1, slice)
+		}
 	} else {
 		theirs := scratch[T](r, len(data))
 		for bit := 1; bit < cube.size; bit *= 2 {
@@ -45,6 +54,18 @@ func AllReduce[T Number](ctx context.Context, g *Group, op Op, data []T) error {
 		r.send(g.rank+1, bytesOf(data))
 	}
 	return r.finish()
+}
+
+// reduceAtOnce has every member combine all the data itself.
+func reduceAtOnce[T Number](r *run, op Op, data []T) {
+	n := len(data)
+	all := scratch[T](r, n*r.group.Size())
+	copy(all[r.group.rank*n:], data)
+	r.allAtOnce(bytesOf(data), blocks{buf: bytesOf(all), each: n * sizeOf[T]()})
+	copy(data, all)
+	for rank := 1; rank < r.group.Size(); rank++ {
+		merge(r, op, data, all[rank*n:], false)
+	}
 }
 
 // A cube is the power of two of a group's ranks that are left after pairing, in their order.

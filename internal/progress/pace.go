@@ -100,7 +100,7 @@ func (e *Engine) idle(ctx context.Context) sighting {
 		yieldThread()
 		now := e.now()
 		p.yielded(now-last, now)
-		spent += min(now-last, othersRan)
+		spent, last = spent+min(now-last, othersRan), now
 		if w.changed() {
 			return sawWork
 		}
@@ -108,6 +108,7 @@ func (e *Engine) idle(ctx context.Context) sighting {
 			if seen := w.sockets.look(e.poller); seen != sawNothing {
 				return seen
 			}
+			last = e.now()
 		}
 		if ctx.Err() != nil {
 			break
@@ -116,8 +117,8 @@ func (e *Engine) idle(ctx context.Context) sighting {
 		if p.oneProc || w.indirect > 0 || !yieldedGo && spent > yieldGoAfter*time.Duration(1+p.crowded/4) || round%1024 == 0 {
 			yieldedGo = true
 			runtime.Gosched()
+			last = e.now()
 		}
-		last = e.now()
 	}
 	return sawNothing
 }
