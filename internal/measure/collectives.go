@@ -43,7 +43,7 @@ func (t team) measure(ctx context.Context, timing Timing, c Case) (Result, error
 	var work collective
 	switch c.Test {
 	case Barrier:
-		work = collective{t.Group.Barrier, func() bool { return true }}
+		work = collective{t.Barrier, func() bool { return true }}
 	case AllReduce:
 		work = t.allReduce(c.Bytes)
 	case AllToAll:
