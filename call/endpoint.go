@@ -1,0 +1,237 @@
+package call
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/sennit-go/sennit"
+)
+
+const (
+	// maxPeerCalls bounds one peer's calls that are queued, running or being answered.
+	maxPeerCalls = 16384
+	// maxPeerNotes bounds the refusals and settlements that wait for a peer to take them.
+	maxPeerNotes = 16384
+)
+
+// endpoints has each open node that has had a server.
+var endpoints = struct {
+	sync.Mutex
+	of map[*sennit.Node]*endpoint
+}{of: map[*sennit.Node]*endpoint{}}
+
+// An endpoint is the serving side of a node. It outlives servers, so that a call between two of
+// them is refused and does not hang.
+//
+// One goroutine at a time is its reader. The reader claims every message at once, and waits for no
+// peer, so a full queue holds up no cancellation and no other handler.
+type endpoint struct {
+	node  *sennit.Node
+	space *sennit.Space
+
+	mu      sync.Mutex // also guards all callers, lines, jobs and handlers
+	server  *Server    // nil after a shutdown
+	started bool
+	callers map[*sennit.Peer]*caller
+	relief  relief
+}
+
+// A caller is a peer, as the server sees it.
+type caller struct {
+	peer  *sennit.Peer
+	ctx   context.Context
+	jobs  map[sennit.Tag]*job // by id
+	lines map[*handler]*line  // those that have jobs
+	spare *line
+	held  int // jobs, including those whose id has been used again
+	notes int
+	gone  bool
+}
+
+func endpointOf(node *sennit.Node) (*endpoint, error) {
+	endpoints.Lock()
+	defer endpoints.Unlock()
+	space := node.Space(spaceName)
+	if _, _, err := space.TryPeek(toServer); err != nil {
+		return nil, err
+	}
+	e := endpoints.of[node]
+	if e == nil {
+		e = &endpoint{node: node, space: space, callers: map[*sennit.Peer]*caller{}}
+		endpoints.of[node] = e
+	}
+	return e, nil
+}
+
+// read is the reader, until the node closes or another goroutine takes the role.
+func (e *endpoint) read() {
+	for {
+		m, err := e.space.Claim(context.Background(), toServer)
+		if err != nil {
+			e.close(err)
+			return
+		}
+		e.mu.Lock()
+		j := e.dispatch(m)
+		if j != nil {
+			e.lend(j)
+		}
+		e.mu.Unlock()
+		if j != nil && !e.run(j) {
+			return
+		}
+	}
+}
+
+func (e *endpoint) close(cause error) {
+	endpoints.Lock()
+	delete(endpoints.of, e.node)
+	endpoints.Unlock()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.stopAll(statusShutdown, cause, func(*job) bool { return true })
+}
+
+// dispatch acts on a message, and gives a job for the reader to run, if one can start.
+func (e *endpoint) dispatch(m sennit.Message) *job {
+	c := e.caller(m.Peer)
+	defer e.forget(c)
+	switch kind := m.Tag & kindMask; kind {
+	case kindCall, kindNotify:
+		return e.admit(c, m)
+	default:
+		m.Discard()
+		e.cancel(c, m.Tag&idMask, kind)
+		return nil
+	}
+}
+
+func (e *endpoint) admit(c *caller, m sennit.Message) *job {
+	id, oneWay := m.Tag&idMask, m.Tag&kindMask == kindNotify
+	// A caller that has its reply may use the id again before the send's end is noticed here.
+	old := c.jobs[id]
+	if old != nil && old.state != answering || c.gone && !oneWay { // no answer could reach the right caller
+		m.Discard()
+		return nil
+	}
+	h, refusal, text := e.screen(c, m)
+	if h == nil {
+		m.Discard()
+		e.note(c, kindReply|id, append([]byte{byte(refusal)}, text...))
+		return nil
+	}
+	j := &job{id: id, oneWay: oneWay, message: m, arrived: time.Now(), line: c.line(h)}
+	c.jobs[id] = j
+	c.held++
+	h.server.jobs.add()
+	j.line.jobs++
+	j.line.push(j)
+	e.advance(j.line)
+	return e.next(h)
+}
+
+// screen gives a request's handler, or else the reason to refuse it.
+func (e *endpoint) screen(c *caller, m sennit.Message) (*handler, status, string) {
+	if e.server == nil {
+		return nil, statusShutdown, ""
+	}
+	h := e.server.handler(m.Tag)
+	if h == nil {
+		return nil, statusUnknown, ""
+	}
+	if size, limit := m.Len-fixedBytes-len(h.name), e.server.config.MaxRequestBytes; size > limit {
+		return nil, statusTooLarge, fmt.Sprintf("the request has %d bytes, and MaxRequestBytes is %d", size, limit)
+	}
+	if c.held >= maxPeerCalls {
+		return nil, statusOverloaded, ""
+	}
+	return h, statusOK, ""
+}
+
+func (e *endpoint) cancel(c *caller, id, kind sennit.Tag) {
+	j := c.jobs[id]
+	if j == nil {
+		e.note(c, kindSettled|id, nil)
+		return
+	}
+	cause := context.Canceled
+	if kind == kindExpire {
+		cause = context.DeadlineExceeded
+	}
+	l := j.line
+	j.abandoned = true
+	e.stop(j, statusCanceled, cause)
+	e.pump(l)
+}
+
+// note sends a small message with no waiting. A peer that leaves too many untaken loses the rest.
+func (e *endpoint) note(c *caller, tag sennit.Tag, message []byte) {
+	if c.notes >= maxPeerNotes {
+		return
+	}
+	send := e.space.StartSend(c.peer, tag, message)
+	if _, done, _ := send.Test(); done { // it fails only if the peer has gone
+		return
+	}
+	c.notes++
+	go func() {
+		_, _ = send.Wait(context.Background())
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		c.notes--
+	}()
+}
+
+func (e *endpoint) caller(peer *sennit.Peer) *caller {
+	c := e.callers[peer]
+	if c != nil {
+		return c
+	}
+	c = &caller{
+		peer:  peer,
+		ctx:   context.WithValue(context.Background(), callerKey{}, peer),
+		jobs:  map[sennit.Tag]*job{},
+		lines: map[*handler]*line{},
+		gone:  peer.Err() != nil,
+	}
+	if e.callers[peer] = c; !c.gone {
+		go e.outlive(c)
+	}
+	return c
+}
+
+// outlive ends a peer's calls when it goes. Its one-way messages need nobody to answer to.
+func (e *endpoint) outlive(c *caller) {
+	<-c.peer.Done()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	c.gone = true
+	e.stopSome(c, statusCanceled, c.peer.Err(), func(j *job) bool { return !j.oneWay })
+	e.forget(c)
+}
+
+func (e *endpoint) forget(c *caller) {
+	if c.gone && c.held == 0 && e.callers[c.peer] == c {
+		delete(e.callers, c.peer)
+	}
+}
+
+func (e *endpoint) stopAll(why status, cause error, chosen func(*job) bool) {
+	for _, c := range e.callers {
+		e.stopSome(c, why, cause, chosen)
+	}
+}
+
+// stopSome starts nothing until it has stopped them all.
+func (e *endpoint) stopSome(c *caller, why status, cause error, chosen func(*job) bool) {
+	for _, j := range c.jobs {
+		if chosen(j) {
+			e.stop(j, why, cause)
+		}
+	}
+	for _, l := range c.lines {
+		e.pump(l)
+	}
+}

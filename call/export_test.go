@@ -1,0 +1,34 @@
+package call
+
+// Held gives how many calls the server has queued, running or being answered.
+func (s *Server) Held() int {
+	s.endpoint.mu.Lock()
+	defer s.endpoint.mu.Unlock()
+	return s.jobs.count
+}
+
+// Unanswered gives how much of a name's window is in use.
+func (c *Client) Unanswered(name string) int { return len(c.route(name).window) }
+
+// Trust makes the reader run a handler's next call with no other reader started.
+func (s *Server) Trust(name string) {
+	h := s.handler(hashName(name))
+	s.endpoint.mu.Lock()
+	defer s.endpoint.mu.Unlock()
+	h.trust = mostTrust
+}
+
+// What a test needs to be a peer that breaks the rules.
+const (
+	SpaceName    = spaceName
+	KindReply    = kindReply
+	IDMask       = idMask
+	WindowCalls  = windowCalls
+	MaxPeerCalls = maxPeerCalls
+)
+
+var (
+	HashName     = hashName
+	AppendHeader = appendHeader
+	ToServer     = toServer
+)
