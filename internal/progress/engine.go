@@ -78,20 +78,23 @@ type Engine struct {
 	hot     []*Slot
 	retired []func() // frees what the spinner may be watching
 
-	visited  bool // a caller has come since the last tick
-	ticking  bool
-	trusted  bool // callers have been coming right back
-	spinning bool // a caller has the spinner's role
-	watching bool // and is reading watch without the lock
-	crowded  bool // other threads wanted the core when the spinner last yielded
-	woke     bool // a parked caller has been woken since the spinner last yielded
-	closed   bool
-	mode     Mode
-	noTimer  bool
-	leftAt   time.Duration // when a caller was last seen to be away, or 0
-	recent   recent
-	free     *Waiter
-	last     *Slot // the last to have work
+	visited   bool // a caller has come since the last tick
+	ticking   bool
+	trusted   bool // callers have been coming right back
+	spinning  bool // a caller has the spinner's role
+	watching  bool // and is reading watch without the lock
+	crowded   bool // other threads wanted the core when the spinner last yielded
+	woke      bool // a parked caller has been woken since the spinner last yielded
+	closed    bool
+	mode      Mode
+	noTimer   bool
+	leftAt    time.Duration // when a caller was last seen to be away, or 0
+	stoodIn   bool          // and the timer had work to do in its place
+	period    time.Duration
+	waryUntil time.Duration
+	recent    recent
+	free      *Waiter
+	last      *Slot // the last to have work
 
 	watch Watch
 	pace  pace

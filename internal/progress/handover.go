@@ -6,8 +6,12 @@ import (
 )
 
 const (
-	// handoverAfter bounds how long hot links go unpolled when a trusted caller does not come back.
-	handoverAfter = time.Millisecond
+	// These bound how long hot links go unpolled when a trusted caller does not come back. Each tick
+	// takes a core from a caller for a while, so the period grows from the first to the second while
+	// callers keep coming, unless one has left work waiting within waryTime.
+	handoverAfter  = time.Millisecond
+	latestHandover = 8 * time.Millisecond
+	waryTime       = time.Second
 	// promptly is how soon a caller must wait again to be trusted.
 	promptly = 100 * time.Microsecond
 	// briefRounds is how many turns the links get from the goroutine that was woken.
@@ -33,20 +37,22 @@ func (e *Engine) leaveSlow(pending bool) {
 		e.leftAt = e.now()
 		e.settle()
 	case !e.ticking:
-		e.ticking = true
-		e.timer.Reset(e.period())
+		e.startTimer(handoverAfter)
 	}
 	e.easy = e.ticking && e.trusted && e.recent.count == 0 && e.retired == nil
 	e.Unlock()
 }
 
-// period is longer when cores are short: a tick takes one from a caller, and a link that has been
-// idle for a time slice may still be in use.
-func (e *Engine) period() time.Duration {
+// startTimer sets the next tick. When cores are short, a link that has been idle for a time slice
+// may still be in use.
+func (e *Engine) startTimer(period time.Duration) {
 	if e.crowded {
-		return 8 * handoverAfter
+		period = latestHandover
+	} else if e.now() < e.waryUntil {
+		period = handoverAfter
 	}
-	return handoverAfter
+	e.ticking, e.period = true, min(period, latestHandover)
+	e.timer.Reset(e.period)
 }
 
 // Settle releases the lock, leaving no work for later.
@@ -65,8 +71,12 @@ func (e *Engine) settle() {
 
 // judge decides, as a caller starts to wait, whether it came back soon enough to be trusted.
 func (e *Engine) judge() {
-	e.trusted = e.now()-e.leftAt < promptly
-	e.leftAt, e.easy = 0, false
+	now := e.now()
+	if e.stoodIn && now-e.leftAt > handoverAfter {
+		e.waryUntil = now + waryTime
+	}
+	e.trusted = now-e.leftAt < promptly
+	e.leftAt, e.easy, e.stoodIn = 0, false, false
 }
 
 // Ready is the wake-up of a source that has no descriptor. Call it without the lock.
@@ -155,13 +165,14 @@ func (e *Engine) tick() {
 			e.trusted = false
 		}
 		for !e.visited && e.pollAll() {
+			e.stoodIn = e.leftAt != 0
 			e.breathe()
 		}
 	}
 	e.arm(true)
 	e.easy = false // a caller may have come while the lock was open
 	if e.ticking = len(e.hot) > 0; e.ticking {
-		e.timer.Reset(e.period())
+		e.startTimer(2 * e.period)
 	}
 }
 

@@ -167,7 +167,7 @@ func (s *Session) Gather(after int) bool {
 			return true
 		}
 	}
-	if !b.gathering && c.now()-b.last >= burstGap {
+	if !b.gathering && b.count > 0 && c.now()-b.last >= burstGap {
 		b.count = 0
 	}
 	c.Flush()

@@ -40,9 +40,14 @@ func sense(fd int) Reading {
 }
 
 func (c conn) Detach() (Socket, error) {
+	local, remote := AddrPort(c.LocalAddr()).Addr(), AddrPort(c.RemoteAddr()).Addr()
 	fd, err := sys.TakeDescriptor(c.TCPConn)
 	if err != nil {
 		return nil, err
+	}
+	if local == remote || remote.IsLoopback() {
+		// Nothing can be congested within one host, so take the rule that costs the least to run.
+		_ = unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") // or else the default stays
 	}
 	return &socket{fd: fd}, nil
 }
