@@ -27,10 +27,11 @@ type member struct {
 	reported atomic.Bool // the caller has been told that it has gone
 
 	// Under world.mu:
-	dial    *dial
-	outbox  [][]byte
-	watched bool
-	gone    error // set by its watcher
+	dial     *dial
+	outbox   [][]byte
+	watched  bool
+	neverMet bool  // it was lost before the first contact
+	gone     error // set by its watcher
 }
 
 // A dial goes on in the background, whatever becomes of the calls that wait for it.
@@ -73,16 +74,39 @@ func (w *world) startDial(m *member) *dial {
 	w.running.Go(func() {
 		defer cancel(nil)
 		defer close(d.done)
-		var p *sennit.Peer
-		if p, d.err = w.reach(ctx, m); p != nil {
-			m.peer.Store(p)
-		} else if !errors.Is(d.err, sennit.ErrPeerLost) { // the fault is here, and may pass
-			w.mu.Lock()
-			defer w.mu.Unlock()
+		p, err := w.reach(ctx, m)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		switch d.err = err; {
+		case p != nil:
+			m.peer.CompareAndSwap(nil, p)
+		case errors.Is(err, sennit.ErrPeerLost):
+			m.neverMet = true
+		default: // the fault is here, and may pass
 			m.dial = nil
 		}
+		m.vet(w.node.Peer(m.ID))
 	})
 	return d
+}
+
+// turnAway ends the connections of ranks that come after this one has given up on them. Nothing
+// would be sent on those, so the other side must see a loss too, or it would wait for ever.
+func (w *world) turnAway() {
+	for event := range w.node.Watch(w.ctx) {
+		if rank, isRank := w.byID[event.Peer.ID()]; isRank && event.Arrived {
+			w.mu.Lock()
+			w.members[rank].vet(event.Peer)
+			w.mu.Unlock()
+		}
+	}
+}
+
+// vet aborts p if the member has another peer, or is to have none. It needs world.mu.
+func (m *member) vet(p *sennit.Peer) {
+	if own := m.peer.Load(); p != nil && p != own && (own != nil || m.neverMet) && p.Err() == nil {
+		p.Abort()
+	}
 }
 
 // reach dials a rank. That was listening when it joined, so a refusal shows that it has gone, and

@@ -59,6 +59,7 @@ func newWorld(node *sennit.Node, rank int, roster []rendezvous.Member) *Group {
 	}
 	g := w.newGroup(0, ranks, true)
 	w.running.Go(w.listen)
+	w.running.Go(w.turnAway)
 	return g
 }
 
