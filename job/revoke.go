@@ -1,6 +1,7 @@
 package job
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -151,4 +152,36 @@ func (g *Group) passOn() {
 			w.watch(successor())
 		}
 	}
+}
+
+// handOn finds a living member to take each notice further, since a rank that has left can no
+// longer watch its successor.
+func (w *world) handOn(ctx context.Context) {
+	w.mu.Lock()
+	groups := slices.Clone(w.revokedGroups)
+	w.mu.Unlock()
+	for _, g := range groups {
+		for distance := 1; distance < g.Size() && ctx.Err() == nil && !g.handTo(ctx, distance); {
+			distance++
+		}
+	}
+}
+
+// handTo reports whether the member so many places on has lived to get the notice.
+func (g *Group) handTo(ctx context.Context, distance int) bool {
+	w := g.world
+	member := func(distance int) int { return g.members[(g.rank+distance)%g.Size()] }
+	w.mu.Lock()
+	w.post(member(distance), control{Group: g.id, Revoke: g.notice})
+	if distance&(distance-1) == 0 { // a long run of ranks that have gone is not dialled one by one
+		for ahead := distance; ahead < min(2*distance, g.Size()); ahead++ {
+			w.startDial(&w.members[member(ahead)])
+		}
+	}
+	w.mu.Unlock()
+	p, err := w.peer(ctx, member(distance))
+	if err == nil {
+		_, err = p.Ping(ctx)
+	}
+	return err == nil
 }

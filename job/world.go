@@ -66,6 +66,7 @@ func newWorld(node *sennit.Node, rank int, roster []rendezvous.Member) *Group {
 // leave closes the node, once the control messages that others may depend on have gone out.
 func (w *world) leave(ctx context.Context) error {
 	w.drain(ctx)
+	w.handOn(ctx)
 	w.mu.Lock()
 	first := !w.leaving
 	w.leaving = true
