@@ -1,0 +1,71 @@
+package stream
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+)
+
+// MaxParts is the most parts that a message may have.
+const MaxParts = 8192
+
+const (
+	maxNameBytes     = 255
+	leastWindowBytes = 128 << 10
+	mostWindowBytes  = 1 << 30
+	mostMessageBytes = min(1<<48, math.MaxInt)
+	mostBacklog      = 1 << 20
+)
+
+// Config sets what this side of a stream will take. The two sides need not agree. A field that is
+// zero takes its default.
+type Config struct {
+	// WindowBytes is how much may be unread here before the other side's writes wait. A stream whose
+	// reader has stopped holds up to a quarter more. The default is 512 KiB, the least 128 KiB and
+	// the most 1 GiB.
+	WindowBytes int
+
+	// MaxMessageBytes bounds a message, and so what a peer can make one read allocate. The default is
+	// 1 GiB, and the least 64 KiB.
+	MaxMessageBytes int
+
+	// Backlog is how many streams may wait for [Listener.Accept]. More are refused. Each may hold its
+	// window. The default is 1,024.
+	Backlog int
+
+	// MaxStreams makes a listener refuse a peer that has this many streams open to the node, under
+	// any name. The default is 65,536.
+	MaxStreams int
+}
+
+// limits are what a reader tells the writer at the other end.
+type limits struct{ windowBytes, messageBytes int }
+
+// Credit goes back a step at a time. The writer starts with a step more than the window, so what
+// the reader has yet to give back never counts against the window.
+func (l limits) step() int   { return l.windowBytes / 4 }
+func (l limits) credit() int { return l.windowBytes + l.step() }
+
+func (c Config) limits() limits { return limits{c.WindowBytes, c.MaxMessageBytes} }
+
+// settle fills in the defaults, and checks the result and the name.
+func (c Config) settle(name string) (Config, error) {
+	if len(name) > maxNameBytes {
+		return c, fmt.Errorf("a stream's name has at most %d bytes, not %d", maxNameBytes, len(name))
+	}
+	for _, f := range []struct {
+		name               string
+		value              *int
+		usual, least, most int
+	}{
+		{"WindowBytes", &c.WindowBytes, 512 << 10, leastWindowBytes, mostWindowBytes},
+		{"MaxMessageBytes", &c.MaxMessageBytes, 1 << 30, maxFrameBytes, mostMessageBytes},
+		{"Backlog", &c.Backlog, 1024, 1, mostBacklog},
+		{"MaxStreams", &c.MaxStreams, 1 << 16, 1, math.MaxInt},
+	} {
+		if *f.value = cmp.Or(*f.value, f.usual); *f.value < f.least || *f.value > f.most {
+			return c, fmt.Errorf("%s is %d, and must be from %d to %d", f.name, *f.value, f.least, f.most)
+		}
+	}
+	return c, nil
+}

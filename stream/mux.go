@@ -1,0 +1,117 @@
+package stream
+
+import (
+	"context"
+	"encoding/binary"
+	"sync"
+
+	"github.com/sennit-go/sennit"
+)
+
+const (
+	// An announced segment takes up a place in the other node's buffer until it is read. With no
+	// bound, enough full streams would leave none for the frames of the rest.
+	maxOfferedSegments = 64
+	// Credit bounds the messages that are queued. This bounds the other frames, against a peer that
+	// provokes answers and takes none.
+	maxQueuedControl = 1 << 20
+)
+
+// A mux is all the streams with one peer. Nothing waits while it holds mu.
+type mux struct {
+	hub  *hub
+	peer *sennit.Peer
+
+	mu sync.Mutex // guards what follows, and the state of the streams
+	// A key's low bit is set if the other side opened the stream. A frame has its sender's key.
+	streams         map[uint64]*Stream
+	opened          uint64 // by this side, ever
+	incoming        int    // of the streams, those that the other side opened
+	seqIn, seqOut   uint32
+	tagIn, tagOut   sennit.Tag // the least that the next segment may have
+	offeredSegments int
+	scratch         []byte
+	queued          []queuedFrame
+	queuedControl   int
+	err             error
+}
+
+// A queuedFrame is one that the node could not take at once.
+type queuedFrame struct {
+	request sennit.Request
+	control bool
+}
+
+// send sends a frame whose body is head and then parts. It copies them, and never waits.
+func (m *mux) send(k kind, id uint64, head []byte, parts ...[]byte) error {
+	size := headerBytes + len(head)
+	for _, part := range parts {
+		size += len(part)
+	}
+	frame := m.scratch[:0]
+	if len(m.queued) > 0 || cap(frame) < size {
+		frame = make([]byte, 0, size)
+	}
+	frame = append(frame, byte(k))
+	frame = binary.LittleEndian.AppendUint32(frame, m.seqOut)
+	frame = binary.LittleEndian.AppendUint64(frame, id)
+	frame = append(frame, head...)
+	for _, part := range parts {
+		frame = append(frame, part...)
+	}
+	m.seqOut++
+	request := m.hub.space.StartSend(m.peer, tagFrame, frame)
+	_, done, err := request.Test()
+	if done {
+		m.scratch = frame
+		return err
+	}
+	m.scratch = nil
+	m.enqueue(request, !k.isMessage())
+	return nil
+}
+
+// tell sends a control frame. That fails only if the peer is ending, which receive will learn.
+func (m *mux) tell(k kind, id uint64, head []byte) { _ = m.send(k, id, head) }
+
+func (m *mux) enqueue(request sennit.Request, control bool) {
+	if control {
+		m.queuedControl++
+	}
+	if m.queued = append(m.queued, queuedFrame{request, control}); len(m.queued) == 1 {
+		go m.collect(request)
+	}
+}
+
+// collect collects the queued sends, and runs only while there are some.
+func (m *mux) collect(request sennit.Request) {
+	for {
+		_, _ = request.Wait(context.Background()) // as for tell
+		m.mu.Lock()
+		if m.queued[0].control {
+			m.queuedControl--
+		}
+		if m.queued = m.queued[1:]; len(m.queued) == 0 {
+			m.queued = nil
+			m.mu.Unlock()
+			return
+		}
+		request = m.queued[0].request
+		m.mu.Unlock()
+	}
+}
+
+// end ends every stream. What has arrived stays readable, unless drop is set.
+func (m *mux) end(err error, drop bool) {
+	if m.err != nil {
+		return
+	}
+	m.err = err
+	for _, s := range m.streams {
+		s.detach(err)
+		if drop {
+			s.dropInput(err)
+		}
+		s.end(err, err)
+	}
+}

@@ -1,0 +1,186 @@
+package stream
+
+import (
+	"context"
+	"errors"
+
+	"github.com/sennit-go/sennit"
+)
+
+// An inbound is a message that has been announced or has arrived, and is not yet read.
+type inbound struct {
+	kind         kind
+	cost, size   int
+	table        []byte
+	tag          sennit.Tag
+	segmentCount int
+
+	segments [][]byte
+	requests []sennit.Request // for the last of the segments, which have yet to arrive
+	// While interrupt is set, the segments and requests belong to a read that has released the lock.
+	interrupt context.CancelFunc
+	dropped   bool
+}
+
+// Read gives the next message, in parts as it was written. They are the caller's, to keep or change.
+// Each part of 64 KiB or more is an allocation of its own, into which it was received directly; the
+// smaller ones share one.
+//
+// After the last message it gives io.EOF if the other side has closed or half-closed the stream,
+// and otherwise the peer's error. If ctx ends first, the message is left for the next read.
+func (s *Stream) Read(ctx context.Context) ([][]byte, error) {
+	in, err := s.next(ctx, nil, false)
+	if err != nil {
+		return nil, err
+	}
+	return assemble(in.table, in.segments), nil
+}
+
+// ReadInto is [Stream.Read] into buf, with the parts joined. It gives their length. A message of
+// one part that is larger than the window is usually received straight into buf.
+//
+// If buf is too small it fails with a *[sennit.TruncatedError], and the message stays readable.
+// After any error, buf's contents are unspecified.
+func (s *Stream) ReadInto(ctx context.Context, buf []byte) (int, error) {
+	in, err := s.next(ctx, buf, true)
+	if err != nil {
+		return 0, err
+	}
+	if in.segments != nil {
+		for _, part := range assemble(in.table, in.segments) {
+			buf = buf[copy(buf, part):]
+		}
+	}
+	return in.size, nil
+}
+
+// next takes the next whole message. If that has no segments, it is in buf.
+func (s *Stream) next(ctx context.Context, buf []byte, into bool) (*inbound, error) {
+	if err := takeTurn(ctx, s.readTurn); err != nil {
+		return nil, err
+	}
+	defer func() { <-s.readTurn }()
+	s.mux.mu.Lock()
+	defer s.mux.mu.Unlock()
+	for {
+		if len(s.input) == 0 {
+			if s.readErr != nil {
+				return nil, s.readErr
+			}
+			if err := s.await(ctx, s.readable); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		in := s.input[0]
+		if into && in.size > len(buf) {
+			return nil, &sennit.TruncatedError{MessageBytes: in.size, BufferBytes: len(buf)}
+		}
+		var err error
+		if in.kind != kindInline {
+			err = s.complete(ctx, in, buf)
+		}
+		switch {
+		case in.dropped:
+		case err == nil:
+			s.pop()
+			return in, nil
+		case errors.Is(err, sennit.ErrWithdrawn):
+			s.pop()
+			in.drop()
+		case errors.Is(err, ctx.Err()):
+			return nil, err
+		default:
+			s.dropInput(err) // no later message may be read across the gap
+		}
+	}
+}
+
+func (s *Stream) pop() {
+	s.refund(s.input[0].cost)
+	if s.input[0], s.input = nil, s.input[1:]; len(s.input) == 0 {
+		s.input = nil
+	}
+}
+
+func (s *Stream) refund(cost int) {
+	if s.owed += cost; s.owed >= s.ours.step() && s.readErr == nil {
+		s.mux.tell(kindCredit, s.id, numbers(uint64(s.owed)))
+		s.creditIn, s.owed = s.creditIn+s.owed, 0
+	}
+}
+
+func (s *Stream) startReceiving(in *inbound, segments [][]byte) {
+	in.segments = segments
+	for i, segment := range segments {
+		from := sennit.Match{Peer: s.mux.peer, Tag: in.tag + sennit.Tag(i)}
+		in.requests = append(in.requests, s.mux.hub.space.StartRecv(from, segment))
+	}
+}
+
+// complete waits for a message's segments, with the lock released. If ctx ends, the receives into
+// our own memory go on. One into buf cannot, so buf is used only for a lone segment, which the node
+// can put back whole.
+func (s *Stream) complete(ctx context.Context, in *inbound, buf []byte) (err error) {
+	wait, interrupt := context.WithCancel(ctx)
+	defer interrupt()
+	in.interrupt = interrupt
+	s.mux.mu.Unlock()
+
+	fresh := in.segments == nil
+	direct := fresh && buf != nil && in.kind == kindOffered && in.segmentCount == 1
+	if direct {
+		info, recvErr := s.mux.hub.space.Recv(wait, sennit.Match{Peer: s.mux.peer, Tag: in.tag}, buf[:in.size])
+		err = checkSegment(info, recvErr, in.size)
+	} else {
+		if fresh {
+			s.startReceiving(in, allocate(in.table))
+		}
+		if fresh && in.kind == kindHeld {
+			s.fetch(in)
+		}
+		err = in.collect(wait)
+	}
+
+	s.mux.mu.Lock()
+	if in.interrupt = nil; in.dropped {
+		in.drop()
+	}
+	return err
+}
+
+func (s *Stream) fetch(in *inbound) {
+	s.mux.mu.Lock()
+	defer s.mux.mu.Unlock()
+	s.mux.tell(kindFetch, s.id, numbers(uint64(in.tag)))
+}
+
+func (in *inbound) collect(ctx context.Context) error {
+	for ; len(in.requests) > 0; in.requests = in.requests[1:] {
+		info, err := in.requests[0].Wait(ctx)
+		if err := checkSegment(info, err, len(in.segments[len(in.segments)-len(in.requests)])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkSegment(info sennit.Info, err error, size int) error {
+	if err == nil && info.Len != size || errors.Is(err, sennit.ErrTruncated) {
+		return violation("sent a segment of the wrong size")
+	}
+	return err
+}
+
+// drop gives up a message that has been taken out of its stream's input.
+func (in *inbound) drop() {
+	in.dropped = true
+	if in.interrupt != nil {
+		in.interrupt() // that read will call drop again
+		return
+	}
+	for _, r := range in.requests {
+		_, _ = r.Abandon()
+	}
+	in.requests = nil
+}

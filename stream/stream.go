@@ -1,0 +1,201 @@
+package stream
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/sennit-go/sennit"
+)
+
+// Stream is an ordered, two-way channel of messages. Every method is safe from any goroutine. Reads
+// take turns, and so do writes. End it with [Stream.Close] or [Stream.Abort].
+type Stream struct {
+	mux  *mux
+	id   uint64
+	name string
+	ours limits
+
+	readTurn, writeTurn chan struct{} // full while a call has the turn
+	readable, writable  chan struct{} // wake the call that has the turn
+	done                chan struct{}
+
+	// The rest is guarded by mux.mu.
+	established bool
+	theirs      limits
+	err         error
+
+	input    []*inbound
+	creditIn int   // what the other side may yet send
+	owed     int   // what has been read and not yet given back
+	finished bool  // the other side has half-closed
+	readErr  error // what a read gives once input is empty
+
+	output    *outbound // the write in progress, unless it is inline
+	creditOut int
+	writeErr  error
+
+	detached bool          // no frame goes or comes any more
+	fate     error         // why; nil for a close
+	settled  chan struct{} // made by Close, and closed by detach
+}
+
+func (m *mux) newStream(id uint64, name string, ours limits) *Stream {
+	s := &Stream{
+		mux: m, id: id, name: name, ours: ours, creditIn: ours.credit(),
+		readTurn: make(chan struct{}, 1), writeTurn: make(chan struct{}, 1),
+		readable: make(chan struct{}, 1), writable: make(chan struct{}, 1),
+		done: make(chan struct{}),
+	}
+	m.streams[id] = s
+	m.incoming += int(id & 1)
+	return s
+}
+
+func (s *Stream) establish(theirs limits) {
+	s.established, s.theirs, s.creditOut = true, theirs, theirs.credit()
+	signal(s.writable)
+}
+
+// Peer gives the peer that carries the stream.
+func (s *Stream) Peer() *sennit.Peer { return s.mux.peer }
+
+// Done is closed when either side has closed or aborted the stream, or its peer has ended. That
+// needs no read in progress, and messages may still be left to read. A half-close does not count.
+func (s *Stream) Done() <-chan struct{} { return s.done }
+
+// Err is nil until [Stream.Done] is closed, and then says why it was.
+func (s *Stream) Err() error {
+	s.mux.mu.Lock()
+	defer s.mux.mu.Unlock()
+	return s.err
+}
+
+// CloseWrite ends this side's writing, and does not wait. The other side reads io.EOF after the
+// messages whose writes have returned. A write that is in progress fails, as if it were cancelled.
+func (s *Stream) CloseWrite() error {
+	s.mux.mu.Lock()
+	defer s.mux.mu.Unlock()
+	if s.writeErr != nil {
+		return s.writeErr
+	}
+	s.endOutput(ErrClosed)
+	return s.mux.send(kindFinish, s.id, nil)
+}
+
+// Close is [Stream.CloseWrite] that also drops what is unread here, and makes the other side's
+// writes fail. What was written stays readable there, even if this process then exits.
+//
+// It waits for the other process, but not for its reader. A nil error means that all that was
+// written has reached that process, or that it had closed the stream too. If ctx ends first, only
+// the wait ends.
+func (s *Stream) Close(ctx context.Context) error {
+	s.mux.mu.Lock()
+	defer s.mux.mu.Unlock()
+	for s.startClose(); !s.detached; {
+		if err := s.await(ctx, s.settled); err != nil {
+			return err
+		}
+	}
+	return s.fate
+}
+
+func (s *Stream) startClose() {
+	s.dropInput(ErrClosed)
+	s.end(ErrClosed, ErrClosed)
+	s.writeErr = ErrClosed
+	if !s.detached && s.settled == nil {
+		s.settled = make(chan struct{})
+		s.mux.tell(kindClose, s.id, nil)
+	}
+}
+
+// Abort ends the stream at once. Both sides drop what they have not read, and the other side's calls
+// fail with [ErrAborted]. After a Close, the other side keeps its messages.
+func (s *Stream) Abort() {
+	s.mux.mu.Lock()
+	defer s.mux.mu.Unlock()
+	s.abort()
+}
+
+func (s *Stream) abort() {
+	if !s.detached {
+		s.mux.tell(kindAbort, s.id, nil)
+		s.detach(ErrClosed)
+	}
+	s.startClose()
+}
+
+func (s *Stream) detach(fate error) {
+	if s.detached {
+		return
+	}
+	s.detached, s.fate = true, fate
+	delete(s.mux.streams, s.id)
+	s.mux.incoming -= int(s.id & 1)
+	if s.settled != nil {
+		close(s.settled)
+	}
+}
+
+// end ends both directions. Of several causes, the first stands.
+func (s *Stream) end(readErr, err error) {
+	s.endInput(readErr)
+	s.endOutput(err)
+	if s.err == nil {
+		s.err = err
+		close(s.done)
+	}
+}
+
+func (s *Stream) endInput(err error) {
+	s.readErr = cmp.Or(s.readErr, err)
+	signal(s.readable)
+}
+
+func (s *Stream) dropInput(err error) {
+	for _, in := range s.input {
+		in.drop()
+	}
+	s.input, s.readErr = nil, err
+	signal(s.readable)
+}
+
+func (s *Stream) endOutput(err error) {
+	s.writeErr = cmp.Or(s.writeErr, err)
+	if s.output != nil {
+		s.revoke(s.output) // now, so that it goes before the frame that ends the stream
+		s.output.interrupt()
+	}
+	signal(s.writable)
+}
+
+// await waits with the lock released.
+func (s *Stream) await(ctx context.Context, event <-chan struct{}) error {
+	s.mux.mu.Unlock()
+	defer s.mux.mu.Lock()
+	select {
+	case <-event:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func signal(event chan<- struct{}) {
+	select {
+	case event <- struct{}{}:
+	default:
+	}
+}
+
+func takeTurn(ctx context.Context, turn chan<- struct{}) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	select {
+	case turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -1,0 +1,171 @@
+package stream
+
+import (
+	"encoding/binary"
+
+	"github.com/sennit-go/sennit"
+)
+
+// docs/streams.md describes the format.
+
+const spaceName = "sennit/stream/1"
+
+// Every receive names its tag exactly, so that it takes no longer however many messages wait.
+const (
+	tagFrame sennit.Tag = iota
+	tagHello
+	firstSegmentTag
+)
+
+const (
+	headerBytes   = 1 + 4 + 8 // kind, sequence number, stream
+	maxFrameBytes = 64 << 10
+	maxBodyBytes  = maxFrameBytes - headerBytes
+	// A part of this size has a segment, and so an allocation, of its own.
+	largePartBytes = 64 << 10
+	// What a message costs beyond its bytes, so that the window bounds empty ones too.
+	overheadBytes = 128
+)
+
+type kind uint8
+
+const (
+	kindOpen kind = iota + 1
+	kindAccept
+	kindRefuse
+	kindInline  // a whole message
+	kindPrepaid // a message whose segments fit the window, and are received at once
+	kindOffered // one whose segments are announced, and wait for the reader
+	kindHeld    // one whose segments are not even announced before a kindFetch
+	kindFetch
+	kindRevoke
+	kindCredit
+	kindFinish
+	kindClose
+	kindClosed
+	kindAbort
+	kindQuit
+)
+
+func (k kind) isMessage() bool { return k >= kindInline && k <= kindHeld }
+
+// A cursor reads a frame's body. After any fault it gives zeros, and bad is set.
+type cursor struct {
+	rest []byte
+	bad  bool
+}
+
+func (c *cursor) number() uint64 {
+	v, n := binary.Uvarint(c.rest)
+	if n <= 0 {
+		c.rest, c.bad = nil, true
+		return 0
+	}
+	c.rest = c.rest[n:]
+	return v
+}
+
+func (c *cursor) within(least, most int) int {
+	v := c.number()
+	if v < uint64(least) || v > uint64(most) {
+		c.rest, c.bad = nil, true
+		return 0
+	}
+	return int(v)
+}
+
+func (c *cursor) limits() limits {
+	return limits{c.within(leastWindowBytes, mostWindowBytes), c.within(maxFrameBytes, mostMessageBytes)}
+}
+
+func (l limits) encode() []byte { return numbers(uint64(l.windowBytes), uint64(l.messageBytes)) }
+
+func numbers(values ...uint64) (b []byte) {
+	for _, v := range values {
+		b = binary.AppendUvarint(b, v)
+	}
+	return b
+}
+
+// appendTable appends the count of the parts, and the length of each.
+func appendTable(b []byte, parts [][]byte) []byte {
+	b = binary.AppendUvarint(b, uint64(len(parts)))
+	for _, part := range parts {
+		b = binary.AppendUvarint(b, uint64(len(part)))
+	}
+	return b
+}
+
+// table checks a table and steps over it. It gives the message's size, and how many segments it has.
+func (c *cursor) table(maxBytes int) (size, segments int) {
+	small := 0
+	for range c.within(0, MaxParts) {
+		n := c.within(0, maxBytes-size)
+		if size += n; n >= largePartBytes {
+			segments++
+		} else {
+			small += n
+		}
+	}
+	return size, segments + min(small, 1)
+}
+
+// lengths decodes a table that has been checked.
+func lengths(table []byte) []int {
+	c := cursor{rest: table}
+	all := make([]int, c.number())
+	for i := range all {
+		all[i] = int(c.number())
+	}
+	return all
+}
+
+// A message that is not inline travels as segments: each large part, in order, and then all the
+// small parts joined, unless they are empty. split, allocate and assemble agree on that.
+
+func split(parts [][]byte) (segments [][]byte) {
+	var small []byte
+	for _, part := range parts {
+		if len(part) >= largePartBytes {
+			segments = append(segments, part)
+		} else {
+			small = append(small, part...)
+		}
+	}
+	if len(small) > 0 {
+		segments = append(segments, small)
+	}
+	return segments
+}
+
+func allocate(table []byte) (segments [][]byte) {
+	small := 0
+	for _, n := range lengths(table) {
+		if n >= largePartBytes {
+			segments = append(segments, make([]byte, n))
+		} else {
+			small += n
+		}
+	}
+	if small > 0 {
+		segments = append(segments, make([]byte, small))
+	}
+	return segments
+}
+
+// assemble cuts the small parts from the last segment. An inline payload serves as that.
+func assemble(table []byte, segments [][]byte) [][]byte {
+	c := cursor{rest: table}
+	parts, small := make([][]byte, c.number()), segments[len(segments)-1]
+	for i := range parts {
+		switch n := c.number(); {
+		case n >= largePartBytes:
+			parts[i], segments = segments[0], segments[1:]
+		case n > 0:
+			parts[i], small = small[:n:n], small[n:]
+		default:
+			parts[i] = []byte{} // points into no segment, so it keeps none alive
+		}
+	}
+	return parts
+}

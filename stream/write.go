@@ -1,0 +1,137 @@
+package stream
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"fmt"
+
+	"github.com/sennit-go/sennit"
+)
+
+// An outbound is a message whose segments are on their way.
+type outbound struct {
+	tag              sennit.Tag
+	interrupt        context.CancelFunc
+	fetched, revoked bool
+}
+
+// Write sends the parts as one message. There may be none, and any may be empty. When it returns,
+// for whatever reason, they are the caller's again.
+//
+// It does not wait for the other side to read while the unread messages, with this one, fit that
+// side's window. A message of about 64 KiB or more does wait for the other process to take it, and
+// one larger than the window waits for its read.
+//
+// If ctx ends first, the message arrives whole or not at all, and the stream stays usable.
+func (s *Stream) Write(ctx context.Context, parts ...[]byte) error {
+	size := 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	if len(parts) > MaxParts {
+		return fmt.Errorf("%w: %d parts, and the most is %d", ErrTooLarge, len(parts), MaxParts)
+	}
+	if size > s.theirs.messageBytes {
+		return fmt.Errorf("%w: %d bytes, and the other side's MaxMessageBytes is %d", ErrTooLarge, size, s.theirs.messageBytes)
+	}
+	if err := takeTurn(ctx, s.writeTurn); err != nil {
+		return err
+	}
+	defer func() { <-s.writeTurn }()
+	table := appendTable(make([]byte, 0, 32), parts)
+	if len(table)+size > maxBodyBytes {
+		return s.writeSegments(ctx, table, size, split(parts))
+	}
+	s.mux.mu.Lock()
+	defer s.mux.mu.Unlock()
+	if err := s.spend(ctx, overheadBytes+len(table)+size); err != nil {
+		return err
+	}
+	return s.mux.send(kindInline, s.id, table, parts...)
+}
+
+// bulkCost is the credit that a message takes if it is not inline.
+func bulkCost(tableBytes, size int, prepaid bool) int {
+	if prepaid {
+		return overheadBytes + tableBytes + size
+	}
+	return overheadBytes + tableBytes
+}
+
+func (s *Stream) spend(ctx context.Context, cost int) error {
+	for s.writeErr == nil {
+		if cost <= s.creditOut {
+			s.creditOut -= cost
+			return nil
+		}
+		if err := s.await(ctx, s.writable); err != nil {
+			return err
+		}
+	}
+	return s.writeErr
+}
+
+func (s *Stream) writeSegments(ctx context.Context, table []byte, size int, segments [][]byte) error {
+	m := s.mux
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	prepaid := bulkCost(len(table), size, true) <= s.theirs.windowBytes
+	if err := s.spend(ctx, bulkCost(len(table), size, prepaid)); err != nil {
+		return err
+	}
+	k := kindHeld
+	if prepaid {
+		k = kindPrepaid
+	} else if m.offeredSegments+len(segments) <= maxOfferedSegments {
+		k = kindOffered
+		m.offeredSegments += len(segments)
+		defer func() { m.offeredSegments -= len(segments) }()
+	}
+	wait, interrupt := context.WithCancel(ctx)
+	defer interrupt()
+	out := &outbound{tag: m.tagOut, interrupt: interrupt}
+	m.tagOut += sennit.Tag(len(segments))
+	s.output = out
+	defer func() { s.output = nil }()
+
+	err := m.send(k, s.id, binary.AppendUvarint(table, uint64(out.tag)))
+	for err == nil && k == kindHeld && !out.fetched {
+		err = s.await(wait, s.writable)
+	}
+	if err == nil {
+		m.mu.Unlock()
+		err = m.sendSegments(wait, out.tag, segments)
+		m.mu.Lock()
+	}
+	if err == nil && !out.revoked {
+		return nil
+	}
+	s.revoke(out)
+	return cmp.Or(s.writeErr, ctx.Err(), err)
+}
+
+// sendSegments sends synchronously, so that a segment which is given up leaves nothing behind in the
+// other node's buffer.
+func (m *mux) sendSegments(ctx context.Context, tag sennit.Tag, segments [][]byte) (err error) {
+	requests := make([]sennit.Request, len(segments))
+	for i, segment := range segments {
+		requests[i] = m.hub.space.StartSendSync(m.peer, tag+sennit.Tag(i), segment)
+	}
+	for _, r := range requests {
+		if err != nil {
+			_, _ = r.Abandon()
+		} else if _, err = r.Wait(ctx); err != nil && ctx.Err() != nil {
+			_, err = r.Abandon() // nil if it has completed after all
+		}
+	}
+	return err
+}
+
+// revoke tells the reader not to wait for a message.
+func (s *Stream) revoke(out *outbound) {
+	if !out.revoked && !s.detached {
+		out.revoked = true
+		s.mux.tell(kindRevoke, s.id, numbers(uint64(out.tag)))
+	}
+}
