@@ -1,0 +1,113 @@
+package call_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/call"
+)
+
+func TestShutdownFinishesCallsThenClosesCleanly(t *testing.T) {
+	eachTransport(t, func(t *testing.T, r *rig) {
+		g := r.gate("gate", call.Serial())
+		var results []<-chan error
+		for _, size := range []int{1, 1 << 20, 1, 1 << 20} {
+			results = append(results, start(r.ctx, r.client, "gate", make([]byte, size)))
+		}
+		eventually(t, "all had arrived", func() bool { return r.server.Held() == len(results) })
+		closed := make(chan error, 1)
+		go func() { closed <- errors.Join(r.server.Shutdown(r.ctx), r.back.Close(r.ctx)) }()
+		var err error
+		eventually(t, "a call was refused", func() bool { _, err = r.client.Call(r.ctx, "echo", nil); return err != nil })
+		wantError(t, err, call.ErrShutdown)
+		wantError(t, err, sennit.ErrPeerClosed)
+		if r.server.Start() == nil {
+			t.Error("it started while shutting down")
+		}
+
+		close(g.open)
+		for _, result := range results {
+			must(t, take(t, result))
+		}
+		must(t, take(t, closed))
+		_, err = r.client.Call(r.ctx, "echo", nil)
+		wantError(t, err, sennit.ErrPeerClosed)
+		must(t, r.front.Close(r.ctx))
+		wantError(t, r.server.Start(), sennit.ErrClosed)
+	})
+}
+
+func TestShutdownOutOfTimeEndsTheCalls(t *testing.T) {
+	r := newRig(t, "tcp", call.Config{})
+	g := r.gate("gate", call.Serial())
+	running := start(r.ctx, r.client, "gate", nil)
+	take(t, g.entered)
+	queued := start(r.ctx, r.client, "gate", nil)
+	eventually(t, "it was queued", func() bool { return r.server.Held() == 2 })
+	ctx, cancel := context.WithCancel(r.ctx)
+	cancel()
+	wantError(t, r.server.Shutdown(ctx), context.Canceled)
+	wantError(t, take(t, g.ended), call.ErrShutdown)
+	wantError(t, take(t, running), call.ErrFailed) // ErrShutdown would say that it had not run
+	wantError(t, take(t, queued), call.ErrShutdown)
+}
+
+func TestServersComeAndGo(t *testing.T) {
+	r := newRig(t, "tcp", call.Config{})
+	other := call.NewServer(r.back, call.Config{})
+	other.Handle("echo", echo)
+	if other.Start() == nil {
+		t.Fatal("two servers ran at once")
+	}
+	must(t, r.server.Shutdown(r.ctx))
+	for _, server := range []*call.Server{other, r.server, r.server} {
+		_, err := r.client.Call(r.ctx, "echo", nil)
+		wantError(t, err, call.ErrShutdown)
+		must(t, server.Start())
+		r.sync(t)
+		must(t, server.Shutdown(r.ctx))
+	}
+	if health := r.client.Peer().Health(); health == sennit.Closed || health == sennit.Lost {
+		t.Errorf("the peer is %v", health)
+	}
+}
+
+func TestMessagesOutliveTheirSenderAndCallsDoNot(t *testing.T) {
+	eachTransport(t, func(t *testing.T, r *rig) {
+		calls, messages := r.gate("calls"), r.gate("messages", call.Serial())
+		result := start(r.ctx, r.client, "calls", nil)
+		take(t, calls.entered)
+		for i := range 100 {
+			must(t, r.client.Notify(r.ctx, "messages", []byte{byte(i)}))
+		}
+		must(t, r.front.Close(r.ctx))
+		wantError(t, take(t, result), sennit.ErrClosed)
+		wantError(t, take(t, calls.ended), sennit.ErrPeerClosed)
+		close(messages.open)
+		for i := range 100 {
+			if got := take(t, messages.entered); got[0] != byte(i) {
+				t.Fatalf("message %d came as number %d", got[0], i)
+			}
+		}
+		must(t, errors.Join(r.server.Shutdown(r.ctx), r.back.Close(r.ctx)))
+		if len(messages.ended) != 0 {
+			t.Error("a message was cancelled")
+		}
+	})
+}
+
+// The answers to one-way messages are still being sent as the client leaves.
+func TestLeavingAfterMessagesIsQuiet(t *testing.T) {
+	eachTransport(t, func(t *testing.T, r *rig) {
+		for range 20 {
+			node, client := r.dial(t)
+			for range 200 {
+				must(t, client.Notify(r.ctx, "echo", nil))
+			}
+			must(t, node.Close(r.ctx))
+		}
+		must(t, errors.Join(r.server.Shutdown(r.ctx), r.back.Close(r.ctx)))
+	})
+}
