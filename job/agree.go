@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sennit-go/sennit/job/internal/agree"
 )
@@ -112,7 +113,7 @@ func (g *Group) agree(ctx context.Context, shrink, flag bool) (*agree.Outcome, u
 	delete(w.agreements, agreementKey{g.id, shrink, a.key.number - 2})
 	switch outcome, _ := a.member.Result(); {
 	case outcome == nil:
-		return nil, 0, fmt.Errorf("%w: too many of the group's %d ranks are out of reach, and not proven gone", ErrNoMajority, g.Size())
+		return nil, 0, fmt.Errorf("%w: too many of the group's %d ranks are out of reach, and not proven gone%s", ErrNoMajority, g.Size(), g.doubts())
 	case !outcome.Has(g.rank):
 		return nil, 0, fmt.Errorf("%w: the other ranks have gone on without this one", ErrNoMajority)
 	default:
@@ -123,6 +124,17 @@ func (g *Group) agree(ctx context.Context, shrink, flag bool) (*agree.Outcome, u
 		}
 		return outcome, a.key.number, nil
 	}
+}
+
+// doubts describes the first few losses that this rank has seen without proof. It needs world.mu.
+func (g *Group) doubts() string {
+	var text []string
+	for rank, inWorld := range g.members {
+		if gone := g.world.members[inWorld].gone; gone != nil && !proven(gone) && len(text) < 3 {
+			text = append(text, fmt.Sprintf("; rank %d: %v", rank, gone))
+		}
+	}
+	return strings.Join(text, "")
 }
 
 func (w *world) agreement(key agreementKey) *agreement {
