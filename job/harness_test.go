@@ -1,0 +1,184 @@
+package job
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/rendezvous"
+	"github.com/sennit-go/sennit/internal/simnet"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 0, "run only this seed; with -seeds, start from it")
+	seedCount = flag.Uint64("seeds", 0, "how many seeds to run")
+	showTrace = flag.Bool("trace", false, "print each call, fault and segment")
+)
+
+const (
+	lostAfter = 10 * time.Second // in the simulation
+	patience  = 5 * time.Minute  // after which a call is taken to hang
+	secret    = "the secret of the job tests"
+)
+
+func TestMain(m *testing.M) {
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "SENNIT_") {
+			_ = os.Unsetenv(name) // the name came from the environment, so it is valid
+		}
+	}
+	goleak.VerifyTestMain(m)
+}
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func failure[T any](_ T, err error) error { return err }
+
+// A cluster is all the ranks of a job, in this process.
+type cluster struct {
+	*testing.T
+	groups []*Group
+
+	// In the simulation:
+	net       *simnet.Net
+	processes []*simnet.Process
+}
+
+// joined gives a job whose ranks have met on loopback. They leave when the test ends.
+func joined(t *testing.T, size int, transports string) *cluster {
+	c, id := &cluster{T: t, groups: make([]*Group, size)}, rand.Text()
+	config := sennit.Config{Listen: "127.0.0.1:0", Transports: transports, Secret: secret}
+	errs := make([]error, size)
+	var joining sync.WaitGroup
+	for rank := range size {
+		joining.Go(func() {
+			c.groups[rank], errs[rank] = Join(t.Context(), config, WithRank(rank, size), WithRoot("127.0.0.1"), WithID(id))
+		})
+	}
+	joining.Wait()
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { c.all(func(ctx context.Context, g *Group) error { return g.Leave(ctx) }) })
+	return c
+}
+
+// simulated runs test in virtual time, on a job with a host for each rank.
+func simulated(t *testing.T, size int, config simnet.Config, test func(*cluster)) {
+	if *showTrace {
+		config.Trace = func(line string) { fmt.Println(line) }
+	}
+	synctest.Test(t, func(t *testing.T) {
+		c := &cluster{T: t, net: simnet.New(config)}
+		lan := c.net.LAN(100*time.Microsecond, 1e9)
+		var nodes []*sennit.Node
+		var roster []rendezvous.Member
+		for rank := range size {
+			process := c.net.Host(fmt.Sprint("r", rank), lan).Start()
+			node := must(process.Node(sennit.Config{Listen: ":7000", LostAfter: lostAfter}))
+			c.processes, nodes = append(c.processes, process), append(nodes, node)
+			roster = append(roster, rendezvous.Member{ID: node.ID(), Addr: node.Addr()})
+		}
+		for rank, node := range nodes {
+			c.groups = append(c.groups, newWorld(node, rank, roster))
+		}
+		defer func() {
+			c.net.Close()
+			for rank, g := range c.groups {
+				_ = g.Leave(c.processes[rank].Context()) // of a killed process
+			}
+		}()
+		test(c)
+	})
+}
+
+// inSim is simulated, with no choice of network.
+func inSim(t *testing.T, size int, test func(*cluster)) {
+	simulated(t, size, simnet.Config{Seed: uint64(size)}, test)
+}
+
+func (c *cluster) dead(rank int) bool {
+	return c.net != nil && c.processes[rank].Context().Err() != nil
+}
+
+// each runs a program on every living rank at once, and gives their errors. It fails if one hangs.
+func (c *cluster) each(program func(context.Context, *Group) error) []error {
+	errs := make([]error, len(c.groups))
+	var running sync.WaitGroup
+	for rank, g := range c.groups {
+		if c.dead(rank) {
+			continue
+		}
+		running.Go(func() {
+			parent := context.Background()
+			if c.net != nil {
+				parent = c.processes[rank].Context()
+			}
+			ctx, cancel := context.WithTimeout(parent, patience)
+			defer cancel()
+			if errs[rank] = program(ctx, g); c.dead(rank) {
+				errs[rank] = nil
+			} else if ctx.Err() != nil {
+				c.Errorf("rank %d hung: %v", rank, errs[rank])
+			}
+		})
+	}
+	running.Wait()
+	return errs
+}
+
+// all is each, for a program that must succeed.
+func (c *cluster) all(program func(context.Context, *Group) error) {
+	c.Helper()
+	for rank, err := range c.each(program) {
+		if err != nil {
+			c.Errorf("rank %d of %d: %v", rank, len(c.groups), err)
+		}
+	}
+	if c.Failed() {
+		c.FailNow()
+	}
+}
+
+// matches gives nil if err matches all the targets.
+func matches(err error, targets ...error) error {
+	for _, target := range targets {
+		if !errors.Is(err, target) {
+			return fmt.Errorf("got error %q, want one that matches %q", fmt.Sprint(err), target)
+		}
+	}
+	return nil
+}
+
+// says gives nil if err has all the phrases in its text.
+func says(err error, phrases ...string) error {
+	for _, phrase := range phrases {
+		if err == nil || !strings.Contains(err.Error(), phrase) {
+			return fmt.Errorf("got error %q, want one that says %q", fmt.Sprint(err), phrase)
+		}
+	}
+	return nil
+}
+
+func membersOf(g *Group) (ranks []int) {
+	for rank := range g.Size() {
+		ranks = append(ranks, g.WorldRank(rank))
+	}
+	return ranks
+}

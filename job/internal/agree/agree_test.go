@@ -1,0 +1,209 @@
+package agree
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+)
+
+var (
+	firstSeed = flag.Uint64("seed", 0, "start from this seed")
+	seedCount = flag.Uint64("seeds", 40_000, "how many schedules to try")
+)
+
+// A link is what one member has yet to hear of another: its messages, and then perhaps its failure.
+type link struct {
+	queue         []Message
+	cut           bool // nothing more gets in
+	watched, told bool
+}
+
+type host struct {
+	*Member
+	s             *schedule
+	rank          int
+	links         []link // from each other member
+	flag          bool
+	started, dead bool
+	left          bool // after it had finished
+}
+
+func (h *host) Send(to int, m Message) {
+	if l := &h.s.hosts[to].links[h.rank]; !l.cut {
+		l.queue = append(l.queue, m)
+	}
+}
+
+func (h *host) Watch(rank int) { h.links[rank].watched = true }
+
+// A schedule takes the steps of one agreement in a random order, with faults among them.
+type schedule struct {
+	*rand.Rand
+	hosts []*host
+	cuts  bool // its faults are cut links, and not deaths
+	log   []string
+	keep  bool
+}
+
+func (s *schedule) note(format string, args ...any) {
+	if s.keep {
+		s.log = append(s.log, fmt.Sprintf(format, args...))
+	}
+}
+
+// sever ends a link. Unless its sender left in good order, the last messages may be lost.
+func (s *schedule) sever(from, to int, lossy bool) {
+	l := &s.hosts[to].links[from]
+	if !l.cut && lossy {
+		l.queue = l.queue[:s.IntN(len(l.queue)+1)]
+	}
+	l.cut = true
+}
+
+func (s *schedule) stop(h *host, lossy bool) {
+	s.note("%d stops, lossy %v", h.rank, lossy)
+	h.dead, h.left = true, !lossy
+	for to := range s.hosts {
+		s.sever(h.rank, to, lossy)
+	}
+}
+
+func (s *schedule) fault() {
+	a, b := s.IntN(len(s.hosts)), s.IntN(len(s.hosts))
+	if s.IntN(2) == 0 { // the likely leader
+		a = max(0, slices.IndexFunc(s.hosts, func(h *host) bool { return !h.dead }))
+	}
+	if !s.cuts {
+		if !s.hosts[a].dead {
+			s.stop(s.hosts[a], true)
+		}
+		return
+	}
+	side := s.Uint64()
+	for from := range s.hosts {
+		for to := range s.hosts {
+			if side%2 == 0 && side>>(from+1)&1 != side>>(to+1)&1 || from != to && (from == a && to == b || from == b && to == a) {
+				s.note("%d is cut from %d", from, to)
+				s.sever(from, to, true)
+			}
+		}
+	}
+}
+
+// step does one of the things that can happen next, and reports whether there was any.
+func (s *schedule) step(slow int) bool {
+	var ready [][2]int
+	for to, h := range s.hosts {
+		for from := range h.links {
+			l := &h.links[from]
+			if !h.dead && (len(l.queue) > 0 || l.cut && l.watched && !l.told || from == to && !h.started) {
+				ready = append(ready, [2]int{from, to})
+			}
+		}
+	}
+	if len(ready) == 0 {
+		return false
+	}
+	next := ready[s.IntN(len(ready))]
+	for tries := 0; tries < 4 && slices.Contains(next[:], slow); tries++ {
+		next = ready[s.IntN(len(ready))]
+	}
+	from, h := next[0], s.hosts[next[1]]
+	switch l := &h.links[from]; {
+	case from == h.rank:
+		s.note("%d starts with %v", from, h.flag)
+		h.started = true
+		h.Start(h.flag)
+	case len(l.queue) > 0:
+		m := l.queue[0]
+		l.queue = l.queue[1:]
+		s.note("%d gets %s %v from %d", h.rank, m.Kind, m.Outcome, from)
+		h.Receive(from, m)
+	default:
+		s.note("%d learns that %d has failed", h.rank, from)
+		l.told = true
+		h.Failed(from, s.hosts[from].dead)
+	}
+	if _, finished := h.Result(); finished && h.started && !s.cuts && s.IntN(4) == 0 {
+		s.stop(h, false)
+	}
+	return true
+}
+
+func play(seed uint64, keep bool) *schedule {
+	s := &schedule{Rand: rand.New(rand.NewPCG(seed, 0)), cuts: seed%2 == 0, keep: keep}
+	size := 1 + s.IntN(9)
+	for rank := range size {
+		h := &host{s: s, rank: rank, links: make([]link, size), flag: s.IntN(2*size) != 0}
+		h.Member = New(rank, size, h)
+		// Another agreement may be watching.
+		for from := range h.links {
+			h.links[from].watched = from != rank && s.IntN(4) == 0
+		}
+		s.hosts = append(s.hosts, h)
+	}
+	slow := s.IntN(2 * size)
+	for faults := s.IntN(size + 1); ; {
+		if faults > 0 && s.IntN(3*size) == 0 {
+			faults--
+			s.fault()
+		} else if !s.step(slow) {
+			return s
+		}
+	}
+}
+
+func (s *schedule) judge() (refused bool, _ error) {
+	var decided *Outcome
+	for _, h := range s.hosts {
+		outcome, finished := h.Result()
+		switch {
+		case !finished && !h.dead:
+			return false, fmt.Errorf("%d never finishes", h.rank)
+		case !finished:
+		case outcome == nil && !s.cuts:
+			return false, fmt.Errorf("%d has no majority, though every failure was proven", h.rank)
+		case outcome == nil:
+			refused = true
+		case decided != nil && (decided.Flag != outcome.Flag || !slices.Equal(decided.Present, outcome.Present)):
+			return false, fmt.Errorf("%d decided %v, and another %v", h.rank, outcome, decided)
+		default:
+			decided = outcome
+		}
+	}
+	if decided == nil {
+		return refused, nil
+	}
+	all, present := true, 0
+	for _, h := range s.hosts {
+		if decided.Has(h.rank) {
+			all, present = all && h.flag, present+1
+		}
+		if decided.Has(h.rank) && !h.started || !decided.Has(h.rank) && !s.cuts && (!h.dead || h.left) {
+			return false, fmt.Errorf("%v is wrong about %d", decided, h.rank)
+		}
+	}
+	if all != decided.Flag || s.cuts && 2*present <= len(s.hosts) {
+		return false, fmt.Errorf("%v has the wrong flag, or is no majority", decided)
+	}
+	return refused, nil
+}
+
+func TestSchedules(t *testing.T) {
+	refusals := uint64(0)
+	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
+		refused, err := play(seed, false).judge()
+		if err != nil {
+			s := play(seed, true)
+			t.Fatalf("seed %d, %d members: %v\n%s", seed, len(s.hosts), err, strings.Join(s.log, "\n"))
+		} else if refused {
+			refusals++
+		}
+	}
+	if *seedCount >= 1000 && (refusals == 0 || refusals > *seedCount/3) {
+		t.Errorf("in %d schedules of %d, a member had no majority", refusals, *seedCount)
+	}
+}

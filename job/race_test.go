@@ -1,0 +1,5 @@
+//go:build race
+
+package job
+
+const raceDetector = true
