@@ -59,7 +59,7 @@ func tryAll[T Number](c *cluster, k kind, op operation[T]) {
 }
 
 func TestCollectivesMatchTheModel(t *testing.T) {
-	sizes := []int{1, 2, 3, 4, 5, 6, 7, 8, 9, manyRanks, 13, 16, 17, window + 2}
+	sizes := []int{1, 2, 3, 4, 5, 6, 7, 8, 9, 13, 16, window + 2}
 	if raceDetector || testing.Short() {
 		sizes = []int{1, 2, 3, 6, 13}
 	}

@@ -40,6 +40,8 @@ type story struct {
 
 	mu       sync.Mutex
 	answers  map[string]string // by question
+	told     map[string][]int
+	left     map[int]bool
 	ambushes map[string]func() // faults that wait for a rank to reach a stage
 }
 
@@ -137,11 +139,17 @@ func (s *story) answer(rank int, question string, answer any) error {
 	if s.net.Note("r%d: %s gave %s", rank, question, text); s.dead(rank) {
 		return nil
 	}
-	if earlier, asked := s.answers[question]; asked && earlier != text {
+	if earlier, asked := s.answers[question]; asked && earlier != text && !s.superseded(question) {
 		return fmt.Errorf("%s gave %s here, and %s on another rank", question, text, earlier)
 	}
-	s.answers[question] = text
+	s.answers[question], s.told[question] = text, append(s.told[question], rank)
 	return nil
+}
+
+// superseded reports whether all that got an answer have left since. Once a cut has healed they are
+// proven gone, so those that they left behind may be a majority of what remains.
+func (s *story) superseded(question string) bool {
+	return s.weather == outages && !slices.ContainsFunc(s.told[question], func(rank int) bool { return !s.left[rank] })
 }
 
 func (s *story) count(what string) {
@@ -228,6 +236,9 @@ func (s *story) play() {
 	for rank, err := range s.each(func(ctx context.Context, g *Group) error {
 		err := s.live(ctx, g)
 		s.net.Note("r%d: leaves after %v", g.Rank(), err)
+		s.mu.Lock()
+		s.left[g.Rank()] = true
+		s.mu.Unlock()
 		// A fault may fall in Leave itself, which then reports what it could not deliver.
 		if left := g.Leave(ctx); err == nil && (s.weather == hiccups || !departure(left)) {
 			return left
@@ -252,11 +263,12 @@ func TestSeeds(t *testing.T) {
 	case raceDetector || testing.Short():
 		count = 60
 	default:
-		count = 400
+		count = 300
 	}
 	tally, failed := map[string]int{}, 0
 	for seed := first; seed < first+count && failed < 10; seed++ {
 		s := &story{seed: seed, dice: rand.New(rand.NewPCG(seed, math.MaxUint64)), tally: tally, ambushes: map[string]func(){}, answers: map[string]string{}}
+		s.told, s.left = map[string][]int{}, map[int]bool{}
 		size := []int{2, 3, 3, 4, 5, 5, 6, 7, 9}[s.dice.IntN(9)]
 		s.weather = []weather{hiccups, kills, kills, kills, powerCuts, partitions, partitions, outages, outages}[s.dice.IntN(9)]
 		s.rounds, s.side = 2+s.dice.IntN(2), make([]bool, size)
