@@ -9,6 +9,7 @@ import (
 	"github.com/sennit-go/sennit/internal/mesh"
 	"github.com/sennit-go/sennit/internal/progress"
 	"github.com/sennit-go/sennit/internal/proto"
+	"github.com/sennit-go/sennit/internal/status"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -21,7 +22,8 @@ type Node struct {
 	engine *progress.Engine
 	core   *proto.Core
 	mesh   *mesh.Mesh
-	space  *Space // the default
+	space  *Space         // the default
+	status *status.Server // nil if it does not answer "sennit status"
 }
 
 func init() {
@@ -46,6 +48,9 @@ func newNode(config Config, options mesh.Options) (*Node, error) {
 	n.engine, n.core = n.mesh.Engine, n.mesh.Core
 	n.space = n.Space("")
 	n.mesh.Start()
+	if options.Network == nil {
+		n.serveStatus(config.Logger)
+	}
 	return n, nil
 }
 
@@ -126,7 +131,10 @@ func (n *Node) Recv(ctx context.Context, tag Tag, buf []byte) (Info, error) {
 // A nil error means that everything sent has reached the other processes. Otherwise the error joins
 // an [*UndeliveredError] for each peer, including those that left earlier, unless [Peer.Close] has
 // reported it. Calling Close again gives the same result.
-func (n *Node) Close(ctx context.Context) error { return n.mesh.Close(ctx) }
+func (n *Node) Close(ctx context.Context) error {
+	defer n.status.Close() // last, so that a Close that waits can be looked at
+	return n.mesh.Close(ctx)
+}
 
 // leave ends a call that began with engine.Lock.
 func (n *Node) leave() {

@@ -44,6 +44,16 @@ type NodeStats struct {
 	Parks uint64
 	// Wakeups counts the times that a link woke the node.
 	Wakeups uint64
+
+	// These add up the [PeerStats] of every peer that the node has had, so they never go down.
+	MessagesSent, MessagesReceived  uint64
+	BytesSent, BytesReceived        uint64
+	Announced, Resumes, ResentBytes uint64
+
+	// Peers counts the peers by [Health]. For Lost and Closed, that is all that have ever ended so.
+	Peers [Closed + 1]int
+	// Pending counts the operations under way.
+	Pending int
 }
 
 // Stats gives the peer's figures now.
@@ -68,6 +78,12 @@ func (p *Peer) Stats() PeerStats {
 func (n *Node) Stats() NodeStats {
 	n.engine.Lock()
 	defer n.engine.Unlock()
-	counters := n.engine.Counters()
-	return NodeStats{BufferedBytes: n.core.Buffered(), BufferLimit: n.mesh.Limit(), Parks: counters.Parks, Wakeups: counters.Wakeups}
+	counters, totals := n.engine.Counters(), n.mesh.Totals()
+	return NodeStats{
+		BufferedBytes: n.core.Buffered(), BufferLimit: n.mesh.Limit(), Parks: counters.Parks, Wakeups: counters.Wakeups,
+		MessagesSent: totals.MessagesSent, MessagesReceived: totals.MessagesReceived,
+		BytesSent: totals.BytesSent, BytesReceived: totals.BytesReceived,
+		Announced: totals.Announced, Resumes: totals.Resumes, ResentBytes: totals.ResentBytes,
+		Peers: totals.Peers, Pending: n.core.PendingCount(),
+	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/rendezvous"
+	"github.com/sennit-go/sennit/internal/status"
 )
 
 // A world is what all of one process's groups share: the node, the ranks, and the control traffic.
@@ -58,6 +59,7 @@ func newWorld(node *sennit.Node, rank int, roster []rendezvous.Member) *Group {
 		w.members[i].Member, w.byID[each.ID], ranks[i] = each, i, i
 	}
 	g := w.newGroup(0, ranks, true)
+	status.DescribeJob(node.ID(), w.describe)
 	w.running.Go(w.listen)
 	w.running.Go(w.turnAway)
 	return g

@@ -53,6 +53,7 @@ func (m *Mesh) beatLoop() {
 		elapsed := now.Sub(last)
 		last, m.lateness = now, max(elapsed-liveness.Beat, m.lateness/2)
 		step := liveness.Step(elapsed)
+		m.Core.Beat()
 		m.lobby.beat(step)
 		m.beatCalls(step)
 		doubt = false

@@ -78,6 +78,7 @@ type Mesh struct {
 	watchers   chain.List[Watcher]
 	unreported []*Peer // gone with undelivered messages, and not closed by the caller
 	untold     int     // more of those than fit
+	departed   Totals  // of the peers that have gone
 	closeErr   error
 }
 

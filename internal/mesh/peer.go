@@ -236,6 +236,7 @@ func (e *events) Gone() {
 	p.paths, p.targets = nil, nil
 	delete(m.peers, p.ID)
 	m.peerList.Remove(&p.inMesh)
+	m.departed.add(p)
 	m.graves.add(p.ID, p.grave())
 	m.unreported = slices.DeleteFunc(m.unreported, func(other *Peer) bool {
 		other.told = other.Session.Outcome() != nil

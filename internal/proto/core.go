@@ -31,6 +31,7 @@ type Core struct {
 	dirty   chain.List[Session] // have something to write
 	pending int                 // operations under way
 	sated   bool                // a waiting caller has its result, and nothing else in that space is posted
+	tick    uint32              // the time of the last Beat, in tickTime
 
 	freeOps      *Op
 	freeOpCount  int

@@ -54,7 +54,8 @@ type Op struct {
 	kind      Kind
 	state     opState
 	retracted bool
-	owed      bool // its failure is counted in Session.undelivered until someone sees it
+	owed      bool   // its failure is counted in Session.undelivered until someone sees it
+	began     uint32 // Core.tick at begin
 
 	next    *Op
 	left    int // a receive's limit, or the sends that a flush waits for
@@ -164,7 +165,7 @@ func (d Debt) Settle() {
 }
 
 func (c *Core) begin(op *Op, state opState) {
-	op.state = state
+	op.state, op.began = state, c.tick
 	c.pending++
 }
 

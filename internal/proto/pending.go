@@ -1,0 +1,118 @@
+package proto
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/sennit-go/sennit/internal/match"
+)
+
+// tickTime is the unit of the coarse clock that operations are stamped with, to spare each of them
+// a reading of the real one. Its 32 bits last for 13 years.
+const tickTime = 100 * time.Millisecond
+
+// Beat sets the coarse clock. An age is too high by up to the time between two calls, plus tickTime.
+func (c *Core) Beat() { c.tick = uint32(c.now() / tickTime) }
+
+// Pending describes an operation that is under way.
+type Pending struct {
+	Kind, State string
+	Session     *Session // nil for a receive from any peer
+	Space       string
+	Tag, Ignore uint64
+	Len         int
+	Age         time.Duration
+	Awaited     bool
+}
+
+var (
+	kindNames  = [...]string{Send: "send", SyncSend: "send", Recv: "receive", Peek: "peek", Claim: "claim", flush: "flush", ping: "ping"}
+	stateNames = [...]string{queued: "queued", announced: "announced", posted: "posted", pulling: "moving", waiting: "waiting"}
+)
+
+// PendingCount counts the operations under way.
+func (c *Core) PendingCount() int { return c.pending }
+
+// ListPending gives the oldest operations, at most limit of them, and holds no more than twice that
+// on the way.
+func (c *Core) ListPending(limit int) []Pending {
+	if limit = min(limit, c.pending); limit <= 0 {
+		return nil
+	}
+	var list []Pending
+	now, tooYoung := uint32(c.now()/tickTime), time.Duration(-1)
+	trim := func() {
+		slices.SortFunc(list, func(a, b Pending) int {
+			return cmp.Or(cmp.Compare(b.Age, a.Age), cmp.Compare(a.Space, b.Space), cmp.Compare(a.Tag, b.Tag), cmp.Compare(a.peer(), b.peer()))
+		})
+		list = list[:min(limit, len(list))]
+	}
+	c.eachPending(func(op *Op, sp *Space, ignore uint64) {
+		if age := time.Duration(now-op.began) * tickTime; age > tooYoung {
+			if list = append(list, op.describe(sp, ignore, age)); len(list) == 2*limit {
+				trim()
+				tooYoung = list[limit-1].Age
+			}
+		}
+	})
+	trim()
+	return list
+}
+
+func (p *Pending) peer() uint64 {
+	if p.Session == nil {
+		return match.AnyPeer
+	}
+	return p.Session.number
+}
+
+// eachPending gives no space for a ping, or for a flush of all spaces.
+func (c *Core) eachPending(visit func(op *Op, sp *Space, ignore uint64)) {
+	sessions := map[*Session]struct{}{}
+	for _, sp := range c.spaces {
+		sp.posted.Each(func(op *Op, want match.Pattern) { visit(op, sp, want.Ignore) })
+		for ln := sp.lanes.Front(); ln != nil; ln = ln.inSpace.Next() {
+			sessions[ln.session] = struct{}{}
+			for op := ln.queue.Front(); op != nil; op = op.queue.Next() {
+				visit(op, sp, 0)
+			}
+		}
+	}
+	for s := range sessions {
+		for _, op := range s.announced {
+			visit(op, op.lane.space, 0)
+		}
+		for _, m := range s.offers {
+			if m.op != nil {
+				visit(m.op, m.lane.space, 0)
+			}
+		}
+		for op := s.flushes.Front(); op != nil; op = op.queue.Next() {
+			if op.lane == nil {
+				visit(op, nil, 0)
+			} else {
+				visit(op, op.lane.space, 0)
+			}
+		}
+	}
+}
+
+func (op *Op) describe(sp *Space, ignore uint64, age time.Duration) Pending {
+	p := Pending{
+		Kind: kindNames[op.kind], State: stateNames[op.state], Session: op.Session,
+		Tag: op.Tag, Ignore: ignore, Len: op.Len, Age: age, Awaited: op.Notify != nil,
+	}
+	if sp != nil {
+		p.Space = sp.name
+	}
+	switch {
+	case op.state == announced && op.pull != 0:
+		p.State = stateNames[pulling]
+	case op.state == posted:
+		p.Len = len(op.buf)
+	case op.state == waiting:
+		p.Len = 0
+	}
+	return p
+}

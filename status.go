@@ -1,0 +1,102 @@
+package sennit
+
+import (
+	"cmp"
+	"log/slog"
+	"time"
+
+	"github.com/sennit-go/sennit/internal/status"
+)
+
+// serveStatus answers "sennit status". It cannot fail the node, which works as well unseen.
+func (n *Node) serveStatus(log *slog.Logger) {
+	if !status.Supported {
+		return
+	}
+	began := time.Now()
+	var err error
+	n.status, err = status.Serve(n.ID(), func() status.Node { return n.report(time.Since(began)) })
+	if err != nil && log != nil {
+		log.Warn("sennit status will not see this node", "error", err)
+	}
+}
+
+func (n *Node) report(uptime time.Duration) status.Node {
+	stats := n.Stats()
+	r := status.Node{
+		Listen: n.HostPort(), UptimeSeconds: uptime.Seconds(), BufferLimit: stats.BufferLimit,
+		PeersLost: stats.Peers[Lost], PeersClosed: stats.Peers[Closed],
+		Traffic: status.Traffic{
+			MessagesSent: stats.MessagesSent, MessagesReceived: stats.MessagesReceived,
+			BytesSent: stats.BytesSent, BytesReceived: stats.BytesReceived,
+			Resumes: stats.Resumes, BufferedBytes: stats.BufferedBytes,
+		},
+	}
+	r.Operations, r.OperationsOmitted = n.oldestOperations()
+	peers := n.Peers()
+	if len(peers) > status.MostPeers {
+		r.PeersOmitted, peers = len(peers)-status.MostPeers, ailingFirst(peers)[:status.MostPeers]
+	}
+	for _, p := range peers {
+		r.Peers = append(r.Peers, p.report())
+	}
+	return r
+}
+
+// oldestOperations holds up the node while it looks at every operation that is under way.
+func (n *Node) oldestOperations() (oldest []status.Operation, omitted int) {
+	n.engine.Lock()
+	defer n.engine.Unlock()
+	for _, p := range n.core.ListPending(status.MostOperations) {
+		op := status.Operation{
+			Kind: p.Kind, State: p.State, Space: p.Space, Tag: p.Tag, Ignore: p.Ignore,
+			Bytes: p.Len, AgeSeconds: p.Age.Seconds(), Awaited: p.Awaited,
+		}
+		if p.Session != nil {
+			op.Peer = new(peerOf(p.Session).ID())
+		}
+		oldest = append(oldest, op)
+	}
+	return oldest, n.core.PendingCount() - len(oldest)
+}
+
+func ailingFirst(peers []*Peer) []*Peer {
+	var well, ailing []*Peer
+	for _, p := range peers {
+		if p.Health() == Alive {
+			well = append(well, p)
+		} else {
+			ailing = append(ailing, p)
+		}
+	}
+	return append(ailing, well...)
+}
+
+func (p *Peer) report() status.Peer {
+	stats := p.Stats()
+	r := status.Peer{
+		ID: p.ID(), Health: p.Health().String(), Transport: stats.Transport, TLS: stats.TLS,
+		Traffic: status.Traffic{
+			MessagesSent: stats.MessagesSent, MessagesReceived: stats.MessagesReceived,
+			BytesSent: stats.BytesSent, BytesReceived: stats.BytesReceived,
+			Resumes: stats.Resumes, BufferedBytes: stats.BufferedBytes,
+		},
+	}
+	switch stats.Transport {
+	case "self":
+		r.Why = "it is this node"
+	case "shm":
+		r.Why = "same host"
+	default:
+		r.Why = cmp.Or(stats.Fallback, "it dialled over TCP")
+	}
+	for _, l := range stats.Links {
+		r.Links = append(r.Links, status.Link{Local: l.Local, Remote: l.Remote, BytesSent: l.BytesSent, BytesReceived: l.BytesReceived})
+	}
+	for _, attempt := range stats.Tried {
+		if attempt.Err != nil {
+			r.Failed = append(r.Failed, status.Attempt{Addr: attempt.Addr, Error: attempt.Err.Error()})
+		}
+	}
+	return r
+}
