@@ -34,6 +34,14 @@ func (n *Node) Space(name string) *Space {
 // Name gives the name that the space was opened with.
 func (s *Space) Name() string { return s.name }
 
+// DiscardTruncated gives the space MPI's rule: from now on, a receive that fails with
+// [ErrTruncated] also discards its message, so no later receive gets it.
+func (s *Space) DiscardTruncated() {
+	s.node.engine.Lock()
+	defer s.node.engine.Unlock()
+	s.space.Discarding = true
+}
+
 // Flush is [Peer.Flush] for the messages in this space.
 func (s *Space) Flush(ctx context.Context, to *Peer) error {
 	if !s.owns(to) {

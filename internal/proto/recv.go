@@ -89,7 +89,7 @@ func (sp *Space) offer(op *Op, s *Session, tag uint64, size int) bool {
 	switch {
 	case op.kind == Peek:
 		sp.core.complete(op, nil)
-	case size > op.left:
+	case size > op.left && (op.kind != Recv || !sp.Discarding):
 		sp.core.complete(op, &fault.TruncatedError{MessageBytes: size, BufferBytes: op.left})
 	default:
 		return true
@@ -112,6 +112,9 @@ func (c *Core) take(op *Op, m *Message) {
 	case op.kind == Claim:
 		m.state, op.message = claimed, m
 		c.complete(op, nil)
+	case m.size > op.left:
+		_ = c.Discard(m) // it fails only for a claimed message that is void
+		c.complete(op, &fault.TruncatedError{MessageBytes: op.Len, BufferBytes: op.left})
 	case m.id != 0:
 		m.lane.session.startPull(op, m)
 	default:
@@ -137,7 +140,7 @@ func (s *Session) onEager(h *wire.Header, payload []byte) error {
 	}
 	s.stats.BytesReceived += uint64(len(payload))
 	op := sp.taker(s, h.Tag, len(payload))
-	if op != nil && op.kind == Recv {
+	if op != nil && op.kind == Recv && len(payload) <= op.left {
 		copy(op.buf, payload)
 		c.sated = op.Notify != nil && sp.posted.Len() == 0
 		c.complete(op, nil)

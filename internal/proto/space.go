@@ -18,6 +18,8 @@ const mostOwing = 64
 type Space struct {
 	// Owner is the caller's.
 	Owner any
+	// Discarding makes a receive whose buffer is too small use up its message.
+	Discarding bool
 
 	core    *Core
 	id      uint64

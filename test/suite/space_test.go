@@ -28,6 +28,30 @@ func TestSpacesNeverMeet(t *testing.T) {
 	})
 }
 
+func TestDiscardTruncated(t *testing.T) {
+	eachSize(t, func(t *testing.T, p *pair, size int) {
+		out, in := p.a.Space("strict"), p.b.Space("strict")
+		in.DiscardTruncated()
+		from := sennit.Match{Peer: p.ba, Tag: 1}
+		for _, postedFirst := range []bool{true, false} {
+			var short, next sennit.Request
+			buf := make([]byte, size+1)
+			post := func() { short, next = in.StartRecv(from, make([]byte, size)), in.StartRecv(from, buf) }
+			if postedFirst {
+				post()
+			}
+			sends := []sennit.Request{out.StartSend(p.ab, 1, payload(1, size+1)), out.StartSend(p.ab, 1, payload(2, size+1))}
+			if p.roundTrip(t); !postedFirst {
+				post()
+			}
+			equal(t, "length", as[*sennit.TruncatedError](t, errOf(short.Wait(p.ctx))).MessageBytes, size+1)
+			must(t, errOf(next.Wait(p.ctx)))
+			must(t, errors.Join(verify(buf, 2, size+1), sennit.WaitAll(p.ctx, sends)))
+			nothingWaits(t, in)
+		}
+	})
+}
+
 func TestSpaceClose(t *testing.T) {
 	eachPair(t, func(t *testing.T, p *pair) {
 		mine, theirs := p.a.Space("library"), p.b.Space("library")
