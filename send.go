@@ -87,6 +87,19 @@ func (s *Space) StartSendSync(to *Peer, tag Tag, buf []byte) Request {
 	return s.startSend(to, proto.SyncSend, tag, buf, nil)
 }
 
+// StartNotice is [Space.StartSend] for a message that matters only while the peer stays, such as an
+// acknowledgement. If it fails because the peer has left, Flush and Close report no loss.
+func (s *Space) StartNotice(to *Peer, tag Tag, buf []byte) Request {
+	n := s.node
+	n.engine.Lock()
+	if !s.owns(to) {
+		return n.started(n.core.Failed(errForeignPeer))
+	}
+	op := s.space.StartSend(to.session, proto.Send, uint64(tag), buf, nil)
+	op.Excuse()
+	return n.startedSend(op)
+}
+
 func (s *Space) startSend(to *Peer, kind proto.Kind, tag Tag, buf []byte, parts [][]byte) Request {
 	n := s.node
 	n.engine.Lock()

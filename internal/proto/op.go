@@ -54,6 +54,7 @@ type Op struct {
 	kind      Kind
 	state     opState
 	retracted bool
+	excused   bool   // a send whose failure is never owed
 	owed      bool   // its failure is counted in Session.undelivered until someone sees it
 	began     uint32 // Core.tick at begin
 
@@ -152,6 +153,13 @@ func (op *Op) TakeDebt() (d Debt) {
 	}
 	op.owed, op.lane = false, nil
 	return d
+}
+
+// Excuse stops Flush and Close from counting the failure of a send that has just been started.
+func (op *Op) Excuse() {
+	if op.excused = true; op.owed {
+		op.TakeDebt().Settle()
+	}
 }
 
 // Settle stops Close from reporting a failure that the sender saw before it called Close.

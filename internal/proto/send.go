@@ -72,7 +72,7 @@ func (sp *Space) StartSend(s *Session, kind Kind, tag uint64, buf []byte, parts 
 	s.sends++
 	ln.sends++
 	op.buf, op.parts, op.lane, op.order = buf, append(op.parts, parts...), ln, s.order
-	op.pull, op.retracted = 0, false
+	op.pull, op.retracted, op.excused = 0, false, false
 	c.begin(op, queued)
 	ln.queue.Push(&op.queue, op)
 	ln.count(op, 1)
@@ -207,10 +207,12 @@ func (s *Session) finishSend(op *Op, err error) {
 
 // failSend completes a send that its sender did not give up, and counts it for Flush and Close.
 func (s *Session) failSend(op *Op, err error) {
-	op.owed = true
-	s.undelivered++
-	op.lane.undelivered++
-	s.lastFailure = err
+	if !op.excused {
+		op.owed = true
+		s.undelivered++
+		op.lane.undelivered++
+		s.lastFailure = err
+	}
 	s.finishSend(op, err)
 }
 
