@@ -30,6 +30,20 @@ func TestConn(t *testing.T) {
 	}
 }
 
+func TestConnHalfCloses(t *testing.T) {
+	p := newPair(t, sennit.Config{}, small)
+	first, second := p.open()
+	near, far := first.Conn(), second.Conn()
+	for _, way := range [][2]net.Conn{{near, far}, {far, near}} {
+		sent := random(100_000)[0]
+		_, err := way[0].Write(sent)
+		p.check(errors.Join(err, way[0].(interface{ CloseWrite() error }).CloseWrite()))
+		if got, err := io.ReadAll(way[1]); err != nil || !bytes.Equal(got, sent) {
+			t.Fatalf("got %d bytes of %d: %v", len(got), len(sent), err)
+		}
+	}
+}
+
 func TestHTTP(t *testing.T) {
 	body := random(3 << 20)[0]
 	overEach(t, stream.Config{}, func(p *pair) {

@@ -2,6 +2,7 @@ package stream
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -23,17 +24,15 @@ func (m *mux) receive() {
 	for {
 		info, err := m.hub.space.Recv(context.Background(), from, buf)
 		m.mu.Lock()
-		if err == nil {
+		if m.err != nil {
+			err = m.err // a read has found a bad segment
+		} else if err == nil {
 			err = m.onFrame(buf[:info.Len])
 		} else if errors.Is(err, sennit.ErrTruncated) {
 			err = violation("sent too long a frame")
 		}
-		broken := errors.Is(err, ErrProtocol)
-		if broken {
-			m.tell(kindQuit, 0, nil)
-		}
 		if err != nil {
-			m.end(err, broken)
+			m.end(err)
 		}
 		m.mu.Unlock()
 		if err != nil {
@@ -55,11 +54,9 @@ func (m *mux) onFrame(frame []byte) error {
 		return errMalformed
 	}
 	if binary.LittleEndian.Uint32(frame[1:]) != m.seqIn {
-		// A frame that was only announced dies with its sender, though later ones had arrived.
-		if err := m.peer.Err(); err != nil {
-			return err
-		}
-		return violation("skipped a frame")
+		// A frame that was only announced dies with its sender, or is refused by a node that is
+		// closing, though later ones arrive. In both cases we can send no more.
+		return cmp.Or(m.send(kindQuit, 0, nil), violation("skipped a frame"))
 	}
 	m.seqIn++
 	if m.queuedControl > maxQueuedControl {

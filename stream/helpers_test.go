@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"os"
 	"runtime"
 	"testing"
 	"time"
@@ -16,6 +17,7 @@ import (
 )
 
 const (
+	secret      = "a secret for the stream tests"
 	patience    = time.Minute
 	windowBytes = 128 << 10
 )
@@ -27,7 +29,13 @@ var transports = func() []string {
 	return []string{"tcp"}
 }()
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	if transport := os.Getenv(childVariable); transport != "" {
+		echoChild(transport)
+		return
+	}
+	goleak.VerifyTestMain(m)
+}
 
 // A pair is a client that has dialled a server, which listens for "test".
 type pair struct {
@@ -43,12 +51,17 @@ func newPair(t testing.TB, nodes sennit.Config, config stream.Config) *pair {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	t.Cleanup(cancel)
 	p := &pair{TB: t, ctx: ctx, config: config}
-	nodes.Listen, nodes.Secret = "127.0.0.1:0", "a secret for the stream tests"
+	nodes.Listen, nodes.Secret = "127.0.0.1:0", secret
 	var err error
 	for _, node := range []**sennit.Node{&p.client, &p.server} {
 		made, err := sennit.New(nodes)
 		p.check(err)
-		t.Cleanup(func() { _ = made.Close(ctx) })
+		t.Cleanup(func() {
+			if t.Failed() {
+				cancel()
+			}
+			_ = made.Close(ctx)
+		})
 		*node = made
 	}
 	p.listener, err = config.Listen(p.server, "test")
@@ -116,6 +129,12 @@ func (p *pair) wantDone(s *stream.Stream, target error) {
 	case <-p.ctx.Done():
 		p.Fatal("the stream has not ended")
 	}
+}
+
+// awaitClosing waits until the server has begun to close the client's peer.
+func (p *pair) awaitClosing() {
+	p.Helper()
+	p.want(p.client.Space("").SendSync(p.ctx, p.peer, 0, nil), sennit.ErrPeerClosed)
 }
 
 // soon gives a context for a call that is meant to wait for ever.

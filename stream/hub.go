@@ -75,7 +75,10 @@ func (h *hub) muxOf(peer *sennit.Peer) *mux {
 	defer h.mu.Unlock()
 	m := h.muxes[peer]
 	if m == nil {
-		m = &mux{hub: h, peer: peer, streams: map[uint64]*Stream{}, tagIn: firstSegmentTag, tagOut: firstSegmentTag}
+		m = &mux{
+			hub: h, peer: peer, room: make(chan struct{}, 1),
+			streams: map[uint64]*Stream{}, tagIn: firstSegmentTag, tagOut: firstSegmentTag,
+		}
 		h.muxes[peer] = m
 		go m.receive()
 	}

@@ -112,7 +112,7 @@ func (c Config) Open(ctx context.Context, node *sennit.Node, peer *sennit.Peer, 
 	case m.queuedControl > maxQueuedControl/2:
 		return nil, fmt.Errorf("%w: the peer has not taken the earlier opens", ErrRefused)
 	case m.opened == 0:
-		m.enqueue(h.space.StartSend(peer, tagHello, nil), true)
+		m.enqueue(queuedFrame{request: h.space.StartNotice(peer, tagHello, nil)})
 	}
 	m.opened++
 	s := m.newStream(m.opened<<1, name, c.limits())

@@ -3,6 +3,7 @@ package stream
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"sync"
 
 	"github.com/sennit-go/sennit"
@@ -12,8 +13,10 @@ const (
 	// An announced segment takes up a place in the other node's buffer until it is read. With no
 	// bound, enough full streams would leave none for the frames of the rest.
 	maxOfferedSegments = 64
-	// Credit bounds the messages that are queued. This bounds the other frames, against a peer that
-	// provokes answers and takes none.
+	// Credit is the peer's word, and adds up over streams, so it cannot bound the frames that the node
+	// has not taken. This does. The peer takes frames whatever its readers do.
+	maxQueuedBytes = 4 << 20
+	// Control frames cannot wait. This bounds them, against a peer that provokes answers and takes none.
 	maxQueuedControl = 1 << 20
 )
 
@@ -21,6 +24,7 @@ const (
 type mux struct {
 	hub  *hub
 	peer *sennit.Peer
+	room chan struct{} // wakes a write that waits for queuedBytes to fall, which then wakes the next
 
 	mu sync.Mutex // guards what follows, and the state of the streams
 	// A key's low bit is set if the other side opened the stream. A frame has its sender's key.
@@ -32,6 +36,7 @@ type mux struct {
 	offeredSegments int
 	scratch         []byte
 	queued          []queuedFrame
+	queuedBytes     int // of messages
 	queuedControl   int
 	err             error
 }
@@ -39,7 +44,7 @@ type mux struct {
 // A queuedFrame is one that the node could not take at once.
 type queuedFrame struct {
 	request sennit.Request
-	control bool
+	cost    int // 0 for a control frame
 }
 
 // send sends a frame whose body is head and then parts. It copies them, and never waits.
@@ -60,26 +65,37 @@ func (m *mux) send(k kind, id uint64, head []byte, parts ...[]byte) error {
 		frame = append(frame, part...)
 	}
 	m.seqOut++
-	request := m.hub.space.StartSend(m.peer, tagFrame, frame)
-	_, done, err := request.Test()
+	var q queuedFrame
+	if k.isMessage() {
+		q = queuedFrame{m.hub.space.StartSend(m.peer, tagFrame, frame), overheadBytes + cap(frame)}
+	} else {
+		q.request = m.hub.space.StartNotice(m.peer, tagFrame, frame)
+	}
+	_, done, err := q.request.Test()
 	if done {
 		m.scratch = frame
 		return err
 	}
 	m.scratch = nil
-	m.enqueue(request, !k.isMessage())
+	m.enqueue(q)
 	return nil
 }
 
 // tell sends a control frame. That fails only if the peer is ending, which receive will learn.
 func (m *mux) tell(k kind, id uint64, head []byte) { _ = m.send(k, id, head) }
 
-func (m *mux) enqueue(request sennit.Request, control bool) {
-	if control {
+func (m *mux) enqueue(q queuedFrame) {
+	if m.queuedBytes += q.cost; q.cost == 0 {
 		m.queuedControl++
 	}
-	if m.queued = append(m.queued, queuedFrame{request, control}); len(m.queued) == 1 {
-		go m.collect(request)
+	if m.queued = append(m.queued, q); len(m.queued) == 1 {
+		go m.collect(q.request)
+	}
+}
+
+func (m *mux) offerRoom() {
+	if m.queuedBytes < maxQueuedBytes {
+		signal(m.room)
 	}
 }
 
@@ -88,9 +104,10 @@ func (m *mux) collect(request sennit.Request) {
 	for {
 		_, _ = request.Wait(context.Background()) // as for tell
 		m.mu.Lock()
-		if m.queued[0].control {
+		if m.queuedBytes -= m.queued[0].cost; m.queued[0].cost == 0 {
 			m.queuedControl--
 		}
+		m.offerRoom()
 		if m.queued = m.queued[1:]; len(m.queued) == 0 {
 			m.queued = nil
 			m.mu.Unlock()
@@ -101,15 +118,19 @@ func (m *mux) collect(request sennit.Request) {
 	}
 }
 
-// end ends every stream. What has arrived stays readable, unless drop is set.
-func (m *mux) end(err error, drop bool) {
+// end ends every stream. What has arrived stays readable, unless the protocol was broken.
+func (m *mux) end(err error) {
 	if m.err != nil {
 		return
 	}
 	m.err = err
+	broken := errors.Is(err, ErrProtocol)
+	if broken {
+		m.tell(kindQuit, 0, nil)
+	}
 	for _, s := range m.streams {
 		s.detach(err)
-		if drop {
+		if broken {
 			s.dropInput(err)
 		}
 		s.end(err, err)

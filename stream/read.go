@@ -92,6 +92,9 @@ func (s *Stream) next(ctx context.Context, buf []byte, into bool) (*inbound, err
 			return nil, err
 		default:
 			s.dropInput(err) // no later message may be read across the gap
+			if errors.Is(err, ErrProtocol) {
+				s.mux.end(err)
+			}
 		}
 	}
 }

@@ -3,6 +3,7 @@ package stream
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/sennit-go/sennit"
 )
@@ -86,8 +87,8 @@ func (s *Stream) CloseWrite() error {
 // writes fail. What was written stays readable there, even if this process then exits.
 //
 // It waits for the other process, but not for its reader. A nil error means that all that was
-// written has reached that process, or that it had closed the stream too. If ctx ends first, only
-// the wait ends.
+// written has reached that process, or that it had closed the stream or the peer, and so wanted no
+// more. If ctx ends first, only the wait ends.
 func (s *Stream) Close(ctx context.Context) error {
 	s.mux.mu.Lock()
 	defer s.mux.mu.Unlock()
@@ -95,6 +96,9 @@ func (s *Stream) Close(ctx context.Context) error {
 		if err := s.await(ctx, s.settled); err != nil {
 			return err
 		}
+	}
+	if errors.Is(s.fate, sennit.ErrPeerClosed) && !errors.Is(s.fate, sennit.ErrClosed) {
+		return nil
 	}
 	return s.fate
 }

@@ -21,7 +21,8 @@ type outbound struct {
 //
 // It does not wait for the other side to read while the unread messages, with this one, fit that
 // side's window. A message of about 64 KiB or more does wait for the other process to take it, and
-// one larger than the window waits for its read.
+// one larger than the window waits for its read. Any write waits while 4 MiB, over all the peer's
+// streams, is still to be taken by the other process.
 //
 // If ctx ends first, the message arrives whole or not at all, and the stream stays usable.
 func (s *Stream) Write(ctx context.Context, parts ...[]byte) error {
@@ -59,17 +60,33 @@ func bulkCost(tableBytes, size int, prepaid bool) int {
 	return overheadBytes + tableBytes
 }
 
-func (s *Stream) spend(ctx context.Context, cost int) error {
-	for s.writeErr == nil {
-		if cost <= s.creditOut {
+// spend waits until a message's frame may be sent.
+func (s *Stream) spend(ctx context.Context, cost int) (err error) {
+	for err == nil && s.writeErr == nil {
+		switch {
+		case cost > s.creditOut:
+			err = s.await(ctx, s.writable)
+		case s.mux.queuedBytes >= maxQueuedBytes:
+			err = s.awaitRoom(ctx)
+		default:
 			s.creditOut -= cost
 			return nil
 		}
-		if err := s.await(ctx, s.writable); err != nil {
-			return err
-		}
 	}
-	return s.writeErr
+	return cmp.Or(err, s.writeErr)
+}
+
+func (s *Stream) awaitRoom(ctx context.Context) (err error) {
+	s.mux.mu.Unlock()
+	select {
+	case <-s.mux.room:
+	case <-s.writable:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	s.mux.mu.Lock()
+	s.mux.offerRoom()
+	return err
 }
 
 func (s *Stream) writeSegments(ctx context.Context, table []byte, size int, segments [][]byte) error {

@@ -1,0 +1,38 @@
+package stream
+
+import (
+	"bytes"
+	"slices"
+	"testing"
+)
+
+// A table that passes the check must describe a message that survives its trip as segments.
+func FuzzTable(f *testing.F) {
+	f.Add([]byte{})
+	f.Add(numbers(0))
+	f.Add(numbers(4, 3, largePartBytes, 0, largePartBytes-1))
+	f.Add(numbers(2, 1<<63, 1<<63))
+	f.Fuzz(func(t *testing.T, body []byte) {
+		const maxBytes = 1 << 20
+		c := cursor{rest: body}
+		size, count := c.table(maxBytes)
+		if c.bad {
+			return
+		}
+		table := body[:len(body)-len(c.rest)]
+		var parts [][]byte
+		for i, n := range lengths(table) {
+			parts = append(parts, bytes.Repeat([]byte{byte(i)}, n))
+		}
+		sent, received := split(parts), allocate(table)
+		if size > maxBytes || len(bytes.Join(parts, nil)) != size || len(sent) != count || len(received) != count {
+			t.Fatalf("%d bytes in %d segments are sent as %d and received as %d", size, count, len(sent), len(received))
+		}
+		for i := range sent {
+			copy(received[i], sent[i])
+		}
+		if count > 0 && !slices.EqualFunc(assemble(appendTable(nil, parts), received), parts, bytes.Equal) {
+			t.Fatal("the parts came back changed")
+		}
+	})
+}
