@@ -71,6 +71,25 @@ func TestFailuresAreTheCallersErrors(t *testing.T) {
 	}
 }
 
+func TestBadHandlersPanicAtOnce(t *testing.T) {
+	server := newRig(t, "tcp", call.Config{}).server
+	for want, add := range map[string]func(){
+		"clashes":     func() { server.Handle("echo", echo) },
+		"1 to 255":    func() { server.Handle("", echo) },
+		"is nil":      func() { server.Handle("new", nil) },
+		"concurrency": func() { server.Handle("new", echo, call.Concurrency(0)) },
+	} {
+		func() {
+			defer func() {
+				if got, _ := recover().(string); !strings.Contains(got, want) {
+					t.Errorf("the panic %q does not say %q", got, want)
+				}
+			}()
+			add()
+		}()
+	}
+}
+
 func TestUndecodableValuesAreMalformed(t *testing.T) {
 	r := newRig(t, "tcp", call.Config{})
 	call.Method[int, int]{Name: "same"}.Handle(r.server, func(_ context.Context, n int) (int, error) { return n, nil })
@@ -266,4 +285,33 @@ func TestAbandonedCallsRunAtMostOnceAndLeaveNothing(t *testing.T) {
 			}
 		}
 	})
+}
+
+// Each client has a window of its own, so only a limit on them all keeps the answers that a server
+// owes within what it will hold. The caller's small buffer makes the server hold them.
+func TestManyClientsLoseNoAnswer(t *testing.T) {
+	r := newRig(t, "tcp", call.Config{})
+	cramped := config("tcp")
+	cramped.BufferBytes = 1 << 20
+	front, idle := newNode(t, cramped), newNode(t, config("tcp")) // idle has no server yet
+	peer, err := front.Dial(r.ctx, idle.Addr())
+	must(t, err)
+	var clients []*call.Client
+	for range call.MaxPeerCalls / call.WindowCalls {
+		client := call.NewClient(front, peer)
+		for range call.WindowCalls {
+			must(t, client.Notify(r.ctx, "missing", nil))
+		}
+		clients = append(clients, client)
+	}
+	extra := call.NewClient(front, peer)
+	wantError(t, extra.Notify(r.ctx, "missing", nil), call.ErrOverloaded)
+	r.sync(t) // another peer is not affected
+
+	must(t, call.NewServer(idle, call.Config{}).Start())
+	for _, client := range clients {
+		wantError(t, client.Flush(r.ctx), call.ErrUnknown)
+	}
+	_, err = extra.Call(r.ctx, "missing", nil)
+	wantError(t, err, call.ErrUnknown)
 }

@@ -57,9 +57,9 @@ func (c *Client) Peer() *sennit.Peer { return c.peer }
 // Call runs the named handler with request, and gives its reply. Both slices are the caller's once
 // it returns. If the peer has never started a server, the call waits for one.
 //
-// The error is an [*Error] if the server answered. Otherwise it matches ctx's error,
-// [sennit.ErrPeerLost], [sennit.ErrPeerClosed] or [sennit.ErrClosed], and the handler may or may
-// not have run.
+// The error is an [*Error] if the server answered, and [ErrOverloaded] if the call could not be
+// sent. Otherwise it matches ctx's error, [sennit.ErrPeerLost], [sennit.ErrPeerClosed] or
+// [sennit.ErrClosed], and the handler may or may not have run.
 func (c *Client) Call(ctx context.Context, name string, request []byte) ([]byte, error) {
 	r, id, err := c.begin(ctx, name)
 	if err != nil {
@@ -144,7 +144,7 @@ func (c *Client) begin(ctx context.Context, name string) (*route, sennit.Tag, er
 			return nil, 0, unanswered(name, c.peer.Err())
 		}
 	}
-	id, ok := ids.take()
+	id, ok := ids.take(c.peer)
 	if !ok {
 		<-r.window
 		return nil, 0, unanswered(name, ErrOverloaded)
@@ -152,8 +152,8 @@ func (c *Client) begin(ctx context.Context, name string) (*route, sennit.Tag, er
 	return r, id, nil
 }
 
-func (r *route) release(id sennit.Tag) {
-	ids.give(id)
+func (c *Client) release(r *route, id sennit.Tag) {
+	ids.give(c.peer, id)
 	<-r.window
 }
 
@@ -195,7 +195,7 @@ func (c *Client) await(ctx context.Context, r *route, id sennit.Tag, buf *scratc
 	if err != nil {
 		return nil, c.abandon(r, id, err)
 	}
-	r.release(id)
+	c.release(r, id)
 	status, data := parseReply(reply)
 	if status != statusOK {
 		return nil, c.answer(r.name, kinds[status], data)
@@ -220,10 +220,10 @@ func (c *Client) abandon(r *route, id sennit.Tag, err error) error {
 // so only the server can say when nothing more will come. Until then the call keeps its place in
 // the window, which bounds these goroutines, and what a stalled server finds when it wakes.
 func (c *Client) settle(r *route, id, kind sennit.Tag) {
-	defer r.release(id)
+	defer c.release(r, id)
 	ctx := context.Background()
 	// If this fails the peer has gone, and the loop ends after what it left here.
-	_ = c.space.Send(ctx, c.peer, kind|id, nil)
+	_, _ = c.space.StartNotice(c.peer, kind|id, nil).Wait(ctx)
 	from := sennit.Match{Peer: c.peer, Tag: kindReply | id, Ignore: kindReply ^ kindSettled}
 	for {
 		m, err := c.space.Claim(ctx, from)

@@ -10,10 +10,11 @@ import (
 )
 
 const (
-	// maxPeerCalls bounds one peer's calls that are queued, running or being answered.
+	// maxPeerCalls bounds a node's unanswered calls to one peer. Both sides enforce it.
 	maxPeerCalls = 16384
-	// maxPeerNotes bounds the refusals and settlements that wait for a peer to take them.
-	maxPeerNotes = 16384
+	// maxPeerNotes bounds the refusals and settlements that wait for a peer to take them. A call has
+	// at most one of each, so only a peer that ignores maxPeerCalls comes near it.
+	maxPeerNotes = 4 * maxPeerCalls
 )
 
 // endpoints has each open node that has had a server.
@@ -46,8 +47,10 @@ type caller struct {
 	lines map[*handler]*line  // those that have jobs
 	spare *line
 	held  int // jobs, including those whose id has been used again
-	notes int
 	gone  bool
+
+	unsentNotes int              // those that the node could not take at once
+	notes       []sennit.Request // of those, the ones that collectNotes has yet to take
 }
 
 func endpointOf(node *sennit.Node) (*endpoint, error) {
@@ -168,20 +171,31 @@ func (e *endpoint) cancel(c *caller, id, kind sennit.Tag) {
 
 // note sends a small message with no waiting. A peer that leaves too many untaken loses the rest.
 func (e *endpoint) note(c *caller, tag sennit.Tag, message []byte) {
-	if c.notes >= maxPeerNotes {
+	if c.unsentNotes >= maxPeerNotes {
 		return
 	}
-	send := e.space.StartSend(c.peer, tag, message)
+	send := e.space.StartNotice(c.peer, tag, message)
 	if _, done, _ := send.Test(); done { // it fails only if the peer has gone
 		return
 	}
-	c.notes++
-	go func() {
-		_, _ = send.Wait(context.Background())
+	c.notes = append(c.notes, send)
+	if c.unsentNotes++; c.unsentNotes == 1 {
+		go e.collectNotes(c)
+	}
+}
+
+// collectNotes runs only while there are some. It takes them in batches, to keep up with the reader.
+func (e *endpoint) collectNotes(c *caller) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for c.unsentNotes > 0 {
+		batch := c.notes
+		c.notes = nil
+		e.mu.Unlock()
+		_ = sennit.WaitAll(context.Background(), batch)
 		e.mu.Lock()
-		defer e.mu.Unlock()
-		c.notes--
-	}()
+		c.unsentNotes -= len(batch)
+	}
 }
 
 func (e *endpoint) caller(peer *sennit.Peer) *caller {

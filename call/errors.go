@@ -22,8 +22,8 @@ var (
 	// ErrShutdown means that the server has shut down, and the call did not run. The error also
 	// matches [sennit.ErrPeerClosed], as does that of a call to a node that has closed.
 	ErrShutdown = errors.New("the server has shut down")
-	// ErrOverloaded means that the server holds as many of this node's calls as it will. The call
-	// did not run.
+	// ErrOverloaded means that this node has 16,384 unanswered calls to the peer, over all its
+	// clients and names. The call did not run.
 	ErrOverloaded = errors.New("too many calls from this node")
 	// ErrTooLarge means that the request is over [Config.MaxRequestBytes], and did not run, or that
 	// the reply is over [Client.MaxReplyBytes].

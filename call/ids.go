@@ -8,30 +8,38 @@ import (
 
 // ids are shared by all clients, because several may call one peer. An id is given back only when
 // nothing more can arrive for it.
-var ids idPool
+var ids = idPool{taken: map[*sennit.Peer]int{}}
 
 type idPool struct {
-	mu   sync.Mutex
-	free []sennit.Tag
-	next sennit.Tag
+	mu    sync.Mutex
+	free  []sennit.Tag
+	next  sennit.Tag
+	taken map[*sennit.Peer]int
 }
 
-func (p *idPool) take() (id sennit.Tag, ok bool) {
+func (p *idPool) take(peer *sennit.Peer) (id sennit.Tag, ok bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if last := len(p.free) - 1; last >= 0 {
-		id, p.free = p.free[last], p.free[:last]
-		return id, true
-	}
-	if p.next > idMask {
+	switch last := len(p.free) - 1; {
+	case p.taken[peer] == maxPeerCalls:
 		return 0, false
+	case last >= 0:
+		id, p.free = p.free[last], p.free[:last]
+	case p.next > idMask:
+		return 0, false
+	default:
+		id = p.next
+		p.next++
 	}
-	p.next++
-	return p.next - 1, true
+	p.taken[peer]++
+	return id, true
 }
 
-func (p *idPool) give(id sennit.Tag) {
+func (p *idPool) give(peer *sennit.Peer, id sennit.Tag) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.free = append(p.free, id)
+	if p.taken[peer]--; p.taken[peer] == 0 {
+		delete(p.taken, peer)
+	}
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"runtime/debug"
 	"time"
+
+	"github.com/sennit-go/sennit"
 )
 
 // run runs a job and answers it, without the lock. It reports whether this goroutine is the reader.
@@ -94,7 +96,12 @@ func (e *endpoint) finish(j *job, result status, data []byte, took time.Duration
 
 func (e *endpoint) answer(j *job, result status, data []byte) {
 	l := j.line
-	send := e.space.StartSendParts(l.caller.peer, kindReply|j.id, result.bytes(), data)
+	var send sennit.Request
+	if j.oneWay { // its sender is free to leave
+		send = e.space.StartNotice(l.caller.peer, kindReply|j.id, append([]byte{byte(result)}, data...))
+	} else {
+		send = e.space.StartSendParts(l.caller.peer, kindReply|j.id, result.bytes(), data)
+	}
 	if _, done, _ := send.Test(); done { // it fails only if the peer has gone
 		e.retire(j)
 		return

@@ -74,11 +74,14 @@ func NewServer(node *sennit.Node, config Config) *Server {
 	return &Server{node: node, config: config, handlers: map[sennit.Tag]*handler{}}
 }
 
-// Handle adds a handler, before or after [Server.Start]. It panics if the name is taken, or does
-// not have 1 to 255 bytes.
+// Handle adds a handler, before or after [Server.Start]. It panics if serve is nil, or if the name
+// is taken or does not have 1 to 255 bytes.
 func (s *Server) Handle(name string, serve Handler, options ...Option) {
 	if err := checkName(name); err != nil {
 		panic("call: " + err.Error())
+	}
+	if serve == nil {
+		panic(fmt.Sprintf("call: the handler %q is nil", name))
 	}
 	h := &handler{server: s, name: name, serve: serve, limit: defaultConcurrency}
 	for _, option := range options {

@@ -111,3 +111,25 @@ func TestLeavingAfterMessagesIsQuiet(t *testing.T) {
 		must(t, errors.Join(r.server.Shutdown(r.ctx), r.back.Close(r.ctx)))
 	})
 }
+
+// The server still has answers to send when both close. Nobody wants them, so that is no loss.
+func TestUnsentRefusalsAreNoLoss(t *testing.T) {
+	r := newRig(t, "tcp", call.Config{})
+	cramped := config("tcp")
+	cramped.BufferBytes = 1 << 20
+	r.front = newNode(t, cramped)
+	peer, err := r.front.Dial(r.ctx, r.back.Addr())
+	must(t, err)
+	r.client = call.NewClient(r.front, peer)
+	g := r.gate("gate")
+	for i := range 5000 {
+		r.raw(t, "missing", rawID+i, call.AppendHeader(nil, 0, "missing"))
+	}
+	must(t, r.client.Notify(r.ctx, "gate", nil))
+	take(t, g.entered)
+	close(g.open)
+	closed := make(chan error, 1)
+	go func() { closed <- r.back.Close(r.ctx) }()
+	wantError(t, r.front.Space("").SendSync(r.ctx, peer, 0, nil), sennit.ErrPeerClosed) // so it has begun
+	must(t, errors.Join(r.front.Close(r.ctx), take(t, closed)))
+}
