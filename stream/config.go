@@ -9,6 +9,9 @@ import (
 // MaxParts is the most parts that a message may have.
 const MaxParts = 8192
 
+// LargePartBytes is the size from which a part has a segment, and so an allocation, of its own.
+const LargePartBytes = 64 << 10
+
 const (
 	maxNameBytes     = 255
 	leastWindowBytes = 128 << 10
@@ -36,7 +39,25 @@ type Config struct {
 	// MaxStreams makes a listener refuse a peer that has this many streams open to the node, under
 	// any name. The default is 65,536.
 	MaxStreams int
+
+	// Allocator gives the memory that large parts are received into. The default is Go's heap.
+	Allocator Allocator
 }
+
+// Allocator gives the memory for each part of [LargePartBytes] or more, as to a program in another
+// language. Its methods are called from any goroutine, and must neither wait nor use a stream.
+type Allocator interface {
+	// Allocate gives n bytes, which need not be zero. An error fails the stream's reads, from that
+	// message on.
+	Allocate(n int) ([]byte, error)
+	// Free takes back a part that no read will give. Those that [Stream.Read] gives are its caller's.
+	Free(part []byte)
+}
+
+type heap struct{}
+
+func (heap) Allocate(n int) ([]byte, error) { return make([]byte, n), nil }
+func (heap) Free([]byte)                    {}
 
 // limits are what a reader tells the writer at the other end.
 type limits struct{ windowBytes, messageBytes int }
@@ -66,6 +87,9 @@ func (c Config) settle(name string) (Config, error) {
 		if *f.value = cmp.Or(*f.value, f.usual); *f.value < f.least || *f.value > f.most {
 			return c, fmt.Errorf("%s is %d, and must be from %d to %d", f.name, *f.value, f.least, f.most)
 		}
+	}
+	if c.Allocator == nil {
+		c.Allocator = heap{}
 	}
 	return c, nil
 }

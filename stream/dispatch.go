@@ -96,7 +96,7 @@ func (m *mux) onOpen(id uint64, body cursor) error {
 	case len(l.backlog) == cap(l.backlog):
 		m.tell(kindRefuse, id, numbers(backlogFull))
 	default:
-		s := m.newStream(id, l.name, l.config.limits())
+		s := m.newStream(id, l.name, l.config)
 		s.establish(theirs)
 		m.tell(kindAccept, id, s.ours.encode())
 		l.backlog <- s
@@ -106,7 +106,7 @@ func (m *mux) onOpen(id uint64, body cursor) error {
 
 func (s *Stream) onMessage(k kind, body cursor) error {
 	m := s.mux
-	in := &inbound{kind: k, cost: overheadBytes + len(body.rest)}
+	in := &inbound{kind: k, allocator: s.allocator, cost: overheadBytes + len(body.rest)}
 	table := body.rest
 	in.size, in.segmentCount = body.table(s.ours.messageBytes)
 	tableBytes := len(table) - len(body.rest)
@@ -136,7 +136,7 @@ func (s *Stream) onMessage(k kind, body cursor) error {
 	case kindInline:
 		in.segments = [][]byte{kept[tableBytes:]}
 	case kindPrepaid:
-		s.startReceiving(in, allocate(in.table))
+		s.startReceiving(in)
 	}
 	s.input = append(s.input, in)
 	signal(s.readable)

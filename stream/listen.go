@@ -115,7 +115,7 @@ func (c Config) Open(ctx context.Context, node *sennit.Node, peer *sennit.Peer, 
 		m.enqueue(queuedFrame{request: h.space.StartNotice(peer, tagHello, nil)})
 	}
 	m.opened++
-	s := m.newStream(m.opened<<1, name, c.limits())
+	s := m.newStream(m.opened<<1, name, c)
 	err = m.send(kindOpen, s.id, s.ours.encode(), []byte(name))
 	for err == nil && !s.established {
 		if err = s.err; err == nil {

@@ -15,6 +15,10 @@ type inbound struct {
 	tag          sennit.Tag
 	segmentCount int
 
+	allocator Allocator
+	allocated int   // how many of the segments, from the first, are the allocator's
+	err       error // its failure
+
 	segments [][]byte
 	requests []sennit.Request // for the last of the segments, which have yet to arrive
 	// While interrupt is set, the segments and requests belong to a read that has released the lock.
@@ -50,6 +54,7 @@ func (s *Stream) ReadInto(ctx context.Context, buf []byte) (int, error) {
 		for _, part := range assemble(in.table, in.segments) {
 			buf = buf[copy(buf, part):]
 		}
+		in.free()
 	}
 	return in.size, nil
 }
@@ -113,9 +118,11 @@ func (s *Stream) refund(cost int) {
 	}
 }
 
-func (s *Stream) startReceiving(in *inbound, segments [][]byte) {
-	in.segments = segments
-	for i, segment := range segments {
+func (s *Stream) startReceiving(in *inbound) {
+	if in.err = in.allocate(); in.err != nil {
+		return
+	}
+	for i, segment := range in.segments {
 		from := sennit.Match{Peer: s.mux.peer, Tag: in.tag + sennit.Tag(i)}
 		in.requests = append(in.requests, s.mux.hub.space.StartRecv(from, segment))
 	}
@@ -130,16 +137,16 @@ func (s *Stream) complete(ctx context.Context, in *inbound, buf []byte) (err err
 	in.interrupt = interrupt
 	s.mux.mu.Unlock()
 
-	fresh := in.segments == nil
+	fresh := in.segments == nil && in.err == nil
 	direct := fresh && buf != nil && in.kind == kindOffered && in.segmentCount == 1
 	if direct {
 		info, recvErr := s.mux.hub.space.Recv(wait, sennit.Match{Peer: s.mux.peer, Tag: in.tag}, buf[:in.size])
 		err = checkSegment(info, recvErr, in.size)
 	} else {
 		if fresh {
-			s.startReceiving(in, allocate(in.table))
+			s.startReceiving(in)
 		}
-		if fresh && in.kind == kindHeld {
+		if fresh && in.kind == kindHeld && in.err == nil {
 			s.fetch(in)
 		}
 		err = in.collect(wait)
@@ -165,7 +172,7 @@ func (in *inbound) collect(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return in.err
 }
 
 func checkSegment(info sennit.Info, err error, size int) error {
@@ -186,4 +193,5 @@ func (in *inbound) drop() {
 		_, _ = r.Abandon()
 	}
 	in.requests = nil
+	in.free()
 }

@@ -16,6 +16,8 @@ type Stream struct {
 	name string
 	ours limits
 
+	allocator Allocator
+
 	readTurn, writeTurn chan struct{} // full while a call has the turn
 	readable, writable  chan struct{} // wake the call that has the turn
 	done                chan struct{}
@@ -40,9 +42,9 @@ type Stream struct {
 	settled  chan struct{} // made by Close, and closed by detach
 }
 
-func (m *mux) newStream(id uint64, name string, ours limits) *Stream {
+func (m *mux) newStream(id uint64, name string, c Config) *Stream {
 	s := &Stream{
-		mux: m, id: id, name: name, ours: ours, creditIn: ours.credit(),
+		mux: m, id: id, name: name, ours: c.limits(), creditIn: c.limits().credit(), allocator: c.Allocator,
 		readTurn: make(chan struct{}, 1), writeTurn: make(chan struct{}, 1),
 		readable: make(chan struct{}, 1), writable: make(chan struct{}, 1),
 		done: make(chan struct{}),

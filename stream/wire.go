@@ -21,8 +21,6 @@ const (
 	headerBytes   = 1 + 4 + 8 // kind, sequence number, stream
 	maxFrameBytes = 64 << 10
 	maxBodyBytes  = maxFrameBytes - headerBytes
-	// A part of this size has a segment, and so an allocation, of its own.
-	largePartBytes = 64 << 10
 	// What a message costs beyond its bytes, so that the window bounds empty ones too.
 	overheadBytes = 128
 )
@@ -101,7 +99,7 @@ func (c *cursor) table(maxBytes int) (size, segments int) {
 	small := 0
 	for range c.within(0, MaxParts) {
 		n := c.within(0, maxBytes-size)
-		if size += n; n >= largePartBytes {
+		if size += n; n >= LargePartBytes {
 			segments++
 		} else {
 			small += n
@@ -126,7 +124,7 @@ func lengths(table []byte) []int {
 func split(parts [][]byte) (segments [][]byte) {
 	var small []byte
 	for _, part := range parts {
-		if len(part) >= largePartBytes {
+		if len(part) >= LargePartBytes {
 			segments = append(segments, part)
 		} else {
 			small = append(small, part...)
@@ -138,19 +136,32 @@ func split(parts [][]byte) (segments [][]byte) {
 	return segments
 }
 
-func allocate(table []byte) (segments [][]byte) {
+// allocate makes the segments, or those before the allocator's failure.
+func (in *inbound) allocate() error {
 	small := 0
-	for _, n := range lengths(table) {
-		if n >= largePartBytes {
-			segments = append(segments, make([]byte, n))
-		} else {
+	for _, n := range lengths(in.table) {
+		if n < LargePartBytes {
 			small += n
+			continue
 		}
+		segment, err := in.allocator.Allocate(n)
+		if err != nil {
+			return err
+		}
+		in.segments = append(in.segments, segment)
+		in.allocated++
 	}
 	if small > 0 {
-		segments = append(segments, make([]byte, small))
+		in.segments = append(in.segments, make([]byte, small))
 	}
-	return segments
+	return nil
+}
+
+func (in *inbound) free() {
+	for _, segment := range in.segments[:in.allocated] {
+		in.allocator.Free(segment)
+	}
+	in.allocated = 0
 }
 
 // assemble cuts the small parts from the last segment. An inline payload serves as that.
@@ -159,7 +170,7 @@ func assemble(table []byte, segments [][]byte) [][]byte {
 	parts, small := make([][]byte, c.number()), segments[len(segments)-1]
 	for i := range parts {
 		switch n := c.number(); {
-		case n >= largePartBytes:
+		case n >= LargePartBytes:
 			parts[i], segments = segments[0], segments[1:]
 		case n > 0:
 			parts[i], small = small[:n:n], small[n:]

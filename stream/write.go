@@ -26,15 +26,9 @@ type outbound struct {
 //
 // If ctx ends first, the message arrives whole or not at all, and the stream stays usable.
 func (s *Stream) Write(ctx context.Context, parts ...[]byte) error {
-	size := 0
-	for _, part := range parts {
-		size += len(part)
-	}
-	if len(parts) > MaxParts {
-		return fmt.Errorf("%w: %d parts, and the most is %d", ErrTooLarge, len(parts), MaxParts)
-	}
-	if size > s.theirs.messageBytes {
-		return fmt.Errorf("%w: %d bytes, and the other side's MaxMessageBytes is %d", ErrTooLarge, size, s.theirs.messageBytes)
+	size, err := s.measure(parts)
+	if err != nil {
+		return err
 	}
 	if err := takeTurn(ctx, s.writeTurn); err != nil {
 		return err
@@ -50,6 +44,38 @@ func (s *Stream) Write(ctx context.Context, parts ...[]byte) error {
 		return err
 	}
 	return s.mux.send(kindInline, s.id, table, parts...)
+}
+
+// TryWrite is [Stream.Write] with no waiting. It sends nothing, and reports false, unless the message
+// is under about 64 KiB, the window has room for it, and no other write is in progress.
+func (s *Stream) TryWrite(parts ...[]byte) (sent bool, err error) {
+	size, err := s.measure(parts)
+	if err != nil {
+		return false, err
+	}
+	table := appendTable(make([]byte, 0, 32), parts)
+	cost := overheadBytes + len(table) + size
+	s.mux.mu.Lock()
+	defer s.mux.mu.Unlock()
+	if s.writeErr != nil || len(s.writeTurn) > 0 || len(table)+size > maxBodyBytes || cost > s.creditOut {
+		return false, s.writeErr
+	}
+	s.creditOut -= cost
+	err = s.mux.send(kindInline, s.id, table, parts...)
+	return err == nil, err
+}
+
+func (s *Stream) measure(parts [][]byte) (size int, err error) {
+	for _, part := range parts {
+		size += len(part)
+	}
+	if len(parts) > MaxParts {
+		return 0, fmt.Errorf("%w: %d parts, and the most is %d", ErrTooLarge, len(parts), MaxParts)
+	}
+	if size > s.theirs.messageBytes {
+		return 0, fmt.Errorf("%w: %d bytes, and the other side's MaxMessageBytes is %d", ErrTooLarge, size, s.theirs.messageBytes)
+	}
+	return size, nil
 }
 
 // bulkCost is the credit that a message takes if it is not inline.
