@@ -10,7 +10,7 @@ import (
 func FuzzTable(f *testing.F) {
 	f.Add([]byte{})
 	f.Add(numbers(0))
-	f.Add(numbers(4, 3, largePartBytes, 0, largePartBytes-1))
+	f.Add(numbers(4, 3, LargePartBytes, 0, LargePartBytes-1))
 	f.Add(numbers(2, 1<<63, 1<<63))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		const maxBytes = 1 << 20
@@ -24,7 +24,11 @@ func FuzzTable(f *testing.F) {
 		for i, n := range lengths(table) {
 			parts = append(parts, bytes.Repeat([]byte{byte(i)}, n))
 		}
-		sent, received := split(parts), allocate(table)
+		in := inbound{table: table, allocator: heap{}}
+		if err := in.allocate(); err != nil {
+			t.Fatal(err)
+		}
+		sent, received := split(parts), in.segments
 		if size > maxBytes || len(bytes.Join(parts, nil)) != size || len(sent) != count || len(received) != count {
 			t.Fatalf("%d bytes in %d segments are sent as %d and received as %d", size, count, len(sent), len(received))
 		}

@@ -116,7 +116,8 @@ func TestWindowIsNotTakenOnTrust(t *testing.T) {
 	p := newPair(t, sennit.Config{BufferBytes: 1 << 20}, small)
 	m := p.mock(1 << 30)
 	payload, written := make([]byte, 60_000), 0
-	for ; m.far.Write(p.soon(), payload) == nil; written += len(payload) {
+	try := func() bool { return must(m.far.TryWrite(payload)) }
+	for ; try() || m.far.Write(p.soon(), payload) == nil; written += len(payload) {
 		if written > 16<<20 {
 			t.Fatal("it holds whatever a peer that takes nothing has given credit for")
 		}

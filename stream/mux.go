@@ -93,8 +93,10 @@ func (m *mux) enqueue(q queuedFrame) {
 	}
 }
 
+func (m *mux) full() bool { return m.queuedBytes >= maxQueuedBytes }
+
 func (m *mux) offerRoom() {
-	if m.queuedBytes < maxQueuedBytes {
+	if !m.full() {
 		signal(m.room)
 	}
 }

@@ -47,7 +47,7 @@ func (s *Stream) Write(ctx context.Context, parts ...[]byte) error {
 }
 
 // TryWrite is [Stream.Write] with no waiting. It sends nothing, and reports false, unless the message
-// is under about 64 KiB, the window has room for it, and no other write is in progress.
+// is under about 64 KiB, there is room for it, and no other write is in progress.
 func (s *Stream) TryWrite(parts ...[]byte) (sent bool, err error) {
 	size, err := s.measure(parts)
 	if err != nil {
@@ -57,7 +57,8 @@ func (s *Stream) TryWrite(parts ...[]byte) (sent bool, err error) {
 	cost := overheadBytes + len(table) + size
 	s.mux.mu.Lock()
 	defer s.mux.mu.Unlock()
-	if s.writeErr != nil || len(s.writeTurn) > 0 || len(table)+size > maxBodyBytes || cost > s.creditOut {
+	waits := len(s.writeTurn) > 0 || len(table)+size > maxBodyBytes || cost > s.creditOut || s.mux.full()
+	if waits || s.writeErr != nil {
 		return false, s.writeErr
 	}
 	s.creditOut -= cost
@@ -92,7 +93,7 @@ func (s *Stream) spend(ctx context.Context, cost int) (err error) {
 		switch {
 		case cost > s.creditOut:
 			err = s.await(ctx, s.writable)
-		case s.mux.queuedBytes >= maxQueuedBytes:
+		case s.mux.full():
 			err = s.awaitRoom(ctx)
 		default:
 			s.creditOut -= cost
