@@ -37,6 +37,7 @@ type endpoint struct {
 	started bool
 	callers map[*sennit.Peer]*caller
 	relief  relief
+	cutoff  cutoff
 }
 
 // A caller is a peer, as the server sees it.
@@ -63,6 +64,7 @@ func endpointOf(node *sennit.Node) (*endpoint, error) {
 	e := endpoints.of[node]
 	if e == nil {
 		e = &endpoint{node: node, space: space, callers: map[*sennit.Peer]*caller{}}
+		e.cutoff.arm()
 		endpoints.of[node] = e
 	}
 	return e, nil
@@ -71,8 +73,11 @@ func endpointOf(node *sennit.Node) (*endpoint, error) {
 // read is the reader, until the node closes or another goroutine takes the role.
 func (e *endpoint) read() {
 	for {
-		m, err := e.space.Claim(context.Background(), toServer)
-		if err != nil {
+		m, err := e.space.Claim(e.cutoff.due, toServer)
+		if err != nil && e.cutoff.due.Err() != nil {
+			e.cutOff()
+			continue
+		} else if err != nil {
 			e.close(err)
 			return
 		}
@@ -94,6 +99,8 @@ func (e *endpoint) close(cause error) {
 	endpoints.Unlock()
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.server = nil
+	close(e.cutoff.done) // for good, as there is no reader any more
 	e.stopAll(statusShutdown, cause, func(*job) bool { return true })
 }
 

@@ -129,9 +129,9 @@ func (s *Server) Start() error {
 	return nil
 }
 
-// Shutdown refuses new calls, with [ErrShutdown], and waits for those that are running or queued.
-// A nil error means that their replies have been sent; closing the node then loses none of them.
-// The node and its peers stay open.
+// Shutdown refuses new calls, with [ErrShutdown], and waits for all those that have reached the
+// node. A nil error means that their replies have been sent; closing the node then loses none of
+// them. The node and its peers stay open.
 //
 // If ctx ends first, Shutdown refuses the queued calls too, cancels the running ones, and returns
 // without waiting for them. A handler that calls it would wait for itself: use another goroutine.
@@ -143,10 +143,9 @@ func (s *Server) Shutdown(ctx context.Context) error {
 		return nil
 	}
 	e.mu.Lock()
-	if e.server == s {
-		e.server = nil
+	if s.shutdowns++; e.server == s {
+		e.stopIntake(ctx)
 	}
-	s.shutdowns++
 	empty := s.jobs.empty()
 	e.mu.Unlock()
 

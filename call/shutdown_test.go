@@ -1,6 +1,7 @@
 package call_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"testing"
@@ -132,4 +133,43 @@ func TestUnsentRefusalsAreNoLoss(t *testing.T) {
 	go func() { closed <- r.back.Close(r.ctx) }()
 	wantError(t, r.front.Space("").SendSync(r.ctx, peer, 0, nil), sennit.ErrPeerClosed) // so it has begun
 	must(t, errors.Join(r.front.Close(r.ctx), take(t, closed)))
+}
+
+// The messages have all reached the node, and the server has had no time to look at them.
+func TestShutdownRunsWhatHasArrived(t *testing.T) {
+	for _, transport := range transports {
+		t.Run(transport, func(t *testing.T) {
+			r := &rig{ctx: bounded(t), transport: transport, back: newNode(t, config(transport))}
+			node, client := r.dial(t)
+			var sent, got []byte
+			for i := range call.WindowCalls {
+				sent = append(sent, byte(i))
+				must(t, client.Notify(r.ctx, "add", sent[i:]))
+			}
+			must(t, node.Close(r.ctx))
+
+			server := call.NewServer(r.back, call.Config{})
+			server.Handle("add", func(_ context.Context, b []byte) ([]byte, error) {
+				got = append(got, b...)
+				return nil, nil
+			}, call.Serial())
+			must(t, server.Start())
+			must(t, errors.Join(server.Shutdown(r.ctx), r.back.Close(r.ctx)))
+			if !bytes.Equal(got, sent) {
+				t.Errorf("of %d messages, these ran: %v", len(sent), got)
+			}
+		})
+	}
+}
+
+func TestShutdownRacesWithItselfAndClose(t *testing.T) {
+	for range 50 {
+		r := newRig(t, "tcp", call.Config{})
+		r.sync(t)
+		results := make(chan error, 3)
+		for _, end := range []func(context.Context) error{r.server.Shutdown, r.back.Close, r.server.Shutdown} {
+			go func() { results <- end(r.ctx) }()
+		}
+		must(t, errors.Join(take(t, results), take(t, results), take(t, results), r.server.Shutdown(r.ctx)))
+	}
 }
