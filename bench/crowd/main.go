@@ -1,0 +1,69 @@
+// Command crowd measures a node that is not alone with its peer: the latency of one active peer among
+// many idle ones, and the rate of many goroutines that share one peer. It needs two descriptors for
+// each idle peer in one process, and about eight in another.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+	"text/tabwriter"
+
+	"github.com/sennit-go/sennit/internal/measure"
+)
+
+type options struct{ idle, goroutines, rounds int }
+
+func main() {
+	var o options
+	flag.IntVar(&o.idle, "idle", 500, "peers that only stay connected")
+	flag.IntVar(&o.goroutines, "goroutines", 64, "that share the active peer")
+	flag.IntVar(&o.rounds, "rounds", 5, "of each measurement")
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	run := o.run
+	if flag.Arg(0) == childCommand {
+		run = child
+	}
+	err := run(ctx)
+	if stop(); err != nil {
+		fmt.Fprintln(os.Stderr, "crowd:", err)
+		os.Exit(1)
+	}
+}
+
+func (o options) run(ctx context.Context) error {
+	if min(o.idle, o.goroutines, o.rounds) < 1 {
+		return fmt.Errorf("-idle, -goroutines and -rounds are %d, %d and %d, but must be at least 1", o.idle, o.goroutines, o.rounds)
+	}
+	scenes := []struct {
+		name string
+		scene
+	}{
+		{"alone", scene{Goroutines: 1}},
+		{fmt.Sprintf("among %d idle peers", o.idle), scene{Goroutines: 1, Idle: o.idle}},
+		{fmt.Sprintf("%d goroutines", o.goroutines), scene{Goroutines: o.goroutines}},
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
+	fmt.Fprintln(table, "transport\tpeer\tµs a message\tover alone\t")
+	for _, transport := range []string{"shm", "tcp"} {
+		times, ratios := make([][]float64, len(scenes)), make([][]float64, len(scenes))
+		for round := range o.rounds {
+			for i, s := range scenes {
+				seconds, err := s.measure(ctx, transport)
+				if err != nil {
+					return fmt.Errorf("%s over %s: %w", s.name, transport, err)
+				}
+				times[i] = append(times[i], seconds)
+				ratios[i] = append(ratios[i], seconds/times[0][round])
+			}
+		}
+		for i, s := range scenes {
+			fmt.Fprintf(table, "%s\t%s\t%.3f\t%.2f\t\n", transport, s.name, 1e6*measure.Median(times[i]), measure.Median(ratios[i]))
+		}
+	}
+	return table.Flush()
+}
