@@ -20,16 +20,21 @@ type Match struct {
 // AnyTag, as [Match.Ignore], matches every tag.
 const AnyTag = ^Tag(0)
 
-// start needs the lock.
-func (s *Space) start(kind proto.Kind, from Match, buf []byte, limit int) *proto.Op {
+// selector reports false if from names another node's peer.
+func (s *Space) selector(from Match) (_ proto.Selector, ok bool) {
 	selector := proto.Selector{Tag: uint64(from.Tag), Ignore: uint64(from.Ignore)}
 	if from.Peer != nil {
-		if from.Peer.node != s.node {
-			return s.node.core.Failed(errForeignPeer)
-		}
 		selector.Session = from.Peer.session
 	}
-	return s.space.StartRecv(kind, selector, buf, limit)
+	return selector, from.Peer == nil || from.Peer.node == s.node
+}
+
+// start needs the lock.
+func (s *Space) start(kind proto.Kind, from Match, buf []byte, limit int) *proto.Op {
+	if selector, ok := s.selector(from); ok {
+		return s.space.StartRecv(kind, selector, buf, limit)
+	}
+	return s.node.core.Failed(errForeignPeer)
 }
 
 // Recv is [Peer.Recv] in this space, with any match.
@@ -63,6 +68,22 @@ func (s *Space) StartRecv(from Match, buf []byte) Request {
 		}
 	}
 	return n.started(s.start(proto.Recv, from, buf, len(buf)))
+}
+
+// StartView is [Space.StartRecv] for a message that is read once, as by a sum. It saves a copy: use
+// is shown the message where it lies, or else in buf, and then the request succeeds. If the request
+// fails, use has not been called.
+//
+// use runs on any goroutine, and the whole node waits for it. It must not block, panic or call the
+// node, nor change the bytes or keep them. They may be unaligned, and a faulty peer can change them
+// while they are read.
+func (s *Space) StartView(from Match, buf []byte, use func(message []byte)) Request {
+	n := s.node
+	n.engine.Lock()
+	if selector, ok := s.selector(from); ok {
+		return n.started(s.space.StartView(selector, buf, use))
+	}
+	return n.started(n.core.Failed(errForeignPeer))
 }
 
 // RecvNew receives a message into a new slice. One longer than maxBytes fails it with

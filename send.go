@@ -20,7 +20,7 @@ func (s *Space) Send(ctx context.Context, to *Peer, tag Tag, buf []byte) error {
 	}
 	n := s.node
 	if n.engine.Lock(); s.space.TrySend(to.session, uint64(tag), buf) {
-		if n.core.Dirty() && to.session.Gather(sendsBeforeGathering) {
+		if n.core.Dirty() && to.session.Gather(sendsBeforeGathering, len(buf)) {
 			n.engine.Settle()
 		} else {
 			n.engine.Leave(n.core.Pending())
@@ -111,7 +111,7 @@ func (s *Space) startSend(to *Peer, kind proto.Kind, tag Tag, buf []byte, parts 
 
 func (n *Node) startedSend(op *proto.Op) Request {
 	r := Request{node: n, op: op, generation: op.Generation}
-	gathered := n.core.Dirty() && op.Session.Gather(startsBeforeGathering)
+	gathered := n.core.Dirty() && op.Session.Gather(startsBeforeGathering, op.Len)
 	n.engine.Leave(gathered || n.core.Pending())
 	return r
 }

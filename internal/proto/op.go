@@ -17,6 +17,7 @@ const (
 	Recv
 	Peek  // reports a message and leaves it
 	Claim // takes a message, to be received later
+	View  // is Recv, but shows the message to Op.use, and copies it only if it has to
 	flush
 	ping
 )
@@ -63,6 +64,7 @@ type Op struct {
 	buf     []byte
 	space   *Space
 	receive match.Receive[Op]
+	use     func([]byte)
 
 	parts   [][]byte // a gathered send has these in place of buf
 	lane    *lane
@@ -83,6 +85,18 @@ func (op *Op) Done() bool { return op.state == done }
 
 // Succeeded reports whether the operation has completed with no error.
 func (op *Op) Succeeded() bool { return op.state == done && op.Err == nil }
+
+// receives reports whether the operation takes a message's payload.
+func (op *Op) receives() bool { return op.kind == Recv || op.kind == View }
+
+// deliver gives a receive the whole of its message.
+func (op *Op) deliver(payload []byte) {
+	if op.use != nil {
+		op.use(payload)
+	} else {
+		copy(op.buf, payload)
+	}
+}
 
 // Claimed gives the message that a Claim took.
 func (op *Op) Claimed() *Message { return op.message }
@@ -180,7 +194,7 @@ func (c *Core) begin(op *Op, state opState) {
 // complete ends an operation that has begun and is in no list.
 func (c *Core) complete(op *Op, err error) {
 	c.pending--
-	op.state, op.buf, op.space, op.Err = done, nil, nil, err
+	op.state, op.buf, op.use, op.space, op.Err = done, nil, nil, nil, err
 	op.notify()
 }
 

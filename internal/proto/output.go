@@ -16,6 +16,7 @@ const (
 
 	burstGap    = 10 * time.Microsecond // a send this soon after a write is part of a burst
 	gatherBytes = 64 << 10
+	gatherCount = 8 // messages, if they come to more than gatherBytes
 )
 
 // touch says that the session has something to write, or to reconsider.
@@ -152,11 +153,12 @@ type burst struct {
 	gathering bool
 }
 
-// Gather is Flush for the end of a send. From the after'th send of a burst on a stream link, it
+// Gather is Flush for the end of a send of n bytes. From the after'th send of a burst on a stream link, it
 // leaves the writing to the link's next Poll, and reports true.
-func (s *Session) Gather(after int) bool {
+func (s *Session) Gather(after, n int) bool {
 	c, b := s.core, &s.burst
-	if l := s.primary; s.ring == nil && l != nil && s.due.Empty() && l.unwritten() < gatherBytes {
+	most := max(gatherBytes, gatherCount*min(n, s.eagerLimit))
+	if l := s.primary; s.ring == nil && l != nil && s.due.Empty() && l.unwritten() < most {
 		if !b.gathering && b.count >= after && c.now()-b.last < burstGap {
 			b.gathering = true
 		}

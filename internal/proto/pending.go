@@ -27,7 +27,7 @@ type Pending struct {
 }
 
 var (
-	kindNames  = [...]string{Send: "send", SyncSend: "send", Recv: "receive", Peek: "peek", Claim: "claim", flush: "flush", ping: "ping"}
+	kindNames  = [...]string{Send: "send", SyncSend: "send", Recv: "receive", View: "receive", Peek: "peek", Claim: "claim", flush: "flush", ping: "ping"}
 	stateNames = [...]string{queued: "queued", announced: "announced", posted: "posted", pulling: "moving", waiting: "waiting"}
 )
 

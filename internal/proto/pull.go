@@ -90,6 +90,9 @@ func (s *Session) finishPull(op *Op) {
 	s.stats.MessagesReceived++
 	s.stats.BytesReceived += uint64(m.size)
 	s.control(wire.Header{Kind: wire.Done, Tag: m.id})
+	if op.use != nil {
+		op.use(op.buf[:m.size])
+	}
 	s.endPull(op, nil)
 	s.core.release(m)
 }

@@ -38,8 +38,18 @@ type Selector struct {
 // StartRecv starts an operation of kind Recv, Peek or Claim. A message longer than limit fails it,
 // and stays receivable. For Recv, limit is len(buf).
 func (sp *Space) StartRecv(kind Kind, from Selector, buf []byte, limit int) *Op {
+	return sp.post(sp.core.newOp(kind, from.Session, from.Tag), from, buf, limit)
+}
+
+// StartView starts an operation of kind View.
+func (sp *Space) StartView(from Selector, buf []byte, use func([]byte)) *Op {
+	op := sp.core.newOp(View, from.Session, from.Tag)
+	op.use = use
+	return sp.post(op, from, buf, len(buf))
+}
+
+func (sp *Space) post(op *Op, from Selector, buf []byte, limit int) *Op {
 	c, s := sp.core, from.Session
-	op := c.newOp(kind, s, from.Tag)
 	pattern := match.Pattern{Tag: from.Tag, Ignore: from.Ignore}
 	if s != nil {
 		pattern.Peer = s.number
@@ -89,7 +99,7 @@ func (sp *Space) offer(op *Op, s *Session, tag uint64, size int) bool {
 	switch {
 	case op.kind == Peek:
 		sp.core.complete(op, nil)
-	case size > op.left && (op.kind != Recv || !sp.Discarding):
+	case size > op.left && (!op.receives() || !sp.Discarding):
 		sp.core.complete(op, &fault.TruncatedError{MessageBytes: size, BufferBytes: op.left})
 	default:
 		return true
@@ -118,7 +128,7 @@ func (c *Core) take(op *Op, m *Message) {
 	case m.id != 0:
 		m.lane.session.startPull(op, m)
 	default:
-		copy(op.buf, m.payload)
+		op.deliver(m.payload)
 		c.release(m)
 		c.complete(op, nil)
 	}
@@ -140,8 +150,8 @@ func (s *Session) onEager(h *wire.Header, payload []byte) error {
 	}
 	s.stats.BytesReceived += uint64(len(payload))
 	op := sp.taker(s, h.Tag, len(payload))
-	if op != nil && op.kind == Recv && len(payload) <= op.left {
-		copy(op.buf, payload)
+	if op != nil && op.receives() && len(payload) <= op.left {
+		op.deliver(payload)
 		c.sated = op.Notify != nil && sp.posted.Len() == 0
 		c.complete(op, nil)
 		return nil
