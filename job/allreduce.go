@@ -24,7 +24,7 @@ func AllReduce[T Number](ctx context.Context, g *Group, op Op, data []T) error {
 		return r.finish()
 	}
 	if size := len(g.members); size > 2 && size <= fewRanks && len(data)*sizeOf[T]() <= tinyBlockBytes {
-		reduceAtOnce(r, op, data)
+		throughFirst(r, op, data)
 		return r.finish()
 	}
 	// The first ranks pair up, so that a power of two is left.
@@ -56,16 +56,31 @@ func AllReduce[T Number](ctx context.Context, g *Group, op Op, data []T) error {
 	return r.finish()
 }
 
-// reduceAtOnce has every member combine all the data itself.
-func reduceAtOnce[T Number](r *run, op Op, data []T) {
-	n := len(data)
-	all := scratch[T](r, n*r.group.Size())
-	copy(all[r.group.rank*n:], data)
-	r.allAtOnce(bytesOf(data), blocks{buf: bytesOf(all), each: n * sizeOf[T]()})
-	copy(data, all)
-	for rank := 1; rank < r.group.Size(); rank++ {
+// Up to this many ranks, a tiny collective goes through rank 0. That takes the fewest messages, and
+// when ranks share cores, one turn of each.
+const fewRanks = 8
+
+// throughFirst has rank 0 combine every member's data, and send them the result.
+func throughFirst[T Number](r *run, op Op, data []T) {
+	n, size := len(data), r.group.Size()
+	if r.group.rank != 0 {
+		r.send(0, bytesOf(data))
+		r.recv(0, bytesOf(data))
+		return
+	}
+	all := scratch[T](r, n*size)
+	r.connectAhead(1)
+	for rank := 1; rank < size; rank++ {
+		r.startRecv(rank, bytesOf(all[rank*n:][:n]))
+	}
+	r.wait()
+	for rank := 1; rank < size; rank++ {
 		merge(r, op, data, all[rank*n:], false)
 	}
+	for rank := 1; rank < size; rank++ {
+		r.startSend(rank, bytesOf(data))
+	}
+	r.wait()
 }
 
 // A cube is the power of two of a group's ranks that are left after pairing, in their order.
@@ -96,24 +111,12 @@ func halveAndDouble[T Number](r *run, op Op, c cube, bit int, data []T) {
 	partner := c.partner(bit)
 	exchangeMerging(r, op, partner, theirs, ours)
 	halveAndDouble(r, op, c, 2*bit, ours)
-	r.exchange(partner, bytesOf(ours), partner, bytesOf(theirs))
-}
-
-// exchangeMerging sends out to partner, and combines what that sends into ours. Either may be
-// empty. It goes a few segments at a time, so that ranks that share a core seldom take turns.
-func exchangeMerging[T Number](r *run, op Op, partner int, out, ours []T) {
-	step := max(1, segmentBytes/sizeOf[T]()/op.width()) * op.width()
-	room := scratch[T](r, min(segmentsAtOnce*step, len(ours)))
-	for (len(out) > 0 || len(ours) > 0) && r.err == nil {
-		sent, merged := min(segmentsAtOnce*step, len(out)), min(len(room), len(ours))
-		for segment := range slices.Chunk(room[:merged], step) {
-			r.startRecv(partner, bytesOf(segment))
-		}
-		for segment := range slices.Chunk(out[:sent], step) {
-			r.startSend(partner, bytesOf(segment))
-		}
-		r.wait()
-		merge(r, op, ours[:merged], room, partner < r.group.rank)
-		out, ours = out[sent:], ours[merged:]
+	// In segments, as a larger message would take a round trip.
+	for segment := range slices.Chunk(bytesOf(theirs), segmentBytes) {
+		r.startRecv(partner, segment)
 	}
+	for segment := range slices.Chunk(bytesOf(ours), segmentBytes) {
+		r.startSend(partner, segment)
+	}
+	r.wait()
 }

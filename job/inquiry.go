@@ -1,6 +1,7 @@
 package job
 
 import (
+	"math/bits"
 	"sync/atomic"
 	"time"
 )
@@ -22,6 +23,7 @@ type inquiry struct {
 
 type inquirer struct {
 	count   atomic.Uint64 // of the group's collectives, this one included
+	digest  uint64        // of all their signatures
 	history [remembered]atomic.Uint64
 	asleep  bool
 
@@ -34,10 +36,18 @@ type inquirer struct {
 // record numbers a collective.
 func (q *inquirer) record(s signature) signature {
 	number := q.count.Load() + 1
+	if s.kind() == barrier {
+		s |= signature(q.digest >> 13)
+	}
 	s |= signature(number) << numberShift
 	q.history[number%remembered].Store(uint64(s))
 	q.count.Store(number)
+	q.digest = bits.RotateLeft64(q.digest^uint64(s), 29) * 0x9e3779b97f4a7c15
 	return s
+}
+
+func (q *inquirer) recall(number uint64) signature {
+	return signature(q.history[number%remembered].Load())
 }
 
 func (r *run) inquireLater() {
@@ -71,7 +81,7 @@ func (r *run) inquire() {
 	}
 	if to := g.members[r.asked]; len(w.members[to].outbox) == 0 && w.members[to].peer.Load() != nil {
 		number := r.count.Load()
-		w.post(to, control{Group: g.id, Inquiry: &inquiry{number, signature(r.history[number%remembered].Load())}})
+		w.post(to, control{Group: g.id, Inquiry: &inquiry{number, r.recall(number)}})
 	}
 	r.gap = min(2*r.gap, lastInquiry)
 	r.timer.Reset(r.gap)
@@ -79,9 +89,9 @@ func (r *run) inquire() {
 
 // onInquiry needs world.mu.
 func (g *Group) onInquiry(from int, theirs inquiry) {
-	ours := signature(g.run.history[theirs.Number%remembered].Load())
+	ours := g.run.recall(theirs.Number)
 	rank, isMember := g.rankOf[from]
 	if isMember && g.run.count.Load()-theirs.Number < remembered && ours.number() == uint8(theirs.Number) && ours != theirs.Signature {
-		g.revokeLocked(mismatch(g.rank, ours, rank, theirs.Signature))
+		g.revokeLocked(g.mismatch(theirs.Number, rank, theirs.Signature))
 	}
 }

@@ -167,11 +167,15 @@ func combineBits(code uint8, dst, left, right []byte) {
 // merge combines another rank's part into ours, unless the collective has failed: a custom
 // operation must not be handed garbage. lower says that the other part is of lower ranks.
 func merge[T Number](r *run, op Op, ours, theirs []T, lower bool) {
-	switch {
-	case r.err != nil:
-	case lower:
+	if r.err == nil {
+		combineInto(op, ours, theirs, lower)
+	}
+}
+
+func combineInto[T Number](op Op, ours, theirs []T, lower bool) {
+	if lower {
 		combine(op, ours, theirs, ours)
-	default:
+	} else {
 		combine(op, ours, ours, theirs)
 	}
 }

@@ -19,6 +19,7 @@ type run struct {
 	pending   []transfer
 	awaited   int // the rank that the current step waits for
 	scratch   []uint64
+	mergers   any // for the element type used last
 	inquirer
 }
 
@@ -112,7 +113,7 @@ func (r *run) fail(err error) {
 // require fails the collective over a bad argument, and reports whether it can go on.
 func (r *run) require(err error) bool {
 	if err != nil {
-		r.fail(fmt.Errorf("%s: %w", kindNames[r.signature>>51%32], err))
+		r.fail(fmt.Errorf("%s: %w", kindNames[r.signature.kind()], err))
 	}
 	return r.err == nil
 }
@@ -194,7 +195,7 @@ func (r *run) check(rank, bytes int, got sennit.Info, err error) {
 	case err != nil && !errors.Is(err, sennit.ErrTruncated):
 		r.fail(g.blame(rank, err))
 	case signature(got.Tag) != r.signature:
-		r.fail(mismatch(g.rank, r.signature, rank, signature(got.Tag)))
+		r.fail(g.mismatch(r.count.Load(), rank, signature(got.Tag)))
 	case got.Len != bytes:
 		r.fail(fmt.Errorf("%w: in %v, rank %d expected %d bytes from rank %d, which sent %d", ErrMismatch, r.signature, g.rank, bytes, rank, got.Len))
 	}

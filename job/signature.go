@@ -15,7 +15,8 @@ import (
 //	| number | kind  | type  | op   | root   | count   |
 //
 // Each field holds the low bits of its value. A count of 2^23 or more is folded into 23 bits, below
-// a set bit; the message's length is checked too.
+// a set bit; the message's length is checked too. Below its kind, a barrier has a digest of the
+// group's earlier signatures.
 type signature sennit.Tag
 
 type kind uint8
@@ -57,8 +58,10 @@ func sign[T Number](k kind, op uint8, root, count int) signature {
 
 func (s signature) number() uint8 { return uint8(s >> numberShift) }
 
+func (s signature) kind() kind { return kind(s >> 51 % 32) }
+
 func (s signature) String() string {
-	k := kind(s >> 51 % 32)
+	k := s.kind()
 	if k == barrier || k == split {
 		return kindNames[k]
 	}
@@ -93,9 +96,15 @@ func checksum(counts []int) int {
 	return int(sum % foldedCount)
 }
 
-func mismatch(rank int, ours signature, other int, theirs signature) error {
-	if ours.number() != theirs.number() {
-		return fmt.Errorf("%w: rank %d is in %v, and has a message of rank %d from an earlier or later %v", ErrMismatch, rank, ours, other, theirs)
+// mismatch describes another rank's signature that differs from ours for the collective of this number.
+func (g *Group) mismatch(number uint64, other int, theirs signature) error {
+	ours := g.run.recall(number)
+	switch {
+	case ours.number() != theirs.number():
+		return fmt.Errorf("%w: rank %d is in %v, and has a message of rank %d from an earlier or later %v", ErrMismatch, g.rank, ours, other, theirs)
+	case ours.kind() == barrier && theirs.kind() == barrier:
+		return fmt.Errorf("%w: rank %d and rank %d called different collectives before this Barrier; the last of rank %[2]d was %[4]v",
+			ErrMismatch, g.rank, other, g.run.recall(number-1))
 	}
-	return fmt.Errorf("%w: rank %d called %v, and rank %d called %v", ErrMismatch, rank, ours, other, theirs)
+	return fmt.Errorf("%w: rank %d called %v, and rank %d called %v", ErrMismatch, g.rank, ours, other, theirs)
 }

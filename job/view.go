@@ -15,6 +15,12 @@ func bytesOf[T Number](data []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(data))), len(data)*sizeOf[T]())
 }
 
+// elementsOf is the reverse of bytesOf. b need not be aligned: the elements hold no pointers, and
+// the processors that Sennit runs on load numbers from any address.
+func elementsOf[T Number](b []byte) []T {
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/sizeOf[T]())
+}
+
 // scratch gives n elements, which are good until the next call or the collective's end.
 func scratch[T Number](r *run, n int) []T {
 	if words := (n*sizeOf[T]() + 7) / 8; words > len(r.scratch) {
