@@ -16,7 +16,7 @@ import (
 
 var (
 	errDialOnly = errors.New("that node does not listen, and has not dialled this one")
-	errLeaving  = errors.New("the node is closing")
+	errLeaving  = fmt.Errorf("%w: the node is closing", fault.ErrPeerClosed)
 	errAgain    = errors.New("another dial is under way")
 )
 
@@ -150,10 +150,25 @@ func (d *dial) tryNear(ctx context.Context, id wire.ID, offersShm bool, serverNa
 			return p, err
 		}
 	}
-	if !m.settings.TCP {
-		return nil, handshake.Reject("SENNIT_TRANSPORTS allows only shm, but %s", d.noShm)
+	switch {
+	case m.settings.TCP:
+		return nil, nil
+	case d.once && d.addr.ID == id && d.absent(ctx):
+		return nil, errEverywhere
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
 	}
-	return nil, nil
+	return nil, handshake.Reject("SENNIT_TRANSPORTS allows only shm, but %s", d.noShm)
+}
+
+// absent reports whether the node answers at none of its address's places. To shared memory alone,
+// a node that has exited looks like one on another host.
+func (d *dial) absent(ctx context.Context) bool {
+	c, err := d.race(ctx)
+	if c != nil {
+		c.hangUp()
+	}
+	return errors.Is(err, errEverywhere)
 }
 
 // firstName gives the name to expect in a certificate when no TCP address is involved.

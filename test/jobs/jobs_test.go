@@ -60,3 +60,10 @@ func TestSurvivorsCarryOn(t *testing.T) {
 		})
 	}
 }
+
+// No two ranks have connected when most of them die, so it is a dial that must prove each exit.
+func TestSurvivorsThatNeverMetTheDead(t *testing.T) {
+	overEachTransport(t, func(t *testing.T, transport string) {
+		succeed(t, launch(t, "strangers", 7, here, "SENNIT_TRANSPORTS="+transport)[4:])
+	})
+}

@@ -19,9 +19,10 @@ const roleVariable = "JOBS_ROLE"
 
 // A role is a rank's program. It gives the group to leave.
 var roles = map[string]func(context.Context, *job.Group) (*job.Group, error){
-	"survive": survive,
-	"crowd":   crowd,
-	"ring":    ring,
+	"survive":   survive,
+	"crowd":     crowd,
+	"ring":      ring,
+	"strangers": strangers,
 }
 
 // The test binary is also each rank.
@@ -97,6 +98,26 @@ func survive(ctx context.Context, g *job.Group) (*job.Group, error) {
 	}
 	fmt.Println("over", must(g.Peer(ctx, (g.Rank()+1)%g.Size())).Stats().Transport)
 	return g, g.Barrier(ctx)
+}
+
+// strangers has all ranks but the last three exit as soon as they have joined.
+func strangers(ctx context.Context, g *job.Group) (*job.Group, error) {
+	if g.Rank() < g.Size()-3 {
+		os.Exit(0)
+	}
+	for dead := range g.Size() - 3 {
+		if _, err := g.Recv(ctx, dead, 1, nil); !errors.Is(err, sennit.ErrPeerLost) {
+			return nil, fmt.Errorf("a receive from rank %d gave %v", dead, err)
+		}
+	}
+	if _, err := g.Agree(ctx, true); err != nil { // so that no Shrink revokes what another still receives in
+		return nil, err
+	}
+	g, err := g.Shrink(ctx)
+	if err == nil && g.Size() != 3 {
+		err = fmt.Errorf("Shrink gave %v", worldRanks(g))
+	}
+	return g, err
 }
 
 func must[T any](v T, err error) T {
