@@ -10,6 +10,9 @@ import (
 	"github.com/sennit-go/sennit/job/internal/agree"
 )
 
+// mostEarly bounds the agreements, and the watchers, kept for groups that this rank has yet to make.
+const mostEarly = 4096
+
 // mostEarlyMessages bounds what is kept for one agreement that this rank has yet to enter, for
 // each rank of the world. An honest member sends two at most.
 const mostEarlyMessages = 4
@@ -68,14 +71,15 @@ func (g *Group) Shrink(ctx context.Context) (*Group, error) {
 	for rank, inWorld := range g.members {
 		if outcome.Has(rank) {
 			survivors = append(survivors, inWorld)
-		} else {
+		} else if outcome.Failed(rank) {
 			w.exclude(inWorld)
 		}
 	}
 	// Every survivor has the outcome, or will get it, so none needs the notice any more.
 	g.end(&RevokedError{Rank: g.rank, Cause: errors.New("it has been shrunk")})
-	w.revokedGroups = slices.DeleteFunc(w.revokedGroups, func(other *Group) bool { return other == g })
+	w.stopRelay(g.id)
 	w.mu.Unlock()
+	g.run.dropScratch()
 	g.messages.Abort()
 	g.collectives.Abort()
 	return w.newGroup(g.childID("shrink", number, 0), survivors, g.whole), nil
@@ -87,7 +91,7 @@ func (g *Group) agree(ctx context.Context, shrink, flag bool) (*agree.Outcome, u
 		counter = &g.shrinks
 	}
 	w.mu.Lock()
-	if w.leaving || errors.Is(g.Err(), errLeft) {
+	if w.leaving || w.departed[g.id] {
 		w.mu.Unlock()
 		return nil, 0, errLeft
 	}
@@ -105,7 +109,9 @@ func (g *Group) agree(ctx context.Context, shrink, flag bool) (*agree.Outcome, u
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if *counter != a.key.number {
+	if w.departed[g.id] {
+		return nil, 0, errLeft
+	} else if *counter != a.key.number {
 		return nil, 0, errors.New("another goroutine has called Agree or Shrink on this group at the same time")
 	}
 	*counter++
@@ -118,7 +124,7 @@ func (g *Group) agree(ctx context.Context, shrink, flag bool) (*agree.Outcome, u
 		return nil, 0, fmt.Errorf("%w: the other ranks have gone on without this one", ErrNoMajority)
 	default:
 		for rank, inWorld := range g.members {
-			if !outcome.Has(rank) {
+			if outcome.Failed(rank) {
 				w.members[inWorld].reported.Store(true)
 			}
 		}
@@ -153,7 +159,9 @@ func (a *agreement) enter(g *Group, flag bool) {
 	}
 	a.early = nil
 	for rank, inWorld := range g.members {
-		if gone := w.members[inWorld].gone; gone != nil {
+		if g.leavers[inWorld] {
+			a.member.Left(rank)
+		} else if gone := w.members[inWorld].gone; gone != nil {
 			a.member.Failed(rank, proven(gone))
 		}
 	}
@@ -162,6 +170,9 @@ func (a *agreement) enter(g *Group, flag bool) {
 }
 
 func (w *world) onAgreeing(from int, key agreementKey, m agree.Message) {
+	if w.departed[key.group] {
+		return // whoever waits for an answer has asked to be told of that
+	}
 	a := w.agreements[key]
 	if a == nil && len(w.agreements) < mostEarly+4*len(w.groups) && !w.past(key) {
 		a = w.agreement(key)
@@ -214,4 +225,4 @@ func (a *agreement) Send(to int, m agree.Message) {
 }
 
 // Watch implements agree.Host.
-func (a *agreement) Watch(rank int) { a.group.world.watch(a.group.members[rank]) }
+func (a *agreement) Watch(rank int) { a.group.watch(a.group.members[rank]) }

@@ -10,14 +10,17 @@ import (
 	"github.com/sennit-go/sennit/job/internal/agree"
 )
 
-const mostControlBytes = 1 << 20
+// A control message may have this many bytes, and so many more for each rank of the world.
+const mostControlBytes, controlBytesPerRank = 1 << 20, 8
 
-// A control message is about a group, and is handled in the background. It has one of the three parts.
+// A control message is about a group, and is handled in the background. It has one part beside Group.
 type control struct {
 	Group   uint64    `json:"group"`
 	Revoke  *notice   `json:"revoke,omitempty"`
 	Inquiry *inquiry  `json:"inquiry,omitempty"`
 	Agree   *agreeing `json:"agree,omitempty"`
+	Watch   bool      `json:"watch,omitempty"`
+	Left    bool      `json:"left,omitempty"`
 }
 
 type agreeing struct {
@@ -52,7 +55,7 @@ func (w *world) drain(ctx context.Context) {
 			return
 		}
 		from, isRank := w.byID[m.Peer.ID()]
-		if !isRank || m.Len > mostControlBytes {
+		if !isRank || m.Len > mostControlBytes+controlBytesPerRank*len(w.members) {
 			m.Discard()
 			continue
 		}
@@ -77,6 +80,10 @@ func (w *world) handle(from int, c *control) {
 		g.onInquiry(from, *c.Inquiry)
 	case c.Agree != nil:
 		w.onAgreeing(from, agreementKey{c.Group, c.Agree.Shrink, c.Agree.Number}, c.Agree.Message)
+	case c.Watch:
+		w.onWatch(from, c.Group)
+	case c.Left && g != nil:
+		g.onLeft(from)
 	}
 }
 
@@ -93,6 +100,7 @@ func (w *world) post(to int, c control) {
 	m := &w.members[to]
 	w.unsent++
 	if m.outbox = append(m.outbox, text); len(m.outbox) == 1 {
+		m.emptied = make(chan struct{})
 		w.running.Go(func() { w.sendOutbox(to, text) })
 	}
 }
@@ -106,6 +114,8 @@ func (w *world) sendOutbox(to int, text []byte) {
 		w.mu.Lock()
 		if m.outbox, text = m.outbox[1:], nil; len(m.outbox) > 0 {
 			text = m.outbox[0]
+		} else {
+			close(m.emptied)
 		}
 		if w.unsent--; w.unsent == 0 && w.allSent != nil {
 			close(w.allSent)
@@ -137,8 +147,8 @@ func (w *world) watch(rank int) {
 }
 
 func (w *world) onGone(rank int) {
-	for _, g := range w.revokedGroups {
-		g.passOn()
+	for _, r := range w.relays {
+		r.passOn()
 	}
 	for _, a := range slices.Clone(w.undecided) {
 		a.onGone(rank)

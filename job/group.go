@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -30,19 +29,19 @@ type Group struct {
 	splits  uint64
 
 	// Under world.mu:
-	notice          *notice
-	next            int // how far round the ring the notice has been passed
-	agrees, shrinks uint64
+	agrees, shrinks  uint64
+	watched, leavers map[int]bool // by rank in the world
 }
 
 func (w *world) newGroup(id uint64, members []int, whole bool) *Group {
 	g := &Group{
 		world: w, id: id, members: members, whole: whole,
-		rank:        slices.Index(members, w.rank),
-		rankOf:      make(map[int]int, len(members)),
-		messages:    w.node.Space(fmt.Sprintf("sennit/job/%x/messages", id)),
-		collectives: w.node.Space(fmt.Sprintf("sennit/job/%x/collectives", id)),
+		rank:    slices.Index(members, w.rank),
+		rankOf:  make(map[int]int, len(members)),
+		watched: map[int]bool{},
+		leavers: map[int]bool{},
 	}
+	g.messages, g.collectives = w.spaces(id)
 	for rank, inWorld := range members {
 		g.rankOf[inWorld] = rank
 	}
@@ -51,14 +50,17 @@ func (w *world) newGroup(id uint64, members []int, whole bool) *Group {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.groups[id] = g
-	if n, revoked := w.early[id]; revoked {
-		delete(w.early, id)
-		w.onNotice(g, id, n)
+	if r := w.relayOf(id); r != nil {
+		w.onNotice(g, id, r.notice)
 	}
 	if w.leaving {
 		g.end(errLeft)
 	}
 	return g
+}
+
+func (w *world) spaces(id uint64) (messages, collectives *sennit.Space) {
+	return w.node.Space(fmt.Sprintf("sennit/job/%x/messages", id)), w.node.Space(fmt.Sprintf("sennit/job/%x/collectives", id))
 }
 
 // childID names a group made from g, such that all its members work out the same name.
@@ -143,16 +145,8 @@ func (g *Group) end(why error) bool {
 // A nil error means that everything sent has reached the other processes, apart from those whose
 // departure an earlier error, or a revocation, has reported.
 func (g *Group) Leave(ctx context.Context) error {
-	w := g.world
 	if g.whole {
-		return w.leave(ctx)
+		return g.world.leave(ctx)
 	}
-	err := errors.Join(w.unexpected(g.messages.Close(ctx)), w.unexpected(g.collectives.Close(ctx)))
-	g.end(errLeft)
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if g.notice == nil { // or else it still has a notice to pass on
-		delete(w.groups, g.id)
-	}
-	return err
+	return g.leavePart(ctx)
 }

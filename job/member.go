@@ -29,8 +29,9 @@ type member struct {
 	// Under world.mu:
 	dial     *dial
 	outbox   [][]byte
+	emptied  chan struct{} // closed when the outbox is empty again
 	watched  bool
-	neverMet bool  // it was lost before the first contact
+	neverMet bool  // it had gone before the first contact
 	gone     error // set by its watcher
 }
 
@@ -80,7 +81,7 @@ func (w *world) startDial(m *member) *dial {
 		switch d.err = err; {
 		case p != nil:
 			m.peer.CompareAndSwap(nil, p)
-		case errors.Is(err, sennit.ErrPeerLost):
+		case departure(err):
 			m.neverMet = true
 		default: // the fault is here, and may pass
 			m.dial = nil
@@ -130,6 +131,8 @@ func (w *world) reach(ctx context.Context, m *member) (*sennit.Peer, error) {
 			return nil, context.Cause(ctx)
 		case ctx.Err() != nil || errors.Is(err, sennit.ErrClosed):
 			return nil, errLeft
+		case errors.Is(err, sennit.ErrPeerClosed): // it is in Leave, which waits for some other rank
+			return nil, &sennit.ClosedError{Peer: m.ID}
 		case !errors.As(err, &failed) || errors.Is(err, sennit.ErrRejected) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE):
 			return nil, err
 		case !failed.Refused:

@@ -1,7 +1,6 @@
 package job
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -10,16 +9,13 @@ import (
 	"github.com/sennit-go/sennit"
 )
 
-// mostEarly bounds the revocations kept for groups that this rank has yet to make.
-const mostEarly = 4096
-
-// A notice says that a group is revoked. Each member passes it on once: to those it is connected
-// to, to those 1, 2, 4... places after it, and to the next living one, whom it watches. So it gets
-// round however many die.
+// A notice says that a group is revoked.
 type notice struct {
 	Rank  int    `json:"rank"`
 	Class string `json:"class,omitempty"`
 	Text  string `json:"text"`
+	// Members is for a rank that has left the group, or has yet to make it. Group 0 needs none.
+	Members []int `json:"members,omitempty"`
 }
 
 var classes = []struct {
@@ -116,72 +112,20 @@ func (g *Group) revokeLocked(cause error) {
 func (w *world) onNotice(g *Group, id uint64, n notice) {
 	if g != nil {
 		g.spread(n, n.cause())
-	} else if _, known := w.early[id]; !known {
-		if len(w.early) >= mostEarly {
-			clear(w.early) // they are for groups that this rank has left, all but perhaps the last few
-		}
-		w.early[id] = n
+	} else if len(n.Members) <= len(w.members) && slices.Contains(n.Members, w.rank) &&
+		slices.Min(n.Members) >= 0 && slices.Max(n.Members) < len(w.members) {
+		w.startRelay(id, n.Members, n)
 	}
 }
 
 // spread needs world.mu.
 func (g *Group) spread(n notice, cause error) {
-	w := g.world
 	if !g.end(&RevokedError{Rank: n.Rank, Cause: cause}) {
 		return
 	}
-	g.notice = &n
-	w.warned.Store(true)
-	for distance := 2; distance < g.Size(); distance++ {
-		to := g.members[(g.rank+distance)%g.Size()]
-		if distance&(distance-1) == 0 || w.known(to) != nil {
-			w.post(to, control{Group: g.id, Revoke: g.notice})
-		}
+	if n.Members = nil; g.id != 0 {
+		n.Members = g.members
 	}
-	w.revokedGroups = append(w.revokedGroups, g)
-	g.passOn()
-}
-
-// passOn gives the notice to the next member round the ring that is not known to have gone.
-func (g *Group) passOn() {
-	w := g.world
-	successor := func() int { return g.members[(g.rank+g.next)%g.Size()] }
-	for g.next == 0 || g.next < g.Size() && w.members[successor()].gone != nil {
-		if g.next++; g.next < g.Size() {
-			w.post(successor(), control{Group: g.id, Revoke: g.notice})
-			w.watch(successor())
-		}
-	}
-}
-
-// handOn finds a living member to take each notice further, since a rank that has left can no
-// longer watch its successor.
-func (w *world) handOn(ctx context.Context) {
-	w.mu.Lock()
-	groups := slices.Clone(w.revokedGroups)
-	w.mu.Unlock()
-	for _, g := range groups {
-		for distance := 1; distance < g.Size() && ctx.Err() == nil && !g.handTo(ctx, distance); {
-			distance++
-		}
-	}
-}
-
-// handTo reports whether the member so many places on has lived to get the notice.
-func (g *Group) handTo(ctx context.Context, distance int) bool {
-	w := g.world
-	member := func(distance int) int { return g.members[(g.rank+distance)%g.Size()] }
-	w.mu.Lock()
-	w.post(member(distance), control{Group: g.id, Revoke: g.notice})
-	if distance&(distance-1) == 0 { // a long run of ranks that have gone is not dialled one by one
-		for ahead := distance; ahead < min(2*distance, g.Size()); ahead++ {
-			w.startDial(&w.members[member(ahead)])
-		}
-	}
-	w.mu.Unlock()
-	p, err := w.peer(ctx, member(distance))
-	if err == nil {
-		_, err = p.Ping(ctx)
-	}
-	return err == nil
+	g.world.warned.Store(true)
+	g.world.startRelay(g.id, g.members, n)
 }

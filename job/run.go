@@ -69,6 +69,14 @@ func (r *run) finish() error {
 	return err
 }
 
+// dropScratch is for a group that has ended. If a collective has yet to see that, it drops its own.
+func (r *run) dropScratch() {
+	if r.busy.CompareAndSwap(false, true) {
+		r.scratch = nil
+		r.busy.Store(false)
+	}
+}
+
 // abandon takes the buffers back, revokes the group, and gives the collective's error.
 func (r *run) abandon() error {
 	g, own := r.group, r.err
@@ -83,7 +91,7 @@ func (r *run) abandon() error {
 	for _, t := range r.pending {
 		_, _ = t.request.Abandon() // the collective has failed already
 	}
-	r.pending = r.pending[:0]
+	r.pending, r.scratch = r.pending[:0], nil
 	first := g.Err()
 	for _, class := range []error{sennit.ErrPeerLost, ErrMismatch, r.Context.Err()} {
 		if class != nil && errors.Is(own, class) && !errors.Is(first, class) {

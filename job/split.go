@@ -17,7 +17,11 @@ func (g *Group) Split(ctx context.Context, color, key int) (*Group, error) {
 	number, all := g.splits, make([]int64, 2*g.Size())
 	own := bytesOf([]int64{int64(color), int64(key)})
 	r.allGather(own, blocks{buf: bytesOf(all), each: len(own)})
-	if err := r.finish(); err != nil || color < 0 {
+	id := g.childID("split", number, color)
+	if err := r.finish(); color < 0 {
+		return nil, err
+	} else if err != nil {
+		g.world.forgo(id)
 		return nil, err
 	}
 	var members []int
@@ -30,7 +34,7 @@ func (g *Group) Split(ctx context.Context, color, key int) (*Group, error) {
 	for i, rank := range members {
 		members[i] = g.members[rank]
 	}
-	return g.world.newGroup(g.childID("split", number, color), members, false), nil
+	return g.world.newGroup(id, members, false), nil
 }
 
 // Dup gives a new group of the same members, whose messages and collectives never meet this one's.

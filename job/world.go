@@ -26,17 +26,18 @@ type world struct {
 	draining chan struct{} // held while control messages are read, so that they keep their order
 	warned   atomic.Bool   // a group has been revoked
 
-	mu            sync.Mutex
-	groups        map[uint64]*Group
-	early         map[uint64]notice // revocations of groups that do not exist here, or not yet
-	agreements    map[agreementKey]*agreement
-	revokedGroups []*Group // whose next member in the ring is being watched
-	undecided     []*agreement
-	unsent        int           // control messages
-	allSent       chan struct{} // closed when unsent reaches 0, if Leave waits for that
-	leaving       bool
-	left          chan struct{}
-	leaveErr      error
+	mu         sync.Mutex
+	groups     map[uint64]*Group
+	departed   map[uint64]bool  // the groups that this rank has left
+	watchers   map[uint64][]int // the ranks to tell when it leaves a group
+	agreements map[agreementKey]*agreement
+	relays     []*relay // oldest first
+	undecided  []*agreement
+	unsent     int           // control messages
+	allSent    chan struct{} // closed when unsent reaches 0, if Leave waits for that
+	leaving    bool
+	left       chan struct{}
+	leaveErr   error
 }
 
 // newWorld gives the group of all ranks.
@@ -49,7 +50,8 @@ func newWorld(node *sennit.Node, rank int, roster []rendezvous.Member) *Group {
 		control:    node.Space("sennit/job/control"),
 		draining:   make(chan struct{}, 1),
 		groups:     map[uint64]*Group{},
-		early:      map[uint64]notice{},
+		departed:   map[uint64]bool{},
+		watchers:   map[uint64][]int{},
 		agreements: map[agreementKey]*agreement{},
 		left:       make(chan struct{}),
 	}

@@ -29,12 +29,17 @@ type Outcome struct {
 	Flag bool `json:"flag"`
 	// Present has a bit for each member that took part.
 	Present []byte `json:"present"`
+	// Left has one for each that took no part because it had left the group, and lives on.
+	Left []byte `json:"left,omitempty"`
 }
 
 // Has reports whether a member took part.
-func (o *Outcome) Has(rank int) bool {
-	return rank/8 < len(o.Present) && o.Present[rank/8]&(1<<(rank%8)) != 0
-}
+func (o *Outcome) Has(rank int) bool { return hasBit(o.Present, rank) }
+
+// Failed reports whether a member took no part, and not because it had left the group.
+func (o *Outcome) Failed(rank int) bool { return !o.Has(rank) && !hasBit(o.Left, rank) }
+
+func hasBit(bits []byte, at int) bool { return at/8 < len(bits) && bits[at/8]&(1<<(at%8)) != 0 }
 
 // Message goes from one member to another.
 type Message struct {
@@ -55,6 +60,7 @@ type other struct {
 	state             *Message
 	accepted, queried bool
 	failed, proven    bool
+	left              bool
 }
 
 // Member is one member's part in one agreement.
@@ -94,6 +100,14 @@ func (m *Member) Failed(rank int, proven bool) {
 	o.failed, o.proven = true, o.proven || proven
 	if m.leader >= 0 {
 		m.follow()
+	}
+}
+
+// Left says that a member has left the group. That is a proven failure, which the outcome tells apart.
+func (m *Member) Left(rank int) {
+	if !m.finished && rank != m.rank {
+		m.others[rank].left = true
+		m.Failed(rank, true)
 	}
 }
 
@@ -208,6 +222,9 @@ func (m *Member) choose() *Outcome {
 		if !o.failed {
 			fresh.Flag = fresh.Flag && o.state.Flag
 			fresh.Present[rank/8] |= 1 << (rank % 8)
+		} else if o.left {
+			fresh.Left = append(fresh.Left, make([]byte, rank/8+1-len(fresh.Left))...)
+			fresh.Left[rank/8] |= 1 << (rank % 8)
 		}
 	}
 	if latest != nil {
