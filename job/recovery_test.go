@@ -232,15 +232,23 @@ func (s *story) mayLose(rank int) bool {
 }
 
 func (s *story) play() {
+	parts := slices.Clone(s.groups)
+	if s.seed%3 == 0 { // the story is of a group that its members leave before they leave the job
+		s.all(func(ctx context.Context, g *Group) (err error) {
+			parts[g.Rank()], err = g.Dup(ctx)
+			return err
+		})
+	}
 	s.plan()
 	for rank, err := range s.each(func(ctx context.Context, g *Group) error {
-		err := s.live(ctx, g)
+		part := parts[g.Rank()]
+		err := s.live(ctx, part)
 		s.net.Note("r%d: leaves after %v", g.Rank(), err)
 		s.mu.Lock()
 		s.left[g.Rank()] = true
 		s.mu.Unlock()
 		// A fault may fall in Leave itself, which then reports what it could not deliver.
-		if left := g.Leave(ctx); err == nil && (s.weather == hiccups || !departure(left)) {
+		if left := errors.Join(part.Leave(ctx), g.Leave(ctx)); err == nil && (s.weather == hiccups || !departure(left)) {
 			return left
 		}
 		return err

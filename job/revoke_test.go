@@ -233,3 +233,24 @@ func splitFive(c *cluster, minority []int, connected, late bool) {
 		return errors.Join(err, compare(next.Barrier(ctx), membersOf(next), majority))
 	})
 }
+
+// An algorithm runs on after a failure, and may then write to what it was sending. A rank that
+// received that would finish with a wrong result.
+func TestAFailedCollectiveSendsNothingMore(t *testing.T) {
+	inSim(t, 2, func(c *cluster) {
+		ctx, buf := c.Context(), make([]byte, 1<<20)
+		r := must(c.groups[0].begin(ctx, signature(allToAll)<<51))
+		r.startSend(1, buf)
+		r.fail(errors.New("another step failed"))
+		buf[0] = 1
+		short, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		got := make([]byte, len(buf))
+		if _, err := c.groups[1].collectives.Recv(short, anything, got); err == nil && got[0] != 0 {
+			c.Error("rank 1 received what was written after the failure")
+		}
+		if err := errors.Join(matches(r.finish(), ErrRevoked), says(c.groups[1].Err(), "another step failed")); err != nil {
+			c.Error(err)
+		}
+	})
+}

@@ -44,8 +44,10 @@ func (g *Group) begin(ctx context.Context, s signature) (*run, error) {
 		g.revoke(errConcurrent)
 		return nil, g.Err()
 	}
-	r.Context, r.signature = ctx, r.record(s)
-	r.err = r.Err()
+	r.Context, r.signature, r.err = ctx, r.record(s), nil
+	if err := r.Err(); err != nil {
+		r.fail(err)
+	}
 	return r, nil
 }
 
@@ -57,12 +59,9 @@ func (r *run) Done() <-chan struct{} {
 
 func (r *run) finish() error {
 	err := r.err
-	if err != nil {
-		err = r.abandon()
-	}
 	r.stopInquiring()
 	r.reset()
-	if 8*cap(r.scratch) > keptScratch {
+	if err != nil || 8*cap(r.scratch) > keptScratch {
 		r.scratch = nil
 	}
 	r.busy.Store(false)
@@ -78,8 +77,8 @@ func (r *run) dropScratch() {
 }
 
 // abandon takes the buffers back, revokes the group, and gives the collective's error.
-func (r *run) abandon() error {
-	g, own := r.group, r.err
+func (r *run) abandon(own error) error {
+	g := r.group
 	// The others hear the cause before they see a message withdrawn, if they are to hear it at all.
 	if departure(own) || errors.Is(own, sennit.ErrWithdrawn) {
 		g.world.drain(r.Context)
@@ -91,7 +90,7 @@ func (r *run) abandon() error {
 	for _, t := range r.pending {
 		_, _ = t.request.Abandon() // the collective has failed already
 	}
-	r.pending, r.scratch = r.pending[:0], nil
+	r.pending = r.pending[:0]
 	first := g.Err()
 	for _, class := range []error{sennit.ErrPeerLost, ErrMismatch, r.Context.Err()} {
 		if class != nil && errors.Is(own, class) && !errors.Is(first, class) {
@@ -112,9 +111,10 @@ func (r *run) awaitNotice() {
 	}
 }
 
+// fail takes the buffers back at once: the algorithm runs on, and may write to one that it was sending.
 func (r *run) fail(err error) {
 	if r.err == nil {
-		r.err = err
+		r.err = r.abandon(err)
 	}
 }
 
