@@ -50,7 +50,7 @@ func (g *Group) Agree(ctx context.Context, ok bool) (bool, error) {
 
 // Shrink gives every surviving member the same new group: of those that called it, in their old
 // order. It revokes the old group. A member that dies meanwhile may still be in the new one, whose
-// next collective then fails.
+// next collective then fails. Of two members that have lost each other, it keeps one.
 //
 // It needs a majority of the members that are not proven to have exited or left, so that a
 // partition cannot make two groups. The others get [ErrNoMajority].
@@ -87,8 +87,9 @@ func (g *Group) Shrink(ctx context.Context) (*Group, error) {
 
 func (g *Group) agree(ctx context.Context, shrink, flag bool) (*agree.Outcome, uint64, error) {
 	w, counter := g.world, &g.agrees
+	var lost []int
 	if shrink {
-		counter = &g.shrinks
+		counter, lost = &g.shrinks, g.lostWithoutProof()
 	}
 	w.mu.Lock()
 	if w.leaving || w.departed[g.id] {
@@ -97,7 +98,7 @@ func (g *Group) agree(ctx context.Context, shrink, flag bool) (*agree.Outcome, u
 	}
 	a := w.agreement(agreementKey{g.id, shrink, *counter})
 	if a.member == nil {
-		a.enter(g, flag)
+		a.enter(g, flag, lost)
 	}
 	w.mu.Unlock()
 	select {
@@ -132,6 +133,16 @@ func (g *Group) agree(ctx context.Context, shrink, flag bool) (*agree.Outcome, u
 	}
 }
 
+// lostWithoutProof lists the members that this rank cannot talk to, and that others perhaps can.
+func (g *Group) lostWithoutProof() (ranks []int) {
+	for rank, inWorld := range g.members {
+		if err := g.world.departureOf(inWorld); err != nil && !proven(err) {
+			ranks = append(ranks, rank)
+		}
+	}
+	return ranks
+}
+
 // doubts describes the first few losses that this rank has seen without proof. It needs world.mu.
 func (g *Group) doubts() string {
 	var text []string
@@ -150,7 +161,7 @@ func (w *world) agreement(key agreementKey) *agreement {
 	return w.agreements[key]
 }
 
-func (a *agreement) enter(g *Group, flag bool) {
+func (a *agreement) enter(g *Group, flag bool, lost []int) {
 	w := g.world
 	a.group, a.member = g, agree.New(g.rank, g.Size(), a)
 	w.undecided = append(w.undecided, a)
@@ -165,7 +176,7 @@ func (a *agreement) enter(g *Group, flag bool) {
 			a.member.Failed(rank, proven(gone))
 		}
 	}
-	a.member.Start(flag)
+	a.member.Start(flag, lost...)
 	a.check()
 }
 

@@ -27,6 +27,9 @@ const (
 	outages    weather = "cuts that heal"
 )
 
+// mostAttempts is far more than a story needs, unless Shrink keeps giving a group that cannot work.
+const mostAttempts = 100
+
 // A story is one seed's job. Its ranks run collectives, agree on whether they worked, and shrink if
 // not, while faults fall.
 type story struct {
@@ -170,6 +173,11 @@ func (s *story) live(ctx context.Context, g *Group) error {
 	}
 	reach("start")
 	for round, attempt := 0, 0; round < s.rounds; attempt++ {
+		if attempt > mostAttempts {
+			return fmt.Errorf("no end after %d attempts, in the group %v", mostAttempts, membersOf(g))
+		} else if attempt > mostAttempts/4 { // one rank may see a loss up to lostAfter before the other
+			s.processes[me].Sleep(ctx, lostAfter/10)
+		}
 		shared := rand.New(rand.NewPCG(s.seed, uint64(attempt)))
 		var failed error
 		for i := 0; i < 2 && failed == nil; i++ {

@@ -62,32 +62,25 @@ func (g *Group) Revoke() {
 
 // knownDeparture gives the loss of a member, or else the leaving of one, if this rank has seen any.
 func (g *Group) knownDeparture() (found error) {
-	w := g.world
 	for rank, inWorld := range g.members {
-		var err error
-		if p := w.known(inWorld); p != nil {
-			err = p.Err()
-		} else {
-			err = w.failedDial(inWorld)
-		}
-		if errors.Is(err, sennit.ErrPeerLost) {
+		if err := g.world.departureOf(inWorld); errors.Is(err, sennit.ErrPeerLost) {
 			return &RankError{Rank: rank, Cause: err}
-		} else if found == nil && departure(err) {
+		} else if found == nil && err != nil {
 			found = &RankError{Rank: rank, Cause: err}
 		}
 	}
 	return found
 }
 
-func (w *world) failedDial(rank int) error {
+// departureOf gives how a rank of the world has gone, if this one has seen that.
+func (w *world) departureOf(rank int) error {
+	if p := w.known(rank); p != nil {
+		return p.Err()
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if d := w.members[rank].dial; d != nil {
-		select {
-		case <-d.done:
-			return d.err
-		default:
-		}
+	if m := &w.members[rank]; m.neverMet {
+		return m.dial.err
 	}
 	return nil
 }

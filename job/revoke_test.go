@@ -254,3 +254,32 @@ func TestAFailedCollectiveSendsNothingMore(t *testing.T) {
 		}
 	})
 }
+
+// Every rank can reach the leader, so none has failed, but some pairs have lost each other for good.
+func TestShrinkPartsRanksThatLostEachOther(t *testing.T) {
+	for _, story := range []struct {
+		pairs     [][2]int
+		survivors []int
+	}{
+		{[][2]int{{2, 3}}, []int{0, 1, 2, 4}},
+		{[][2]int{{1, 2}, {1, 3}, {1, 4}}, []int{0, 2, 3, 4}},
+		{[][2]int{{1, 2}, {3, 4}}, []int{0, 1, 3}},
+	} {
+		inSim(t, 5, func(c *cluster) {
+			c.all(calling(allToAll, summing[int](), 0, 1))
+			for _, pair := range story.pairs {
+				c.net.Partition(c.processes[pair[0]].Host(), c.processes[pair[1]].Host())
+			}
+			time.Sleep(2 * lostAfter)
+			c.all(func(ctx context.Context, g *Group) error {
+				next, err := g.Shrink(ctx)
+				if !slices.Contains(story.survivors, g.Rank()) {
+					return matches(err, ErrNoMajority)
+				} else if err != nil {
+					return err
+				}
+				return compare(next.Barrier(ctx), membersOf(next), story.survivors)
+			})
+		})
+	}
+}

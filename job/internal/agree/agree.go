@@ -47,6 +47,7 @@ type Message struct {
 	Flag    bool     `json:"flag,omitempty"`
 	Ballot  int      `json:"ballot,omitempty"` // in State: the leader that proposed Outcome
 	Outcome *Outcome `json:"outcome,omitempty"`
+	Lost    []int    `json:"lost,omitempty"` // in State: as given to Start
 }
 
 // Host does a member's work. Its methods must not call back.
@@ -69,6 +70,7 @@ type Member struct {
 	rank     int
 	others   []other // by rank, this one included
 	flag     bool
+	lost     []int
 	leader   int // -1 before Start
 	accepted *Outcome
 	ballot   int
@@ -82,9 +84,10 @@ func New(rank, size int, host Host) *Member {
 	return &Member{host: host, rank: rank, others: make([]other, size), leader: -1}
 }
 
-// Start has the member take part, with a flag.
-func (m *Member) Start(flag bool) {
-	m.flag = flag
+// Start has the member take part, with a flag. Of two members that each name the other as lost, the
+// outcome has only one.
+func (m *Member) Start(flag bool, lost ...int) {
+	m.flag, m.lost = flag, lost
 	m.follow()
 }
 
@@ -158,7 +161,7 @@ func (m *Member) follow() {
 	}
 	if leader != m.leader {
 		m.leader = leader
-		state := Message{Kind: State, Flag: m.flag, Ballot: m.ballot, Outcome: m.accepted}
+		state := Message{Kind: State, Flag: m.flag, Ballot: m.ballot, Outcome: m.accepted, Lost: m.lost}
 		if leader != m.rank {
 			m.host.Watch(leader)
 			m.host.Send(leader, state)
@@ -230,6 +233,7 @@ func (m *Member) choose() *Outcome {
 	if latest != nil {
 		return latest.Outcome
 	}
+	m.dropEstranged(fresh)
 	return fresh
 }
 
