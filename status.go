@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/sennit-go/sennit/internal/mesh"
+	"github.com/sennit-go/sennit/internal/proto"
 	"github.com/sennit-go/sennit/internal/status"
 )
 
@@ -32,7 +34,7 @@ func (n *Node) report(uptime time.Duration) status.Node {
 			Resumes: stats.Resumes, BufferedBytes: stats.BufferedBytes,
 		},
 	}
-	r.Operations, r.OperationsOmitted = n.oldestOperations()
+	r.Operations, r.OperationsOmitted = n.operations()
 	peers := n.Peers()
 	if len(peers) > status.MostPeers {
 		r.PeersOmitted, peers = len(peers)-status.MostPeers, ailingFirst(peers)[:status.MostPeers]
@@ -43,11 +45,15 @@ func (n *Node) report(uptime time.Duration) status.Node {
 	return r
 }
 
-// oldestOperations holds up the node while it looks at every operation that is under way.
-func (n *Node) oldestOperations() (oldest []status.Operation, omitted int) {
+// operations holds up the node while it looks at every operation that is under way.
+func (n *Node) operations() (list []status.Operation, omitted int) {
 	n.engine.Lock()
 	defer n.engine.Unlock()
-	for _, p := range n.core.ListPending(status.MostOperations) {
+	var sessions []*proto.Session
+	for _, p := range n.mesh.Peers() {
+		sessions = append(sessions, p.Session)
+	}
+	for _, p := range n.core.ListPending(sessions, status.MostOperations) {
 		op := status.Operation{
 			Kind: p.Kind, State: p.State, Space: p.Space, Tag: p.Tag, Ignore: p.Ignore,
 			Bytes: p.Len, AgeSeconds: p.Age.Seconds(), Awaited: p.Awaited,
@@ -55,9 +61,9 @@ func (n *Node) oldestOperations() (oldest []status.Operation, omitted int) {
 		if p.Session != nil {
 			op.Peer = new(peerOf(p.Session).ID())
 		}
-		oldest = append(oldest, op)
+		list = append(list, op)
 	}
-	return oldest, n.core.PendingCount() - len(oldest)
+	return list, n.core.PendingCount() - len(list)
 }
 
 func ailingFirst(peers []*Peer) []*Peer {
@@ -88,13 +94,13 @@ func (p *Peer) report() status.Peer {
 	case "shm":
 		r.Why = "same host"
 	default:
-		r.Why = cmp.Or(stats.Fallback, "it dialled over TCP")
+		r.Why = "no shared memory: " + cmp.Or(stats.Fallback, "the connection began over TCP")
 	}
 	for _, l := range stats.Links {
 		r.Links = append(r.Links, status.Link{Local: l.Local, Remote: l.Remote, BytesSent: l.BytesSent, BytesReceived: l.BytesReceived})
 	}
 	for _, attempt := range stats.Tried {
-		if attempt.Err != nil {
+		if attempt.Err != nil && !mesh.Overtaken(attempt) {
 			r.Failed = append(r.Failed, status.Attempt{Addr: attempt.Addr, Error: attempt.Err.Error()})
 		}
 	}

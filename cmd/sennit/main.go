@@ -16,6 +16,7 @@ var commands = []func() *cobra.Command{
 	benchCommand,
 	infoCommand,
 	pingCommand,
+	statusCommand,
 }
 
 const (

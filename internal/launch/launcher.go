@@ -28,16 +28,17 @@ type launcher struct {
 	returned    chan struct{}
 	inputWindow chan struct{}
 
-	hosts    map[*host]struct{} // those that have not ended
-	needed   []*host            // in the order of their ranks
-	size     int
-	awaited  int // answers from hosts, before the next step
-	meeting  *meeting
-	started  bool
-	stopping bool
-	status   int
-	said     chan struct{} // closed once every message so far is written
-	giveUp   <-chan time.Time
+	hosts      map[*host]struct{} // those that have not ended
+	needed     []*host            // in the order of their ranks
+	size       int
+	awaited    int // answers from hosts, before the next step
+	meeting    *meeting
+	started    bool
+	stopping   bool
+	status     int
+	said       chan struct{} // closed once every message so far is written
+	giveUp     <-chan time.Time
+	inspection inspection
 }
 
 // Run runs a job, and gives its exit status. It explains any but 0 on Stderr. It takes over the
@@ -87,7 +88,9 @@ func (l *launcher) loop(signals <-chan os.Signal, timeout <-chan time.Time) {
 		case e := <-l.events:
 			l.handle(e)
 		case <-timeout:
-			l.hurry(statusTimeout, fmt.Sprintf("timed out after %v (--timeout)", l.job.Timeout))
+			l.timeOut()
+		case <-l.inspection.over:
+			l.endInspection()
 		case s := <-signals:
 			switch s := s.(syscall.Signal); s {
 			case syscall.SIGTSTP:
@@ -180,6 +183,7 @@ func (l *launcher) start() {
 func (l *launcher) handle(e event) {
 	h := e.host
 	if e.ended {
+		defer l.inspected(h, nil)
 		if delete(l.hosts, h); len(l.hosts) == 0 {
 			l.later(l.console.finish)
 		}
@@ -201,6 +205,8 @@ func (l *launcher) handle(e event) {
 			how = "was killed by " + e.Exit.Signal
 		}
 		l.ranksEnded(e.Exit.Status, fmt.Sprintf("rank %d on %v %s", e.Exit.Rank, h.login, how))
+	case e.Nodes != nil:
+		l.inspected(h, e.Nodes)
 	case e.InputTaken:
 		<-l.inputWindow
 	case e.CPUs > 0:
@@ -262,6 +268,7 @@ func (l *launcher) stop(status int, format string, args ...any) {
 }
 
 func (l *launcher) hurry(status int, why string) {
+	l.endInspection()
 	l.stop(status, "%s", why)
 	if l.giveUp == nil {
 		l.giveUp = time.After(hurryTime)

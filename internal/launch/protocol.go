@@ -55,6 +55,7 @@ type order struct {
 	Input         []byte
 	InputEnd      bool
 	Pause, Resume bool
+	Inspect       bool // answered by a report with Nodes
 }
 
 // A task is one host's share of the job.
@@ -79,7 +80,8 @@ type report struct {
 	Output     *output
 	Exit       *exit
 	InputTaken bool
-	Survivors  bool // some process could not be killed
+	Nodes      []byte // those of the ranks, as the JSON of a []status.Node
+	Survivors  bool   // some process could not be killed
 	Done       bool
 }
 

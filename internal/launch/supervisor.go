@@ -131,6 +131,8 @@ func (s *supervisor) obey(o order) (ok bool) {
 		s.input <- o.Input // the window leaves room
 	case o.InputEnd:
 		close(s.input)
+	case o.Inspect:
+		go s.relay.sendNodes()
 	case o.Pause:
 		s.family.signal(syscall.SIGSTOP)
 	case o.Resume:

@@ -34,30 +34,37 @@ var (
 // PendingCount counts the operations under way.
 func (c *Core) PendingCount() int { return c.pending }
 
-// ListPending gives the oldest operations, at most limit of them, and holds no more than twice that
-// on the way.
-func (c *Core) ListPending(limit int) []Pending {
-	if limit = min(limit, c.pending); limit <= 0 {
-		return nil
-	}
+// ListPending gives at most limit operations, and holds no more than twice that on the way. Those that
+// are awaited come first, and then the oldest. open has the sessions that may have no lane.
+func (c *Core) ListPending(open []*Session, limit int) []Pending {
 	var list []Pending
-	now, tooYoung := uint32(c.now()/tickTime), time.Duration(-1)
+	trimmed := false
 	trim := func() {
-		slices.SortFunc(list, func(a, b Pending) int {
-			return cmp.Or(cmp.Compare(b.Age, a.Age), cmp.Compare(a.Space, b.Space), cmp.Compare(a.Tag, b.Tag), cmp.Compare(a.peer(), b.peer()))
-		})
-		list = list[:min(limit, len(list))]
+		slices.SortFunc(list, comparePending)
+		list, trimmed = list[:min(limit, len(list))], true
 	}
-	c.eachPending(func(op *Op, sp *Space, ignore uint64) {
-		if age := time.Duration(now-op.began) * tickTime; age > tooYoung {
-			if list = append(list, op.describe(sp, ignore, age)); len(list) == 2*limit {
-				trim()
-				tooYoung = list[limit-1].Age
-			}
+	now := uint32(c.now() / tickTime)
+	c.eachPending(open, func(op *Op, sp *Space, ignore uint64) {
+		p := op.describe(sp, ignore, time.Duration(now-op.began)*tickTime)
+		if trimmed && comparePending(p, list[limit-1]) >= 0 {
+			return
+		}
+		if list = append(list, p); len(list) == 2*limit {
+			trim()
 		}
 	})
 	trim()
 	return list
+}
+
+func comparePending(a, b Pending) int {
+	switch {
+	case a.Awaited && !b.Awaited:
+		return -1
+	case b.Awaited && !a.Awaited:
+		return 1
+	}
+	return cmp.Or(cmp.Compare(b.Age, a.Age), cmp.Compare(a.Space, b.Space), cmp.Compare(a.Tag, b.Tag), cmp.Compare(a.peer(), b.peer()))
 }
 
 func (p *Pending) peer() uint64 {
@@ -68,8 +75,11 @@ func (p *Pending) peer() uint64 {
 }
 
 // eachPending gives no space for a ping, or for a flush of all spaces.
-func (c *Core) eachPending(visit func(op *Op, sp *Space, ignore uint64)) {
+func (c *Core) eachPending(open []*Session, visit func(op *Op, sp *Space, ignore uint64)) {
 	sessions := map[*Session]struct{}{}
+	for _, s := range open {
+		sessions[s] = struct{}{}
+	}
 	for _, sp := range c.spaces {
 		sp.posted.Each(func(op *Op, want match.Pattern) { visit(op, sp, want.Ignore) })
 		for ln := sp.lanes.Front(); ln != nil; ln = ln.inSpace.Next() {

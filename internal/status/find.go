@@ -18,6 +18,17 @@ type socket struct {
 	id          wire.ID
 }
 
+// findSockets reads the kernel's table twice. That comes a page at a time, and can skip a socket if
+// another closes between two pages.
+func findSockets() ([]socket, error) {
+	first, err := os.ReadFile("/proc/net/unix")
+	if err != nil {
+		return nil, err
+	}
+	second, err := os.ReadFile("/proc/net/unix")
+	return listening(string(first) + string(second)), err
+}
+
 // listening reads the table in /proc/net/unix.
 func listening(table string) []socket {
 	const flags, inode, path, acceptsConnections = 3, 6, 7, "00010000"

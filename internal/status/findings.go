@@ -3,7 +3,6 @@ package status
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sennit-go/sennit/internal/wire"
 )
@@ -21,20 +20,18 @@ type Finding struct {
 	Nodes []wire.ID `json:"nodes"`
 	Ranks []int     `json:"ranks"`
 	Text  string    `json:"text"`
+	// Waits spells out a cycle, with one operation of each node.
+	Waits []string `json:"waits"`
 }
 
 func newFinding(kind string, culprits []*Node, text string) Finding {
-	f := Finding{Kind: kind, Ranks: []int{}, Text: text}
+	f := Finding{Kind: kind, Ranks: []int{}, Text: text, Waits: []string{}}
 	for _, n := range culprits {
 		if f.Nodes = append(f.Nodes, n.ID); n.Job != nil {
 			f.Job, f.Ranks = n.Job.ID, append(f.Ranks, n.Job.Rank)
 		}
 	}
 	return f
-}
-
-func (op Operation) longWait() bool {
-	return op.Awaited && op.Peer != nil && op.AgeSeconds >= longWaitSeconds
 }
 
 // absent finds the nodes that are waited for, and are stopped, silent, stalled or unreachable.
@@ -106,91 +103,6 @@ func verb(subjects []*Node, one, many string) string {
 		return one
 	}
 	return many
-}
-
-// blocks reports whether op needs its peer's program to act. Sennit's other packages keep receives
-// posted in their spaces for as long as they are idle, so those say nothing.
-func (n *Node) blocks(op Operation) bool {
-	g, _ := n.groupOf(op)
-	return op.longWait() && op.State != "moving" && (g != nil || !strings.HasPrefix(op.Space, "sennit/"))
-}
-
-// cycles finds the sets of nodes in which each waits, directly or not, for every other.
-func (v *View) cycles() []Finding {
-	const mostSteps = 8 // that a finding spells out
-	index := map[wire.ID]int{}
-	for i, n := range v.Nodes {
-		index[n.ID] = i
-	}
-	waits := make([][]int, len(v.Nodes))
-	for i := range v.Nodes {
-		for _, op := range v.Nodes[i].Operations {
-			if v.Nodes[i].blocks(op) {
-				if other, seen := index[*op.Peer]; seen {
-					waits[i] = append(waits[i], other)
-				}
-			}
-		}
-	}
-	var findings []Finding
-	for _, set := range knots(waits) {
-		var members []*Node
-		var steps []string
-		for _, i := range set {
-			n := &v.Nodes[i]
-			if members = append(members, n); len(steps) == mostSteps {
-				continue
-			}
-			op := n.Operations[slices.IndexFunc(n.Operations, func(op Operation) bool {
-				if !n.blocks(op) {
-					return false
-				}
-				other, seen := index[*op.Peer]
-				return seen && slices.Contains(set, other)
-			})]
-			steps = append(steps, fmt.Sprintf("%s: %s %s, %s", n.name(), op.Kind, op.target(), n.subject(op)))
-		}
-		if len(set) > mostSteps {
-			steps = append(steps, fmt.Sprintf("and %d more", len(set)-mostSteps))
-		}
-		text := fmt.Sprintf("%s %s (%s)", names(members), verb(members, "waits on itself", "wait on each other"), strings.Join(steps, "; "))
-		findings = append(findings, newFinding("cycle", members, text))
-	}
-	return findings
-}
-
-// knots gives the strongly connected components that have a cycle, each in order. It searches once
-// along the edges, and then against them from the vertex that finished last.
-func knots(edges [][]int) (found [][]int) {
-	var finished []int
-	seen := make([]bool, len(edges))
-	var search func(edges [][]int, from int)
-	search = func(edges [][]int, from int) {
-		if !seen[from] {
-			seen[from] = true
-			for _, to := range edges[from] {
-				search(edges, to)
-			}
-			finished = append(finished, from)
-		}
-	}
-	reversed := make([][]int, len(edges))
-	for from, targets := range edges {
-		search(edges, from)
-		for _, to := range targets {
-			reversed[to] = append(reversed[to], from)
-		}
-	}
-	clear(seen)
-	for _, from := range slices.Backward(finished) {
-		finished = nil
-		if search(reversed, from); len(finished) > 1 || len(finished) == 1 && slices.Contains(edges[from], from) {
-			slices.Sort(finished)
-			found = append(found, finished)
-		}
-	}
-	slices.SortFunc(found, slices.Compare)
-	return found
 }
 
 // missing finds, for each group, the members that have not entered the earliest collective in which

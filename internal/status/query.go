@@ -17,6 +17,9 @@ import (
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
+// mostAsked is how many nodes are asked at once.
+const mostAsked = 512
+
 // Query says which of this user's nodes to ask.
 type Query struct {
 	// PIDs, unless empty, keeps to these processes and their descendants. No other is contacted.
@@ -40,7 +43,7 @@ func (q Query) Measure(ctx context.Context, interval time.Duration) ([]Node, err
 	return q.sample(ctx, first, false)
 }
 
-// Sample asks all the nodes at once. Those that are in earlier get rates.
+// Sample asks the nodes side by side. Those that are in earlier get rates.
 func (q Query) Sample(ctx context.Context, earlier []Node) ([]Node, error) {
 	return q.sample(ctx, earlier, true)
 }
@@ -49,7 +52,7 @@ func (q Query) sample(ctx context.Context, earlier []Node, askSilent bool) ([]No
 	if !Supported {
 		return nil, fmt.Errorf("finding nodes needs Linux, and this is %s", runtime.GOOS)
 	}
-	table, err := os.ReadFile("/proc/net/unix")
+	sockets, err := findSockets()
 	if err != nil {
 		return nil, fmt.Errorf("finding nodes: %w", err)
 	}
@@ -58,12 +61,15 @@ func (q Query) sample(ctx context.Context, earlier []Node, askSilent bool) ([]No
 		asking sync.WaitGroup
 		mu     sync.Mutex
 		nodes  []Node
+		turns  = make(chan struct{}, mostAsked)
 	)
-	for _, s := range listening(string(table)) {
+	for _, s := range sockets {
 		if len(q.PIDs) > 0 && !descends(s.pid, q.PIDs) {
 			continue
 		}
+		turns <- struct{}{}
 		asking.Go(func() {
+			defer func() { <-turns }()
 			old := before[s.id]
 			node := old
 			if askSilent || old == nil || old.State != Silent {

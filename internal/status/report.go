@@ -115,11 +115,13 @@ type Operation struct {
 	Awaited    bool     `json:"awaited"`
 }
 
-// Decode reads a list of nodes that another process has written.
-func Decode(text []byte) (nodes []Node, err error) {
-	err = json.Unmarshal(text, &nodes)
+// Decode reads a list of nodes that another process has written. Text that is not one gives none.
+func Decode(text []byte) (nodes []Node) {
+	if json.Unmarshal(text, &nodes) != nil {
+		return nil
+	}
 	tidy(&nodes)
-	return nodes, err
+	return nodes
 }
 
 // tidy makes every string that pointer leads to short and printable, and every nil list an empty one.

@@ -26,20 +26,22 @@ func (v View) FindingsText() string {
 	lines := []string{"Who waits for whom:"}
 	for _, f := range v.Findings {
 		text := f.Text
-		if f.Kind == "cycle" {
-			head, steps, _ := strings.Cut(strings.TrimSuffix(text, ")"), " (")
-			text = head + "\n    " + strings.ReplaceAll(steps, "; ", "\n    ")
-		}
 		if f.Job != "" {
 			text = "job " + f.Job + ": " + text
 		}
 		lines = append(lines, "  "+text)
+		for _, wait := range f.Waits {
+			lines = append(lines, "    "+wait)
+		}
 	}
 	return strings.Join(lines, "\n")
 }
 
 // NodesText is the first part of Text.
 func (v View) NodesText() string {
+	if len(v.Nodes) == 0 {
+		return "No node of this user was found on this host."
+	}
 	var text strings.Builder
 	for i := range v.Nodes {
 		v.Nodes[i].write(&text)
@@ -120,7 +122,7 @@ func (n *Node) writePeers(w io.Writer) {
 		if p.TLS {
 			transport += " with TLS"
 		}
-		say(table, "  %s\t%s\t%s\t%s\t%s\t%d\t%s: %s\n", nameOf(p.ID, p.Rank), p.Health, out, in, size(float64(p.BufferedBytes)), p.Resumes, transport, p.Why)
+		say(table, "  %s\t%s\t%s\t%s\t%s\t%d\t%s (%s)\n", nameOf(p.ID, p.Rank), p.Health, out, in, size(float64(p.BufferedBytes)), p.Resumes, transport, p.Why)
 		for _, l := range p.Links {
 			if l.Remote != "" {
 				say(table, "\t\t\t\t\t\t%s -> %s\n", l.Local, l.Remote)
@@ -153,7 +155,7 @@ func (n *Node) writeOperations(w io.Writer) {
 	}
 	_ = table.Flush()
 	if more := len(n.Operations) - len(shown) + n.OperationsOmitted; more > 0 {
-		say(w, "  and %d more operations, none older\n", more)
+		say(w, "  and %d more operations\n", more)
 	}
 }
 

@@ -33,10 +33,7 @@ func NewView(nodes []Node) View {
 			return cmp.Compare(*cmp.Or(a.Rank, none), *cmp.Or(b.Rank, none))
 		})
 	}
-	v.Findings = slices.Concat(v.Findings, v.absent(), v.cycles(), v.missing())
-	if v.Findings == nil {
-		v.Findings = []Finding{}
-	}
+	v.Findings = append(v.Findings, slices.Concat(v.absent(), v.cycles(), v.missing())...)
 	return v
 }
 

@@ -1,0 +1,97 @@
+package launch
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/sennit-go/sennit/internal/status"
+)
+
+const (
+	// A job that has timed out is left running for at most inspectTime, while its hosts look at it.
+	inspectTime     = 4 * time.Second
+	inspectPatience = 2 * time.Second // with a node that does not answer
+	inspectInterval = 250 * time.Millisecond
+)
+
+// An inspection collects the hosts' nodes, between the timeout and the end of the ranks.
+type inspection struct {
+	over    <-chan time.Time // nil unless it is under way
+	awaited map[*host]struct{}
+	nodes   []status.Node
+}
+
+func (l *launcher) timeOut() {
+	why := fmt.Sprintf("timed out after %v (--timeout)", l.job.Timeout)
+	if !l.started || l.stopping {
+		l.hurry(statusTimeout, why)
+		return
+	}
+	l.stopping = true // so that nothing but endInspection dismisses the hosts
+	l.fail(statusTimeout, "%s", why)
+	l.inspection = inspection{over: time.After(inspectTime), awaited: map[*host]struct{}{}}
+	for h := range l.hosts {
+		if h.dismissed {
+			continue
+		}
+		select {
+		case h.orders <- parcel{order: order{Inspect: true}}:
+		default: // it takes no orders, and is reported as silent
+		}
+		l.inspection.awaited[h] = struct{}{}
+	}
+	if len(l.inspection.awaited) == 0 {
+		l.endInspection()
+	}
+}
+
+// inspected takes a host's answer. A host that has ended has none, and is no longer waited for.
+func (l *launcher) inspected(h *host, text []byte) {
+	in := &l.inspection
+	if _, awaited := in.awaited[h]; !awaited {
+		return
+	}
+	nodes := status.Decode(text)
+	for i := range nodes {
+		if !h.local {
+			nodes[i].Host = h.login.Name
+		}
+	}
+	in.nodes = append(in.nodes, nodes...)
+	if delete(in.awaited, h); len(in.awaited) == 0 {
+		l.endInspection()
+	}
+}
+
+// endInspection prints what has been collected, and ends the job.
+func (l *launcher) endInspection() {
+	in := l.inspection
+	if in.over == nil {
+		return
+	}
+	l.inspection = inspection{}
+	if len(in.nodes) > 0 {
+		l.fail(statusTimeout, "this is what the job was doing:\n\n%s", status.NewView(in.nodes).Text())
+		for _, h := range l.needed {
+			if _, silent := in.awaited[h]; silent {
+				l.fail(statusTimeout, "%v did not describe its %s in time", h.login, Ranks(h.first, h.count))
+			}
+		}
+	}
+	for h := range l.hosts {
+		h.dismiss()
+	}
+	l.giveUp = time.After(hurryTime)
+}
+
+// sendNodes answers the order Inspect. A host that cannot see its nodes reports none.
+func (r *relay) sendNodes() {
+	query := status.Query{PIDs: []int{os.Getpid()}, Patience: inspectPatience}
+	nodes, _ := query.Measure(context.Background(), inspectInterval)
+	if text, err := json.Marshal(nodes); err == nil {
+		r.send(report{Nodes: text})
+	}
+}
