@@ -23,6 +23,7 @@ type lane struct {
 	queuedSlots  int
 	asked        bool // a Want has no answer yet
 	dry          bool // the peer has no room for payloads
+	awaited      bool // the last message that was pulled had a receive waiting for it
 	sends        int  // queued or announced
 	undelivered  int
 	lastEager    uint64 // Session.eagerOut after this lane's newest Eager frame

@@ -55,6 +55,7 @@ type Op struct {
 	kind      Kind
 	state     opState
 	retracted bool
+	awaited   bool   // a receive that was posted before its message was announced
 	excused   bool   // a send whose failure is never owed
 	owed      bool   // its failure is counted in Session.undelivered until someone sees it
 	began     uint32 // Core.tick at begin

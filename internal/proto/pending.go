@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit/internal/match"
+	"github.com/sennit-go/sennit/internal/wire"
 )
 
 // tickTime is the unit of the coarse clock that operations are stamped with, to spare each of them
@@ -117,7 +118,7 @@ func (op *Op) describe(sp *Space, ignore uint64, age time.Duration) Pending {
 		p.Space = sp.name
 	}
 	switch {
-	case op.state == announced && op.pull != 0:
+	case op.state == announced && op.pull != 0 && op.pull != wire.AheadPull:
 		p.State = stateNames[pulling]
 	case op.state == posted:
 		p.Len = len(op.buf)

@@ -35,12 +35,18 @@ func (s *Session) onAnnounce(h *wire.Header, payload []byte) error {
 	m := s.core.newMessage(ln, h.Tag, h.Seq, int(size))
 	s.offers[m.id] = m
 	s.noteSize(m.size)
-	s.core.place(m)
+	if s.core.place(m); m.op == nil {
+		return nil
+	}
+	if m.op.awaited = true; h.Flags&wire.Ahead != 0 && m.id > s.overtaken {
+		s.pulls.Remove(&m.op.queue)
+		m.op.pull = wire.AheadPull
+	}
 	return nil
 }
 
 func (s *Session) startPull(op *Op, m *Message) {
-	op.state, op.message, op.pull = pulling, m, 0
+	op.state, op.message, op.pull, op.awaited = pulling, m, 0, false
 	op.spans.Reset()
 	m.state, m.op = matched, op
 	s.pulling++
@@ -57,12 +63,19 @@ func (s *Session) startPull(op *Op, m *Message) {
 func (s *Session) emitPulls() {
 	for op := s.pulls.Front(); op != nil && s.hasRoom(); op = s.pulls.Front() {
 		s.pulls.Remove(&op.queue)
-		op.pull = s.control(wire.Header{Kind: wire.Pull, Tag: op.message.id})
+		h := wire.Header{Kind: wire.Pull, Tag: op.message.id}
+		if op.awaited {
+			h.Flags = wire.Awaited
+		}
+		op.pull = s.control(h)
 	}
 }
 
 // sink gives the receive that a Data frame is for, or nil if that pull is over.
 func (s *Session) sink(h *wire.Header) (*Op, error) {
+	if h.Space > s.seqIn { // on another link than its announcement
+		s.overtaken = max(s.overtaken, h.Space)
+	}
 	m := s.offers[h.Space]
 	if m == nil || m.op == nil || m.op.pull != h.Seq || h.Seq == 0 {
 		return nil, nil

@@ -8,6 +8,25 @@ import "github.com/sennit-go/sennit/internal/wire"
 // turnBytes is how much of one message goes before the others that are being pulled get a turn.
 const turnBytes = 1 << 20
 
+// aheadBytes is the longest message that may follow its announcement unasked. That saves a round
+// trip if a receive is waiting, and is wasted if not. So it is done only on a lane whose last
+// announcement was awaited, and while no other transfer hides the round trip.
+const aheadBytes = 1 << 20
+
+func (s *Session) announce(op *Op) {
+	h := wire.Header{Kind: wire.Announce, Space: op.lane.id, Tag: op.Tag}
+	if s.ring == nil && op.lane.awaited && op.Len <= aheadBytes && len(s.announced) == 0 {
+		h.Flags = wire.Ahead
+	}
+	op.state, op.id = announced, s.control(h, uint64(op.Len))
+	s.announced[op.id] = op
+	s.stats.Announced++
+	s.noteSize(op.Len)
+	if h.Flags == wire.Ahead {
+		s.startPush(op, wire.AheadPull)
+	}
+}
+
 func (s *Session) startPush(op *Op, pull uint64) {
 	s.stopPush(op)
 	op.pull, op.turn = pull, 0

@@ -131,11 +131,7 @@ func (s *Session) emitQueued(ln *lane) bool {
 			ln.slots--
 			ln.queue.Remove(&op.queue)
 			ln.count(op, -1)
-			op.state = announced
-			op.id = s.control(wire.Header{Kind: wire.Announce, Space: ln.id, Tag: op.Tag}, uint64(op.Len))
-			s.announced[op.id] = op
-			s.stats.Announced++
-			s.noteSize(op.Len)
+			s.announce(op)
 		}
 	}
 	return true
@@ -253,6 +249,7 @@ func (s *Session) onVerdict(h *wire.Header) {
 	switch {
 	case op == nil:
 	case h.Kind == wire.Pull:
+		op.lane.awaited = h.Flags&wire.Awaited != 0
 		s.startPush(op, h.Seq)
 	case h.Kind == wire.Stop:
 		s.stopPush(op)

@@ -67,6 +67,7 @@ type Session struct {
 	pushes    chain.List[Op]
 	unpushed  int
 	offers    map[uint64]*Message
+	overtaken uint64 // the latest announcement whose Data has come before it, and been dropped
 	voided    map[*Message]error
 	pulls     chain.List[Op] // their Pull is yet to be emitted
 	flushes   chain.List[Op]

@@ -14,6 +14,9 @@ const (
 	MaxDataBytes  = 4 << 20  // payload of a Data frame
 )
 
+// AheadPull names the pull of any Data that is sent unasked. No sequence number gets that high.
+const AheadPull = 1<<64 - 1
+
 // Kind says what a frame is.
 type Kind uint8
 
@@ -46,6 +49,8 @@ type Flags uint8
 
 // The flags, with the kind that carries each.
 const (
+	Ahead    Flags = 1 // Announce: its Data follows unasked, under the pull that AheadPull names
+	Awaited  Flags = 1 // Pull: a receive was waiting when the announcement came
 	Answer   Flags = 1 // Credit: this answers a Want
 	Dry      Flags = 2 // Credit: there is no room for payloads, so announce small messages too
 	Recall   Flags = 4 // Credit: return what is unused
@@ -61,7 +66,8 @@ var shapes = [End + 1]struct {
 	flags       Flags
 }{
 	Eager:    {0, MaxEagerBytes, 0},
-	Announce: {8, 8, 0},
+	Announce: {8, 8, Ahead},
+	Pull:     {0, 0, Awaited},
 	Refuse:   {0, 0, Canceled},
 	Want:     {16, 16, 0},
 	Credit:   {16, 16, Answer | Dry | Recall | Full},
