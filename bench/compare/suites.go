@@ -21,13 +21,16 @@ type suite struct {
 }
 
 var suites = map[string]suite{
-	"p2p":  {ranks: []int{2}, run: pointToPoint},
-	"coll": {ranks: []int{2, 8}, run: collectives},
+	"p2p":      {ranks: []int{2}, run: pointToPoint(measure.Yardstick())},
+	"patterns": {ranks: []int{2}, run: pointToPoint(measure.Patterns(measure.Yardstick().Timing))},
+	"coll":     {ranks: []int{2, 8}, run: collectives},
 }
 
-func pointToPoint(ctx context.Context, transport string, _ int) ([]figure, error) {
-	results, err := measure.Local(ctx, measure.Loopback(transport, ""), []string{stageSecond}, measure.Yardstick(), nil)
-	return figuresOf(results, 2), err
+func pointToPoint(plan measure.Plan) func(context.Context, string, int) ([]figure, error) {
+	return func(ctx context.Context, transport string, _ int) ([]figure, error) {
+		results, err := measure.Local(ctx, measure.Loopback(transport, ""), []string{stageSecond}, plan, nil)
+		return figuresOf(results, 2), err
+	}
 }
 
 func collectives(ctx context.Context, transport string, ranks int) ([]figure, error) {

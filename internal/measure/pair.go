@@ -108,11 +108,15 @@ func (p *Pair) run(ctx context.Context, plan Plan, starting func(Case)) ([]Resul
 	return results, nil
 }
 
+var windowedTests = map[Test]func(p *Pair, in, out []byte, window int) Step{
+	Stream: (*Pair).stream, Rewritten: (*Pair).rewritten, Late: (*Pair).late, BothWays: (*Pair).bothWays,
+}
+
 func (p *Pair) measure(ctx context.Context, plan Plan, c Case) (Result, error) {
 	in, out := p.in[:c.Bytes], p.out[:c.Bytes]
 	step, messages := p.pingPong(tagPing, in, out), 2.0
-	if c.Test == Stream {
-		step, messages = p.stream(in, out, c.window()), float64(c.window())
+	if windowed := windowedTests[c.Test]; windowed != nil {
+		step, messages = windowed(p, in, out, c.window()), float64(c.window())
 	}
 	clear(in)
 	batches, err := plan.Run(ctx, p, step, c.Bytes)
@@ -128,7 +132,7 @@ func (p *Pair) measure(ctx context.Context, plan Plan, c Case) (Result, error) {
 		slices.Sort(samples)
 		result.P50, result.P99, result.Samples = percentile(samples, 50)/2, percentile(samples, 99)/2, len(samples)
 	}
-	return result, p.agree(ctx, c.Test == Stream && p.leader || bytes.Equal(in, out))
+	return result, p.agree(ctx, (c.Test == Stream || c.Test == Late) && p.leader || bytes.Equal(in, out))
 }
 
 func (p *Pair) pingPong(tag sennit.Tag, in, out []byte) Step {
@@ -153,9 +157,7 @@ func (p *Pair) stream(in, out []byte, window int) Step {
 	requests, ack := p.requests[:window], p.word[:1]
 	if p.leader {
 		return func(ctx context.Context) error {
-			for i := range requests {
-				requests[i] = p.peer.StartSend(tagStream, out)
-			}
+			p.startSends(requests, out)
 			if err := waitAll(ctx, requests); err != nil {
 				return err
 			}
@@ -164,9 +166,7 @@ func (p *Pair) stream(in, out []byte, window int) Step {
 		}
 	}
 	return func(ctx context.Context) error {
-		for i := range requests {
-			requests[i] = p.peer.StartRecv(tagStream, in)
-		}
+		p.startReceives(requests, in)
 		if err := waitAll(ctx, requests); err != nil {
 			return err
 		}

@@ -74,7 +74,7 @@ func (p Plan) check() (largest int, err error) {
 		return 0, fmt.Errorf("a plan cannot have %d cases of %d batches of %v", len(p.Cases), p.Batches, p.Batch)
 	}
 	for _, c := range p.Cases {
-		if c.Test != Latency && c.Test != Stream || c.Bytes < 0 || c.Bytes > MostBytes {
+		if c.Test != Latency && windowedTests[c.Test] == nil || c.Bytes < 0 || c.Bytes > MostBytes {
 			return 0, fmt.Errorf("a plan cannot have the test %.40q at %d bytes", c.Test, c.Bytes)
 		}
 		largest = max(largest, c.Bytes)
