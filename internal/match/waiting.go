@@ -8,17 +8,25 @@ type Message[T any] struct {
 	byPeer, byTag node[Message[T]]
 	arrival       chain.Link[Message[T]]
 	order         uint64
+	indexed       bool
 }
 
 // Tag gives the tag that m was stamped with.
 func (m *Message[T]) Tag() uint64 { return m.byTag.tag }
 
 // Waiting holds messages that no receive has taken. The zero value is empty.
+//
+// Receives mostly come in the order of their messages, so the newest messages only queue up. They
+// are indexed when a receive does not match the first, or when there are mostFresh of them.
 type Waiting[T any] struct {
+	fresh         *Message[T] // the first that is not indexed. Nor are those after it.
+	freshCount    int
 	byPeer, byTag table[Message[T]]
 	arrivals      chain.List[Message[T]]
 	order         uint64
 }
+
+const mostFresh = 256
 
 // Empty reports whether no message waits.
 func (w *Waiting[T]) Empty() bool { return w.arrivals.Empty() }
@@ -34,11 +42,16 @@ func (w *Waiting[T]) Stamp(m *Message[T], peer, tag uint64) {
 // Add puts a stamped message in its place: at the back if it is the newest, or else where it was.
 func (w *Waiting[T]) Add(m *Message[T]) {
 	if m.order == w.order {
-		w.byPeer.push(&m.byPeer)
-		w.byTag.push(&m.byTag)
-		w.arrivals.Push(&m.arrival, m)
+		if w.arrivals.Push(&m.arrival, m); w.fresh == nil {
+			w.fresh = m
+		}
+		if w.freshCount++; w.freshCount == mostFresh {
+			w.index()
+		}
 		return
 	}
+	w.index()
+	m.indexed = true
 	later := func(other *Message[T]) bool { return other.order > m.order }
 	w.byPeer.insert(&m.byPeer, later)
 	w.byTag.insert(&m.byTag, later)
@@ -51,10 +64,24 @@ func (w *Waiting[T]) Add(m *Message[T]) {
 	w.arrivals.Push(&m.arrival, m)
 }
 
+func (w *Waiting[T]) index() {
+	for m := w.fresh; m != nil; m = m.arrival.Next() {
+		w.byPeer.push(&m.byPeer)
+		w.byTag.push(&m.byTag)
+		m.indexed = true
+	}
+	w.fresh, w.freshCount = nil, 0
+}
+
 // Remove takes out a message that is waiting.
 func (w *Waiting[T]) Remove(m *Message[T]) {
-	w.byPeer.remove(&m.byPeer)
-	w.byTag.remove(&m.byTag)
+	if m.indexed {
+		w.byPeer.remove(&m.byPeer)
+		w.byTag.remove(&m.byTag)
+		m.indexed = false
+	} else if w.freshCount--; m == w.fresh {
+		w.fresh = m.arrival.Next()
+	}
 	w.arrivals.Remove(&m.arrival)
 }
 
@@ -68,6 +95,10 @@ func (w *Waiting[T]) Find(want Pattern) *T {
 		}
 		return nil
 	}
+	if m := w.arrivals.Front(); m != nil && want.Matches(m.byPeer.peer, m.byPeer.tag) {
+		return m.Value
+	}
+	w.index()
 	index := &w.byPeer
 	if want.Peer == AnyPeer {
 		index = &w.byTag
