@@ -4,7 +4,7 @@ FUZZTIME ?= 10s
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sennit-tools
 export TOOLS
 
-.PHONY: test test-race test-system test-long check fuzz bench
+.PHONY: test test-race test-system test-long check fuzz bench mpi
 
 test:
 	go test ./...
@@ -33,3 +33,8 @@ fuzz:
 bench:
 	.ci/install compiler
 	go run ./bench/compare $(BENCHFLAGS)
+
+# The MPI library, its header and the sennit command, under build. Linux only.
+mpi:
+	.ci/install compiler
+	bindings/mpi/build

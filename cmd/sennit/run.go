@@ -23,6 +23,7 @@ type runner struct {
 	job           launch.Job
 	hosts, env    []string
 	hostfile, ssh string
+	mpi           string
 	dryRun        bool
 }
 
@@ -38,6 +39,7 @@ standard input goes to rank 0. The exit status is that of the first rank to fail
 Other hosts are reached with ssh, which must log in with no prompt. Each needs
 the program, and sennit: at the same path as here, or on its PATH.`,
 		Example: `  sennit run -n 8 ./program
+  sennit run --mpi -n 4 ./a.out
   sennit run --host alpha:4,beta:4 -x LOG_LEVEL=debug ./program --its-flag
   sennit run --hostfile hosts.txt -n 16 --dry-run`,
 		PreRunE: r.check,
@@ -56,6 +58,8 @@ the program, and sennit: at the same path as here, or on its PATH.`,
 	flags.StringVar(&r.job.Dir, "dir", "", "the `directory` that the ranks start in (default this one)")
 	flags.StringVar(&r.ssh, "ssh", "ssh", "the ssh `command` and any options, split at spaces")
 	flags.StringVar(&r.job.RemoteSennit, "remote-sennit", "", "the `path` of sennit on other hosts (default as here, then their PATH)")
+	flags.StringVar(&r.mpi, "mpi", "", "run an MPI program on Sennit's "+mpiLibrary+"; --mpi=`directory` says where that is")
+	flags.Lookup("mpi").NoOptDefVal = findMPI
 	return command
 }
 
@@ -107,6 +111,9 @@ func (r *runner) check(c *cobra.Command, args []string) (err error) {
 			return err
 		}
 		r.job.Env = append(r.job.Env, entries...)
+	}
+	if given("mpi") {
+		return r.useMPI()
 	}
 	return nil
 }

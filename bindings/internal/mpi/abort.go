@@ -1,0 +1,55 @@
+//go:build cgo && linux
+
+package mpi
+
+// #include <stdio.h>
+import "C"
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+)
+
+// lastWords bounds each of the two things that an aborting process waits for.
+const lastWords = 2 * time.Second
+
+// sennit_mpi_abort ends every rank with one status. Only this one prints the cause.
+//
+//export sennit_mpi_abort
+func sennit_mpi_abort(exitStatus int32, cause *byte) {
+	w := current.Load()
+	if w == nil {
+		flushAndSay("sennit mpi: " + textAt(cause) + "\n")
+		os.Exit(int(exitStatus))
+	}
+	// If another rank has aborted, its going is probably what failed here, and its status stands.
+	w.watch.reading.Lock()
+	w.watch.read()
+	w.watch.exit(exitStatus, fmt.Sprintf("sennit mpi: rank %d: %s\n", w.all.group.Rank(), textAt(cause)))
+}
+
+// exit writes before it tells the others, because a launcher kills all ranks once one has exited.
+func (w *watch) exit(exitStatus int32, message string) {
+	flushAndSay(message)
+	ctx, cancel := context.WithTimeout(forever, lastWords)
+	w.tell(ctx, jobAborted, exitStatus)
+	cancel()
+	os.Exit(int(exitStatus))
+}
+
+// flushAndSay writes out the program's buffered output, unless another thread keeps a stream locked.
+func flushAndSay(message string) {
+	flushed := make(chan struct{})
+	go func() {
+		C.fflush(C.stdout)
+		C.fflush(nil)
+		close(flushed)
+	}()
+	select {
+	case <-flushed:
+	case <-time.After(lastWords):
+	}
+	fmt.Fprint(os.Stderr, message)
+}

@@ -1,0 +1,170 @@
+//go:build cgo && linux
+
+package mpi
+
+import (
+	"math/bits"
+	"slices"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sennit-go/sennit/bindings/internal/mpi/datatype"
+)
+
+// A buffer is some items in the program's memory. The zero buffer is empty.
+type buffer struct {
+	at     datatype.Address
+	layout *datatype.Type
+	count  int
+	bytes  int // when packed
+}
+
+// firstPage is never mapped, so data that would start in it comes from a null pointer or MPI_IN_PLACE.
+const firstPage = 4096
+
+func bufferOf(at pointer, count int32, of handle) buffer { return itemsAt(at, checkCount(count), of) }
+
+func itemsAt(at pointer, count int, of handle) buffer {
+	if count == 0 && of == typeNull { // other libraries allow it, and programs have come to rely on that
+		return buffer{}
+	}
+	layout := committedType(of)
+	bytes, err := layout.Bytes(count)
+	if err != nil {
+		fail(errCount, "%d items are too many: %v", count, err)
+	}
+	if bytes > 0 && (at == inPlace || at == 0 && layout.TrueLower < firstPage) {
+		fail(errBuffer, "a buffer of %d items is NULL, or MPI_IN_PLACE where that is not allowed", count)
+	}
+	return buffer{at.address(), layout, count, bytes}
+}
+
+// slice gives count items, from the one at an index.
+func (b buffer) slice(index, count int) buffer {
+	if b.layout == nil {
+		return b
+	}
+	return buffer{b.at.Add(index * b.layout.Extent), b.layout, count, count * b.layout.Size}
+}
+
+// A view is the packed form of some buffers, one after another. Where they already lie that way, it
+// is their own memory. Otherwise it is staged in ours, until release.
+type view struct {
+	bytes  []byte
+	staged *staging
+}
+
+type staging struct {
+	memory []byte
+	parts  []buffer
+}
+
+// view gives room for the buffer's data. For the data itself, go on with load.
+func (b buffer) view() view {
+	if b.bytes == 0 {
+		return view{}
+	} else if b.layout.Contiguous(b.count) {
+		return view{bytes: b.at.Add(b.layout.TrueLower).Bytes(b.bytes)}
+	}
+	return stage(b)
+}
+
+func viewAll(parts []buffer) view {
+	var start datatype.Address
+	total := 0
+	for _, b := range parts {
+		if b.bytes == 0 {
+			continue
+		}
+		if total == 0 {
+			start = b.at.Add(b.layout.TrueLower)
+		}
+		if !b.layout.Contiguous(b.count) || b.at.Add(b.layout.TrueLower) != start.Add(total) {
+			return stage(parts...)
+		}
+		total += b.bytes
+	}
+	return view{bytes: start.Bytes(total)}
+}
+
+// stagings are kept for reuse by size: class n has 2^n bytes.
+var stagings [27]sync.Pool
+
+var hostMemory = sync.OnceValue(func() int {
+	var host unix.Sysinfo_t
+	must(unix.Sysinfo(&host))
+	return int(host.Totalram) * int(host.Unit)
+})
+
+// stage gives a view that is apart from the buffers.
+func stage(parts ...buffer) view {
+	total := 0
+	for _, b := range parts {
+		if total += b.bytes; total > hostMemory() { // Go ends the process if an allocation fails
+			fail(errNoMem, "packing the data would take more than this host's %d bytes", hostMemory())
+		}
+	}
+	var s *staging
+	if class := bits.Len(uint(max(total, cacheLine) - 1)); class >= len(stagings) {
+		s = &staging{memory: make([]byte, total)}
+	} else if s, _ = stagings[class].Get().(*staging); s == nil {
+		s = &staging{memory: make([]byte, 1<<class)}
+	}
+	s.parts = append(s.parts[:0], parts...)
+	return view{s.memory[:total], s}
+}
+
+// load packs the buffers into the view.
+func (v view) load() view {
+	if v.staged != nil {
+		v.staged.move(v.bytes, (*datatype.Type).Pack)
+	}
+	return v
+}
+
+// store unpacks the view's first bytes into the buffers.
+func (v view) store(bytes int) {
+	if v.staged != nil {
+		v.staged.move(v.bytes[:bytes], (*datatype.Type).Unpack)
+	}
+}
+
+func (s *staging) move(packed []byte, how func(*datatype.Type, []byte, datatype.Address)) {
+	for _, b := range s.parts {
+		if n := min(b.bytes, len(packed)); n > 0 {
+			how(b.layout, packed[:n], b.at)
+			packed = packed[n:]
+		}
+	}
+}
+
+func (v view) release() {
+	if s := v.staged; s != nil {
+		if class := bits.Len(uint(len(s.memory) - 1)); class < len(stagings) {
+			s.parts = slices.Delete(s.parts, 0, len(s.parts))
+			stagings[class].Put(s)
+		}
+	}
+}
+
+// finish ends a view that an operation has filled, unless that has failed with err.
+func (v view) finish(err error) error {
+	if err == nil {
+		v.store(len(v.bytes))
+	}
+	v.release()
+	return err
+}
+
+func (v view) overlaps(other view) bool {
+	a, b := pointerTo(v.bytes), pointerTo(other.bytes)
+	return a < b+pointer(len(other.bytes)) && b < a+pointer(len(v.bytes))
+}
+
+// copyTo packs the buffer into memory of its packed length.
+func (b buffer) copyTo(packed []byte) {
+	if b.bytes > 0 {
+		b.layout.Pack(packed, b.at)
+	}
+}

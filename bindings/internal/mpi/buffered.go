@@ -1,0 +1,97 @@
+//go:build cgo && linux
+
+package mpi
+
+import "C"
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/sennit-go/sennit"
+)
+
+// attached is the buffer for buffered sends. It serves as their budget: the copies are in Go's
+// memory, which cannot fragment.
+type attached struct {
+	mu      sync.Mutex
+	present bool
+	at      pointer
+	size    int
+	used    int
+	sends   []bufferedSend
+	failure *failure // of an earlier send, for MPI_Buffer_detach to report
+}
+
+type bufferedSend struct {
+	operation sennit.Request
+	view      view
+	comm      *comm
+	to        int32
+}
+
+// reapEvery keeps finished sends from piling up in a buffer that is never full.
+const reapEvery = 64
+
+func (a *attached) send(c *comm, to *sennit.Peer, t transfer) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	fits := func() bool { return a.at == bufferAutomatic || a.used+t.data.bytes <= a.size }
+	if n := len(a.sends); !fits() || n >= reapEvery && n&(n-1) == 0 {
+		a.sends = slices.DeleteFunc(a.sends, func(s bufferedSend) bool {
+			_, done, err := s.operation.Test()
+			if done {
+				a.retire(s, err)
+			}
+			return done
+		})
+	}
+	if !fits() {
+		fail(errBuffer, "the message has %d bytes, and %d of the %d attached are free", t.data.bytes, a.size-a.used, a.size)
+	}
+	v := stage(t.data).load()
+	a.used += len(v.bytes)
+	a.sends = append(a.sends, bufferedSend{c.space.StartSend(to, sennit.Tag(t.tag), v.bytes), v, c, t.rank})
+}
+
+// retire needs a.mu.
+func (a *attached) retire(s bufferedSend, err error) {
+	a.used -= len(s.view.bytes)
+	if s.view.release(); err != nil && a.failure == nil {
+		a.failure = s.comm.blame(s.to, err)
+	}
+}
+
+//export sennit_MPI_Buffer_attach
+func sennit_MPI_Buffer_attach(at pointer, size int32) (ticket int32) {
+	defer guard(&ticket, commNull)
+	a := &running().attached
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if at == bufferAutomatic {
+		size = 0
+	}
+	if checkLength(size); a.present {
+		fail(errBuffer, "a buffer is attached already")
+	}
+	a.present, a.at, a.size = true, at, int(size)
+	return
+}
+
+//export sennit_MPI_Buffer_detach
+func sennit_MPI_Buffer_detach(at *pointer, size *int32) (ticket int32) {
+	defer guard(&ticket, commNull)
+	a := &running().attached
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	*need(at), *need(size) = a.at, int32(a.size)
+	for _, s := range a.sends {
+		_, err := s.operation.Wait(forever)
+		a.retire(s, err)
+	}
+	f := a.failure
+	if a.present, a.at, a.size, a.sends, a.failure = false, 0, 0, nil, nil; f != nil {
+		panic(f)
+	}
+	return
+}

@@ -1,0 +1,54 @@
+//go:build cgo && linux
+
+package mpi
+
+/*
+#include <stdlib.h>
+#include "../../mpi/mpi.h"
+
+static void call_op(uintptr_t function, uintptr_t in, uintptr_t inout, int count, uintptr_t handle) {
+	MPI_Datatype type = (MPI_Datatype)handle;
+	((MPI_User_function *)function)((void *)in, (void *)inout, &count, &type);
+}
+
+static int call_copy(uintptr_t function, uintptr_t comm, int key, uintptr_t state, uintptr_t in, uintptr_t *out, int *keep) {
+	return ((MPI_Comm_copy_attr_function *)function)((MPI_Comm)comm, key, (void *)state, (void *)in, out, keep);
+}
+
+static int call_drop(uintptr_t function, uintptr_t comm, int key, uintptr_t value, uintptr_t state) {
+	return ((MPI_Comm_delete_attr_function *)function)((MPI_Comm)comm, key, (void *)value, (void *)state);
+}
+
+static uintptr_t allocate(size_t bytes) { return (uintptr_t)calloc(bytes, 1); }
+
+static void deallocate(uintptr_t memory) { free((void *)memory); }
+*/
+import "C"
+
+// Calls into the program and the C library.
+
+func callOp(function, in, inout pointer, count int, of handle) {
+	C.call_op(C.uintptr_t(function), C.uintptr_t(in), C.uintptr_t(inout), C.int(count), C.uintptr_t(of))
+}
+
+func callCopy(k *key, on handle, value pointer) (copied pointer, keep bool, code int32) {
+	var out C.uintptr_t
+	var flag C.int
+	code = int32(C.call_copy(C.uintptr_t(k.copy), C.uintptr_t(on), C.int(k.number), C.uintptr_t(k.state), C.uintptr_t(value), &out, &flag))
+	return pointer(out), flag != 0, code
+}
+
+func callDrop(k *key, on handle, value pointer) (code int32) {
+	return int32(C.call_drop(C.uintptr_t(k.drop), C.uintptr_t(on), C.int(k.number), C.uintptr_t(value), C.uintptr_t(k.state)))
+}
+
+// allocate gives zeroed memory that is aligned for any C type.
+func allocate(bytes int) pointer {
+	memory := pointer(C.allocate(C.size_t(bytes)))
+	if memory == 0 {
+		fail(errNoMem, "cannot allocate %d bytes", bytes)
+	}
+	return memory
+}
+
+func deallocate(memory pointer) { C.deallocate(C.uintptr_t(memory)) }

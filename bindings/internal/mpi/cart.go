@@ -1,0 +1,178 @@
+//go:build cgo && linux
+
+package mpi
+
+// #include "../../mpi/mpi.h"
+import "C"
+
+import "github.com/sennit-go/sennit/bindings/internal/mpi/topology"
+
+func checkDimensions(ndims int32) {
+	if ndims < 0 {
+		fail(errDims, "the number of dimensions is %d, and must not be negative", ndims)
+	}
+}
+
+func flags(p *int32, n int32) []bool {
+	set := make([]bool, n)
+	for i, flag := range array(p, n) {
+		set[i] = flag != 0
+	}
+	return set
+}
+
+// newGrid gives a grid that fits in c, and its size.
+func (c *comm) newGrid(ndims int32, dims, periods *int32) (grid *topology.Grid, size int) {
+	checkDimensions(ndims)
+	grid, size = &topology.Grid{Dims: list(dims, ndims), Periodic: flags(periods, ndims)}, 1
+	for _, length := range grid.Dims {
+		if size *= length; length < 1 {
+			fail(errDims, "a dimension is %d, and must be positive", length)
+		} else if size > len(c.members) {
+			fail(errArg, "a grid of %v does not fit in a communicator of %d", grid.Dims, len(c.members))
+		}
+	}
+	return grid, size
+}
+
+func cartOf(h handle) (*comm, *topology.Grid) {
+	c := commOf(h)
+	if c.grid == nil {
+		fail(errTopology, "the communicator has no Cartesian topology")
+	}
+	return c, c.grid
+}
+
+func checkRoom(room int32, grid *topology.Grid) {
+	if int(room) < len(grid.Dims) {
+		fail(errArg, "there is room for %d dimensions, and the grid has %d", room, len(grid.Dims))
+	}
+}
+
+//export sennit_MPI_Dims_create
+func sennit_MPI_Dims_create(ranks, ndims int32, p *int32) (ticket int32) {
+	defer guard(&ticket, commNull)
+	if checkDimensions(ndims); ranks < 1 {
+		fail(errArg, "the number of ranks is %d, and must be positive", ranks)
+	}
+	dims, rest := array(p, ndims), ranks
+	var free []int
+	for d, length := range dims {
+		if length == 0 {
+			free = append(free, d)
+		} else if length > 0 && rest%length == 0 {
+			rest /= length
+		} else {
+			rest = 0
+		}
+	}
+	if rest == 0 || rest > 1 && free == nil {
+		fail(errDims, "no grid of %d ranks has the dimensions %v", ranks, dims)
+	}
+	if free != nil {
+		for i, length := range topology.Balance(int(rest), len(free)) {
+			dims[free[i]] = int32(length)
+		}
+	}
+	return
+}
+
+//export sennit_MPI_Cart_create
+func sennit_MPI_Cart_create(on handle, ndims int32, dims, periods *int32, mayReorder int32, result *handle) (ticket int32) {
+	defer guard(&ticket, on)
+	c := commOf(on)
+	grid, size := c.newGrid(ndims, dims, periods)
+	*need(result) = c.subset(byAll, firstRanks(size), grid)
+	return
+}
+
+//export sennit_MPI_Cart_map
+func sennit_MPI_Cart_map(on handle, ndims int32, dims, periods, rank *int32) (ticket int32) {
+	defer guard(&ticket, on)
+	c := commOf(on)
+	*need(rank) = undefined
+	if _, size := c.newGrid(ndims, dims, periods); c.group.Rank() < size {
+		*rank = int32(c.group.Rank())
+	}
+	return
+}
+
+//export sennit_MPI_Cart_sub
+func sennit_MPI_Cart_sub(on handle, keep *int32, result *handle) (ticket int32) {
+	defer guard(&ticket, on)
+	c, grid := cartOf(on)
+	slice, ranks := grid.Slice(c.group.Rank(), flags(keep, int32(len(grid.Dims))))
+	*need(result) = c.subset(byAll, ranks, slice)
+	return
+}
+
+//export sennit_MPI_Topo_test
+func sennit_MPI_Topo_test(on handle, kind *int32) (ticket int32) {
+	defer guard(&ticket, on)
+	if *need(kind) = undefined; commOf(on).grid != nil {
+		*kind = C.MPI_CART
+	}
+	return
+}
+
+//export sennit_MPI_Cartdim_get
+func sennit_MPI_Cartdim_get(on handle, ndims *int32) (ticket int32) {
+	defer guard(&ticket, on)
+	_, grid := cartOf(on)
+	*need(ndims) = int32(len(grid.Dims))
+	return
+}
+
+//export sennit_MPI_Cart_get
+func sennit_MPI_Cart_get(on handle, room int32, dims, periods, coords *int32) (ticket int32) {
+	defer guard(&ticket, on)
+	c, grid := cartOf(on)
+	checkRoom(room, grid)
+	putInts(dims, grid.Dims)
+	putInts(coords, grid.Coords(c.group.Rank()))
+	for d, periodic := range grid.Periodic {
+		array(periods, room)[d] = flagOf(periodic)
+	}
+	return
+}
+
+//export sennit_MPI_Cart_rank
+func sennit_MPI_Cart_rank(on handle, p, result *int32) (ticket int32) {
+	defer guard(&ticket, on)
+	_, grid := cartOf(on)
+	coords := list(p, int32(len(grid.Dims)))
+	rank, inside := grid.Rank(coords)
+	if !inside {
+		fail(errArg, "%v is outside a grid of %v", coords, grid.Dims)
+	}
+	*need(result) = int32(rank)
+	return
+}
+
+//export sennit_MPI_Cart_coords
+func sennit_MPI_Cart_coords(on handle, rank, room int32, coords *int32) (ticket int32) {
+	defer guard(&ticket, on)
+	c, grid := cartOf(on)
+	checkRoom(room, grid)
+	putInts(coords, grid.Coords(c.checkRank(errRank, rank)))
+	return
+}
+
+//export sennit_MPI_Cart_shift
+func sennit_MPI_Cart_shift(on handle, direction, distance int32, source, to *int32) (ticket int32) {
+	defer guard(&ticket, on)
+	c, grid := cartOf(on)
+	if direction < 0 || int(direction) >= len(grid.Dims) {
+		fail(errArg, "a grid of %d dimensions has no direction %d", len(grid.Dims), direction)
+	}
+	neighbour := func(distance int) int32 {
+		coords := grid.Coords(c.group.Rank())
+		coords[direction] += distance
+		if rank, inside := grid.Rank(coords); inside {
+			return int32(rank)
+		}
+		return procNull
+	}
+	*need(source), *need(to) = neighbour(-int(distance)), neighbour(int(distance))
+	return
+}

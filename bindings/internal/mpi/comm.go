@@ -1,0 +1,175 @@
+//go:build cgo && linux
+
+package mpi
+
+import "C"
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/bindings/internal/mpi/topology"
+	"github.com/sennit-go/sennit/job"
+)
+
+// A comm is a communicator.
+type comm struct {
+	world   *world
+	handle  handle
+	group   *job.Group
+	space   *sennit.Space
+	members []int                         // their ranks in the world
+	peers   []atomic.Pointer[sennit.Peer] // those that have been used
+	grid    *topology.Grid
+	queue   queue
+
+	handler    atomic.Pointer[handler]
+	handlerSet atomic.Bool
+	holders    atomic.Int32 // its handle, requests and messages
+
+	mu         sync.Mutex
+	name       string
+	attributes []attribute
+	children   map[string]int // how many communicators have been made from it, in each way
+}
+
+func (w *world) newComm(g *job.Group, h *handler) *comm {
+	c := &comm{world: w, group: g, space: g.Space(), members: make([]int, g.Size()), peers: make([]atomic.Pointer[sennit.Peer], g.Size())}
+	for rank := range c.members {
+		c.members[rank] = g.WorldRank(rank)
+	}
+	c.space.DiscardTruncated()
+	c.handler.Store(h.hold())
+	return c.hold()
+}
+
+// find gives nil for a bad handle.
+func (w *world) find(h handle) *comm {
+	switch h {
+	case commWorld:
+		return w.all
+	case commSelf:
+		return w.self
+	}
+	return comms.find(h)
+}
+
+func commOf(h handle) *comm { return comms.check(h, running().find(h)) }
+
+func (c *comm) hold() *comm {
+	c.holders.Add(1)
+	return c
+}
+
+// release leaves the group once nothing uses it. That waits for what was sent, so it is done in the
+// background. A send that fails has been reported by its request, if it has one.
+func (c *comm) release() {
+	if c.holders.Add(-1) == 0 {
+		c.handler.Load().release()
+		go func() { _ = c.group.Leave(forever) }()
+	}
+}
+
+func (c *comm) checkRank(class int32, rank int32) int {
+	if rank < 0 || int(rank) >= len(c.members) {
+		fail(class, "a communicator of %d has no rank %d", len(c.members), rank)
+	}
+	return int(rank)
+}
+
+// peer connects to a member on first use.
+func (c *comm) peer(rank int32) (*sennit.Peer, error) {
+	if p := c.peers[rank].Load(); p != nil {
+		return p, nil
+	}
+	p, err := c.group.Peer(forever, int(rank))
+	c.peers[rank].Store(p)
+	return p, err
+}
+
+// blame gives the failure of a message to or from a rank, which may be anySource.
+func (c *comm) blame(rank int32, err error) *failure {
+	f := *classify(err)
+	if _, named := err.(*job.RankError); !named && rank >= 0 {
+		f.cause = (&job.RankError{Rank: int(rank), Cause: err}).Error()
+	}
+	f.comm = c
+	return &f
+}
+
+//export sennit_MPI_Comm_rank
+func sennit_MPI_Comm_rank(on handle, rank *int32) (ticket int32) {
+	defer guard(&ticket, on)
+	*need(rank) = int32(commOf(on).group.Rank())
+	return
+}
+
+//export sennit_MPI_Comm_size
+func sennit_MPI_Comm_size(on handle, size *int32) (ticket int32) {
+	defer guard(&ticket, on)
+	*need(size) = int32(len(commOf(on).members))
+	return
+}
+
+//export sennit_MPI_Comm_test_inter
+func sennit_MPI_Comm_test_inter(on handle, flag *int32) (ticket int32) {
+	defer guard(&ticket, on)
+	commOf(on)
+	*need(flag) = 0 // nothing makes an intercommunicator
+	return
+}
+
+//export sennit_MPI_Comm_compare
+func sennit_MPI_Comm_compare(a, b handle, result *int32) (ticket int32) {
+	defer guard(&ticket, a)
+	if *need(result) = compare(commOf(a).members, commOf(b).members); *result == identical && a != b {
+		*result = congruent
+	}
+	return
+}
+
+//export sennit_MPI_Comm_group
+func sennit_MPI_Comm_group(on handle, result *handle) (ticket int32) {
+	defer guard(&ticket, on)
+	*need(result) = newGroup(commOf(on).members)
+	return
+}
+
+//export sennit_MPI_Comm_set_name
+func sennit_MPI_Comm_set_name(on handle, name *byte) (ticket int32) {
+	defer guard(&ticket, on)
+	c := commOf(on)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.name = textAt(name)
+	return
+}
+
+//export sennit_MPI_Comm_get_name
+func sennit_MPI_Comm_get_name(on handle, name *byte, length *int32) (ticket int32) {
+	defer guard(&ticket, on)
+	if on == commNull {
+		*need(length) = putText(name, mostNameBytes, "MPI_COMM_NULL")
+		return
+	}
+	c := commOf(on)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	*need(length) = putText(name, mostNameBytes, c.name)
+	return
+}
+
+//export sennit_MPI_Comm_free
+func sennit_MPI_Comm_free(on *handle) (ticket int32) {
+	h := commNull
+	if on != nil {
+		h = *on
+	}
+	defer guard(&ticket, h)
+	commOf(*need(on))
+	comms.get(h).dropAttributes()
+	comms.remove(h).release()
+	*on = commNull
+	return
+}

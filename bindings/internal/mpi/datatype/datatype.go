@@ -1,0 +1,186 @@
+// Package datatype describes where the data of an MPI datatype lies, and copies it to and from its
+// packed form, which is that data in order with no gaps.
+//
+// A type is a tree as deep as its constructors were nested, so a vector of any length takes the
+// same room. Types never change once made.
+package datatype
+
+import (
+	"errors"
+	"math/bits"
+)
+
+// Type is the layout of one item.
+type Type struct {
+	// Size is the length of the packed item.
+	Size int
+	// Lower and Extent are MPI's: one item starts Extent bytes after the last.
+	Lower, Extent int
+	// TrueLower and TrueExtent bound the data itself.
+	TrueLower, TrueExtent int
+	// Unit is the predefined type that all the data has, or nil if there are several or none.
+	Unit *Type
+	// Kind is set for a predefined type.
+	Kind Kind
+
+	elements int  // basic ones; a pair has two
+	align    int  // the strictest of its elements
+	resized  bool // its bounds were set, here or in a part
+	solid    bool // its data is one run, in order
+	parts    []Part
+}
+
+// A Part is Count blocks, Stride bytes apart, the first at Offset bytes. Each has Length items.
+type Part struct {
+	Offset, Count, Stride, Length int
+	Of                            *Type
+}
+
+// ErrTooLarge is for a size or a bound that does not fit.
+var ErrTooLarge = errors.New("a size or an offset reaches 2^60 bytes")
+
+const limit = 1 << 60
+
+// checked does arithmetic, and remembers whether any result reached the limit.
+type checked struct{ overflow bool }
+
+func (c *checked) keep(n int) int {
+	if n >= limit || n <= -limit {
+		c.overflow = true
+		return 0
+	}
+	return n
+}
+
+func (c *checked) times(a, b int) int {
+	if high, low := bits.Mul64(uint64(max(a, -a)), uint64(max(b, -b))); high != 0 || low >= limit {
+		c.overflow = true
+		return 0
+	}
+	return a * b
+}
+
+// span is the least range that covers those added to it.
+type span struct {
+	low, high int
+	any       bool
+}
+
+func (s *span) add(low, high int) {
+	if s.any {
+		low, high = min(low, s.low), max(high, s.high)
+	}
+	*s = span{low, high, true}
+}
+
+// Join makes the type that has these parts, in this order. No count or length may be negative.
+func Join(parts ...Part) (*Type, error) {
+	t := &Type{align: 1, solid: true}
+	var c checked
+	var data, natural, set span
+	for _, p := range parts {
+		if p.Count == 0 || p.Length == 0 {
+			continue
+		}
+		of := p.Of
+		blocks, items := c.times(p.Count-1, p.Stride), c.times(p.Length-1, of.Extent)
+		first, last := c.keep(p.Offset)+min(blocks, 0)+min(items, 0), c.keep(p.Offset)+max(blocks, 0)+max(items, 0)
+		if of.resized {
+			set.add(first+of.Lower, last+of.Lower+of.Extent)
+		}
+		if of.Size == 0 {
+			continue
+		}
+		natural.add(first+of.Lower, last+of.Lower+of.Extent)
+		blockBytes := c.times(p.Length, of.Size)
+		follows := !data.any || p.Offset+of.TrueLower == data.high
+		t.solid = t.solid && follows && of.Contiguous(p.Length) && (p.Count == 1 || p.Stride == blockBytes)
+		if !data.any {
+			t.Unit = of.Unit
+		} else if t.Unit != of.Unit {
+			t.Unit = nil
+		}
+		data.add(first+of.TrueLower, last+of.TrueLower+of.TrueExtent)
+		t.Size = c.keep(t.Size + c.times(p.Count, blockBytes))
+		t.elements += p.Count * p.Length * of.elements
+		t.align = max(t.align, of.align)
+		t.parts = append(t.parts, p)
+	}
+	if t.resized = set.any; t.resized {
+		natural = set
+	}
+	t.Lower, t.Extent = c.keep(natural.low), c.keep(natural.high-natural.low)
+	t.TrueLower, t.TrueExtent = c.keep(data.low), c.keep(data.high-data.low)
+	if c.overflow {
+		return nil, ErrTooLarge
+	}
+	return t, nil
+}
+
+// Struct is Join with the extent padded as a C struct's is, unless a part's bounds were set.
+func Struct(parts ...Part) (*Type, error) {
+	t, err := Join(parts...)
+	if err == nil && !t.resized {
+		t.Extent = (t.Extent + t.align - 1) / t.align * t.align
+	}
+	return t, err
+}
+
+// Resized gives the type with other bounds.
+func (t *Type) Resized(lower, extent int) (*Type, error) {
+	var c checked
+	resized := *t
+	resized.Lower, resized.Extent, resized.resized, resized.Kind = c.keep(lower), c.keep(extent), true, 0
+	resized.parts = []Part{{Count: 1, Length: 1, Of: t}}
+	if c.overflow {
+		return nil, ErrTooLarge
+	}
+	return &resized, nil
+}
+
+// Subarray makes the type of a box within an array of t, whose last dimension varies fastest.
+func (t *Type) Subarray(sizes, subsizes, starts []int) (box *Type, err error) {
+	var c checked
+	box, stride := t, t.Extent
+	for d := len(sizes) - 1; d >= 0; d-- {
+		if box, err = Join(Part{Offset: c.times(starts[d], stride), Count: subsizes[d], Stride: stride, Length: 1, Of: box}); err != nil {
+			return nil, err
+		}
+		stride = c.times(stride, sizes[d])
+	}
+	if c.overflow {
+		return nil, ErrTooLarge
+	}
+	return box.Resized(0, stride)
+}
+
+// Contiguous reports whether count items are their own packed form, from TrueLower on.
+func (t *Type) Contiguous(count int) bool {
+	return t.solid && (t.Extent == t.Size || count <= 1 || t.Size == 0)
+}
+
+// Bytes gives the packed length of count items.
+func (t *Type) Bytes(count int) (int, error) {
+	var c checked
+	c.times(count, t.Extent)
+	if bytes := c.times(count, t.Size); !c.overflow {
+		return bytes, nil
+	}
+	return 0, ErrTooLarge
+}
+
+// Elements counts the basic elements in so many packed bytes. It reports false if they end within one.
+func (t *Type) Elements(bytes int) (count int, whole bool) {
+	if t.Size == 0 {
+		return 0, bytes == 0
+	}
+	count, bytes = bytes/t.Size*t.elements, bytes%t.Size
+	for _, p := range t.parts {
+		share := min(bytes, p.Count*p.Length*p.Of.Size)
+		n, whole := p.Of.Elements(share)
+		if count, bytes = count+n, bytes-share; !whole || bytes == 0 {
+			return count, whole
+		}
+	}
+	return count, bytes == 0
+}

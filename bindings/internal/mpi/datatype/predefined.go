@@ -1,0 +1,35 @@
+package datatype
+
+// Kind says what a predefined type's bytes mean, and so which operations apply to it.
+type Kind uint8
+
+// The kinds. A pair is a value and an int.
+const (
+	Opaque Kind = iota + 1
+	Byte
+	Signed
+	Unsigned
+	Float
+	Complex
+	Bool
+	Pair
+)
+
+// Basic makes a predefined type that is one element.
+func Basic(kind Kind, size int) *Type {
+	t := &Type{Size: size, Extent: size, TrueExtent: size, Kind: kind, elements: 1, align: size, solid: true}
+	if t.Unit = t; kind == Complex {
+		t.align /= 2
+	}
+	return t
+}
+
+// PairOf makes the predefined type of a C struct that has a value and then an index.
+func PairOf(value, index *Type) *Type {
+	t, _ := Struct(Part{Count: 1, Length: 1, Of: value}, Part{Offset: max(value.Size, index.align), Count: 1, Length: 1, Of: index}) // it is small
+	t.Unit, t.Kind = t, Pair
+	return t
+}
+
+// Value gives the type of a pair's value.
+func (t *Type) Value() *Type { return t.parts[0].Of }

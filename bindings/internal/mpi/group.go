@@ -1,0 +1,221 @@
+//go:build cgo && linux
+
+package mpi
+
+// #include "../../mpi/mpi.h"
+import "C"
+
+import "slices"
+
+const (
+	identical = C.MPI_IDENT
+	congruent = C.MPI_CONGRUENT
+)
+
+// A group lists ranks of the world, and never changes.
+type group struct{ members []int }
+
+func groupOf(h handle) []int {
+	if h == groupEmpty {
+		return nil
+	}
+	return groups.get(h).members
+}
+
+func newGroup(members []int) handle {
+	if len(members) == 0 {
+		return groupEmpty
+	}
+	return groups.add(&group{members})
+}
+
+// translate gives the place of each of members within a list, or undefined.
+func translate(members, within []int) []int {
+	places := make(map[int]int, len(within))
+	for place, member := range within {
+		places[member] = place
+	}
+	result := make([]int, len(members))
+	for i, member := range members {
+		var found bool
+		if result[i], found = places[member]; !found {
+			result[i] = undefined
+		}
+	}
+	return result
+}
+
+// sift gives those of a that are in b, and those that are not.
+func sift(a, b []int) (in, out []int) {
+	for i, place := range translate(a, b) {
+		if place == undefined {
+			out = append(out, a[i])
+		} else {
+			in = append(in, a[i])
+		}
+	}
+	return in, out
+}
+
+func compare(a, b []int) int32 {
+	if slices.Equal(a, b) {
+		return identical
+	} else if _, out := sift(a, b); len(a) == len(b) && out == nil {
+		return C.MPI_SIMILAR
+	}
+	return C.MPI_UNEQUAL
+}
+
+func memberAt(members []int, rank int) int {
+	if rank < 0 || rank >= len(members) {
+		fail(errRank, "a group of %d has no rank %d", len(members), rank)
+	}
+	return members[rank]
+}
+
+// choose gives the members that have these ranks, and the others.
+func choose(members, ranks []int) (chosen, others []int) {
+	seen := map[int]bool{}
+	for _, rank := range ranks {
+		if chosen = append(chosen, memberAt(members, rank)); seen[rank] {
+			fail(errRank, "rank %d is listed twice", rank)
+		}
+		seen[rank] = true
+	}
+	_, others = sift(members, chosen)
+	return chosen, others
+}
+
+// chooseRanges is choose for triples of a first rank, a last one and a stride.
+func chooseRanges(members []int, n int32, triples *int32) (chosen, others []int) {
+	var ranks []int
+	if checkLength(n) > len(members) {
+		fail(errArg, "%d ranges cannot be apart in a group of %d", n, len(members))
+	}
+	for triple := range slices.Chunk(ints(array(triples, 3*n)), 3) {
+		first, last, stride := triple[0], triple[1], triple[2]
+		if stride == 0 || (last-first)*stride < 0 {
+			fail(errArg, "a stride of %d does not lead from %d to %d", stride, first, last)
+		}
+		for rank := first; (last-rank)*stride >= 0 && len(ranks) <= len(members); rank += stride {
+			memberAt(members, rank)
+			ranks = append(ranks, rank)
+		}
+	}
+	return choose(members, ranks)
+}
+
+// checkLength is for the length of a list, which MPI does not class as a count.
+func checkLength(n int32) int {
+	if n < 0 {
+		fail(errArg, "a length is %d, and must not be negative", n)
+	}
+	return int(n)
+}
+
+func list(p *int32, n int32) []int {
+	checkLength(n)
+	return ints(array(p, n))
+}
+
+//export sennit_MPI_Group_size
+func sennit_MPI_Group_size(h handle, size *int32) (ticket int32) {
+	defer guard(&ticket, commNull)
+	*need(size) = int32(len(groupOf(h)))
+	return
+}
+
+//export sennit_MPI_Group_rank
+func sennit_MPI_Group_rank(h handle, rank *int32) (ticket int32) {
+	defer guard(&ticket, commNull)
+	if *need(rank) = int32(slices.Index(groupOf(h), running().all.group.Rank())); *rank < 0 {
+		*rank = undefined
+	}
+	return
+}
+
+//export sennit_MPI_Group_translate_ranks
+func sennit_MPI_Group_translate_ranks(a handle, n int32, ranks *int32, b handle, result *int32) (ticket int32) {
+	defer guard(&ticket, commNull)
+	places, translated := translate(groupOf(a), groupOf(b)), list(ranks, n)
+	for i, rank := range translated {
+		if rank != procNull {
+			translated[i] = memberAt(places, rank)
+		}
+	}
+	putInts(result, translated)
+	return
+}
+
+//export sennit_MPI_Group_compare
+func sennit_MPI_Group_compare(a, b handle, result *int32) (ticket int32) {
+	defer guard(&ticket, commNull)
+	*need(result) = compare(groupOf(a), groupOf(b))
+	return
+}
+
+//export sennit_MPI_Group_union
+func sennit_MPI_Group_union(a, b handle, result *handle) (ticket int32) {
+	defer guard(&ticket, commNull)
+	_, more := sift(groupOf(b), groupOf(a))
+	*need(result) = newGroup(slices.Concat(groupOf(a), more))
+	return
+}
+
+//export sennit_MPI_Group_intersection
+func sennit_MPI_Group_intersection(a, b handle, result *handle) (ticket int32) {
+	defer guard(&ticket, commNull)
+	both, _ := sift(groupOf(a), groupOf(b))
+	*need(result) = newGroup(both)
+	return
+}
+
+//export sennit_MPI_Group_difference
+func sennit_MPI_Group_difference(a, b handle, result *handle) (ticket int32) {
+	defer guard(&ticket, commNull)
+	_, only := sift(groupOf(a), groupOf(b))
+	*need(result) = newGroup(only)
+	return
+}
+
+//export sennit_MPI_Group_incl
+func sennit_MPI_Group_incl(h handle, n int32, ranks *int32, result *handle) (ticket int32) {
+	defer guard(&ticket, commNull)
+	chosen, _ := choose(groupOf(h), list(ranks, n))
+	*need(result) = newGroup(chosen)
+	return
+}
+
+//export sennit_MPI_Group_excl
+func sennit_MPI_Group_excl(h handle, n int32, ranks *int32, result *handle) (ticket int32) {
+	defer guard(&ticket, commNull)
+	_, others := choose(groupOf(h), list(ranks, n))
+	*need(result) = newGroup(others)
+	return
+}
+
+//export sennit_MPI_Group_range_incl
+func sennit_MPI_Group_range_incl(h handle, n int32, triples *int32, result *handle) (ticket int32) {
+	defer guard(&ticket, commNull)
+	chosen, _ := chooseRanges(groupOf(h), n, triples)
+	*need(result) = newGroup(chosen)
+	return
+}
+
+//export sennit_MPI_Group_range_excl
+func sennit_MPI_Group_range_excl(h handle, n int32, triples *int32, result *handle) (ticket int32) {
+	defer guard(&ticket, commNull)
+	_, others := chooseRanges(groupOf(h), n, triples)
+	*need(result) = newGroup(others)
+	return
+}
+
+//export sennit_MPI_Group_free
+func sennit_MPI_Group_free(h *handle) (ticket int32) {
+	defer guard(&ticket, commNull)
+	if *need(h) != groupEmpty { // which any of the calls above can give
+		groups.remove(*h)
+	}
+	*h = groupNull
+	return
+}

@@ -1,0 +1,168 @@
+//go:build cgo && linux
+
+package mpi
+
+// #include "../../mpi/mpi.h"
+import "C"
+
+import (
+	"slices"
+	"sync"
+)
+
+const errInfo = C.MPI_ERR_INFO
+
+// An info object keeps its keys in the order in which they were first set.
+type info struct {
+	mu      sync.Mutex
+	entries []entry
+}
+
+type entry struct{ key, value string }
+
+// environment is MPI_INFO_ENV. The standard lets a library leave out each of its keys.
+var environment info
+
+func infoOf(h handle) *info {
+	if h == infoEnv {
+		return &environment
+	}
+	return infos.get(h)
+}
+
+// checkHints is for an info argument. Sennit takes no hints.
+func checkHints(h handle) {
+	if h != infoNull {
+		infoOf(h)
+	}
+}
+
+func (i *info) list() []entry {
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	return slices.Clone(i.entries)
+}
+
+// placeOf gives the place of a key, or -1.
+func placeOf(entries []entry, key *byte) int {
+	if key == nil || *key == 0 || len(textAt(key)) >= C.MPI_MAX_INFO_KEY {
+		fail(C.MPI_ERR_INFO_KEY, "a key has 1 to %d bytes", C.MPI_MAX_INFO_KEY-1)
+	}
+	wanted := textAt(key)
+	return slices.IndexFunc(entries, func(e entry) bool { return e.key == wanted })
+}
+
+// lookUp sets flag, and reports whether the key is there.
+func lookUp(h handle, key *byte, flag *int32) (value string, found bool) {
+	entries := infoOf(h).list()
+	at := placeOf(entries, key)
+	if *need(flag) = flagOf(at >= 0); at < 0 {
+		return "", false
+	}
+	return entries[at].value, true
+}
+
+//export sennit_MPI_Info_create
+func sennit_MPI_Info_create(result *handle) (ticket int32) {
+	defer guard(&ticket, commNull)
+	*need(result) = infos.add(new(info))
+	return
+}
+
+//export sennit_MPI_Info_dup
+func sennit_MPI_Info_dup(h handle, result *handle) (ticket int32) {
+	defer guard(&ticket, commNull)
+	*need(result) = infos.add(&info{entries: infoOf(h).list()})
+	return
+}
+
+//export sennit_MPI_Info_free
+func sennit_MPI_Info_free(h *handle) (ticket int32) {
+	defer guard(&ticket, commNull)
+	infos.remove(*need(h))
+	*h = infoNull
+	return
+}
+
+//export sennit_MPI_Info_set
+func sennit_MPI_Info_set(h handle, key, value *byte) (ticket int32) {
+	defer guard(&ticket, commNull)
+	i := infos.get(h)
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	switch at := placeOf(i.entries, key); {
+	case value == nil || len(textAt(value)) > C.MPI_MAX_INFO_VAL:
+		fail(C.MPI_ERR_INFO_VALUE, "a value has up to %d bytes", C.MPI_MAX_INFO_VAL)
+	case at < 0:
+		i.entries = append(i.entries, entry{textAt(key), textAt(value)})
+	default:
+		i.entries[at].value = textAt(value)
+	}
+	return
+}
+
+//export sennit_MPI_Info_delete
+func sennit_MPI_Info_delete(h handle, key *byte) (ticket int32) {
+	defer guard(&ticket, commNull)
+	i := infos.get(h)
+	i.mu.Lock()
+	defer i.mu.Unlock()
+	at := placeOf(i.entries, key)
+	if at < 0 {
+		fail(C.MPI_ERR_INFO_NOKEY, "there is no key %q", textAt(key))
+	}
+	i.entries = slices.Delete(i.entries, at, at+1)
+	return
+}
+
+//export sennit_MPI_Info_get
+func sennit_MPI_Info_get(h handle, key *byte, most int32, out *byte, flag *int32) (ticket int32) {
+	defer guard(&ticket, commNull)
+	if value, found := lookUp(h, key, flag); most < 0 {
+		fail(errArg, "the length is %d, and must not be negative", most)
+	} else if found {
+		putText(out, int(most)+1, value)
+	}
+	return
+}
+
+//export sennit_MPI_Info_get_string
+func sennit_MPI_Info_get_string(h handle, key *byte, room *int32, out *byte, flag *int32) (ticket int32) {
+	defer guard(&ticket, commNull)
+	if value, found := lookUp(h, key, flag); *need(room) < 0 {
+		fail(errArg, "the length is %d, and must not be negative", *room)
+	} else if found {
+		if *room > 0 {
+			putText(out, int(*room), value)
+		}
+		*room = int32(len(value) + 1)
+	}
+	return
+}
+
+//export sennit_MPI_Info_get_valuelen
+func sennit_MPI_Info_get_valuelen(h handle, key *byte, length, flag *int32) (ticket int32) {
+	defer guard(&ticket, commNull)
+	if value, found := lookUp(h, key, flag); found {
+		*need(length) = int32(len(value))
+	}
+	return
+}
+
+//export sennit_MPI_Info_get_nkeys
+func sennit_MPI_Info_get_nkeys(h handle, count *int32) (ticket int32) {
+	defer guard(&ticket, commNull)
+	*need(count) = int32(len(infoOf(h).list()))
+	return
+}
+
+//export sennit_MPI_Info_get_nthkey
+func sennit_MPI_Info_get_nthkey(h handle, n int32, key *byte) (ticket int32) {
+	defer guard(&ticket, commNull)
+	entries := infoOf(h).list()
+	if n < 0 || int(n) >= len(entries) {
+		fail(errArg, "there are %d keys, and none has the number %d", len(entries), n)
+	}
+	putText(key, C.MPI_MAX_INFO_KEY, entries[n].key)
+	return
+}

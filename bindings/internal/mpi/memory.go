@@ -1,0 +1,86 @@
+//go:build cgo && linux
+
+package mpi
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// These reach into the program's memory. They check for null pointers and negative counts, and
+// trust the rest, as any MPI library must.
+
+// need gives p, which must not be null.
+func need[T any](p *T) *T {
+	if p == nil {
+		fail(errArg, "a pointer that must lead somewhere is NULL")
+	}
+	return p
+}
+
+// array gives a C array.
+func array[T any](p *T, count int32) []T {
+	if checkCount(count) == 0 {
+		return nil
+	}
+	return unsafe.Slice(need(p), count)
+}
+
+// statusAt gives an element of an array that may be MPI_STATUSES_IGNORE.
+func statusAt(statuses *status, i int) *status {
+	if statuses == nil {
+		return nil
+	}
+	return &unsafe.Slice(statuses, i+1)[i]
+}
+
+func checkCount(count int32) int {
+	if count < 0 {
+		fail(errCount, "a count is %d, and must not be negative", count)
+	}
+	return int(count)
+}
+
+func ints[T int32 | int64](values []T) []int {
+	wide := make([]int, len(values))
+	for i, v := range values {
+		wide[i] = int(v)
+	}
+	return wide
+}
+
+func putInts[T int32 | int64](p *T, values []int) {
+	for i, out := 0, array(p, int32(len(values))); i < len(out); i++ {
+		out[i] = T(values[i])
+	}
+}
+
+func flagOf(b bool) int32 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+func textAt(p *byte) string { return unix.BytePtrToString(need(p)) }
+
+// putText writes as much of text as fits in room bytes with its terminator, and gives that length.
+func putText(p *byte, room int, text string) int32 {
+	out := unsafe.Slice(need(p), min(room, len(text)+1))
+	n := copy(out[:len(out)-1], text)
+	out[n] = 0
+	return int32(n)
+}
+
+func pointerTo(bytes []byte) pointer { return pointer(unsafe.Pointer(unsafe.SliceData(bytes))) }
+
+// elementsOf views packed bytes as numbers. Both supported processors allow any alignment.
+func elementsOf[T any](bytes []byte) []T {
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(bytes))), len(bytes)/sizeOf[T]())
+}
+
+func sizeOf[T any]() int {
+	var zero T
+	return int(unsafe.Sizeof(zero))
+}

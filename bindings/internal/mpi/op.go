@@ -1,0 +1,124 @@
+//go:build cgo && linux
+
+package mpi
+
+import "C"
+
+import (
+	"math"
+	"runtime"
+
+	"github.com/sennit-go/sennit/bindings/internal/mpi/datatype"
+	"github.com/sennit-go/sennit/job"
+)
+
+// A userOp is the program's own operation. Package job keeps the ranks in order for any.
+type userOp struct {
+	function pointer
+	commutes bool
+}
+
+func reducerOf(op, of handle) reducer {
+	layout := committedType(of)
+	name, predefined := opNames[op]
+	if !predefined {
+		call := userCall{userOps.get(op).function, of, layout}
+		return &over[byte]{job.NewOp("the program's", max(1, layout.Size), call.combine)}
+	}
+	how := predefinedReducers()[reducerKey{op, layout.Unit}]
+	if how == nil && layout.Size == 0 {
+		return &over[byte]{job.Sum} // which has nothing to add
+	} else if how == nil {
+		fail(errOp, "%s is not defined for this datatype", name)
+	}
+	return how
+}
+
+// A userCall is a userOp on one datatype.
+type userCall struct {
+	function pointer
+	handle   handle
+	layout   *datatype.Type
+}
+
+// mostAlignment is the strictest that a C type has.
+const mostAlignment = 16
+
+// combine adapts package job's dst = left op right to MPI's inout = in op inout.
+func (u userCall) combine(dst, left, right []byte) {
+	t := u.layout
+	for most := math.MaxInt32 * min(t.Size, math.MaxInt32); len(dst) > most; dst, left, right = dst[most:], left[most:], right[most:] {
+		u.combine(dst[:most], left[:most], right[:most])
+	}
+	count := len(dst) / t.Size
+	// Packed items serve as they are if they have no gaps, and are aligned as their type could need.
+	asItIs := func(packed []byte) (pointer, bool) {
+		at := pointerTo(packed) - pointer(t.TrueLower)
+		return at, t.Contiguous(2) && at%pointer(min(t.Size&-t.Size, mostAlignment)) == 0
+	}
+	in, direct := asItIs(left)
+	if !direct {
+		var memory pointer
+		in, memory = u.spread(left, count)
+		defer deallocate(memory)
+	}
+	if inout, direct := asItIs(right); direct && pointerTo(dst) == pointerTo(right) {
+		callOp(u.function, in, inout, count, u.handle)
+	} else {
+		inout, memory := u.spread(right, count)
+		defer deallocate(memory)
+		callOp(u.function, in, inout, count, u.handle)
+		t.Pack(dst, inout.address())
+	}
+	runtime.KeepAlive(left)
+	runtime.KeepAlive(right)
+}
+
+// spread unpacks items into new memory, which covers their padding too.
+func (u userCall) spread(packed []byte, count int) (items, memory pointer) {
+	t := u.layout
+	last := (count - 1) * t.Extent
+	low := (min(t.TrueLower, t.Lower) + min(last, 0)) &^ (mostAlignment - 1)
+	high := max(t.TrueLower+t.TrueExtent, t.Lower+t.Extent) + max(last, 0)
+	memory = allocate(high - low)
+	items = memory - pointer(low)
+	t.Unpack(packed, items.address())
+	return items, memory
+}
+
+//export sennit_MPI_Op_create
+func sennit_MPI_Op_create(function pointer, commutes int32, result *handle) (ticket int32) {
+	defer guard(&ticket, commNull)
+	if function == 0 {
+		fail(errArg, "the function is NULL")
+	}
+	*need(result) = userOps.add(&userOp{function, commutes != 0})
+	return
+}
+
+//export sennit_MPI_Op_commutative
+func sennit_MPI_Op_commutative(op handle, commutes *int32) (ticket int32) {
+	defer guard(&ticket, commNull)
+	if _, predefined := opNames[op]; predefined {
+		*need(commutes) = flagOf(op != opReplace && op != opNoOp)
+	} else {
+		*need(commutes) = flagOf(userOps.get(op).commutes)
+	}
+	return
+}
+
+//export sennit_MPI_Op_free
+func sennit_MPI_Op_free(op *handle) (ticket int32) {
+	defer guard(&ticket, commNull)
+	userOps.remove(*need(op))
+	*op = opNull
+	return
+}
+
+//export sennit_MPI_Reduce_local
+func sennit_MPI_Reduce_local(in, inout pointer, count int32, of, op handle) (ticket int32) {
+	defer guard(&ticket, commNull)
+	how, from, to := reducerOf(op, of), bufferOf(in, count, of), bufferOf(inout, count, of)
+	must(move(from.view(), to.view().load(), how.local))
+	return
+}

@@ -1,0 +1,51 @@
+//go:build cgo && linux
+
+package mpi
+
+import "C"
+
+// packedAt gives the part of a packed buffer that the next bytes take, and moves the position on.
+func packedAt(packed pointer, size int32, position *int32, bytes int) []byte {
+	start := int(*need(position))
+	switch {
+	case start < 0 || size < 0:
+		fail(errArg, "the position is %d and the size %d, and neither may be negative", start, size)
+	case start+bytes > int(size):
+		fail(errTruncate, "%d bytes at position %d do not fit in %d", bytes, start, size)
+	case packed == 0 && bytes > 0:
+		fail(errArg, "the packed buffer is NULL")
+	}
+	*position += int32(bytes)
+	return packed.address().Add(start).Bytes(bytes)
+}
+
+//export sennit_MPI_Pack
+func sennit_MPI_Pack(in pointer, count int32, of handle, packed pointer, size int32, position *int32, on handle) (ticket int32) {
+	defer guard(&ticket, on)
+	commOf(on)
+	b := bufferOf(in, count, of)
+	b.copyTo(packedAt(packed, size, position, b.bytes))
+	return
+}
+
+//export sennit_MPI_Unpack
+func sennit_MPI_Unpack(packed pointer, size int32, position *int32, out pointer, count int32, of, on handle) (ticket int32) {
+	defer guard(&ticket, on)
+	commOf(on)
+	if b := bufferOf(out, count, of); b.bytes > 0 {
+		b.layout.Unpack(packedAt(packed, size, position, b.bytes), b.at)
+	}
+	return
+}
+
+//export sennit_MPI_Pack_size
+func sennit_MPI_Pack_size(count int32, of, on handle, size *int32) (ticket int32) {
+	defer guard(&ticket, on)
+	commOf(on)
+	if bytes, err := typeOf(of).Bytes(checkCount(count)); err != nil {
+		*need(size) = undefined
+	} else {
+		*need(size) = narrow(bytes)
+	}
+	return
+}

@@ -1,0 +1,140 @@
+//go:build cgo && linux
+
+package mpi
+
+import "C"
+
+import (
+	"context"
+
+	"github.com/sennit-go/sennit"
+)
+
+// A message is one that a matched probe has claimed.
+type message struct {
+	sennit.Message
+	comm   *comm
+	source int32
+}
+
+// A search is one of the four probes.
+type search struct{ claim, wait bool }
+
+func (s search) once(ctx context.Context, space *sennit.Space, from sennit.Match) (m sennit.Message, found bool, err error) {
+	switch {
+	case s.wait && s.claim:
+		m, err = space.Claim(ctx, from)
+	case s.wait:
+		m.Info, err = space.Peek(ctx, from)
+	case s.claim:
+		return space.TryClaim(from)
+	default:
+		m.Info, found, err = space.TryPeek(from)
+		return m, found, err
+	}
+	return m, err == nil, err
+}
+
+// find fails as a receive would: see request.review and orphaned.
+func (s search) find(c *comm, source, tag int32) (sennit.Message, bool) {
+	from, err := c.match(source, tag)
+	for err == nil {
+		l, attempt := c.world.watch.losses.Load(), s
+		var loss error
+		if source == anySource {
+			loss = l.among(c.members)
+		}
+		attempt.wait = s.wait && loss == nil
+		m, found, failed := attempt.once(l.unchanged, c.space, from)
+		switch {
+		case found:
+			return m, true
+		case loss != nil:
+			err = loss
+		case !s.wait && (failed == nil || freedThere(failed)):
+			return m, false
+		case failed != l.unchanged.Err():
+			err = failed
+		}
+	}
+	panic(c.blame(source, err))
+}
+
+// run sets the status, and for a claim the message's handle, if it finds a message.
+func (s search) run(source, tag int32, on handle, result *handle, st *status) bool {
+	c := commOf(on)
+	if c.checkSource(source, tag); s.claim {
+		need(result)
+	}
+	if source == procNull {
+		if st.set(procNullOutcome); s.claim {
+			*result = messageNoProc
+		}
+		return true
+	}
+	m, found := s.find(c, source, tag)
+	if !found {
+		return false
+	}
+	o := c.outcomeOf(source, m.Info)
+	if st.set(o); s.claim {
+		*result = messages.add(&message{m, c.hold(), o.source})
+	}
+	return true
+}
+
+//export sennit_MPI_Probe
+func sennit_MPI_Probe(source, tag int32, on handle, s *status) (ticket int32) {
+	defer guard(&ticket, on)
+	search{wait: true}.run(source, tag, on, nil, s)
+	return
+}
+
+//export sennit_MPI_Iprobe
+func sennit_MPI_Iprobe(source, tag int32, on handle, flag *int32, s *status) (ticket int32) {
+	defer guard(&ticket, on)
+	*need(flag) = polled(search{}.run(source, tag, on, nil, s))
+	return
+}
+
+//export sennit_MPI_Mprobe
+func sennit_MPI_Mprobe(source, tag int32, on handle, result *handle, s *status) (ticket int32) {
+	defer guard(&ticket, on)
+	search{claim: true, wait: true}.run(source, tag, on, result, s)
+	return
+}
+
+//export sennit_MPI_Improbe
+func sennit_MPI_Improbe(source, tag int32, on handle, flag *int32, result *handle, s *status) (ticket int32) {
+	defer guard(&ticket, on)
+	*need(flag) = polled(search{claim: true}.run(source, tag, on, result, s))
+	return
+}
+
+// receiveClaimed starts the receive of a message, and uses up its handle.
+func receiveClaimed(buf pointer, count int32, of handle, h *handle) *request {
+	w, data := running(), bufferOf(buf, count, of)
+	if *need(h) == messageNoProc {
+		*h = messageNull
+		return w.self.newRequest(transfer{receiving, data, procNull, anyTag}).start()
+	}
+	v, m := data.view(), messages.remove(*h)
+	r := m.comm.newRequest(transfer{receiving, data, m.source, int32(m.Tag)})
+	m.comm.release()
+	*h, r.view, r.operation, r.state = messageNull, v, m.StartRecv(v.bytes), underWay
+	return r
+}
+
+//export sennit_MPI_Mrecv
+func sennit_MPI_Mrecv(buf pointer, count int32, of handle, h *handle, s *status) (ticket int32) {
+	defer guard(&ticket, commNull)
+	receiveClaimed(buf, count, of, h).finish(s)
+	return
+}
+
+//export sennit_MPI_Imrecv
+func sennit_MPI_Imrecv(buf pointer, count int32, of handle, h, result *handle) (ticket int32) {
+	defer guard(&ticket, commNull)
+	*need(result) = requests.add(receiveClaimed(buf, count, of, h))
+	return
+}

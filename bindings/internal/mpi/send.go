@@ -1,0 +1,133 @@
+//go:build cgo && linux
+
+package mpi
+
+import "C"
+
+import "github.com/sennit-go/sennit"
+
+func checkTag(tag int32) {
+	if tag < 0 {
+		fail(errTag, "the tag is %d, and must not be negative", tag)
+	}
+}
+
+func (c *comm) sending(m mode, buf pointer, count int32, of handle, to, tag int32) transfer {
+	data := bufferOf(buf, count, of)
+	if to != procNull {
+		c.checkRank(errRank, to)
+	}
+	checkTag(tag)
+	return transfer{m, data, to, tag}
+}
+
+// sendRequest gives a request that has yet to be started.
+func sendRequest(m mode, buf pointer, count int32, of handle, to, tag int32, on handle) *request {
+	c := commOf(on)
+	return c.newRequest(c.sending(m, buf, count, of, to, tag))
+}
+
+// launch starts the request and gives it a handle.
+func (r *request) launch(result *handle) { *need(result) = requests.add(r.start()) }
+
+func (r *request) keep(result *handle) {
+	r.persistent = true
+	*need(result) = requests.add(r)
+}
+
+// sennit_MPI_Send needs no request.
+//
+//export sennit_MPI_Send
+func sennit_MPI_Send(buf pointer, count int32, of handle, to, tag int32, on handle) (ticket int32) {
+	defer guard(&ticket, on)
+	c := commOf(on)
+	t := c.sending(standard, buf, count, of, to, tag)
+	if to == procNull {
+		return
+	}
+	p, err := c.peer(to)
+	if err == nil {
+		v := t.data.view().load()
+		err = c.space.Send(forever, p, sennit.Tag(tag), v.bytes)
+		v.release()
+	}
+	if err != nil {
+		panic(c.blame(to, err))
+	}
+	return
+}
+
+//export sennit_MPI_Rsend
+func sennit_MPI_Rsend(buf pointer, count int32, of handle, to, tag int32, on handle) (ticket int32) {
+	return sennit_MPI_Send(buf, count, of, to, tag, on)
+}
+
+//export sennit_MPI_Ssend
+func sennit_MPI_Ssend(buf pointer, count int32, of handle, to, tag int32, on handle) (ticket int32) {
+	defer guard(&ticket, on)
+	sendRequest(synchronous, buf, count, of, to, tag, on).start().finish(nil)
+	return
+}
+
+//export sennit_MPI_Bsend
+func sennit_MPI_Bsend(buf pointer, count int32, of handle, to, tag int32, on handle) (ticket int32) {
+	defer guard(&ticket, on)
+	sendRequest(buffered, buf, count, of, to, tag, on).start().finish(nil)
+	return
+}
+
+//export sennit_MPI_Isend
+func sennit_MPI_Isend(buf pointer, count int32, of handle, to, tag int32, on handle, result *handle) (ticket int32) {
+	defer guard(&ticket, on)
+	sendRequest(standard, buf, count, of, to, tag, on).launch(result)
+	return
+}
+
+//export sennit_MPI_Irsend
+func sennit_MPI_Irsend(buf pointer, count int32, of handle, to, tag int32, on handle, result *handle) (ticket int32) {
+	defer guard(&ticket, on)
+	sendRequest(standard, buf, count, of, to, tag, on).launch(result)
+	return
+}
+
+//export sennit_MPI_Issend
+func sennit_MPI_Issend(buf pointer, count int32, of handle, to, tag int32, on handle, result *handle) (ticket int32) {
+	defer guard(&ticket, on)
+	sendRequest(synchronous, buf, count, of, to, tag, on).launch(result)
+	return
+}
+
+//export sennit_MPI_Ibsend
+func sennit_MPI_Ibsend(buf pointer, count int32, of handle, to, tag int32, on handle, result *handle) (ticket int32) {
+	defer guard(&ticket, on)
+	sendRequest(buffered, buf, count, of, to, tag, on).launch(result)
+	return
+}
+
+//export sennit_MPI_Send_init
+func sennit_MPI_Send_init(buf pointer, count int32, of handle, to, tag int32, on handle, result *handle) (ticket int32) {
+	defer guard(&ticket, on)
+	sendRequest(standard, buf, count, of, to, tag, on).keep(result)
+	return
+}
+
+//export sennit_MPI_Rsend_init
+func sennit_MPI_Rsend_init(buf pointer, count int32, of handle, to, tag int32, on handle, result *handle) (ticket int32) {
+	defer guard(&ticket, on)
+	sendRequest(standard, buf, count, of, to, tag, on).keep(result)
+	return
+}
+
+//export sennit_MPI_Ssend_init
+func sennit_MPI_Ssend_init(buf pointer, count int32, of handle, to, tag int32, on handle, result *handle) (ticket int32) {
+	defer guard(&ticket, on)
+	sendRequest(synchronous, buf, count, of, to, tag, on).keep(result)
+	return
+}
+
+//export sennit_MPI_Bsend_init
+func sennit_MPI_Bsend_init(buf pointer, count int32, of handle, to, tag int32, on handle, result *handle) (ticket int32) {
+	defer guard(&ticket, on)
+	sendRequest(buffered, buf, count, of, to, tag, on).keep(result)
+	return
+}

@@ -1,0 +1,220 @@
+//go:build cgo && linux
+
+package mpi
+
+// #include "../../mpi/mpi.h"
+import "C"
+
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sennit-go/sennit/bindings/internal/mpi/datatype"
+)
+
+const combinerNamed = C.MPI_COMBINER_NAMED
+
+// A typeObject is what a datatype's handle stands for. Operations and other types keep what they
+// need of it, so it can be freed at any time.
+type typeObject struct {
+	*datatype.Type
+	recipe
+	predefined handle // or 0
+	committed  atomic.Bool
+
+	mu   sync.Mutex
+	name string
+}
+
+// A recipe is the call that made a type, in the order that MPI_Type_get_contents gives it.
+type recipe struct {
+	combiner        int32
+	ints, addresses []int
+	from            []*typeObject
+}
+
+func typeOf(h handle) *typeObject {
+	if i := h - typeNull; i < handle(len(predefinedTypes)) && predefinedTypes[i] != nil {
+		return predefinedTypes[i]
+	}
+	return types.get(h)
+}
+
+// committedType is typeOf for moving data.
+func committedType(h handle) *datatype.Type {
+	t := typeOf(h)
+	if !t.committed.Load() {
+		fail(errType, "the datatype has not been committed")
+	}
+	return t.Type
+}
+
+// narrow gives MPI_UNDEFINED for a number that an int cannot hold.
+func narrow(n int) int32 {
+	if n > math.MaxInt32 {
+		return undefined
+	}
+	return int32(n)
+}
+
+//export sennit_MPI_Type_commit
+func sennit_MPI_Type_commit(h *handle) (ticket int32) {
+	defer guard(&ticket, commNull)
+	typeOf(*need(h)).committed.Store(true)
+	return
+}
+
+//export sennit_MPI_Type_free
+func sennit_MPI_Type_free(h *handle) (ticket int32) {
+	defer guard(&ticket, commNull)
+	types.remove(*need(h))
+	*h = typeNull
+	return
+}
+
+//export sennit_MPI_Type_size
+func sennit_MPI_Type_size(h handle, size *int32) (ticket int32) {
+	defer guard(&ticket, commNull)
+	*need(size) = narrow(typeOf(h).Size)
+	return
+}
+
+//export sennit_MPI_Type_size_x
+func sennit_MPI_Type_size_x(h handle, size *int64) (ticket int32) {
+	defer guard(&ticket, commNull)
+	*need(size) = int64(typeOf(h).Size)
+	return
+}
+
+//export sennit_MPI_Type_get_extent
+func sennit_MPI_Type_get_extent(h handle, lower, extent *int64) (ticket int32) {
+	defer guard(&ticket, commNull)
+	t := typeOf(h)
+	*need(lower), *need(extent) = int64(t.Lower), int64(t.Extent)
+	return
+}
+
+//export sennit_MPI_Type_get_extent_x
+func sennit_MPI_Type_get_extent_x(h handle, lower, extent *int64) (ticket int32) {
+	return sennit_MPI_Type_get_extent(h, lower, extent)
+}
+
+//export sennit_MPI_Type_get_true_extent
+func sennit_MPI_Type_get_true_extent(h handle, lower, extent *int64) (ticket int32) {
+	defer guard(&ticket, commNull)
+	t := typeOf(h)
+	*need(lower), *need(extent) = int64(t.TrueLower), int64(t.TrueExtent)
+	return
+}
+
+//export sennit_MPI_Type_get_true_extent_x
+func sennit_MPI_Type_get_true_extent_x(h handle, lower, extent *int64) (ticket int32) {
+	return sennit_MPI_Type_get_true_extent(h, lower, extent)
+}
+
+//export sennit_MPI_Type_get_envelope
+func sennit_MPI_Type_get_envelope(h handle, nints, naddresses, ntypes, combiner *int32) (ticket int32) {
+	defer guard(&ticket, commNull)
+	r := typeOf(h).recipe
+	*need(nints), *need(naddresses), *need(ntypes) = int32(len(r.ints)), int32(len(r.addresses)), int32(len(r.from))
+	*need(combiner) = r.combiner
+	return
+}
+
+//export sennit_MPI_Type_get_contents
+func sennit_MPI_Type_get_contents(h handle, nints, naddresses, ntypes int32, integers *int32, addresses *int64, from *handle) (ticket int32) {
+	defer guard(&ticket, commNull)
+	r := types.get(h).recipe
+	if int(nints) < len(r.ints) || int(naddresses) < len(r.addresses) || int(ntypes) < len(r.from) {
+		fail(errArg, "the datatype needs room for %d integers, %d addresses and %d datatypes", len(r.ints), len(r.addresses), len(r.from))
+	}
+	putInts(integers, r.ints)
+	putInts(addresses, r.addresses)
+	for i, out := 0, array(from, int32(len(r.from))); i < len(out); i++ {
+		if out[i] = r.from[i].predefined; out[i] == 0 {
+			out[i] = r.from[i].copyWith(r.from[i].recipe)
+		}
+	}
+	return
+}
+
+//export sennit_MPI_Type_match_size
+func sennit_MPI_Type_match_size(class, size int32, result *handle) (ticket int32) {
+	defer guard(&ticket, commNull)
+	kinds := map[int32]datatype.Kind{C.MPI_TYPECLASS_INTEGER: datatype.Signed, C.MPI_TYPECLASS_REAL: datatype.Float, C.MPI_TYPECLASS_COMPLEX: datatype.Complex}
+	for _, t := range predefinedTypes {
+		if t != nil && t.Kind == kinds[class] && t.Size == int(size) {
+			*need(result) = t.predefined
+			return
+		}
+	}
+	fail(errArg, "no datatype of class %d has %d bytes", class, size)
+	return
+}
+
+//export sennit_MPI_Type_set_name
+func sennit_MPI_Type_set_name(h handle, name *byte) (ticket int32) {
+	defer guard(&ticket, commNull)
+	t := typeOf(h)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.name = textAt(name)
+	return
+}
+
+//export sennit_MPI_Type_get_name
+func sennit_MPI_Type_get_name(h handle, name *byte, length *int32) (ticket int32) {
+	defer guard(&ticket, commNull)
+	if h == typeNull {
+		*need(length) = putText(name, mostNameBytes, "MPI_DATATYPE_NULL")
+		return
+	}
+	t := typeOf(h)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	*need(length) = putText(name, mostNameBytes, t.name)
+	return
+}
+
+//export sennit_MPI_Get_address
+func sennit_MPI_Get_address(location pointer, address *int64) (ticket int32) {
+	defer guard(&ticket, commNull)
+	*need(address) = int64(location)
+	return
+}
+
+//export sennit_MPI_Get_count
+func sennit_MPI_Get_count(s *status, h handle, count *int32) (ticket int32) {
+	defer guard(&ticket, commNull)
+	switch bytes, size := need(s).bytes(), typeOf(h).Size; {
+	case bytes == 0:
+		*need(count) = 0
+	case size == 0 || bytes%size != 0:
+		*need(count) = undefined
+	default:
+		*need(count) = narrow(bytes / size)
+	}
+	return
+}
+
+func elementsIn(s *status, h handle) int {
+	if count, whole := typeOf(h).Elements(need(s).bytes()); whole {
+		return count
+	}
+	return undefined
+}
+
+//export sennit_MPI_Get_elements
+func sennit_MPI_Get_elements(s *status, h handle, count *int32) (ticket int32) {
+	defer guard(&ticket, commNull)
+	*need(count) = narrow(elementsIn(s, h))
+	return
+}
+
+//export sennit_MPI_Get_elements_x
+func sennit_MPI_Get_elements_x(s *status, h handle, count *int64) (ticket int32) {
+	defer guard(&ticket, commNull)
+	*need(count) = int64(elementsIn(s, h))
+	return
+}

@@ -1,0 +1,189 @@
+//go:build cgo && linux
+
+package mpi
+
+import "C"
+
+//export sennit_MPI_Wait
+func sennit_MPI_Wait(h *handle, s *status) (ticket int32) {
+	defer guard(&ticket, commNull)
+	r := activeRequest(*need(h))
+	if r == nil {
+		s.setEmpty()
+		return
+	}
+	r.wait()
+	if f := r.collect(h, s); f != nil {
+		panic(f)
+	}
+	return
+}
+
+//export sennit_MPI_Test
+func sennit_MPI_Test(h *handle, flag *int32, s *status) (ticket int32) {
+	defer guard(&ticket, commNull)
+	r := activeRequest(*need(h))
+	if *need(flag) = polled(r == nil || r.test()); r == nil {
+		s.setEmpty()
+	} else if *flag != 0 {
+		if f := r.collect(h, s); f != nil {
+			panic(f)
+		}
+	}
+	return
+}
+
+//export sennit_MPI_Request_get_status
+func sennit_MPI_Request_get_status(h handle, flag *int32, s *status) (ticket int32) {
+	defer guard(&ticket, commNull)
+	r := activeRequest(h)
+	if *need(flag) = polled(r == nil || r.test()); r == nil {
+		s.setEmpty()
+	} else if *flag != 0 {
+		if s.set(r.outcome); r.failure != nil {
+			panic(r.failure)
+		}
+	}
+	return
+}
+
+//export sennit_MPI_Waitall
+func sennit_MPI_Waitall(count int32, handles *handle, statuses *status) (ticket int32) {
+	defer guard(&ticket, commNull)
+	b := newBatch(count, handles)
+	defer b.free()
+	b.collectAll(statuses)
+	return
+}
+
+//export sennit_MPI_Testall
+func sennit_MPI_Testall(count int32, handles *handle, flag *int32, statuses *status) (ticket int32) {
+	defer guard(&ticket, commNull)
+	b := newBatch(count, handles)
+	defer b.free()
+	for _, r := range b.active {
+		if r != nil && !r.test() {
+			*need(flag) = polled(false)
+			return
+		}
+	}
+	*need(flag) = 1
+	b.collectAll(statuses)
+	return
+}
+
+//export sennit_MPI_Waitany
+func sennit_MPI_Waitany(count int32, handles *handle, which *int32, s *status) (ticket int32) {
+	defer guard(&ticket, commNull)
+	b := newBatch(count, handles)
+	defer b.free()
+	if *need(which) = undefined; !b.anyActive {
+		s.setEmpty()
+		return
+	}
+	*which = int32(b.waitAny())
+	b.collectOne(int(*which), s)
+	return
+}
+
+//export sennit_MPI_Testany
+func sennit_MPI_Testany(count int32, handles *handle, which, flag *int32, s *status) (ticket int32) {
+	defer guard(&ticket, commNull)
+	b := newBatch(count, handles)
+	defer b.free()
+	if *need(which), *need(flag) = undefined, 1; !b.anyActive {
+		s.setEmpty()
+		return
+	}
+	for i, r := range b.active {
+		if r != nil && r.test() {
+			*which = int32(i)
+			b.collectOne(i, s)
+			return
+		}
+	}
+	*flag = polled(false)
+	return
+}
+
+//export sennit_MPI_Waitsome
+func sennit_MPI_Waitsome(count int32, handles *handle, done, which *int32, statuses *status) (ticket int32) {
+	defer guard(&ticket, commNull)
+	b := newBatch(count, handles)
+	defer b.free()
+	if b.anyActive {
+		b.waitAny()
+	}
+	b.collectSome(done, which, statuses)
+	return
+}
+
+//export sennit_MPI_Testsome
+func sennit_MPI_Testsome(count int32, handles *handle, done, which *int32, statuses *status) (ticket int32) {
+	defer guard(&ticket, commNull)
+	b := newBatch(count, handles)
+	defer b.free()
+	b.collectSome(done, which, statuses)
+	return
+}
+
+//export sennit_MPI_Start
+func sennit_MPI_Start(h *handle) (ticket int32) { return sennit_MPI_Startall(1, h) }
+
+//export sennit_MPI_Startall
+func sennit_MPI_Startall(count int32, handles *handle) (ticket int32) {
+	on := commNull
+	defer func() { ticket = ticketFor(recover(), on) }()
+	for _, h := range array(handles, count) {
+		r := requests.get(h)
+		if on = r.comm.handle; !r.persistent || r.state != inactive {
+			fail(errRequest, "only a persistent request that is inactive can be started")
+		}
+		r.start()
+	}
+	return
+}
+
+// messageRequest is for the calls that a collective's request does not allow.
+func messageRequest(h *handle) *request {
+	r := requests.get(*need(h))
+	if r.task != nil {
+		fail(errRequest, "a collective's request can be neither cancelled nor freed")
+	}
+	return r
+}
+
+//export sennit_MPI_Cancel
+func sennit_MPI_Cancel(h *handle) (ticket int32) {
+	defer guard(&ticket, commNull)
+	if r := messageRequest(h); r.state != inactive {
+		r.cancelled.Store(true)
+		r.operation.Cancel()
+	}
+	return
+}
+
+//export sennit_MPI_Test_cancelled
+func sennit_MPI_Test_cancelled(s *status, flag *int32) (ticket int32) {
+	defer guard(&ticket, commNull)
+	*need(flag) = flagOf(need(s).cancelled())
+	return
+}
+
+//export sennit_MPI_Request_free
+func sennit_MPI_Request_free(h *handle) (ticket int32) {
+	defer guard(&ticket, commNull)
+	r := messageRequest(h)
+	requests.remove(*h)
+	*h = requestNull
+	// A send goes on by itself. A receive must keep its communicator open, and may have to unpack.
+	if r.state != underWay || r.test() || r.mode != receiving {
+		r.free()
+		return
+	}
+	go func() {
+		r.wait()
+		r.free()
+	}()
+	return
+}

@@ -1,0 +1,126 @@
+//go:build cgo && linux
+
+package mpi
+
+// #include "../../mpi/mpi.h"
+import "C"
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/job"
+)
+
+// A world is all that exists between MPI_Init and MPI_Finalize.
+type world struct {
+	all, self   *comm
+	threadLevel int32
+	mainThread  int
+	finalized   atomic.Bool
+	watch       *watch
+	attached    attached
+}
+
+var (
+	current  atomic.Pointer[world]
+	starting sync.Mutex
+)
+
+// forever is the context of MPI's calls, which have no time limit.
+var forever = context.Background()
+
+func running() *world {
+	w := current.Load()
+	if w == nil {
+		fail(errOther, "MPI_Init has not been called")
+	} else if w.finalized.Load() {
+		fail(errOther, "MPI_Finalize has been called")
+	}
+	return w
+}
+
+//export sennit_mpi_init
+func sennit_mpi_init(required int32, provided *int32) (ticket int32) {
+	defer guard(&ticket, commWorld)
+	starting.Lock()
+	defer starting.Unlock()
+	if current.Load() != nil {
+		fail(errOther, "MPI has been initialized already")
+	}
+	switch required {
+	case C.MPI_THREAD_SINGLE, C.MPI_THREAD_FUNNELED, C.MPI_THREAD_SERIALIZED, C.MPI_THREAD_MULTIPLE:
+	default:
+		fail(errArg, "%d is no thread level", required)
+	}
+	all, err := job.Join(forever, sennit.Config{})
+	must(err)
+	self, err := all.Subgroup("self", []int{all.Rank()})
+	must(err)
+	w := &world{threadLevel: required, mainThread: unix.Gettid(), watch: startWatch(all)}
+	w.all, w.self = w.newComm(all, predefinedHandlers[errorsAreFatal]), w.newComm(self, predefinedHandlers[errorsAreFatal])
+	w.all.handle, w.all.name = commWorld, "MPI_COMM_WORLD"
+	w.self.handle, w.self.name = commSelf, "MPI_COMM_SELF"
+	*constantAttribute(C.MPI_UNIVERSE_SIZE) = int32(all.Size())
+	current.Store(w)
+	*provided = required
+	return
+}
+
+// sennit_MPI_Finalize waits for all ranks, so that none sees another leave while it still works.
+// Closing the node then delivers whatever is on its way.
+//
+//export sennit_MPI_Finalize
+func sennit_MPI_Finalize() (ticket int32) {
+	defer guard(&ticket, commWorld)
+	w := running()
+	w.self.dropAttributes()
+	w.all.dropAttributes()
+	w.all.queue.drain()
+	w.finalized.Store(true)
+	w.watch.leaving.Store(true)
+	losses := w.watch.losses.Load()
+	err := losses.first
+	if err == nil {
+		if err = w.all.group.Barrier(losses.unchanged); err != nil && w.watch.losses.Load().first != nil {
+			err = w.watch.losses.Load().first
+		}
+	}
+	left := w.all.group.Leave(forever)
+	must(err)
+	must(left)
+	return
+}
+
+//export sennit_MPI_Initialized
+func sennit_MPI_Initialized(flag *int32) (ticket int32) {
+	defer guard(&ticket, commNull)
+	*need(flag) = flagOf(current.Load() != nil)
+	return
+}
+
+//export sennit_MPI_Finalized
+func sennit_MPI_Finalized(flag *int32) (ticket int32) {
+	defer guard(&ticket, commNull)
+	w := current.Load()
+	*need(flag) = flagOf(w != nil && w.finalized.Load())
+	return
+}
+
+//export sennit_MPI_Query_thread
+func sennit_MPI_Query_thread(provided *int32) (ticket int32) {
+	defer guard(&ticket, commNull)
+	*need(provided) = running().threadLevel
+	return
+}
+
+//export sennit_MPI_Is_thread_main
+func sennit_MPI_Is_thread_main(flag *int32) (ticket int32) {
+	defer guard(&ticket, commNull)
+	*need(flag) = flagOf(running().mainThread == unix.Gettid())
+	return
+}

@@ -1,0 +1,79 @@
+/* The calls that are too small to be worth crossing into Go, and MPI_Init, which prepares them. */
+#include <time.h>
+
+#include "layer.h"
+
+IN_GO(MPI_Comm_rank);
+IN_GO(MPI_Comm_size);
+int sennit_mpi_init(int required, int *provided);
+
+static int world_rank, world_size; /* the size is 0 before MPI_Init */
+
+static int init(int required, int *provided, const char *function) {
+    guard_signal_handlers();
+    int ticket = sennit_mpi_init(required, provided);
+    if (ticket) return raise_error(ticket, function);
+    sennit_MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
+    sennit_MPI_Comm_size(MPI_COMM_WORLD, &world_size);
+    return MPI_SUCCESS;
+}
+
+int PMPI_Init(int *argc, char ***argv) {
+    (void)argc, (void)argv;
+    int provided;
+    return init(MPI_THREAD_SINGLE, &provided, "MPI_Init");
+}
+TWIN(MPI_Init);
+
+int PMPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
+    (void)argc, (void)argv;
+    int unwanted;
+    return init(required, provided ? provided : &unwanted, "MPI_Init_thread");
+}
+TWIN(MPI_Init_thread);
+
+int PMPI_Comm_rank(MPI_Comm comm, int *rank) {
+    if (comm == MPI_COMM_WORLD && world_size && rank) return *rank = world_rank, MPI_SUCCESS;
+    int ticket = sennit_MPI_Comm_rank(comm, rank);
+    return ticket ? raise_error(ticket, "MPI_Comm_rank") : MPI_SUCCESS;
+}
+TWIN(MPI_Comm_rank);
+
+int PMPI_Comm_size(MPI_Comm comm, int *size) {
+    if (comm == MPI_COMM_WORLD && world_size && size) return *size = world_size, MPI_SUCCESS;
+    int ticket = sennit_MPI_Comm_size(comm, size);
+    return ticket ? raise_error(ticket, "MPI_Comm_size") : MPI_SUCCESS;
+}
+TWIN(MPI_Comm_size);
+
+/* Time counts from when the library was loaded, so that a double holds its nanoseconds. */
+static struct timespec loaded;
+
+__attribute__((constructor)) static void start_clock(void) { clock_gettime(CLOCK_MONOTONIC, &loaded); }
+
+double PMPI_Wtime(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)(now.tv_sec - loaded.tv_sec) + 1e-9 * (double)(now.tv_nsec - loaded.tv_nsec);
+}
+TWIN(MPI_Wtime);
+
+double PMPI_Wtick(void) {
+    struct timespec tick;
+    clock_getres(CLOCK_MONOTONIC, &tick);
+    return (double)tick.tv_sec + 1e-9 * (double)tick.tv_nsec;
+}
+TWIN(MPI_Wtick);
+
+/* The standard has it do nothing: it exists for a profiler to replace. */
+int PMPI_Pcontrol(const int level, ...) {
+    (void)level;
+    return MPI_SUCCESS;
+}
+TWIN(MPI_Pcontrol);
+
+MPI_Aint PMPI_Aint_add(MPI_Aint base, MPI_Aint offset) { return (MPI_Aint)((uintptr_t)base + (uintptr_t)offset); }
+TWIN(MPI_Aint_add);
+
+MPI_Aint PMPI_Aint_diff(MPI_Aint a, MPI_Aint b) { return (MPI_Aint)((uintptr_t)a - (uintptr_t)b); }
+TWIN(MPI_Aint_diff);
