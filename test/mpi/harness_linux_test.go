@@ -140,7 +140,7 @@ func (h host) start(words ...string) *run {
 
 // sennit takes more flags for "sennit run --mpi", and then the program.
 func (h host) sennit(ranks int, words ...string) *run {
-	return h.start(append([]string{ours(h.t, "bin/sennit"), "run", "--mpi", "-n", strconv.Itoa(ranks)}, words...)...)
+	return h.start(append([]string{ours(h.t, "bin/sennit"), "run", "--mpi", "--timeout=2m", "-n", strconv.Itoa(ranks)}, words...)...)
 }
 
 // hydra runs a program on the library in a directory. MPICH's ranks spin unless told to yield.

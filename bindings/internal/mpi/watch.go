@@ -32,7 +32,7 @@ type losses struct {
 	ranks     map[int]error
 	first     error
 	unchanged context.Context // ends when the value is replaced
-	change    context.CancelFunc
+	change    context.CancelCauseFunc
 }
 
 // A notice's tag is its kind, and its payload one number.
@@ -46,11 +46,12 @@ var anyNotice = sennit.Match{Ignore: sennit.AnyTag}
 func startWatch(all *job.Group) *watch {
 	w := &watch{all: all, notices: all.Node().Space("sennit/mpi/notices")}
 	w.losses.Store(newLosses(map[int]error{}, nil))
-	// This is done first, while the next rank cannot yet have passed MPI_Finalize's barrier.
+	events := all.Node().Watch(forever)
+	// This is done now, while the next rank cannot yet have passed MPI_Finalize's barrier.
 	w.followNext()
 	go w.listen()
 	go func() {
-		for event := range all.Node().Watch(forever) {
+		for event := range events {
 			if event.Health == sennit.Lost || event.Health == sennit.Closed && !w.leaving.Load() {
 				w.lose(all.RankOf(event.Peer), event.Peer.Err())
 			}
@@ -61,8 +62,19 @@ func startWatch(all *job.Group) *watch {
 
 func newLosses(ranks map[int]error, first error) *losses {
 	l := &losses{ranks: ranks, first: first}
-	l.unchanged, l.change = context.WithCancel(forever)
+	ctx, change := context.WithCancelCause(forever)
+	l.unchanged, l.change = untilLoss{ctx}, change
 	return l
+}
+
+// untilLoss ends with the loss as its error, so a collective that it cuts short tells the others why.
+type untilLoss struct{ context.Context }
+
+func (c untilLoss) Err() error {
+	if c.Context.Err() == nil {
+		return nil
+	}
+	return context.Cause(c.Context)
 }
 
 // among gives the loss of one of these ranks of the world, or nil.
@@ -79,7 +91,11 @@ func (l *losses) among(members []int) error {
 func (w *watch) followNext() {
 	for distance := 1; distance < w.all.Size(); distance++ {
 		if next := (w.all.Rank() + distance) % w.all.Size(); w.losses.Load().ranks[next] == nil {
-			if _, err := w.all.Peer(forever, next); err != nil && classify(err).class == errRankGone && !w.leaving.Load() {
+			p, err := w.all.Peer(forever, next)
+			if err == nil {
+				err = p.Err() // it may have come and gone before the watch began
+			}
+			if err != nil && classify(err).class == errRankGone && !w.leaving.Load() {
 				w.lose(next, err)
 			}
 			return
@@ -95,12 +111,12 @@ func (w *watch) lose(rank int, cause error) {
 		return
 	}
 	ranks, first := maps.Clone(old.ranks), old.first
-	ranks[rank] = newFailure(errRankGone, "rank %d of MPI_COMM_WORLD has gone: %v", rank, cause)
+	ranks[rank] = fmt.Errorf("rank %d of MPI_COMM_WORLD has gone: %w", rank, cause)
 	if first == nil {
 		first = ranks[rank]
 	}
 	w.losses.Store(newLosses(ranks, first))
-	old.change()
+	old.change(ranks[rank])
 	go w.tell(forever, rankGone, int32(rank))
 	go w.followNext()
 }
@@ -154,7 +170,7 @@ func (w *watch) read() {
 		} else if number := int32(binary.LittleEndian.Uint32(payload[:])); m.Tag == jobAborted {
 			w.exit(number, "")
 		} else {
-			w.lose(int(number), fmt.Errorf("so says rank %d", from))
+			w.lose(int(number), fmt.Errorf("%w, says rank %d", sennit.ErrPeerLost, from))
 		}
 	}
 }

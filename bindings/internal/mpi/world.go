@@ -86,9 +86,7 @@ func sennit_MPI_Finalize() (ticket int32) {
 	losses := w.watch.losses.Load()
 	err := losses.first
 	if err == nil {
-		if err = w.all.group.Barrier(losses.unchanged); err != nil && w.watch.losses.Load().first != nil {
-			err = w.watch.losses.Load().first
-		}
+		err = w.all.group.Barrier(losses.unchanged)
 	}
 	left := w.all.group.Leave(forever)
 	must(err)
