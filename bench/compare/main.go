@@ -11,6 +11,7 @@ import (
 	"maps"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,6 +29,7 @@ type options struct {
 	rounds     int
 	peersDir   string
 	json       bool
+	mpi        bool
 }
 
 func main() {
@@ -58,6 +60,7 @@ func command() *cobra.Command {
 	flags.IntVar(&o.rounds, "rounds", 5, "how many times to run each library, at about 5 s a run")
 	flags.StringVar(&o.peersDir, "peers", "", "where UCX and Open MPI are installed (default sennit-peers in the user's cache)")
 	flags.BoolVar(&o.json, "json", false, "print JSON, with every round's times")
+	flags.BoolVar(&o.mpi, "mpi", false, "run the peers' C program on Sennit's MPI library, in place of Sennit's own in Go")
 	root.AddCommand(stages()...)
 	return root
 }
@@ -97,6 +100,12 @@ func (o *options) run(ctx context.Context, out, log io.Writer) error {
 	if err != nil {
 		return err
 	}
+	var ours *mpiLibrary
+	if o.mpi {
+		if ours, err = buildMPI(ctx, filepath.Dir(peers.prefix), log); err != nil {
+			return err
+		}
+	}
 	var results table
 	for round := range o.rounds {
 		for _, transport := range o.transports {
@@ -107,6 +116,8 @@ func (o *options) run(ctx context.Context, out, log io.Writer) error {
 					argv := []string{self, stageSennit, o.suite, transport, strconv.Itoa(ranks)}
 					if library != sennitName {
 						argv = peers.command(library, o.suite, transport, ranks)
+					} else if o.mpi {
+						argv = ours.command(o.suite, transport, ranks)
 					}
 					figures, err := runIsolated(ctx, self, argv)
 					if err != nil {
@@ -123,7 +134,7 @@ func (o *options) run(ctx context.Context, out, log io.Writer) error {
 	if o.json {
 		encoder := json.NewEncoder(out)
 		encoder.SetIndent("", "  ")
-		return encoder.Encode(map[string]any{"suite": o.suite, "rounds": o.rounds, "versions": peers.versions(), "rows": results})
+		return encoder.Encode(map[string]any{"suite": o.suite, "mpi": o.mpi, "rounds": o.rounds, "versions": peers.versions(), "rows": results})
 	}
 	return results.write(out, o.rounds, peers.versions())
 }

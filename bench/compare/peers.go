@@ -52,15 +52,21 @@ func installPeers(ctx context.Context, dir string, log io.Writer) (*peers, error
 		}
 	}
 	if _, err := os.Stat(p.mpibench); err != nil {
-		lib := filepath.Join(prefix, "lib")
-		build := exec.CommandContext(ctx, cmp.Or(os.Getenv("CC"), "cc"), "-O2", "-x", "c", "-",
-			"-I"+filepath.Join(prefix, "include"), "-L"+lib, "-Wl,-rpath,"+lib, "-lmpi", "-o", p.mpibench)
-		build.Stdin, build.Stdout, build.Stderr = strings.NewReader(mpibenchSource), log, log
-		if err := build.Run(); err != nil {
-			return nil, fmt.Errorf("compiling mpibench.c: %w", err)
-		}
+		return p, compileBench(ctx, prefix, "mpi", p.mpibench, log)
 	}
 	return p, nil
+}
+
+// compileBench compiles mpibench.c against the MPI library that is installed at prefix.
+func compileBench(ctx context.Context, prefix, library, program string, log io.Writer) error {
+	lib := filepath.Join(prefix, "lib")
+	build := exec.CommandContext(ctx, cmp.Or(os.Getenv("CC"), "cc"), "-O2", "-x", "c", "-",
+		"-I"+filepath.Join(prefix, "include"), "-L"+lib, "-Wl,-rpath,"+lib, "-l"+library, "-o", program)
+	build.Stdin, build.Stdout, build.Stderr = strings.NewReader(mpibenchSource), log, log
+	if err := build.Run(); err != nil {
+		return fmt.Errorf("compiling mpibench.c: %w", err)
+	}
+	return nil
 }
 
 func (p *peers) command(library, suite, transport string, ranks int) []string {
