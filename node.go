@@ -129,8 +129,8 @@ func (n *Node) Recv(ctx context.Context, tag Tag, buf []byte) (Info, error) {
 // ends first. Operations that are still waiting fail with [ErrClosed].
 //
 // A nil error means that everything sent has reached the other processes. Otherwise the error joins
-// an [*UndeliveredError] for each peer, including those that left earlier, unless [Peer.Close] has
-// reported it. Calling Close again gives the same result.
+// an [*UndeliveredError] for each peer, including those that left earlier, unless [Peer.Close] or
+// [Space.Close] has reported it. Calling Close again gives the same result.
 func (n *Node) Close(ctx context.Context) error {
 	defer n.status.Close() // last, so that a Close that waits can be looked at
 	return n.mesh.Close(ctx)

@@ -35,11 +35,7 @@ func (m *Mesh) admitTCP(conn transport.Conn, v *visitor) {
 		p.tend()
 		return
 	}
-	ends := endsOf(conn)
-	if from := ends.remote.Addr(); from.WithZone("") == r.From {
-		p.proveReverse(from)
-	}
-	p.attach(socket, r, false, ends)
+	p.attach(socket, r, false, endsOf(conn))
 }
 
 func (m *Mesh) admitShm(conn shm.Conn, v *visitor) {
@@ -114,6 +110,12 @@ func (m *Mesh) answer(x *handshake.Exchange, r *request, v *visitor, shared bool
 		p, said = m.judgeNew(x, r, shared)
 	} else {
 		p, said = m.judgeKnown(x, r)
+	}
+	if p != nil && !shared {
+		// Now, as the session stays even if this link breaks, and needs an address to judge it by.
+		if from := endsOf(x.Conn).remote.Addr(); from.WithZone("") == r.From {
+			p.proveReverse(from)
+		}
 	}
 	if p != nil {
 		p.generation = max(p.generation, r.Generation)

@@ -2,6 +2,7 @@ package proto
 
 import (
 	"errors"
+	"fmt"
 	"math"
 
 	"github.com/sennit-go/sennit/internal/fault"
@@ -138,6 +139,9 @@ func (s *Session) Abort(cause error) {
 func (s *Session) leave(cause error, flags wire.Flags) {
 	if s.gone {
 		return
+	}
+	if s.byeGot && errors.Is(cause, fault.ErrPeerLost) { // leaving is not failing, even if its last words are lost
+		cause = fmt.Errorf("%w, and went before it had acknowledged everything (%s)", &fault.ClosedError{Peer: s.peer}, cause.Error())
 	}
 	withdrawn := s.sends
 	s.end(cause)

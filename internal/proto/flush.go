@@ -40,9 +40,7 @@ func (s *Session) StartPing() *Op {
 		return s.core.Failed(s.err)
 	}
 	op := s.core.newOp(ping, s, 0)
-	if s.syncSeq <= s.seqAcked {
-		s.syncSeq = 0 // even if nothing has been sent since the last one
-	}
+	s.Prod() // even if nothing has been sent since the last Sync, or at all
 	s.sync()
 	op.lane, op.id, op.left = nil, s.seqOut, 0
 	s.await(op)

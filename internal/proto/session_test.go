@@ -231,3 +231,15 @@ func TestClosingAtAnyMomentLosesNothingInSilence(t *testing.T) {
 		s.finish(true)
 	})
 }
+
+func TestAPingNeedsAnAnswerEvenBeforeAnyFrame(t *testing.T) {
+	a, b := newEnd(2), newEnd(1)
+	ping := a.session.StartPing()
+	if ping.Done() {
+		t.Fatal("a ping completed with no link")
+	}
+	joinByStream(a, b, rand.New(rand.NewPCG(1, 2)))
+	if settle(a, b); !ping.Succeeded() {
+		t.Errorf("the ping gave %v", ping.Err)
+	}
+}

@@ -104,8 +104,8 @@ func (m *member) live(a *actor) {
 	a.ambush(6)
 	err := a.call("Node.Close", func() error { return m.Close(ctx) })
 	if m.left = true; err == nil {
-		// What Peer.Close has reported is not reported again.
-		promise(a, slices.DeleteFunc(sent, func(s *message) bool { return s.flow.from.reported }))
+		// What Peer.Close or Space.Close has reported is not reported again.
+		promise(a, slices.DeleteFunc(sent, func(s *message) bool { return s.flow.from.reported || s.flow.reported }))
 		return
 	}
 	for _, each := range err.(interface{ Unwrap() []error }).Unwrap() {
@@ -323,5 +323,9 @@ func (m *member) closeSpace(a *actor) {
 	sent := outstanding(flows...)
 	if a.call("Space.Close", func() error { return m.Space("red").Close(a.ctx) }) == nil {
 		promise(a, sent)
+		return
+	}
+	for _, f := range flows {
+		f.reported = true
 	}
 }

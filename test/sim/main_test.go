@@ -93,6 +93,18 @@ func TestSeeds(t *testing.T) {
 	}
 }
 
+// These seeds of long runs once failed. A change to the scenarios gives them another meaning.
+func TestRareSeeds(t *testing.T) {
+	for seed, what := range map[uint64]string{
+		15583:  "the first link breaks before its verdict, and then the dialler is paused",
+		133117: "a peer says goodbye, and leaves in an outage",
+	} {
+		if w := play(t, seed, nil); len(w.failures) > 0 {
+			t.Errorf("seed %d, %s:\n%s", seed, what, strings.Join(w.failures, "\n"))
+		}
+	}
+}
+
 // A tally counts what happened, to show that the scenarios reach what they are meant to.
 type tally map[string]int
 

@@ -21,9 +21,10 @@ type flow struct {
 	room     int  // what a receive has found too little
 	next     int  // the earliest that may still be received
 
-	issued  bool // all that will be sent has been started
-	drained bool // the receiver has all that it will get
-	dropped bool // the receiver has closed the space
+	issued   bool // all that will be sent has been started
+	drained  bool // the receiver has all that it will get
+	reported bool // the sender's Space.Close has failed
+	dropped  bool // the receiver has closed the space
 }
 
 const indexBits = sennit.Tag(1<<32 - 1)
