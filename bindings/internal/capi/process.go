@@ -1,0 +1,55 @@
+//go:build cgo
+
+package capi
+
+import (
+	"os"
+	"sync"
+	"sync/atomic"
+)
+
+// setEnvironment takes names and values, then the names to unset. Go copied the environment when the
+// library was loaded, and sees none of Python's changes by itself.
+func setEnvironment(c *call) reply {
+	pairs := 2 * int(c.args[0])
+	for i := 0; i < pairs; i += 2 {
+		_ = os.Setenv(string(c.buffers[i]), string(c.buffers[i+1])) // a name that Go refuses is none of ours
+	}
+	for _, name := range c.buffers[pairs:] {
+		_ = os.Unsetenv(string(name))
+	}
+	return reply{}
+}
+
+// Once exiting is set, no operation starts and no reply is sent. Daemon threads, which are about to
+// be stopped, then see no failure to complain of.
+var exiting atomic.Bool
+
+// mute is apart from exit so that Python can hold its lock for it, and no other call is under way.
+func mute(*call) reply {
+	exiting.Store(true)
+	return reply{}
+}
+
+// exit delivers what has been sent, within the call's time.
+func exit(c *call) reply {
+	ctx, cancel := c.context()
+	defer cancel()
+	for p := range ports.all {
+		for _, o := range p.operations() {
+			if !o.lasting {
+				o.cancel()
+				_ = await(ctx, o.done)
+			}
+		}
+	}
+	var closing sync.WaitGroup
+	for n := range nodes.all {
+		closing.Go(func() { _ = n.shutDown(ctx) })
+	}
+	for g := range jobs.all {
+		closing.Go(func() { _ = g.Leave(ctx) })
+	}
+	closing.Wait()
+	return reply{}
+}

@@ -1,0 +1,5 @@
+//go:build cgo
+
+package main
+
+import _ "github.com/sennit-go/sennit/bindings/internal/capi"

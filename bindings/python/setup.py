@@ -1,0 +1,60 @@
+"""Builds libsennit.so from the Go module above this directory, and puts it in the wheel."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from setuptools import Extension, setup
+from setuptools.command.bdist_wheel import bdist_wheel
+from setuptools.command.build_ext import build_ext
+from setuptools.errors import CompileError
+
+MODULE = Path(__file__).resolve().parent.parent.parent
+
+
+class BuildLibrary(build_ext):
+    def get_ext_filename(self, fullname: str) -> str:
+        return os.path.join(*fullname.split(".")) + ".so"
+
+    def build_extension(self, ext: Extension) -> None:
+        if not (MODULE / "bindings" / "libsennit").is_dir():
+            raise CompileError("build sennit in a whole checkout of its repository, or from its git URL")
+        go = shutil.which("go")
+        if go is None:
+            raise CompileError("building sennit needs Go on PATH, and a C compiler; a built wheel needs neither")
+        # By its soname, a process that also uses the MPI library loads only one copy.
+        flags = "-s" if sys.platform == "darwin" else "-s -extldflags=-Wl,-soname,libsennit.so"
+        target = Path(self.get_ext_fullpath(ext.name))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory() as scratch:  # for the header that Go writes beside the library
+            built = Path(scratch, target.name)
+            command = [
+                go,
+                "build",
+                "-buildmode=c-shared",
+                "-buildvcs=false",
+                "-trimpath",
+                f"-ldflags={flags}",
+                f"-o={built}",
+            ]
+            result = subprocess.run(
+                [*command, "./bindings/libsennit"], cwd=MODULE, env=os.environ | {"CGO_ENABLED": "1"}
+            )
+            if result.returncode != 0:
+                raise CompileError("go build failed, as it says above")
+            shutil.move(built, target)
+
+
+class Wheel(bdist_wheel):
+    def get_tag(self) -> tuple[str, str, str]:
+        """The library is loaded by ctypes, so one wheel suits every version of Python."""
+        return "py3", "none", super().get_tag()[2]
+
+
+setup(
+    ext_modules=[Extension("sennit.libsennit", sources=[])],
+    cmdclass={"build_ext": BuildLibrary, "bdist_wheel": Wheel},
+)

@@ -1,0 +1,64 @@
+"""Tagged messages, streams and collectives between processes, over shared memory and TCP.
+
+A `Node` is one end of any number of connections, and is used from asyncio. `join` gives the ranks
+of a job, whose calls block. Dask finds `sennit.dask` by itself, as the scheme ``sennit://``.
+"""
+
+from ._errors import (
+    ClosedError,
+    EndOfStreamError,
+    Error,
+    ForkError,
+    MismatchError,
+    NoMajorityError,
+    PeerClosedError,
+    PeerLostError,
+    RefusedError,
+    RejectedError,
+    RevokedError,
+    StreamClosedError,
+    TruncatedError,
+    UndeliveredError,
+    WithdrawnError,
+)
+from ._job import ANY_SOURCE, Group, Op, Received, join
+from ._node import Event, Node, Watcher
+from ._peer import ANY_TAG, Health, Info, Peer, Stats
+from ._settings import Settings, StreamSettings
+from ._stream import MAX_PARTS, Listener, Stream
+
+__all__ = [
+    "ANY_SOURCE",
+    "ANY_TAG",
+    "MAX_PARTS",
+    "ClosedError",
+    "EndOfStreamError",
+    "Error",
+    "Event",
+    "ForkError",
+    "Group",
+    "Health",
+    "Info",
+    "Listener",
+    "MismatchError",
+    "NoMajorityError",
+    "Node",
+    "Op",
+    "Peer",
+    "PeerClosedError",
+    "PeerLostError",
+    "Received",
+    "RefusedError",
+    "RejectedError",
+    "RevokedError",
+    "Settings",
+    "Stats",
+    "Stream",
+    "StreamClosedError",
+    "StreamSettings",
+    "TruncatedError",
+    "UndeliveredError",
+    "Watcher",
+    "WithdrawnError",
+    "join",
+]

@@ -1,0 +1,112 @@
+"""The exceptions, and how the library's descriptions become them."""
+
+from typing import Any
+
+
+class Error(ConnectionError):
+    """A failure to communicate. Bad arguments raise TypeError or ValueError instead."""
+
+
+class ClosedError(Error):
+    """This process has closed the node, peer, listener or stream, or has left the group."""
+
+
+class PeerClosedError(Error):
+    """The peer said goodbye. All that it sent before has been received."""
+
+    rank: int | None = None
+
+
+class PeerLostError(Error):
+    """The peer went away without a goodbye. The message states the evidence."""
+
+    rank: int | None = None
+    proven: bool = False
+    """The evidence shows an exit. Otherwise the peer may be running, out of reach."""
+
+
+class RefusedError(Error, ConnectionRefusedError):
+    """No node listens at the address, or the peer takes no stream by that name."""
+
+
+class RejectedError(Error):
+    """A dial failed in a way that retrying would not mend, such as a wrong secret or certificate."""
+
+
+class TruncatedError(Error):
+    """The buffer is too small. The message stays receivable."""
+
+    message_bytes: int
+    buffer_bytes: int
+
+
+class WithdrawnError(Error):
+    """The receive had matched a message whose send was then cancelled."""
+
+
+class UndeliveredError(Error):
+    """A flush or a close could not confirm that everything arrived. ``__cause__`` says why."""
+
+    messages: int
+
+
+class StreamClosedError(Error):
+    """The other side has closed or aborted the stream."""
+
+
+class EndOfStreamError(StreamClosedError, EOFError):
+    """The other side has ended its writing, and every message has been read."""
+
+
+class RevokedError(Error):
+    """The group can only agree, shrink or leave. After a death, ``__cause__`` is a PeerLostError."""
+
+    rank: int
+    """The member that revoked the group."""
+
+
+class MismatchError(RevokedError):
+    """Ranks disagreed on a collective's kind, length, type, operation or root."""
+
+
+class NoMajorityError(Error):
+    """This rank cannot reach a majority of its group, or the majority has gone on without it."""
+
+
+class ForkError(RuntimeError):
+    """Sennit was used in a child that was forked after its parent had used it."""
+
+
+class InterruptError(Error):
+    """An operation was cancelled from outside the call that waits for it."""
+
+
+_KINDS: dict[str, type[Exception]] = {
+    "cancelled": InterruptError,
+    "closed": ClosedError,
+    "end": EndOfStreamError,
+    "invalid": ValueError,
+    "memory": MemoryError,
+    "mismatch": MismatchError,
+    "no majority": NoMajorityError,
+    "peer closed": PeerClosedError,
+    "peer lost": PeerLostError,
+    "refused": RefusedError,
+    "rejected": RejectedError,
+    "revoked": RevokedError,
+    "stream closed": StreamClosedError,
+    "timeout": TimeoutError,
+    "truncated": TruncatedError,
+    "undelivered": UndeliveredError,
+    "withdrawn": WithdrawnError,
+}
+
+
+def exception(description: dict[str, Any]) -> Exception:
+    if description["kind"] == "system":
+        return OSError(description["facts"]["errno"], description["message"])
+    error = _KINDS.get(description["kind"], Error)(description["message"])
+    vars(error).update(description["facts"])
+    if "cause" in description:
+        error.__cause__ = exception(description["cause"])
+    return error

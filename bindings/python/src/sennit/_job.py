@@ -1,0 +1,230 @@
+"""The ranks of a job. These calls block, release the GIL while they wait, and can be ended by Ctrl-C."""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import os
+import sys
+from typing import Literal, NamedTuple, Self, TypeAlias, Unpack, get_args
+
+from ._buffers import Buffer, address, view
+from ._calls import Reply, ask
+from ._errors import Error
+from ._ports import block
+from ._settings import NODE_TYPES, Settings, encode, share_environment, word
+
+ANY_SOURCE = -1
+"""As the rank to receive from, matches every member."""
+
+Op: TypeAlias = Literal["sum", "prod", "min", "max", "and", "or", "xor"]
+
+_LEAVE_SECONDS = 30.0
+_HURRIED_SECONDS = 1.0
+_JOIN_TYPES = NODE_TYPES | {"listen": str, "rank": int, "size": int, "root": str, "job": str, "timeout": float}
+
+# These three are in the order of the tables in group.go.
+_OPS: tuple[str, ...] = get_args(Op)
+_NUMBERS = [(codes, size) for codes in ("BHILQN", "bhilqn") for size in (1, 2, 4, 8)] + [("f", 4), ("d", 8)]
+_Kind = enum.IntEnum(
+    "_Kind", "BROADCAST REDUCE ALLREDUCE SCAN GATHER SCATTER ALLGATHER ALLTOALL REDUCE_SCATTER", start=0
+)
+
+_TYPES = {
+    (order + code, size): index
+    for index, (codes, size) in enumerate(_NUMBERS)
+    for code in codes
+    for order in ("", "@", "=", "<" if sys.byteorder == "little" else ">")
+}
+
+
+def join(
+    *,
+    listen: str = "",
+    rank: int | None = None,
+    size: int | None = None,
+    root: str = "",
+    job: str = "",
+    timeout: float | None = None,
+    **settings: Unpack[Settings],
+) -> Group:
+    """Waits for the other ranks that the launcher has started. With no launcher, it gives a job of one rank.
+
+    rank, size, root (rank 0's "host:port") and job (a name) take the place of a launcher's. The default
+    timeout is SENNIT_JOIN_TIMEOUT, or two minutes.
+    """
+    if (rank is None) != (size is None):
+        raise TypeError("rank and size go together")
+    given = {**settings, "listen": listen, "rank": rank, "size": size, "root": root, "job": job, "timeout": timeout}
+    options = encode(_JOIN_TYPES, {name: value for name, value in given.items() if value is not None})
+    share_environment()
+    reply = block(b"join", None, (), options)
+    for name, value in reply.facts()["environment"].items():  # so that no child takes itself for this rank
+        if value:
+            os.environ[name] = value
+        else:
+            os.environ.pop(name, None)
+    return Group(reply)
+
+
+class Received(NamedTuple):
+    """Describes a message from a rank."""
+
+    rank: int
+    tag: int
+    size: int
+    """In bytes."""
+
+
+class Group:
+    """Some of a job's processes, numbered from 0. ``with`` leaves it.
+
+    Every member must call the same collectives in the same order. One that fails, for whatever reason,
+    revokes the group. A call that outlasts its timeout, in seconds, raises TimeoutError.
+    """
+
+    def __init__(self, reply: Reply) -> None:
+        facts = reply.facts()
+        self.rank: int = facts["rank"]
+        self.size = len(facts["world"])
+        self.world_ranks: tuple[int, ...] = tuple(facts["world"])
+        """The rank that each member had at `join`."""
+        self._handle = reply.handles[0]
+        self._shrunk: Group | None = None
+
+    def __repr__(self) -> str:
+        return f"<sennit.Group rank {self.rank} of {self.size}>"
+
+    def send(self, to: int, tag: int, buffer: Buffer, *, timeout: float | None = None) -> None:
+        """Sends to a rank. A message of over 64 KiB waits for its receive."""
+        args = self._member("to", to), word("tag", tag)
+        block(b"group.send", self._handle, args, (view(buffer),), timeout)
+
+    def recv(self, source: int, tag: int, buffer: Buffer, *, timeout: float | None = None) -> Received:
+        """Receives from a rank, or from ANY_SOURCE."""
+        rank = word("source", source, signed=True) if source == ANY_SOURCE else self._member("source", source)
+        reply = block(b"group.recv", self._handle, (rank, word("tag", tag)), (view(buffer, writable=True),), timeout)
+        return Received(*reply.words)
+
+    def barrier(self, *, timeout: float | None = None) -> None:
+        """Returns once every member has called it."""
+        block(b"group.barrier", self._handle, timeout=timeout)
+
+    def broadcast(self, array: Buffer, root: int = 0, *, timeout: float | None = None) -> None:
+        """Copies root's array to every member's."""
+        self._collect(_Kind.BROADCAST, timeout, [(array, self.rank != root)], root=root)
+
+    def reduce(self, array: Buffer, op: Op = "sum", root: int = 0, *, timeout: float | None = None) -> None:
+        """Combines every member's array, and leaves the result in root's."""
+        self._collect(_Kind.REDUCE, timeout, [(array, self.rank == root)], op, root)
+
+    def allreduce(self, array: Buffer, op: Op = "sum", *, timeout: float | None = None) -> None:
+        """Combines every member's array, and leaves the same bits in each."""
+        self._collect(_Kind.ALLREDUCE, timeout, [(array, True)], op)
+
+    def scan(self, array: Buffer, op: Op = "sum", *, timeout: float | None = None) -> None:
+        """Replaces each member's array with the combination of those up to and including its own."""
+        self._collect(_Kind.SCAN, timeout, [(array, True)], op)
+
+    def gather(self, send: Buffer, recv: Buffer | None, root: int = 0, *, timeout: float | None = None) -> None:
+        """Collects every member's send in root's recv, in the order of the ranks. Others may pass None."""
+        self._collect(_Kind.GATHER, timeout, [(send, False), (recv, True) if self.rank == root else None], root=root)
+
+    def scatter(self, send: Buffer | None, recv: Buffer, root: int = 0, *, timeout: float | None = None) -> None:
+        """Gives each member its block of root's send. Others may pass None for that."""
+        self._collect(_Kind.SCATTER, timeout, [(send, False) if self.rank == root else None, (recv, True)], root=root)
+
+    def allgather(self, send: Buffer, recv: Buffer, *, timeout: float | None = None) -> None:
+        """Collects every member's send in every member's recv, in the order of the ranks."""
+        self._collect(_Kind.ALLGATHER, timeout, [(send, False), (recv, True)])
+
+    def alltoall(self, send: Buffer, recv: Buffer, *, timeout: float | None = None) -> None:
+        """Sends block i of send to rank i, and puts rank i's in block i of recv. They must not overlap."""
+        self._collect(_Kind.ALLTOALL, timeout, [(send, False), (recv, True)])
+
+    def reduce_scatter(self, send: Buffer, recv: Buffer, op: Op = "sum", *, timeout: float | None = None) -> None:
+        """Combines every member's send, and gives rank i block i of the result. They must not overlap."""
+        self._collect(_Kind.REDUCE_SCATTER, timeout, [(send, False), (recv, True)], op)
+
+    def split(self, color: int, key: int = 0, *, timeout: float | None = None) -> Group | None:
+        """Gives a group of the members that pass the same color, ordered by key; None for a negative color."""
+        args = word("color", color, signed=True), word("key", key, signed=True)
+        reply = block(b"group.split", self._handle, args, timeout=timeout)
+        return Group(reply) if reply.handles else None
+
+    def agree(self, ok: bool, *, timeout: float | None = None) -> bool:
+        """Gives every survivor the same answer: whether all that took part passed True."""
+        return bool(block(b"group.agree", self._handle, (bool(ok),), timeout=timeout).words[0])
+
+    def shrink(self, *, timeout: float | None = None) -> Group:
+        """Gives every survivor the same new group, which takes this one's place."""
+        self._shrunk = Group(block(b"group.shrink", self._handle, timeout=timeout))
+        return self._shrunk
+
+    def revoke(self) -> None:
+        """Makes every member's calls raise RevokedError, apart from agree, shrink and leave."""
+        ask(b"group.revoke", self._handle)
+
+    def leave(self, timeout: float | None = _LEAVE_SECONDS) -> None:
+        """Leaves the group, or the one shrunk from it. Returning means that all that was sent has arrived."""
+        if self._shrunk is not None:
+            self._shrunk.leave(timeout)
+        else:
+            block(b"group.leave", self._handle, timeout=timeout)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None:
+            self.leave()
+        else:
+            with contextlib.suppress(Error, TimeoutError):  # the exception on its way is the one to tell
+                self.leave(_HURRIED_SECONDS)
+
+    def _member(self, name: str, rank: int) -> int:
+        if word(name, rank, signed=True) >= self.size:
+            raise ValueError(f"{name} is {rank}, and the ranks are 0 to {self.size - 1}")
+        return word(name, rank)
+
+    def _collect(
+        self,
+        kind: _Kind,
+        timeout: float | None,
+        arrays: list[tuple[Buffer, bool] | None],
+        op: Op | None = None,
+        root: int = 0,
+    ) -> None:
+        """Each array comes with whether it is written, or is None if this member does not use it."""
+        try:
+            views = [view(each[0], writable=each[1]) if each else None for each in arrays]
+            used = [memory for memory in views if memory is not None]
+            if kind in (_Kind.ALLTOALL, _Kind.REDUCE_SCATTER) and _overlap(*used):
+                raise ValueError("send and recv overlap")
+            args = kind, _element_type(used, op), _OPS.index(op or "sum"), self._member("root", root)
+            buffers = [memoryview(b"") if memory is None else memory for memory in views]
+            block(b"group.collect", self._handle, args, buffers, timeout)
+        except (TypeError, ValueError):
+            self.revoke()  # or the others would wait for this rank
+            raise
+
+
+def _overlap(a: memoryview, b: memoryview) -> bool:
+    return address(a) < address(b) + b.nbytes and address(b) < address(a) + a.nbytes
+
+
+def _element_type(arrays: list[memoryview], op: str | None) -> int:
+    """Gives the index of the arrays' type. What is not a number can still be moved, as bytes."""
+    if not all(array.c_contiguous for array in arrays):
+        raise ValueError("a collective needs arrays in C order, and one is in Fortran order")
+    kinds = {_TYPES.get((array.format, array.itemsize), array.format) for array in arrays}
+    if len(kinds) > 1:
+        raise TypeError(f"send and recv differ in type: {' and '.join(repr(array.format) for array in arrays)}")
+    kind = kinds.pop()
+    if isinstance(kind, int) and any(address(array) % array.itemsize for array in arrays):
+        raise ValueError(f"an array is not aligned to its elements of {arrays[0].itemsize} bytes")
+    if op is not None and op not in _OPS:
+        raise ValueError(f"op is {op!r}, and must be one of {', '.join(_OPS)}")
+    if op is not None and isinstance(kind, str):
+        raise TypeError(f"{op} needs integers, float32 or float64 in native byte order, not format {kind!r}")
+    return kind if isinstance(kind, int) else 0

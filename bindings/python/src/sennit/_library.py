@@ -1,0 +1,71 @@
+"""Loads libsennit.so on first use, and keeps forked children away from it."""
+
+import ctypes
+import os
+import threading
+from collections.abc import Callable
+from ctypes import c_char_p, c_uint64, c_void_p
+from pathlib import Path
+from typing import Any
+
+from ._errors import ForkError
+
+_NAME = "libsennit.so"
+_VERSION = 1
+
+
+def _function(library: ctypes.CDLL, name: str, result: Any, *arguments: Any) -> Any:
+    function = library[name]
+    function.restype, function.argtypes = result, arguments
+    return function
+
+
+class Library:
+    """The library's functions. Only `wait` releases the GIL.
+
+    The others return at once, and winning the GIL back from a busy thread takes milliseconds.
+    """
+
+    def __init__(self) -> None:
+        try:  # a process can hold only one Go runtime, and the MPI library may have brought it
+            releasing = ctypes.CDLL(_NAME, mode=os.RTLD_NOLOAD)
+        except OSError:
+            releasing = ctypes.CDLL(str(Path(__file__).with_name(_NAME)))
+        holding = ctypes.PyDLL(releasing._name, handle=releasing._handle)
+        if not hasattr(holding, "sennit_py_version") or holding.sennit_py_version() != _VERSION:
+            raise ImportError(f"the {_NAME} that this process has loaded is of another version than package sennit")
+        self.forked = bool(holding.sennit_py_forked())
+        self.call: Callable[[bytes], int] = _function(holding, "sennit_py_call", c_uint64, c_char_p)
+        self.wait: Callable[[bytes], int] = _function(releasing, "sennit_py_call", c_uint64, c_char_p)
+        self.take: Callable[..., int] = _function(holding, "sennit_py_take", c_uint64, c_uint64, c_void_p, c_uint64)
+        self.free: Callable[[int, int], None] = _function(holding, "sennit_py_free", None, c_void_p, c_uint64)
+        self.free_replies: Callable[[int], None] = _function(holding, "sennit_py_free_replies", None, c_void_p)
+        self.exiting_thread: int | None = None
+
+
+loaded: Library | None = None
+_loading = threading.Lock()
+
+
+def library() -> Library:
+    global loaded
+    if loaded is None:
+        with _loading:
+            if loaded is None:
+                loaded = Library()
+    if loaded.forked:
+        raise ForkError(
+            "Sennit cannot run in a process that was forked after its parent had used it, as Go's runtime does not "
+            'survive a fork: start processes by the method "spawn" or "forkserver"'
+        )
+    return loaded
+
+
+def _note_fork() -> None:
+    global _loading
+    _loading = threading.Lock()
+    if loaded is not None:
+        loaded.forked = True
+
+
+os.register_at_fork(after_in_child=_note_fork)

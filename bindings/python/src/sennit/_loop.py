@@ -1,0 +1,95 @@
+"""Brings replies to asyncio's event loops, through one descriptor each."""
+
+import asyncio
+import weakref
+from collections.abc import Callable, Sequence
+
+from ._buffers import Memory
+from ._calls import Handle, Reply
+from ._library import library
+from ._ports import Operation, Port
+
+
+class _Reader:
+    """One loop's port. Only the loop refers to it, so it goes when the loop closes."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.loop, self.port = loop, Port()
+        self.futures: dict[int, asyncio.Future[None]] = {}
+        self._library = library()
+
+    def __del__(self) -> None:
+        if hasattr(self, "_library") and not self._library.forked and self._library.exiting_thread is None:
+            self.port.abandon()
+
+    def collect(self) -> None:
+        for operation in self.port.collect():
+            future = self.futures.pop(operation.token, None)
+            if future is not None and not future.done():
+                future.set_result(None)
+
+
+_readers: dict[int, weakref.ref[_Reader]] = {}  # by the id of the loop
+
+
+def _reader() -> _Reader:
+    loop = asyncio.get_running_loop()
+    reference = _readers.get(id(loop))
+    reader = reference() if reference else None
+    if reader is None:
+        key, reader = id(loop), _Reader(loop)
+        loop.add_reader(reader.port.descriptor, reader.collect)
+        _readers[key] = weakref.ref(reader, lambda _, forget=_readers.pop: forget(key, None))  # type: ignore[misc]
+    return reader
+
+
+def start(
+    name: bytes,
+    target: Handle,
+    args: Sequence[int] = (),
+    buffers: Sequence[Memory] = (),
+    timeout: float | None = None,
+) -> Operation:
+    operation = Operation(_reader().port, buffers)
+    operation.start(name, target, args, timeout)
+    return operation
+
+
+async def finish(operation: Operation) -> Reply:
+    """Waits for the reply. If the task is cancelled, the library is done with the buffers before that is raised."""
+    if operation.reply is None:
+        reader = _reader()
+        future = reader.futures[operation.token] = reader.loop.create_future()
+        try:
+            await future
+        except asyncio.CancelledError:
+            if operation.reply is None:
+                operation.cancel(wait=True)
+                reader.collect()
+            raise
+    assert operation.reply is not None
+    return operation.reply.checked()
+
+
+async def call(
+    name: bytes,
+    target: Handle,
+    args: Sequence[int] = (),
+    buffers: Sequence[Memory] = (),
+    timeout: float | None = None,
+) -> Reply:
+    return await finish(start(name, target, args, buffers, timeout))
+
+
+async def take(inbox: Handle, put_back: Callable[[Reply], object] | None = None) -> Reply:
+    """Gives an inbox's next item. Cancellation loses none: only a stream's can be on its way, and that is put back."""
+    while True:
+        operation = start(b"take", inbox)
+        try:
+            reply = await finish(operation)
+        except asyncio.CancelledError:
+            if put_back and operation.reply and operation.reply.words:
+                put_back(operation.reply)
+            raise
+        if reply.words:
+            return reply

@@ -1,0 +1,88 @@
+"""Settings, and their way to the library."""
+
+import json
+import operator
+import os
+from collections.abc import Mapping
+from typing import Any, TypedDict, get_type_hints
+
+from ._calls import ask, nanoseconds
+from ._library import library
+
+
+class Settings(TypedDict, total=False):
+    """A node's settings. One that is left out comes from its SENNIT_ variable, or else is the default."""
+
+    transports: str
+    """"shm", "tcp" or, by default, "shm,tcp"."""
+    interfaces: str
+    """Names, globs and CIDR ranges that limit TCP, such as "eth*,10.0.0.0/8"."""
+    ports: str
+    """The range, such as "7000-7099", to take a port from when that of listen is 0."""
+    advertise: str
+    """Places at which peers reach the listener through NAT."""
+    progress: str
+    """"adaptive", "block" or "poll": whether the library spins while an operation waits."""
+    buffer_bytes: int
+    """Bounds all that the node buffers. The default is 256 MiB."""
+    lost_after: float
+    """Seconds for which a peer may be unreachable. The default is 30."""
+    stall_limit: float
+    """Seconds for which a peer may be stalled. By default there is no limit."""
+    secret: str
+    """Must be the same on both ends. The default is a private file, made on first use."""
+    no_auth: bool
+    """Lets in anyone who also runs with it."""
+
+
+class StreamSettings(TypedDict, total=False):
+    """What this side of a stream will take. The two sides need not agree."""
+
+    window_bytes: int
+    """How much may wait here before the other side's writes do. The default is 512 KiB."""
+    max_message_bytes: int
+    """The default is 1 GiB."""
+    backlog: int
+    """How many streams may wait for a listener's accept. The default is 1,024."""
+
+
+NODE_TYPES = get_type_hints(Settings)
+STREAM_TYPES = get_type_hints(StreamSettings)
+
+
+def encode(types: Mapping[str, type], given: Mapping[str, Any]) -> list[memoryview]:
+    """Checks the names and types. The library checks the values."""
+    encoded: dict[str, object] = {}
+    for name, value in given.items():
+        if name not in types:
+            raise TypeError(f"there is no setting {name!r}: the settings are {', '.join(types)}")
+        if types[name] is float and isinstance(value, int | float):
+            encoded[name] = nanoseconds(name, value) if value else 0
+        elif isinstance(value, types[name]):
+            encoded[name] = value
+        else:
+            raise TypeError(f"{name} must be of type {types[name].__name__}, not {type(value).__name__}")
+    return [memoryview(json.dumps(encoded, ensure_ascii=False).encode())]
+
+
+def word(name: str, value: int, *, signed: bool = False) -> int:
+    """Checks an integer, and gives it as 64 bits."""
+    value = operator.index(value)
+    least = -(1 << 63) if signed else 0
+    if not least <= value < least + (1 << 64):
+        raise ValueError(f"{name} is {value}, and must be from {least} to {least + (1 << 64) - 1}")
+    return value & ((1 << 64) - 1)
+
+
+_shared: dict[bytes, bytes] = {}
+
+
+def share_environment() -> None:
+    """Tells the library of changes to os.environ, as Go keeps a copy of its own."""
+    global _shared
+    library()
+    now = dict(os.environb)
+    changed = [text for name, value in now.items() if _shared.get(name) != value for text in (name, value)]
+    removed = [name for name in _shared if name not in now]
+    ask(b"environment", None, (len(changed) // 2,), [memoryview(text) for text in changed + removed])
+    _shared = now

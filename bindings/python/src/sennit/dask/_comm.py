@@ -1,0 +1,107 @@
+"""A comm, which is one stream."""
+
+import asyncio
+import contextlib
+import sys
+from collections.abc import Awaitable
+from typing import Any
+
+import dask.config
+from dask.utils import parse_bytes
+from distributed.comm.core import Comm, CommClosedError
+from distributed.comm.utils import from_frames, to_frames
+from distributed.utils import NoOpAwaitable, ensure_memoryview
+
+from .. import MAX_PARTS, Error, Stream
+from ._settings import patience
+
+# Dask aborts comms right after their last reply, which a socket would still deliver.
+_ABORT_SECONDS = 2.0
+
+
+class SennitComm(Comm):
+    """A Dask message is a stream's message, with a part for each frame.
+
+    One of MAX_PARTS frames is continued in the next.
+    """
+
+    def __init__(self, stream: Stream, local_addr: str, peer_addr: str, deserialize: bool = True) -> None:
+        super().__init__(deserialize=deserialize)
+        self.stream = stream
+        self._local_addr, self._peer_addr = local_addr, peer_addr
+        self._shard_bytes = parse_bytes(dask.config.get("distributed.comm.shard"))
+        self._frames: list[memoryview] = []
+        self._closed = False
+
+    @property
+    def local_address(self) -> str:
+        return self._local_addr
+
+    @property
+    def peer_address(self) -> str:
+        return self._peer_addr
+
+    @property
+    def extra_info(self) -> dict[str, Any]:
+        return self.stream.peer.stats()._asdict()
+
+    async def read(self, deserializers: Any = None) -> Any:
+        try:
+            while len(parts := await self.stream.read()) == MAX_PARTS:
+                self._frames += parts
+        except Error as error:
+            self.abort()
+            raise CommClosedError(f"in {self}: {error}") from error
+        except (asyncio.CancelledError, MemoryError):
+            self.abort()  # as tcp:// does: the reply that was awaited must not reach the comm's next user
+            raise
+        frames, self._frames = self._frames + parts, []
+        try:
+            return await from_frames(frames, self.deserialize, deserializers, self.allow_offload)
+        except EOFError as error:
+            self.abort()
+            raise CommClosedError(f"in {self}: a message is incomplete") from error
+
+    async def write(self, msg: Any, serializers: Any = None, on_error: str | None = "message") -> int:
+        """Returns once the message is queued, as tcp:// does."""
+        if self._closed:
+            raise CommClosedError(f"in {self}: the comm is closed")
+        frames = await to_frames(
+            msg,
+            allow_offload=self.allow_offload,
+            serializers=serializers,
+            on_error=on_error,
+            context={"sender": self.local_info, "recipient": self.remote_info, **self.handshake_options},
+            # Shards would have to be joined by a copy, and only compressors need them.
+            frame_split_size=self._shard_bytes if self.handshake_options.get("compression") else sys.maxsize,
+        )
+        parts = [frame if type(frame) is bytes else ensure_memoryview(frame) for frame in frames]
+        try:
+            for first in range(0, len(parts) + 1, MAX_PARTS):
+                self.stream.write_nowait(*parts[first : first + MAX_PARTS])
+        except Error as error:  # what has arrived stays readable
+            raise CommClosedError(f"in {self}: {error}") from error
+        except BaseException:
+            self.abort()
+            raise
+        return sum(map(len, parts))
+
+    def close(self) -> Awaitable[None]:  # type: ignore[override]
+        """Starts at once, as Dask does not always await it, and waits only for writes that are queued."""
+        if self._closed:
+            return NoOpAwaitable()
+        self._closed, writing = True, self.stream.writing
+        self.stream.close_nowait(patience())
+        return asyncio.ensure_future(self._flush()) if writing else NoOpAwaitable()
+
+    async def _flush(self) -> None:
+        with contextlib.suppress(OSError):
+            await self.stream.close(patience())
+
+    def abort(self) -> None:
+        if not self._closed:
+            self._closed = True
+            self.stream.close_nowait(_ABORT_SECONDS)
+
+    def closed(self) -> bool:
+        return self._closed or self.stream.closed

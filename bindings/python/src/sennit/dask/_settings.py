@@ -1,0 +1,48 @@
+"""Sennit's settings, from Dask's."""
+
+import os
+
+import dask.config
+from dask.utils import parse_timedelta
+from distributed.system import MEMORY_LIMIT
+
+from .. import Settings, StreamSettings
+
+PREFIX = "sennit://"
+STREAM_NAME = "dask/1"
+
+_WINDOW_BYTES = 4 << 20
+_TLS_VARIABLES = ("SENNIT_TLS_CERT", "SENNIT_TLS_KEY", "SENNIT_TLS_CA")
+
+
+def patience() -> float:
+    """Gives the seconds after which tcp:// gives up on a dead host."""
+    return float(parse_timedelta(dask.config.get("distributed.comm.timeouts.tcp"), default="seconds") or 30)
+
+
+def node_settings(address: str, require_encryption: bool | None) -> Settings:
+    settings = Settings()
+    if not os.environ.get("SENNIT_LOST_AFTER"):
+        settings["lost_after"] = patience()
+    if not os.environ.get("SENNIT_PROGRESS"):
+        settings["progress"] = "block"  # spinning would take cores from the tasks
+    if require_encryption:
+        if missing := [name for name in _TLS_VARIABLES if not os.environ.get(name)]:
+            raise RuntimeError(
+                f"Dask's configuration requires encryption, so {PREFIX + address!r} is refused: Sennit cannot use "
+                f"Dask's certificates, and encrypts only with its own. Set {', '.join(missing)} to PEM files."
+            )
+        settings["transports"] = "tcp"  # shared memory is not encrypted
+    return settings
+
+
+def identity(settings: Settings) -> object:
+    """Gives a key that differs between any two nodes that are set up differently."""
+    return frozenset(settings.items()), frozenset(
+        (name, os.environ[name]) for name in os.environ if name.startswith("SENNIT_")
+    )
+
+
+def stream_settings() -> StreamSettings:
+    backlog = int(dask.config.get("distributed.comm.socket-backlog"))
+    return StreamSettings(window_bytes=_WINDOW_BYTES, max_message_bytes=MEMORY_LIMIT, backlog=backlog)

@@ -1,0 +1,74 @@
+import asyncio
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+import sennit
+
+PATIENCE = 120
+PROGRAMS = Path(__file__).with_name("programs")
+ROOT = Path(__file__).resolve().parents[3]
+LOOPBACK = "127.0.0.1:0"
+
+
+@contextlib.asynccontextmanager
+async def pair():
+    """Gives the two ends of a connection."""
+    async with sennit.Node(LOOPBACK) as a, sennit.Node(LOOPBACK) as b:
+        yield await a.dial(b.address), await b.accept()
+
+
+async def started(coroutine):
+    """Gives a task that has run up to its first wait."""
+    task = asyncio.ensure_future(coroutine)
+    await asyncio.sleep(0)
+    return task
+
+
+async def cancel(task):
+    task.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await task
+
+
+async def until(condition):
+    async with asyncio.timeout(PATIENCE):
+        while not condition():
+            await asyncio.sleep(0.005)
+
+
+def need(*programs):
+    for program in programs:
+        if shutil.which(program) is None:
+            pytest.skip(f"needs {program}")
+
+
+def python(source, *args):
+    return [sys.executable, "-c", textwrap.dedent(source), *map(str, args)]
+
+
+@contextlib.contextmanager
+def running(command, **options):
+    """Starts a program, and in the end kills whatever is left of it."""
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, text=True, start_new_session=True, **(pipes | options)) as process:
+        try:
+            yield process
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def run(command, *, quiet=True, **options):
+    """Gives the output of a program that must succeed, and by default must leave stderr empty."""
+    with running(command, **options) as process:
+        out, err = process.communicate(timeout=PATIENCE)
+    assert process.returncode == 0 and not (quiet and err), f"status {process.returncode}\n{out}\n{err}"
+    return out

@@ -1,0 +1,43 @@
+import os
+import shutil
+import sys
+import zipfile
+
+import pytest
+from kit import ROOT, need, run, running
+
+PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
+OFFLINE = ["--no-build-isolation", "--no-index", "--no-cache-dir"]
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    """Builds the working tree from a git URL."""
+    need("git", "go")
+    scratch = tmp_path_factory.mktemp("install")
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost", f"--git-dir={scratch / 'sennit.git'}"]
+    run([*git, "init", "--quiet", "--bare"], quiet=False)
+    for step in ["add", "--all"], ["commit", "--quiet", "--message=test"]:
+        run([*git, f"--work-tree={ROOT}", *step], cwd=ROOT, quiet=False)
+    url = f"git+{(scratch / 'sennit.git').as_uri()}#subdirectory=bindings/python"
+    run([*PIP, "wheel", *OFFLINE, "--wheel-dir", scratch, url], quiet=False)
+    (built,) = scratch.glob("sennit-*-py3-none-*.whl")
+    return built
+
+
+def test_the_wheel_needs_no_go_and_no_other_package(wheel, tmp_path):
+    assert {"sennit/py.typed", "sennit/libsennit.so"} <= set(zipfile.ZipFile(wheel).namelist())
+    run([sys.executable, "-m", "venv", "--without-pip", tmp_path])
+    bare, python = os.environ | {"PATH": str(tmp_path / "bin")}, tmp_path / "bin" / "python"
+    run([*PIP, "--python", python, "install", *OFFLINE, wheel], env=bare, quiet=False)
+    source = (
+        "import array, sennit; a = array.array('d', [2]); sennit.join(listen='127.0.0.1:0').allreduce(a); print(a[0])"
+    )
+    assert run([python, "-I", "-c", source], env=bare) == "2.0\n"
+
+
+def test_building_without_go_says_so(tmp_path):
+    shutil.copytree(ROOT / "bindings", tmp_path / "bindings", ignore=shutil.ignore_patterns("build", ".*", "*.so"))
+    command = [*PIP, "wheel", *OFFLINE, "--wheel-dir", tmp_path, tmp_path / "bindings" / "python"]
+    with running(command, env=os.environ | {"PATH": str(tmp_path)}) as process:
+        assert "needs Go on PATH" in process.communicate()[1]

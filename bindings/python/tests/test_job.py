@@ -1,0 +1,97 @@
+import re
+import sys
+
+import numpy as np
+import pytest
+from kit import LOOPBACK, PATIENCE, PROGRAMS, ROOT, need, python, run, running
+
+import sennit
+
+EXAMPLES = ROOT / "examples" / "python"
+
+
+def launch(*args):
+    need("sennit")
+    return ["sennit", "run", *map(str, args)]
+
+
+def test_collectives(transport):
+    out = run(launch("-n", 4, sys.executable, PROGRAMS / "collectives.py"))
+    assert sorted(re.findall(r"rank (\d) of 4", out)) == list("0123")
+
+
+def test_training_survives_a_death():
+    whole = run(launch("-n", 4, sys.executable, EXAMPLES / "train.py"))
+    with running(launch("-n", 4, "--keep-going", sys.executable, EXAMPLES / "train.py", "--kill", 0)) as process:
+        out, err = process.communicate(timeout=PATIENCE)
+    assert "Traceback" not in err
+    assert "4 ranks" in whole and "3 ranks" in out
+    assert re.search(r"loss \S+", whole)[0] == re.search(r"loss \S+", out)[0]
+
+
+def test_the_other_examples():
+    assert run([sys.executable, EXAMPLES / "pair.py"]) == "received [0 1 2 3 4]\nread greeting: hello\n"
+    assert run([sys.executable, EXAMPLES / "cluster.py"]) == "1.0\n"
+
+
+@pytest.mark.parametrize(
+    ("call", "errors"),
+    [
+        ("group.allreduce(np.zeros(3 + group.rank))", ["MismatchError", "MismatchError"]),
+        ("group.allreduce(np.zeros(6)[:: 1 + group.rank])", ["RevokedError", "ValueError"]),
+    ],
+)
+def test_one_rank_s_mistake_wakes_the_other(call, errors):
+    source = f"""
+        import numpy as np, sennit
+        group = sennit.join(listen="127.0.0.1:0")
+        try:
+            {call}
+        except Exception as error:
+            print(type(error).__name__)
+        assert group.agree(True)
+        """
+    assert sorted(re.findall(r"\w+Error", run(launch("-n", 2, *python(source))))) == errors
+
+
+def test_exit_leaves_the_job():
+    source = """
+        import sennit
+        group = sennit.join(listen="127.0.0.1:0")
+        if group.rank == 0:
+            group.send(1, 1, b"bye")
+        else:
+            group.recv(0, 1, bytearray(3))
+            try:
+                group.recv(0, 1, bytearray(3))
+            except sennit.PeerClosedError as error:
+                print("rank", error.rank, "left")
+        """
+    assert "rank 0 left" in run(launch("-n", 2, *python(source)))
+
+
+SHARED = np.zeros(4)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "words"),
+    [
+        (lambda g: g.allreduce(np.zeros(2), "mean"), ValueError, "must be one of sum"),
+        (lambda g: g.allreduce(np.zeros(2, "f2")), TypeError, "needs integers, float32 or float64"),
+        (lambda g: g.allreduce(np.zeros(2, np.dtype("f8").newbyteorder())), TypeError, "native byte order"),
+        (lambda g: g.allreduce(np.zeros((2, 2), order="F")), ValueError, "C order"),
+        (lambda g: g.allreduce(np.zeros(17, "u1")[1:].view("f8")), ValueError, "not aligned"),
+        (lambda g: g.allreduce(b"abc"), ValueError, "read-only"),
+        (lambda g: g.allreduce(np.zeros(2), "xor"), sennit.RevokedError, "Xor"),
+        (lambda g: g.allgather(np.zeros(2), np.zeros(2, "i8")), TypeError, "differ in type"),
+        (lambda g: g.allgather(np.zeros(2), np.zeros(3)), sennit.RevokedError, "3"),
+        (lambda g: g.alltoall(SHARED[:3], SHARED[1:]), ValueError, "overlap"),
+        (lambda g: g.broadcast(np.zeros(2), root=1), ValueError, "root is 1"),
+        (lambda g: g.send(-1, 0, b""), ValueError, "to is -1"),
+        (lambda g: g.recv(0, 0, bytearray(1), timeout=0.01), TimeoutError, "deadline"),
+        (lambda g: g.barrier(timeout=-1), ValueError, "timeout is -1"),
+    ],
+)
+def test_bad_calls(call, error, words):
+    with sennit.join(listen=LOOPBACK) as group, pytest.raises(error, match=words):
+        call(group)
