@@ -6,12 +6,10 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"regexp"
 	"slices"
 
 	"github.com/sennit-go/sennit/internal/faultlab"
-	"github.com/sennit-go/sennit/internal/netlab"
 )
 
 func main() {
@@ -37,13 +35,9 @@ func run() (met bool, err error) {
 		return false, err
 	case *runs < 1 || flag.NArg() > 0:
 		return false, errors.New("--runs accepts 1 or more, and there are no arguments")
-	case os.Geteuid() != 0:
-		return false, errors.New("making network namespaces needs root")
 	}
-	for _, program := range netlab.Programs {
-		if _, err := exec.LookPath(program); err != nil {
-			return false, fmt.Errorf("%w: install iproute2 and nftables", err)
-		}
+	if err := faultlab.Possible(); err != nil {
+		return false, err
 	}
 
 	r := measure(chosen, *runs)

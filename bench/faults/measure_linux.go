@@ -3,8 +3,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"runtime"
-	"slices"
 	"sync"
 	"time"
 
@@ -17,37 +15,17 @@ const (
 	mostAtOnce = 12
 )
 
-// A trial is one run of a scenario, and its reporter.
+// A trial is one run of a scenario.
 type trial struct {
 	scenario faultlab.Scenario
 	figures  []faultlab.Figure
-	cleanups []func()
-
-	mu       sync.Mutex
 	failures []string
-}
-
-func (*trial) Helper()            {}
-func (t *trial) Cleanup(f func()) { t.cleanups = append(t.cleanups, f) }
-
-func (t *trial) Errorf(format string, args ...any) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.failures = append(t.failures, t.scenario.Name+": "+fmt.Sprintf(format, args...))
-}
-
-func (t *trial) Fatalf(format string, args ...any) {
-	t.Errorf(format, args...)
-	runtime.Goexit()
 }
 
 func (t *trial) run() {
 	began := time.Now()
-	var scenario sync.WaitGroup // for Fatalf to end
-	scenario.Go(func() { t.figures = t.scenario.Run(t) })
-	scenario.Wait()
-	for _, cleanup := range slices.Backward(t.cleanups) {
-		cleanup()
+	for _, failure := range faultlab.Failures(func(r faultlab.Reporter) { t.figures = t.scenario.Run(r) }) {
+		t.failures = append(t.failures, t.scenario.Name+": "+failure)
 	}
 	fmt.Fprintf(os.Stderr, "%s: %.1f s, %d failures\n", t.scenario.Name, time.Since(began).Seconds(), len(t.failures))
 }

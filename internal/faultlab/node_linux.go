@@ -1,11 +1,8 @@
 package faultlab
 
 import (
-	"bytes"
 	"fmt"
 	"net/rpc"
-	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"syscall"
@@ -17,12 +14,10 @@ import (
 
 // A node is a scenario's handle on an agent.
 type node struct {
-	t       *Trial
-	name    string
-	host    *netlab.Host
-	addr    string
-	process *netlab.Process
-	client  *rpc.Client
+	*Child
+	t    *Trial
+	host *netlab.Host
+	addr string
 }
 
 // options say how to start a node. The zero value listens on every interface, as root.
@@ -46,28 +41,9 @@ func (t *Trial) start(host *netlab.Host, o options) *node {
 
 func (t *Trial) tryStart(host *netlab.Host, o options) (*node, error) {
 	t.Helper()
-	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC|syscall.SOCK_NONBLOCK, 0)
-	t.check(err)
-	ours, theirs := os.NewFile(uintptr(fds[0]), "control"), os.NewFile(uintptr(fds[1]), "control")
-	defer func() { _ = theirs.Close() }()
-
-	var printed bytes.Buffer
-	cmd := exec.Command("/proc/self/exe") // which another user can run, wherever it lies
-	cmd.Env = append([]string{agentVariable + "=1", "SENNIT_SECRET=a secret for the lab", "SENNIT_LOST_AFTER=" + lostAfter.String()}, o.env...)
-	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = &printed, &printed, []*os.File{theirs}
-	if o.user != 0 {
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: o.user, Gid: o.user}}
-	}
 	t.nodes++
-	n := &node{t: t, name: fmt.Sprintf("node %d on %s", t.nodes, host.Name), host: host, client: rpc.NewClient(ours)}
-	n.process = host.Start(cmd)
-	t.Cleanup(func() {
-		n.kill()
-		_ = n.client.Close()
-		if printed.Len() > 0 {
-			t.Errorf("%s printed:\n%s", n.name, &printed)
-		}
-	})
+	env := append([]string{"SENNIT_LOST_AFTER=" + lostAfter.String()}, o.env...)
+	n := &node{t: t, host: host, Child: StartChild(t, host, fmt.Sprintf("node %d on %s", t.nodes, host.Name), o.user, env...)}
 	setup := Setup{NoMemory: o.noMemory}
 	if !o.dialOnly {
 		setup.Listen = fmt.Sprintf(":%d", o.port)
@@ -76,7 +52,7 @@ func (t *Trial) tryStart(host *netlab.Host, o options) (*node, error) {
 }
 
 func (n *node) begin(method string, argument, result any) *rpc.Call {
-	return n.client.Go("Agent."+method, argument, result, nil)
+	return n.Begin("Agent."+method, argument, result)
 }
 
 func (n *node) finish(call *rpc.Call) error {
@@ -87,14 +63,8 @@ func (n *node) finish(call *rpc.Call) error {
 		}
 		return nil
 	case <-time.After(patience):
-		n.dumpStacks()
+		n.DumpStacks()
 		return fmt.Errorf("%s: %s has not returned after %v", n.name, call.ServiceMethod, patience)
-	}
-}
-
-func (n *node) dumpStacks() {
-	if n.process.Signal(syscall.SIGQUIT) == nil && n.process.Signal(syscall.SIGCONT) == nil {
-		<-n.process.Done()
 	}
 }
 
@@ -112,7 +82,7 @@ func (n *node) send(load Load)          { ask[None](n, "Send", load) }
 func (n *node) signal(s syscall.Signal) time.Duration {
 	n.t.Helper()
 	at := now()
-	n.t.check(n.process.Signal(s))
+	n.t.check(n.Signal(s))
 	return at
 }
 
@@ -121,8 +91,7 @@ func (n *node) resume() time.Duration { return n.signal(syscall.SIGCONT) }
 
 func (n *node) kill() time.Duration {
 	at := now()
-	_ = n.process.Kill() // it may have ended
-	<-n.process.Done()
+	n.Kill()
 	return at
 }
 

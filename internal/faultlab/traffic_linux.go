@@ -33,7 +33,11 @@ func header(to sennit.ID, number uint64, length int) []byte {
 	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(to[:], number), uint64(length))
 }
 
-func body(number uint64, length int) []byte { return pattern()[number%65521:][:length-headerBytes] }
+// Pattern gives up to 4 MiB of noise, which number chooses and which is the same in every process.
+// The caller must not change it.
+func Pattern(number uint64, length int) []byte { return pattern()[number%65521:][:length] }
+
+func body(number uint64, length int) []byte { return Pattern(number, length-headerBytes) }
 
 // A Load is an endless run of messages.
 type Load struct {

@@ -1,0 +1,23 @@
+//go:build system
+
+package main
+
+import (
+	"os"
+	"testing"
+	"time"
+
+	"github.com/sennit-go/sennit/internal/netlab"
+	"github.com/sennit-go/sennit/internal/testkit"
+)
+
+func TestMain(m *testing.M) {
+	serveIfChild()
+	os.Exit(m.Run())
+}
+
+func TestShortSoak(t *testing.T) {
+	testkit.NeedRoot(t)
+	testkit.NeedPrograms(t, netlab.Programs...)
+	run(t, t.Output(), 6*time.Second, 1)
+}
