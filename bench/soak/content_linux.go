@@ -60,5 +60,7 @@ func impatient(rng *rand.Rand) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.Background(), 30*time.Millisecond>>rng.IntN(14))
 }
 
-// pace keeps each worker to about 1 MB/s, so that the whole soak takes a fraction of a core.
-func pace(bytes int) { time.Sleep(40*time.Millisecond + time.Duration(bytes)*time.Microsecond) }
+// pace keeps each worker to a few MB/s, so that the whole soak takes a fraction of a core.
+func pace(bytes int) {
+	time.Sleep(min(30*time.Millisecond+time.Duration(bytes)*time.Microsecond, 400*time.Millisecond))
+}

@@ -21,7 +21,7 @@ const (
 func (s *soak) strike(round time.Duration) {
 	if s.rng.IntN(10) == 0 || s.counts[resets] == 0 {
 		var filter []string
-		if path := s.rng.IntN(3); path < 2 {
+		if path := s.rng.IntN(paths + 1); path < paths {
 			filter = []string{"src", fmt.Sprintf("10.0.%d.0/24", path)}
 		}
 		n, err := s.hosts[s.rng.IntN(len(s.hosts))].Reset(filter...)

@@ -109,12 +109,11 @@ func (p *process) look() (busy bool) {
 	return len(workers) > 0
 }
 
-// rest gives the first sample that passes the test. What a rank is still letting go of is no growth.
-func (p *process) rest(test func(Sample) error) Sample {
-	for began := p.soak.now(); ; time.Sleep(2 * tickEvery) {
-		sample := ask[Sample](p, "Sample", true)
-		if err := test(sample); err == nil {
-			return sample
+// rest waits for a sample that passes the test. What a rank is still letting go of is no growth.
+func (p *process) rest(test func(Sample) error) {
+	for began := p.soak.now(); ; time.Sleep(tickEvery) {
+		if err := test(ask[Sample](p, "Sample", true)); err == nil {
+			return
 		} else if p.soak.now()-began > patience {
 			p.soak.stuck("%s has not come to rest: %v", p.Name(), err)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/sennit-go/sennit/call"
 	"github.com/sennit-go/sennit/internal/faultlab"
 	"github.com/sennit-go/sennit/job"
+	"github.com/sennit-go/sennit/stream"
 )
 
 // bufferBytes is small, so that floods use up the credit, and so that a leak cannot hide for long
@@ -53,9 +54,19 @@ func (r *rank) Join(p Place, addr *string) (err error) {
 
 func (r *rank) isMember(p *sennit.Peer) bool { return r.group.RankOf(p) >= 0 }
 
-// Transports says how each rank is reached.
-func (r *rank) Transports(_ faultlab.None, transports *[]string) error {
-	for _, peer := range r.peers {
+// Greet makes all that a rank keeps for each other one, so that none of it passes for growth: a
+// stream's and a call's goroutines, and the second path, which a large message asks for. It says how
+// each rank is reached.
+func (r *rank) Greet(_ faultlab.None, transports *[]string) error {
+	for to, peer := range r.peers {
+		s, err := stream.Open(forever, r.group.Node(), peer, echoName)
+		if err != nil {
+			return err
+		}
+		s.Abort()
+		if _, err := r.callers[to].Call(forever, "reverse", make([]byte, 512<<10)); err != nil {
+			return err
+		}
 		*transports = append(*transports, peer.Stats().Transport)
 	}
 	return nil

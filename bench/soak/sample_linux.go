@@ -17,6 +17,7 @@ type Sample struct {
 	Goroutines, Descriptors, Segments int
 	Pending                           int // operations
 	Departed                          int // peers, ever
+	MissingPaths                      int // to its TCP peers
 }
 
 func takeSample(node *sennit.Node, collect bool) (s Sample, err error) {
@@ -38,13 +39,18 @@ func takeSample(node *sennit.Node, collect bool) (s Sample, err error) {
 	if node != nil {
 		stats := node.Stats()
 		s.Pending, s.Departed = stats.Pending, stats.Peers[sennit.Lost]+stats.Peers[sennit.Closed]
+		for _, peer := range node.Peers() {
+			if stats := peer.Stats(); stats.Transport == "tcp" {
+				s.MissingPaths += max(0, paths-len(stats.Links))
+			}
+		}
 	}
 	return s, errors.Join(listErr, mapsErr, pagesErr, scanErr)
 }
 
 const (
-	// A path that is being redialled when the first sample is taken has two sockets and no more.
-	spareCount = 4
+	// Each path's probe may still be on its way when the first sample is taken.
+	spareCount = 3 * paths
 	// The node keeps buffers, requests and resend logs for reuse, and takes a while to have had its most.
 	spareHeapBytes = 4 << 20
 	// It also remembers this many of the peers that have gone.

@@ -23,6 +23,7 @@ const (
 
 	// Slow links keep transfers under way for long enough that faults fall in them.
 	megabits = 200
+	paths    = 2 // between each pair of hosts
 )
 
 // hostOf gives each rank's host.
@@ -57,10 +58,9 @@ func run(r faultlab.Reporter, out io.Writer, length time.Duration, seed uint64) 
 	s.total()
 }
 
-// build makes three hosts, with two paths between each pair.
 func (s *soak) build() {
 	lab := netlab.New(s)
-	switches := []*netlab.Switch{lab.Switch(), lab.Switch()}
+	switches := [paths]*netlab.Switch{lab.Switch(), lab.Switch()}
 	for i, name := range []string{"a", "b", "c"} {
 		host := lab.Host(name)
 		for path, each := range switches {
@@ -82,8 +82,12 @@ func (s *soak) join() {
 	for i, p := range s.ranks {
 		p.finish(joins[i])
 	}
-	if got, want := ask[[]string](s.ranks[0], "Transports", none), []string{"self", "shm", "tcp", "tcp"}; !slices.Equal(got, want) {
-		s.Fatalf("rank 0 reaches the ranks by %q, not %q", got, want)
+	for i, p := range s.ranks {
+		for to, got := range ask[[]string](p, "Greet", none) {
+			if (got == "tcp") != (hostOf[i] != hostOf[to]) {
+				s.Fatalf("rank %d reaches rank %d by %s", i, to, got)
+			}
+		}
 	}
 }
 
@@ -132,16 +136,18 @@ func (s *soak) drain() {
 func (s *soak) measure(round int) {
 	for i, p := range s.ranks {
 		var last Sample
-		if round == 0 {
-			p.first = p.rest(func(now Sample) (err error) {
-				if now.Goroutines != last.Goroutines || now.Descriptors != last.Descriptors || now.Segments != last.Segments {
-					err = fmt.Errorf("it keeps changing, from %+v to %+v", last, now)
-				}
-				last = now
-				return err
-			})
-		}
-		last = p.rest(func(now Sample) error { return now.beyond(p.first) })
+		p.rest(func(now Sample) error {
+			before := last
+			switch last = now; {
+			case now.MissingPaths > 0:
+				return fmt.Errorf("%d of its paths have not come back", now.MissingPaths)
+			case now.Goroutines != before.Goroutines || now.Descriptors != before.Descriptors || now.Segments != before.Segments:
+				return fmt.Errorf("it keeps changing, from %+v to %+v", before, now)
+			case round == 0:
+				p.first = now
+			}
+			return now.beyond(p.first)
+		})
 		fmt.Fprintf(s.out, "%5d  %4d %s\n", round+1, i, last.row(p.peak))
 	}
 }

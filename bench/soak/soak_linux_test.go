@@ -5,7 +5,6 @@ package main
 import (
 	"os"
 	"testing"
-	"time"
 
 	"github.com/sennit-go/sennit/internal/netlab"
 	"github.com/sennit-go/sennit/internal/testkit"
@@ -19,5 +18,5 @@ func TestMain(m *testing.M) {
 func TestShortSoak(t *testing.T) {
 	testkit.NeedRoot(t)
 	testkit.NeedPrograms(t, netlab.Programs...)
-	run(t, t.Output(), 6*time.Second, 1)
+	run(t, t.Output(), leastTime, 1)
 }
