@@ -1,10 +1,11 @@
-//go:build amd64 || arm64
+//go:build (amd64 || arm64) && !race
 
 package cpu
 
 import "sync/atomic"
 
-// Publish is word.Store(v). It also asks for sole ownership of the cache lines at near and far,
+// Publish is word.Store(v), with the same ordering: after all earlier loads and stores, and before
+// any later atomic load. It also asks for sole ownership of the cache lines at near and far,
 // without waiting for them.
 //
 //go:noescape

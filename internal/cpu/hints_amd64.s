@@ -1,3 +1,5 @@
+//go:build !race
+
 #include "textflag.h"
 
 // func Publish(word *atomic.Uint64, v uint64, near, far *byte)

@@ -13,10 +13,21 @@
 //	long:  | word | unused | header    | payload, on a line of its own...
 //	wrap:  | word with length 0: go on at the start of the ring
 //
-// Ordering: the writer fills a record, then stores its word; the reader loads the word, reads the
-// record, then stores its position. Each side raises its "asleep" flag before it looks for the
-// last time, and the other side loads that flag after it publishes. All of these are sync/atomic
-// operations, which are sequentially consistent on amd64 and arm64 alike.
+// # Ordering
+//
+// Words, positions and flags are only ever touched by sync/atomic operations or cpu.Publish, which
+// are sequentially consistent on amd64 and arm64 alike. Frames are plain memory. Four pairs matter:
+//
+//	                   the writer                     the reader
+//	a frame is whole   fills it, stores its word      loads the word, reads it
+//	room is reused     loads consumed, overwrites it  reads it, stores consumed
+//	a reader is woken  stores a word, loads asleep    stores asleep, loads the word
+//	a writer is woken  stores asleep, loads consumed  stores consumed, loads asleep
+//
+// In the last two, at least one side sees the other's store. Old payload that could pass for the
+// next word is cleared before this one is stored, so the first pair covers that too.
+//
+// Nothing here depends on the size of a page: the offsets need only be multiples of a line.
 package ring
 
 import (

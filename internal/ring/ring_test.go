@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/rand/v2"
+	"runtime"
 	"testing"
 	"time"
 
@@ -142,6 +143,49 @@ func TestNoWakeUpIsLost(t *testing.T) {
 		}
 	case <-time.After(time.Minute):
 		t.Fatal("both sides sleep")
+	}
+}
+
+// The two sides share only the ring: no bell orders anything. So under the race detector this checks
+// that the ring's own words order each frame's writing, reading and overwriting, by a model as weak
+// as any processor's.
+func TestTheRingAloneOrdersItsFrames(t *testing.T) {
+	const frames = 4000
+	want := func(i int) []byte { return bytes.Repeat([]byte{byte(i)}, 1+(i*7919%(LeastBytes/4))>>(i%16)) }
+	r, w := ends(0)
+	go func() {
+		for i := 0; i < frames; {
+			frame := want(i)
+			if line := w.Line(); line != nil && len(frame) <= LineFrameBytes {
+				w.CommitLine(copy(line[:], frame))
+				i++
+			} else if room := w.Reserve(len(frame)); room != nil {
+				copy(room, frame)
+				w.Commit()
+				i++
+			} else {
+				runtime.Gosched()
+			}
+		}
+	}()
+	for i := 0; i < frames; {
+		var frame []byte
+		var err error
+		if line, n := r.Line(); n > 0 {
+			frame = line[:n]
+		} else if frame, err = r.Next(); err != nil {
+			t.Fatal(err)
+		}
+		if frame == nil {
+			runtime.Gosched()
+			continue
+		}
+		// A copy, as the race detector does not see what bytes.Equal reads.
+		if !bytes.Equal(bytes.Clone(frame), want(i)) {
+			t.Fatalf("frame %d is wrong", i)
+		}
+		r.Advance()
+		i++
 	}
 }
 
