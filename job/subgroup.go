@@ -19,7 +19,8 @@ func (g *Group) Subgroup(name string, ranks []int) (*Group, error) {
 	if !listed[g.rank] {
 		return nil, fmt.Errorf("rank %d called Subgroup, and is not listed", g.rank)
 	}
-	id := g.childID(fmt.Sprintf("subgroup %q %v", name, ranks), 0, 0)
+	// In ASCII, as what %q escapes depends on the Unicode tables of the Go release.
+	id := g.childID(fmt.Sprintf("subgroup %+q %v", name, ranks), 0, 0)
 	g.world.mu.Lock()
 	_, taken := g.world.groups[id]
 	g.world.mu.Unlock()

@@ -40,6 +40,11 @@ type benchReport struct {
 	Collectives []collectiveRow `json:"collectives,omitempty"`
 }
 
+type listenReport struct {
+	Addr     string `json:"addr"`
+	HostPort string `json:"host_port"`
+}
+
 type benchRow struct {
 	Transport         string  `json:"transport"`
 	Bytes             int     `json:"bytes"`
@@ -230,7 +235,7 @@ func (b *bench) serve(ctx context.Context, out io.Writer) error {
 	}
 	defer measure.Drop(node)
 	if b.json {
-		err = writeJSON(out, map[string]string{"addr": node.Addr(), "host_port": node.HostPort()})
+		err = writeJSON(out, listenReport{node.Addr(), node.HostPort()})
 	} else {
 		_, err = fmt.Fprintf(out, "Listening at %s. On the other host, run:\n  sennit bench --connect '%s'\n", node.HostPort(), node.Addr())
 	}

@@ -1,0 +1,16 @@
+package proto
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/sennit-go/sennit/internal/testkit/golden"
+)
+
+func TestGoldenSpaces(t *testing.T) {
+	pinned := golden.Open(t, "spaces")
+	for _, quoted := range pinned.Names {
+		pinned.Want(quoted, fmt.Sprintf("%016x", spaceID(strings.Trim(quoted, `"`))))
+	}
+}

@@ -1,0 +1,37 @@
+package rendezvous
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/testkit/golden"
+	"github.com/sennit-go/sennit/internal/testkit/tap"
+)
+
+func TestGoldenMeeting(t *testing.T) {
+	pinned := golden.Open(t, "meeting")
+	p := tap.New(t, "sennit.rendezvous.1", pinned)
+	served := make(chan error, 1)
+	go func() { served <- Serve(p.Ctx, p.Far, "golden", 1) }()
+	v := &Visitor{Node: p.Near, JobID: "golden", Size: 1, Self: Member{sennit.ID{1}, "example.org:7000"}}
+	if a, err := v.exchange(p.Ctx, p.Peer, tagAsk); err != nil || a.Status != statusOpen {
+		t.Fatalf("got %+v: %v", a, err)
+	}
+	p.Want("ask")
+	if _, err := v.Enrol(p.Ctx, p.Peer); err != nil {
+		t.Fatal(err)
+	}
+	p.Want("enrol")
+	if err := <-served; err != nil {
+		t.Error(err)
+	}
+
+	r := v.request()
+	r.Reason, r.TimedOut = "why", true
+	pinned.WantJSON("giving up", r)
+	pinned.WantJSON("failure", answer{Status: statusFailed, Missing: []int{1, 3}, Reason: "why", TimedOut: true})
+	pinned.Want("tags", fmt.Sprintf("ask %d, enrol %d, give up %d, rival %d, answer %d", tagAsk, tagEnrol, tagGiveUp, tagRival, tagAnswer))
+	pinned.Want("statuses", fmt.Sprintf("%s, %s, %s, %s, %s", statusOpen, statusOtherJob, statusOver, statusFailed, statusComplete))
+	pinned.Want("ports", fmt.Sprint(Ports("golden")))
+}

@@ -1,0 +1,62 @@
+package wire
+
+import (
+	"bytes"
+	"fmt"
+	"testing"
+
+	"github.com/sennit-go/sennit/internal/testkit/golden"
+)
+
+func TestGoldenFrames(t *testing.T) {
+	pinned := golden.Open(t, "frames")
+	hello, words := []byte("hello"), make([]byte, 16)
+	PutWord(words, 0, 0x3132333435363738)
+	PutWord(words, 1, 0x4142434445464748)
+	var flagsSeen [len(shapes)]Flags
+	var kindSeen [len(shapes)]bool
+	for name, f := range map[string]struct {
+		kind    Kind
+		flags   Flags
+		payload []byte
+	}{
+		"Eager": {Eager, 0, hello}, "Eager, empty": {Eager, 0, nil},
+		"Announce": {Announce, 0, words[:8]}, "Announce, ahead": {Announce, Ahead, words[:8]},
+		"Pull": {Pull, 0, nil}, "Pull, awaited": {Pull, Awaited, nil},
+		"Stop": {Stop, 0, nil}, "Done": {Done, 0, nil},
+		"Refuse": {Refuse, 0, nil}, "Refuse, canceled": {Refuse, Canceled, nil},
+		"Withdraw": {Withdraw, 0, nil}, "Retract": {Retract, 0, nil},
+		"Want": {Want, 0, words}, "Return": {Return, 0, words}, "Credit": {Credit, 0, words},
+		"Credit, answer": {Credit, Answer, words}, "Credit, dry": {Credit, Dry, words},
+		"Credit, recall": {Credit, Recall, words}, "Credit, full": {Credit, Full, words},
+		"Shut": {Shut, 0, nil}, "Sync": {Sync, 0, nil}, "Dialed": {Dialed, 0, nil}, "Bye": {Bye, 0, nil},
+		"Data": {Data, 0, hello}, "Data, receipt": {Data, Receipt, hello}, "Ack": {Ack, 0, nil},
+		"End": {End, 0, nil}, "End, aborted": {End, Aborted, nil}, "End, gave up": {End, Aborted | GaveUp, nil},
+	} {
+		h := Header{Kind: f.kind, Flags: f.flags, Len: uint32(len(f.payload)), Seq: 0x0102030405060708, Space: 0x1112131415161719, Tag: 0x2122232425262728}
+		pinned.WantBytes(name, append(h.Append(nil), f.payload...))
+		var parsed Header
+		frame := pinned.Bytes(name)
+		if err := parsed.Parse(frame); err != nil || parsed != h || len(f.payload) == 16 && Word(frame[HeaderBytes:], 1) != 0x4142434445464748 {
+			t.Errorf("%s parses as %+v, with error %v", name, parsed, err)
+		}
+		if f.kind == Eager {
+			quick := make([]byte, HeaderBytes)
+			if PutEager(quick, len(f.payload), h.Seq, h.Space, h.Tag); !bytes.HasPrefix(frame, quick) || !IsEager(frame, len(f.payload), h.Seq, h.Space) || TagOf(frame) != h.Tag {
+				t.Errorf("the fast path differs on %s", name)
+			}
+		}
+		kindSeen[f.kind] = true
+		flagsSeen[f.kind] |= f.flags
+	}
+	for kind := 1; kind < len(shapes); kind++ {
+		if !kindSeen[kind] || flagsSeen[kind] != shapes[kind].flags {
+			t.Errorf("kind %d, or one of its flags, is not in version 1", kind)
+		}
+	}
+	last := Eager
+	for (last + 1).Sequenced() {
+		last++
+	}
+	pinned.Want("limits", fmt.Sprintf("eager %d, data %d, unasked pull %x, sequenced up to %d", shapes[Eager].most, shapes[Data].most, uint64(AheadPull), last))
+}
