@@ -1,12 +1,10 @@
 package job
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"slices"
 
-	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/job/internal/agree"
 )
 
@@ -27,46 +25,6 @@ type agreeing struct {
 	Shrink bool   `json:"shrink,omitempty"`
 	Number uint64 `json:"number"`
 	agree.Message
-}
-
-var anything = sennit.Match{Ignore: sennit.AnyTag}
-
-func (w *world) listen() {
-	for {
-		if _, err := w.control.Peek(w.ctx, anything); err != nil {
-			return // the node has closed
-		}
-		w.drain(w.ctx)
-	}
-}
-
-// drain handles the control messages that have arrived. A rank sends its last ones before it
-// leaves, so whoever sees it go drains first, to learn why.
-func (w *world) drain(ctx context.Context) {
-	select {
-	case w.draining <- struct{}{}:
-		defer func() { <-w.draining }()
-	case <-ctx.Done():
-		return
-	}
-	for {
-		m, found, _ := w.control.TryClaim(anything)
-		if !found {
-			return
-		}
-		from, isRank := w.byID[m.Peer.ID()]
-		if !isRank || m.Len > mostControlBytes+controlBytesPerRank*len(w.members) {
-			m.Discard()
-			continue
-		}
-		text := make([]byte, m.Len)
-		var c control
-		if _, err := m.Recv(ctx, text); ctx.Err() != nil && err != nil {
-			return
-		} else if err == nil && json.Unmarshal(text, &c) == nil {
-			w.handle(from, &c)
-		}
-	}
 }
 
 func (w *world) handle(from int, c *control) {

@@ -12,7 +12,7 @@ const mostStrayRelays = 1024
 // connected to, to those 1, 2, 4... places after it, and to the next living one, whom it watches. So
 // it gets round however many die. A member that has left the group, and not the job, does so too.
 //
-// Its methods need world.mu, apart from handTo.
+// Its methods need world.mu, apart from handOn and handTo.
 type relay struct {
 	world   *world
 	group   uint64
@@ -21,6 +21,7 @@ type relay struct {
 	notice  notice
 	next    int // how far round the ring the notice has been passed
 	stopped bool
+	handed  bool // another member has taken over, or none is left
 }
 
 func (w *world) relayOf(group uint64) *relay {
@@ -72,20 +73,19 @@ func (r *relay) passOn() {
 	}
 }
 
-// handOn finds a living member to take each notice further, since a rank that has left the job can
+// handOn finds a living member to take the notice further, since a rank that has left the job can
 // no longer watch its successor.
-func (w *world) handOn(ctx context.Context) {
-	w.mu.Lock()
-	relays := slices.DeleteFunc(slices.Clone(w.relays), func(r *relay) bool { return r.stopped })
-	w.mu.Unlock()
-	for _, r := range relays {
-		for distance := 1; distance < len(r.members) && ctx.Err() == nil && !r.handTo(ctx, distance); {
-			distance++
-		}
+func (r *relay) handOn(ctx context.Context) {
+	for distance := 1; distance < len(r.members) && ctx.Err() == nil && !r.handTo(ctx, distance); {
+		distance++
 	}
+	r.world.mu.Lock()
+	defer r.world.mu.Unlock()
+	r.handed = true
 }
 
-// handTo reports whether the member so many places on has lived to get the notice.
+// handTo reports whether the member so many places on has taken the notice over. It says so by
+// receiving the empty message that follows, which it does not once it is past its own handOn.
 func (r *relay) handTo(ctx context.Context, distance int) bool {
 	w := r.world
 	w.mu.Lock()
@@ -95,10 +95,15 @@ func (r *relay) handTo(ctx context.Context, distance int) bool {
 			w.startDial(&w.members[r.member(ahead)])
 		}
 	}
+	emptied := w.members[r.member(distance)].emptied
 	w.mu.Unlock()
-	p, err := w.peer(ctx, r.member(distance))
-	if err == nil {
-		_, err = p.Ping(ctx)
+	if emptied == nil { // another call of Leave has gone on, so nothing was posted
+		return true
 	}
-	return err == nil
+	select {
+	case <-emptied:
+	case <-ctx.Done():
+	}
+	p, err := w.peer(ctx, r.member(distance))
+	return err == nil && w.control.SendSync(ctx, p, 0, nil) == nil
 }

@@ -23,8 +23,9 @@ type world struct {
 	ctx      context.Context // ends when the node has closed
 	stop     context.CancelFunc
 	running  sync.WaitGroup
-	draining chan struct{} // held while control messages are read, so that they keep their order
-	warned   atomic.Bool   // a group has been revoked
+	draining chan struct{}  // held while control messages are read, so that they keep their order
+	inboxes  map[int]*inbox // by rank, unless empty
+	warned   atomic.Bool    // a group has been revoked
 
 	mu         sync.Mutex
 	groups     map[uint64]*Group
@@ -49,6 +50,7 @@ func newWorld(node *sennit.Node, rank int, roster []rendezvous.Member) *Group {
 		byID:       make(map[sennit.ID]int, len(roster)),
 		control:    node.Space("sennit/job/control"),
 		draining:   make(chan struct{}, 1),
+		inboxes:    map[int]*inbox{},
 		groups:     map[uint64]*Group{},
 		departed:   map[uint64]bool{},
 		watchers:   map[uint64][]int{},
@@ -67,13 +69,38 @@ func newWorld(node *sennit.Node, rank int, roster []rendezvous.Member) *Group {
 	return g
 }
 
+// beginLeaving hands on every notice, also those that come meanwhile, and then takes on no more. It
+// reports whether this call was the first to.
+func (w *world) beginLeaving(ctx context.Context) (first bool) {
+	for {
+		locked := w.lockInboxes(ctx)
+		w.mu.Lock()
+		relays := slices.DeleteFunc(slices.Clone(w.relays), func(r *relay) bool { return r.stopped || r.handed })
+		ready := w.leaving || len(relays) == 0 || ctx.Err() != nil
+		first, w.leaving = !w.leaving, ready
+		if w.mu.Unlock(); locked {
+			w.unlockInboxes()
+		}
+		if ready {
+			return first
+		}
+		for _, r := range relays {
+			r.handOn(ctx)
+		}
+	}
+}
+
+func (w *world) isLeaving() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.leaving
+}
+
 // leave closes the node, once the control messages that others may depend on have gone out.
 func (w *world) leave(ctx context.Context) error {
 	w.drain(ctx)
-	w.handOn(ctx)
+	first := w.beginLeaving(ctx)
 	w.mu.Lock()
-	first := !w.leaving
-	w.leaving = true
 	var groups []*Group
 	for _, g := range w.groups {
 		groups = append(groups, g)
