@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/mesh"
 	"github.com/sennit-go/sennit/internal/proto"
 	"github.com/sennit-go/sennit/internal/status"
 )
@@ -100,7 +99,7 @@ func (p *Peer) report() status.Peer {
 		r.Links = append(r.Links, status.Link{Local: l.Local, Remote: l.Remote, BytesSent: l.BytesSent, BytesReceived: l.BytesReceived})
 	}
 	for _, attempt := range stats.Tried {
-		if attempt.Err != nil && !mesh.Overtaken(attempt) {
+		if attempt.Err != nil {
 			r.Failed = append(r.Failed, status.Attempt{Addr: attempt.Addr, Error: attempt.Err.Error()})
 		}
 	}

@@ -61,7 +61,7 @@ func (m *Mesh) Dial(ctx context.Context, text string, once bool) (*Peer, error) 
 			failures := slices.DeleteFunc(d.list, func(a fault.Attempt) bool { return a.Err == nil })
 			return nil, &fault.DialError{Addr: text, Tried: failures, Cause: err, Refused: allRefused(failures)}
 		}
-		if p.welcome(ctx, slices.Clone(d.list)) {
+		if p.welcome(ctx, d.settled()) {
 			return p, nil
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/x509"
 	"errors"
+	"fmt"
 	"net/netip"
 	"slices"
 	"sync"
@@ -24,6 +25,9 @@ const (
 
 var (
 	errEverywhere = errors.New("no address leads to it")
+
+	// These stand for an attempt's outcome while it is under way.
+	errConnecting = fmt.Errorf("%w", errNoAnswer)
 	errUnanswered = errors.New("it connected, and has not answered the handshake")
 )
 
@@ -118,7 +122,7 @@ func (r *race) runPlace(to netip.AddrPort, candidate string, failed func()) {
 
 func (r *race) try(to netip.AddrPort, candidate string) error {
 	d := r.dial
-	d.noteIfNew(to.String(), errNoAnswer)
+	d.noteIfNew(to.String(), errConnecting)
 	c, err := d.mesh.connect(r.ctx, to, connectPatience)
 	if err != nil {
 		return err
@@ -164,6 +168,24 @@ func (a *attempts) put(addr string, err error, replace bool) {
 	} else if replace {
 		a.list[at].Err = err
 	}
+}
+
+// settled gives the attempts of a dial that has succeeded, without those that were only cut short by
+// another link, as when dials cross. An address that stayed silent while a later one answered is kept.
+func (a *attempts) settled() []fault.Attempt {
+	won := -1
+	for i, each := range a.list {
+		if each.Err == nil {
+			won = i
+		}
+	}
+	var kept []fault.Attempt
+	for i, each := range a.list {
+		if each.Err != errUnanswered && each.Err != errAgain && (each.Err != errConnecting || i < won) {
+			kept = append(kept, each)
+		}
+	}
+	return kept
 }
 
 // forget drops the failure to resolve a name that now resolves.
