@@ -99,7 +99,7 @@ func (sp *Space) offer(op *Op, s *Session, tag uint64, size int) bool {
 	switch {
 	case op.kind == Peek:
 		sp.core.complete(op, nil)
-	case size > op.left && (!op.receives() || !sp.Discarding):
+	case size > op.left && !sp.Discarding:
 		sp.core.complete(op, &fault.TruncatedError{MessageBytes: size, BufferBytes: op.left})
 	default:
 		return true
@@ -119,12 +119,12 @@ func (sp *Space) taker(s *Session, tag uint64, size int) *Op {
 // take gives m to op.
 func (c *Core) take(op *Op, m *Message) {
 	switch {
-	case op.kind == Claim:
-		m.state, op.message = claimed, m
-		c.complete(op, nil)
 	case m.size > op.left:
 		_ = c.Discard(m) // it fails only for a claimed message that is void
 		c.complete(op, &fault.TruncatedError{MessageBytes: op.Len, BufferBytes: op.left})
+	case op.kind == Claim:
+		m.state, op.message = claimed, m
+		c.complete(op, nil)
 	case m.id != 0:
 		m.lane.session.startPull(op, m)
 	default:

@@ -49,6 +49,11 @@ func TestDiscardTruncated(t *testing.T) {
 			must(t, errors.Join(verify(buf, 2, size+1), sennit.WaitAll(p.ctx, sends)))
 			nothingWaits(t, in)
 		}
+		send := out.StartSend(p.ab, 1, payload(3, size+1))
+		_, _, err := in.RecvNew(p.ctx, from, size)
+		is(t, err, sennit.ErrTruncated)
+		nothingWaits(t, in)
+		must(t, errOf(send.Wait(p.ctx)))
 	})
 }
 
