@@ -187,24 +187,46 @@ func TestWatchRedrawsATerminalAndFitsIt(t *testing.T) {
 	}
 }
 
-// A timeout cannot be held back until the ranks are stuck, so it is set far above the time that
-// they take to start.
-const jobTimeout = "12s"
-
 func TestRunPrintsTheViewBeforeItEndsAJob(t *testing.T) {
 	t.Parallel()
-	ring, truant := jobCommand(t, 3, "ring", "--timeout", jobTimeout), jobCommand(t, 4, "truant", "--timeout", jobTimeout)
-	var stderr strings.Builder
-	ring.Stderr = &stderr
-	s := startSubject(t, ring, 3)
-	s.signal(1, syscall.SIGSTOP)
-	finish(t, truant).want(t, 124, "timed out after "+jobTimeout, "rank 3 of 4", "shm (same host)", truantFinding)
-	_ = ring.Wait() // its status is checked next
-	outcome{"", stderr.String(), ring.ProcessState.ExitCode()}.
-		want(t, 124, fmt.Sprintf("pid %d STOPPED", s.pids[1]), "receive from rank 0 tag 102", "rank 1 is stopped, and rank 0 waits for it")
-	for _, pid := range s.pids {
+	j := startTimedJob(t, 4, "truant")
+	j.awaitFinding(truantFinding)
+	j.timeOut()
+	j.finish().want(t, 124, "timed out after 1h", "rank 3 of 4", "shm (same host)", truantFinding)
+}
+
+func TestRunShowsAStoppedRankAndEndsItToo(t *testing.T) {
+	t.Parallel()
+	j := startTimedJob(t, 3, "ring")
+	j.awaitFinding("ranks 0-2 wait on each other")
+	j.signal(1, syscall.SIGSTOP)
+	j.awaitFinding("rank 1 is stopped, and rank 0 waits for it")
+	j.timeOut()
+	j.finish().want(t, 124, fmt.Sprintf("pid %d STOPPED", j.pids[1]), "receive from rank 0 tag 102", "rank 1 is stopped, and rank 0 waits for it")
+	for _, pid := range j.pids {
 		if err := syscall.Kill(pid, 0); !errors.Is(err, syscall.ESRCH) {
 			t.Errorf("process %d outlived its job: %v", pid, err)
+		}
+	}
+}
+
+// The look at the rank would outlast the test.
+func TestALookAtASilentRankDoesNotPutOffItsEnd(t *testing.T) {
+	t.Parallel()
+	for signal, exit := range map[syscall.Signal]int{syscall.SIGINT: 124, syscall.SIGKILL: -1} {
+		j := startTimedJob(t, 1, "mute")
+		rank, err := unix.PidfdOpen(j.pids[0], 0)
+		must(t, err)
+		j.timeOut()
+		_, err = j.lines.ReadString('\n') // it has been asked
+		must(t, errors.Join(err, j.cmd.Process.Signal(signal)))
+		j.finish().want(t, exit)
+		ended, err := 0, error(unix.EINTR)
+		for errors.Is(err, unix.EINTR) {
+			ended, err = unix.Poll([]unix.PollFd{{Fd: int32(rank), Events: unix.POLLIN}}, 60_000)
+		}
+		if must(t, errors.Join(err, unix.Close(rank))); ended == 0 {
+			t.Errorf("the rank has outlived a launcher that got %v", signal)
 		}
 	}
 }

@@ -5,14 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/launch"
 	"github.com/sennit-go/sennit/internal/status"
 	"github.com/sennit-go/sennit/job"
 )
@@ -29,6 +32,9 @@ const (
 // With the arguments "play ROLE", this binary is a program to be looked at. Each prints its pid when
 // it is ready, and then hangs.
 func init() {
+	if os.Getenv(heldTimeout) != "" {
+		launch.Timing.Timeout, launch.Timing.Patience = timeoutOnSignal, time.Hour
+	}
 	if len(os.Args) == 3 && os.Args[1] == "play" {
 		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 		err := play(ctx, os.Args[2])
@@ -38,10 +44,42 @@ func init() {
 	}
 }
 
+// With this variable set, a launcher times out when it gets SIGUSR1.
+const heldTimeout = "TEST_HELD_TIMEOUT"
+
+func timeoutOnSignal(time.Duration) <-chan time.Time {
+	signals, expired := make(chan os.Signal, 1), make(chan time.Time, 1)
+	signal.Notify(signals, syscall.SIGUSR1)
+	go func() {
+		<-signals
+		expired <- time.Now()
+	}()
+	return expired
+}
+
+// playMute is a node that never answers. It prints a line when it is asked.
+func playMute(ctx context.Context) error {
+	listener, err := net.Listen("unix", fmt.Sprintf("@sennit-status/%d/%d/%032d", os.Geteuid(), os.Getpid(), 1))
+	if err != nil {
+		return err
+	}
+	fmt.Println(0, os.Getpid())
+	conn, err := listener.Accept()
+	if err != nil {
+		return err
+	}
+	fmt.Println("asked")
+	<-ctx.Done()
+	return conn.Close()
+}
+
 func play(ctx context.Context, role string) error {
 	config := sennit.Config{Listen: "127.0.0.1:0"}
-	if role == "pair" {
+	switch role {
+	case "pair":
 		return playPair(ctx, config)
+	case "mute":
+		return playMute(ctx)
 	}
 	g, err := job.Join(ctx, config)
 	if err != nil {
@@ -103,9 +141,10 @@ func must(t *testing.T, err error) {
 
 // A subject is a process to look at, with its descendants.
 type subject struct {
-	t    *testing.T
-	pid  string
-	pids []int // by rank
+	t     *testing.T
+	pid   string
+	pids  []int         // by rank
+	lines *bufio.Reader // the rest of its output
 }
 
 func startSubject(t *testing.T, cmd *exec.Cmd, ranks int) subject {
@@ -116,10 +155,10 @@ func startSubject(t *testing.T, cmd *exec.Cmd, ranks int) subject {
 	}
 	must(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() }) // the test's context has killed it
-	s, lines := subject{t, fmt.Sprint(cmd.Process.Pid), make([]int, ranks)}, bufio.NewReader(out)
+	s := subject{t, fmt.Sprint(cmd.Process.Pid), make([]int, ranks), bufio.NewReader(out)}
 	for range ranks {
 		var rank, pid int
-		_, err := fmt.Fscanln(lines, &rank, &pid)
+		_, err := fmt.Fscanln(s.lines, &rank, &pid)
 		must(t, err)
 		s.pids[rank] = pid
 	}
@@ -134,6 +173,25 @@ func jobCommand(t *testing.T, ranks int, role string, flags ...string) *exec.Cmd
 
 func startJob(t *testing.T, ranks int, role string, flags ...string) subject {
 	return startSubject(t, jobCommand(t, ranks, role, flags...), ranks)
+}
+
+type timedJob struct {
+	subject
+	cmd    *exec.Cmd
+	stderr *strings.Builder
+}
+
+func startTimedJob(t *testing.T, ranks int, role string) timedJob {
+	cmd, stderr := jobCommand(t, ranks, role, "--timeout", "1h"), new(strings.Builder)
+	cmd.Env, cmd.Stderr = append(cmd.Env, heldTimeout+"=1"), stderr
+	return timedJob{startSubject(t, cmd, ranks), cmd, stderr}
+}
+
+func (j timedJob) timeOut() { must(j.t, j.cmd.Process.Signal(syscall.SIGUSR1)) }
+
+func (j timedJob) finish() outcome {
+	_ = j.cmd.Wait() // its status is in the outcome
+	return outcome{"", j.stderr.String(), j.cmd.ProcessState.ExitCode()}
 }
 
 func startPair(t *testing.T, env ...string) subject {

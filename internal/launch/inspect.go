@@ -10,12 +10,16 @@ import (
 	"github.com/sennit-go/sennit/internal/status"
 )
 
-const (
-	// A job that has timed out is left running for at most inspectTime, while its hosts look at it.
-	inspectTime     = 4 * time.Second
-	inspectPatience = 2 * time.Second // with a node that does not answer
-	inspectInterval = 250 * time.Millisecond
-)
+// Timing is for tests to change, so that a job times out when they are ready and not before.
+var Timing = struct {
+	// Timeout starts the job's timer.
+	Timeout func(time.Duration) <-chan time.Time
+	// Patience is how long a node has to answer. A job that has timed out is left running for at most
+	// twice that, while its hosts look at it.
+	Patience time.Duration
+}{time.After, 2 * time.Second}
+
+const inspectInterval = 250 * time.Millisecond
 
 // An inspection collects the hosts' nodes, between the timeout and the end of the ranks.
 type inspection struct {
@@ -32,7 +36,7 @@ func (l *launcher) timeOut() {
 	}
 	l.stopping = true // so that nothing but endInspection dismisses the hosts
 	l.fail(statusTimeout, "%s", why)
-	l.inspection = inspection{over: time.After(inspectTime), awaited: map[*host]struct{}{}}
+	l.inspection = inspection{over: time.After(2 * Timing.Patience), awaited: map[*host]struct{}{}}
 	for h := range l.hosts {
 		if h.dismissed {
 			continue
@@ -89,7 +93,7 @@ func (l *launcher) endInspection() {
 
 // sendNodes answers the order Inspect. A host that cannot see its nodes reports none.
 func (r *relay) sendNodes() {
-	query := status.Query{PIDs: []int{os.Getpid()}, Patience: inspectPatience}
+	query := status.Query{PIDs: []int{os.Getpid()}, Patience: Timing.Patience}
 	nodes, _ := query.Measure(context.Background(), inspectInterval)
 	if text, err := json.Marshal(nodes); err == nil {
 		r.send(report{Nodes: text})

@@ -62,7 +62,7 @@ func Run(ctx context.Context, job Job) int {
 	}
 	var timeout <-chan time.Time
 	if job.Timeout > 0 {
-		timeout = time.After(job.Timeout)
+		timeout = Timing.Timeout(job.Timeout)
 	}
 	if err := l.connectAll(); err != nil {
 		l.stop(statusFailed, "%v", err)
