@@ -105,6 +105,27 @@ func TestWaitingAgainstAList(t *testing.T) {
 					model = append(model, m)
 				}
 			},
+			"flood": func(t *rapid.T) { // to either side of where it indexes unasked
+				if len(model) >= mostFresh { // the checks would be slow
+					return
+				}
+				peer, tag := peers.Draw(t, "peer"), tags.Draw(t, "tag")
+				for i := range rapid.IntRange(mostFresh-2, mostFresh+30).Draw(t, "count") {
+					count++
+					m := &message{number: count, peer: peer, tag: tag + uint64(i%5)}
+					m.place.Value = m
+					waiting.Stamp(&m.place, m.peer, m.tag)
+					waiting.Add(&m.place)
+					model = append(model, m)
+				}
+			},
+			"withdraw": func(t *rapid.T) {
+				if len(model) > 0 {
+					at := len(model) - 1 - rapid.IntRange(0, len(model)-1).Draw(t, "index")
+					waiting.Remove(&model[at].place)
+					model = slices.Delete(model, at, at+1)
+				}
+			},
 			"receive": func(t *rapid.T) {
 				for _, pattern := range rapid.SliceOfN(patterns, 1, 30).Draw(t, "patterns") {
 					want := takeFirst(&model, func(m *message) bool { return selects(pattern, m.peer, m.tag) })
@@ -129,6 +150,10 @@ func TestWaitingAgainstAList(t *testing.T) {
 				first := slices.DeleteFunc(slices.Clone(model), func(m *message) bool { return m.peer != 1 })
 				if waiting.Empty() != (len(model) == 0) || !slices.Equal(waiting.List(AnyPeer), model) || !slices.Equal(waiting.List(1), first) {
 					t.Fatal("the lists differ")
+				}
+				fresh := slices.DeleteFunc(slices.Clone(model), func(m *message) bool { return m.place.indexed })
+				if len(fresh) != waiting.freshCount || len(fresh) >= mostFresh {
+					t.Fatalf("%d messages are not indexed, and it counts %d", len(fresh), waiting.freshCount)
 				}
 			},
 		})

@@ -2,7 +2,9 @@ package proto_test
 
 import (
 	"bytes"
+	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/sennit-go/sennit/internal/proto"
@@ -78,4 +80,79 @@ func TestDataThatOvertakesItsAnnouncementIsPulledAgain(t *testing.T) {
 	settle(x.a, x.b) // the second link alone, which does not carry the announcement
 	settle(&firstA, &firstB, x.a, x.b)
 	x.finish()
+}
+
+// A braid is a story over several links, with one message at a time, so that most go unasked.
+type braid struct {
+	story
+	links [][2]end // each a copy of the ends, as they were with that link
+}
+
+func (b *braid) join() {
+	joinByStream(b.ends[0], b.ends[1], b.random)
+	b.links = append(b.links, [2]end{*b.ends[0], *b.ends[1]})
+}
+
+func (b *braid) cut(i int) {
+	b.links[i][0].link.Close()
+	b.links[i][1].link.Close()
+	b.links = slices.Delete(b.links, i, i+1)
+}
+
+func (b *braid) underWay(side int) *call {
+	if at := slices.IndexFunc(b.calls, func(c *call) bool { return c.side == side }); at >= 0 {
+		return b.calls[at]
+	}
+	return nil
+}
+
+func (b *braid) step() {
+	send, receive := b.underWay(0), b.underWay(1)
+	switch what, victim := b.random.IntN(400), b.underWay(b.random.IntN(2)); {
+	case what < 80 && receive == nil:
+		b.receive(1, 0, mostStoryBytes>>(b.random.IntN(10)/9*4))
+	case what < 40 && send == nil:
+		b.send(0, 0, []int{0, 300, aheadSize, aheadSize, mostStoryBytes}[b.random.IntN(5)])
+	case what == 100 && victim != nil:
+		b.ends[victim.side].core.Abandon(victim.op, errAbandoned)
+	case what == 101 && victim != nil:
+		victim.canceled = true
+		b.ends[victim.side].core.Cancel(victim.op)
+	case what == 102 && len(b.links) > 0:
+		b.cut(b.random.IntN(len(b.links)))
+	case what == 103 && len(b.links) < 3 || len(b.links) == 0:
+		b.join()
+	default:
+		b.links[b.random.IntN(len(b.links))][b.random.IntN(2)].poll()
+	}
+	b.collect(false)
+}
+
+func TestUnaskedDataSurvivesCancellationsAndBrokenLinks(t *testing.T) {
+	for seed := range 3 * *stories {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			b := &braid{story: story{T: t, random: rand.New(rand.NewPCG(seed, 0)), ends: [2]*end{newEnd(1), newEnd(2)}}}
+			for range 1 + seed%3 {
+				b.join()
+			}
+			for range b.random.IntN(3000) {
+				b.step()
+			}
+			for len(b.links) > 0 {
+				b.cut(0)
+			}
+			b.join()
+			closing := seed%4 == 0
+			if closing {
+				b.ends[b.random.IntN(2)].session.StartClose()
+			}
+			settle(b.ends[:]...)
+			if b.drain(closing); b.underWay(0) != nil {
+				t.Fatalf("the send of %+v is stuck", b.underWay(0).message)
+			}
+			b.ends[0].session.StartClose()
+			settle(b.ends[:]...)
+			b.finish(closing)
+		})
+	}
 }

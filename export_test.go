@@ -1,0 +1,6 @@
+package sennit
+
+import "github.com/sennit-go/sennit/internal/status"
+
+// StatusOf gives what a node would tell "sennit status". A simulated one has no socket for that.
+func StatusOf(n *Node) status.Node { return n.report(0) }

@@ -1,0 +1,51 @@
+package sennit_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/simnet"
+	"github.com/sennit-go/sennit/internal/status"
+)
+
+func TestAReportLeavesOutOnlyPeersThatAreAlive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const extra = 3
+		net := simnet.New(simnet.Config{})
+		defer net.Close()
+		lan := net.LAN(10*time.Microsecond, 1e9)
+		hub, err := net.Host("hub", lan).Start().Node(sennit.Config{Listen: ":7000"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		host := net.Host("others", lan)
+		var process *simnet.Process
+		var last *sennit.Node
+		var toLast *sennit.Peer
+		for range status.MostPeers + extra {
+			process = host.Start()
+			if last, err = process.Node(sennit.Config{}); err != nil {
+				t.Fatal(err)
+			}
+			_, dialErr := last.Dial(t.Context(), hub.HostPort())
+			if toLast, err = hub.Accept(t.Context()); errors.Join(dialErr, err) != nil {
+				t.Fatal(dialErr, err)
+			}
+		}
+		defer process.Pause()()
+		for began := time.Now(); toLast.Health() == sennit.Alive && time.Since(began) < time.Minute; {
+			time.Sleep(100 * time.Millisecond)
+		}
+		report := sennit.StatusOf(hub)
+		if first := report.Peers[0]; len(report.Peers) != status.MostPeers || report.PeersOmitted != extra || first.ID != last.ID() || first.Health != "stalled" {
+			t.Errorf("%d peers and %d omitted, starting with %+v", len(report.Peers), report.PeersOmitted, first)
+		}
+		if text := status.NewView([]status.Node{report}).Text(); !strings.Contains(text, "and 995 more peers") {
+			t.Error(text)
+		}
+	})
+}
