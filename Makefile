@@ -4,7 +4,7 @@ FUZZTIME ?= 10s
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sennit-tools
 export TOOLS
 
-.PHONY: test test-race test-system test-long check fuzz bench mpi
+.PHONY: test test-race test-system test-grpc test-python test-long test-arm64 check fuzz bench mpi
 
 test:
 	go test ./...
@@ -20,8 +20,18 @@ test-system:
 	.ci/install-launchers
 	.ci/tagged system
 
+# Needs root, as test-system does.
+test-grpc:
+	.ci/test-grpc
+
+test-python:
+	.ci/test-python
+
 test-long:
 	.ci/tagged long
+
+test-arm64:
+	.ci/test-arm64
 
 check:
 	.ci/check
