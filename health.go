@@ -33,7 +33,9 @@ func (p *Peer) Health() Health { return Health(p.peer.Health()) }
 
 // Event is a peer's arrival, or a change in its health.
 type Event struct {
-	Peer   *Peer
+	// Peer is the one that arrived or changed.
+	Peer *Peer
+	// Health is the peer's as of this event. [Peer.Health] may have moved on.
 	Health Health
 	// Arrived marks a peer's first event.
 	Arrived bool

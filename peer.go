@@ -14,9 +14,12 @@ type Tag uint64
 // Info describes a message. After a failed receive it still names the peer, tag and length of the
 // message that was matched, if one was.
 type Info struct {
+	// Peer is the sender, or for a send the receiver.
 	Peer *Peer
-	Tag  Tag
-	Len  int
+	// Tag is the message's own, with any bits that the receive ignored.
+	Tag Tag
+	// Len is the size of the whole message in bytes, even if the buffer was too small.
+	Len int
 }
 
 // Peer is a node's connection to another node. It outlives any one socket. Its messaging methods

@@ -15,8 +15,10 @@ import (
 type Completion struct {
 	// Token is what the request was added with.
 	Token uint64
-	Info  Info
-	Err   error
+	// Info is what [Request.Wait] would have given.
+	Info Info
+	// Err is the request's error, or nil if it succeeded.
+	Err error
 }
 
 // Queue collects the results of many requests, so that an event loop needs no goroutine for each.

@@ -13,9 +13,11 @@ type PeerStats struct {
 	// Tried lists the addresses that this node's first Dial tried.
 	Tried []Attempt
 
-	// A message counts as received when it has reached this process. Bytes are payloads only.
+	// MessagesSent and MessagesReceived count messages. One counts as received when it has reached
+	// this process.
 	MessagesSent, MessagesReceived uint64
-	BytesSent, BytesReceived       uint64
+	// BytesSent and BytesReceived count their payloads only.
+	BytesSent, BytesReceived uint64
 	// Announced counts the sends that had to wait for their receive.
 	Announced uint64
 	// Resumes counts the times that a new link took over after the last one broke.
@@ -45,9 +47,12 @@ type NodeStats struct {
 	// Wakeups counts the times that a link woke the node.
 	Wakeups uint64
 
-	// These add up the [PeerStats] of every peer that the node has had, so they never go down.
-	MessagesSent, MessagesReceived  uint64
-	BytesSent, BytesReceived        uint64
+	// MessagesSent and MessagesReceived add up the [PeerStats] of every peer that the node has had,
+	// so they never go down.
+	MessagesSent, MessagesReceived uint64
+	// BytesSent and BytesReceived are such sums too.
+	BytesSent, BytesReceived uint64
+	// Announced, Resumes and ResentBytes are such sums too.
 	Announced, Resumes, ResentBytes uint64
 
 	// Peers counts the peers by [Health]. For Lost and Closed, that is all that have ever ended so.

@@ -47,6 +47,7 @@ var kinds = [statuses]error{
 // An Error is an answer other than a reply. A call that gets no answer fails with the error of its
 // context or its peer.
 type Error struct {
+	// Peer is the server's node.
 	Peer sennit.ID
 	// Name is the handler's.
 	Name string
@@ -57,6 +58,7 @@ type Error struct {
 	Text string
 }
 
+// Error names the handler, the peer, the kind and the text.
 func (e *Error) Error() string {
 	text := fmt.Sprintf("calling %q on peer %v: %v", e.Name, e.Peer, e.Kind)
 	if e.Text != "" {

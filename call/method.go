@@ -6,8 +6,10 @@ import (
 	"fmt"
 )
 
-// A Codec turns values into bytes and back, as encoding/json does.
+// A Codec turns values into bytes and back, as encoding/json does. Its methods are called from any
+// goroutine.
 type Codec interface {
+	// Marshal gives bytes that it does not use again, as they may still be on their way.
 	Marshal(value any) ([]byte, error)
 	// Unmarshal is given a pointer to the value to fill in.
 	Unmarshal(data []byte, into any) error
@@ -21,6 +23,7 @@ func (jsonCodec) Unmarshal(data []byte, into any) error { return json.Unmarshal(
 // A Method is a handler's name with the types of its request and reply. Declare it once, and use
 // it on both sides.
 type Method[Request, Reply any] struct {
+	// Name is the handler's, of 1 to 255 bytes.
 	Name string
 	// Codec must be the same on both sides. The default is JSON.
 	Codec Codec

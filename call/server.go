@@ -29,8 +29,8 @@ func Caller(ctx context.Context) *sennit.Peer {
 	return peer
 }
 
-// An Option says how a handler's calls are run.
-type Option func(*handler)
+// An Option says how a handler's calls are run. The zero Option changes nothing.
+type Option struct{ concurrency int }
 
 // Concurrency lets n of the handler's calls run at once, in place of 64. Others wait, and their
 // peers take turns. It panics if n is less than 1.
@@ -38,14 +38,14 @@ func Concurrency(n int) Option {
 	if n < 1 {
 		panic(fmt.Sprintf("call: a concurrency of %d would run nothing", n))
 	}
-	return func(h *handler) { h.limit = n }
+	return Option{concurrency: n}
 }
 
 // Serial runs the handler's calls and one-way messages one at a time, and each peer's in the order
 // sent, as an actor does. State that only this handler uses needs no lock.
 func Serial() Option { return Concurrency(1) }
 
-// Config sets up a server.
+// Config sets up a server. A field that is zero takes its default.
 type Config struct {
 	// MaxRequestBytes bounds what one request can make the server allocate. The default is 64 MiB.
 	MaxRequestBytes int
@@ -85,7 +85,7 @@ func (s *Server) Handle(name string, serve Handler, options ...Option) {
 	}
 	h := &handler{server: s, name: name, serve: serve, limit: defaultConcurrency}
 	for _, option := range options {
-		option(h)
+		h.limit = cmp.Or(option.concurrency, h.limit)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

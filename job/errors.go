@@ -24,10 +24,13 @@ var errLeft = fmt.Errorf("this rank has left the group, which is %w", sennit.Err
 // member if a death was the cause, and [ErrMismatch] if a disagreement was.
 type RevokedError struct {
 	// Rank is the member that revoked the group.
-	Rank  int
+	Rank int
+	// Cause is why it did. From another process it is only that one's text, which still matches
+	// [sennit.ErrPeerLost], [ErrMismatch] or [sennit.ErrPeerClosed] if the original did.
 	Cause error
 }
 
+// Error names the rank and the cause.
 func (e *RevokedError) Error() string {
 	return fmt.Sprintf("rank %d revoked the group: %v", e.Rank, e.Cause)
 }
@@ -37,10 +40,13 @@ func (e *RevokedError) Unwrap() []error { return []error{ErrRevoked, e.Cause} }
 
 // A RankError is a failure to talk to one rank. It matches its cause.
 type RankError struct {
-	Rank  int
+	// Rank is that member's number in the group whose call failed.
+	Rank int
+	// Cause is the error of package sennit, such as a [*sennit.LostError].
 	Cause error
 }
 
+// Error names the rank and the cause.
 func (e *RankError) Error() string { return fmt.Sprintf("rank %d: %v", e.Rank, e.Cause) }
 
 // Unwrap gives the cause.

@@ -11,7 +11,8 @@ import (
 	"github.com/sennit-go/sennit"
 )
 
-// Group is a set of a job's processes, numbered from 0. Each group has its own tags.
+// Group is a set of a job's processes, numbered from 0. Each group has its own tags. Any goroutine
+// may send and receive in it, but its collectives must be called one at a time.
 type Group struct {
 	world   *world
 	id      uint64 // the same on all members
@@ -139,8 +140,8 @@ func (g *Group) end(why error) bool {
 // it sent them stays receivable.
 //
 // For the group that [Join] gave, or one shrunk from it, that is the whole job: Leave closes the
-// node, as [sennit.Node.Close] does. For a group from [Group.Split] or [Group.Dup], it frees only
-// that group.
+// node, as [sennit.Node.Close] does. For a group from [Group.Split], [Group.Dup] or
+// [Group.Subgroup], it frees only that group.
 //
 // A nil error means that everything sent has reached the other processes, apart from those whose
 // departure an earlier error, or a revocation, has reported.

@@ -9,7 +9,7 @@ import (
 	"github.com/sennit-go/sennit/internal/enlist"
 )
 
-// Option changes how [Join] finds its job.
+// Option changes how [Join] finds its job. Make one with a With function.
 type Option struct{ apply func(*enlist.Options) error }
 
 // WithRank gives this process's rank and the job's size, in place of a launcher's.

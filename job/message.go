@@ -10,11 +10,15 @@ import (
 // AnySource, as the rank to receive from, matches every member.
 const AnySource = -1
 
-// Info describes a message. Rank is its sender, or for a send its receiver.
+// Info describes a message, as [sennit.Info] does.
 type Info struct {
+	// Rank is the sender, or for a send the receiver. It is -1 if a receive from [AnySource] failed
+	// before it matched.
 	Rank int
-	Tag  sennit.Tag
-	Len  int
+	// Tag is the message's.
+	Tag sennit.Tag
+	// Len is the size of the whole message in bytes, even if the buffer was too small.
+	Len int
 }
 
 // Send is [sennit.Peer.Send] to a rank, which may be this one. If that rank has gone, the error is
@@ -91,7 +95,8 @@ func (g *Group) blame(rank int, err error) error {
 	return err
 }
 
-// Request is a send or a receive that has been started.
+// Request is a send or a receive that has been started. As with [sennit.Request], its result is
+// collected once.
 type Request struct {
 	group   *Group
 	rank    int

@@ -10,10 +10,10 @@ import (
 
 const network = "sennit"
 
-type addr string
+type netAddr string
 
-func (addr) Network() string  { return network }
-func (a addr) String() string { return string(a) }
+func (netAddr) Network() string  { return network }
+func (a netAddr) String() string { return string(a) }
 
 type netListener struct{ listener *Listener }
 
@@ -36,32 +36,35 @@ func (l netListener) Close() error {
 
 func (l netListener) Addr() net.Addr {
 	node := l.listener.hub.node
-	return addr(cmp.Or(node.HostPort(), node.ID().String()))
+	return netAddr(cmp.Or(node.HostPort(), node.ID().String()))
 }
 
 // Dialer makes a [net.Conn] to the listener with one name, on any node. All its connections to one
 // node share a peer, which stays open when they have closed.
 type Dialer struct {
-	Node   *sennit.Node
-	Name   string
+	// Node is the one that dials. It is required, and need not listen.
+	Node *sennit.Node
+	// Name is the listener's.
+	Name string
+	// Config is for this side of each stream.
 	Config Config
 }
 
-// Dial connects to the node at address, which is its [sennit.Node.Addr] or a plain "host:port". As
+// Dial connects to the node at addr, which is its [sennit.Node.Addr] or a plain "host:port". As
 // with TCP, it fails at once if no node listens there. It suits grpc.WithContextDialer.
-func (d Dialer) Dial(ctx context.Context, address string) (net.Conn, error) {
+func (d Dialer) Dial(ctx context.Context, addr string) (net.Conn, error) {
 	var s *Stream
-	peer, err := d.Node.TryDial(ctx, address)
+	peer, err := d.Node.TryDial(ctx, addr)
 	if err == nil {
 		s, err = d.Config.Open(ctx, d.Node, peer, d.Name)
 	}
 	if err != nil {
-		return nil, &net.OpError{Op: "dial", Net: network, Addr: addr(address), Err: err}
+		return nil, &net.OpError{Op: "dial", Net: network, Addr: netAddr(addr), Err: err}
 	}
 	return s.Conn(), nil
 }
 
 // DialContext is [Dialer.Dial] in the form that http.Transport takes. It ignores the network.
-func (d Dialer) DialContext(ctx context.Context, _, address string) (net.Conn, error) {
-	return d.Dial(ctx, address)
+func (d Dialer) DialContext(ctx context.Context, _, addr string) (net.Conn, error) {
+	return d.Dial(ctx, addr)
 }
