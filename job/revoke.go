@@ -3,10 +3,9 @@ package job
 import (
 	"errors"
 	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/safe"
 )
 
 // A notice says that a group is revoked.
@@ -35,12 +34,7 @@ func (h *hearsay) Unwrap() error { return h.class }
 const mostTextBytes = 1000
 
 func (n notice) cause() error {
-	h := &hearsay{text: strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) {
-			return '?'
-		}
-		return r
-	}, n.Text[:min(len(n.Text), mostTextBytes)])}
+	h := &hearsay{text: safe.Clip(n.Text, mostTextBytes)}
 	for _, class := range classes {
 		if class.name == n.Class {
 			h.class = class.err

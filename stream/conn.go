@@ -109,12 +109,8 @@ func (c *conn) set(t time.Time, deadlines ...*deadline) error {
 	return nil
 }
 
-func (c *conn) LocalAddr() net.Addr {
-	return c.addr(c.stream.mux.hub.node.ID().String(), c.stream.id)
-}
-func (c *conn) RemoteAddr() net.Addr {
-	return c.addr(c.stream.mux.peer.ID().String(), c.stream.id^1)
-}
+func (c *conn) LocalAddr() net.Addr  { return c.addr(c.stream.mux.hub.node.ID().String(), c.stream.id) }
+func (c *conn) RemoteAddr() net.Addr { return c.addr(c.stream.mux.peer.ID().String(), c.stream.id^1) }
 
 // addr has the form "host:port", since servers split it to log or count their clients.
 func (c *conn) addr(node string, id uint64) net.Addr {

@@ -1,21 +1,16 @@
 package main
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"runtime"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/measure"
 	"github.com/sennit-go/sennit/internal/settings"
 )
@@ -32,28 +27,6 @@ type bench struct {
 
 	transports      []string
 	plan, groupPlan measure.Plan // one that is not asked for has no cases
-}
-
-type benchReport struct {
-	Progress    string          `json:"progress"`
-	Results     []benchRow      `json:"results,omitempty"`
-	Collectives []collectiveRow `json:"collectives,omitempty"`
-}
-
-type listenReport struct {
-	Addr     string `json:"addr"`
-	HostPort string `json:"host_port"`
-}
-
-type benchRow struct {
-	Transport         string  `json:"transport"`
-	Bytes             int     `json:"bytes"`
-	MeanUS            float64 `json:"latency_mean_us"`
-	P50US             float64 `json:"latency_p50_us"`
-	P99US             float64 `json:"latency_p99_us"`
-	Samples           int     `json:"latency_samples"`
-	MessagesPerSecond float64 `json:"messages_per_second"`
-	BytesPerSecond    float64 `json:"bytes_per_second"`
 }
 
 func benchCommand() *cobra.Command {
@@ -178,145 +151,4 @@ func parseSizes(list string) (sizes []int, err error) {
 		return nil, fmt.Errorf("--sizes takes at most %d", measure.MostCases/2)
 	}
 	return sizes, nil
-}
-
-func (b *bench) run(ctx context.Context, out io.Writer) error {
-	take := b.local
-	switch {
-	case b.second:
-		return measure.Second(ctx, os.Stdin)
-	case b.asRank:
-		return measure.Rank(ctx, os.Stdin, out)
-	case b.listen != "":
-		return b.serve(ctx, out)
-	case b.connect != "":
-		take = b.remote
-	}
-	report, err := take(ctx)
-	showStatus("")
-	if err != nil {
-		return err
-	}
-	report.Progress = cmp.Or(b.progress, strings.ToLower(strings.TrimSpace(os.Getenv("SENNIT_PROGRESS"))), "adaptive")
-	if b.json {
-		return writeJSON(out, report)
-	}
-	return report.write(out)
-}
-
-func (b *bench) local(ctx context.Context) (report benchReport, err error) {
-	status := &benchStatus{total: len(b.transports) * (len(b.plan.Cases) + len(b.groupPlan.Cases))}
-	if b.plan.Cases != nil {
-		report.Results, err = b.messages(ctx, status)
-	}
-	if b.groupPlan.Cases != nil && err == nil {
-		report.Collectives, err = b.collectives(ctx, status)
-	}
-	return report, err
-}
-
-func (b *bench) messages(ctx context.Context, status *benchStatus) (rows []benchRow, err error) {
-	for _, status.transport = range b.transports {
-		config := measure.Loopback(status.transport, b.progress)
-		results, err := measure.Local(ctx, config, []string{"bench", "--second"}, b.plan, status.starting)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", status.transport, err)
-		}
-		rows = append(rows, benchRows(status.transport, results)...)
-	}
-	return rows, nil
-}
-
-// serve prints its address as soon as it listens, so that a script can pass it on.
-func (b *bench) serve(ctx context.Context, out io.Writer) error {
-	node, err := sennit.New(sennit.Config{Listen: b.listen, Transports: b.transport, Progress: b.progress})
-	if err != nil {
-		return err
-	}
-	defer measure.Drop(node)
-	if b.json {
-		err = writeJSON(out, listenReport{node.Addr(), node.HostPort()})
-	} else {
-		_, err = fmt.Fprintf(out, "Listening at %s. On the other host, run:\n  sennit bench --connect '%s'\n", node.HostPort(), node.Addr())
-	}
-	if err != nil {
-		return err
-	}
-	if err := measure.Follow(ctx, node); err != nil {
-		return err
-	}
-	return measure.Close(ctx, node)
-}
-
-func (b *bench) remote(ctx context.Context) (benchReport, error) {
-	node, err := sennit.New(sennit.Config{Transports: b.transport, Progress: b.progress})
-	if err != nil {
-		return benchReport{}, err
-	}
-	defer measure.Drop(node)
-	showStatus("connecting")
-	dialling, cancel := context.WithTimeout(ctx, b.timeout)
-	defer cancel()
-	peer, err := node.Dial(dialling, b.connect)
-	if errors.Is(err, context.DeadlineExceeded) {
-		return benchReport{}, fmt.Errorf("no listener within %v (--timeout): %w", b.timeout, err)
-	} else if err != nil {
-		return benchReport{}, err
-	}
-	status := &benchStatus{total: len(b.plan.Cases), transport: peer.Stats().Transport}
-	results, err := measure.Lead(ctx, peer, b.plan, status.starting)
-	if err != nil {
-		return benchReport{}, err
-	}
-	return benchReport{Results: benchRows(status.transport, results)}, measure.Close(ctx, node)
-}
-
-type benchStatus struct {
-	transport   string
-	done, total int
-}
-
-func (s *benchStatus) starting(c measure.Case) {
-	const width = 28
-	bar := strings.Repeat("#", width*s.done/s.total)
-	s.done++
-	showStatus(fmt.Sprintf("[%-*s] %d/%d  %s %s at %s", width, bar, s.done, s.total, s.transport, c.Test, measure.Size(c.Bytes)))
-}
-
-// benchRows joins each size's two results.
-func benchRows(transport string, results []measure.Result) (rows []benchRow) {
-	for pair := range slices.Chunk(results, 2) {
-		latency, stream := pair[0], pair[1]
-		rows = append(rows, benchRow{
-			Transport: transport, Bytes: latency.Bytes,
-			MeanUS: latency.Mean * 1e6, P50US: latency.P50 * 1e6, P99US: latency.P99 * 1e6, Samples: latency.Samples,
-			MessagesPerSecond: 1 / stream.Median, BytesPerSecond: float64(stream.Bytes) / stream.Median,
-		})
-	}
-	return rows
-}
-
-func (r benchReport) write(out io.Writer) error {
-	if r.Results != nil {
-		if err := r.writeMessages(out); err != nil || r.Collectives == nil {
-			return err
-		}
-		fmt.Fprintln(out)
-	}
-	return r.writeCollectives(out)
-}
-
-func (r benchReport) writeMessages(out io.Writer) error {
-	rows := [][]string{{"transport", "size", "latency", "p50", "p99", "messages", "bandwidth"}}
-	for _, row := range r.Results {
-		rows = append(rows, []string{
-			row.Transport, measure.Size(row.Bytes), microseconds(row.MeanUS), microseconds(row.P50US), microseconds(row.P99US),
-			scaled(row.MessagesPerSecond, "/s", "k/s", "M/s"), scaled(row.BytesPerSecond, "B/s", "kB/s", "MB/s", "GB/s"),
-		})
-	}
-	if err := writeTable(out, tabwriter.AlignRight, rows); err != nil {
-		return err
-	}
-	_, err := fmt.Fprintf(out, "\nLatency is the mean of half a round trip. Progress: %s. Payloads checked.\n", r.Progress)
-	return err
 }

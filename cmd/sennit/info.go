@@ -19,6 +19,7 @@ import (
 	"github.com/sennit-go/sennit/internal/address"
 	"github.com/sennit-go/sennit/internal/handshake"
 	"github.com/sennit-go/sennit/internal/measure"
+	"github.com/sennit-go/sennit/internal/safe"
 	"github.com/sennit-go/sennit/internal/settings"
 	"github.com/sennit-go/sennit/internal/transport"
 )
@@ -217,7 +218,7 @@ func (r *infoReport) write(out, warnings io.Writer) error {
 		}
 	}
 	for _, warning := range r.Warnings {
-		fmt.Fprintln(warnings, "warning:", printable(warning))
+		fmt.Fprintln(warnings, "warning:", safe.Printable(warning))
 	}
 	return nil
 }

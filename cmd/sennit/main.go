@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/sennit-go/sennit/internal/safe"
 )
 
 // Each subcommand has a file of its own.
@@ -57,7 +59,7 @@ func execute(ctx context.Context) int {
 		fmt.Fprintf(os.Stderr, "%s: interrupted\n", command.CommandPath())
 		return exitInterrupted
 	}
-	fmt.Fprintf(os.Stderr, "%s: %s\n", command.CommandPath(), printable(err.Error(), '\n', '\t'))
+	fmt.Fprintf(os.Stderr, "%s: %s\n", command.CommandPath(), safe.Printable(err.Error(), '\n', '\t'))
 	if !started {
 		fmt.Fprintf(os.Stderr, "See '%s --help'.\n", command.CommandPath())
 		return exitUsage

@@ -5,23 +5,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
-	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"golang.org/x/term"
-)
 
-// printable keeps text from outside, such as a variable's value, from driving the terminal.
-func printable(text string, keep ...rune) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) || slices.Contains(keep, r) {
-			return r
-		}
-		return '?'
-	}, text)
-}
+	"github.com/sennit-go/sennit/internal/safe"
+)
 
 func writeJSON(w io.Writer, v any) error {
 	encoder := json.NewEncoder(w)
@@ -34,7 +23,7 @@ func writeTable(w io.Writer, flags uint, rows [][]string) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', flags)
 	for _, row := range rows {
 		for i, cell := range row {
-			fmt.Fprint(table, printable(cell))
+			fmt.Fprint(table, safe.Printable(cell))
 			if i < len(row)-1 || flags&tabwriter.AlignRight != 0 {
 				fmt.Fprint(table, "\t")
 			}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sennit-go/sennit/internal/hostfile"
 	"github.com/sennit-go/sennit/internal/launch"
+	"github.com/sennit-go/sennit/internal/safe"
 )
 
 func init() { commands = append(commands, runCommand, superviseCommand) }
@@ -161,7 +162,7 @@ func (r *runner) run(ctx context.Context, stdout, stderr io.Writer) error {
 		}
 	}
 	r.job.Stdin, r.job.Stdout, r.job.Stderr = os.Stdin, os.Stdout, os.Stderr
-	r.job.Clean = func(text string) string { return printable(text, '\n') }
+	r.job.Clean = func(text string) string { return safe.Printable(text, '\n') }
 	os.Exit(launch.Run(ctx, r.job))
 	return nil
 }

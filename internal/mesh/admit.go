@@ -8,6 +8,7 @@ import (
 
 	"github.com/sennit-go/sennit/internal/fault"
 	"github.com/sennit-go/sennit/internal/handshake"
+	"github.com/sennit-go/sennit/internal/safe"
 	"github.com/sennit-go/sennit/internal/shm"
 	"github.com/sennit-go/sennit/internal/transport"
 	"github.com/sennit-go/sennit/internal/wire"
@@ -171,7 +172,7 @@ func (m *Mesh) judgeNew(x *handshake.Exchange, r *request, shared bool) (*Peer, 
 	}
 	p := m.newPeer(x.Peer, r.Mine, r.About, shared)
 	if !shared {
-		p.noShm = printable(r.NoShm)
+		p.noShm = safe.Clip(r.NoShm, mostTextBytes)
 	}
 	return p, verdict{Status: statusOK}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/sennit-go/sennit/internal/chain"
 	"github.com/sennit-go/sennit/internal/handshake"
 	"github.com/sennit-go/sennit/internal/liveness"
+	"github.com/sennit-go/sennit/internal/safe"
 	"github.com/sennit-go/sennit/internal/transport"
 )
 
@@ -146,7 +147,7 @@ func ask(x *handshake.Exchange, r *request) (v verdict, err error) {
 	if err = x.Send(r); err == nil {
 		err = x.Receive(&v)
 	}
-	v.Reason = printable(v.Reason)
+	v.Reason = safe.Clip(v.Reason, mostTextBytes)
 	return v, err
 }
 

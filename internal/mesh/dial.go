@@ -11,6 +11,7 @@ import (
 	"github.com/sennit-go/sennit/internal/address"
 	"github.com/sennit-go/sennit/internal/fault"
 	"github.com/sennit-go/sennit/internal/handshake"
+	"github.com/sennit-go/sennit/internal/safe"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -241,5 +242,5 @@ func verdictError(v verdict) error {
 	case statusRejected:
 		return handshake.Reject("%s", v.Reason)
 	}
-	return fmt.Errorf("it answered %q: %s", printable(v.Status), v.Reason)
+	return fmt.Errorf("it answered %q: %s", safe.Clip(v.Status, mostTextBytes), v.Reason)
 }

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"unicode"
+
+	"github.com/sennit-go/sennit/internal/safe"
 )
 
 // A MissingError says that the meeting ended before every rank had come. It matches its cause.
@@ -52,14 +53,5 @@ type toldError struct {
 	timedOut bool
 }
 
-func (e *toldError) Error() string        { return printable(e.text) }
+func (e *toldError) Error() string        { return safe.Clip(e.text, mostTextBytes) }
 func (e *toldError) Is(target error) bool { return e.timedOut && target == context.DeadlineExceeded }
-
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) {
-			return '?'
-		}
-		return r
-	}, text[:min(len(text), mostTextBytes)])
-}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/safe"
 )
 
 var errOtherJob = errors.New("it is the root of another job")
@@ -32,7 +33,7 @@ func (v *Visitor) Enrol(ctx context.Context, root *sennit.Peer) ([]Member, error
 	defer cancel()
 	defer context.AfterFunc(ctx, func() {
 		r := v.request()
-		r.Reason, r.TimedOut = printable(context.Cause(ctx).Error()), errors.Is(ctx.Err(), context.DeadlineExceeded)
+		r.Reason, r.TimedOut = safe.Clip(context.Cause(ctx).Error(), mostTextBytes), errors.Is(ctx.Err(), context.DeadlineExceeded)
 		_ = v.Node.Space(spaceName).Send(waiting, root, tagGiveUp, encode(r)) // if it fails, so does the exchange
 	})()
 

@@ -8,9 +8,8 @@ package status
 import (
 	"encoding/json"
 	"reflect"
-	"strings"
-	"unicode"
 
+	"github.com/sennit-go/sennit/internal/safe"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -152,10 +151,5 @@ func printable(text string) string {
 	if len(text) > mostTextBytes {
 		text = text[:mostTextBytes-3] + "..."
 	}
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) && r != unicode.ReplacementChar {
-			return r
-		}
-		return '?'
-	}, text)
+	return safe.Printable(text)
 }
