@@ -1,9 +1,11 @@
 """Loads libsennit.so on first use, and keeps forked children away from it."""
 
+import contextlib
 import ctypes
 import os
+import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from ctypes import c_char_p, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ from ._errors import ForkError
 
 _NAME = "libsennit.so"
 _VERSION = 1
+_PR_SET_TIMERSLACK, _PR_GET_TIMERSLACK = 29, 30
 
 
 def _function(library: ctypes.CDLL, name: str, result: Any, *arguments: Any) -> Any:
@@ -20,17 +23,33 @@ def _function(library: ctypes.CDLL, name: str, result: Any, *arguments: Any) -> 
     return function
 
 
+@contextlib.contextmanager
+def _timer_slack(nanoseconds: int) -> Iterator[None]:
+    """Lets the timers of the threads that start meanwhile fire that much late."""
+    if sys.platform != "linux" or not nanoseconds:
+        yield
+        return
+    prctl = _function(ctypes.CDLL(None), "prctl", ctypes.c_int, ctypes.c_int, ctypes.c_ulong)
+    before = prctl(_PR_GET_TIMERSLACK, 0)
+    prctl(_PR_SET_TIMERSLACK, nanoseconds)
+    try:
+        yield
+    finally:
+        prctl(_PR_SET_TIMERSLACK, max(before, 0))
+
+
 class Library:
     """The library's functions. Only `wait` releases the GIL.
 
     The others return at once, and winning the GIL back from a busy thread takes milliseconds.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, timer_slack_nanos: int) -> None:
         try:  # a process can hold only one Go runtime, and the MPI library may have brought it
             releasing = ctypes.CDLL(_NAME, mode=os.RTLD_NOLOAD)
         except OSError:
-            releasing = ctypes.CDLL(str(Path(__file__).with_name(_NAME)))
+            with _timer_slack(timer_slack_nanos):
+                releasing = ctypes.CDLL(str(Path(__file__).with_name(_NAME)))
         holding = ctypes.PyDLL(releasing._name, handle=releasing._handle)
         if not hasattr(holding, "sennit_py_version") or holding.sennit_py_version() != _VERSION:
             raise ImportError(f"the {_NAME} that this process has loaded is of another version than package sennit")
@@ -47,12 +66,13 @@ loaded: Library | None = None
 _loading = threading.Lock()
 
 
-def library() -> Library:
+def library(timer_slack_nanos: int = 0) -> Library:
+    """The slack applies to Go's threads, if this is the call that loads the library."""
     global loaded
     if loaded is None:
         with _loading:
             if loaded is None:
-                loaded = Library()
+                loaded = Library(timer_slack_nanos)
     if loaded.forked:
         raise ForkError(
             "Sennit cannot run in a process that was forked after its parent had used it, as Go's runtime does not "

@@ -7,11 +7,15 @@ from dask.utils import parse_timedelta
 from distributed.system import MEMORY_LIMIT
 
 from .. import Settings, StreamSettings
+from .._library import library
 
 PREFIX = "sennit://"
 STREAM_NAME = "dask/1"
 
 _WINDOW_BYTES = 4 << 20
+# For 10 ms after each call from Python, Go's monitor thread wakes as often as its timer lets it: at first
+# every 70 microseconds. That would be most of what Sennit costs an idle cluster.
+_TIMER_SLACK_NANOS = 1_000_000
 _TLS_VARIABLES = ("SENNIT_TLS_CERT", "SENNIT_TLS_KEY", "SENNIT_TLS_CA")
 
 
@@ -33,6 +37,7 @@ def node_settings(address: str, require_encryption: bool | None) -> Settings:
                 f"Dask's certificates, and encrypts only with its own. Set {', '.join(missing)} to PEM files."
             )
         settings["transports"] = "tcp"  # shared memory is not encrypted
+    library(_TIMER_SLACK_NANOS)
     return settings
 
 
