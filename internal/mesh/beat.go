@@ -58,6 +58,11 @@ func (m *Mesh) beatLoop() {
 		m.beatCalls(step)
 		doubt = false
 		for _, p := range m.allPeers() {
+			if step < elapsed {
+				// This node was paused. A peer that has left meanwhile answers our next write with a
+				// reset, at which some systems drop what we have yet to read.
+				p.drain()
+			}
 			p.beat(step)
 			doubt = doubt || p.unheard
 		}

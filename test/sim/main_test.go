@@ -97,6 +97,7 @@ func TestSeeds(t *testing.T) {
 func TestRareSeeds(t *testing.T) {
 	for seed, what := range map[uint64]string{
 		15583:  "the first link breaks before its verdict, and then the dialler is paused",
+		153217: "a peer closes and leaves while this node is paused, and a reset drops unread data",
 		133117: "a peer says goodbye, and leaves in an outage",
 	} {
 		if w := play(t, seed, nil); len(w.failures) > 0 {
