@@ -386,6 +386,9 @@ SENNIT_GO(MPI_Comm_create_group, (MPI_Comm comm, MPI_Group group, int tag, MPI_C
 SENNIT_GO(MPI_Comm_free, (MPI_Comm *comm));
 SENNIT_GO(MPI_Comm_compare, (MPI_Comm a, MPI_Comm b, int *result));
 SENNIT_GO(MPI_Comm_test_inter, (MPI_Comm comm, int *flag));
+SENNIT_GO(MPI_Comm_get_parent, (MPI_Comm *parent));
+SENNIT_GO(MPI_Comm_set_info, (MPI_Comm comm, MPI_Info info));
+SENNIT_GO(MPI_Comm_get_info, (MPI_Comm comm, MPI_Info *used));
 SENNIT_GO(MPI_Comm_group, (MPI_Comm comm, MPI_Group *group));
 SENNIT_GO(MPI_Comm_set_name, (MPI_Comm comm, const char *name));
 SENNIT_GO(MPI_Comm_get_name, (MPI_Comm comm, char *name, int *length));

@@ -38,9 +38,10 @@ func (r *runner) useMPI() error {
 
 func mpiDirectory(flag string) (string, error) {
 	places := []string{flag}
-	if flag == "" {
+	switch flag {
+	case "":
 		return "", errors.New("--mpi= needs a directory")
-	} else if flag == findMPI {
+	case findMPI:
 		self, err := os.Executable()
 		if err != nil {
 			return "", err

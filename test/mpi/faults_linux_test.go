@@ -109,7 +109,7 @@ func TestSplittingBySharedMemoryFollowsTheHosts(t *testing.T) {
 
 func TestAJobIsRightWhileItsSocketsAreReset(t *testing.T) {
 	h, start := startOnTwoHosts(t)
-	const rounds, leastResets = "MIX_ROUNDS=150", 40
+	const rounds, leastResets = "MIX_ROUNDS=60", 100
 	h.sennit(4, "-x", rounds, portable(t), "calm", "fanout", "halo", "mix").want(0)
 	// However fast a job is, enough of them meet enough resets.
 	for job, resets := 0, 0; resets < leastResets; job++ {

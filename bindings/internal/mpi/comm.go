@@ -120,6 +120,31 @@ func sennit_MPI_Comm_test_inter(on handle, flag *int32) (ticket int32) {
 	return
 }
 
+//export sennit_MPI_Comm_get_parent
+func sennit_MPI_Comm_get_parent(parent *handle) (ticket int32) {
+	defer guard(&ticket, commNull)
+	*need(parent) = commNull // nothing spawns a process
+	return
+}
+
+//export sennit_MPI_Comm_set_info
+func sennit_MPI_Comm_set_info(on, hints handle) (ticket int32) {
+	defer guard(&ticket, on)
+	commOf(on)
+	checkHints(hints)
+	return
+}
+
+// sennit_MPI_Comm_get_info gives the hints that are in use, which are none.
+//
+//export sennit_MPI_Comm_get_info
+func sennit_MPI_Comm_get_info(on handle, used *handle) (ticket int32) {
+	defer guard(&ticket, on)
+	commOf(on)
+	*need(used) = infos.add(new(info))
+	return
+}
+
 //export sennit_MPI_Comm_compare
 func sennit_MPI_Comm_compare(a, b handle, result *int32) (ticket int32) {
 	defer guard(&ticket, a)

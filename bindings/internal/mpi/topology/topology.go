@@ -54,7 +54,7 @@ func (g *Grid) Slice(rank int, keep []bool) (slice *Grid, members []int) {
 const mostFactors = 31
 
 // Balance gives count factors of n, in falling order, whose largest and smallest are as close as
-// they can be. n and count are positive.
+// they can be. Of two such lists it takes the one with larger ends, as MPICH does. n and count are positive.
 func Balance(n, count int) []int {
 	var divisors []int
 	for d := 1; d*d <= n; d++ {
@@ -76,7 +76,7 @@ type search struct {
 // extend tries the ways to make rest of factors that do not exceed most.
 func (s *search) extend(chosen []int, rest, most int) {
 	if len(chosen) == s.count {
-		if s.best == nil || spread(chosen) < spread(s.best) {
+		if s.best == nil || spread(chosen) < spread(s.best) || chosen[0] > s.best[0] {
 			s.best = slices.Clone(chosen)
 		}
 		return
@@ -86,7 +86,7 @@ func (s *search) extend(chosen []int, rest, most int) {
 			return
 		}
 		next := append(chosen, d)
-		if rest%d == 0 && reaches(d, s.count-len(chosen), rest) && (s.best == nil || spread(next) < spread(s.best)) {
+		if rest%d == 0 && reaches(d, s.count-len(chosen), rest) && (s.best == nil || spread(next) <= spread(s.best)) {
 			s.extend(next, rest/d, d)
 		}
 	}

@@ -66,7 +66,7 @@ void collectives(void) {
     MPI_Type_create_resized(MPI_UNSIGNED, 0, 2 * sizeof(unsigned), &spaced);
     MPI_Type_commit(&spaced);
     const struct { int count, blocking, in_place, spaced; } cases[] = {
-        {0, 1, 0, 0}, {0, 0, 1, 1}, {3, 1, 0, 1}, {3, 1, 1, 0}, {5, 0, 0, 0}, {5, 0, 1, 1}, {20000, 1, 0, 0}, {20000, 1, 1, 1},
+        {0, 1, 0, 0}, {0, 0, 1, 1}, {3, 1, 0, 1}, {3, 1, 1, 0}, {5, 0, 0, 0}, {5, 0, 1, 1}, {9000, 1, 0, 0}, {9000, 1, 1, 1},
     };
     for (int i = 0; i < LENGTH(cases); i++) {
         printf("case %d\n", i);

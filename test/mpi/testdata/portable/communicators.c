@@ -120,7 +120,7 @@ static void attributes(void) {
 }
 
 static void grids(void) {
-    for (int n = 1; n <= 130; n++) {
+    for (int n = 1; n <= 400; n++) {
         int flat[2] = {0}, deep[3] = {0}, fixed[3] = {0, 2, 0};
         MPI_Dims_create(n, 2, flat), MPI_Dims_create(n, 3, deep), MPI_Dims_create(2 * n, 3, fixed);
         if (rank == 0) printf("%d: %dx%d %dx%dx%d %dx%dx%d\n", n, flat[0], flat[1], deep[0], deep[1], deep[2], fixed[0], fixed[1], fixed[2]);

@@ -38,6 +38,14 @@ static void infos(void) {
     MPI_Info_get_nkeys(copy, &n);
     for (int i = 0; i < n; i++) MPI_Info_get_nthkey(copy, i, key), MPI_Info_get(copy, key, 15, value, &flag), printf("%s=%s\n", key, value);
     FAILS(MPI_ERR_INFO_NOKEY, MPI_Info_delete(copy, "gone"));
+    MPI_Info_free(&info);
+
+    MPI_Comm parent = WORLD;
+    MPI_Comm_get_parent(&parent);
+    MPI_Comm_set_info(WORLD, copy);
+    MPI_Comm_get_info(WORLD, &info);
+    MPI_Info_get_valuelen(info, "a", &n, &flag);
+    CHECK(parent == MPI_COMM_NULL && !flag); /* a hint that means nothing is not in use */
     MPI_Info_free(&info), MPI_Info_free(&copy);
 }
 
