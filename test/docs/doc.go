@@ -1,0 +1,2 @@
+// Package docs tests README.md and the pages under docs: their samples, commands, names and links.
+package docs
