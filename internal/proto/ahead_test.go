@@ -72,11 +72,14 @@ func TestDataGoesAheadOnlyWhileReceivesComeFirst(t *testing.T) {
 func TestDataThatOvertakesItsAnnouncementIsPulledAgain(t *testing.T) {
 	x := awaitedOnce(t)
 	firstA, firstB := *x.a, *x.b
-	joinByStream(x.a, x.b, rand.New(rand.NewPCG(3, 4)))
 	x.post()
-	if x.start() == 0 {
-		t.Fatal("nothing went on the second link")
+	x.a.stream.room = 0 // so that the data is still there when a second link joins
+	x.start()
+	joinByStream(x.a, x.b, rand.New(rand.NewPCG(3, 4)))
+	if settle(x.a); x.a.stream.out.Len() < 1<<10 {
+		t.Fatal("no data went on the second link")
 	}
+	firstA.stream.room = x.a.stream.room
 	settle(x.a, x.b) // the second link alone, which does not carry the announcement
 	settle(&firstA, &firstB, x.a, x.b)
 	x.finish()

@@ -10,12 +10,13 @@ const turnBytes = 1 << 20
 
 // aheadBytes is the longest message that may follow its announcement unasked. That saves a round
 // trip if a receive is waiting, and is wasted if not. So it is done only on a lane whose last
-// announcement was awaited, and while no other transfer hides the round trip.
+// announcement was awaited, and while no other transfer hides the round trip. With several links it
+// would often overtake its announcement, and be sent twice.
 const aheadBytes = 1 << 20
 
 func (s *Session) announce(op *Op) {
 	h := wire.Header{Kind: wire.Announce, Space: op.lane.id, Tag: op.Tag}
-	if s.ring == nil && op.lane.awaited && op.Len <= aheadBytes && len(s.announced) == 0 {
+	if s.ring == nil && len(s.links) == 1 && op.lane.awaited && op.Len <= aheadBytes && len(s.announced) == 0 {
 		h.Flags = wire.Ahead
 	}
 	op.state, op.id = announced, s.control(h, uint64(op.Len))
