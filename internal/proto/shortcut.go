@@ -21,18 +21,22 @@ func (l *Link) readLines() (moved bool) {
 	}
 	posted := &ln.space.posted
 	for range ringTurnFrames {
-		frame, n := r.Line()
-		if n -= wire.HeaderBytes; n < 0 || !wire.IsEager(frame[:], n, s.seqIn+1, ln.id) || !ln.ample(charge(n)) {
+		frame := r.Line()
+		if frame == nil {
+			frame = r.Longer()
+		}
+		n := len(frame) - wire.HeaderBytes
+		if n < 0 || !wire.IsEager(frame, n, s.seqIn+1, ln.id) || !ln.ample(charge(n)) {
 			break
 		}
-		tag := wire.TagOf(frame[:])
+		tag := wire.TagOf(frame)
 		op := posted.First(s.number, tag)
 		if op == nil || op.kind != Recv || n > op.left {
 			break
 		}
 		posted.DropFirst()
 		c.sated = op.Notify != nil && posted.Len() == 0
-		copy(op.buf, frame[wire.HeaderBytes:wire.HeaderBytes+n])
+		copy(op.buf, frame[wire.HeaderBytes:])
 		op.Session, op.Tag, op.Len = s, tag, n
 		s.countLine(ln, n)
 		c.pending--
@@ -69,14 +73,17 @@ func (sp *Space) Direct(s *Session) *ring.Reader {
 // It gives the message's tag and length, or a length of -1 if it has done nothing.
 func (s *Session) TakeDirect(want, ignore uint64, buf []byte) (tag uint64, n int) {
 	ln, r := s.laneIn, s.ring.reader
-	frame, n := r.Line()
-	if n -= wire.HeaderBytes; n < 0 || n > len(buf) || !wire.IsEager(frame[:], n, s.seqIn+1, ln.id) || !ln.ample(charge(n)) {
+	frame := r.Line()
+	if frame == nil {
+		frame = r.Longer()
+	}
+	if n = len(frame) - wire.HeaderBytes; n < 0 || n > len(buf) || !wire.IsEager(frame, n, s.seqIn+1, ln.id) || !ln.ample(charge(n)) {
 		return 0, -1
 	}
-	if tag = wire.TagOf(frame[:]); (tag^want)&^ignore != 0 {
+	if tag = wire.TagOf(frame); (tag^want)&^ignore != 0 {
 		return 0, -1
 	}
-	copy(buf, frame[wire.HeaderBytes:wire.HeaderBytes+n])
+	copy(buf, frame[wire.HeaderBytes:])
 	s.countLine(ln, n)
 	if r.SetNote(s.eagerIn); r.Advance() {
 		s.ring.driver.Bell()

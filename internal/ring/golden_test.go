@@ -74,8 +74,8 @@ func TestGoldenSegment(t *testing.T) {
 	diallerIn, diallerOut = Open(segment, 0)
 	acceptorIn, acceptorOut = Open(segment, 1)
 	readMarked(t, acceptorIn, sizes...)
-	if frame, n := diallerIn.Line(); n != 40 || !bytes.Equal(frame[:n], marked(40)) {
-		t.Errorf("the frame of one line has %d bytes", n)
+	if !bytes.Equal(diallerIn.Line(), marked(40)) {
+		t.Errorf("the frame of one line is %x", diallerIn.Line())
 	}
 	if diallerOut.Note() != 5 || diallerOut.Pulse() != 2 || acceptorOut.Note() != 6 {
 		t.Errorf("notes %d and %d, pulse %d", diallerOut.Note(), acceptorOut.Note(), diallerOut.Pulse())

@@ -38,14 +38,23 @@ func (r *Reader) Next() ([]byte, error) {
 	}
 }
 
-// Line is Next for a frame of one line, and gives its length. If there is no such frame, that is 0.
-func (r *Reader) Line() (frame *[LineFrameBytes]byte, n int) {
+// Line is Next for a frame of one line. If there is no such frame, it gives nil.
+func (r *Reader) Line() []byte {
 	length := r.word(r.position).Load() - stamp(r.position)<<32
-	if length > LineFrameBytes {
-		return nil, 0
+	if length-1 >= LineFrameBytes {
+		return nil
 	}
 	r.size = lineBytes
-	return (*[LineFrameBytes]byte)(r.line(r.position)[wordBytes:]), int(length)
+	return r.line(r.position)[wordBytes:][:length]
+}
+
+// Longer is Next for a frame of up to quickBytes. For any other, or a fault, it gives nil.
+func (r *Reader) Longer() []byte {
+	const quickBytes = 2 << 10 // beyond, the copy is what takes the time
+	if frame, _ := r.Next(); len(frame) <= quickBytes {
+		return frame
+	}
+	return nil
 }
 
 // Position counts the bytes of the ring that have been used so far.

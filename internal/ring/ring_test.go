@@ -40,8 +40,8 @@ func TestAgainstAQueue(t *testing.T) {
 		read := func() {
 			var frame []byte
 			var err error
-			if line, n := r.Line(); n > 0 {
-				frame = line[:n]
+			if line := r.Line(); line != nil {
+				frame = line
 			} else {
 				frame, err = r.Next()
 			}
@@ -171,8 +171,8 @@ func TestTheRingAloneOrdersItsFrames(t *testing.T) {
 	for i := 0; i < frames; {
 		var frame []byte
 		var err error
-		if line, n := r.Line(); n > 0 {
-			frame = line[:n]
+		if line := r.Line(); line != nil {
+			frame = line
 		} else if frame, err = r.Next(); err != nil {
 			t.Fatal(err)
 		}
@@ -231,7 +231,7 @@ func FuzzReader(f *testing.F) {
 				word = stamp(r.position)<<32 | uint64(uint32(word))
 			}
 			r.word(r.position).Store(word)
-			if _, n := r.Line(); n < 0 || n > LineFrameBytes {
+			if n := len(r.Line()); n > LineFrameBytes {
 				t.Fatalf("word %#x gave a line of %d bytes", word, n)
 			}
 			frame, err := r.Next()
