@@ -93,7 +93,7 @@ func draw(out io.Writer, sections []section) {
 	fmt.Fprintf(out, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="13" fill="#222">`+"\n", width, height)
 	fmt.Fprintln(out, `<rect width="100%" height="100%" fill="#fff"/>`)
 	text(10, 20, `font-size="15" font-weight="bold"`, "Sennit's time over the faster of UCX and Open MPI")
-	text(10, 38, `fill="#555"`, "Shorter is faster. A bar is the median of the rounds, and its line their range.")
+	text(10, 38, `fill="#555"`, "Shorter is faster. A bar is the median of the rounds, and its line their range, cut off at 1.55.")
 	y := top
 	for _, s := range sections {
 		text(10, y+15, `font-weight="bold"`, s.title)
