@@ -22,7 +22,7 @@ func eachTransport(t *testing.T, test func(t *testing.T, h host, setting string)
 }
 
 func TestPromises(t *testing.T) {
-	for _, role := range []string{"invalid", "threads", "signals", "parting", "background"} {
+	for _, role := range strings.Fields("invalid threads signals parting background freed ahead junk unwanted tools") {
 		t.Run(role, func(t *testing.T) {
 			eachTransport(t, func(t *testing.T, h host, setting string) {
 				equal(t, h.sennit(3, setting, own(t), role).want(0), done(3))
@@ -34,7 +34,7 @@ func TestPromises(t *testing.T) {
 func TestADeadRankGivesAnErrorCode(t *testing.T) {
 	eachTransport(t, func(t *testing.T, h host, setting string) {
 		var runs []*run
-		for way := range strings.FieldsSeq("recv ssend any probe allreduce waitany test ibarrier finalize") {
+		for way := range strings.FieldsSeq("recv ssend any probe allreduce neighbour waitany test ibarrier finalize") {
 			runs = append(runs, h.sennit(5, "--keep-going", setting, own(t), "death", way))
 		}
 		for _, r := range runs {
@@ -79,6 +79,14 @@ func TestAProfilerAndExceptionsInCPlusPlus(t *testing.T) {
 	if err == nil || !strings.Contains(string(said), "undefined reference to `MPI_Win_free") {
 		t.Errorf("linking a program that needs windows gave %v:\n%s", err, said)
 	}
+}
+
+// Makefiles compile and link in two steps, and their programs need no path to be set.
+func TestTheCompilerWrapper(t *testing.T) {
+	object, program := filepath.Join(t.TempDir(), "a.o"), filepath.Join(t.TempDir(), "a.out")
+	equal(t, output(t, ours(t, "bin/mpicxx"), "-Wall", "-Wextra", "-pedantic", "-c", "testdata/profiled.cpp", "-o", object), "")
+	equal(t, output(t, ours(t, "bin/mpicxx"), object, "-o", program), "")
+	equal(t, newHost(t).start(program).want(0), "1 barrier, caught MPI_ERR_ROOT\n")
 }
 
 func TestTheMPIFlagBeatsAnRPATH(t *testing.T) {

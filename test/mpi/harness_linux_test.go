@@ -107,7 +107,7 @@ func portable(t *testing.T) string {
 	return compile(t, "cc", "portable", "testdata/portable/*.c", mpichFlags(t)...)
 }
 
-func own(t *testing.T) string { return compile(t, "cc", "own", "testdata/own/*.c", ourFlags(t)...) }
+func own(t *testing.T) string { return compile(t, ours(t, "bin/mpicc"), "own", "testdata/own/*.c") }
 
 // A host has only loopback, unless the test gives it more.
 type host struct {

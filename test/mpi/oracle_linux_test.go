@@ -36,7 +36,7 @@ func TestProgramsPrintTheSameAsOnMPICH(t *testing.T) {
 
 // One program prints each constant's value, and the type of each constant, typedef and function, under both headers.
 func TestConstantsAreMPICHs(t *testing.T) {
-	text := read(t, header)
+	text := read(t, header) + read(t, "../../bindings/mpi/mpi_constants.h")
 	constants := slices.Concat(names(`#define (MPI_\w+)`, text), names(`(MPI_\w+) = `, text))
 	if len(constants) < 200 {
 		t.Fatalf("only %d constants were found", len(constants))

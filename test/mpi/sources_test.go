@@ -70,7 +70,7 @@ func TestTheManualListsEveryFunction(t *testing.T) {
 	_, rest, _ := strings.Cut(read(t, "../../docs/mpi.md"), "\n## Functions\n")
 	section, _, _ := strings.Cut(rest, "\n## ")
 	var listed []string
-	for _, name := range names("`([A-Z][a-z]\\w*)`", section) {
+	for _, name := range names("`((?:[A-Z]|T_)[a-z]\\w*)`", section) {
 		listed = append(listed, "MPI_"+name)
 	}
 	wantSame(t, "docs/mpi.md", listed, offered(t))
@@ -125,6 +125,9 @@ func goTypes(parameter string) []string {
 	base, _, _ := strings.Cut(strings.TrimPrefix(parameter, "const "), " ")
 	if base == "void" || strings.HasSuffix(base, "_function") {
 		return []string{"pointer", "*pointer", "unsafe.Pointer", "*unsafe.Pointer"}
+	}
+	if strings.HasSuffix(parameter, "weights") { // which may be MPI_UNWEIGHTED
+		return []string{"pointer"}
 	}
 	goType, known := map[string]string{"int": "int32", "char": "byte", "MPI_Aint": "int64", "MPI_Count": "int64", "MPI_Status": "status"}[base]
 	if !known {

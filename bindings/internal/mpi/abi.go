@@ -42,6 +42,7 @@ const (
 
 	inPlace         pointer = 1
 	bufferAutomatic pointer = 2
+	unweighted      pointer = 10
 	copyAsItIs      pointer = 1 // MPI_COMM_DUP_FN
 )
 

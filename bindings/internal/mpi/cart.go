@@ -109,8 +109,13 @@ func sennit_MPI_Cart_sub(on handle, keep *int32, result *handle) (ticket int32) 
 //export sennit_MPI_Topo_test
 func sennit_MPI_Topo_test(on handle, kind *int32) (ticket int32) {
 	defer guard(&ticket, on)
-	if *need(kind) = undefined; commOf(on).grid != nil {
-		*kind = C.MPI_CART
+	switch c := commOf(on); {
+	case c.grid != nil:
+		*need(kind) = C.MPI_CART
+	case c.graph != nil:
+		*need(kind) = C.MPI_DIST_GRAPH
+	default:
+		*need(kind) = undefined
 	}
 	return
 }
@@ -165,14 +170,16 @@ func sennit_MPI_Cart_shift(on handle, direction, distance int32, source, to *int
 	if direction < 0 || int(direction) >= len(grid.Dims) {
 		fail(errArg, "a grid of %d dimensions has no direction %d", len(grid.Dims), direction)
 	}
-	neighbour := func(distance int) int32 {
-		coords := grid.Coords(c.group.Rank())
-		coords[direction] += distance
-		if rank, inside := grid.Rank(coords); inside {
-			return int32(rank)
-		}
-		return procNull
-	}
-	*need(source), *need(to) = neighbour(-int(distance)), neighbour(int(distance))
+	*need(source), *need(to) = c.shifted(int(direction), -int(distance)), c.shifted(int(direction), int(distance))
 	return
+}
+
+// shifted gives the rank at a distance from this one in c's grid.
+func (c *comm) shifted(direction, distance int) int32 {
+	coords := c.grid.Coords(c.group.Rank())
+	coords[direction] += distance
+	if rank, inside := c.grid.Rank(coords); inside {
+		return int32(rank)
+	}
+	return procNull
 }

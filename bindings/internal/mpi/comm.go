@@ -22,7 +22,10 @@ type comm struct {
 	members []int                         // their ranks in the world
 	peers   []atomic.Pointer[sennit.Peer] // those that have been used
 	grid    *topology.Grid
+	graph   *graph
 	queue   queue
+
+	exchanges *sennit.Space // of the neighbourhood collectives; the first of them opens it
 
 	handler    atomic.Pointer[handler]
 	handlerSet atomic.Bool
@@ -67,7 +70,11 @@ func (c *comm) hold() *comm {
 func (c *comm) release() {
 	if c.holders.Add(-1) == 0 {
 		c.handler.Load().release()
-		go func() { _ = c.group.Leave(forever) }()
+		go func() {
+			if _ = c.group.Leave(forever); c.exchanges != nil {
+				_ = c.exchanges.Close(forever)
+			}
+		}()
 	}
 }
 

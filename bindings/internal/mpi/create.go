@@ -61,6 +61,7 @@ func firstRanks(count int) []int {
 func (c *comm) dup(result *handle) {
 	*need(result) = commNull
 	h := c.subset(byAll, firstRanks(len(c.members)), c.grid)
+	comms.get(h).graph = c.graph
 	if f := c.copyAttributes(comms.get(h)); f != nil {
 		comms.get(h).dropAttributes()
 		comms.remove(h).release()

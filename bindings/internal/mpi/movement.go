@@ -49,9 +49,16 @@ type varying struct {
 }
 
 func (v varying) blocks(c *comm) (blocks []buffer, lengths []int) {
-	size := int32(len(c.members))
-	blocks, lengths = make([]buffer, size), make([]int, size)
-	offsets := array(v.offsets, size)
+	blocks, lengths = v.split(len(c.members)), make([]int, len(c.members))
+	for rank, block := range blocks {
+		lengths[rank] = block.bytes
+	}
+	return blocks, lengths
+}
+
+func (v varying) split(parts int) []buffer {
+	size := int32(parts)
+	blocks, offsets := make([]buffer, size), array(v.offsets, size)
 	for rank, count := range array(v.counts, size) {
 		switch offset := int(offsets[rank]); {
 		case !v.typeEach:
@@ -60,9 +67,8 @@ func (v varying) blocks(c *comm) (blocks []buffer, lengths []int) {
 			blocks[rank] = bufferOf(v.at, count, array(v.types, size)[rank])
 			blocks[rank].at = blocks[rank].at.Add(offset)
 		}
-		lengths[rank] = blocks[rank].bytes
 	}
-	return blocks, lengths
+	return blocks
 }
 
 func (c *comm) isRoot(root int32) bool { return c.checkRank(errRoot, root) == c.group.Rank() }

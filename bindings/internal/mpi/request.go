@@ -138,7 +138,7 @@ func (r *request) complete(got sennit.Info, err error) {
 
 func (r *request) explain(err error) {
 	r.outcome.bytes = 0
-	if cancelled := errors.Is(err, sennit.ErrCanceled); cancelled && r.cancelled.Load() {
+	if cancelled := errors.Is(err, sennit.ErrCanceled); r.cancelled.Load() && (cancelled || errors.Is(err, sennit.ErrPeerClosed)) {
 		r.outcome = emptyOutcome
 		r.outcome.cancelled = true
 	} else if cancelled && r.loss != nil {

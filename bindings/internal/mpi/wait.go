@@ -181,9 +181,9 @@ func sennit_MPI_Request_free(h *handle) (ticket int32) {
 		r.free()
 		return
 	}
-	go func() {
+	r.comm.world.freed.Go(func() {
 		r.wait()
 		r.free()
-	}()
+	})
 	return
 }

@@ -24,6 +24,7 @@ type world struct {
 	finalized   atomic.Bool
 	watch       *watch
 	attached    attached
+	freed       sync.WaitGroup // receives that are under way, and whose requests the program has freed
 }
 
 var (
@@ -89,6 +90,7 @@ func sennit_MPI_Finalize() (ticket int32) {
 		err = w.all.group.Barrier(losses.unchanged)
 	}
 	left := w.all.group.Leave(forever)
+	w.freed.Wait() // each has ended with the node, but may still be unpacking
 	must(err)
 	must(left)
 	return

@@ -21,6 +21,11 @@ void death(void) {
     if (WAY("any")) code = MPI_Recv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 1, WORLD, &status);
     if (WAY("probe")) code = MPI_Probe(MPI_ANY_SOURCE, 1, WORLD, &status);
     if (WAY("allreduce")) code = MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, WORLD);
+    if (WAY("neighbour")) {
+        MPI_Comm star;
+        MPI_Dist_graph_create_adjacent(WORLD, 1, &dead, MPI_UNWEIGHTED, 0, NULL, MPI_UNWEIGHTED, MPI_INFO_NULL, 0, &star);
+        code = MPI_Neighbor_allgather(&rank, 1, MPI_INT, &value, 1, MPI_INT, star);
+    }
     if (WAY("waitany") || WAY("test")) MPI_Irecv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 1, WORLD, &requests[1]);
     if (WAY("ibarrier")) MPI_Ibarrier(WORLD, &requests[1]);
     if (WAY("waitany") || WAY("ibarrier")) code = MPI_Waitany(2, requests, &flag, &status);

@@ -115,6 +115,12 @@ static void collectives(void) {
     FAILS(MPI_ERR_OP, MPI_Allreduce(data, other, 1, MPI_INT, MPI_MAXLOC, WORLD));
     FAILS(MPI_ERR_OP, MPI_Allreduce(data, other, 1, MPI_INT, MPI_REPLACE, WORLD));
     MPI_Comm comm;
+    FAILS(MPI_ERR_TOPOLOGY, MPI_Neighbor_alltoall(data, 1, MPI_INT, other, 1, MPI_INT, WORLD));
+    FAILS(MPI_ERR_RANK, MPI_Dist_graph_create_adjacent(WORLD, 1, &size, &size, 0, NULL, NULL, MPI_INFO_NULL, 0, &comm));
+    FAILS(MPI_ERR_ARG, MPI_Dist_graph_create_adjacent(WORLD, 1, &rank, MPI_WEIGHTS_EMPTY, 0, NULL, NULL, MPI_INFO_NULL, 0, &comm));
+    MPI_Cart_create(WORLD, 1, &size, &(int){1}, 0, &comm);
+    FAILS(MPI_ERR_BUFFER, MPI_Neighbor_alltoall(MPI_IN_PLACE, 1, MPI_INT, other, 1, MPI_INT, comm));
+    FAILS(MPI_ERR_TRUNCATE, MPI_Neighbor_allgather(data, 2, MPI_INT, other, 1, MPI_INT, comm));
     MPI_Comm_dup(WORLD, &comm);
     FAILS(MPI_ERR_NOT_SAME, MPI_Allreduce(data, other, 1 + rank % 2, MPI_INT, MPI_SUM, comm));
     CHECK(MPI_Allreduce(&(int){1}, other, 1, MPI_INT, MPI_SUM, WORLD) == MPI_SUCCESS && other[0] == size);

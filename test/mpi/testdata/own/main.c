@@ -8,12 +8,13 @@
 int rank, size;
 const char *argument;
 void invalid(void), death(void), aborting(void), fatal(void), threads(void), signals(void), crash(void), parting(void), background(void),
-    hosts(void);
+    hosts(void), freed(void), ahead(void), junk(void), unwanted(void), tools(void);
 
 int main(int argc, char **argv) {
     const struct { const char *name; void (*run)(void); } roles[] = {
         {"invalid", invalid}, {"death", death}, {"abort", aborting}, {"fatal", fatal}, {"threads", threads}, {"signals", signals},
-        {"crash", crash}, {"parting", parting}, {"background", background}, {"hosts", hosts},
+        {"crash", crash}, {"parting", parting}, {"background", background}, {"hosts", hosts}, {"freed", freed},
+        {"ahead", ahead}, {"junk", junk}, {"unwanted", unwanted}, {"tools", tools},
     };
     CHECK(argc > 1);
     argument = argv[argc - 1];

@@ -7,12 +7,13 @@
 
 int rank, size;
 void fanout(void), halo(void), mix(void), messages(void), datatypes(void), collectives(void), operations(void),
-    communicators(void), environment(void);
+    communicators(void), neighbours(void), environment(void);
 
 int main(int argc, char **argv) {
     const struct { const char *name; void (*run)(void); } parts[] = {
         {"fanout", fanout}, {"halo", halo}, {"mix", mix}, {"messages", messages}, {"datatypes", datatypes},
-        {"collectives", collectives}, {"operations", operations}, {"communicators", communicators}, {"environment", environment},
+        {"collectives", collectives}, {"operations", operations}, {"communicators", communicators},
+        {"neighbours", neighbours}, {"environment", environment},
     };
     int started, ended;
     MPI_Initialized(&started);
