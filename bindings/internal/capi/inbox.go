@@ -34,6 +34,7 @@ type waiter struct {
 type weighed[T any] struct {
 	item   T
 	weight int
+	token  uint64 // of the take that gave it up, or 0
 }
 
 // Reading ahead stops at this weight.
@@ -75,18 +76,22 @@ func (b *inbox[T]) put(item T, weight int) {
 		b.waiters = slices.Delete(b.waiters, 0, 1)
 		return
 	}
-	b.items, b.weight = append(b.items, weighed[T]{item, weight}), b.weight+weight
+	b.items, b.weight = append(b.items, weighed[T]{item: item, weight: weight}), b.weight+weight
 	for b.wake(); b.weight >= fullInbox; {
 		b.room.Wait()
 	}
 }
 
-// putBack makes a light item the next.
-func (b *inbox[T]) putBack(item T) {
+// putBack puts a light item before all but those that earlier takes gave up.
+func (b *inbox[T]) putBack(item T, token uint64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if !b.isShut {
-		b.items = slices.Insert(b.items, 0, weighed[T]{item: item})
+		at := 0
+		for at < len(b.items) && b.items[at].token != 0 && b.items[at].token < token {
+			at++
+		}
+		b.items = slices.Insert(b.items, at, weighed[T]{item: item, token: token})
 		b.wake()
 	}
 }

@@ -121,12 +121,12 @@ func (ch *channel) closeWrite(c *call) reply {
 	return ch.queue(c, func(context.Context, error) error { return ch.stream.CloseWrite() })
 }
 
-// unread takes back a light message whose read was cancelled.
+// unread takes back a light message whose read was cancelled, after that read's token.
 func (ch *channel) unread(c *call) reply {
 	for i, part := range c.buffers {
 		c.buffers[i] = bytes.Clone(part)
 	}
-	ch.putBack(c.buffers)
+	ch.putBack(c.buffers, c.args[0])
 	return reply{}
 }
 

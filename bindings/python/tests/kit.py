@@ -1,6 +1,7 @@
 import asyncio
 import contextlib
 import os
+import select
 import shutil
 import signal
 import subprocess
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import sennit
+from sennit import _loop
 
 PATIENCE = 120
 PROGRAMS = Path(__file__).with_name("programs")
@@ -36,6 +38,14 @@ async def cancel(task):
     task.cancel()
     with pytest.raises(asyncio.CancelledError):
         await task
+
+
+def completed_unseen(count):
+    """Waits for that many operations to complete, and lets none of their tasks know."""
+    port = _loop._reader().port
+    while count > 0:
+        select.select([port.descriptor], [], [])
+        count -= len(port.collect())
 
 
 async def until(condition):

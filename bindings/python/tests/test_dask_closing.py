@@ -15,7 +15,7 @@ DASKS_OWN = [
     r"distributed\.worker - ERROR - Failed to communicate with scheduler during heartbeat.*",
     r"distributed\.scheduler - WARNING - Removing worker [^\n]* caused the cluster to lose[^\n]*\n",
     r"distributed\.scheduler - WARNING - Received heartbeat from unregistered worker[^\n]*\n",
-    r"distributed\.worker - ERROR - Scheduler was unaware of this worker[^\n]*\n",
+    r"distributed\.worker - WARNING - Scheduler was unaware of this worker[^\n]*\n",
     r"distributed\.[\w.]+ - INFO - [^\n]*\n",
 ]
 

@@ -7,10 +7,11 @@ import pickle
 import select
 import threading
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from kit import LOOPBACK, cancel, pair, started, until
+from kit import LOOPBACK, cancel, completed_unseen, pair, started, until
 
 import sennit
 from sennit import _loop
@@ -168,6 +169,20 @@ async def test_a_receive_cancelled_after_it_completed_loses_nothing(waiting):
         assert got == b"one"
         await far.recv(1, got)
         assert got == b"two"
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+async def test_receives_that_are_cancelled_together_keep_the_order(order):
+    async with pair() as (near, far):
+        receives = [await started(far.recv(1, bytearray(3))) for _ in range(3)]
+        with ThreadPoolExecutor(1) as elsewhere:
+            for size in 1, 2, 3:
+                elsewhere.submit(asyncio.run, near.send(1, bytes(size))).result()
+        completed_unseen(3)
+        for receive in order(receives):
+            receive.cancel()
+        await asyncio.wait(receives)
+        assert [(await far.recv(1, bytearray(3))).size for _ in receives] == [1, 2, 3]
 
 
 async def test_many_waits_take_no_threads_or_descriptors():

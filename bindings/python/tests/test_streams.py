@@ -6,7 +6,7 @@ import select
 import numpy as np
 import psutil
 import pytest
-from kit import cancel, pair, started, until
+from kit import cancel, completed_unseen, pair, started, until
 
 import sennit
 from sennit import _loop
@@ -98,6 +98,20 @@ async def test_a_read_cancelled_as_its_message_comes_loses_nothing(size):
         select.select([_loop._reader().port.descriptor], [], [])
         await cancel(reading)
         assert [await far.read(), await far.read()] == [[b"x" * size, b""], [b"next"]]
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+async def test_reads_that_are_cancelled_together_keep_the_order(order):
+    async with streams() as (near, far):
+        readings = [await started(far.read()) for _ in range(3)]
+        near.write_nowait(b"1")
+        near.write_nowait(b"2")
+        near.write_nowait(b"3")
+        completed_unseen(3)
+        for reading in order(readings):
+            reading.cancel()
+        await asyncio.wait(readings)
+        assert [await far.read() for _ in readings] == [[b"1"], [b"2"], [b"3"]]
 
 
 async def test_a_cancelled_write_leaves_the_stream_usable():

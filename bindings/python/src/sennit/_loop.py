@@ -81,7 +81,7 @@ async def call(
     return await finish(start(name, target, args, buffers, timeout))
 
 
-async def take(inbox: Handle, put_back: Callable[[Reply], object] | None = None) -> Reply:
+async def take(inbox: Handle, put_back: Callable[[int, Reply], object] | None = None) -> Reply:
     """Gives an inbox's next item. Cancellation loses none: only a stream's can be on its way, and that is put back."""
     while True:
         operation = start(b"take", inbox)
@@ -89,7 +89,7 @@ async def take(inbox: Handle, put_back: Callable[[Reply], object] | None = None)
             reply = await finish(operation)
         except asyncio.CancelledError:
             if put_back and operation.reply and operation.reply.words:
-                put_back(operation.reply)
+                put_back(operation.token, operation.reply)
             raise
         if reply.words:
             return reply

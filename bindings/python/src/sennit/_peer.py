@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import bisect
 import ctypes
 import enum
 import threading
@@ -150,6 +151,7 @@ class _Leftover(NamedTuple):
     words: Sequence[int]
     tag: int
     data: bytes
+    token: int  # of its receive; they matched in this order, whatever the order of their cancellations
 
 
 class Receiver:
@@ -180,7 +182,7 @@ class Receiver:
                 continue
             except asyncio.CancelledError:
                 if operation.reply is not None and not operation.reply.failed:
-                    self._keep(peer, operation.reply, memory)
+                    self._keep(peer, operation.token, operation.reply, memory)
                 raise
             finally:
                 del self._posted[operation]
@@ -200,11 +202,11 @@ class Receiver:
             return Info(Peer(node, leftover.handle, leftover.words), leftover.tag, size)
         return None
 
-    def _keep(self, peer: Peer | None, reply: Reply, memory: memoryview) -> None:
+    def _keep(self, peer: Peer | None, token: int, reply: Reply, memory: memoryview) -> None:
         data = memory.tobytes("A")[: reply.words[4]]
-        leftover = _Leftover(peer._handle if peer else reply.handles[0], reply.words, reply.words[3], data)
+        leftover = _Leftover(peer._handle if peer else reply.handles[0], reply.words, reply.words[3], data, token)
         with self._lock:
-            self._leftovers.append(leftover)
+            bisect.insort(self._leftovers, leftover, key=lambda each: each.token)
             for operation, match in list(self._posted.items()):
                 if match.takes(leftover):
                     operation.cancel(wait=True)  # so that it looks here

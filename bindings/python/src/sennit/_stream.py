@@ -55,8 +55,8 @@ class Stream:
         reply = await take(self._handle, self._unread)
         return adopt(reply.words, reply.data)
 
-    def _unread(self, reply: Reply) -> None:
-        ask(b"stream.unread", self._handle, (), adopt(reply.words, reply.data))
+    def _unread(self, token: int, reply: Reply) -> None:
+        ask(b"stream.unread", self._handle, (token,), adopt(reply.words, reply.data))
 
     async def close_write(self) -> None:
         """Ends this side's writing, after the writes that have started."""
