@@ -11,11 +11,12 @@ import (
 // An inbox holds what a goroutine has read ahead for Python: messages, streams, peers or events.
 //
 // Python takes an item at once, or is told later, by an empty reply, to try again. So no item is ever on its way
-// through a port, where the cancellation of its task would lose it. The exception is a light one,
-// which is a small message: that goes straight to a waiter, and Python can put a copy back.
+// through a port, where the cancellation of its task would lose it. The exception is a direct
+// inbox, which is a stream's: a message goes straight to a waiter, and Python can put a copy back.
 type inbox[T any] struct {
 	give    func(T) reply
 	discard func(T)
+	direct  bool
 
 	mu      sync.Mutex
 	room    sync.Cond
@@ -39,9 +40,6 @@ type weighed[T any] struct {
 
 // Reading ahead stops at this weight.
 const fullInbox = 256 << 10
-
-// An item below this weight is light.
-const lightItem = ownBlockBytes
 
 type taker interface{ take(*call) reply }
 
@@ -71,7 +69,7 @@ func (b *inbox[T]) put(item T, weight int) {
 		return
 	}
 	defer b.mu.Unlock()
-	if weight < lightItem && len(b.waiters) > 0 {
+	if b.direct && len(b.waiters) > 0 {
 		b.waiters[0].finish(b.give(item))
 		b.waiters = slices.Delete(b.waiters, 0, 1)
 		return
@@ -82,18 +80,20 @@ func (b *inbox[T]) put(item T, weight int) {
 	}
 }
 
-// putBack puts a light item before all but those that earlier takes gave up.
+// putBack puts an item before all but those that earlier takes gave up.
 func (b *inbox[T]) putBack(item T, token uint64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if !b.isShut {
-		at := 0
-		for at < len(b.items) && b.items[at].token != 0 && b.items[at].token < token {
-			at++
-		}
-		b.items = slices.Insert(b.items, at, weighed[T]{item: item, token: token})
-		b.wake()
+	if b.isShut {
+		b.discard(item)
+		return
 	}
+	at := 0
+	for at < len(b.items) && b.items[at].token != 0 && b.items[at].token < token {
+		at++
+	}
+	b.items = slices.Insert(b.items, at, weighed[T]{item: item, token: token})
+	b.wake()
 }
 
 func (b *inbox[T]) wake() {

@@ -15,7 +15,7 @@ int sennit_py_forked(void) { return getpid() != loader; }
 void sennit_py_free_replies(void *replies) { free(replies); }
 
 // Raise it with any change that the Python side must match.
-int sennit_py_version(void) { return 1; }
+int sennit_py_version(void) { return 2; }
 
 // Unlike cgo's malloc, this can fail. Huge pages spare a large block most of its page faults.
 static void *allocate(size_t n) {

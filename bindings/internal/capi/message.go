@@ -2,7 +2,11 @@
 
 package capi
 
-import "github.com/sennit-go/sennit/stream"
+import (
+	"bytes"
+
+	"github.com/sennit-go/sennit/stream"
+)
 
 // A part of this size gets a block of its own, so that keeping it keeps no other.
 const ownBlockBytes = 4 << 10
@@ -40,6 +44,23 @@ func blockOf(part []byte) (block []byte) {
 		copy(block, part)
 	}
 	return block
+}
+
+// cloneMessage copies parts into memory of the kinds that a read gives.
+func cloneMessage(parts [][]byte) (clone [][]byte, err error) {
+	clone = make([][]byte, len(parts))
+	for i, part := range parts {
+		if len(part) < stream.LargePartBytes {
+			clone[i] = bytes.Clone(part)
+			continue
+		}
+		if clone[i], err = blocks.Allocate(len(part)); err != nil {
+			freeMessage(clone)
+			return nil, err
+		}
+		copy(clone[i], part)
+	}
+	return clone, nil
 }
 
 func freeMessage(parts [][]byte) {

@@ -6,19 +6,25 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
 // A port holds the replies for one event loop, or one blocking call. Its pipe holds a byte while
-// there are any.
+// there are any, though for idle ones only after idleReplyTime.
 type port struct {
 	mu      sync.Mutex
 	pipe    [2]int // Python's, which closes it after the release
 	closed  bool
+	rung    bool // the pipe holds its byte
+	due     bool // a timer is going to ring
 	replies []byte
 	running map[uint64]*operation // by token
 }
+
+// idleReplyTime bounds how long Python keeps the buffers of a posted write after it has finished.
+const idleReplyTime = 5 * time.Millisecond
 
 type operation struct {
 	cancel  func()
@@ -43,22 +49,41 @@ func (p *port) begin(token uint64, lasting bool, cancel func()) (finish func(rep
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if !p.closed && !exiting.Load() {
-			if len(p.replies) == 0 {
-				_, _ = unix.Write(p.pipe[1], []byte{0}) // cannot fail: the pipe is empty, and open
+			if p.replies = r.encode(p.replies, token); !r.idle {
+				p.ring()
+			} else if !p.due {
+				p.due = true
+				time.AfterFunc(idleReplyTime, p.ringLate)
 			}
-			p.replies = r.encode(p.replies, token)
 		}
 		delete(p.running, token)
 		close(o.done)
 	}
 }
 
+func (p *port) ring() {
+	if !p.rung {
+		p.rung = true
+		_, _ = unix.Write(p.pipe[1], []byte{0}) // cannot fail: the pipe is empty, and open
+	}
+}
+
+func (p *port) ringLate() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.due = false; len(p.replies) > 0 && !p.closed && !exiting.Load() {
+		p.ring()
+	}
+}
+
 func (p *port) take() (replies []byte) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if replies, p.replies = p.replies, nil; len(replies) > 0 {
+	if p.rung {
+		p.rung = false
 		_, _ = unix.Read(p.pipe[0], []byte{0})
 	}
+	replies, p.replies = p.replies, nil
 	return replies
 }
 

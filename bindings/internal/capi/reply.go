@@ -18,6 +18,7 @@ import (
 // A reply is the outcome of a call.
 type reply struct {
 	later   bool // it will come through the port
+	idle    bool // nobody waits for it, so it need not wake the port's reader at once
 	err     error
 	objects []any // for Python to hold
 	words   []uint64

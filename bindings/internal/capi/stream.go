@@ -3,7 +3,6 @@
 package capi
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -28,12 +27,14 @@ type channel struct {
 	turns   sync.Mutex
 	last    chan struct{} // closed when everything queued has had its turn
 	flushed chan struct{} // set by the first close: closed when what was queued before has had its turn
+	posts   *posts        // the last in the queue, if that is a run of posts which has not ended
 	lost    error         // the first failure of a write that nobody waited for
 }
 
 // giveStream gives the stream's handle, and then what givePeer does.
 func (n *node) giveStream(s *stream.Stream) reply {
 	ch := &channel{inbox: newInbox(giveMessage, freeMessage), node: n, stream: s, last: past}
+	ch.direct = true
 	if !n.enrol(ch) {
 		s.Abort()
 		return failed(errNodeClosed)
@@ -50,7 +51,7 @@ func (n *node) giveStream(s *stream.Stream) reply {
 // queue runs work after all that was queued before. If the call is cancelled sooner, work gets the error.
 func (ch *channel) queue(c *call, work func(ctx context.Context, cancelled error) error) reply {
 	before, ours := ch.last, make(chan struct{})
-	ch.last = ours
+	ch.last, ch.posts = ours, nil
 	return c.spawn(func(ctx context.Context) reply {
 		cancelled := await(ctx, before)
 		err := work(ctx, cancelled)
@@ -85,15 +86,49 @@ func (ch *channel) write(c *call) reply {
 			return failed(err)
 		}
 	}
+	if c.lasting {
+		ch.queuePost(c)
+		return later
+	}
 	return ch.queue(c, func(ctx context.Context, err error) error {
 		if err == nil {
 			err = ch.stream.Write(ctx, c.buffers...)
 		}
-		if err != nil && c.lasting {
-			ch.lose(err)
-		}
 		return err
 	})
+}
+
+// posts are posted writes that follow one another. They share a goroutine, as starting one wakes a thread.
+type posts struct{ waiting []waiter }
+
+func (ch *channel) queuePost(c *call) {
+	if ch.posts == nil {
+		before, ours := ch.last, make(chan struct{})
+		ch.last, ch.posts = ours, new(posts)
+		go ch.writePosts(ch.posts, before, ours)
+	}
+	ch.posts.waiting = append(ch.posts.waiting, waiter{c, c.begin(func() {})})
+}
+
+func (ch *channel) writePosts(run *posts, before <-chan struct{}, ours chan<- struct{}) {
+	<-before
+	ch.turns.Lock()
+	defer ch.turns.Unlock()
+	for len(run.waiting) > 0 {
+		next := run.waiting[0]
+		run.waiting[0], run.waiting = waiter{}, run.waiting[1:]
+		ch.turns.Unlock()
+		err := ch.stream.Write(context.Background(), next.call.buffers...)
+		if err != nil {
+			ch.lose(err)
+		}
+		next.finish(reply{idle: true})
+		ch.turns.Lock()
+	}
+	if ch.posts == run {
+		ch.posts = nil
+	}
+	close(ours)
 }
 
 // post is a write that nobody waits for.
@@ -121,12 +156,14 @@ func (ch *channel) closeWrite(c *call) reply {
 	return ch.queue(c, func(context.Context, error) error { return ch.stream.CloseWrite() })
 }
 
-// unread takes back a light message whose read was cancelled, after that read's token.
+// unread takes back a message whose read was cancelled, after that read's token.
 func (ch *channel) unread(c *call) reply {
-	for i, part := range c.buffers {
-		c.buffers[i] = bytes.Clone(part)
+	parts, err := cloneMessage(c.buffers)
+	if err != nil {
+		ch.shut(err) // no later message may be read across the gap
+		return reply{}
 	}
-	ch.putBack(c.buffers, c.args[0])
+	ch.putBack(parts, c.args[0])
 	return reply{}
 }
 

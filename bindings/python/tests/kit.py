@@ -40,12 +40,12 @@ async def cancel(task):
         await task
 
 
-def completed_unseen(count):
-    """Waits for that many operations to complete, and lets none of their tasks know."""
-    port = _loop._reader().port
-    while count > 0:
-        select.select([port.descriptor], [], [])
-        count -= len(port.collect())
+def complete_unseen():
+    """Waits for every operation that a task awaits, and lets no task know. Each must then be cancelled."""
+    reader = _loop._reader()
+    while reader.futures.keys() & reader.port.pending.keys():
+        select.select([reader.port.descriptor], [], [])
+        reader.port.collect()
 
 
 async def until(condition):

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from kit import LOOPBACK, cancel, completed_unseen, pair, started, until
+from kit import LOOPBACK, cancel, complete_unseen, pair, started, until
 
 import sennit
 from sennit import _loop
@@ -178,7 +178,7 @@ async def test_receives_that_are_cancelled_together_keep_the_order(order):
         with ThreadPoolExecutor(1) as elsewhere:
             for size in 1, 2, 3:
                 elsewhere.submit(asyncio.run, near.send(1, bytes(size))).result()
-        completed_unseen(3)
+        complete_unseen()
         for receive in order(receives):
             receive.cancel()
         await asyncio.wait(receives)

@@ -1,15 +1,14 @@
 import asyncio
 import contextlib
 import random
-import select
+import weakref
 
 import numpy as np
 import psutil
 import pytest
-from kit import cancel, completed_unseen, pair, started, until
+from kit import cancel, complete_unseen, pair, started, until
 
 import sennit
-from sennit import _loop
 
 LARGE = 1 << 22
 
@@ -31,6 +30,18 @@ async def test_messages_keep_their_shape(transport):
             for part in filter(len, got):
                 assert not part.readonly and np.frombuffer(part, "u1").ctypes.data % 16 == 0
             assert len({id(part.obj) for part in got if len(part) >= 4096}) == sum(size >= 4096 for size in shape)
+
+
+async def test_posts_and_writes_keep_the_order_of_their_calls():
+    async with streams() as (near, far):
+        sent, writes = [bytes([i]) * (LARGE if i % 4 == 0 else i) for i in range(20)], []
+        for i, message in enumerate(sent):
+            if i % 3 == 2:
+                writes.append(await started(near.write(message)))
+            else:
+                near.write_nowait(message)
+        assert [(await far.read())[0] for _ in sent] == sent
+        await asyncio.gather(*writes)
 
 
 async def test_queued_writes_keep_their_order_and_outlast_a_close(transport):
@@ -95,7 +106,7 @@ async def test_a_read_cancelled_as_its_message_comes_loses_nothing(size):
         reading = await started(far.read())
         near.write_nowait(b"x" * size, b"")
         near.write_nowait(b"next")
-        select.select([_loop._reader().port.descriptor], [], [])
+        complete_unseen()
         await cancel(reading)
         assert [await far.read(), await far.read()] == [[b"x" * size, b""], [b"next"]]
 
@@ -107,7 +118,7 @@ async def test_reads_that_are_cancelled_together_keep_the_order(order):
         near.write_nowait(b"1")
         near.write_nowait(b"2")
         near.write_nowait(b"3")
-        completed_unseen(3)
+        complete_unseen()
         for reading in order(readings):
             reading.cancel()
         await asyncio.wait(readings)
@@ -155,6 +166,15 @@ async def test_a_closed_listener_leaves_its_streams_open():
         await opened.write(b"still")
         del opened
         assert [message async for message in accepted] == [[b"still"]]
+
+
+async def test_a_posted_buffer_is_let_go_with_no_further_call():
+    async with streams() as (near, _):
+        sent = np.ones(LARGE, "u1")
+        held = weakref.ref(sent)
+        near.write_nowait(sent)
+        del sent
+        await until(lambda: held() is None)
 
 
 async def test_memory_is_given_back():

@@ -2,12 +2,12 @@
 
 import asyncio
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from ._buffers import Memory
-from ._calls import Handle, Reply
+from ._calls import Handle, Reply, ask
 from ._library import library
-from ._ports import Operation, Port
+from ._ports import Operation, Port, Read
 
 
 class _Reader:
@@ -81,15 +81,22 @@ async def call(
     return await finish(start(name, target, args, buffers, timeout))
 
 
-async def take(inbox: Handle, put_back: Callable[[int, Reply], object] | None = None) -> Reply:
-    """Gives an inbox's next item. Cancellation loses none: only a stream's can be on its way, and that is put back."""
+async def take(inbox: Handle) -> Reply:
+    """Gives an inbox's next item. Cancellation loses none, as a wait ends only with word to try again."""
+    while not (reply := await call(b"take", inbox)).words:
+        pass
+    return reply
+
+
+async def read(stream: Handle) -> list[memoryview]:
+    """Gives a stream's next message. If the task is cancelled as that comes, it is put back."""
     while True:
-        operation = start(b"take", inbox)
+        operation = Read(_reader().port, ())
+        operation.start(b"take", stream)
         try:
-            reply = await finish(operation)
+            if (await finish(operation)).words:
+                return operation.parts
         except asyncio.CancelledError:
-            if put_back and operation.reply and operation.reply.words:
-                put_back(operation.token, operation.reply)
+            if operation.reply and operation.reply.words:
+                ask(b"stream.unread", stream, (operation.token,), operation.parts)
             raise
-        if reply.words:
-            return reply

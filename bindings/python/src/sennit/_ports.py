@@ -9,7 +9,7 @@ import threading
 from collections.abc import Sequence
 
 from . import _library
-from ._buffers import Memory, address
+from ._buffers import Memory, address, adopt
 from ._calls import COMES_LATER, Handle, Reply, ask, decode, fetch, outcome, request
 from ._errors import ClosedError
 from ._library import library
@@ -41,7 +41,10 @@ class Operation:
         result = lib.call(encoded)
         if result != COMES_LATER:
             del port.pending[self.token]
-            self.reply, self.buffers = outcome(result), ()
+            self.settle(outcome(result))
+
+    def settle(self, reply: Reply) -> None:
+        self.reply, self.buffers = reply, ()
 
     def cancel(self, *, wait: bool) -> None:
         """Ends the operation, unless it is one that outlasts its caller. Any thread may call it.
@@ -52,6 +55,15 @@ class Operation:
         if lib is not None and not lib.forked and lib.exiting_thread is None:
             encoded = request(b"cancel", None, (self.port.number, self.token, wait))
             outcome(lib.wait(encoded) if wait else lib.call(encoded))
+
+
+class Read(Operation):
+    """A take from a stream. It adopts its message at once, so that is freed even if no task is left to read it."""
+
+    __slots__ = ("parts",)
+
+    def settle(self, reply: Reply) -> None:
+        self.reply, self.parts = reply, adopt(reply.words, reply.data)
 
 
 class Port:
@@ -75,7 +87,7 @@ class Port:
         result = library().take(self.number, self._scratch_at, _SCRATCH_BYTES)
         for token, reply in decode(self._scratch[:result] if result <= _SCRATCH_BYTES else fetch(result)):
             operation = self.pending.pop(token)
-            operation.reply, operation.buffers = reply, ()
+            operation.settle(reply)
             finished.append(operation)
         return finished
 

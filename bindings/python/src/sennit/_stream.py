@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
 
-from ._buffers import Buffer, adopt, sendable
+from ._buffers import Buffer, sendable
 from ._calls import Handle, Reply, ask
 from ._errors import ClosedError, EndOfStreamError
-from ._loop import call, start, take
+from ._loop import call, read, start, take
 
 if TYPE_CHECKING:
     from ._peer import Peer
@@ -52,11 +52,7 @@ class Stream:
 
         After the last it raises EndOfStreamError, or the peer's error. Cancelling it loses nothing.
         """
-        reply = await take(self._handle, self._unread)
-        return adopt(reply.words, reply.data)
-
-    def _unread(self, token: int, reply: Reply) -> None:
-        ask(b"stream.unread", self._handle, (token,), adopt(reply.words, reply.data))
+        return await read(self._handle)
 
     async def close_write(self) -> None:
         """Ends this side's writing, after the writes that have started."""
