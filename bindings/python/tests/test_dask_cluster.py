@@ -98,8 +98,11 @@ def test_the_commands(tmp_path):
         with Client(scheduler_file=str(file), set_as_default=False) as client:
             assert client.submit(len, bytes(1000)).result() == 1000
             addresses = [json.loads(file.read_text())["address"], *client.nthreads()]
+            # A nanny starts after its worker does, and fails if the scheduler leaves meanwhile.
+            while "running" not in client.run(lambda dask_worker: dask_worker.status.name, nanny=True).values():
+                time.sleep(0.01)
         assert [address.partition(":")[0] for address in addresses] == ["sennit"] * 2
         scheduler.send_signal(signal.SIGTERM)
         for process in scheduler, worker:
-            assert "PeerLostError" not in process.communicate(timeout=PATIENCE)[1]
-            assert process.returncode == 0
+            log = process.communicate(timeout=PATIENCE)[1]
+            assert process.returncode == 0 and "PeerLostError" not in log, log

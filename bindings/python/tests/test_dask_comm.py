@@ -3,11 +3,13 @@ import contextlib
 import errno
 import signal
 import socket
+import time
 import weakref
 
 import dask
 import numpy as np
 import pytest
+from distributed.batched import BatchedSend
 from distributed.comm import CommClosedError, connect, get_address_host_port, listen
 from distributed.comm.core import FatalCommClosedError
 from distributed.protocol import to_serialize
@@ -86,6 +88,20 @@ async def test_what_was_written_stays_readable(transport, ending):
         for call in far.read, near.read, lambda: far.write(1), lambda: near.write(1):
             with pytest.raises(CommClosedError):
                 await call()
+
+
+async def test_a_comm_does_not_close_between_dask_s_check_and_its_send():
+    async with comms() as (near, far, _):
+        batched = BatchedSend(interval="1ms")
+        batched.start(near)
+        assert not near.closed()
+        far.abort()
+        while not near.stream.closed:
+            time.sleep(0.001)
+        batched.send("raises if the comm says that it is closed")
+        await asyncio.sleep(0)
+        assert near.closed()
+        await batched.close()
 
 
 async def test_a_cancelled_read_closes_the_comm():

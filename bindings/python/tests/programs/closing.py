@@ -4,6 +4,7 @@ closing.py SCHEME DIRECTORY leaves what each run wrote to stderr in a file of it
 """
 
 import asyncio
+import gc
 import itertools
 import logging
 import os
@@ -11,6 +12,8 @@ import sys
 from multiprocessing import Pipe
 from pathlib import Path
 
+import numpy  # noqa: F401 - each child would import these for itself
+import pandas  # noqa: F401
 from distributed import Client, Scheduler, Worker
 
 scheme, directory = sys.argv[1:]
@@ -45,6 +48,7 @@ def start(role, log, address=None):
     sys.exit()
 
 
+gc.freeze()  # or each child would copy and search all that was imported, which is most of its work
 for order in itertools.permutations(["client", "workers", "scheduler"]):
     log = Path(directory, f"{'-'.join(order)}-{os.getpid()}")
     parts = {"scheduler": [start("scheduler", log)]}

@@ -32,6 +32,7 @@ class SennitComm(Comm):
         self._shard_bytes = parse_bytes(dask.config.get("distributed.comm.shard"))
         self._frames: list[memoryview] = []
         self._closed = False
+        self._open_this_turn = False
 
     @property
     def local_address(self) -> str:
@@ -104,4 +105,16 @@ class SennitComm(Comm):
             self.stream.close_nowait(_ABORT_SECONDS)
 
     def closed(self) -> bool:
-        return self._closed or self.stream.closed
+        """The other side's close shows only between the loop's callbacks, as on tcp://.
+
+        Dask asks, and then calls something that asks again and raises. A worker or a scheduler that
+        got two answers there would never finish closing.
+        """
+        if self._closed or self._open_this_turn:
+            return self._closed
+        if self.stream.closed:
+            return True
+        with contextlib.suppress(RuntimeError):  # this thread has no loop
+            asyncio.get_running_loop().call_soon(setattr, self, "_open_this_turn", False)
+            self._open_this_turn = True
+        return False
