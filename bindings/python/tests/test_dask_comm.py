@@ -104,6 +104,18 @@ async def test_a_comm_does_not_close_between_dask_s_check_and_its_send():
         await batched.close()
 
 
+async def test_a_read_that_waits_is_the_first_to_know_of_a_close():
+    async with comms() as (near, far, _):
+        reading = await started(near.read())
+        far.abort()
+        while not near.stream.closed:
+            time.sleep(0.001)
+        assert not near.closed()
+        with pytest.raises(CommClosedError):
+            await reading
+        assert near.closed()
+
+
 async def test_a_cancelled_read_closes_the_comm():
     async with comms() as (near, far, _):
         await cancel(await started(near.read()))

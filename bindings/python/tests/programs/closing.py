@@ -33,7 +33,8 @@ async def play(role, address, parent):
         async with Client(address, asynchronous=True) as client:
             first, second = (await client.scheduler.identity())["workers"]
             data = client.submit(bytes, 1 << 20, workers=[first])
-            parent.send(await client.submit(len, data, workers=[second]))
+            length = client.submit(len, data, workers=[second])  # kept, or its release would cross the close
+            parent.send(await length)
             await asyncio.to_thread(parent.recv)
 
 

@@ -33,6 +33,7 @@ class SennitComm(Comm):
         self._frames: list[memoryview] = []
         self._closed = False
         self._open_this_turn = False
+        self._reads = 0  # that wait
 
     @property
     def local_address(self) -> str:
@@ -47,6 +48,7 @@ class SennitComm(Comm):
         return self.stream.peer.stats()._asdict()
 
     async def read(self, deserializers: Any = None) -> Any:
+        self._reads += 1
         try:
             while len(parts := await self.stream.read()) == MAX_PARTS:
                 self._frames += parts
@@ -56,6 +58,8 @@ class SennitComm(Comm):
         except (asyncio.CancelledError, MemoryError):
             self.abort()  # as tcp:// does: the reply that was awaited must not reach the comm's next user
             raise
+        finally:
+            self._reads -= 1
         frames, self._frames = self._frames + parts, []
         try:
             return await from_frames(frames, self.deserialize, deserializers, self.allow_offload)
@@ -108,9 +112,10 @@ class SennitComm(Comm):
         """The other side's close shows only between the loop's callbacks, as on tcp://.
 
         Dask asks, and then calls something that asks again and raises. A worker or a scheduler that
-        got two answers there would never finish closing.
+        got two answers there would never finish closing. A read that waits is the first to know,
+        so that a client stops sending before its sends raise.
         """
-        if self._closed or self._open_this_turn:
+        if self._closed or self._open_this_turn or self._reads:
             return self._closed
         if self.stream.closed:
             return True
