@@ -52,7 +52,7 @@ func TestCloseFreesEverything(t *testing.T) {
 		silent := visit(t, "tcp", p.b.HostPort())
 		cb.Abort()
 		p.ab.StartSend(1, payload(1, large))
-		as[*sennit.UndeliveredError](t, p.a.Close(ended()))
+		_ = as[*sennit.UndeliveredError](t, p.a.Close(ended()))
 		must(t, errors.Join(p.b.Close(p.ctx), c.Close(p.ctx), silent.Close()))
 		if after := descriptors(t, "self"); !maps.Equal(after, before) {
 			t.Errorf("descriptors: %v, and before %v", after, before)
