@@ -62,6 +62,21 @@ func (a *attached) retire(s bufferedSend, err error) {
 	}
 }
 
+// awaitSends needs a.mu.
+func (a *attached) awaitSends() {
+	for _, s := range a.sends {
+		_, err := s.operation.Wait(forever)
+		a.retire(s, err)
+	}
+	a.sends = nil
+}
+
+func (a *attached) flush() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.awaitSends()
+}
+
 //export sennit_MPI_Buffer_attach
 func sennit_MPI_Buffer_attach(at pointer, size int32) (ticket int32) {
 	defer guard(&ticket, commNull)
@@ -85,12 +100,9 @@ func sennit_MPI_Buffer_detach(at *pointer, size *int32) (ticket int32) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	*need(at), *need(size) = a.at, int32(a.size)
-	for _, s := range a.sends {
-		_, err := s.operation.Wait(forever)
-		a.retire(s, err)
-	}
+	a.awaitSends()
 	f := a.failure
-	if a.present, a.at, a.size, a.sends, a.failure = false, 0, 0, nil, nil; f != nil {
+	if a.present, a.at, a.size, a.failure = false, 0, 0, nil; f != nil {
 		panic(f)
 	}
 	return

@@ -176,12 +176,15 @@ func sennit_MPI_Request_free(h *handle) (ticket int32) {
 	r := messageRequest(h)
 	requests.remove(*h)
 	*h = requestNull
-	// A send goes on by itself. A receive must keep its communicator open, and may have to unpack.
-	if r.state != underWay || r.test() || r.mode != receiving {
+	if r.state != underWay || r.test() {
 		r.free()
 		return
 	}
-	r.comm.world.freed.Go(func() {
+	freed := &r.comm.world.freedSends
+	if r.mode == receiving {
+		freed = &r.comm.world.freedReceives
+	}
+	freed.Go(func() {
 		r.wait()
 		r.free()
 	})

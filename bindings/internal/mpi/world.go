@@ -24,7 +24,8 @@ type world struct {
 	finalized   atomic.Bool
 	watch       *watch
 	attached    attached
-	freed       sync.WaitGroup // receives that are under way, and whose requests the program has freed
+
+	freedSends, freedReceives sync.WaitGroup // under way, though the program has freed their requests
 }
 
 var (
@@ -82,6 +83,9 @@ func sennit_MPI_Finalize() (ticket int32) {
 	w.self.dropAttributes()
 	w.all.dropAttributes()
 	w.all.queue.drain()
+	// Their receives may have been freed too, and after the barrier nothing would keep those ranks open.
+	w.freedSends.Wait()
+	w.attached.flush()
 	w.finalized.Store(true)
 	w.watch.leaving.Store(true)
 	losses := w.watch.losses.Load()
@@ -90,7 +94,7 @@ func sennit_MPI_Finalize() (ticket int32) {
 		err = w.all.group.Barrier(losses.unchanged)
 	}
 	left := w.all.group.Leave(forever)
-	w.freed.Wait() // each has ended with the node, but may still be unpacking
+	w.freedReceives.Wait() // each has ended with the node, but may still be unpacking
 	must(err)
 	must(left)
 	return
