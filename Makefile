@@ -4,7 +4,7 @@ FUZZTIME ?= 10s
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sennit-tools
 export TOOLS
 
-.PHONY: test test-race test-system test-grpc test-python test-long test-arm64 check fuzz bench mpi
+.PHONY: test test-race test-system test-grpc test-python test-long test-arm64 check-tools check fuzz bench mpi
 
 test:
 	go test ./...
@@ -32,6 +32,10 @@ test-long:
 
 test-arm64:
 	.ci/test-arm64
+
+check-tools:
+	.ci/install lint
+	.ci/install python
 
 check:
 	.ci/check
