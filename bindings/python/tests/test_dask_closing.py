@@ -18,11 +18,16 @@ DASKS_OWN = [
     r"distributed\.worker - WARNING - Scheduler was unaware of this worker[^\n]*\n",
     r"distributed\.[\w.]+ - INFO - [^\n]*\n",
 ]
+# Tornado's, with no log header: the loop has stopped just as the wait of Dask's BatchedSend timed out.
+BATCH_TIMER = """Future exception was never retrieved
+future: <Future finished exception=TimeoutError('Timeout')>
+TimeoutError: Timeout
+"""
 
 
 def records(directory):
     for log in directory.iterdir():
-        yield from filter(None, re.split(r"(?m)^\d{4}-\d\d-\d\d [\d:,]+ - ", log.read_text()))
+        yield from filter(None, re.split(r"(?m)^\d{4}-\d\d-\d\d [\d:,]+ - ", log.read_text().replace(BATCH_TIMER, "")))
 
 
 def test_every_order_of_closing_is_quiet(tmp_path):
