@@ -24,11 +24,12 @@ var (
 // A dial is one call of Dial.
 type dial struct {
 	attempts
-	mesh     *Mesh
-	addr     address.Address
-	once     bool
-	founding *founding
-	noShm    string
+	mesh      *Mesh
+	addr      address.Address
+	once      bool
+	founding  *founding
+	noShm     string
+	shmBreaks int
 }
 
 // Dial connects to the node at text. If once is set, it does not wait for somebody to listen there.

@@ -3,7 +3,10 @@ package mesh
 import (
 	"context"
 	"errors"
+	"io"
 	"net/netip"
+	"slices"
+	"syscall"
 	"time"
 
 	"github.com/sennit-go/sennit/internal/fault"
@@ -227,15 +230,29 @@ func (d *dial) foundShm(ctx context.Context, id wire.ID, serverName string) (*Pe
 
 const shmName = "shared memory"
 
-// withoutShm records why shared memory failed, and gives err back if TCP would fail the same way.
+// withoutShm records why shared memory failed. It gives nil if TCP is to be tried, which it is not
+// if that would fail the same way, or if the peer's lobby may only have had no room.
 func (d *dial) withoutShm(err error) error {
 	d.noShm = err.Error()
+	if turnedOut(err) {
+		if d.shmBreaks++; d.shmBreaks <= mostBreaks || !d.mesh.settings.TCP {
+			err = &brokenError{err}
+			d.note(shmName, err)
+			return err
+		}
+	}
 	d.note(shmName, err)
 	// A certificate may be good for a TCP address that we have yet to try.
 	if final(err) && (d.mesh.local.TLS == nil || !errors.Is(err, fault.ErrRejected)) {
 		return err
 	}
 	return nil
+}
+
+// turnedOut reports whether the other end of a Unix socket hung up, or had a full queue.
+func turnedOut(err error) bool {
+	causes := []error{io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET, syscall.EPIPE, syscall.EAGAIN}
+	return !final(err) && slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
 }
 
 // ringBytes gives the first peers large rings, for speed, and the later ones small, for memory.

@@ -73,6 +73,15 @@ func (l *lobby) evictSilent() bool {
 	return v != nil
 }
 
+// freeDescriptor turns out a silent visitor. Linux fails an accept for want of a descriptor even if
+// nobody waits, so the newest, which took the last one, has until the next beat to speak.
+func (l *lobby) freeDescriptor(newest *visitor) bool {
+	if v := l.silent.Front(); v != nil && v == newest && v.age == 0 {
+		return false
+	}
+	return l.evictSilent()
+}
+
 func (l *lobby) beat(step time.Duration) {
 	for _, list := range []*chain.List[visitor]{&l.silent, &l.greeted} {
 		for v := list.Front(); v != nil; {

@@ -2,10 +2,13 @@ package suite
 
 import (
 	"bytes"
+	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
+	"net"
 	"os"
 	"slices"
 	"strings"
@@ -18,6 +21,7 @@ import (
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/ring"
 	"github.com/sennit-go/sennit/internal/shm"
+	"github.com/sennit-go/sennit/internal/wire"
 )
 
 // descriptors maps each open descriptor of a process to what it is.
@@ -161,6 +165,36 @@ func TestStrangersOnTheUnixSocket(t *testing.T) {
 	exchange(t, cb, bc)
 }
 
+// A listener that is crowded, or short of descriptors, hangs up on visitors that have yet to speak.
+func TestADiallerThatIsTurnedOutTriesSharedMemoryAgain(t *testing.T) {
+	for _, transports := range []string{"shm", "shm,tcp"} {
+		t.Run(transports, func(t *testing.T) {
+			var id wire.ID
+			_, _ = rand.Read(id[:]) // it never fails
+			listener, err := shm.Listen(id)
+			must(t, err)
+			defer listener.Close()
+			elsewhere, err := net.Listen("tcp", loopback)
+			must(t, err)
+			defer elsewhere.Close()
+
+			ctx, cancel := context.WithCancel(deadline(t))
+			node := setup{Transport: transports}.node(t)
+			dialled := background(func() error {
+				defer listener.Close()
+				return errOf(node.Dial(ctx, fmt.Sprintf("%x@%v", id[:], elsewhere.Addr())))
+			})
+			for range 3 {
+				conn, err := listener.Accept()
+				must(t, err)
+				conn.Release()
+			}
+			cancel()
+			is(t, <-dialled, context.Canceled)
+		})
+	}
+}
+
 // A logged is an io.Writer that hands over the first lines that a node logs.
 type logged chan string
 
@@ -190,8 +224,16 @@ func giveBack(held []int) {
 	}
 }
 
+func limitDescriptors(to uint64) error {
+	return syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: to, Max: descriptorLimit})
+}
+
 func namesTheLimit(what string, err error) error {
-	if err == nil || !strings.Contains(err.Error(), fmt.Sprint("RLIMIT_NOFILE is ", descriptorLimit)) {
+	var limit syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
+		return err
+	}
+	if err == nil || !strings.Contains(err.Error(), fmt.Sprint("RLIMIT_NOFILE is ", limit.Cur)) {
 		return fmt.Errorf("%s: got %v, want an error that names the limit", what, err)
 	}
 	return nil
@@ -204,10 +246,10 @@ var runOutOfDescriptors = newRole("runOutOfDescriptors", func(c *child) error {
 	if err != nil {
 		return err
 	}
-	if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: descriptorLimit, Max: descriptorLimit}); err != nil {
+	// Using them up could leave one free, as an accept holds one while it finds that nobody waits.
+	if err := limitDescriptors(3); err != nil {
 		return err
 	}
-	held := useUpDescriptors()
 	if err := errors.Join(
 		namesTheLimit("New", errOf(sennit.New(config))),
 		namesTheLimit("Dial", errOf(node.Dial(c.ctx, c.Addr))),
@@ -225,8 +267,7 @@ var runOutOfDescriptors = newRole("runOutOfDescriptors", func(c *child) error {
 	if after := processorTime(); after-before > 100*time.Millisecond {
 		return fmt.Errorf("a busy loop: %v of processor time in 300 ms", after-before)
 	}
-	giveBack(held)
-	return errors.Join(errOf(node.Accept(c.ctx)), errOf(node.Dial(c.ctx, c.Addr)), node.Close(c.ctx), c.node.Close(c.ctx))
+	return errors.Join(limitDescriptors(descriptorLimit), errOf(node.Accept(c.ctx)), errOf(node.Dial(c.ctx, c.Addr)), node.Close(c.ctx), c.node.Close(c.ctx))
 })
 
 func TestRunningOutOfDescriptors(t *testing.T) {
@@ -243,7 +284,7 @@ var dialWithFewDescriptors = newRole("dialWithFewDescriptors", func(c *child) er
 	if err != nil {
 		return err
 	}
-	if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: descriptorLimit, Max: descriptorLimit}); err != nil {
+	if err := limitDescriptors(descriptorLimit); err != nil {
 		return err
 	}
 	for spare := range 10 {
