@@ -173,15 +173,15 @@ func TestADiallerThatIsTurnedOutTriesSharedMemoryAgain(t *testing.T) {
 			_, _ = rand.Read(id[:]) // it never fails
 			listener, err := shm.Listen(id)
 			must(t, err)
-			defer listener.Close()
+			defer func() { _ = listener.Close() }() // unless the dial has
 			elsewhere, err := net.Listen("tcp", loopback)
 			must(t, err)
-			defer elsewhere.Close()
+			defer func() { must(t, elsewhere.Close()) }()
 
 			ctx, cancel := context.WithCancel(deadline(t))
 			node := setup{Transport: transports}.node(t)
 			dialled := background(func() error {
-				defer listener.Close()
+				defer func() { _ = listener.Close() }() // so that Accept fails, if the dial ends too soon
 				return errOf(node.Dial(ctx, fmt.Sprintf("%x@%v", id[:], elsewhere.Addr())))
 			})
 			for range 3 {
