@@ -14,6 +14,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/simnet"
+	"github.com/sennit-go/sennit/internal/testkit"
 )
 
 // weather is the kind of faults that a seed has.
@@ -271,16 +272,11 @@ func (s *story) play() {
 
 func TestSeeds(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // so that a seed repeats
-	first, count := max(*firstSeed, 1), *seedCount
-	switch {
-	case count != 0:
-	case *firstSeed != 0:
-		count = 1
-	case raceDetector || testing.Short():
-		count = 60
-	default:
-		count = 300
+	usual := uint64(300)
+	if raceDetector || testing.Short() {
+		usual = 60
 	}
+	first, count := testkit.Seeds(*firstSeed, *seedCount, usual)
 	tally, failed := map[string]int{}, 0
 	for seed := first; seed < first+count && failed < 10; seed++ {
 		s := &story{seed: seed, dice: rand.New(rand.NewPCG(seed, math.MaxUint64)), tally: tally, ambushes: map[string]func(){}, answers: map[string]string{}}

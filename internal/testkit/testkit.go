@@ -4,6 +4,7 @@ package testkit
 import (
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 )
 
@@ -32,4 +33,22 @@ func NeedPrograms(t testing.TB, names ...string) {
 			Lacking(t, "needs %s: make test-system installs it", name)
 		}
 	}
+}
+
+// UnsetVariables keeps the user's SENNIT_ variables from the tests. Call it in TestMain.
+func UnsetVariables() {
+	for _, entry := range os.Environ() {
+		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "SENNIT_") {
+			_ = os.Unsetenv(name) // the name came from the environment, so it is valid
+		}
+	}
+}
+
+// Seeds gives the seeds that the flags -seed and -seeds ask for: with neither, the usual number from
+// 1, and with -seed alone, just that one.
+func Seeds(seed, seeds, usual uint64) (first, count uint64) {
+	if seed == 0 && seeds == 0 {
+		return 1, usual
+	}
+	return max(seed, 1), max(seeds, 1)
 }

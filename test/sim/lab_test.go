@@ -11,6 +11,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/simnet"
+	"github.com/sennit-go/sennit/internal/testkit"
 )
 
 // A lab is two nodes, for the directed tests. a has dialled b.
@@ -48,13 +49,10 @@ func inLab(t *testing.T, s setup, test func(*lab)) {
 	if s.seeds == 0 {
 		s.seeds = 20
 	}
-	first, count := max(*firstSeed, 1), s.seeds
 	if raceDetector || testing.Short() {
-		count = max(count/5, 1)
+		s.seeds = max(s.seeds/5, 1)
 	}
-	if *firstSeed != 0 || *seedCount != 0 {
-		count = max(*seedCount, 1)
-	}
+	first, count := testkit.Seeds(*firstSeed, *seedCount, s.seeds)
 	for seed := first; seed < first+count && !t.Failed(); seed++ {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			bubble(t, seed, func(t *testing.T) {

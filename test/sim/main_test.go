@@ -13,6 +13,8 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+
+	"github.com/sennit-go/sennit/internal/testkit"
 )
 
 var (
@@ -28,11 +30,7 @@ func TestMain(m *testing.M) {
 	runtime.GOMAXPROCS(1)
 	debug.SetGCPercent(-1)
 	debug.SetMemoryLimit(1 << 30)
-	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "SENNIT_") {
-			_ = os.Unsetenv(name) // the name came from the environment, so it is valid
-		}
-	}
+	testkit.UnsetVariables()
 	_ = os.Setenv("GODEBUG", "tracebacklabels=1,"+os.Getenv("GODEBUG")) // without it, a panic only lacks its seed
 	os.Exit(m.Run())
 }
@@ -64,16 +62,11 @@ func play(t *testing.T, seed uint64, trace func(string)) (w *world) {
 }
 
 func TestSeeds(t *testing.T) {
-	first, count := max(*firstSeed, 1), *seedCount
-	switch {
-	case count != 0:
-	case *firstSeed != 0:
-		count = 1
-	case raceDetector || testing.Short():
-		count = 200
-	default:
-		count = 2000
+	usual := uint64(2000)
+	if raceDetector || testing.Short() {
+		usual = 200
 	}
+	first, count := testkit.Seeds(*firstSeed, *seedCount, usual)
 	failed, total := 0, tally{}
 	for seed := first; seed < first+count && failed < mostFailures; seed++ {
 		w := play(t, seed, printer())

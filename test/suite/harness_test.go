@@ -19,6 +19,7 @@ import (
 	"github.com/sennit-go/sennit/internal/inject"
 	"github.com/sennit-go/sennit/internal/mesh"
 	"github.com/sennit-go/sennit/internal/shm"
+	"github.com/sennit-go/sennit/internal/testkit"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -36,11 +37,7 @@ func TestMain(m *testing.M) {
 	if job := os.Getenv(childVariable); job != "" {
 		runChild(job)
 	}
-	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "SENNIT_") {
-			_ = os.Unsetenv(name)
-		}
-	}
+	testkit.UnsetVariables()
 	goleak.VerifyTestMain(m)
 }
 
