@@ -72,12 +72,12 @@ func (r *record) String() string {
 	return r.text.String()
 }
 
-func (r *record) await(t testing.TB, phrase string, count int) {
+func (r *record) await(t *testing.T, phrase string, count int) {
 	t.Helper()
 	eventually(t, func() bool { return strings.Count(r.String(), phrase) >= count }, "%d of %q in:\n%v", count, phrase, r)
 }
 
-func eventually(t testing.TB, done func() bool, format string, args ...any) {
+func eventually(t *testing.T, done func() bool, format string, args ...any) {
 	t.Helper()
 	for start := time.Now(); !done(); time.Sleep(5 * time.Millisecond) {
 		if time.Since(start) > patience {
@@ -89,12 +89,12 @@ func eventually(t testing.TB, done func() bool, format string, args ...any) {
 // A launch is one "sennit run", with none of the caller's settings and a directory of its own.
 type launch struct {
 	*exec.Cmd
-	t              testing.TB
+	t              *testing.T
 	stdout, stderr record
 	wait           func() error // nil until it has started
 }
 
-func command(t testing.TB, args ...string) *launch {
+func command(t *testing.T, args ...string) *launch {
 	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
 	t.Cleanup(cancel)
 	l := &launch{Cmd: exec.CommandContext(ctx, sennit, append([]string{"run"}, args...)...), t: t}
@@ -148,7 +148,7 @@ func (l *launch) prints(lines ...string) {
 	}
 }
 
-func must(t testing.TB, err error) {
+func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
@@ -159,20 +159,20 @@ func must(t testing.TB, err error) {
 // id, that works across namespaces.
 type tether string
 
-func newTether(t testing.TB) tether {
+func newTether(t *testing.T) tether {
 	path := filepath.Join(t.TempDir(), "tether")
 	must(t, os.WriteFile(path, nil, 0o600))
 	return tether(path)
 }
 
-func (path tether) held(t testing.TB) bool {
+func (path tether) held(t *testing.T) bool {
 	file, err := os.Open(string(path))
 	must(t, err)
 	defer func() { must(t, file.Close()) }()
 	return syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) != nil
 }
 
-func (path tether) awaitFree(t testing.TB) {
+func (path tether) awaitFree(t *testing.T) {
 	t.Helper()
 	start := time.Now()
 	eventually(t, func() bool { return !path.held(t) }, "the job's processes to end")

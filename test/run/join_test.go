@@ -30,7 +30,7 @@ func sum(args []string) error {
 	return errors.Join(err, g.Leave(ctx))
 }
 
-func summing(t testing.TB, size int, flags ...string) *launch {
+func summing(t *testing.T, size int, flags ...string) *launch {
 	return command(t, slices.Concat(flags, []string{"-n", fmt.Sprint(size), self, "play", "sum", "127.0.0.1:0"})...)
 }
 
@@ -72,15 +72,4 @@ func TestRanksAreToldOfOneThatNeverJoined(t *testing.T) {
 
 	command(t, "-n", "2", "sh", "-c", `[ $SENNIT_RANK = 1 ] || exec "$0" play sum 127.0.0.1:0`, self).
 		want(1, "rank 1 on localhost exited with status 0 before every rank had joined")
-}
-
-// BenchmarkJob times whole jobs: start, join, a barrier, a sum, and the end.
-func BenchmarkJob(b *testing.B) {
-	for _, size := range []int{2, 64, 256} {
-		b.Run(fmt.Sprint("ranks=", size), func(b *testing.B) {
-			for b.Loop() {
-				summing(b, size).want(0).prints(sums(size)...)
-			}
-		})
-	}
 }
