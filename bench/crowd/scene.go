@@ -1,13 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"sync"
 	"time"
 
@@ -41,17 +41,18 @@ func (s scene) measure(ctx context.Context, transport string) (seconds float64, 
 		return 0, err
 	}
 	defer measure.Drop(node)
+	ctx, fail := context.WithCancelCause(ctx)
+	var children sync.WaitGroup
+	defer children.Wait()
+	defer fail(nil)
 	var peer *sennit.Peer
 	for _, part := range []scene{{Idle: s.Idle}, {Goroutines: s.Goroutines}} {
-		end, err := startChild(ctx, orders{part, node.Addr(), transport, config.Secret})
-		if err != nil {
-			return 0, err
-		}
-		defer end()
+		o := orders{part, node.Addr(), transport, config.Secret}
+		children.Go(func() { fail(measure.RunChild(ctx, []string{childCommand}, o, nil)) })
 		for range part.Idle + min(part.Goroutines, 1) {
 			greeting, err := node.Recv(ctx, tagGreeting, nil)
 			if peer = greeting.Peer; err != nil {
-				return 0, fmt.Errorf("waiting for the peers: %w", err)
+				return 0, fmt.Errorf("waiting for the peers: %w", cmp.Or(context.Cause(ctx), err))
 			}
 		}
 	}
@@ -102,24 +103,6 @@ func (s scene) each(work func(sennit.Tag) error) error {
 	}
 	running.Wait()
 	return errors.Join(failures...)
-}
-
-func startChild(ctx context.Context, o orders) (end func(), err error) {
-	program, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	c := exec.CommandContext(ctx, program, childCommand)
-	c.Stderr = os.Stderr
-	lifeline, err := c.StdinPipe()
-	if err == nil {
-		err = c.Start()
-	}
-	if err != nil {
-		return nil, err
-	}
-	_ = json.NewEncoder(lifeline).Encode(o) // a child that fails says why, and its peers never come
-	return func() { _, _ = lifeline.Close(), c.Wait() }, nil
 }
 
 // child stays until its standard input ends.

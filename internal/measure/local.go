@@ -1,16 +1,12 @@
 package measure
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
-	"syscall"
 	"time"
 
 	"github.com/sennit-go/sennit"
@@ -29,7 +25,7 @@ func Loopback(transport, progress string) sennit.Config {
 	return config
 }
 
-// orders go to the second process on its standard input, where other users cannot read them.
+// orders tell a child whom to dial, and with which settings.
 type orders struct {
 	Addr, Listen, Transports, Progress, Secret, Interfaces, Advertise string
 }
@@ -45,26 +41,9 @@ func (o orders) config() sennit.Config {
 	}
 }
 
-// takeOrders reads into o, and gives a context that ends when lifeline does.
-func takeOrders(ctx context.Context, lifeline io.Reader, o any) (context.Context, context.CancelFunc, error) {
-	if err := json.NewDecoder(lifeline).Decode(o); err != nil {
-		return nil, nil, fmt.Errorf("reading the first process's orders: %w", err)
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	go func() {
-		_, _ = io.Copy(io.Discard, lifeline) // an error is an end too
-		cancel()
-	}()
-	return ctx, cancel, nil
-}
-
 // Local runs plan between this process and a second one: this program again, with args, which must
 // lead it to call [Second]. That process has ended by the time Local returns.
 func Local(ctx context.Context, config sennit.Config, args []string, plan Plan, starting func(Case)) ([]Result, error) {
-	program, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
 	node, err := sennit.New(config)
 	if err != nil {
 		return nil, err
@@ -73,28 +52,17 @@ func Local(ctx context.Context, config sennit.Config, args []string, plan Plan, 
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	var complaint bytes.Buffer
-	second := exec.CommandContext(ctx, program, args...)
-	second.Stderr = &complaint
-	second.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is for this process to handle
-	lifeline, err := second.StdinPipe()
-	if err == nil {
-		err = second.Start()
-	}
-	if err != nil {
-		return nil, fmt.Errorf("starting a second process: %w", err)
-	}
 	exited := make(chan error, 1)
 	go func() {
-		err := second.Wait()
+		err := RunChild(ctx, args, ordersFor(node, config), nil)
 		if err != nil && ctx.Err() == nil {
-			exited <- fmt.Errorf("the second process failed: %w", errors.Join(err, text(&complaint)))
+			exited <- fmt.Errorf("the second process failed: %w", err)
 			cancel()
 		}
 		close(exited)
 	}()
 
-	results, err := leadLocal(ctx, node, lifeline, ordersFor(node, config), plan, starting)
+	results, err := leadLocal(ctx, node, plan, starting)
 	// A process that has gone, or has been seen to, has the better story to tell.
 	if err != nil && !errors.Is(err, sennit.ErrPeerLost) && !errors.Is(err, sennit.ErrPeerClosed) {
 		cancel()
@@ -106,17 +74,7 @@ func Local(ctx context.Context, config sennit.Config, args []string, plan Plan, 
 	return results, err
 }
 
-func text(b *bytes.Buffer) error {
-	if b.Len() == 0 {
-		return nil
-	}
-	return errors.New(string(bytes.TrimSpace(b.Bytes())))
-}
-
-func leadLocal(ctx context.Context, node *sennit.Node, lifeline io.Writer, o orders, plan Plan, starting func(Case)) ([]Result, error) {
-	if err := json.NewEncoder(lifeline).Encode(o); err != nil {
-		return nil, err
-	}
+func leadLocal(ctx context.Context, node *sennit.Node, plan Plan, starting func(Case)) ([]Result, error) {
 	peer, err := node.Accept(ctx)
 	if err != nil {
 		return nil, err

@@ -1,17 +1,12 @@
 package measure
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/exec"
 	"sync"
-	"syscall"
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/rendezvous"
@@ -48,10 +43,12 @@ func Job(ctx context.Context, config sennit.Config, size int, args []string, pla
 	running.Go(func() {
 		var ranks sync.WaitGroup
 		for rank := range size {
-			own := o
-			own.Rank = rank
+			own, stdout := o, io.Writer(nil)
+			if own.Rank = rank; rank == 0 {
+				stdout = reporter
+			}
 			ranks.Go(func() {
-				if err := runRank(ctx, args, own, reporter); err != nil {
+				if err := RunChild(ctx, args, own, stdout); err != nil {
 					fail(fmt.Errorf("rank %d failed: %w", rank, err))
 				}
 			})
@@ -79,31 +76,6 @@ func readResults(reports io.Reader, plan Plan, starting func(Case)) ([]Result, e
 		}
 	}
 	return results, nil
-}
-
-func runRank(ctx context.Context, args []string, o rankOrders, reports io.Writer) error {
-	program, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	var complaint bytes.Buffer
-	rank := exec.CommandContext(ctx, program, args...)
-	if rank.Stderr = &complaint; o.Rank == 0 {
-		rank.Stdout = reports
-	}
-	rank.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is for this process to handle
-	lifeline, err := rank.StdinPipe()
-	if err != nil {
-		return err
-	}
-	if err := rank.Start(); err != nil {
-		return err
-	}
-	_ = json.NewEncoder(lifeline).Encode(o) // a rank that gets no orders fails
-	if err := rank.Wait(); err != nil {
-		return errors.Join(err, text(&complaint))
-	}
-	return nil
 }
 
 // Rank is one process of [Job], with its standard input and output. Like [Second], it returns when
