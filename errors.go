@@ -9,8 +9,8 @@ var (
 	ErrPeerClosed = fault.ErrPeerClosed
 	// ErrPeerLost means that the peer went away without a goodbye. See [LostError].
 	ErrPeerLost = fault.ErrPeerLost
-	// ErrTruncated means that the buffer was too small. The message stays receivable. See
-	// [TruncatedError].
+	// ErrTruncated means that the buffer was too small. The message stays receivable, unless
+	// [Space.DiscardTruncated] has been called. See [TruncatedError].
 	ErrTruncated = fault.ErrTruncated
 	// ErrClosed means that this process has closed the node, the peer or the space.
 	ErrClosed = fault.ErrClosed

@@ -51,8 +51,8 @@ func (p *Peer) Send(ctx context.Context, tag Tag, buf []byte) error {
 }
 
 // Recv receives the earliest message with this tag into buf. If buf is too small it fails with
-// [ErrTruncated], and the message stays receivable, as it does if ctx ends. After any error, buf's
-// contents are unspecified.
+// [ErrTruncated], and the message stays receivable, as it does if ctx ends; but see
+// [Space.DiscardTruncated]. After any error, buf's contents are unspecified.
 //
 // Messages that arrived whole stay receivable after the peer has closed or died. Only when none
 // matches does Recv fail with [ErrPeerClosed] or [ErrPeerLost].
@@ -77,7 +77,8 @@ func (p *Peer) Flush(ctx context.Context) error {
 	return p.node.awaitFlush(ctx, p.session.StartFlush(nil))
 }
 
-// Ping gives the time of one round trip to the other process.
+// Ping gives the time of one round trip to the other process. Its node answers by itself, and a
+// [Stalled] one keeps Ping waiting.
 func (p *Peer) Ping(ctx context.Context) (time.Duration, error) {
 	began := time.Now()
 	p.node.engine.Lock()

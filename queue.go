@@ -57,7 +57,8 @@ func (n *Node) NewQueue() (*Queue, error) {
 func (q *Queue) FD() int { return q.flag.FD() }
 
 // Add hands a request to the queue, which will give its result with token. The request can still be
-// cancelled or abandoned.
+// cancelled or abandoned. Add fails, and leaves the request as it was, if the queue is closed, or if
+// the request is spent or of another node.
 func (q *Queue) Add(r Request, token uint64) error {
 	n := q.node
 	if r.node == nil {
@@ -130,7 +131,8 @@ func (q *Queue) take(out []Completion) (count int) {
 	return count
 }
 
-// Wait is [Queue.Poll] that waits for at least one result, unless out is empty.
+// Wait is [Queue.Poll] that waits for at least one result, unless out is empty. It fails only if
+// ctx ends or the queue is closed.
 func (q *Queue) Wait(ctx context.Context, out []Completion) (int, error) {
 	n := q.node
 	n.engine.Lock()

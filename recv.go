@@ -37,7 +37,8 @@ func (s *Space) start(kind proto.Kind, from Match, buf []byte, limit int) *proto
 	return s.node.core.Failed(errForeignPeer)
 }
 
-// Recv is [Peer.Recv] in this space, with any match.
+// Recv is [Peer.Recv] in this space, with any match. With no [Match.Peer], it outlasts any peer's
+// departure, as [Node.Recv] does.
 func (s *Space) Recv(ctx context.Context, from Match, buf []byte) (Info, error) {
 	if err := ctx.Err(); err != nil {
 		return Info{}, err
@@ -86,8 +87,9 @@ func (s *Space) StartView(from Match, buf []byte, use func(message []byte)) Requ
 	return n.started(n.core.Failed(errForeignPeer))
 }
 
-// RecvNew receives a message into a new slice. One longer than maxBytes fails it with
-// [ErrTruncated] and stays receivable, so a peer cannot make it allocate more than that.
+// RecvNew receives a message into a new slice. A peer cannot make it allocate more than maxBytes: a
+// longer message fails it with [ErrTruncated], and stays receivable unless [Space.DiscardTruncated]
+// has been called.
 func (s *Space) RecvNew(ctx context.Context, from Match, maxBytes int) ([]byte, Info, error) {
 	m, err := s.claim(ctx, from, maxBytes, true)
 	if err != nil {
@@ -110,7 +112,7 @@ func (s *Space) Peek(ctx context.Context, from Match) (Info, error) {
 	return s.node.finish(ctx, s.start(proto.Peek, from, nil, 0))
 }
 
-// StartPeek starts a [Space.Peek].
+// StartPeek starts a [Space.Peek]. With a [Queue], it tells an event loop the size of a message.
 func (s *Space) StartPeek(from Match) Request {
 	s.node.engine.Lock()
 	return s.node.started(s.start(proto.Peek, from, nil, 0))
@@ -164,7 +166,7 @@ func (s *Space) claim(ctx context.Context, from Match, limit int, wait bool) (m 
 }
 
 // Message is a claimed message. It is a small value, and is spent by the first receive whose buffer
-// is large enough, or by Discard.
+// is large enough, or by Discard. After [Space.DiscardTruncated], any receive spends it.
 type Message struct {
 	Info
 	node       *Node
@@ -180,8 +182,9 @@ func (m Message) start(buf []byte) *proto.Op {
 	return m.node.core.Receive(m.message, buf)
 }
 
-// Recv receives the message into buf. If ctx ends first, the message goes back to its place among
-// the waiting ones.
+// Recv receives the message into buf. If buf is too small it fails with [ErrTruncated], and the
+// message stays claimed unless [Space.DiscardTruncated] has been called. If ctx ends first, the
+// message is no longer claimed, and goes back to its place among the waiting ones.
 func (m Message) Recv(ctx context.Context, buf []byte) (Info, error) {
 	if m.node == nil {
 		return Info{}, ErrSpent
@@ -190,7 +193,7 @@ func (m Message) Recv(ctx context.Context, buf []byte) (Info, error) {
 	return m.node.finish(ctx, m.start(buf))
 }
 
-// StartRecv starts a [Message.Recv].
+// StartRecv starts a [Message.Recv]. buf is Sennit's until the request completes or is abandoned.
 func (m Message) StartRecv(buf []byte) Request {
 	if m.node == nil {
 		return Request{}

@@ -31,23 +31,23 @@ func (s *Space) Send(ctx context.Context, to *Peer, tag Tag, buf []byte) error {
 	return err
 }
 
-// SendParts sends the parts, joined, as one message.
+// SendParts is [Space.Send] of the parts, joined, as one message.
 func (s *Space) SendParts(ctx context.Context, to *Peer, tag Tag, parts ...[]byte) error {
-	if err := s.checkSend(ctx, to); err != nil {
-		return err
-	}
-	s.node.engine.Lock()
-	_, err := s.node.finish(ctx, s.space.StartSend(to.session, proto.Send, uint64(tag), nil, parts))
-	return err
+	return s.send(ctx, to, proto.Send, tag, nil, parts)
 }
 
-// SendSync is a send that, however small, completes only once a receive has taken the message.
+// SendSync is a [Space.Send] that, however small, completes only once a receive has taken the
+// message, or it has been discarded.
 func (s *Space) SendSync(ctx context.Context, to *Peer, tag Tag, buf []byte) error {
+	return s.send(ctx, to, proto.SyncSend, tag, buf, nil)
+}
+
+func (s *Space) send(ctx context.Context, to *Peer, kind proto.Kind, tag Tag, buf []byte, parts [][]byte) error {
 	if err := s.checkSend(ctx, to); err != nil {
 		return err
 	}
 	s.node.engine.Lock()
-	_, err := s.node.finish(ctx, s.space.StartSend(to.session, proto.SyncSend, uint64(tag), buf, nil))
+	_, err := s.node.finish(ctx, s.space.StartSend(to.session, kind, uint64(tag), buf, parts))
 	return err
 }
 
@@ -61,7 +61,7 @@ func (s *Space) checkSend(ctx context.Context, to *Peer) error {
 // StartSend is [Peer.StartSend] in this space.
 func (s *Space) StartSend(to *Peer, tag Tag, buf []byte) Request {
 	if !s.owns(to) {
-		return s.startSend(to, proto.Send, tag, buf, nil)
+		return s.node.startedSend(s.startSend(to, proto.Send, tag, buf, nil))
 	}
 	n := s.node
 	if n.engine.Lock(); !s.space.TrySend(to.session, uint64(tag), buf) {
@@ -79,39 +79,34 @@ func (s *Space) StartSend(to *Peer, tag Tag, buf []byte) Request {
 // StartSendParts starts a [Space.SendParts]. The parts are Sennit's until the request completes or
 // is abandoned, but the list of them is not.
 func (s *Space) StartSendParts(to *Peer, tag Tag, parts ...[]byte) Request {
-	return s.startSend(to, proto.Send, tag, nil, parts)
+	return s.node.startedSend(s.startSend(to, proto.Send, tag, nil, parts))
 }
 
-// StartSendSync starts a [Space.SendSync].
+// StartSendSync starts a [Space.SendSync]. buf is Sennit's until the request completes or is
+// abandoned.
 func (s *Space) StartSendSync(to *Peer, tag Tag, buf []byte) Request {
-	return s.startSend(to, proto.SyncSend, tag, buf, nil)
+	return s.node.startedSend(s.startSend(to, proto.SyncSend, tag, buf, nil))
 }
 
 // StartNotice is [Space.StartSend] for a message that matters only while the peer stays, such as an
 // acknowledgement. If it fails because the peer has left, Flush and Close report no loss.
 func (s *Space) StartNotice(to *Peer, tag Tag, buf []byte) Request {
-	n := s.node
-	n.engine.Lock()
-	if !s.owns(to) {
-		return n.started(n.core.Failed(errForeignPeer))
-	}
-	op := s.space.StartSend(to.session, proto.Send, uint64(tag), buf, nil)
+	op := s.startSend(to, proto.Send, tag, buf, nil)
 	op.Excuse()
-	return n.startedSend(op)
+	return s.node.startedSend(op)
 }
 
-func (s *Space) startSend(to *Peer, kind proto.Kind, tag Tag, buf []byte, parts [][]byte) Request {
-	n := s.node
-	n.engine.Lock()
-	if !s.owns(to) {
-		return n.started(n.core.Failed(errForeignPeer))
+// startSend takes the lock, which startedSend releases.
+func (s *Space) startSend(to *Peer, kind proto.Kind, tag Tag, buf []byte, parts [][]byte) *proto.Op {
+	if s.node.engine.Lock(); !s.owns(to) {
+		return s.node.core.Failed(errForeignPeer)
 	}
-	return n.startedSend(s.space.StartSend(to.session, kind, uint64(tag), buf, parts))
+	return s.space.StartSend(to.session, kind, uint64(tag), buf, parts)
 }
 
 func (n *Node) startedSend(op *proto.Op) Request {
 	r := Request{node: n, op: op, generation: op.Generation}
-	gathered := n.core.Dirty() && op.Session.Gather(startsBeforeGathering, op.Len)
+	gathered := n.core.Dirty() && op.Session != nil && op.Session.Gather(startsBeforeGathering, op.Len)
 	n.engine.Leave(gathered || n.core.Pending())
 	return r
 }

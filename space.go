@@ -35,7 +35,8 @@ func (n *Node) Space(name string) *Space {
 func (s *Space) Name() string { return s.name }
 
 // DiscardTruncated gives the space MPI's rule: from now on, a receive that fails with
-// [ErrTruncated] also discards its message, so no later receive gets it.
+// [ErrTruncated] also discards its message, so no later receive gets it. That includes
+// [Space.RecvNew] and [Message.Recv]. For the sender, the message was received.
 func (s *Space) DiscardTruncated() {
 	s.node.engine.Lock()
 	defer s.node.engine.Unlock()

@@ -103,8 +103,8 @@ func (s *Server) handler(tag sennit.Tag) *handler {
 }
 
 // Start begins to serve, in the background. Calls that came before the node's first server have
-// waited for it. A node has one server at a time: after [Server.Shutdown], this one or another
-// can be started.
+// waited for it. A node has one server at a time, so Start fails while one runs: after
+// [Server.Shutdown], this one or another can be started.
 func (s *Server) Start() error {
 	e, err := endpointOf(s.node)
 	if err != nil {

@@ -278,6 +278,7 @@ func TestAPeerOfAnotherNodeIsAnError(t *testing.T) {
 		for _, err := range []error{
 			space.Send(p.ctx, peer, 1, nil), space.SendSync(p.ctx, peer, 1, nil), space.SendParts(p.ctx, peer, 1),
 			errOf(space.StartSend(peer, 1, nil).Wait(p.ctx)), space.Flush(p.ctx, peer),
+			errOf(space.StartNotice(peer, 1, nil).Wait(p.ctx)),
 		} {
 			mentions(t, err, "another node")
 		}

@@ -54,6 +54,13 @@ func TestDiscardTruncated(t *testing.T) {
 		is(t, err, sennit.ErrTruncated)
 		nothingWaits(t, in)
 		must(t, errOf(send.Wait(p.ctx)))
+
+		send = out.StartSendSync(p.ab, 1, payload(4, size+1))
+		claimed, err := in.Claim(p.ctx, from)
+		must(t, err)
+		is(t, errOf(claimed.Recv(p.ctx, make([]byte, size))), sennit.ErrTruncated)
+		is(t, errOf(claimed.Recv(p.ctx, make([]byte, size+1))), sennit.ErrSpent)
+		must(t, errOf(send.Wait(p.ctx)))
 	})
 }
 
