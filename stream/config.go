@@ -9,7 +9,8 @@ import (
 // MaxParts is the most parts that a message may have.
 const MaxParts = 8192
 
-// LargePartBytes is the size from which a part has a segment, and so an allocation, of its own.
+// LargePartBytes is the size from which a part is sent with no copy, and received into an allocation
+// of its own.
 const LargePartBytes = 64 << 10
 
 const (

@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/binary"
@@ -9,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/sennit-go/sennit"
 )
@@ -106,20 +106,22 @@ func (m *mux) onOpen(id uint64, body cursor) error {
 
 func (s *Stream) onMessage(k kind, body cursor) error {
 	m := s.mux
-	in := &inbound{kind: k, allocator: s.allocator, cost: overheadBytes + len(body.rest)}
-	table := body.rest
-	in.size, in.segmentCount = body.table(s.ours.messageBytes)
-	tableBytes := len(table) - len(body.rest)
+	in := &inbound{kind: k, allocator: s.allocator}
+	table, riders := body.rest, 0
+	in.size, in.segmentCount, riders = body.table(s.ours.messageBytes)
+	table = table[:len(table)-len(body.rest)]
 	if k == kindInline {
-		body.bad = body.bad || len(body.rest) != in.size
+		riders = in.size
 	} else {
 		in.tag = sennit.Tag(body.number())
-		body.bad = body.bad || len(body.rest) > 0 || in.segmentCount == 0 || in.tag < m.tagIn || in.tag > math.MaxInt64
+		body.bad = body.bad || in.segmentCount == 0 || in.tag < m.tagIn || in.tag > math.MaxInt64
 		m.tagIn = in.tag + sennit.Tag(in.segmentCount)
-		in.cost = bulkCost(tableBytes, in.size, k == kindPrepaid)
+	}
+	if in.cost = cost(len(table), riders); k == kindPrepaid {
+		in.cost = cost(len(table), in.size)
 	}
 	switch {
-	case body.bad:
+	case body.bad || len(body.rest) != riders:
 		return violation("sent a malformed message, or too large a one")
 	case in.cost > s.creditIn:
 		return violation("overran a stream's window")
@@ -130,12 +132,9 @@ func (s *Stream) onMessage(k kind, body cursor) error {
 	if s.readErr != nil {
 		return nil
 	}
-	kept := bytes.Clone(table)
-	in.table = kept[:tableBytes]
-	switch k {
-	case kindInline:
-		in.segments = [][]byte{kept[tableBytes:]}
-	case kindPrepaid:
+	kept := slices.Concat(table, body.rest)
+	in.table, in.riders = kept[:len(table)], kept[len(table):]
+	if k == kindPrepaid {
 		s.startReceiving(in)
 	}
 	s.input = append(s.input, in)

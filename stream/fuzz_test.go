@@ -11,11 +11,12 @@ func FuzzTable(f *testing.F) {
 	f.Add([]byte{})
 	f.Add(numbers(0))
 	f.Add(numbers(4, 3, LargePartBytes, 0, LargePartBytes-1))
+	f.Add(numbers(2, LargePartBytes, maxRiderBytes))
 	f.Add(numbers(2, 1<<63, 1<<63))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		const maxBytes = 1 << 20
 		c := cursor{rest: body}
-		size, count := c.table(maxBytes)
+		size, count, riding := c.table(maxBytes)
 		if c.bad {
 			return
 		}
@@ -28,14 +29,15 @@ func FuzzTable(f *testing.F) {
 		if err := in.allocate(); err != nil {
 			t.Fatal(err)
 		}
-		sent, received := split(parts), in.segments
-		if size > maxBytes || len(bytes.Join(parts, nil)) != size || len(sent) != count || len(received) != count {
+		sent, riders := split(parts)
+		received := in.segments
+		if size > maxBytes || len(bytes.Join(parts, nil)) != size || len(sent) != count || len(received) != count || len(riders) != riding {
 			t.Fatalf("%d bytes in %d segments are sent as %d and received as %d", size, count, len(sent), len(received))
 		}
 		for i := range sent {
 			copy(received[i], sent[i])
 		}
-		if count > 0 && !slices.EqualFunc(assemble(appendTable(nil, parts), received), parts, bytes.Equal) {
+		if in.riders = riders; !slices.EqualFunc(in.assemble(), parts, bytes.Equal) {
 			t.Fatal("the parts came back changed")
 		}
 	})

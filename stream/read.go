@@ -12,6 +12,7 @@ type inbound struct {
 	kind         kind
 	cost, size   int
 	table        []byte
+	riders       []byte // the bytes of the parts that came in the frame
 	tag          sennit.Tag
 	segmentCount int
 
@@ -27,7 +28,7 @@ type inbound struct {
 }
 
 // Read gives the next message, in parts as it was written. They are the caller's, to keep or change.
-// Each part of 64 KiB or more is an allocation of its own, into which it was received directly; the
+// Each part of [LargePartBytes] or more is an allocation of its own, into which it was received directly; the
 // smaller ones share one.
 //
 // After the last message it gives io.EOF if the other side has closed or half-closed the stream,
@@ -37,7 +38,7 @@ func (s *Stream) Read(ctx context.Context) ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return assemble(in.table, in.segments), nil
+	return in.assemble(), nil
 }
 
 // ReadInto is [Stream.Read] into buf, with the parts joined. It gives their length. A message of
@@ -50,8 +51,8 @@ func (s *Stream) ReadInto(ctx context.Context, buf []byte) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if in.segments != nil {
-		for _, part := range assemble(in.table, in.segments) {
+	if in.kind == kindInline || in.segments != nil {
+		for _, part := range in.assemble() {
 			buf = buf[copy(buf, part):]
 		}
 		in.free()
@@ -59,7 +60,7 @@ func (s *Stream) ReadInto(ctx context.Context, buf []byte) (int, error) {
 	return in.size, nil
 }
 
-// next takes the next whole message. If that has no segments, it is in buf.
+// next takes the next whole message. If that is not inline and has no segments, it is in buf.
 func (s *Stream) next(ctx context.Context, buf []byte, into bool) (*inbound, error) {
 	if err := takeTurn(ctx, s.readTurn); err != nil {
 		return nil, err
@@ -138,7 +139,7 @@ func (s *Stream) complete(ctx context.Context, in *inbound, buf []byte) (err err
 	s.mux.mu.Unlock()
 
 	fresh := in.segments == nil && in.err == nil
-	direct := fresh && buf != nil && in.kind == kindOffered && in.segmentCount == 1
+	direct := fresh && buf != nil && in.kind == kindOffered && in.segmentCount == 1 && len(in.riders) == 0
 	if direct {
 		info, recvErr := s.mux.hub.space.Recv(wait, sennit.Match{Peer: s.mux.peer, Tag: in.tag}, buf[:in.size])
 		err = checkSegment(info, recvErr, in.size)

@@ -22,7 +22,7 @@ var small = stream.Config{WindowBytes: windowBytes}
 func TestMessagesKeepTheirShape(t *testing.T) {
 	shapes := [][]int{
 		{}, {0}, {0, 0}, {1}, {3, 0, 5}, {65519}, {65520}, {65535}, {65536}, {100_000}, {1 << 20},
-		{7, 70_000, 0, 9}, {1 << 20, 0, 60_000, 1 << 17, 60_000}, slices.Repeat([]int{65536}, 70),
+		{7, 70_000, 0, 9}, {4096, 1 << 20}, {1 << 20, 4097}, {1 << 20, 0, 60_000, 1 << 17, 60_000}, slices.Repeat([]int{65536}, 70),
 		slices.Repeat([]int{20}, stream.MaxParts),
 	}
 	overEach(t, small, func(p *pair) {

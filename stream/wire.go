@@ -21,6 +21,8 @@ const (
 	headerBytes   = 1 + 4 + 8 // kind, sequence number, stream
 	maxFrameBytes = 64 << 10
 	maxBodyBytes  = maxFrameBytes - headerBytes
+	// Small parts that come to no more than this ride in their message's frame, beside the longest table.
+	maxRiderBytes = 4 << 10
 	// What a message costs beyond its bytes, so that the window bounds empty ones too.
 	overheadBytes = 128
 )
@@ -94,8 +96,9 @@ func appendTable(b []byte, parts [][]byte) []byte {
 	return b
 }
 
-// table checks a table and steps over it. It gives the message's size, and how many segments it has.
-func (c *cursor) table(maxBytes int) (size, segments int) {
+// table checks a table and steps over it. It gives the message's size, how many segments it has,
+// and how many of its bytes ride in the frame.
+func (c *cursor) table(maxBytes int) (size, segments, riders int) {
 	small := 0
 	for range c.within(0, MaxParts) {
 		n := c.within(0, maxBytes-size)
@@ -105,7 +108,10 @@ func (c *cursor) table(maxBytes int) (size, segments int) {
 			small += n
 		}
 	}
-	return size, segments + min(small, 1)
+	if small <= maxRiderBytes {
+		return size, segments, small
+	}
+	return size, segments + 1, 0
 }
 
 // lengths decodes a table that has been checked.
@@ -119,9 +125,9 @@ func lengths(table []byte) []int {
 }
 
 // A message that is not inline travels as segments: each large part, in order, and then all the
-// small parts joined, unless they are empty. split, allocate and assemble agree on that.
+// small parts joined, unless they ride in the frame. split, allocate and assemble agree on that.
 
-func split(parts [][]byte) (segments [][]byte) {
+func split(parts [][]byte) (segments [][]byte, riders []byte) {
 	var small []byte
 	for _, part := range parts {
 		if len(part) >= LargePartBytes {
@@ -130,10 +136,10 @@ func split(parts [][]byte) (segments [][]byte) {
 			small = append(small, part...)
 		}
 	}
-	if len(small) > 0 {
-		segments = append(segments, small)
+	if len(small) <= maxRiderBytes {
+		return segments, small
 	}
-	return segments
+	return append(segments, small), nil
 }
 
 // allocate makes the segments, or those before the allocator's failure.
@@ -151,7 +157,7 @@ func (in *inbound) allocate() error {
 		in.segments = append(in.segments, segment)
 		in.allocated++
 	}
-	if small > 0 {
+	if small > maxRiderBytes {
 		in.segments = append(in.segments, make([]byte, small))
 	}
 	return nil
@@ -164,10 +170,13 @@ func (in *inbound) free() {
 	in.allocated = 0
 }
 
-// assemble cuts the small parts from the last segment. An inline payload serves as that.
-func assemble(table []byte, segments [][]byte) [][]byte {
-	c := cursor{rest: table}
-	parts, small := make([][]byte, c.number()), segments[len(segments)-1]
+// assemble cuts the small parts from what came in the frame, or else from the last segment.
+func (in *inbound) assemble() [][]byte {
+	c, segments := cursor{rest: in.table}, in.segments
+	parts, small := make([][]byte, c.number()), in.riders
+	if len(small) == 0 && len(segments) > 0 {
+		small = segments[len(segments)-1]
+	}
 	for i := range parts {
 		switch n := c.number(); {
 		case n >= LargePartBytes:

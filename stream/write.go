@@ -36,11 +36,11 @@ func (s *Stream) Write(ctx context.Context, parts ...[]byte) error {
 	defer func() { <-s.writeTurn }()
 	table := appendTable(make([]byte, 0, 32), parts)
 	if len(table)+size > maxBodyBytes {
-		return s.writeSegments(ctx, table, size, split(parts))
+		return s.writeSegments(ctx, table, size, parts)
 	}
 	s.mux.mu.Lock()
 	defer s.mux.mu.Unlock()
-	if err := s.spend(ctx, overheadBytes+len(table)+size); err != nil {
+	if err := s.spend(ctx, cost(len(table), size)); err != nil {
 		return err
 	}
 	return s.mux.send(kindInline, s.id, table, parts...)
@@ -54,14 +54,14 @@ func (s *Stream) TryWrite(parts ...[]byte) (sent bool, err error) {
 		return false, err
 	}
 	table := appendTable(make([]byte, 0, 32), parts)
-	cost := overheadBytes + len(table) + size
+	price := cost(len(table), size)
 	s.mux.mu.Lock()
 	defer s.mux.mu.Unlock()
-	waits := len(s.writeTurn) > 0 || len(table)+size > maxBodyBytes || cost > s.creditOut || s.mux.full()
+	waits := len(s.writeTurn) > 0 || len(table)+size > maxBodyBytes || price > s.creditOut || s.mux.full()
 	if waits || s.writeErr != nil {
 		return false, s.writeErr
 	}
-	s.creditOut -= cost
+	s.creditOut -= price
 	err = s.mux.send(kindInline, s.id, table, parts...)
 	return err == nil, err
 }
@@ -79,13 +79,8 @@ func (s *Stream) measure(parts [][]byte) (size int, err error) {
 	return size, nil
 }
 
-// bulkCost is the credit that a message takes if it is not inline.
-func bulkCost(tableBytes, size int, prepaid bool) int {
-	if prepaid {
-		return overheadBytes + tableBytes + size
-	}
-	return overheadBytes + tableBytes
-}
+// cost is the credit that a message takes, if so many of its bytes are taken before it is read.
+func cost(tableBytes, taken int) int { return overheadBytes + tableBytes + taken }
 
 // spend waits until a message's frame may be sent.
 func (s *Stream) spend(ctx context.Context, cost int) (err error) {
@@ -116,12 +111,16 @@ func (s *Stream) awaitRoom(ctx context.Context) (err error) {
 	return err
 }
 
-func (s *Stream) writeSegments(ctx context.Context, table []byte, size int, segments [][]byte) error {
+func (s *Stream) writeSegments(ctx context.Context, table []byte, size int, parts [][]byte) error {
 	m := s.mux
+	segments, riders := split(parts)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	prepaid := bulkCost(len(table), size, true) <= s.theirs.windowBytes
-	if err := s.spend(ctx, bulkCost(len(table), size, prepaid)); err != nil {
+	prepaid, taken := cost(len(table), size) <= s.theirs.windowBytes, len(riders)
+	if prepaid {
+		taken = size
+	}
+	if err := s.spend(ctx, cost(len(table), taken)); err != nil {
 		return err
 	}
 	k := kindHeld
@@ -139,7 +138,7 @@ func (s *Stream) writeSegments(ctx context.Context, table []byte, size int, segm
 	s.output = out
 	defer func() { s.output = nil }()
 
-	err := m.send(k, s.id, binary.AppendUvarint(table, uint64(out.tag)))
+	err := m.send(k, s.id, binary.AppendUvarint(table, uint64(out.tag)), riders)
 	for err == nil && k == kindHeld && !out.fetched {
 		err = s.await(wait, s.writable)
 	}
