@@ -91,7 +91,8 @@ func (g *Group) Node() *sennit.Node { return g.world.node }
 // offers the rest of package sennit's messaging. Revoking the group does not wake calls made that way.
 func (g *Group) Space() *sennit.Space { return g.messages }
 
-// Peer gives the connection to a member, which it makes if there is none yet.
+// Peer gives the connection to a member, which it makes if there is none yet. It fails if the group
+// has no such rank, or if that rank has gone before there was one.
 func (g *Group) Peer(ctx context.Context, rank int) (*sennit.Peer, error) {
 	if err := g.check(rank); err != nil {
 		return nil, err

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -18,6 +17,7 @@ import (
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/rendezvous"
 	"github.com/sennit-go/sennit/internal/simnet"
+	"github.com/sennit-go/sennit/internal/testkit"
 )
 
 var (
@@ -33,11 +33,7 @@ const (
 )
 
 func TestMain(m *testing.M) {
-	for _, variable := range os.Environ() {
-		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "SENNIT_") {
-			_ = os.Unsetenv(name) // the name came from the environment, so it is valid
-		}
-	}
+	testkit.UnsetVariables()
 	goleak.VerifyTestMain(m)
 }
 

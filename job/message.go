@@ -96,7 +96,7 @@ func (g *Group) blame(rank int, err error) error {
 }
 
 // Request is a send or a receive that has been started. As with [sennit.Request], its result is
-// collected once.
+// collected once, by Wait or Abandon. To test or cancel an operation, start it in [Group.Space].
 type Request struct {
 	group   *Group
 	rank    int

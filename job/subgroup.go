@@ -4,7 +4,8 @@ import "fmt"
 
 // Subgroup gives a new group of these members, in this order, with no communication. Each of them
 // calls it, at any time, with the same ranks and name; the other members take no part. A name
-// serves once for the same ranks of one group.
+// serves once for the same ranks of one group. It fails if a rank is out of range or listed twice, or
+// if the caller is not listed.
 func (g *Group) Subgroup(name string, ranks []int) (*Group, error) {
 	members, listed := make([]int, len(ranks)), make(map[int]bool, len(ranks))
 	for i, rank := range ranks {

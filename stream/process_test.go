@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/testkit"
 	"github.com/sennit-go/sennit/stream"
 )
 
@@ -101,7 +102,7 @@ func TestWritesToAFrozenProcess(t *testing.T) {
 				for range streams {
 					all = append(all, p.openToChild())
 				}
-				p.check(child.Signal(syscall.SIGSTOP))
+				p.check(testkit.Freeze(child))
 				var written atomic.Int64
 				var results []<-chan error
 				for _, s := range all {

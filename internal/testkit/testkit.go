@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -51,4 +52,16 @@ func Seeds(seed, seeds, usual uint64) (first, count uint64) {
 		return 1, usual
 	}
 	return max(seed, 1), max(seeds, 1)
+}
+
+// Freeze returns once a child has stopped. Its threads run on for a while after the signal is sent.
+func Freeze(child *os.Process) error {
+	if err := child.Signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
+	for {
+		if _, err := syscall.Wait4(child.Pid, nil, syscall.WUNTRACED, nil); err != syscall.EINTR {
+			return err
+		}
+	}
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/mesh"
+	"github.com/sennit-go/sennit/internal/testkit"
 )
 
 const childVariable = "SUITE_CHILD"
@@ -169,13 +170,7 @@ func (p *process) kill() {
 // freeze returns once the child has stopped.
 func (p *process) freeze() {
 	p.t.Helper()
-	must(p.t, p.cmd.Process.Signal(syscall.SIGSTOP))
-	var status syscall.WaitStatus
-	err := error(syscall.EINTR)
-	for err == syscall.EINTR {
-		_, err = syscall.Wait4(p.cmd.Process.Pid, &status, syscall.WUNTRACED, nil)
-	}
-	must(p.t, err)
+	must(p.t, testkit.Freeze(p.cmd.Process))
 }
 
 func (p *process) thaw() { must(p.t, p.cmd.Process.Signal(syscall.SIGCONT)) }
