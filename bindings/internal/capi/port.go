@@ -35,6 +35,7 @@ type operation struct {
 var ports set[*port]
 
 func newPort(c *call) reply {
+	spareProcessor()
 	p := &port{pipe: [2]int{int(c.args[0]), int(c.args[1])}, running: map[uint64]*operation{}}
 	ports.add(p)
 	return reply{objects: []any{p}}

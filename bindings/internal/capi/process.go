@@ -4,6 +4,7 @@ package capi
 
 import (
 	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 )
@@ -20,6 +21,14 @@ func setEnvironment(c *call) reply {
 	}
 	return reply{}
 }
+
+// spareProcessor is for a process that is confined to one core. A thread that returns to Python keeps
+// its processor until Go's monitor takes it away, and with no other, every reply would wait for that.
+var spareProcessor = sync.OnceFunc(func() {
+	if runtime.GOMAXPROCS(0) == 1 {
+		runtime.GOMAXPROCS(2)
+	}
+})
 
 // Once exiting is set, no operation starts and no reply is sent. Daemon threads, which are about to
 // be stopped, then see no failure to complain of.
