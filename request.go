@@ -32,6 +32,11 @@ func (r Request) check() error {
 	return nil
 }
 
+// succeeded reports whether there is nothing left to do but recycle the operation. It needs the lock.
+func (r Request) succeeded() bool {
+	return r.op.Generation == r.generation && r.op.Succeeded() && !r.op.Session.Gathering()
+}
+
 // Wait waits for the request to complete, and collects its result.
 //
 // If ctx ends first, only the wait ends: the request goes on, and its buffer stays Sennit's.
@@ -41,7 +46,7 @@ func (r Request) Wait(ctx context.Context) (Info, error) {
 		return Info{}, ErrSpent
 	}
 	n.engine.Lock()
-	if op := r.op; op.Generation == r.generation && op.Succeeded() && !op.Session.Gathering() {
+	if op := r.op; r.succeeded() {
 		info := Info{Peer: op.Session.Owner.(*Peer), Tag: Tag(op.Tag), Len: op.Len}
 		n.core.Recycle(op)
 		n.engine.Leave(n.core.Pending())
@@ -136,7 +141,9 @@ func WaitAll(ctx context.Context, requests []Request) error {
 		n.engine.Lock()
 		for ; i < len(requests) && requests[i].node == n; i++ {
 			r := requests[i]
-			if _, err := r.wait(ctx); err != nil {
+			if r.succeeded() {
+				n.core.Recycle(r.op)
+			} else if _, err := r.wait(ctx); err != nil {
 				if failures = append(failures, err); r.check() == nil {
 					n.leave()
 					return errors.Join(failures...)
