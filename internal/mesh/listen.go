@@ -146,14 +146,13 @@ func (m *Mesh) closeListeners() {
 }
 
 func acceptLoop[C io.Closer](m *Mesh, accept func() (C, error), admit func(C, *visitor)) {
-	var newest *visitor
 	for failures := 0; ; {
 		conn, err := accept()
 		if err == nil {
+			failures = 0
 			m.Lock()
 			v := m.lobby.enter(conn)
 			m.Unlock()
-			failures, newest = 0, v
 			m.running.Go(func() { admit(conn, v) })
 			continue
 		}
@@ -161,7 +160,7 @@ func acceptLoop[C io.Closer](m *Mesh, accept func() (C, error), admit func(C, *v
 			return
 		}
 		m.Lock()
-		freed := sys.OutOfDescriptors(err) && m.lobby.freeDescriptor(newest)
+		freed := sys.OutOfDescriptors(err) && m.lobby.freeDescriptor()
 		m.Unlock()
 		if freed {
 			continue

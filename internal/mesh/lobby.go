@@ -75,8 +75,8 @@ func (l *lobby) evictSilent() bool {
 
 // freeDescriptor turns out a silent visitor. Linux fails an accept for want of a descriptor even if
 // nobody waits, so the newest, which took the last one, has until the next beat to speak.
-func (l *lobby) freeDescriptor(newest *visitor) bool {
-	if v := l.silent.Front(); v != nil && v == newest && v.age == 0 {
+func (l *lobby) freeDescriptor() bool {
+	if v := l.silent.Front(); v != nil && v.link.Next() == nil && v.age == 0 {
 		return false
 	}
 	return l.evictSilent()

@@ -16,14 +16,14 @@ func TestTheVisitorThatTookTheLastDescriptorHasTimeToSpeak(t *testing.T) {
 	var l lobby
 	var first, second door
 	l.enter(&first)
-	newest := l.enter(&second)
-	if !l.freeDescriptor(newest) || !first.closed {
+	l.enter(&second)
+	if !l.freeDescriptor() || !first.closed {
 		t.Fatal("the older visitor has not made way")
 	}
-	if l.freeDescriptor(newest) || second.closed {
+	if l.freeDescriptor() || second.closed {
 		t.Fatal("the newest visitor was turned out at once")
 	}
-	if l.beat(time.Millisecond); !l.freeDescriptor(newest) || !second.closed {
+	if l.beat(time.Millisecond); !l.freeDescriptor() || !second.closed {
 		t.Fatal("the newest visitor has stayed beyond a beat")
 	}
 }
