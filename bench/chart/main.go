@@ -93,13 +93,16 @@ func draw(out io.Writer, sections []section) {
 	fmt.Fprintf(out, `<svg xmlns="http://www.w3.org/2000/svg" width="%d" height="%d" font-family="sans-serif" font-size="13" fill="#222">`+"\n", width, height)
 	fmt.Fprintln(out, `<rect width="100%" height="100%" fill="#fff"/>`)
 	text(10, 20, `font-size="15" font-weight="bold"`, "Sennit's time over the faster of UCX and Open MPI")
-	text(10, 38, `fill="#555"`, "Shorter is faster. A bar is the median of the rounds, and its line their range, cut off at 1.55.")
+	text(10, 38, `fill="#555"`, "Shorter is faster; orange is slower than the peer. Bars are medians, and lines ranges, cut off at 1.55.")
 	y := top
 	for _, s := range sections {
 		text(10, y+15, `font-weight="bold"`, s.title)
 		y += rowHeight
 		for _, r := range s.rows {
 			label, colour := r.Test, "#7fb2dd"
+			if r.Test == string(measure.Stream) { // a bar shows time, where more bandwidth would be better
+				label = "stream"
+			}
 			if r.Bytes > 0 {
 				label += " " + measure.Size(r.Bytes)
 			}
