@@ -61,6 +61,8 @@ func TestMisbehavingPeerLosesOnlyItsStreams(t *testing.T) {
 		"too many parts":    {frame(inline, []uint64{stream.MaxParts + 1}, make([]byte, stream.MaxParts+1)...)},
 		"too large":         {frame(offered, []uint64{1, 1<<30 + 1, 2})},
 		"overflowing sizes": {frame(offered, []uint64{2, 1 << 63, 1 << 63, 2})},
+		"too few riders":    {frame(offered, []uint64{2, 1 << 20, 5, 2}, 1, 2, 3, 4)},
+		"too many riders":   {frame(offered, []uint64{2, 1 << 20, 5, 2}, 1, 2, 3, 4, 5, 6)},
 		"reserved tag":      {frame(offered, []uint64{1, 1 << 20, 0})},
 		"unpaid":            {frame(prepaid, []uint64{1, 1 << 20, 2})},
 		"flood of empties":  slices.Repeat([][]byte{frame(inline, []uint64{0})}, 2000),

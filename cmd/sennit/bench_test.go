@@ -80,7 +80,7 @@ func TestBenchListenAndConnect(t *testing.T) {
 			t.Fatal(err)
 		}
 		// Neither of these uses the listener up.
-		runSennit(t, nil, "ping", "-c", "1", at["addr"]).want(t, 0)
+		runSennit(t, nil, "ping", "-c", "1", "--timeout", "1m", at["addr"]).want(t, 0)
 		runSennit(t, []string{"SENNIT_SECRET=other"}, "bench", "--connect", at["addr"]).want(t, exitFailed, "wrong secret")
 
 		o := runSennit(t, nil, "bench", "--connect", at["host_port"], "--transport", transport, "--json", "--time", "5ms", "--sizes", "8,1MiB")

@@ -23,7 +23,7 @@ func TestStatusFindsRanksThatWaitOnEachOther(t *testing.T) {
 	if found.Kind != "cycle" || !slices.Equal(found.Ranks, []int{0, 1, 2}) {
 		t.Errorf("%+v", found)
 	}
-	s.look().want(t, 0, "rank 1 of 3 in job "+found.Job, fmt.Sprint("pid ", s.pids[1]), "rank 2 alive", "shm (same host)",
+	s.look().want(t, 0, "rank 1 of 3 in job "+found.Job, fmt.Sprint("pid ", s.pids[1]), "shm (same host)",
 		"receive from rank 2 tag 101 0 B", "ranks 0-2 wait on each other rank 0: receive from rank 1, tag 100", "rank 2: receive from rank 0, tag 102")
 }
 

@@ -1,3 +1,4 @@
+import os
 import shutil
 import signal
 from pathlib import Path
@@ -18,6 +19,17 @@ def test_the_library_loads_on_first_use():
         assert loaded()
         """)
     )
+
+
+def test_a_process_on_one_core_leaves_go_a_processor():
+    source = """
+        import os, time, sennit
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+        node = sennit.Node()
+        time.sleep(60)
+        """
+    with running(python(source), env=os.environ | {"GODEBUG": "schedtrace=10"}) as process:
+        assert any("gomaxprocs=2 " in line for line in process.stderr)
 
 
 def test_a_library_that_is_loaded_already_is_used(tmp_path):

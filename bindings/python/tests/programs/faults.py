@@ -19,8 +19,8 @@ import numpy as np
 import pandas as pd
 from distributed import Client, Scheduler, SchedulerPlugin, WorkerPlugin
 
-LOST_AFTER = 1.5
-FROZEN_SECONDS = 4
+LOST_AFTER = 3  # above the time in which a killed worker must be removed
+FROZEN_SECONDS = 5
 
 
 def on(host, *command):
