@@ -69,6 +69,7 @@ def test_signals_stay_as_python_set_them():
     run(
         python("""
         import os, signal, sennit
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
         sennit.Node()
         read, write = os.pipe()
         os.close(read)
