@@ -23,6 +23,7 @@ type source struct {
 	taken  uint64
 	polls  int
 	onWork func()
+	poster sync.WaitGroup
 }
 
 func newSource(e *Engine) *source {
@@ -62,11 +63,11 @@ func (s *source) call(ctx context.Context) {
 	e.Lock()
 	w := e.Waiter()
 	s.onWork = w.Fire
-	go func() {
+	s.poster.Go(func() {
 		for began, gap := time.Now(), rand.N(time.Microsecond<<rand.N(10)); time.Since(began) < gap; {
 		}
 		s.post()
-	}()
+	})
 	e.Await(ctx, w, &s.slot)
 	e.Release(w)
 	e.Leave(false)
@@ -125,6 +126,7 @@ func TestIdleLinksAreNotPolled(t *testing.T) {
 	eachEngine(t, func(t *testing.T, ctx context.Context, e *Engine) {
 		busy, idle := newSource(e), newSource(e)
 		idle.call(ctx)
+		idle.poster.Wait() // a spinner can take the work before its wake-up, which then heats the link
 		e.Lock()
 		e.arm(false)
 		before := idle.polls
