@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/process"
 	"github.com/sennit-go/sennit/internal/rendezvous"
 )
 
@@ -69,7 +70,7 @@ func join(ctx context.Context, cfg sennit.Config, o Options, env environment) (*
 	if o.Size == 0 {
 		env.markJoined(p)
 	}
-	members, err := meet(ctx, cfg, p, rendezvous.Member{ID: node.ID(), Addr: node.Addr()})
+	members, err := meet(ctx, cfg, p, rendezvous.Member{ID: node.ID(), Addr: node.Addr(), Process: process.Self()})
 	if err != nil {
 		rendezvous.Dismiss(node)
 		return nil, fmt.Errorf("joining as rank %d of %d (launcher: %s): %w", p.rank, p.size, p.launcher, err)

@@ -18,6 +18,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/pmi/pmitest"
+	"github.com/sennit-go/sennit/internal/process"
 	"github.com/sennit-go/sennit/internal/rendezvous"
 )
 
@@ -64,7 +65,7 @@ func wantJob(t *testing.T, launcher string, ranks []outcome) {
 		if o.err != nil {
 			t.Fatalf("rank %d: %v", rank, o.err)
 		}
-		want = append(want, rendezvous.Member{ID: o.Node.ID(), Addr: o.Node.Addr()})
+		want = append(want, rendezvous.Member{ID: o.Node.ID(), Addr: o.Node.Addr(), Process: process.Self()})
 	}
 	for rank, o := range ranks {
 		if o.Rank != rank || o.Launcher != launcher || !slices.Equal(o.Members, want) || len(o.Node.Peers()) > 0 {

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/process"
 	"github.com/sennit-go/sennit/internal/testkit/golden"
 	"github.com/sennit-go/sennit/internal/testkit/tap"
 )
@@ -14,7 +15,7 @@ func TestGoldenMeeting(t *testing.T) {
 	p := tap.New(t, "sennit.rendezvous.1", pinned)
 	served := make(chan error, 1)
 	go func() { served <- Serve(p.Ctx, p.Far, "golden", 1) }()
-	v := &Visitor{Node: p.Near, JobID: "golden", Size: 1, Self: Member{sennit.ID{1}, "example.org:7000"}}
+	v := &Visitor{Node: p.Near, JobID: "golden", Size: 1, Self: Member{ID: sennit.ID{1}, Addr: "example.org:7000"}}
 	if a, err := v.exchange(p.Ctx, p.Peer, tagAsk); err != nil || a.Status != statusOpen {
 		t.Fatalf("got %+v: %v", a, err)
 	}
@@ -30,6 +31,7 @@ func TestGoldenMeeting(t *testing.T) {
 	r := v.request()
 	r.Reason, r.TimedOut = "why", true
 	pinned.WantJSON("giving up", r)
+	pinned.WantJSON("member with a process", Member{sennit.ID{1}, "example.org:7000", process.Identity{Host: "boot", PID: 7, Start: "9"}})
 	pinned.WantJSON("failure", answer{Status: statusFailed, Missing: []int{1, 3}, Reason: "why", TimedOut: true})
 	pinned.Want("tags", fmt.Sprintf("ask %d, enrol %d, give up %d, rival %d, answer %d", tagAsk, tagEnrol, tagGiveUp, tagRival, tagAnswer))
 	pinned.Want("statuses", fmt.Sprintf("%s, %s, %s, %s, %s", statusOpen, statusOtherJob, statusOver, statusFailed, statusComplete))

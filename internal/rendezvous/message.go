@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/process"
 )
 
 // MostRanks is the size of the largest job.
@@ -34,6 +35,8 @@ const (
 type Member struct {
 	ID   sennit.ID
 	Addr string
+	// Process was running when the meeting ended, or soon before. It is zero where that cannot be told.
+	Process process.Identity `json:",omitzero"`
 }
 
 // The kinds of request. Every answer has the tag tagAnswer.

@@ -50,7 +50,7 @@ func (f *fixture) visitor(jobID string, rank, size int) (*Visitor, *sennit.Peer)
 	if err != nil {
 		f.Fatal(err)
 	}
-	return &Visitor{node, jobID, rank, size, Member{node.ID(), node.Addr()}}, peer
+	return &Visitor{node, jobID, rank, size, Member{ID: node.ID(), Addr: node.Addr()}}, peer
 }
 
 type result struct {
