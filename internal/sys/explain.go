@@ -1,4 +1,5 @@
-// Package sys holds the system calls of the hot path, and explains the errors of the others.
+// Package sys holds the system calls of the hot path, explains the errors of the others, and keeps
+// sockets from forked children.
 package sys
 
 import (
