@@ -1,0 +1,219 @@
+package supervised
+
+import (
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// A Server is the supervisor's end of the channels of one host's ranks.
+type Server struct {
+	listener *net.UnixListener
+	cleanUp  func()
+	root     string
+	size     int
+	ended    func(rank int)
+
+	mu       sync.Mutex
+	ranks    map[int]*member // those of this host
+	exited   map[int]bool    // on any host
+	watchers map[int]map[*member]struct{}
+}
+
+// A member is one of the host's ranks. Its fields are under Server.mu.
+type member struct {
+	rank    int
+	conn    *net.UnixConn // nil until it has attached
+	pid     int           // of the process that attached, or 0 if the system does not say
+	ended   bool
+	partial []byte // of a record
+	blamed  []int
+	isBlame map[int]bool
+	unsent  []byte
+	sending bool
+}
+
+// Listen serves the count ranks from first, of the job of size ranks that meets at root. It calls
+// ended, which must not wait, once for each whose process has ended.
+func Listen(root string, size, first, count int, ended func(rank int)) (*Server, error) {
+	address, cleanUp, err := newAddress()
+	if err != nil {
+		return nil, err
+	}
+	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: address, Net: "unix"})
+	if err != nil {
+		cleanUp()
+		return nil, err
+	}
+	s := &Server{
+		listener: listener, cleanUp: cleanUp, root: root, size: size, ended: ended,
+		ranks: map[int]*member{}, exited: map[int]bool{}, watchers: map[int]map[*member]struct{}{},
+	}
+	for rank := first; rank < first+count; rank++ {
+		s.ranks[rank] = &member{rank: rank, isBlame: map[int]bool{}}
+	}
+	go s.accept()
+	return s, nil
+}
+
+// Entry gives a rank's NAME=VALUE.
+func (s *Server) Entry(rank int) string {
+	return Variable + "=" + owner(rank, s.root) + s.listener.Addr().String()
+}
+
+// Close takes no more ranks.
+func (s *Server) Close() {
+	_ = s.listener.Close() // it holds nothing to lose
+	s.cleanUp()
+}
+
+func (s *Server) accept() {
+	for {
+		conn, err := s.listener.AcceptUnix()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		} else if err != nil {
+			time.Sleep(100 * time.Millisecond) // nothing announces that a descriptor is free
+		} else if pid, trusted := peer(conn); trusted {
+			go s.serve(conn, pid)
+		} else {
+			_ = conn.Close()
+		}
+	}
+}
+
+func (s *Server) serve(conn *net.UnixConn, pid int) {
+	defer func() { _ = conn.Close() }() // its process has ended, or is no rank
+	first := make([]byte, recordBytes)
+	raw, err := conn.SyscallConn()
+	if _, readErr := io.ReadFull(conn, first); err != nil || readErr != nil {
+		return
+	}
+	kind, rank := parseRecord(first)
+	s.mu.Lock()
+	m := s.ranks[rank]
+	accepted := kind == kindAttach && m != nil && m.conn == nil && !m.ended
+	if accepted {
+		m.conn, m.pid = conn, pid
+		s.tell(m, kindAttach, rank)
+	}
+	s.mu.Unlock()
+	if accepted {
+		_ = raw.Read(func(fd uintptr) bool { // it ends with the connection
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			return s.drain(m, fd)
+		})
+	}
+}
+
+// drain handles all that a rank has written, and says whether that is its last. It needs s.mu.
+func (s *Server) drain(m *member, fd uintptr) (closed bool) {
+	var buffer [100 * recordBytes]byte
+	for {
+		n, err := syscall.Read(int(fd), buffer[:])
+		switch {
+		case err == syscall.EINTR:
+			continue
+		case err == syscall.EAGAIN:
+			return false
+		case n <= 0:
+			s.end(m)
+			return true
+		}
+		for m.partial = append(m.partial, buffer[:n]...); len(m.partial) >= recordBytes; m.partial = m.partial[recordBytes:] {
+			s.handle(m, m.partial)
+		}
+	}
+}
+
+func (s *Server) handle(m *member, r []byte) {
+	switch kind, rank := parseRecord(r); {
+	case rank < 0 || rank >= s.size:
+	case kind == kindBlame && !m.isBlame[rank]:
+		m.blamed, m.isBlame[rank] = append(m.blamed, rank), true
+	case kind == kindRecovered:
+		m.blamed, m.isBlame = nil, map[int]bool{}
+	case kind == kindExited && s.exited[rank]:
+		s.tell(m, kindExited, rank)
+	case kind == kindExited:
+		if s.watchers[rank] == nil {
+			s.watchers[rank] = map[*member]struct{}{}
+		}
+		s.watchers[rank][m] = struct{}{}
+	}
+}
+
+// tell never waits for the rank, which may be stopped. It needs s.mu.
+func (s *Server) tell(m *member, kind byte, rank int) {
+	if len(m.unsent) > s.size*recordBytes { // a rank asks about each other once
+		return
+	}
+	if m.unsent = append(m.unsent, record(kind, rank)...); m.sending {
+		return
+	}
+	m.sending = true
+	go func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		for len(m.unsent) > 0 {
+			records := m.unsent
+			m.unsent = nil
+			s.mu.Unlock()
+			_, _ = m.conn.Write(records) // a rank that has gone needs no news
+			s.mu.Lock()
+		}
+		m.sending = false
+	}()
+}
+
+func (s *Server) end(m *member) {
+	if !m.ended {
+		m.ended = true
+		s.ended(m.rank)
+	}
+}
+
+// Reaped is for when the process that was started as a rank has been collected. It says whether the
+// rank had joined the job, and whom it blamed, in order.
+func (s *Server) Reaped(rank int) (joined bool, blamed []int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	m := s.ranks[rank]
+	if m.conn == nil {
+		s.end(m)
+		return false, nil
+	}
+	if raw, err := m.conn.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { s.drain(m, fd) }) // if it is closed, it has been drained
+	}
+	// A forked child can keep the socket open, and a wrapper can exit before the process that joined.
+	if m.pid != 0 && syscall.Kill(m.pid, 0) == syscall.ESRCH {
+		s.end(m)
+	}
+	return true, m.blamed
+}
+
+// Joined gives the process that joined as a rank, or 0 if there is none now, or it is not known.
+func (s *Server) Joined(rank int) (pid int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if m := s.ranks[rank]; !m.ended {
+		return m.pid
+	}
+	return 0
+}
+
+// Exited passes on the launcher's word that a rank's process has ended.
+func (s *Server) Exited(rank int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.exited[rank] = true
+	for m := range s.watchers[rank] {
+		s.tell(m, kindExited, rank)
+	}
+	delete(s.watchers, rank)
+}

@@ -1,0 +1,90 @@
+package supervised
+
+import (
+	"slices"
+	"strings"
+	"testing"
+)
+
+const root = "the root"
+
+// serve gives a server of ranks 2 and 3 of 8, and the ranks that it has seen end.
+func serve(t *testing.T) (*Server, chan int) {
+	ended := make(chan int, 2)
+	s, err := Listen(root, 8, 2, 2, func(rank int) { ended <- rank })
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(s.Close)
+	return s, ended
+}
+
+func value(s *Server, rank int) string { return strings.TrimPrefix(s.Entry(rank), Variable+"=") }
+
+func TestBlameIsKnownAtTheExit(t *testing.T) {
+	s, _ := serve(t)
+	l := dial(value(s, 2), root, 2)
+	l.Blame(7)
+	l.Blame(2)
+	l.Recovered()
+	for _, rank := range []int{5, 1, 5, 99, 2, 4} {
+		l.Blame(rank)
+	}
+	if joined, blamed := s.Reaped(2); !joined || !slices.Equal(blamed, []int{5, 1}) {
+		t.Errorf("joined is %v, and it blamed %v", joined, blamed)
+	}
+	if joined, blamed := s.Reaped(3); joined || blamed != nil {
+		t.Errorf("for a rank that never attached, joined is %v, and it blamed %v", joined, blamed)
+	}
+}
+
+func TestOnlyTheRankAttaches(t *testing.T) {
+	s, _ := serve(t)
+	for what, l := range map[string]*Link{
+		"another rank":        dial(value(s, 2), root, 3),
+		"another job":         dial(value(s, 2), "another root", 2),
+		"another host's rank": dial(value(s, 4), root, 4),
+		"no supervisor":       dial("", root, 2),
+	} {
+		if l != nil {
+			t.Errorf("%s attached", what)
+		}
+		l.Blame(1)
+		l.Recovered()
+		if l.Exited(1) != nil {
+			t.Errorf("%s can hear of an exit", what)
+		}
+	}
+	if first, second := dial(value(s, 2), root, 2), dial(value(s, 2), root, 2); first == nil || second != nil {
+		t.Errorf("two processes of one rank got %v and %v", first, second)
+	}
+}
+
+func TestExitsAreHeardBeforeAndAfterAsking(t *testing.T) {
+	s, _ := serve(t)
+	l := dial(value(s, 2), root, 2)
+	s.Exited(0)
+	alive, later := l.Exited(5), l.Exited(6)
+	<-l.Exited(0)
+	s.Exited(6)
+	<-later
+	select {
+	case <-alive:
+		t.Error("rank 5 has not exited")
+	default:
+	}
+}
+
+func TestWrapperThatExitsIsNotTheRank(t *testing.T) {
+	s, ended := serve(t)
+	l := dial(value(s, 2), root, 2)
+	if s.Reaped(2); len(ended) != 0 {
+		t.Fatal("the process that joined still runs")
+	}
+	if err := l.conn.Close(); err != nil {
+		t.Fatal(err)
+	}
+	if rank := <-ended; rank != 2 {
+		t.Errorf("rank %d ended", rank)
+	}
+}
