@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/sennit-go/sennit/internal/sys"
 )
 
 // patience bounds each wait for the supervisor, which always reads unless it has been stopped.
@@ -45,7 +47,9 @@ func dial(value, root string, rank int) *Link {
 	if !ours {
 		return nil
 	}
-	conn, err := net.DialTimeout("unix", address, patience)
+	dialer := net.Dialer{Timeout: patience}
+	defer sys.CloseNextOnFork(&dialer.Control)()
+	conn, err := dialer.Dial("unix", address)
 	if err != nil {
 		return nil
 	}
