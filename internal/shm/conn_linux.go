@@ -25,11 +25,13 @@ type listener struct{ unix *net.UnixListener }
 
 // Listen starts listening for the node id.
 func Listen(id wire.ID) (Listener, error) {
-	l, err := net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: socketName(id)})
+	var config net.ListenConfig
+	defer sys.CloseNextOnFork(&config.Control)()
+	l, err := config.Listen(context.Background(), "unix", socketName(id))
 	if err != nil {
 		return nil, fmt.Errorf("listening on a Unix socket: %w", transport.Plain(err))
 	}
-	return listener{l}, nil
+	return listener{l.(*net.UnixListener)}, nil
 }
 
 func (l listener) Accept() (Conn, error) {
@@ -52,6 +54,7 @@ type conn struct {
 // Dial connects to the node id, and offers it a segment with rings of ringBytes.
 func Dial(ctx context.Context, id wire.ID, ringBytes int) (Conn, error) {
 	var dialer net.Dialer
+	defer sys.CloseNextOnFork(&dialer.Control)()
 	connected, err := dialer.DialContext(ctx, "unix", socketName(id))
 	if errors.Is(err, unix.ECONNREFUSED) {
 		return nil, errElsewhere

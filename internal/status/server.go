@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sennit-go/sennit/internal/sys"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -36,11 +37,13 @@ type Server struct {
 
 // Serve starts answering. report may be called from several goroutines at once.
 func Serve(id wire.ID, report func() Node) (*Server, error) {
-	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: fmt.Sprintf("%s%d/%x", namePrefix(), os.Getpid(), id[:])})
+	var config net.ListenConfig
+	defer sys.CloseNextOnFork(&config.Control)()
+	listener, err := config.Listen(context.Background(), "unix", fmt.Sprintf("%s%d/%x", namePrefix(), os.Getpid(), id[:]))
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{id: id, listener: listener, report: report}
+	s := &Server{id: id, listener: listener.(*net.UnixListener), report: report}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	servers.Store(id, s)
 	s.running.Go(s.accept)
