@@ -36,6 +36,15 @@ type Roster struct {
 	Members []rendezvous.Member // by rank
 	// Launcher is "options", "sennit", "torchrun", "pmi", "openmpi", "slurm", "kubernetes" or "none".
 	Launcher string
+
+	finish func()
+}
+
+// Finish tells the launcher that this rank has left the job, so that its exit is no failure.
+func (r *Roster) Finish() {
+	if r.finish != nil {
+		r.finish()
+	}
 }
 
 // Join makes this rank's node, which always listens, and waits for the other ranks. If it fails,
