@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit/internal/chain"
+	"github.com/sennit-go/sennit/internal/wire"
 )
 
 // Limits that a peer cannot move.
@@ -45,7 +46,8 @@ type Core struct {
 	budget       int
 
 	spaces   map[uint64]*Space
-	retired  map[uint64]struct{} // closed spaces
+	retired  map[uint64]struct{}  // closed spaces
+	standIns map[wire.ID]*Session // by the peers that they stand for
 	sessions uint64
 	closed   error
 
