@@ -43,23 +43,30 @@ type Config struct {
 
 	// LostAfter is how long a peer may be [Unreachable] before it is [Lost]. Raising it rides out
 	// longer network faults, and delays the news of a dead host as much. The default is 30 s, and
-	// less than 1.4 s acts as that. A peer whose port refuses connections is Lost sooner: after a
-	// thirtieth of this, or 1 s if that is more. SENNIT_LOST_AFTER.
+	// less than 1.4 s acts as that. SENNIT_LOST_AFTER.
 	LostAfter time.Duration
 
 	// StallLimit is how long a peer may be [Stalled] before it is [Lost]. By default there is no
 	// limit. SENNIT_STALL_LIMIT.
 	StallLimit time.Duration
 
-	// Secret must be the same on both ends of a connection. It is proved, never sent. The default
-	// is a private file in the user's configuration directory, made on first use. SENNIT_SECRET.
+	// Secret must be the same on both ends of a connection. It is proved, never sent. One that is
+	// short or follows a pattern is refused: use 16 random bytes or more, written out as text. The
+	// default is a private file in the user's configuration directory, made on first use. SENNIT_SECRET.
 	Secret string
 
 	// NoAuth lets in anyone who can reach the listener and also runs with NoAuth. SENNIT_AUTH=none.
 	NoAuth bool
 
-	// TLS encrypts TCP links, with TLS 1.3. The node that dialled first is the client on all of a
-	// peer's links. SENNIT_TLS_CERT, SENNIT_TLS_KEY and SENNIT_TLS_CA set up mutual TLS from files.
+	// Encrypt says which TCP links are encrypted, which needs no certificates. "auto", the default, is
+	// all but those that the handshake proves to be loopback, and "always" is those too. "never" is
+	// faster between hosts, must be set on both ends, and lets anyone on the path read and forge
+	// messages. Shared memory is not encrypted. SENNIT_ENCRYPT.
+	Encrypt string
+
+	// TLS has nodes check each other's certificates as well as the secret, with TLS 1.3, and encrypts
+	// every TCP link. The node that dialled first is the client on all of a peer's links.
+	// SENNIT_TLS_CERT, SENNIT_TLS_KEY and SENNIT_TLS_CA set up mutual TLS from files.
 	TLS *tls.Config
 
 	// Logger is told of lost peers, resumed links and rejected connections. Its handler must not
@@ -71,6 +78,6 @@ func (c *Config) resolve() (*settings.Settings, error) {
 	return settings.Resolve(settings.Given{
 		Transports: c.Transports, Interfaces: c.Interfaces, Ports: c.Ports, Advertise: c.Advertise,
 		Progress: c.Progress, BufferBytes: c.BufferBytes, LostAfter: c.LostAfter, StallLimit: c.StallLimit,
-		Secret: c.Secret, NoAuth: c.NoAuth, TLS: c.TLS,
+		Secret: c.Secret, NoAuth: c.NoAuth, Encrypt: c.Encrypt, TLS: c.TLS,
 	})
 }

@@ -8,8 +8,9 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"syscall"
+	"slices"
 
+	"github.com/sennit-go/sennit/internal/transport"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -17,8 +18,9 @@ import (
 type Local struct {
 	ID       wire.ID
 	Versions Versions
-	Secret   []byte // nil for no authentication
-	TLS      *tls.Config
+	Secret   []byte      // nil for no authentication
+	TLS      *tls.Config // the user's certificates, if any
+	Encrypt  Encryption
 	Shm      bool
 	Random   func([]byte)
 }
@@ -42,8 +44,11 @@ type Exchange struct {
 	PeerShm  bool
 	Reversed bool
 
-	key     []byte
-	dialler bool
+	hellos    [sha256.Size]byte // their digest
+	key       []byte
+	dialler   bool
+	encrypted bool
+	certified bool // TLS is with the user's certificates
 }
 
 // Dial is the dialler's side.
@@ -52,13 +57,16 @@ func Dial(conn net.Conn, local *Local, call Call) (*Exchange, error) {
 	if call.Reversed {
 		flags = flagReversed
 	}
-	ours := newHello(local, flags)
+	ours := newHello(local, flags, tokenOf(conn.LocalAddr(), conn.RemoteAddr()))
 	if _, err := conn.Write(ours[:]); err != nil {
 		return nil, err
 	}
 	theirs, err := readHello(conn)
 	if err != nil {
 		return nil, err
+	}
+	if *theirs == *ours {
+		return nil, errEcho
 	}
 	if call.Expect != (wire.ID{}) && theirs.id() != call.Expect {
 		return nil, &WrongNodeError{Found: theirs.id()}
@@ -67,21 +75,25 @@ func Dial(conn net.Conn, local *Local, call Call) (*Exchange, error) {
 		return nil, err
 	}
 	x := &Exchange{Conn: conn, Peer: theirs.id(), PeerShm: theirs.has(flagShm), Reversed: call.Reversed, dialler: true}
-	if err := x.secure(local, !call.Reversed, call.ServerName, ours, theirs); err != nil {
+	if err := x.secure(local, call.ServerName, ours, theirs); err != nil {
 		return nil, err
 	}
 	// A TLS server judges our certificate after our side of its handshake is over. If it has hung
 	// up over that, this write may fail, and only the read gives the reason.
-	_, _ = x.Conn.Write(x.sign("dialler proof", nil))
-	if ok, err := x.readProof("acceptor proof"); err != nil {
-		return nil, tlsVerdict(err)
-	} else if !ok {
-		return nil, errWrongSecret
+	_ = x.prove(x.sign("dialler proof", nil))
+	if err := x.checkProof(); errors.Is(err, errWrongSecret) || errors.Is(err, errAltered) {
+		return nil, err
+	} else if err != nil {
+		return nil, x.tlsVerdict(err)
 	}
 	return x, nil
 }
 
-var errWrongSecret = Reject("wrong secret: the two nodes do not share one (see SENNIT_SECRET)")
+var (
+	errWrongSecret = Reject("wrong secret: the two nodes do not share one (see SENNIT_SECRET)")
+	errAltered     = errors.New("a handshake message was changed on its way")
+	errEcho        = fmt.Errorf("%w: it echoes what it is sent", ErrNotSennit)
+)
 
 // Accept is the acceptor's side. greeted is called once a hello has come. It gives the server name
 // to expect of that node if the roles are reversed.
@@ -91,7 +103,7 @@ func Accept(conn net.Conn, local *Local, greeted func(wire.ID) (serverName strin
 		return nil, err
 	}
 	serverName := greeted(theirs.id())
-	ours := newHello(local, 0)
+	ours := newHello(local, 0, tokenOf(conn.RemoteAddr(), conn.LocalAddr()))
 	if _, err := conn.Write(ours[:]); err != nil {
 		return nil, err
 	}
@@ -99,65 +111,67 @@ func Accept(conn net.Conn, local *Local, greeted func(wire.ID) (serverName strin
 		return nil, err
 	}
 	x := &Exchange{Conn: conn, Peer: theirs.id(), PeerShm: theirs.has(flagShm), Reversed: theirs.has(flagReversed)}
-	if err := x.secure(local, x.Reversed, serverName, theirs, ours); err != nil {
+	if err := x.secure(local, serverName, ours, theirs); err != nil {
 		return nil, err
 	}
-	if ok, err := x.readProof("dialler proof"); err != nil {
+	if err := x.checkProof(); err != nil {
+		if errors.Is(err, errWrongSecret) || errors.Is(err, errAltered) {
+			_ = x.prove(make([]byte, sha256.Size)) // a courtesy, from which the dialler learns which
+		}
 		return nil, err
-	} else if !ok {
-		_, _ = x.Conn.Write(make([]byte, sha256.Size)) // a courtesy
-		return nil, errWrongSecret
 	}
-	if _, err := x.Conn.Write(x.sign("acceptor proof", nil)); err != nil {
+	if err := x.prove(x.sign("acceptor proof", nil)); err != nil {
 		return nil, err
 	}
 	return x, nil
 }
 
-// secure starts TLS if there is any, and makes the key. That depends on both hellos and on the TLS
-// session, so a proof is good for this connection alone.
-func (x *Exchange) secure(local *Local, client bool, serverName string, dialler, acceptor *hello) error {
-	mac := hmac.New(sha256.New, local.Secret)
-	mac.Write(dialler[:])
-	mac.Write(acceptor[:])
-	if local.TLS != nil {
-		config := local.TLS.Clone()
-		config.MinVersion = tls.VersionTLS13
-		if config.ServerName == "" {
-			config.ServerName = serverName
+// secure starts TLS if the link needs it, and makes the key. That depends on both hellos and on the
+// TLS session, so a proof is good for this connection alone.
+func (x *Exchange) secure(local *Local, serverName string, ours, theirs *hello) (err error) {
+	_, shm := x.Conn.LocalAddr().(*net.UnixAddr)
+	if x.encrypted = !shm; x.encrypted && local.TLS == nil {
+		if x.encrypted, err = encrypts(ours, theirs); err != nil {
+			return err
 		}
-		start := tls.Server
-		if client {
-			start = tls.Client
-		}
-		conn := start(x.Conn, config)
-		if err := conn.Handshake(); err != nil {
-			return tlsVerdict(err)
-		}
-		state := conn.ConnectionState()
-		if state.Version < tls.VersionTLS13 { // GetConfigForClient can undo MinVersion
-			return Reject("TLS 1.3 is required")
-		}
-		binding, err := state.ExportKeyingMaterial("EXPORTER-sennit", nil, sha256.Size)
-		if err != nil {
-			return Reject("TLS: %w", err)
-		}
-		mac.Write(binding)
-		x.Conn = conn
 	}
-	x.key = mac.Sum(nil)
+	var binding []byte
+	if x.encrypted || local.TLS != nil {
+		if binding, err = x.startTLS(local.TLS, x.dialler != x.Reversed, serverName); err != nil {
+			return err
+		}
+	}
+	hellos := slices.Concat(theirs[:], ours[:])
+	if x.dialler {
+		hellos = slices.Concat(ours[:], theirs[:])
+	}
+	mac := hmac.New(sha256.New, local.Secret)
+	mac.Write(hellos)
+	mac.Write(binding)
+	x.hellos, x.key = sha256.Sum256(hellos), mac.Sum(nil)
 	return nil
 }
 
-// tlsVerdict tells a refusal by either side's TLS from a connection that merely broke.
-func tlsVerdict(err error) error {
-	var errno syscall.Errno
-	var timeout net.Error
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, io.ErrClosedPipe) ||
-		errors.Is(err, net.ErrClosed) || errors.As(err, &errno) || errors.As(err, &timeout) && timeout.Timeout() {
-		return err
+// Encrypted reports whether the link that follows the handshake is.
+func (x *Exchange) Encrypted() bool { return x.encrypted }
+
+// Detach ends the handshake on conn, and gives the socket that carries on from it, encrypted if
+// that was agreed. Call it once. It closes conn if it fails.
+func (x *Exchange) Detach(conn transport.Conn) (transport.Socket, error) {
+	socket, err := conn.Detach()
+	if err != nil {
+		_ = conn.Close() // the first error says more
+	} else if x.encrypted {
+		socket = transport.Encrypt(socket, x.sign(role(x.dialler)+" records", nil), x.sign(role(!x.dialler)+" records", nil))
 	}
-	return Reject("TLS: %w", err)
+	return socket, err
+}
+
+func role(dialler bool) string {
+	if dialler {
+		return "dialler"
+	}
+	return "acceptor"
 }
 
 func (x *Exchange) sign(label string, body []byte) []byte {
@@ -166,10 +180,24 @@ func (x *Exchange) sign(label string, body []byte) []byte {
 	return mac.Sum(nil)
 }
 
-func (x *Exchange) readProof(label string) (bool, error) {
-	proof := make([]byte, sha256.Size)
-	if _, err := io.ReadFull(x.Conn, proof); err != nil {
-		return false, err
+// prove sends a digest of the hellos, by which the other side tells damage to them from a wrong
+// secret, and then the proof.
+func (x *Exchange) prove(proof []byte) error {
+	_, err := x.Conn.Write(slices.Concat(x.hellos[:], proof))
+	return err
+}
+
+// checkProof gives errWrongSecret or errAltered for a proof that came and does not hold.
+func (x *Exchange) checkProof() error {
+	var said [2 * sha256.Size]byte
+	if _, err := io.ReadFull(x.Conn, said[:]); err != nil {
+		return err
 	}
-	return hmac.Equal(proof, x.sign(label, nil)), nil
+	if [sha256.Size]byte(said[:]) != x.hellos {
+		return errAltered
+	}
+	if !hmac.Equal(said[sha256.Size:], x.sign(role(!x.dialler)+" proof", nil)) {
+		return errWrongSecret
+	}
+	return nil
 }

@@ -1,4 +1,4 @@
-// Package handshake opens a connection: it agrees on a version, starts TLS if there is any, and
+// Package handshake opens a connection: it agrees on a version, starts TLS if the link needs it, and
 // has each side prove the shared secret. docs/protocol.md has the bytes.
 //
 //	dialler                acceptor
@@ -28,7 +28,7 @@ import (
 type Versions struct{ Least, Most uint16 }
 
 // Spoken is the range that this build speaks.
-var Spoken = Versions{1, 1}
+var Spoken = Versions{2, 2}
 
 const (
 	magic      = "\x89SENNIT\n"
@@ -36,10 +36,12 @@ const (
 )
 
 const (
-	flagTLS      = 1 << iota // this node requires TLS
+	flagTLS      = 1 << iota // this node requires certificates
 	flagNoAuth               // this node has no secret
 	flagReversed             // the dialler will be the TLS server
 	flagShm                  // this node accepts shared memory
+	flagAlways               // SENNIT_ENCRYPT=always
+	flagNever                // SENNIT_ENCRYPT=never
 )
 
 // ErrNotSennit reports that the other end speaks some other protocol.
@@ -52,13 +54,13 @@ func (e *WrongNodeError) Error() string {
 	return fmt.Sprintf("it answers as another node, %v", e.Found)
 }
 
-// A hello has the same layout in every version:
+// A hello has the same size in every version, and the same layout as far as the nonce:
 //
-//	0      8      10    12     16  32     64
-//	magic  least  most  flags  id  nonce
+//	0      8      10    12     16  32     48             64
+//	magic  least  most  flags  id  nonce  loopback token
 type hello [helloBytes]byte
 
-func newHello(l *Local, flags uint32) *hello {
+func newHello(l *Local, flags uint32, token loopbackToken) *hello {
 	h := new(hello)
 	if l.TLS != nil {
 		flags |= flagTLS
@@ -69,12 +71,14 @@ func newHello(l *Local, flags uint32) *hello {
 	if l.Shm {
 		flags |= flagShm
 	}
+	flags |= [...]uint32{Always: flagAlways, Never: flagNever}[l.Encrypt]
 	copy(h[:], magic)
 	binary.LittleEndian.PutUint16(h[8:], l.Versions.Least)
 	binary.LittleEndian.PutUint16(h[10:], l.Versions.Most)
 	binary.LittleEndian.PutUint32(h[12:], flags)
 	copy(h[16:], l.ID[:])
-	l.Random(h[32:])
+	l.Random(h[32:48])
+	copy(h[48:], token[:])
 	return h
 }
 
@@ -98,6 +102,7 @@ func readHello(r io.Reader) (*hello, error) {
 }
 
 func (h *hello) id() wire.ID          { return wire.ID(h[16:32]) }
+func (h *hello) token() loopbackToken { return loopbackToken(h[48:]) }
 func (h *hello) has(flag uint32) bool { return binary.LittleEndian.Uint32(h[12:])&flag != 0 }
 
 func (h *hello) versions() Versions {
@@ -116,9 +121,9 @@ func agree(ours, theirs *hello) error {
 	case min(a.Most, b.Most) < max(a.Least, b.Least):
 		return Reject("no common protocol version: this node speaks %d to %d, the other %d to %d", a.Least, a.Most, b.Least, b.Most)
 	case ours.has(flagTLS) && !theirs.has(flagTLS):
-		return Reject("this node requires TLS, and the other has none")
+		return Reject("this node requires TLS certificates, and the other has none")
 	case !ours.has(flagTLS) && theirs.has(flagTLS):
-		return Reject("the other node requires TLS, and this one has none (see SENNIT_TLS_CERT)")
+		return Reject("the other node requires TLS certificates, and this one has none (see SENNIT_TLS_CERT)")
 	case ours.has(flagNoAuth) && !theirs.has(flagNoAuth):
 		return Reject("the other node requires a secret, and this one runs without (SENNIT_AUTH=none)")
 	case !ours.has(flagNoAuth) && theirs.has(flagNoAuth):

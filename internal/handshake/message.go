@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 )
@@ -42,7 +41,7 @@ func (x *Exchange) Receive(message any) error {
 		return err
 	}
 	if !hmac.Equal(in[n:], x.sign(messageLabel(!x.dialler), in[:n])) {
-		return errors.New("a handshake message was changed on its way")
+		return errAltered
 	}
 	if err := json.Unmarshal(in[:n], message); err != nil {
 		return fmt.Errorf("reading a handshake message: %w", err)

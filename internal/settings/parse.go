@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit/internal/address"
+	"github.com/sennit-go/sennit/internal/handshake"
 	"github.com/sennit-go/sennit/internal/progress"
 	"github.com/sennit-go/sennit/internal/proto"
 )
@@ -35,6 +36,13 @@ func (s *Settings) parseProgress(text string) error {
 	text = strings.ToLower(text)
 	s.Progress = progress.Mode(slices.Index(modes, text))
 	return oneOf(text, modes...)
+}
+
+func (s *Settings) parseEncrypt(text string) error {
+	choices := []string{handshake.Auto: "auto", handshake.Always: "always", handshake.Never: "never"}
+	text = strings.ToLower(text)
+	s.Encrypt = handshake.Encryption(slices.Index(choices, text))
+	return oneOf(text, choices...)
 }
 
 func (s *Settings) parsePorts(text string) error {

@@ -12,16 +12,17 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit/internal/address"
+	"github.com/sennit-go/sennit/internal/handshake"
 	"github.com/sennit-go/sennit/internal/progress"
 )
 
 // Given holds the fields of sennit.Config that have a variable.
 type Given struct {
-	Transports, Interfaces, Progress, Ports, Advertise, Secret string
-	NoAuth                                                     bool
-	LostAfter, StallLimit                                      time.Duration
-	BufferBytes                                                int
-	TLS                                                        *tls.Config
+	Transports, Interfaces, Progress, Ports, Advertise, Secret, Encrypt string
+	NoAuth                                                              bool
+	LostAfter, StallLimit                                               time.Duration
+	BufferBytes                                                         int
+	TLS                                                                 *tls.Config
 }
 
 // Settings are ready to use.
@@ -35,6 +36,7 @@ type Settings struct {
 	LostAfter, StallLimit time.Duration
 	BufferBytes           int
 	TLS                   *tls.Config
+	Encrypt               handshake.Encryption
 
 	// Origins says where each came from, in a form that is safe to show.
 	Origins []Origin
@@ -67,6 +69,7 @@ func Resolve(g Given) (*Settings, error) {
 		{"SENNIT_BUFFER", "BufferBytes", ifSet(g.BufferBytes != 0, strconv.Itoa(g.BufferBytes)), "256MiB", "a size from 1MiB up, such as 256MiB", s.parseBuffer},
 		{"SENNIT_LOST_AFTER", "LostAfter", ifSet(g.LostAfter != 0, g.LostAfter.String()), "30s", "a positive duration, such as 30s or 5m", durationInto(&s.LostAfter, 1)},
 		{"SENNIT_STALL_LIMIT", "StallLimit", ifSet(g.StallLimit != 0, g.StallLimit.String()), "0", "a duration such as 10m, or 0 for no limit", durationInto(&s.StallLimit, 0)},
+		{"SENNIT_ENCRYPT", "Encrypt", g.Encrypt, "auto", "auto, always or never", s.parseEncrypt},
 		{"SENNIT_AUTH", "NoAuth", ifSet(g.NoAuth, "none") + ifSet(g.Secret != "" && !g.NoAuth, "secret"), "secret", "secret or none", func(text string) error {
 			auth = text == "secret"
 			return oneOf(text, "secret", "none")
@@ -87,6 +90,9 @@ func Resolve(g Given) (*Settings, error) {
 	}
 	if err := s.resolveTLS(g.TLS); err != nil {
 		return nil, err
+	}
+	if s.TLS != nil && s.Encrypt == handshake.Never {
+		return nil, errors.New("SENNIT_ENCRYPT (or Config.Encrypt) is never, and TLS certificates are set: leave out one or the other")
 	}
 	return s, nil
 }

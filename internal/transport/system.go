@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"syscall"
 	"time"
 
 	"github.com/sennit-go/sennit/internal/address"
@@ -52,10 +53,26 @@ func (l listener) Accept() (Conn, error) {
 }
 
 // Dial implements Network.
+//
+// The kernel may give a socket the very port that it dials, and it then connects to itself. So that
+// this cannot keep a late server from that port, the socket shares its port and leaves no TIME_WAIT.
 func (System) Dial(ctx context.Context, to netip.AddrPort) (Conn, error) {
-	dialer := net.Dialer{KeepAliveConfig: keepAlive}
+	dialer := net.Dialer{KeepAliveConfig: keepAlive, Control: func(_, _ string, raw syscall.RawConn) (err error) {
+		closed := raw.Control(func(fd uintptr) {
+			err = errors.Join(syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1),
+				syscall.SetsockoptLinger(int(fd), syscall.SOL_SOCKET, syscall.SO_LINGER, &syscall.Linger{Onoff: 1}))
+		})
+		return errors.Join(closed, err)
+	}}
 	c, err := dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, to)
 	if err != nil {
+		return nil, Plain(err)
+	}
+	if err = syscall.ECONNREFUSED; AddrPort(c.LocalAddr()) != AddrPort(c.RemoteAddr()) {
+		err = c.SetLinger(-1)
+	}
+	if err != nil {
+		_ = c.Close() // nothing was written
 		return nil, Plain(err)
 	}
 	return newConn(c), nil
