@@ -47,6 +47,9 @@ const (
 // ErrNotSennit reports that the other end speaks some other protocol.
 var ErrNotSennit = errors.New("it does not speak Sennit's protocol")
 
+// ErrVersion reports that the two nodes are of releases that cannot talk.
+var ErrVersion = errors.New("no common protocol version")
+
 // WrongNodeError reports that an address leads to another node than the one expected.
 type WrongNodeError struct{ Found wire.ID }
 
@@ -119,7 +122,7 @@ func agree(ours, theirs *hello) error {
 	a, b := ours.versions(), theirs.versions()
 	switch {
 	case min(a.Most, b.Most) < max(a.Least, b.Least):
-		return Reject("no common protocol version: this node speaks %d to %d, the other %d to %d", a.Least, a.Most, b.Least, b.Most)
+		return Reject("%w: this node speaks %d to %d, the other %d to %d", ErrVersion, a.Least, a.Most, b.Least, b.Most)
 	case ours.has(flagTLS) && !theirs.has(flagTLS):
 		return Reject("this node requires TLS certificates, and the other has none")
 	case !ours.has(flagTLS) && theirs.has(flagTLS):

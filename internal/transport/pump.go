@@ -15,8 +15,8 @@ const (
 	pumpFlushTime  = 200 * time.Millisecond // for what is still buffered at Close
 )
 
-// Pump makes a Socket of a connection that can only block, such as a TLS one, with a goroutine and
-// a buffer each way. under is the connection beneath it.
+// Pump makes a Socket of a connection that can only block, with a goroutine and a buffer each
+// way. under is the connection beneath it.
 func Pump(over net.Conn, under Conn) Socket {
 	p := &pump{over: over, under: under}
 	p.canRead.L, p.canWrite.L = &p.mu, &p.mu
@@ -191,8 +191,8 @@ func (p *pump) Close(reset bool) {
 	deadline := time.Now()
 	if !reset {
 		deadline = deadline.Add(pumpFlushTime)
-	} else if tcp, ok := p.under.(interface{ SetLinger(int) error }); ok {
-		_ = tcp.SetLinger(0) // or else a plain close
+	} else {
+		_ = p.under.SetLinger(0) // or else a plain close
 	}
 	_ = p.under.SetWriteDeadline(deadline) // fails only once closed
 	p.canRead.Signal()

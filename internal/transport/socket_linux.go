@@ -36,6 +36,8 @@ func sense(fd int) Reading {
 	return Reading{
 		Silence: time.Duration(min(info.Last_ack_recv, info.Last_data_recv)) * time.Millisecond,
 		Failing: info.Retransmits >= 3 || info.Probes >= 3,
+		Acked:   info.Bytes_acked,
+		Waiting: info.Unacked > 0 || info.Notsent_bytes > 0 && info.Snd_wnd > 0,
 	}
 }
 

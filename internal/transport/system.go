@@ -32,6 +32,7 @@ func (System) Listen(ip netip.Addr, port uint16) (Listener, error) {
 	}
 	config := net.ListenConfig{KeepAliveConfig: keepAlive}
 	config.SetMultipathTCP(false)
+	defer sys.CloseNextOnFork(&config.Control)()
 	l, err := config.Listen(context.Background(), network, at)
 	if err != nil {
 		return nil, Plain(err)
@@ -64,6 +65,7 @@ func (System) Dial(ctx context.Context, to netip.AddrPort) (Conn, error) {
 		})
 		return errors.Join(closed, err)
 	}}
+	defer sys.CloseNextOnFork(&dialer.Control)()
 	c, err := dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, to)
 	if err != nil {
 		return nil, Plain(err)

@@ -41,6 +41,10 @@ type Reading struct {
 	Silence time.Duration
 	// Failing says that several tries in a row have had no answer.
 	Failing bool
+	// Acked counts the bytes that the other kernel has acknowledged.
+	Acked uint64
+	// Waiting says that some bytes which it has room for are not among them.
+	Waiting bool
 }
 
 // Conn is a connection during its handshake. Its addresses are *net.TCPAddr.
@@ -48,6 +52,8 @@ type Conn interface {
 	net.Conn
 	// Sense never blocks, and is safe alongside any other method.
 	Sense() Reading
+	// SetLinger with 0 makes Close send a reset.
+	SetLinger(seconds int) error
 	// Detach turns the connection into a Socket, after which closing the Conn does nothing.
 	Detach() (Socket, error)
 }
