@@ -28,6 +28,7 @@ type Queue struct {
 	pending chain.List[queueEntry]
 	ready   chain.List[queueEntry]
 	spare   chain.List[queueEntry]
+	spares  int
 	waiters []proto.Notifier
 	closed  bool
 }
@@ -39,6 +40,8 @@ type queueEntry struct {
 	debt  proto.Debt
 	link  chain.Link[queueEntry]
 }
+
+const keptEntries = 4096 // for reuse
 
 var errQueueClosed = fmt.Errorf("the queue is %w", ErrClosed)
 
@@ -77,8 +80,10 @@ func (q *Queue) Add(r Request, token uint64) error {
 	entry := q.spare.Front()
 	if entry == nil {
 		entry = &queueEntry{queue: q}
+	} else {
+		q.spare.Remove(&entry.link)
+		q.spares--
 	}
-	q.spare.Remove(&entry.link)
 	entry.Token, entry.op = token, r.op
 	q.pending.Push(&entry.link, entry)
 	if r.op.Done() {
@@ -122,8 +127,10 @@ func (q *Queue) take(out []Completion) (count int) {
 		e.debt.Settle()
 		out[count], e.Completion, e.debt = e.Completion, Completion{}, proto.Debt{}
 		count++
-		q.ready.Remove(&e.link)
-		q.spare.Push(&e.link, e)
+		if q.ready.Remove(&e.link); q.spares < keptEntries {
+			q.spare.Push(&e.link, e)
+			q.spares++
+		}
 	}
 	if count > 0 && q.ready.Empty() {
 		q.flag.Lower()

@@ -8,8 +8,8 @@ import (
 )
 
 // Match says which messages a receive takes. Of the receives that match a message, the one posted
-// earliest gets it. The time that takes does not grow with how many others wait, except that a
-// Match with Ignore set looks through the messages that are already waiting, oldest first.
+// earliest gets it. The time that takes does not grow with how many others wait, on average, as
+// long as a space sees no more than a few different values of Ignore.
 type Match struct {
 	// Peer is the sender, or nil for any.
 	Peer *Peer

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sennit-go/sennit/internal/proto"
 )
@@ -160,35 +161,36 @@ func WaitAll(ctx context.Context, requests []Request) error {
 // it to the zero Request, and gives its index. It skips zero requests.
 //
 // The index is -1 if ctx ended first, or, with [ErrSpent], if there is no request to wait for.
+//
+// Each call looks through the requests up to the first that has completed. For thousands of them, a
+// [Queue] is faster.
 func WaitAny(ctx context.Context, requests []Request) (int, Info, error) {
-	var n *Node
-	for _, r := range requests {
-		if n == nil {
-			n = r.node
-		} else if r.node != nil && r.node != n {
-			return -1, Info{}, errors.New("WaitAny needs requests of one node")
-		}
-	}
-	if n == nil {
+	first := slices.IndexFunc(requests, func(r Request) bool { return r.node != nil })
+	if first < 0 {
 		return -1, Info{}, ErrSpent
 	}
+	n, rest := requests[first].node, requests[first:]
 	n.engine.Lock()
 	defer n.leave()
-	i := firstReady(requests)
+	i := n.firstReady(rest)
 	if i < 0 {
-		n.awaitAny(ctx, requests)
-		if i = firstReady(requests); i < 0 {
+		n.awaitAny(ctx, rest)
+		if i = n.firstReady(rest); i < 0 {
 			return -1, Info{}, ctx.Err()
 		}
 	}
-	info, err := requests[i].wait(ctx)
-	requests[i] = Request{}
-	return i, info, err
+	if rest[i].node != n {
+		return -1, Info{}, errors.New("WaitAny needs requests of one node")
+	}
+	info, err := rest[i].wait(ctx)
+	rest[i] = Request{}
+	return first + i, info, err
 }
 
-func firstReady(requests []Request) int {
+// firstReady also stops at a request of another node.
+func (n *Node) firstReady(requests []Request) int {
 	for i, r := range requests {
-		if r.node != nil && (r.check() != nil || r.op.Done()) {
+		if r.node != nil && (r.node != n || r.check() != nil || r.op.Done()) {
 			return i
 		}
 	}

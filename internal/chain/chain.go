@@ -19,6 +19,14 @@ func (l *Link[T]) Next() *T {
 	return l.next.owner
 }
 
+// Prev gives the member before l, or nil.
+func (l *Link[T]) Prev() *T {
+	if l.prev == nil {
+		return nil
+	}
+	return l.prev.owner
+}
+
 // List is a queue of members. The zero List is empty.
 type List[T any] struct{ head, tail *Link[T] }
 

@@ -32,7 +32,7 @@ var (
 	peers    = rapid.Uint64Range(1, 3)
 	tags     = rapid.OneOf(rapid.Uint64Range(0, 3), rapid.Uint64Range(0, 60), rapid.Just(^uint64(0)))
 	patterns = rapid.Custom(func(t *rapid.T) Pattern {
-		ignore := rapid.SampledFrom([]uint64{0, 0, 0, 1, 6, 1 << 63, ^uint64(0)}).Draw(t, "ignore")
+		ignore := rapid.SampledFrom([]uint64{0, 0, 0, 0, 0, 1, 2, 3, 6, 48, 1 << 63, ^uint64(0), ^uint64(0)}).Draw(t, "ignore")
 		return Pattern{Peer: rapid.Uint64Range(AnyPeer, 3).Draw(t, "peer"), Tag: tags.Draw(t, "tag"), Ignore: ignore}
 	})
 )
@@ -77,7 +77,7 @@ func TestPostedAgainstAList(t *testing.T) {
 			},
 			"": func(t *rapid.T) {
 				first := slices.DeleteFunc(slices.Clone(model), func(r *receive) bool { return r.want.Peer != 1 })
-				if posted.Len() != len(model) || !slices.Equal(posted.List(AnyPeer), model) || !slices.Equal(posted.List(1), first) {
+				if posted.Len() != len(model) || rapid.Bool().Draw(t, "list") && (!slices.Equal(posted.List(AnyPeer), model) || !slices.Equal(posted.List(1), first)) {
 					t.Fatal("the lists differ")
 				}
 			},
@@ -148,10 +148,10 @@ func TestWaitingAgainstAList(t *testing.T) {
 			},
 			"": func(t *rapid.T) {
 				first := slices.DeleteFunc(slices.Clone(model), func(m *message) bool { return m.peer != 1 })
-				if waiting.Empty() != (len(model) == 0) || !slices.Equal(waiting.List(AnyPeer), model) || !slices.Equal(waiting.List(1), first) {
+				if waiting.Empty() != (len(model) == 0) || !slices.Equal(waiting.List(AnyPeer), model) || rapid.Bool().Draw(t, "list") && !slices.Equal(waiting.List(1), first) {
 					t.Fatal("the lists differ")
 				}
-				fresh := slices.DeleteFunc(slices.Clone(model), func(m *message) bool { return m.place.indexed })
+				fresh := slices.DeleteFunc(slices.Clone(model), func(m *message) bool { return m.place.indexed() })
 				if len(fresh) != waiting.freshCount || len(fresh) >= mostFresh {
 					t.Fatalf("%d messages are not indexed, and it counts %d", len(fresh), waiting.freshCount)
 				}

@@ -10,7 +10,7 @@ var seed = rand.Uint64()
 
 const (
 	leastBuckets = 16
-	keptBuckets  = 4096 // an empty table keeps this many, so that a steady load does not regrow it
+	keptBuckets  = 4096 // a table shrinks no further, so that a steady load does not regrow it
 )
 
 // A node is one member of a key's queue. The queue is a circle, and its oldest member stands for
@@ -48,7 +48,7 @@ func (t *table[T]) first(peer, tag uint64) *node[T] {
 // push adds n at the back of its key's queue.
 func (t *table[T]) push(n *node[T]) {
 	if t.keys >= len(t.buckets) {
-		t.grow()
+		t.resize(max(leastBuckets, 2*len(t.buckets)))
 	}
 	at := t.slot(n.peer, n.tag)
 	if head := *at; head != nil {
@@ -88,8 +88,8 @@ func (t *table[T]) remove(n *node[T]) {
 	at := t.slot(n.peer, n.tag)
 	if n.next == n {
 		*at = n.chain
-		if t.keys--; t.keys == 0 && len(t.buckets) > keptBuckets {
-			t.buckets = nil
+		if t.keys--; len(t.buckets) > keptBuckets && t.keys < len(t.buckets)/64 {
+			t.resize(max(keptBuckets, len(t.buckets)/16))
 		}
 	} else {
 		n.prev.next, n.next.prev = n.next, n.prev
@@ -101,9 +101,9 @@ func (t *table[T]) remove(n *node[T]) {
 	n.next, n.prev, n.chain = nil, nil, nil
 }
 
-func (t *table[T]) grow() {
+func (t *table[T]) resize(buckets int) {
 	old := t.buckets
-	t.buckets = make([]*node[T], max(leastBuckets, 2*len(old)))
+	t.buckets = make([]*node[T], buckets)
 	for _, head := range old {
 		for head != nil {
 			moved := head
@@ -117,10 +117,18 @@ func (t *table[T]) grow() {
 func (t *table[T]) each(visit func(*node[T])) {
 	for _, head := range t.buckets {
 		for ; head != nil; head = head.chain {
-			visit(head)
-			for n := head.next; n != head; n = n.next {
-				visit(n)
-			}
+			head.each(visit)
 		}
+	}
+}
+
+// each visits the queue whose oldest member is head, which may be nil.
+func (head *node[T]) each(visit func(*node[T])) {
+	if head == nil {
+		return
+	}
+	visit(head)
+	for n := head.next; n != head; n = n.next {
+		visit(n)
 	}
 }

@@ -37,11 +37,10 @@ func (s *Session) StartClose() {
 		if ln.sendErr == nil {
 			ln.sendErr = s.closedHere()
 		}
-		if ln.starved.Linked() {
+		if s.refuseOffers(ln); ln.starved.Linked() {
 			s.schedule(ln)
 		}
 	}
-	s.refuseOffers(nil)
 	s.touch()
 }
 

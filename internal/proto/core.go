@@ -7,7 +7,8 @@
 package proto
 
 import (
-	"math/bits"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/sennit-go/sennit/internal/chain"
@@ -22,8 +23,6 @@ const (
 	LeastBufferBytes = 1 << 20
 
 	slotBytes    = 256 // what one waiting message costs, apart from its payload
-	keptOps      = 1 << 14
-	keptMessages = 1 << 13
 	scratchBytes = 256 << 10
 )
 
@@ -38,6 +37,9 @@ type Core struct {
 	freeOpCount  int
 	freeMessages []*Message
 	payloads     payloadPool
+	batchedOps   int
+	idleOps      idleness[Op]
+	idleMessages idleness[Message]
 
 	bytes, slots pool
 	starved      chain.List[lane] // were refused credit
@@ -45,11 +47,12 @@ type Core struct {
 	logBudget    int
 	budget       int
 
-	spaces   map[uint64]*Space
-	retired  map[uint64]struct{}  // closed spaces
-	standIns map[wire.ID]*Session // by the peers that they stand for
-	sessions uint64
-	closed   error
+	spaces     map[uint64]*Space
+	spacesPeak int
+	retired    map[uint64]struct{}  // closed spaces
+	standIns   map[wire.ID]*Session // by the peers that they stand for
+	sessions   uint64
+	closed     error
 
 	scratch []byte // stream links read into it in turn
 	vector  [][]byte
@@ -94,48 +97,8 @@ func (c *Core) Flush() (moved bool) {
 // Close fails every receive that is left and forgets every message. All sessions must have gone.
 func (c *Core) Close(cause error) {
 	c.closed = cause
-	for _, sp := range c.spaces {
+	for _, sp := range slices.Collect(maps.Values(c.spaces)) {
 		sp.Shut(cause)
 	}
 	c.freeOps, c.freeOpCount, c.freeMessages, c.payloads, c.scratch = nil, 0, nil, payloadPool{}, nil
-}
-
-// charge gives what a payload of n bytes costs in credit: the size of the buffer that holds it.
-func charge(n int) int {
-	if n == 0 {
-		return 0
-	}
-	return 1 << sizeClass(n)
-}
-
-func sizeClass(n int) int { return bits.Len(uint(n-1) | 15) }
-
-// payloadPool recycles the buffers of small messages, up to room bytes of them.
-type payloadPool struct {
-	free [17][][]byte
-	room int
-}
-
-func (p *payloadPool) get(n int) []byte {
-	if n == 0 {
-		return nil
-	}
-	free := &p.free[sizeClass(n)]
-	last := len(*free) - 1
-	if last < 0 {
-		return make([]byte, n, charge(n))
-	}
-	b := (*free)[last]
-	(*free)[last], *free = nil, (*free)[:last]
-	p.room += cap(b) + sliceBytes
-	return b[:n]
-}
-
-const sliceBytes = 24
-
-func (p *payloadPool) put(b []byte) {
-	if cap(b) > 0 && cap(b)+sliceBytes <= p.room {
-		p.room -= cap(b) + sliceBytes
-		p.free[sizeClass(cap(b))] = append(p.free[sizeClass(cap(b))], b)
-	}
 }

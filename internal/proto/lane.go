@@ -6,6 +6,7 @@ import (
 
 	"github.com/sennit-go/sennit/internal/chain"
 	"github.com/sennit-go/sennit/internal/fault"
+	"github.com/sennit-go/sennit/internal/shrink"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -19,6 +20,7 @@ type lane struct {
 	sendErr      error // why no new send may start
 	bytes, slots int   // credit in hand
 	queue        chain.List[Op]
+	announced    chain.List[Op]
 	queuedBytes  int
 	queuedSlots  int
 	asked        bool // a Want has no answer yet
@@ -30,7 +32,8 @@ type lane struct {
 
 	// Receiving.
 	bytesIn, slotsIn account
-	pulls            int // receives matched to announced messages
+	offers           chain.List[Message] // announced to us
+	pulls            int                 // receives matched to announced messages
 	wanted           want
 	peerDry          bool // what we last told the peer
 	active           bool // since the last Tick
@@ -148,7 +151,7 @@ func (s *Session) dropLane(ln *lane) {
 	if !ln.inSession.Linked() {
 		return
 	}
-	delete(s.lanes, ln.id)
+	shrink.Delete(&s.lanes, ln.id, &s.peaks.lanes)
 	s.laneList.Remove(&ln.inSession)
 	ln.space.lanes.Remove(&ln.inSpace)
 	s.laneOut, s.laneIn = nil, nil

@@ -71,7 +71,8 @@ type Op struct {
 	lane    *lane
 	message *Message // being pulled, or claimed
 
-	queue chain.Link[Op] // in lane.queue, Session.pushes, Session.pulls or Session.flushes
+	queue  chain.Link[Op] // in lane.queue, Session.pushes, Session.pulls or Session.flushes
+	inLane chain.Link[Op] // in lane.announced
 
 	order uint64   // of a send, or of the last send before a flush
 	id    uint64   // the sequence number of a send's announcement, or of a flush's Sync
@@ -102,32 +103,6 @@ func (op *Op) deliver(payload []byte) {
 // Claimed gives the message that a Claim took.
 func (op *Op) Claimed() *Message { return op.message }
 
-func (c *Core) newOp(kind Kind, s *Session, tag uint64) *Op {
-	op := c.freeOps
-	if op == nil {
-		op = c.moreOps()
-	}
-	c.reuse(op, kind, s, tag)
-	return op
-}
-
-// reuse takes op, which is the first of the free ones.
-func (c *Core) reuse(op *Op, kind Kind, s *Session, tag uint64) {
-	c.freeOps = op.next
-	c.freeOpCount--
-	op.kind, op.Session, op.Tag, op.Len = kind, s, tag, 0
-}
-
-func (c *Core) moreOps() *Op {
-	batch := make([]Op, 32)
-	for i := range batch {
-		batch[i].receive.Value = &batch[i]
-		batch[i].next, c.freeOps = c.freeOps, &batch[i]
-	}
-	c.freeOpCount += len(batch)
-	return c.freeOps
-}
-
 // Failed gives an operation that has failed with err.
 func (c *Core) Failed(err error) *Op {
 	op := c.newOp(Recv, nil, 0)
@@ -143,16 +118,6 @@ func (c *Core) Free(op *Op) {
 	}
 	op.message = nil
 	c.Recycle(op)
-}
-
-// Recycle is Free for a send or a receive that has succeeded.
-func (c *Core) Recycle(op *Op) {
-	op.Generation++
-	op.Session = nil
-	if c.freeOpCount < keptOps {
-		op.next, c.freeOps = c.freeOps, op
-		c.freeOpCount++
-	}
 }
 
 // Debt is a failed send that Flush and Close count until its sender has seen the error.

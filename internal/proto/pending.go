@@ -14,7 +14,11 @@ import (
 const tickTime = 100 * time.Millisecond
 
 // Beat sets the coarse clock. An age is too high by up to the time between two calls, plus tickTime.
-func (c *Core) Beat() { c.tick = uint32(c.now() / tickTime) }
+// It also frees what a burst has left behind.
+func (c *Core) Beat() {
+	c.tick = uint32(c.now() / tickTime)
+	c.trim()
+}
 
 // Pending describes an operation that is under way.
 type Pending struct {

@@ -3,11 +3,10 @@ package proto
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"math"
-	"slices"
 
 	"github.com/sennit-go/sennit/internal/fault"
+	"github.com/sennit-go/sennit/internal/shrink"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -34,6 +33,7 @@ func (s *Session) onAnnounce(h *wire.Header, payload []byte) error {
 	}
 	m := s.core.newMessage(ln, h.Tag, h.Seq, int(size))
 	s.offers[m.id] = m
+	ln.offers.Push(&m.offer, m)
 	s.noteSize(m.size)
 	if s.core.place(m); m.op == nil {
 		return nil
@@ -139,7 +139,7 @@ func (s *Session) putBack(op *Op, cause error) {
 func (s *Session) dropOffer(m *Message, cause error) {
 	switch m.state {
 	case claimed:
-		delete(s.offers, m.id)
+		s.forgetOffer(m)
 		m.state, s.voided[m] = void, cause
 		return
 	case matched:
@@ -150,33 +150,26 @@ func (s *Session) dropOffer(m *Message, cause error) {
 	s.core.release(m)
 }
 
-// offersOn lists the offers on ln, or on every lane if it is nil, oldest first.
-func (s *Session) offersOn(ln *lane) []*Message {
-	if ln != nil && ln.slotsIn.held == 0 {
-		return nil
-	}
-	var found []*Message
-	for _, id := range slices.Sorted(maps.Keys(s.offers)) {
-		if m := s.offers[id]; ln == nil || m.lane == ln {
-			found = append(found, m)
-		}
-	}
-	return found
+func (s *Session) forgetOffer(m *Message) {
+	shrink.Delete(&s.offers, m.id, &s.peaks.offers)
+	m.lane.offers.Remove(&m.offer)
 }
 
 func (s *Session) dropOffers(ln *lane, cause error) {
-	for _, m := range s.offersOn(ln) {
+	for m := ln.offers.Front(); m != nil; m = ln.offers.Front() {
 		s.dropOffer(m, cause)
 	}
 }
 
 // refuseOffers tells the sender that no receive will come for what is not being pulled already.
 func (s *Session) refuseOffers(ln *lane) {
-	for _, m := range s.offersOn(ln) {
+	for m := ln.offers.Front(); m != nil; {
+		next := m.offer.Next()
 		if m.state != matched {
 			s.control(wire.Header{Kind: wire.Refuse, Tag: m.id})
-			s.dropOffer(m, m.lane.sendErr)
+			s.dropOffer(m, ln.sendErr)
 		}
+		m = next
 	}
 }
 

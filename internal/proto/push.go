@@ -21,6 +21,7 @@ func (s *Session) announce(op *Op) {
 	}
 	op.state, op.id = announced, s.control(h, uint64(op.Len))
 	s.announced[op.id] = op
+	op.lane.announced.Push(&op.inLane, op)
 	s.stats.Announced++
 	s.noteSize(op.Len)
 	if h.Flags == wire.Ahead {

@@ -1,8 +1,10 @@
 package proto
 
 import (
+	"github.com/sennit-go/sennit/internal/chain"
 	"github.com/sennit-go/sennit/internal/fault"
 	"github.com/sennit-go/sennit/internal/match"
+	"github.com/sennit-go/sennit/internal/shrink"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -13,7 +15,8 @@ type Message struct {
 
 	place   match.Message[Message]
 	lane    *lane
-	id      uint64 // of its announcement; 0 if it came whole
+	offer   chain.Link[Message] // in lane.offers
+	id      uint64              // of its announcement; 0 if it came whole
 	size    int
 	payload []byte
 	op      *Op // the receive that is pulling it
@@ -186,7 +189,7 @@ func (c *Core) newMessage(ln *lane, tag, id uint64, size int) *Message {
 func (c *Core) release(m *Message) {
 	ln, cost := m.lane, cap(m.payload)
 	if m.id != 0 {
-		delete(ln.session.offers, m.id)
+		ln.session.forgetOffer(m)
 	}
 	c.payloads.put(m.payload)
 	m.lane, m.payload, m.op = nil, nil, nil
@@ -234,7 +237,7 @@ func (c *Core) Discard(m *Message) (cause error) {
 	s := m.lane.session
 	if m.state == void {
 		cause = s.voided[m]
-		delete(s.voided, m)
+		shrink.Delete(&s.voided, m, &s.peaks.voided)
 	} else if m.id != 0 {
 		s.control(wire.Header{Kind: wire.Done, Tag: m.id})
 	}

@@ -1,10 +1,8 @@
 package proto
 
 import (
-	"maps"
-	"slices"
-
 	"github.com/sennit-go/sennit/internal/fault"
+	"github.com/sennit-go/sennit/internal/shrink"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -182,7 +180,8 @@ func (s *Session) finishSend(op *Op, err error) {
 		ln.queue.Remove(&op.queue)
 		ln.count(op, -1)
 	} else {
-		delete(s.announced, op.id)
+		shrink.Delete(&s.announced, op.id, &s.peaks.announced)
+		ln.announced.Remove(&op.inLane)
 		s.stopPush(op)
 	}
 	s.sends--
@@ -190,7 +189,9 @@ func (s *Session) finishSend(op *Op, err error) {
 	if !op.owed {
 		op.lane = nil
 	}
-	clear(op.parts)
+	if clear(op.parts); cap(op.parts) > keptParts {
+		op.parts = nil
+	}
 	op.parts = op.parts[:0]
 	for f := s.flushes.Front(); f != nil; f = f.queue.Next() {
 		f.sendFinished(op, ln, err)
@@ -213,12 +214,8 @@ func (s *Session) failSend(op *Op, err error) {
 }
 
 func (s *Session) failSends(ln *lane, err error) {
-	if ln.sends > ln.queuedSlots {
-		for _, id := range slices.Sorted(maps.Keys(s.announced)) {
-			if op := s.announced[id]; op.lane == ln {
-				s.failSend(op, err)
-			}
-		}
+	for op := ln.announced.Front(); op != nil; op = ln.announced.Front() {
+		s.failSend(op, err)
 	}
 	for op := ln.queue.Front(); op != nil; op = ln.queue.Front() {
 		s.failSend(op, err)

@@ -85,6 +85,8 @@ type Session struct {
 	err         error
 	unanswered  error // why we stopped waiting for the peer's goodbye
 
+	peaks struct{ lanes, announced, offers, voided int } // of those maps, for shrink.Delete
+
 	bulk   bool
 	peer   wire.ID
 	events Events

@@ -8,6 +8,7 @@ import (
 	"github.com/sennit-go/sennit/internal/chain"
 	"github.com/sennit-go/sennit/internal/fault"
 	"github.com/sennit-go/sennit/internal/match"
+	"github.com/sennit-go/sennit/internal/shrink"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -74,7 +75,7 @@ func (c *Core) space(id uint64) *Space {
 // forgetIfUnused drops a space that only peers knew of, once nothing is left in it.
 func (sp *Space) forgetIfUnused() {
 	if !sp.opened && sp.lanes.Empty() {
-		delete(sp.core.spaces, sp.id)
+		shrink.Delete(&sp.core.spaces, sp.id, &sp.core.spacesPeak)
 	}
 }
 
@@ -111,7 +112,7 @@ func (sp *Space) Shut(cause error) {
 	}
 	c := sp.core
 	sp.closing, sp.err = true, cause
-	delete(c.spaces, sp.id)
+	shrink.Delete(&c.spaces, sp.id, &c.spacesPeak)
 	if c.closed == nil {
 		c.retired[sp.id] = struct{}{}
 	}

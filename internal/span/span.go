@@ -14,8 +14,14 @@ type Set struct {
 	bytes int
 }
 
-// Reset empties the set and keeps its memory.
-func (s *Set) Reset() { s.spans, s.bytes = s.spans[:0], 0 }
+const keptSpans = 16
+
+// Reset empties the set, and keeps its memory if that is little.
+func (s *Set) Reset() {
+	if s.spans, s.bytes = s.spans[:0], 0; cap(s.spans) > keptSpans {
+		s.spans = nil
+	}
+}
 
 // Bytes counts the offsets in the set.
 func (s *Set) Bytes() int { return s.bytes }
