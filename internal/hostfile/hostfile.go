@@ -1,5 +1,5 @@
-// Package hostfile reads lists of hosts, in the forms of Open MPI, Hydra and Slurm, and places ranks
-// on them. It contacts nothing, and resolves no name.
+// Package hostfile reads lists of hosts, in the forms of Open MPI, Hydra and the batch systems, and
+// places ranks on them. It contacts nothing, and resolves no name.
 package hostfile
 
 import (
@@ -47,27 +47,37 @@ type Host struct {
 
 // Read reads a host file. An error names the file, the line and the cause.
 func Read(path string) ([]Host, error) {
-	file, err := os.Open(path)
+	text, err := ReadText(path)
 	if err != nil {
 		return nil, err
+	}
+	return parseLines(path, text, (*tally).addLine)
+}
+
+// ReadText gives the text of a file of up to 8 MiB, with plain line ends.
+func ReadText(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
 	}
 	defer func() { _ = file.Close() }() // it was only read
 	data, err := io.ReadAll(io.LimitReader(file, mostFileBytes+1))
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	if len(data) > mostFileBytes {
-		return nil, fmt.Errorf("%s has more than %d MiB, too much for a host file", path, mostFileBytes>>20)
+		return "", fmt.Errorf("%s has more than %d MiB, too much for a list of hosts or programs", path, mostFileBytes>>20)
 	}
-	return parse(path, data)
+	return decode(data), nil
 }
 
-func parse(path string, data []byte) ([]Host, error) {
+func parseLines(path, text string, add func(all *tally, line string) error) ([]Host, error) {
 	var all tally
 	number := 0
-	for line := range strings.Lines(decode(data)) {
+	for line := range strings.Lines(text) {
 		number++
-		if err := all.addLine(line); err != nil {
+		line, _, _ = strings.Cut(line, "#")
+		if err := add(&all, line); err != nil {
 			return nil, fmt.Errorf("%s, line %d: %w", path, number, err)
 		}
 	}
@@ -83,12 +93,17 @@ func ParseList(list string) ([]Host, error) {
 	if err := all.addList(list, options{}); err != nil {
 		return nil, err
 	}
-	for i, host := range all.hosts {
+	return OneSlotEach(all.hosts), nil
+}
+
+// OneSlotEach changes the hosts that have AllCPUs to have one slot.
+func OneSlotEach(hosts []Host) []Host {
+	for i, host := range hosts {
 		if host.Slots == AllCPUs {
-			all.hosts[i].Slots = 1
+			hosts[i].Slots = 1
 		}
 	}
-	return all.hosts, nil
+	return hosts
 }
 
 // A tally adds up the mentions of each host, in the order of their first.
@@ -99,7 +114,6 @@ type tally struct {
 }
 
 func (t *tally) addLine(line string) error {
-	line, _, _ = strings.Cut(line, "#")
 	words := splitWords(line)
 	if len(words) == 0 {
 		return nil

@@ -186,3 +186,7 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func parse(path string, data []byte) ([]Host, error) {
+	return parseLines(path, decode(data), (*tally).addLine)
+}

@@ -36,9 +36,9 @@ type member struct {
 	sending bool
 }
 
-// Listen serves the count ranks from first, of the job of size ranks that meets at root. It calls
+// Listen serves some ranks of the job of size ranks that meets at root. It calls
 // ended, which must not wait, once for each whose process has ended.
-func Listen(root string, size, first, count int, ended func(rank int)) (*Server, error) {
+func Listen(root string, size int, ranks []int, ended func(rank int)) (*Server, error) {
 	address, cleanUp, err := newAddress()
 	if err != nil {
 		return nil, err
@@ -52,7 +52,7 @@ func Listen(root string, size, first, count int, ended func(rank int)) (*Server,
 		listener: listener, cleanUp: cleanUp, root: root, size: size, ended: ended,
 		ranks: map[int]*member{}, exited: map[int]bool{}, watchers: map[int]map[*member]struct{}{},
 	}
-	for rank := first; rank < first+count; rank++ {
+	for _, rank := range ranks {
 		s.ranks[rank] = &member{rank: rank, isBlame: map[int]bool{}}
 	}
 	go s.accept()

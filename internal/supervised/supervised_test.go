@@ -11,7 +11,7 @@ const root = "the root"
 // serve gives a server of ranks 2 and 3 of 8, and the ranks that it has seen end.
 func serve(t *testing.T) (*Server, chan int) {
 	ended := make(chan int, 2)
-	s, err := Listen(root, 8, 2, 2, func(rank int) { ended <- rank })
+	s, err := Listen(root, 8, []int{2, 3}, func(rank int) { ended <- rank })
 	if err != nil {
 		t.Fatal(err)
 	}
