@@ -28,6 +28,7 @@ type Node struct {
 
 func init() {
 	inject.NewNode = func(config any, options mesh.Options) (any, error) { return newNode(config.(Config), options) }
+	inject.LastRejection = func(node any) (string, error) { return node.(*Node).mesh.LastRejection() }
 }
 
 // New starts a node. A bad setting is an error that names it and says what it accepts.

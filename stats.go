@@ -6,7 +6,9 @@ type PeerStats struct {
 	Transport string
 	// Fallback says why a TCP peer does not use shared memory.
 	Fallback string
-	// TLS says that the links are encrypted.
+	// Encrypted says that all its links have been encrypted. See [Config.Encrypt].
+	Encrypted bool
+	// TLS says that the links use the certificates of [Config.TLS].
 	TLS bool
 	// Links are those in use now.
 	Links []LinkStats
@@ -67,7 +69,7 @@ func (p *Peer) Stats() PeerStats {
 	defer p.node.engine.Unlock()
 	report, counts := p.peer.Report(), p.session.Stats()
 	stats := PeerStats{
-		Transport: report.Transport, Fallback: report.NoShm, TLS: report.TLS, Tried: report.Tried,
+		Transport: report.Transport, Fallback: report.NoShm, Encrypted: report.Encrypted, TLS: report.TLS, Tried: report.Tried,
 		MessagesSent: counts.MessagesSent, MessagesReceived: counts.MessagesReceived,
 		BytesSent: counts.BytesSent, BytesReceived: counts.BytesReceived,
 		Announced: counts.Announced, Resumes: report.Resumes, ResentBytes: counts.ResentBytes,

@@ -80,7 +80,7 @@ func ailingFirst(peers []*Peer) []*Peer {
 func (p *Peer) report() status.Peer {
 	stats := p.Stats()
 	r := status.Peer{
-		ID: p.ID(), Health: p.Health().String(), Transport: stats.Transport, TLS: stats.TLS,
+		ID: p.ID(), Health: p.Health().String(), Transport: stats.Transport, Encrypted: stats.Encrypted, TLS: stats.TLS,
 		Traffic: status.Traffic{
 			MessagesSent: stats.MessagesSent, MessagesReceived: stats.MessagesReceived,
 			BytesSent: stats.BytesSent, BytesReceived: stats.BytesReceived,

@@ -37,7 +37,6 @@ const (
 	Never time.Duration = math.MaxInt64
 
 	processPatience = 1100 * time.Millisecond // three beats missed
-	leastRefusals   = 5
 )
 
 // Step gives how much of the time between two beats counts against peers. A late beat means that
@@ -60,6 +59,28 @@ func (s *Silence) Update(step, reported time.Duration) {
 // TooLong reports whether a working socket would have answered by now.
 func (s Silence) TooLong() bool { return time.Duration(s) >= KernelPatience }
 
+// Socket follows the other kernel on one socket. The zero value is a new socket.
+type Socket struct {
+	Silence
+	acked uint64
+	wait  time.Duration
+}
+
+// Observe takes one step, and the kernel's account: how long nothing has come, how many bytes have
+// been acknowledged, and whether more wait to be. It gives the silence that counts. What comes while
+// nothing of ours is acknowledged does not end it, as the link may work in one direction only.
+func (s *Socket) Observe(step, silence time.Duration, acked uint64, waiting bool) time.Duration {
+	if s.wait += step; !waiting || acked != s.acked {
+		s.wait, s.acked = 0, acked
+	}
+	silence = max(silence, s.wait)
+	s.Update(step, silence)
+	return silence
+}
+
+// Unacknowledged reports whether bytes have waited since the last step, with none acknowledged.
+func (s *Socket) Unacknowledged() bool { return s.wait > 0 }
+
 // Watch follows one peer. Set the limits, and leave the rest zero.
 type Watch struct {
 	LostAfter  time.Duration // of silence from the kernel
@@ -73,9 +94,10 @@ type Watch struct {
 // Heard records that the process answered.
 func (w *Watch) Heard() { w.process, w.kernel, w.health = 0, 0, Alive }
 
-// HeardDuring is Heard for a beat, which finds an answer that may be nearly a step old.
+// HeardDuring is Heard for a beat, which finds an answer that may be nearly a step old. The kernel's
+// silence runs on while nothing is acknowledged, as the link may work in one direction only.
 func (w *Watch) HeardDuring(step, kernelSilence time.Duration) {
-	w.Heard()
+	w.process, w.health = 0, Alive
 	w.kernel.Update(step, kernelSilence)
 }
 
@@ -85,11 +107,12 @@ func (w *Watch) Missed(step, kernelSilence time.Duration) Health {
 	w.kernel.Update(step, kernelSilence)
 	kernel := time.Duration(w.kernel)
 	switch {
+	case w.process < processPatience:
 	case w.kernel.TooLong() && kernel >= w.LostAfter:
 		w.health = Lost
 	case w.kernel.TooLong():
 		w.health = Unreachable
-	case w.process >= processPatience && kernel < w.process-3*Beat/2:
+	case kernel < w.process-3*Beat/2:
 		// The kernel answered well after the process fell silent, so this is not a cut in between.
 		w.health = Stalled
 		if w.StallLimit > 0 && w.process >= w.StallLimit {
@@ -101,28 +124,3 @@ func (w *Watch) Missed(step, kernelSilence time.Duration) Health {
 
 // KernelAnswers tells, after a verdict of Lost, that StallLimit ran out rather than LostAfter.
 func (w *Watch) KernelAnswers() bool { return !w.kernel.TooLong() }
-
-// RefusalPatience is how long an address must refuse before that shows an exit. A firewall that
-// rejects looks the same, so it grows with lostAfter beyond the default.
-func RefusalPatience(lostAfter time.Duration) time.Duration { return max(time.Second, lostAfter/30) }
-
-// Refusals is an unbroken run of refused connections to one address. The zero value is no run.
-type Refusals struct {
-	first, last time.Time
-	count       int
-}
-
-// Add records a refusal.
-func (r *Refusals) Add(now time.Time) {
-	if r.count == 0 {
-		r.first = now
-	}
-	r.last = now
-	r.count++
-}
-
-// Conclusive reports whether the run shows that nobody listens. It takes several refusals, so that
-// two on either side of the observer's own pause do not.
-func (r *Refusals) Conclusive(patience time.Duration) bool {
-	return r.count >= leastRefusals && r.last.Sub(r.first) >= patience
-}

@@ -61,18 +61,17 @@ func TestTheObserversPauseDoesNotCount(t *testing.T) {
 	}
 }
 
-func TestRefusalsMustBeManyAndSpanASecond(t *testing.T) {
-	for _, c := range []struct {
-		count int
-		apart time.Duration
-		want  bool
-	}{{0, 0, false}, {2, time.Hour, false}, {100, time.Millisecond, false}, {6, 200 * time.Millisecond, true}} {
-		var run Refusals
-		for i := range c.count {
-			run.Add(time.Unix(1, 0).Add(time.Duration(i) * c.apart))
+func TestOnlyAnAcknowledgementEndsTheSilenceOfASocketThatWaitsForOne(t *testing.T) {
+	var oneWay, slow, idle Socket
+	for beat := range uint64(10) {
+		oneWay.Observe(Beat, 0, 7, true)
+		slow.Observe(Beat, 0, beat/3, true)
+		idle.Observe(Beat, 0, 7, false)
+		if oneWay.TooLong() != (beat >= 4) || slow.TooLong() || idle.TooLong() {
+			t.Fatalf("at beat %d: one way %+v, slow %+v, idle %+v", beat, oneWay, slow, idle)
 		}
-		if run.Conclusive(time.Second) != c.want {
-			t.Errorf("%d refusals, %v apart: want conclusive: %v", c.count, c.apart, c.want)
-		}
+	}
+	if silence := oneWay.Observe(Beat, 0, 8, true); silence != 0 || oneWay.TooLong() {
+		t.Errorf("after an acknowledgement: %v, %+v", silence, oneWay)
 	}
 }

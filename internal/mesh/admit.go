@@ -23,12 +23,14 @@ func (m *Mesh) admitTCP(conn transport.Conn, v *visitor) {
 		_ = conn.Close()
 		return
 	}
-	p := m.answer(x, r, v, false)
+	at := endsOf(conn)
+	at.direct, at.encrypted = at.remote.Port() == r.Port, x.Encrypted()
+	p := m.answer(x, r, v, at)
 	if p == nil {
-		_ = conn.Close()
+		_ = conn.Close() // unless answer has reset it
 		return
 	}
-	socket, err := m.detach(conn, x, r.Probe)
+	socket, err := detach(conn, x, r.Kind)
 	m.Lock()
 	defer m.Unlock()
 	if err != nil {
@@ -36,7 +38,7 @@ func (m *Mesh) admitTCP(conn transport.Conn, v *visitor) {
 		p.tend()
 		return
 	}
-	p.attach(socket, r, false, endsOf(conn))
+	p.attach(socket, r, false, at)
 }
 
 func (m *Mesh) admitShm(conn shm.Conn, v *visitor) {
@@ -46,7 +48,7 @@ func (m *Mesh) admitShm(conn shm.Conn, v *visitor) {
 		return
 	}
 	x, r := m.hear(conn, v)
-	if r == nil || r.Yours != 0 || r.Probe {
+	if r == nil || r.Yours != 0 || r.Kind != kindData {
 		m.turnAway(x, v, verdict{Status: statusRejected, Reason: "shared memory cannot join a session"})
 		return
 	}
@@ -54,7 +56,7 @@ func (m *Mesh) admitShm(conn shm.Conn, v *visitor) {
 		m.turnAway(x, v, verdict{Status: statusNoShm, Reason: err.Error()})
 		return
 	}
-	p := m.answer(x, r, v, true)
+	p := m.answer(x, r, v, ends{})
 	if p == nil {
 		return
 	}
@@ -84,6 +86,11 @@ func (m *Mesh) hear(conn net.Conn, v *visitor) (*handshake.Exchange, *request) {
 	})
 	if errors.Is(err, fault.ErrRejected) {
 		m.log.Warn("rejected a connection", "from", conn.RemoteAddr(), "error", err)
+		last := &rejection{from: "this host", cause: err}
+		if from := transport.AddrPort(conn.RemoteAddr()).Addr(); from.IsValid() {
+			last.from = from.String()
+		}
+		m.rejected.Store(last)
 	}
 	r := new(request)
 	// The dialler hangs up here if another of its attempts was quicker, or if it found itself.
@@ -91,6 +98,19 @@ func (m *Mesh) hear(conn net.Conn, v *visitor) (*handshake.Exchange, *request) {
 		return nil, nil
 	}
 	return x, r
+}
+
+type rejection struct {
+	from  string
+	cause error
+}
+
+// LastRejection gives the latest handshake that the node turned away, or a nil cause. It needs no lock.
+func (m *Mesh) LastRejection() (from string, cause error) {
+	if last := m.rejected.Load(); last != nil {
+		return last.from, last.cause
+	}
+	return "", nil
 }
 
 func (m *Mesh) turnAway(x *handshake.Exchange, v *visitor, why verdict) {
@@ -102,21 +122,30 @@ func (m *Mesh) turnAway(x *handshake.Exchange, v *visitor, why verdict) {
 	m.lobby.leave(v)
 }
 
-// answer sends the verdict, and gives the peer that the link is to join, if any.
-func (m *Mesh) answer(x *handshake.Exchange, r *request, v *visitor, shared bool) *Peer {
+// answer sends the verdict, and gives the peer that the link is to join, if any. Shared memory has no ends.
+func (m *Mesh) answer(x *handshake.Exchange, r *request, v *visitor, at ends) *Peer {
 	var p *Peer
 	var said verdict
+	shared := !at.local.IsValid()
 	m.Lock()
-	if r.Yours == 0 {
+	switch {
+	case r.Kind == kindWhere:
+		said.Status = statusOK
+	case r.Kind != kindData && r.Kind != kindProbe && r.Kind != kindExit:
+		said = verdict{Status: statusRejected, Reason: "it does not know that kind of link"}
+	case r.Kind == kindExit && !at.direct:
+		said.Status = statusProxied
+	case r.Yours == 0:
 		p, said = m.judgeNew(x, r, shared)
-	} else {
+	default:
 		p, said = m.judgeKnown(x, r)
 	}
-	if p != nil && !shared {
-		// Now, as the session stays even if this link breaks, and needs an address to judge it by.
-		if from := endsOf(x.Conn).remote.Addr(); from.WithZone("") == r.From {
-			p.proveReverse(from)
-		}
+	if at.direct {
+		said.At = withoutZone(at.local)
+	}
+	// Now, as the session stays even if this link breaks, and needs an address to judge it by.
+	if from := at.remote.Addr(); p != nil && !shared && from.WithZone("") == r.From {
+		p.proveReverse(from, at.direct)
 	}
 	if p != nil {
 		p.generation = max(p.generation, r.Generation)
@@ -134,7 +163,7 @@ func (m *Mesh) answer(x *handshake.Exchange, r *request, v *visitor, shared bool
 	if stayed := m.lobby.leave(v); p == nil || stayed && err == nil {
 		return p
 	}
-	if shared {
+	if abort(v.conn); shared {
 		p.lose(errors.New("it hung up in the handshake"))
 	}
 	p.tend()
@@ -144,7 +173,7 @@ func (m *Mesh) answer(x *handshake.Exchange, r *request, v *visitor, shared bool
 // judgeNew decides on a request for a new session. When two nodes dial each other at once, the
 // dial of the one with the lower identity stays.
 func (m *Mesh) judgeNew(x *handshake.Exchange, r *request, shared bool) (*Peer, verdict) {
-	if x.Reversed || r.Probe {
+	if x.Reversed || r.Kind != kindData {
 		return nil, verdict{Status: statusRejected, Reason: "that kind of link cannot start a session"}
 	}
 	if p := m.peers[x.Peer]; p != nil {
@@ -194,21 +223,31 @@ func (m *Mesh) judgeKnown(x *handshake.Exchange, r *request) (*Peer, verdict) {
 	return p, verdict{Status: statusOK}
 }
 
-// ends are a TCP connection's two addresses, as this host sees them.
-type ends struct{ local, remote netip.AddrPort }
-
-func endsOf(conn net.Conn) ends {
-	return ends{transport.AddrPort(conn.LocalAddr()), transport.AddrPort(conn.RemoteAddr())}
+// ends are a TCP connection's two addresses, as this host sees them, and what its handshake showed.
+type ends struct {
+	local, remote netip.AddrPort
+	// direct says that both ends see the same port for the dialler. A proxy has a port of its own, so
+	// the two kernels then talk to each other, and a FIN comes from the other one.
+	direct    bool
+	encrypted bool
 }
 
-// detach ends a handshake. A probe carries nothing but heartbeats, so it leaves TLS behind.
-func (m *Mesh) detach(conn transport.Conn, x *handshake.Exchange, probe bool) (transport.Socket, error) {
-	if m.local.TLS != nil && !probe {
-		return transport.Pump(x.Conn, conn), nil
+func withoutZone(at netip.AddrPort) netip.AddrPort {
+	return netip.AddrPortFrom(at.Addr().WithZone(""), at.Port())
+}
+
+func endsOf(conn net.Conn) ends {
+	return ends{local: transport.AddrPort(conn.LocalAddr()), remote: transport.AddrPort(conn.RemoteAddr())}
+}
+
+// detach ends a handshake. An exit socket carries nothing, so it needs no encryption.
+func detach(conn transport.Conn, x *handshake.Exchange, k kind) (transport.Socket, error) {
+	if k != kindExit {
+		return x.Detach(conn)
 	}
 	socket, err := conn.Detach()
 	if err != nil {
-		_ = conn.Close()
+		abort(conn)
 	}
 	return socket, err
 }

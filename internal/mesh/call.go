@@ -25,7 +25,7 @@ var (
 
 // A call is an outgoing TCP connection during its handshake. It has no time limit: a stopped
 // process answers when it continues, and one connection that waits for it does not fill its accept
-// queue as many would. The call ends if the other kernel falls silent.
+// queue as many would. The call ends if the other kernel has been silent for its patience.
 type call struct {
 	mesh       *Mesh
 	conn       transport.Conn
@@ -33,7 +33,10 @@ type call struct {
 	to         netip.AddrPort
 	serverName string
 	connect    time.Duration // how long that took
-	silence    liveness.Silence
+	patience   time.Duration
+	silence    liveness.Socket
+	beats      int
+	ends       ends
 	unwatch    func() bool
 	released   bool
 	link       chain.Link[call]
@@ -111,7 +114,7 @@ func (m *Mesh) connect(ctx context.Context, to netip.AddrPort, patience time.Dur
 	} else if err != nil {
 		return nil, err
 	}
-	c := &call{mesh: m, conn: conn, to: to, connect: time.Since(began)}
+	c := &call{mesh: m, conn: conn, to: to, connect: time.Since(began), patience: connectPatience, ends: endsOf(conn)}
 	c.watch(ctx)
 	m.Lock()
 	defer m.Engine.Unlock()
@@ -120,7 +123,7 @@ func (m *Mesh) connect(ctx context.Context, to netip.AddrPort, patience time.Dur
 }
 
 func (c *call) watch(ctx context.Context) {
-	c.unwatch = context.AfterFunc(ctx, func() { _ = c.conn.Close() })
+	c.unwatch = context.AfterFunc(ctx, func() { abort(c.conn) })
 }
 
 // greet runs the handshake as far as the proofs.
@@ -131,15 +134,15 @@ func (c *call) greet(known handshake.Call) (err error) {
 
 // ask sends the request, and gives a socket if the verdict allows one.
 func (c *call) ask(r *request) (v verdict, socket transport.Socket, err error) {
-	ends := endsOf(c.conn)
-	r.From, r.To = ends.local.Addr().WithZone(""), c.to.Addr().WithZone("")
-	if v, err = ask(c.x, r); err != nil || v.Status != statusOK {
+	r.From, r.To, r.Port = c.ends.local.Addr().WithZone(""), c.to.Addr().WithZone(""), c.ends.local.Port()
+	if v, err = ask(c.x, r); err != nil || v.Status != statusOK || r.Kind == kindWhere {
 		return v, nil, c.explain(err)
 	}
+	c.ends.direct, c.ends.encrypted = v.At.IsValid(), c.x.Encrypted()
 	if !c.release() {
-		return v, nil, errFellSilent
+		return v, nil, c.explain(net.ErrClosed)
 	}
-	socket, err = c.mesh.detach(c.conn, c.x, r.Probe)
+	socket, err = detach(c.conn, c.x, r.Kind)
 	return v, socket, err
 }
 
@@ -157,7 +160,7 @@ func (c *call) explain(err error) error {
 	case err == nil || final(err) || errors.As(err, &wrong) || errors.Is(err, handshake.ErrNotSennit):
 		return err
 	case errors.Is(err, net.ErrClosed):
-		return errFellSilent
+		err = errFellSilent
 	}
 	return &brokenError{transport.Plain(err)}
 }
@@ -166,6 +169,7 @@ func (c *call) explain(err error) error {
 type brokenError struct{ error }
 
 func (e *brokenError) Error() string { return fmt.Sprintf("the handshake broke off: %v", e.error) }
+func (e *brokenError) Unwrap() error { return e.error }
 
 // release stops watching the call, and reports whether its connection is still open.
 func (c *call) release() bool {
@@ -179,19 +183,37 @@ func (c *call) release() bool {
 
 // hangUp ends the call, unless it has become a socket.
 func (c *call) hangUp() {
-	if !c.released {
-		c.release()
-		_ = c.conn.Close() // nothing that matters has been written
+	if c.released {
+		return
+	}
+	if c.release(); c.x != nil {
+		abort(c.conn)
+	} else {
+		_ = c.conn.Close() // which lets out the reason for a rejection
 	}
 }
 
+// answers reports whether the call shows the kernel of a process that has yet to accept it. One that
+// is over within a beat does not: a proxy accepts and hangs up, with nothing behind it.
+func (c *call) answers() bool { return c != nil && c.link.Linked() && c.beats > 1 }
+
+// beatCalls ends the calls that have fallen silent. Call it without the lock.
 func (m *Mesh) beatCalls(step time.Duration) {
-	for c := m.calls.Front(); c != nil; {
-		next := c.link.Next()
-		if c.silence.Update(step, c.conn.Sense().Silence); c.silence.TooLong() {
+	var calls []*call
+	m.Lock()
+	for c := m.calls.Front(); c != nil; c = c.link.Next() {
+		calls = append(calls, c)
+	}
+	m.Engine.Unlock()
+	for _, c := range calls {
+		r := c.conn.Sense()
+		m.Lock()
+		c.beats++
+		c.silence.Observe(step, r.Silence, r.Acked, r.Waiting)
+		if c.link.Linked() && time.Duration(c.silence.Silence) >= c.patience {
 			m.calls.Remove(&c.link)
-			_ = c.conn.Close() // its goroutine sees the error
+			abort(c.conn) // its goroutine sees the error
 		}
-		c = next
+		m.Engine.Unlock()
 	}
 }

@@ -55,6 +55,8 @@ func (m *Mesh) Accept(ctx context.Context) (*Peer, error) {
 		}
 		if len(a.peers) > 0 {
 			notify(a.signal) // for the next caller
+		} else {
+			a.peers, a.pruneAt = nil, 0
 		}
 		m.Unlock()
 		if p != nil {
@@ -117,7 +119,9 @@ func (w *Watcher) Next(ctx context.Context) (event Event, ok bool) {
 		closed := w.mesh.ctx.Err() != nil || !w.link.Linked()
 		if ok = len(w.queue) > 0; ok {
 			event, w.queue[0], w.queue = w.queue[0], Event{}, w.queue[1:]
-			event.Missed, w.missed = w.missed, 0
+			if event.Missed, w.missed = w.missed, 0; len(w.queue) == 0 {
+				w.queue = nil // or a burst's array would stay
+			}
 		}
 		w.mesh.Engine.Unlock()
 		if ok || closed {

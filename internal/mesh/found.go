@@ -32,6 +32,7 @@ type founding struct {
 // origin is how the founder of a session first reached its peer.
 type origin struct {
 	at         netip.AddrPort
+	exact      bool // as in target
 	serverName string
 	connect    time.Duration
 	noShm      string
@@ -170,13 +171,13 @@ func (d *dial) foundTCP(ctx context.Context, c *call) (*Peer, error) {
 	if r == nil {
 		return nil, errAgain
 	}
-	ends := endsOf(c.conn)
 	v, socket, err := c.ask(r)
 	d.mesh.Lock()
 	defer d.mesh.Unlock()
+	d.founding.origin.exact = v.At == withoutZone(c.to)
 	p, err := d.endTurn(v, err, false)
 	if p != nil {
-		p.attach(socket, r, true, ends)
+		p.attach(socket, r, true, c.ends)
 	} else if socket != nil {
 		d.mesh.discard(socket, true)
 	}
@@ -228,12 +229,17 @@ func (d *dial) foundShm(ctx context.Context, id wire.ID, serverName string) (*Pe
 	return p, err
 }
 
-const shmName = "shared memory"
+const (
+	shmName         = "shared memory"
+	peerIsElsewhere = "the peer is on another host, or in another network namespace"
+)
 
 // withoutShm records why shared memory failed. It gives nil if TCP is to be tried, which it is not
 // if that would fail the same way, or if the peer's lobby may only have had no room.
 func (d *dial) withoutShm(err error) error {
-	d.noShm = err.Error()
+	if d.noShm = err.Error(); errors.Is(err, shm.ErrAbsent) {
+		d.noShm = peerIsElsewhere // which is so if TCP finds it
+	}
 	if turnedOut(err) {
 		if d.shmBreaks++; d.shmBreaks <= mostBreaks || !d.mesh.settings.TCP {
 			err = &brokenError{err}

@@ -18,10 +18,11 @@ func TestGoldenMessages(t *testing.T) {
 	}
 	pinned.WantJSON("least request", request{Mine: 1})
 	pinned.WantJSON("full request", request{
-		Mine: 1, Yours: math.MaxUint64, Probe: true, Generation: 3, NoShm: "another host", About: self,
+		Mine: 1, Yours: math.MaxUint64, Kind: kindProbe, Port: 40000, Generation: 3, NoShm: "another host", About: self,
 		From: netip.MustParseAddr("192.0.2.1"), To: netip.MustParseAddr("2001:db8::2"),
 	})
 	pinned.WantJSON("least verdict", verdict{Status: statusOK})
-	pinned.WantJSON("full verdict", verdict{Status: statusClosed, Reason: "why", Mine: 2, Generation: 3, Received: 4, About: self})
-	pinned.Want("statuses", fmt.Sprintln(statusOK, statusCrossed, statusStale, statusLeaving, statusClosed, statusGone, statusNoShm, statusRejected))
+	pinned.WantJSON("full verdict", verdict{Status: statusClosed, Reason: "why", Mine: 2, Generation: 3, Received: 4, At: netip.MustParseAddrPort("192.0.2.1:7000"), About: self})
+	pinned.Want("statuses", fmt.Sprintln(statusOK, statusCrossed, statusStale, statusLeaving, statusClosed, statusGone, statusNoShm, statusProxied, statusRejected))
+	pinned.Want("kinds", fmt.Sprintln(kindProbe, kindExit, kindWhere))
 }

@@ -150,9 +150,7 @@ func acceptLoop[C io.Closer](m *Mesh, accept func() (C, error), admit func(C, *v
 		conn, err := accept()
 		if err == nil {
 			failures = 0
-			m.Lock()
-			v := m.lobby.enter(conn)
-			m.Unlock()
+			v := m.enterLobby(conn)
 			m.running.Go(func() { admit(conn, v) })
 			continue
 		}

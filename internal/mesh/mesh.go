@@ -65,6 +65,7 @@ type Mesh struct {
 	running   sync.WaitGroup
 	finishing atomic.Bool
 	finished  chan struct{}
+	rejected  atomic.Pointer[rejection]
 
 	peers      map[wire.ID]*Peer
 	peerList   chain.List[Peer]
@@ -73,7 +74,9 @@ type Mesh struct {
 	graves     graves
 	lobby      lobby
 	calls      chain.List[call]
-	lateness   time.Duration // of the last beat
+	shifts     shifts
+	lateness   time.Duration      // of the last beat
+	lastExits  []transport.Socket // that end with a FIN, once the node has closed
 	arrivals   arrivals
 	watchers   chain.List[Watcher]
 	unreported []*Peer // gone with undelivered messages, and not closed by the caller
@@ -109,7 +112,7 @@ func New(listen string, set *settings.Settings, log *slog.Logger, options Option
 	if log == nil {
 		m.log = slog.New(slog.DiscardHandler)
 	}
-	m.local = handshake.Local{Versions: options.Versions, Secret: set.Secret, TLS: set.TLS, Random: m.network.Random}
+	m.local = handshake.Local{Versions: options.Versions, Secret: set.Secret, TLS: set.TLS, Encrypt: set.Encrypt, Random: m.network.Random}
 	if m.local.Versions == (handshake.Versions{}) {
 		m.local.Versions = handshake.Spoken
 	}
@@ -204,8 +207,11 @@ func (m *Mesh) Close(ctx context.Context) error {
 	m.Lock()
 	m.shut()
 	peers := m.allPeers()
-	for _, p := range peers {
-		p.Session.StartClose()
+	for i, p := range peers {
+		if p.Session.StartClose(); (i+1)%batchPeers == 0 {
+			m.Unlock()
+			m.Lock()
+		}
 	}
 	m.Unlock()
 	for _, p := range peers {
@@ -241,5 +247,13 @@ func (m *Mesh) finish() {
 	m.Unlock()
 	m.closeListeners()
 	m.running.Wait()
+	for _, socket := range m.lastExits {
+		socket.Close(false)
+		socket.Wait()
+	}
+	m.lastExits = nil
 	m.Engine.Close()
 }
+
+// HasSession reports whether there is a session with id, even one that is yet to be announced. It needs the lock.
+func (m *Mesh) HasSession(id wire.ID) bool { return m.peers[id] != nil }

@@ -13,14 +13,25 @@ import (
 type request struct {
 	Mine  uint64 `json:"mine"`
 	Yours uint64 `json:"yours,omitempty"` // 0 asks for a new session
-	Probe bool   `json:"probe,omitempty"`
+	Kind  kind   `json:"kind,omitempty"`
 	// Of two links for the same place on one path, the one with the higher generation stays.
 	Generation uint64     `json:"generation,omitempty"`
 	From       netip.Addr `json:"from,omitzero"`
 	To         netip.Addr `json:"to,omitzero"`
+	Port       uint16     `json:"port,omitempty"` // that the dialler's socket has
 	NoShm      string     `json:"no_shm,omitempty"`
 	About      about      `json:"about"`
 }
+
+// A kind is what a socket is for.
+type kind string
+
+const (
+	kindData  kind = ""
+	kindProbe kind = "probe"
+	kindExit  kind = "exit"
+	kindWhere kind = "where" // only the verdict is wanted, for its At
+)
 
 // A verdict is the acceptor's.
 type verdict struct {
@@ -29,7 +40,10 @@ type verdict struct {
 	Mine       uint64 `json:"mine,omitempty"`
 	Generation uint64 `json:"generation,omitempty"`
 	Received   uint64 `json:"received,omitempty"` // with statusClosed: its count of Eager frames
-	About      about  `json:"about"`
+	// At is the acceptor's own end of the connection. It is left out if the dialler's port has changed
+	// on the way, as it does at a proxy.
+	At    netip.AddrPort `json:"at,omitzero"`
+	About about          `json:"about"`
 }
 
 const (
@@ -40,6 +54,7 @@ const (
 	statusClosed   = "closed"   // that session ended with a goodbye
 	statusGone     = "gone"     // that session ended otherwise, or is not known
 	statusNoShm    = "no_shm"   // try TCP
+	statusProxied  = "proxied"  // an exit socket would prove nothing
 	statusRejected = "rejected" // do not try again
 )
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/sennit-go/sennit/internal/liveness"
 	"github.com/sennit-go/sennit/internal/progress"
@@ -14,14 +15,15 @@ import (
 // mostPaths is how many paths a peer uses at once. It may have as many again that are going stale.
 const mostPaths = 8
 
-// A path is a pair of IP addresses, with a socket for frames and a probe beside it. The probe
-// carries one byte a beat, so the other kernel answers on it even behind a full window.
+// A path is a pair of IP addresses, with a socket for frames, and a probe and an exit socket beside it.
 type path struct {
-	key   pathKey
-	local netip.Addr
-	iface string // that has local; looked up only when there is a choice of paths
-	data  *dataLink
-	probe *probe
+	key      pathKey
+	local    netip.Addr
+	iface    string // that has local; looked up only when there is a choice of paths
+	data     *dataLink
+	probe    *sideLink
+	exit     *sideLink
+	exitless int // beats with good data and no good exit socket
 }
 
 // A pathKey is the two addresses as the dialler saw them, in order, so that both ends agree on it.
@@ -38,13 +40,19 @@ func keyOf(a, b netip.Addr) pathKey {
 // sameHost reports whether the path never leaves this host.
 func (k pathKey) sameHost() bool { return k[0] == k[1] || k[0].IsLoopback() || k[1].IsLoopback() }
 
-// A line is what a path's two sockets have in common.
+// A line is what a path's sockets have in common.
 type line struct {
 	socket  transport.Socket
 	rank    rank
 	ends    ends
-	silence liveness.Silence
+	silence liveness.Socket
+	ours    bool // this node dialled it
 	stale   bool // it has stopped answering, and is to be replaced
+}
+
+// observe gives the silence that a reading shows.
+func (l *line) observe(step time.Duration, r transport.Reading) time.Duration {
+	return l.silence.Observe(step, r.Silence, r.Acked, r.Waiting)
 }
 
 // rank orders the links that compete for one place. Both ends keep the higher.
@@ -71,6 +79,19 @@ func (p *Peer) path(key pathKey) *path {
 func (pa *path) goodData() bool  { return pa != nil && pa.data != nil && !pa.data.stale }
 func (pa *path) goodProbe() bool { return pa != nil && pa.probe != nil && !pa.probe.stale }
 
+// lacksExit reports whether the path should have an exit socket, and has no good one.
+func (pa *path) lacksExit() bool {
+	return pa.goodData() && pa.data.ends.direct && (pa.exit == nil || pa.exit.stale || pa.exit.doubted)
+}
+
+// side gives the place of the path's probe or exit socket.
+func (pa *path) side(k kind) **sideLink {
+	if k == kindExit {
+		return &pa.exit
+	}
+	return &pa.probe
+}
+
 func (p *Peer) hasGoodData() bool  { return slices.ContainsFunc(p.paths, (*path).goodData) }
 func (p *Peer) hasGoodProbe() bool { return slices.ContainsFunc(p.paths, (*path).goodProbe) }
 
@@ -79,9 +100,9 @@ func (p *Peer) wouldKeep(r *request, ours bool) bool {
 	switch pa := p.path(keyOf(r.From, r.To)); {
 	case pa == nil:
 		return len(p.paths) < 2*mostPaths
-	case r.Probe && pa.probe != nil:
-		return p.rankOf(r, ours).above(pa.probe.rank)
-	case !r.Probe && pa.data != nil:
+	case r.Kind != kindData && *pa.side(r.Kind) != nil:
+		return p.rankOf(r, ours).above((*pa.side(r.Kind)).rank)
+	case r.Kind == kindData && pa.data != nil:
 		return p.rankOf(r, ours).above(pa.data.rank)
 	}
 	return true
@@ -96,8 +117,8 @@ func (p *Peer) attach(socket transport.Socket, r *request, ours bool, at ends) {
 		return
 	}
 	key := keyOf(r.From, r.To)
-	if old := p.path(key); old != nil && r.Probe {
-		p.dropProbe(old, true)
+	if old := p.path(key); old != nil && r.Kind != kindData {
+		p.dropSide(old.side(r.Kind))
 	} else if old != nil && old.data != nil {
 		old.data.retire()
 	}
@@ -111,12 +132,14 @@ func (p *Peer) attach(socket transport.Socket, r *request, ours bool, at ends) {
 		p.paths = append(p.paths, pa)
 	}
 	pa.local = at.local.Addr()
-	common := line{socket: socket, rank: p.rankOf(r, ours), ends: at}
-	if r.Probe {
-		pa.probe = &probe{line: common}
+	common := line{socket: socket, rank: p.rankOf(r, ours), ends: at, ours: ours}
+	if r.Kind != kindData {
+		*pa.side(r.Kind) = &sideLink{line: common, peer: p, kind: r.Kind}
+	} else if p.addData(pa, common); ours && pa.exit != nil {
+		pa.exit.doubted = true
+	}
+	if pa.goodData() && pa.goodProbe() && !pa.lacksExit() {
 		p.markProbed()
-	} else {
-		p.addData(pa, common)
 	}
 	p.watch.Heard()
 	p.setHealth(liveness.Alive)
@@ -126,13 +149,6 @@ func (p *Peer) attach(socket transport.Socket, r *request, ours bool, at ends) {
 func (m *Mesh) discard(socket transport.Socket, reset bool) {
 	socket.Close(reset)
 	m.running.Go(socket.Wait)
-}
-
-func (p *Peer) dropProbe(pa *path, reset bool) {
-	if pa.probe != nil {
-		p.mesh.discard(pa.probe.socket, reset)
-		pa.probe = nil
-	}
 }
 
 // A dataLink joins a socket to the session and to the engine.
@@ -156,6 +172,8 @@ func (p *Peer) addData(pa *path, common line) {
 		p.resumes++
 		p.mesh.log.Info("resumed", "peer", p.ID, "after", p.lastBreak)
 	}
+	p.encrypted = common.ends.encrypted && (p.encrypted || !p.linked)
+	p.linked = true
 	pa.data, l.link = l, p.Session.AddStream(l.socket, l)
 	if p.Hint == nil {
 		p.Hint = &l.slot

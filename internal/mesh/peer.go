@@ -36,10 +36,14 @@ type Peer struct {
 	paths      []*path
 	targets    []*target
 	generation uint64
+	linked     bool // it has had a data link
+	encrypted  bool // as each of those has been
 	spread     bool // worth having several paths
 	starving   bool // no good data link, when tend last looked
 	unheard    bool // no socket showed its kernel, on the last beat
 	probeless  int  // beats with no good probe
+	exited     bool // an exit socket has ended with a FIN
+	quiet      int  // beats since its process was last heard
 	resumes    uint64
 	lastBreak  error
 
@@ -51,12 +55,14 @@ type Peer struct {
 	accepted  bool // it has told us
 	announced bool
 	told      bool          // its losses have been reported, or counted for the node's Close
-	probed    chan struct{} // closed once the first probe is up, has failed, or is not needed
+	probed    chan struct{} // closed once the first probe and exit socket are up, have failed, or are not needed
 	done      chan struct{}
 	gone      chan struct{}
 	ctx       context.Context // ends when gone
 	cancel    context.CancelFunc
 	inMesh    chain.Link[Peer]
+	shift     *shift
+	inShift   chain.Link[Peer]
 }
 
 func (m *Mesh) newPeer(id wire.ID, remoteTag uint64, told about, shared bool) *Peer {
@@ -78,10 +84,11 @@ func (m *Mesh) newPeer(id wire.ID, remoteTag uint64, told about, shared bool) *P
 		p.markProbed()
 	} else {
 		p.addTargets(told.Candidates)
-		if told.Process.Visible() {
-			p.process = told.Process
-		}
 	}
+	if told.Process.Visible() {
+		p.process = told.Process
+	}
+	m.shifts.add(p)
 	m.peers[id] = p
 	m.peerList.Push(&p.inMesh, p)
 	m.adopt(p)
@@ -92,14 +99,21 @@ func (m *Mesh) newPeer(id wire.ID, remoteTag uint64, told about, shared bool) *P
 func (p *Peer) found(from origin) {
 	p.founder, p.origin, p.noShm = true, from, from.noShm
 	if from.at.IsValid() {
-		p.target(from.at.String()).proven = true
+		p.target(from.at.String()).prove(from.exact)
+	}
+}
+
+func (p *Peer) isProbed() bool {
+	select {
+	case <-p.probed:
+		return true
+	default:
+		return false
 	}
 }
 
 func (p *Peer) markProbed() {
-	select {
-	case <-p.probed:
-	default:
+	if !p.isProbed() {
 		close(p.probed)
 	}
 }
@@ -183,6 +197,9 @@ func (p *Peer) awaitGone(ctx context.Context) {
 func (p *Peer) Abort() {
 	p.mesh.Lock()
 	defer p.mesh.Unlock()
+	for _, pa := range p.paths {
+		p.dropSide(&pa.exit)
+	}
 	p.Session.Abort(&fault.ClosedError{Peer: p.ID, Local: true})
 	p.Session.DropMessages()
 	p.reported()
@@ -231,11 +248,13 @@ func (e *events) Gone() {
 	m := p.mesh
 	p.cancel()
 	for _, path := range p.paths {
-		p.dropProbe(path, false)
+		p.dropSide(&path.probe)
+		p.leaveExit(path)
 	}
 	p.paths, p.targets = nil, nil
 	delete(m.peers, p.ID)
 	m.peerList.Remove(&p.inMesh)
+	p.shift.remove(p)
 	m.departed.add(p)
 	m.graves.add(p.ID, p.grave())
 	m.unreported = slices.DeleteFunc(m.unreported, func(other *Peer) bool {

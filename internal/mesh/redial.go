@@ -3,10 +3,8 @@ package mesh
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/netip"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/sennit-go/sennit/internal/address"
@@ -25,6 +23,7 @@ const (
 type target struct {
 	addr   string
 	proven bool // the peer has answered there
+	exact  bool // and that is its own address, with no proxy or redirect on the way
 
 	routed bool // key and iface are known
 	key    pathKey
@@ -34,7 +33,7 @@ type target struct {
 	call      *call              // its connection, once it has one
 	committed bool               // its request is out, so it must run to its end
 	failures  int
-	refusals  liveness.Refusals
+	silences  int // calls that have fallen silent since the last that succeeded
 	err       error
 }
 
@@ -54,43 +53,38 @@ func (p *Peer) target(addr string) *target {
 	return p.targets[at]
 }
 
+func (t *target) prove(exact bool) { t.proven, t.exact = true, exact }
+
 // proveReverse records that the peer dialled from ip, with no translation on the way. If it
 // listens there, that address is as good as proven. A link-local one is proven only on the
 // interface that it came by.
-func (p *Peer) proveReverse(ip netip.Addr) {
+func (p *Peer) proveReverse(ip netip.Addr, direct bool) {
 	if ip.IsLoopback() && p.process.PID == 0 {
 		return // it may have come through a tunnel
 	}
 	for _, t := range p.targets {
 		if at, err := netip.ParseAddrPort(t.addr); err == nil && at.Addr() == ip.WithZone("") {
-			p.target(netip.AddrPortFrom(ip, at.Port()).String()).proven = true
+			p.target(netip.AddrPortFrom(ip, at.Port()).String()).prove(direct)
 		}
 	}
 }
 
-type need int
-
-const (
-	needNothing need = iota
-	needData
-	needProbe
-)
-
-// needOn says which link is missing on a path.
-func (p *Peer) needOn(key pathKey, iface string) need {
-	switch pa := p.path(key); {
-	case pa.goodData():
-		if !pa.goodProbe() && (p.founder || p.probeless > 1) {
-			return needProbe
-		}
-	case !p.hasGoodData():
-		return needData
-	case p.spreading() && !key.sameHost() && !slices.ContainsFunc(p.paths, func(other *path) bool {
-		return other.goodData() && other.iface == iface
-	}):
-		return needData
+// needOn says which socket is missing on a path, if any is.
+func (p *Peer) needOn(key pathKey, iface string) (_ kind, needed bool) {
+	if pa := p.path(key); pa.goodData() {
+		return p.sideNeededOn(pa)
 	}
-	return needNothing
+	return kindData, !p.hasGoodData() || p.spreading() && !key.sameHost() && !slices.ContainsFunc(p.paths, func(other *path) bool {
+		return other.goodData() && other.iface == iface
+	})
+}
+
+// sideNeededOn leaves the first two beats to the end that dialled the path's data link.
+func (p *Peer) sideNeededOn(pa *path) (_ kind, needed bool) {
+	if pa.goodData() && !pa.goodProbe() && (pa.data.ours || p.probeless > 1) {
+		return kindProbe, true
+	}
+	return kindExit, pa.lacksExit() && (pa.data.ours || pa.exitless > 1)
 }
 
 // spreading reports whether this node is looking for more paths: one for each of its interfaces.
@@ -101,13 +95,17 @@ func (p *Peer) spreading() bool {
 
 func (p *Peer) wants(t *target) bool {
 	if t.routed {
-		return p.needOn(t.key, t.iface) != needNothing
+		_, needed := p.needOn(t.key, t.iface)
+		return needed
 	}
 	if at, err := netip.ParseAddrPort(t.addr); err == nil && at.Addr().IsLoopback() && !t.proven && p.process.PID == 0 {
 		return false // that is this host, and the peer is not known to be here
 	}
-	lacksProbe := slices.ContainsFunc(p.paths, func(pa *path) bool { return pa.goodData() && !pa.goodProbe() })
-	return !p.hasGoodData() || p.spreading() || t.proven && lacksProbe && (p.founder || p.probeless > 1)
+	lacksSide := func(pa *path) bool {
+		_, needed := p.sideNeededOn(pa)
+		return needed
+	}
+	return !p.hasGoodData() || p.spreading() || t.proven && slices.ContainsFunc(p.paths, lacksSide)
 }
 
 // startAttempts has one attempt under way at each target that is wanted, and none at the others.
@@ -117,9 +115,11 @@ func (p *Peer) startAttempts() {
 	}
 	starving := !p.hasGoodData()
 	for _, t := range p.targets {
-		wanted := p.wants(t)
+		wanted := !p.exited && p.wants(t)
 		if starving && !p.starving {
-			t.failures, t.refusals = 0, liveness.Refusals{}
+			if t.failures = 0; t.call != nil {
+				t.call.patience = liveness.KernelPatience
+			}
 		}
 		if t.cancel != nil && !t.committed && (!wanted || starving && !p.starving && t.call == nil) {
 			t.cancel() // its end comes back here
@@ -146,7 +146,7 @@ func (p *Peer) delay(t *target, starving bool) (delay time.Duration) {
 	default:
 		delay = backoff(250*time.Millisecond, t.failures, 30*time.Second)
 	}
-	if !p.founder {
+	if !p.founder && starving {
 		delay += courtesy
 	}
 	return delay
@@ -182,6 +182,9 @@ func (p *Peer) reach(ctx context.Context, t *target) error {
 	m.Lock()
 	to, choosing := places[t.failures%len(places)], p.spreading()
 	patience := redialPatience + 4*(p.origin.connect+m.lateness)
+	if !p.isProbed() && p.hasGoodData() {
+		patience = max(patience, connectPatience) // a crowded listener drops attempts to connect
+	}
 	known := handshake.Call{Expect: p.ID, ServerName: p.origin.serverName, Reversed: !p.founder}
 	m.Engine.Unlock()
 	from, err := m.network.Route(to)
@@ -195,9 +198,9 @@ func (p *Peer) reach(ctx context.Context, t *target) error {
 	if iface != "" {
 		t.iface = iface
 	}
-	needed := err == nil && p.needOn(t.key, t.iface) != needNothing
+	_, needed := p.needOn(t.key, t.iface)
 	m.Engine.Unlock()
-	if !needed {
+	if err != nil || !needed {
 		if err == nil && len(places) > 1 {
 			err = errNotNeeded // so that the name's next address is tried, after a while
 		}
@@ -210,12 +213,19 @@ func (p *Peer) reach(ctx context.Context, t *target) error {
 	}
 	defer c.hangUp()
 	m.Lock()
-	t.call = c
-	m.Engine.Unlock()
-	if err := c.greet(known); err != nil {
-		return err
+	if t.call = c; !p.hasGoodData() {
+		// A fresh call finds a healed network sooner, but a crowded listener needs a patient one.
+		c.patience = backoff(liveness.KernelPatience, 1+t.silences, connectPatience)
 	}
-	return p.join(c, t)
+	suspect := t.exact && !p.hasGoodData() && !p.hasGoodProbe()
+	m.Engine.Unlock()
+	var wrong *handshake.WrongNodeError
+	if err = c.greet(known); err == nil {
+		return p.join(c, t)
+	} else if suspect && errors.As(err, &wrong) {
+		p.checkSuccessor(ctx, to, handshake.Call{Expect: wrong.Found, ServerName: serverName(t.addr)})
+	}
+	return err
 }
 
 var errNotNeeded = errors.New("not needed")
@@ -237,15 +247,15 @@ func (p *Peer) nameInterfaces() {
 
 // join asks for the link that is missing, over a call on which the peer has proved itself.
 func (p *Peer) join(c *call, t *target) error {
-	m, at := p.mesh, endsOf(c.conn)
+	m := p.mesh
 	m.Lock()
-	t.proven, t.key = true, keyOf(at.local.Addr(), c.to.Addr())
-	missing := p.needOn(t.key, t.iface)
-	t.committed = missing != needNothing
+	t.proven, t.key = true, keyOf(c.ends.local.Addr(), c.to.Addr())
+	missing, needed := p.needOn(t.key, t.iface)
+	t.committed = needed
 	p.generation++
-	r := &request{Mine: p.localTag, Yours: p.remoteTag, Probe: missing == needProbe, Generation: p.generation, About: m.about()}
+	r := &request{Mine: p.localTag, Yours: p.remoteTag, Kind: missing, Generation: p.generation, About: m.about()}
 	m.Engine.Unlock()
-	if missing == needNothing {
+	if !needed {
 		return nil
 	}
 	v, socket, err := c.ask(r)
@@ -257,7 +267,8 @@ func (p *Peer) join(c *call, t *target) error {
 	p.generation = max(p.generation, v.Generation)
 	switch v.Status {
 	case statusOK:
-		p.attach(socket, r, true, at)
+		t.prove(v.At == withoutZone(c.to))
+		p.attach(socket, r, true, c.ends)
 		if pa := p.path(t.key); pa != nil && pa.iface == "" {
 			pa.iface = t.iface
 		}
@@ -272,31 +283,16 @@ func (p *Peer) join(c *call, t *target) error {
 	return nil
 }
 
-// learn takes the end of an attempt as evidence.
+// learn takes the end of an attempt. No failure shows an exit: a firewall can cause any of them.
 func (p *Peer) learn(t *target, err error) {
 	if t.err = err; err == nil {
-		t.failures, t.refusals = 0, liveness.Refusals{}
+		t.failures, t.silences = 0, 0
 		return
 	}
-	if t.failures++; t.proven {
+	if t.failures++; errors.Is(err, errFellSilent) {
+		t.silences++
+	}
+	if t.proven && (!errors.As(err, new(*brokenError)) || t.failures >= mostBreaks) {
 		p.markProbed()
-	}
-	refused := errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, handshake.ErrNotSennit)
-	if refused {
-		t.refusals.Add(time.Now())
-	} else {
-		t.refusals = liveness.Refusals{}
-	}
-	if !t.proven || p.hasGoodData() || p.hasGoodProbe() {
-		return
-	}
-	var wrong *handshake.WrongNodeError
-	patience := liveness.RefusalPatience(p.watch.LostAfter)
-	undecided := func(t *target) bool { return t.proven && !t.refusals.Conclusive(patience) }
-	switch {
-	case errors.As(err, &wrong):
-		p.bury(fmt.Errorf("its address %s now answers as another node, %v", t.addr, wrong.Found))
-	case refused && (p.Session.Lingering() || !slices.ContainsFunc(p.targets, undecided)):
-		p.bury(fmt.Errorf("every address that it had answered at has refused connections for %v (%s: %w)", patience, t.addr, err))
 	}
 }

@@ -1,8 +1,6 @@
 package mesh
 
 import (
-	"errors"
-
 	"github.com/sennit-go/sennit/internal/progress"
 	"github.com/sennit-go/sennit/internal/proto"
 	"github.com/sennit-go/sennit/internal/ring"
@@ -10,8 +8,6 @@ import (
 )
 
 const loopBytes = 512 << 10
-
-var errExited = errors.New("its process exited")
 
 // A ringLink joins a pair of rings to the engine. A node's link to itself has one ring, in its own
 // memory, and no line.
@@ -54,7 +50,7 @@ func (p *Peer) addRing(reader *ring.Reader, writer *ring.Writer, line shm.Line) 
 
 func (l *ringLink) Poll() bool {
 	if l.hungUp {
-		l.peer.bury(errExited)
+		l.peer.afterHangUp()
 		l.peer.mesh.Core.Flush()
 		return true
 	}

@@ -19,6 +19,7 @@ type Report struct {
 	Transport string
 	NoShm     string
 	TLS       bool
+	Encrypted bool
 	Resumes   uint64
 	Links     []LinkReport
 	Tried     []fault.Attempt
@@ -26,7 +27,7 @@ type Report struct {
 
 // Report needs the lock.
 func (p *Peer) Report() Report {
-	r := Report{Transport: "tcp", NoShm: p.noShm, TLS: p.mesh.local.TLS != nil && !p.shared, Resumes: p.resumes, Tried: slices.Clone(p.tried)}
+	r := Report{Transport: "tcp", NoShm: p.noShm, TLS: p.mesh.local.TLS != nil && !p.shared, Encrypted: p.encrypted, Resumes: p.resumes, Tried: slices.Clone(p.tried)}
 	if p.ID == p.mesh.local.ID {
 		r.Transport = "self"
 	} else if p.shared {

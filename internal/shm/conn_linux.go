@@ -17,8 +17,6 @@ import (
 // Supported says whether this system has shared-memory links.
 const Supported = true
 
-var errElsewhere = errors.New("the peer is on another host, or in another network namespace")
-
 func socketName(id wire.ID) string { return fmt.Sprintf("@sennit/%x", id[:]) }
 
 type listener struct{ unix *net.UnixListener }
@@ -57,7 +55,7 @@ func Dial(ctx context.Context, id wire.ID, ringBytes int) (Conn, error) {
 	defer sys.CloseNextOnFork(&dialer.Control)()
 	connected, err := dialer.DialContext(ctx, "unix", socketName(id))
 	if errors.Is(err, unix.ECONNREFUSED) {
-		return nil, errElsewhere
+		return nil, ErrAbsent
 	} else if err != nil {
 		return nil, fmt.Errorf("connecting to its Unix socket: %w", transport.Plain(err))
 	}

@@ -7,11 +7,15 @@
 package shm
 
 import (
+	"errors"
 	"net"
 
 	"github.com/sennit-go/sennit/internal/progress"
 	"github.com/sennit-go/sennit/internal/ring"
 )
+
+// ErrAbsent is the error for dialling a node that has gone, is elsewhere, or accepts no shared memory.
+var ErrAbsent = errors.New("no such node listens here")
 
 // Listener accepts connections from this host.
 type Listener interface {

@@ -147,15 +147,18 @@ func (e *endpoint) sendSyn(tries int) {
 
 // onSyn is the far kernel's answer to e's attempt to connect.
 func (e *endpoint) onSyn() {
-	h := e.far.host
-	switch l := h.listenerAt(e.remote); {
+	h, at := e.far.host, e.remote
+	if h.redirect != 0 && h != e.port.host {
+		at = netip.AddrPortFrom(at.Addr(), h.redirect)
+	}
+	switch l := h.listenerAt(at); {
 	case l == nil || h.rejecting > 0:
 		refusal := newEndpoint(e.process, e.far, e.port, e.remote, e.local)
 		refusal.other, refusal.state = e, over
 		refusal.transmit(packet{kind: reset})
 	case len(l.queue) < e.net.config.Backlog:
 		if e.other == nil {
-			e.other = newEndpoint(l.process, e.far, e.port, e.remote, e.local)
+			e.other = newEndpoint(l.process, e.far, e.port, at, e.local)
 			e.other.other, e.other.listener = e, l
 		}
 		e.other.transmit(packet{kind: data})

@@ -59,6 +59,22 @@ func (h *Host) Reject() (allow func()) {
 	return h.net.fault(func(by int) { h.rejecting += by }, "%v rejects connections", h)
 }
 
+// Firewall answers each packet from one host to another with a reset, and lets only resets through.
+// The other way still works.
+func (n *Net) Firewall(from, to *Host) (allow func()) {
+	return n.fault(func(by int) { from.firewalls[to] += by }, "a firewall resets %v to %v", from, to)
+}
+
+// Redirect makes a firewall hand all new connections from other hosts to one port.
+func (h *Host) Redirect(port uint16) (end func()) {
+	return h.net.fault(func(by int) { h.redirect = port * uint16(max(by, 0)) }, "%v redirects to port %d", h, port)
+}
+
+// DropFINs makes a firewall drop the FINs that the host sends.
+func (h *Host) DropFINs() (allow func()) {
+	return h.net.fault(func(by int) { h.droppingFINs += by }, "%v drops its FINs", h)
+}
+
 // Reset destroys all of the host's connections, as "ss -K" does. Each sends a reset.
 func (h *Host) Reset() {
 	h.net.mu.Lock()

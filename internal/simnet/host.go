@@ -27,14 +27,17 @@ func (n *Net) LAN(latency time.Duration, bytesPerSecond float64) *LAN {
 
 // Host is a machine and its kernel.
 type Host struct {
-	net       *Net
-	name      string
-	ports     []*port // loopback first
-	listeners []*listener
-	sockets   []*endpoint // that a process or an accept queue has, oldest first
-	lastPort  uint16
-	rejecting int
-	off       bool
+	net          *Net
+	name         string
+	ports        []*port // loopback first
+	listeners    []*listener
+	sockets      []*endpoint // that a process or an accept queue has, oldest first
+	lastPort     uint16
+	rejecting    int
+	redirect     uint16 // the port that takes new connections from other hosts, if not 0
+	droppingFINs int
+	firewalls    map[*Host]int // by destination: how many faults answer its packets with resets
+	off          bool
 }
 
 // A port is a host's interface on a LAN.
@@ -51,7 +54,7 @@ type port struct {
 func (n *Net) Host(name string, lans ...*LAN) *Host {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	h := &Host{net: n, name: name, lastPort: 32767}
+	h := &Host{net: n, name: name, lastPort: 32767, firewalls: map[*Host]int{}}
 	n.hosts = append(n.hosts, h)
 	loopback := &LAN{net: n, latency: 5 * time.Microsecond, speed: 4e9}
 	h.ports = append(h.ports, &port{host: h, lan: loopback, name: "lo", ip: netip.AddrFrom4([4]byte{127, 0, 0, 1})})

@@ -20,8 +20,19 @@ func (e *endpoint) room() int { return e.net.config.WindowBytes - (e.written - e
 
 func (e *endpoint) readable() bool { return e.read < e.received || e.finGot || e.state == over }
 
-// writable waits for a third of the buffer, as Linux does.
+// unsent counts the bytes that have never gone out, and are not about to.
+func (e *endpoint) unsent() int {
+	if e.retransmits > 0 || e.state == over {
+		return max(e.written-e.furthest, 0)
+	}
+	return max(e.written-max(e.furthest, e.limit), 0)
+}
+
+// writable waits for a third of the buffer, as Linux does, or after Unsent for all to have gone out.
 func (e *endpoint) writable() bool {
+	if e.draining {
+		return e.unsent() == 0 || e.state == over
+	}
 	return 3*e.room() >= e.net.config.WindowBytes || e.state == over
 }
 
@@ -85,6 +96,7 @@ func (e *endpoint) writeNow(bufs [][]byte) (int, error) {
 	case e.state == over:
 		return 0, syscall.EPIPE
 	}
+	e.draining = false
 	n := e.shorten(min(total(bufs), e.room()))
 	left := n
 	for _, b := range bufs {
@@ -107,6 +119,8 @@ func (e *endpoint) sense() transport.Reading {
 	return transport.Reading{
 		Silence: (e.net.Now() - e.heardAt).Truncate(time.Millisecond),
 		Failing: e.retransmits >= 3 || e.probes >= 3,
+		Acked:   uint64(e.acked),
+		Waiting: e.acked < e.sent,
 	}
 }
 
@@ -230,6 +244,15 @@ func (s *socket) Write(bufs [][]byte) (int, error) {
 	s.lock()
 	defer s.e.net.mu.Unlock()
 	return s.e.writeNow(bufs)
+}
+
+// Unsent implements proto.Stream.
+func (s *socket) Unsent() int {
+	s.lock()
+	defer s.e.net.mu.Unlock()
+	n := s.e.unsent()
+	s.e.draining = s.e.draining || n > 0
+	return n
 }
 
 func (s *socket) Sense() transport.Reading { return s.e.sense() }

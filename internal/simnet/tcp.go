@@ -65,6 +65,8 @@ type endpoint struct {
 	stream                      bytes.Buffer // written here, and not yet read there
 	written, sent, acked, limit int
 	received, read, advertised  int
+	furthest                    int  // that sent has been
+	draining                    bool // its process waits for all to have been sent
 	finGot                      bool
 	owesAck, owesReset          bool
 
@@ -115,7 +117,14 @@ func (e *endpoint) transmit(p packet) {
 			n.trace(fmt.Sprintf("  %v %s %d+%d fin=%v arrived=%v", e, [...]string{"data", "syn", "probe", "reset"}[p.kind], p.from, p.n, p.fin, arrived))
 		}
 		switch {
-		case !arrived:
+		case arrived && p.kind != reset && e.port.host.firewalls[e.far.host] > 0:
+			e.far.carry(e.port, 0, func(arrived bool) {
+				if arrived {
+					e.onReset()
+				}
+			})
+			fallthrough
+		case !arrived || p.fin && e.port.host.droppingFINs > 0:
 			e.retryLater()
 			e.other.retryLater()
 		case p.kind == syn:
@@ -214,6 +223,7 @@ func (e *endpoint) sendNext(most int) {
 		p.fin = true
 		e.sent++
 	}
+	e.furthest = max(e.furthest, e.sent)
 	e.transmit(p)
 }
 
@@ -269,6 +279,9 @@ func (e *endpoint) keepAlive() {
 func (e *endpoint) close(hard bool) {
 	if e.closed {
 		return
+	}
+	if e.outputDue { // a real kernel has sent that already
+		e.output()
 	}
 	e.closed = true
 	if hard || e.read < e.received || e.state == opening {

@@ -79,6 +79,7 @@ type Peer struct {
 	Health    string    `json:"health"`
 	Transport string    `json:"transport"`
 	Why       string    `json:"why"`
+	Encrypted bool      `json:"encrypted"`
 	TLS       bool      `json:"tls"`
 	Links     []Link    `json:"links"`
 	Failed    []Attempt `json:"failed"`

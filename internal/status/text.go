@@ -121,6 +121,8 @@ func (n *Node) writePeers(w io.Writer) {
 		transport := p.Transport
 		if p.TLS {
 			transport += " with TLS"
+		} else if p.Encrypted {
+			transport += ", encrypted"
 		}
 		say(table, "  %s\t%s\t%s\t%s\t%s\t%d\t%s (%s)\n", nameOf(p.ID, p.Rank), p.Health, out, in, size(float64(p.BufferedBytes)), p.Resumes, transport, p.Why)
 		for _, l := range p.Links {

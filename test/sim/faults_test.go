@@ -14,7 +14,7 @@ const (
 	calm    weather = iota
 	resets          // only
 	pauses          // only
-	outages         // resets, pauses, partitions, one-way loss, a brief firewall, a change of speed
+	outages         // resets, pauses, partitions, one-way loss, rejecting firewalls, a change of speed
 	deaths          // those, and crashes, and partitions that outlast LostAfter
 
 	cleared weather = 8 // is added when the seed is over
@@ -81,10 +81,12 @@ func (w *world) strike(d dice, m *member, reset func()) {
 		w.briefly(d, 4*time.Second, func() func() { return w.net.Cut(here, there) })
 	case kind < 10:
 		w.briefly(d, 4*time.Second, func() func() { return w.net.Partition(here, there, pick(d, w.lans...)) })
-	case kind < 11 && w.tally["firewall"] == 0:
-		w.tally["firewall"]++
-		w.briefly(d, 800*time.Millisecond, here.Reject)
+	case kind < 11 && d.oneIn(3):
+		w.briefly(d, 4*time.Second, here.Reject)
 		reset()
+	case kind < 11:
+		w.tally["firewall"]++
+		w.briefly(d, 4*time.Second, func() func() { return w.net.Firewall(here, there) })
 	default:
 		pick(d, w.lans...).SetSpeed(pick(d, 2e6, 50e6, 1e9))
 	}
@@ -104,7 +106,10 @@ func (w *world) kill(d dice, e *end) {
 	}
 	if d.oneIn(4) && e.peer != nil && e.far.peer != nil {
 		e.doomed = true
-		w.net.After(d.span(lostAfter/2, 2*lostAfter), w.net.Partition(host, e.far.m.process.Host()))
+		there := e.far.m.process.Host()
+		block := pick(d, func() func() { return w.net.Partition(host, there) }, func() func() { return w.net.Cut(host, there) },
+			func() func() { return w.net.Firewall(host, there) })
+		w.net.After(d.span(lostAfter/2, 2*lostAfter), block())
 		return
 	}
 	for _, each := range m.ends {

@@ -124,6 +124,13 @@ func (l *lab) lost(s *side, evidence string) {
 	}
 }
 
+func (l *lab) proven(s *side, want bool) {
+	l.Helper()
+	if lost := new(sennit.LostError); !errors.As(s.peer.Err(), &lost) || lost.Proven != want {
+		l.Errorf("%v: want a loss with Proven %v, got %v", s.host, want, s.peer.Err())
+	}
+}
+
 // stream starts count messages from one side to the other. finish waits for them, checks them, and
 // gives the time since they were started.
 func (l *lab) stream(from, to *side, count, size int) (finish func() time.Duration) {

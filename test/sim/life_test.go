@@ -59,6 +59,11 @@ func (e *end) judge(a *actor, what string, err error) {
 		if !e.mayLose() && !e.stranded() {
 			a.failf("false death: %s: %v", what, err)
 		}
+		if lost := new(sennit.LostError); errors.As(err, &lost) && lost.Proven {
+			if a.w.tally["exit proven"]++; !e.far.m.dead() && !e.far.m.leaving {
+				a.failf("false proof: %s: %v", what, err)
+			}
+		}
 	case errors.Is(err, sennit.ErrPeerClosed) || errors.Is(err, sennit.ErrClosed):
 		if !e.closing && !e.far.closing && !e.m.shuts && !e.far.m.shuts && !e.doomed {
 			a.failf("nobody has closed, but %s: %v", what, err)
@@ -102,6 +107,7 @@ func (m *member) live(a *actor) {
 		sent = append(sent, e.startClose(ctx != a.ctx)...)
 	}
 	a.ambush(6)
+	m.leaving = true
 	err := a.call("Node.Close", func() error { return m.Close(ctx) })
 	if m.left = true; err == nil {
 		// What Peer.Close or Space.Close has reported is not reported again.

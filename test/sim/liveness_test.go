@@ -137,19 +137,20 @@ func TestKilledPeerIsLostAfterItsMessages(t *testing.T) {
 		if info, err := observer.peer.Recv(l.Context(), 1, make([]byte, 4)); err != nil || info.Len != 4 {
 			l.Errorf("its last message: %v", err)
 		}
-		l.lost(observer, "refused")
+		l.lost(observer, "exited")
 	})
 }
 
 func TestNewProcessOnTheSamePort(t *testing.T) {
 	eitherWay(t, setup{}, func(l *lab, observer, subject *side) {
-		subject.process.Kill()
+		subject.host.PowerOff()() // which sends no FIN
 		heir := must(subject.host.Start().Node(sennit.Config{Listen: listenAt}))
 		if err := observer.peer.Send(l.Context(), 1, []byte("for the old one")); err != nil {
 			l.Fatal(err)
 		}
 		l.becomes(observer, sennit.Lost, promptly)
 		l.lost(observer, "another node")
+		l.proven(observer, true)
 		if _, found, _ := heir.Space("").TryPeek(sennit.Match{Ignore: sennit.AnyTag}); found || len(heir.Peers()) > 0 {
 			l.Error("the new node was taken for the old one")
 		}
@@ -197,29 +198,5 @@ func TestPeerWithNoProbeStaysAlive(t *testing.T) {
 		time.Sleep(time.Minute)
 		l.saw(l.a, "alive")
 		l.saw(l.b, "alive")
-	})
-}
-
-// The limits that the documentation states.
-
-func TestFirewallLooksLikeAnExitOnlyAfterASecond(t *testing.T) {
-	inLab(t, setup{dialOnly: true}, func(l *lab) {
-		l.net.After(900*time.Millisecond, l.b.host.Reject())
-		l.b.host.Reset()
-		l.stream(l.a, l.b, 2, 100)()
-		time.Sleep(time.Second) // until no connection is half made
-		l.b.host.Reject()
-		l.b.host.Reset()
-		l.becomes(l.a, sennit.Lost, promptly)
-	})
-}
-
-func TestDialOnlyPeerIsLostOnlyAtLostAfter(t *testing.T) {
-	inLab(t, setup{config: impatient.config, dialOnly: true}, func(l *lab) {
-		l.a.process.Kill()
-		if took := l.becomes(l.b, sennit.Lost, patience+time.Second); took < patience-time.Second {
-			l.Errorf("lost after only %v", took)
-		}
-		l.lost(l.b, "does not listen")
 	})
 }

@@ -105,7 +105,7 @@ type tally map[string]int
 var mustHappen = []string{
 	"received", "small message announced", "send canceled", "send retracted", "receive canceled", "receive withdrawn",
 	"dial canceled", "flush succeeded", "close succeeded", "close failed", "resumed", "resent", "several paths",
-	"stalled", "unreachable", "lost", "port taken over",
+	"stalled", "unreachable", "lost", "exit proven", "firewall", "port taken over",
 }
 
 func (t tally) add(other tally) {

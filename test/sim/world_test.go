@@ -68,6 +68,7 @@ type member struct {
 	ends    []*end
 	world   *world
 	shuts   bool // it has begun to close the red space
+	leaving bool // it has called Close
 	left    bool // its Close has returned
 }
 
