@@ -139,6 +139,7 @@ func (p *Peer) setHealth(health liveness.Health) {
 // be the remains of one that was cancelled.
 func (p *Peer) announce() {
 	if !p.announced {
+		p.Session.TakeOver()
 		p.announced = true
 		p.mesh.publish(Event{Peer: p, Health: p.Health(), Arrived: true})
 	}
