@@ -8,9 +8,11 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/pmi"
 	"github.com/sennit-go/sennit/internal/process"
 	"github.com/sennit-go/sennit/internal/rendezvous"
 )
@@ -34,24 +36,20 @@ type Roster struct {
 	Node    *sennit.Node
 	Rank    int
 	Members []rendezvous.Member // by rank
-	// Launcher is "options", "sennit", "torchrun", "pmi", "openmpi", "slurm", "kubernetes" or "none".
+	// Launcher is "options", "none", or the name of one of the launchers.
 	Launcher string
 
 	finish func()
 }
 
 // Finish tells the launcher that this rank has left the job, so that its exit is no failure.
-func (r *Roster) Finish() {
-	if r.finish != nil {
-		r.finish()
-	}
-}
+func (r *Roster) Finish() { r.finish() }
 
 // Join makes this rank's node, which always listens, and waits for the other ranks. If it fails,
 // the node is closed.
 //
-// Under a launcher it sets SENNIT_JOINED in this process's environment and removes PMI_FD, so that
-// a program that this one starts does not take itself for the same rank.
+// Under a launcher it sets SENNIT_JOINED in this process's environment and removes the way to PMI,
+// so that a program that this one starts does not take itself for the same rank.
 func Join(ctx context.Context, cfg sennit.Config, o Options) (*Roster, error) {
 	return join(ctx, cfg, o, system)
 }
@@ -68,23 +66,34 @@ func join(ctx context.Context, cfg sennit.Config, o Options, env environment) (*
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, timeoutError(timeout))
 	defer cancel()
 
+	var launcher pmiSession
+	if p.launcher == pmiPortLauncher {
+		if err := launcher.dial(ctx, env, &p); err != nil {
+			return nil, err
+		}
+	}
 	if p.local && allowsLoopback(cmp.Or(cfg.Interfaces, env.text("SENNIT_INTERFACES"))) {
 		cfg.Listen = cmp.Or(cfg.Listen, loopback+":0")
 	}
 	cfg.Listen = cmp.Or(cfg.Listen, ":0")
 	node, err := sennit.New(cfg)
 	if err != nil {
+		launcher.abandon()
 		return nil, err
 	}
 	if o.Size == 0 {
 		env.markJoined(p)
 	}
-	members, err := meet(ctx, cfg, p, rendezvous.Member{ID: node.ID(), Addr: node.Addr(), Process: process.Self()})
+	members, err := meet(ctx, cfg, p, &launcher, rendezvous.Member{ID: node.ID(), Addr: node.Addr(), Process: process.Self()})
 	if err != nil {
+		launcher.abandon()
 		rendezvous.Dismiss(node)
-		return nil, fmt.Errorf("joining as rank %d of %d (launcher: %s): %w", p.rank, p.size, p.launcher, err)
+		return nil, fmt.Errorf("joining as rank %d of %d (launcher: %s): %w%s", p.rank, p.size, p.launcher, err, p.doubt)
 	}
-	return &Roster{Node: node, Rank: p.rank, Members: members, Launcher: p.launcher}, nil
+	if launcher.appNumber != "" {
+		env.set("SENNIT_APPNUM", launcher.appNumber)
+	}
+	return &Roster{Node: node, Rank: p.rank, Members: members, Launcher: p.launcher, finish: sync.OnceFunc(launcher.finish)}, nil
 }
 
 // allowsLoopback reports whether a choice of interfaces plainly lets ranks dial each other there.
@@ -103,9 +112,11 @@ func (e timeoutError) Error() string {
 func (timeoutError) Unwrap() error { return context.DeadlineExceeded }
 
 var system = environment{
-	get:      os.Getenv,
-	hostname: os.Hostname,
-	pid:      os.Getpid(),
+	get:             os.Getenv,
+	hostname:        os.Hostname,
+	pid:             os.Getpid(),
+	ancestors:       ancestors,
+	inheritedSocket: func(fd int) bool { return pmi.Inherited(fd) == nil },
 	set: func(name, value string) {
 		// Neither fails, for a name and a value that hold no "=" or zero.
 		if value == "" {

@@ -3,10 +3,12 @@ package enlist
 import (
 	"context"
 	"crypto/rand"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"net"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -24,7 +26,7 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-var config = sennit.Config{Secret: "secret"}
+var config = sennit.Config{Secret: rand.Text() + rand.Text()}
 
 type outcome struct {
 	*Roster
@@ -39,7 +41,7 @@ func joinAll(t *testing.T, cfg sennit.Config, ranks ...string) []outcome {
 		running.Go(func() {
 			r, err := join(t.Context(), cfg, Options{}, parse(text).of(1))
 			if outcomes[i] = (outcome{r, err}); err == nil {
-				t.Cleanup(func() { rendezvous.Dismiss(r.Node) })
+				t.Cleanup(func() { rendezvous.Dismiss(r.Node); r.Finish() })
 			}
 		})
 	}
@@ -114,7 +116,9 @@ func TestSomebodyElseServes(t *testing.T) {
 		}
 		wantErrors(t, joinAll(t, config, ranks[0]), "already started")
 		rendezvous.Dismiss(server)
-		wantErrors(t, joinAll(t, config, ranks[0]), "the root never answered")
+		impatient := config
+		impatient.LostAfter = time.Second
+		wantErrors(t, joinAll(t, impatient, ranks[0]), "the root never answered in")
 	}
 }
 
@@ -192,7 +196,7 @@ func TestCancelEndsJoin(t *testing.T) {
 	}
 }
 
-// pmiRanks connects the first count ranks to the server. Join closes a rank's end if it succeeds.
+// pmiRanks connects the first count ranks to the server. Finish closes a rank's end.
 func pmiRanks(t *testing.T, server *pmitest.Server, count, size int, rest string) (ranks []string) {
 	for rank := range count {
 		pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
@@ -211,16 +215,89 @@ func pmiRanks(t *testing.T, server *pmitest.Server, count, size int, rest string
 	return ranks
 }
 
+// pmiPortRanks gives the variables of ranks that are to call the server.
+func pmiPortRanks(t *testing.T, server *pmitest.Server, size int) (ranks []string) {
+	listener, err := net.Listen("tcp", loopback+":0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = listener.Close() })
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			go server.Serve(conn)
+		}
+	}()
+	for rank := range size {
+		ranks = append(ranks, fmt.Sprintf("PMI_PORT=%v PMI_ID=%d MPI_LOCALNRANKS=%d", listener.Addr(), rank, size))
+	}
+	return ranks
+}
+
 func TestPMI(t *testing.T) {
-	for _, size := range []int{1, 12} {
-		server := pmitest.New(rand.Text(), size, 64)
-		wantJob(t, "pmi", joinAll(t, config, pmiRanks(t, server, size, size, "")...))
-		// The root's address takes two keys.
-		for cmd, want := range map[string]int{"put": 2, "get": 2 * size, "barrier_in": size, "finalize": size} {
-			if got := server.Count(cmd); got != want {
-				t.Errorf("%d ranks sent %s %d times, want %d", size, cmd, got, want)
+	for _, launcher := range []string{pmiLauncher, pmiPortLauncher} {
+		for _, size := range []int{1, 12} {
+			server := pmitest.New(rand.Text(), size, 64)
+			variables := pmiPortRanks(t, server, size)
+			if launcher == pmiLauncher {
+				variables = pmiRanks(t, server, size, size, "")
+			}
+			ranks := joinAll(t, config, variables...)
+			wantJob(t, launcher, ranks)
+			// The root's address takes two keys.
+			for cmd, want := range map[string]int{"put": 2, "get": 2 * size, "barrier_in": size, "finalize": 0} {
+				if got := server.Count(cmd); got != want {
+					t.Errorf("%d ranks sent %s %d times, want %d", size, cmd, got, want)
+				}
+			}
+			for _, r := range ranks {
+				r.Finish()
+				r.Finish()
+			}
+			if got := server.Count("finalize"); got != size {
+				t.Errorf("%d ranks left, and %d finalized", size, got)
 			}
 		}
+	}
+}
+
+func TestOnlyAnAddressGoesThroughPMI(t *testing.T) {
+	server := pmitest.New(rand.Text(), 2, 1024)
+	wantJob(t, "pmi", joinAll(t, config, pmiRanks(t, server, 2, 2, "")...))
+	values := server.Values()
+	text, err := hex.DecodeString(strings.TrimSuffix(values[0], "z"))
+	if len(values) != 1 || err != nil || !regexp.MustCompile(`^[0-9a-f]{32}@127\.0\.0\.1:\d+$`).Match(text) {
+		t.Errorf("got %q, of which the first reads %q, %v", values, text, err)
+	}
+}
+
+func TestStalePMIPort(t *testing.T) {
+	listener, err := net.Listen("tcp", loopback+":0")
+	if err != nil || listener.Close() != nil {
+		t.Fatal(err)
+	}
+	wantErrors(t, joinAll(t, config, fmt.Sprint("PMI_ID=0 PMI_PORT=", listener.Addr())), "unset that and PMI_ID")
+}
+
+func TestRankZeroSaysWhomItTurnedAway(t *testing.T) {
+	t.Parallel()
+	for want, change := range map[string]func(*sennit.Config){
+		"wrong secret":   func(c *sennit.Config) { c.Secret = rand.Text() + rand.Text() },
+		"SENNIT_AUTH":    func(c *sennit.Config) { c.Secret, c.NoAuth = "", true },
+		"SENNIT_ENCRYPT": func(c *sennit.Config) { c.Encrypt = "never" },
+	} {
+		t.Run(want, func(t *testing.T) {
+			t.Parallel()
+			ours := config
+			ours.Encrypt = "always"
+			theirs := ours
+			change(&theirs)
+			ranks := explicitRanks(2, 2, freshJob()+brief)
+			turnedAway := make(chan []outcome)
+			go func() { turnedAway <- joinAll(t, theirs, ranks[1]) }()
+			first := joinAll(t, ours, ranks[0])
+			wantMissing(t, first, "rank 1 of 2 did not join, and the root turned away a process on 127.0.0.1")
+			wantErrors(t, append(first, <-turnedAway...), want)
+		})
 	}
 }
 

@@ -3,6 +3,7 @@ package enlist
 import (
 	"crypto/sha256"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,7 +13,7 @@ import (
 )
 
 // joinedVariable holds the ID of the process that joined, then a fingerprint of each launcher's
-// variables as that process saw them, then pmiSpent if it used PMI_FD.
+// variables as that process saw them, then pmiSpent if it used PMI.
 const (
 	joinedVariable = "SENNIT_JOINED"
 	pmiSpent       = "pmi"
@@ -24,6 +25,9 @@ type environment struct {
 	set      func(name, value string)
 	hostname func() (string, error)
 	pid      int
+
+	ancestors       iter.Seq[ancestor]
+	inheritedSocket func(fd int) bool
 }
 
 func (e environment) text(name string) string { return strings.TrimSpace(e.get(name)) }
@@ -44,6 +48,9 @@ func (e environment) number(name string, least, most int) (int, error) {
 }
 
 func (e environment) rankAndSize(rankName, sizeName string) (rank, size int, err error) {
+	if !e.has(sizeName) {
+		return 0, 0, fmt.Errorf("%s is set, but %s is not set: set it to the number of ranks, or unset %[1]s if this is no rank", rankName, sizeName)
+	}
 	if size, err = e.number(sizeName, 1, rendezvous.MostRanks); err != nil {
 		return 0, 0, fmt.Errorf("%s is set, but the job's size is not known: %w", rankName, err)
 	}
@@ -98,8 +105,9 @@ func (e environment) markJoined(p plan) {
 			marks = append(marks, e.fingerprint(l))
 		}
 	}
-	if p.launcher == pmiLauncher {
+	if p.usesPMI() {
 		marks = append(marks, pmiSpent)
+		e.set("PMI_PORT", "")
 	}
 	e.set("PMI_FD", "")
 	e.set(joinedVariable, strings.Join(marks, ","))

@@ -21,12 +21,16 @@ func parse(text string) variables {
 	return v
 }
 
+const closedFD = 99
+
 func (v variables) of(pid int) environment {
 	return environment{
-		get:      func(name string) string { return v[name] },
-		set:      func(name, value string) { v[name] = value },
-		hostname: func() (string, error) { return v["HOST"], nil },
-		pid:      pid,
+		get:             func(name string) string { return v[name] },
+		set:             func(name, value string) { v[name] = value },
+		hostname:        func() (string, error) { return v["HOST"], nil },
+		pid:             pid,
+		ancestors:       func(func(ancestor) bool) {},
+		inheritedSocket: func(fd int) bool { return fd != closedFD },
 	}
 }
 
@@ -40,8 +44,10 @@ const (
 	nodeID   = "0123456789abcdef0123456789abcdef@"
 )
 
-func summary(v variables, pid int, o Options) string {
-	p, err := detect(v.of(pid), o)
+func summary(v variables, pid int, o Options) string { return summarize(v.of(pid), o) }
+
+func summarize(e environment, o Options) string {
+	p, err := detect(e, o)
 	if err != nil {
 		return err.Error()
 	}
@@ -52,7 +58,8 @@ func TestDetect(t *testing.T) {
 	const alone = "none 0/1 at :0 local=true"
 	for _, c := range [][2]string{
 		{"", alone},
-		{"SENNIT_ROOT=head RANK=3 PMI_RANK=1 PMI_SIZE=2", alone},
+		{"SENNIT_ROOT=head RANK=3", alone},
+		{"RANK=0 WORLD_SIZE=1", "RANK 0/1"},
 		{"SLURM_PROCID=0 SLURM_JOB_ID=9 SLURM_NTASKS=4", alone},
 		{pod + slurm + openMPI + hydra + torchrun + explicit, "sennit 1/2 at head:7000 local=false"},
 		{pod + slurm + openMPI + hydra + torchrun, "torchrun 2/3 at gpu1:0 local=false"},
@@ -70,7 +77,18 @@ func TestDetect(t *testing.T) {
 		{explicit + "SENNIT_ROOT=localhost", "local=true"},
 		{explicit + "SENNIT_ROOT=" + nodeID + "127.0.0.1:9", "local=true"},
 		{explicit + "SENNIT_ROOT=" + nodeID + "127.0.0.1:9,10.0.0.1:9", "local=false"},
+		{torchrun + "MASTER_ADDR=localhost LOCAL_WORLD_SIZE=1", "at 127.0.0.1:0 local=false"},
+		{"MV2_COMM_WORLD_RANK=1 MV2_COMM_WORLD_SIZE=2 MV2_COMM_WORLD_LOCAL_SIZE=2 MPIRUN_ID=7 PMI_ID=1 PMI_PORT=a:1", "mvapich 1/2 at 127.0.0.1"},
+		{"JSM_NAMESPACE_RANK=1 JSM_NAMESPACE_SIZE=2 PMIX_RANK=1 SENNIT_ROOT=a", "jsrun 1/2 at a:0"},
+		{"FLUX_TASK_RANK=1 FLUX_JOB_SIZE=2 FLUX_JOB_NNODES=1 FLUX_JOB_ID=f1", "flux 1/2 at 127.0.0.1"},
+		{"PALS_RANKID=1 PMI_RANK=1 PMI_SIZE=2 PALS_LOCAL_SIZE=2 PALS_APID=7", "pals 1/2 at 127.0.0.1"},
+		{"PALS_RANKID=1 SENNIT_SIZE=2 SENNIT_ROOT=a", "pals 1/2 at a:0"},
+		{"PMIX_RANK=1 SENNIT_SIZE=2 SENNIT_ROOT=a", "pmix 1/2 at a:0"},
 
+		{"PMIX_RANK=0", "PMIX_RANK is set, but SENNIT_SIZE is not set: set it to the number of ranks"},
+		{"PMI_RANK=0 PMI_SIZE=2 PMI_LOCAL_SIZE=2", `PMI_RANK="0" PMI_SIZE="2" (launcher: PMI with no PMI_FD or PMI_PORT), but cannot tell where rank 0 is: set SENNIT_ROOT`},
+		{"PMI_PORT=a:1", "PMI_ID is not set"},
+		{"RANK=0 WORLD_SIZE=2", "set SENNIT_ROOT to its host, or unset RANK"},
 		{explicit + "SENNIT_RANK=2", `SENNIT_RANK is "2", but accepts a number from 0 to 1, as SENNIT_SIZE is 2`},
 		{explicit + "SENNIT_SIZE=many", `SENNIT_SIZE is "many"`},
 		{explicit + "SENNIT_SIZE=99999999999", `SENNIT_SIZE is "99999999999"`},
@@ -110,7 +128,7 @@ func TestOptionsComeFirst(t *testing.T) {
 func TestJobsHaveDifferentIdentities(t *testing.T) {
 	seen := map[string]string{}
 	for _, text := range []string{
-		torchrun, torchrun + "MASTER_PORT=29501", torchrun + "TORCHELASTIC_RUN_ID=x", torchrun + "TORCHELASTIC_RESTART_COUNT=1",
+		torchrun, torchrun + "MASTER_PORT=29501", torchrun + "TORCHELASTIC_RUN_ID=x",
 		slurm, slurm + "SLURM_STEP_ID=1", slurm + "SLURM_JOB_ID=10", slurm + "SLURM_RESTART_COUNT=1", slurm + "SENNIT_JOB=x",
 		openMPI, openMPI + "PMIX_NAMESPACE=a@2", pod, pod + "HOST=test-6",
 	} {
@@ -122,8 +140,16 @@ func TestJobsHaveDifferentIdentities(t *testing.T) {
 	}
 }
 
+func TestRestartCountIsEachAgentsOwn(t *testing.T) {
+	a, errA := detect(parse(torchrun+"TORCHELASTIC_RESTART_COUNT=0").of(1), Options{})
+	b, errB := detect(parse(torchrun+"TORCHELASTIC_RESTART_COUNT=1").of(1), Options{})
+	if errA != nil || errB != nil || a.jobID != b.jobID {
+		t.Errorf("got %q, %v and %q, %v", a.jobID, errA, b.jobID, errB)
+	}
+}
+
 func TestChildOfARankIsNotThatRank(t *testing.T) {
-	for _, text := range []string{explicit, torchrun + slurm, hydra + slurm, openMPI + slurm, pod, explicit + hydra + slurm} {
+	for _, text := range []string{explicit, torchrun + slurm, hydra + slurm, openMPI + slurm, pod, explicit + hydra + slurm, "PMI_ID=0 PMI_PORT=a:1"} {
 		v := parse(text)
 		before := summary(v, 1, Options{})
 		p, err := detect(v.of(1), Options{})
@@ -131,7 +157,7 @@ func TestChildOfARankIsNotThatRank(t *testing.T) {
 			t.Fatal(err)
 		}
 		v.of(1).markJoined(p)
-		if p.launcher == pmiLauncher {
+		if p.usesPMI() {
 			before = "only once"
 		}
 		if got := summary(v, 1, Options{}); !strings.Contains(got, before) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"sync"
 	"syscall"
 
 	"github.com/sennit-go/sennit"
@@ -15,22 +16,23 @@ import (
 // An attendee is a rank on its way to the root.
 type attendee struct {
 	rendezvous.Visitor
-	cfg sennit.Config // of the rank's own node
+	cfg         sennit.Config // of the rank's own node
+	firstOnHost bool
 }
 
-func meet(ctx context.Context, cfg sennit.Config, p plan, self rendezvous.Member) ([]rendezvous.Member, error) {
-	if p.size == 1 && p.root.addr == "" && p.launcher != pmiLauncher {
+func meet(ctx context.Context, cfg sennit.Config, p plan, launcher *pmiSession, self rendezvous.Member) ([]rendezvous.Member, error) {
+	if p.size == 1 && p.root.addr == "" && !p.usesPMI() {
 		return []rendezvous.Member{self}, nil
 	}
-	a := attendee{rendezvous.Visitor{JobID: p.jobID, Rank: p.rank, Size: p.size, Self: self}, cfg}
+	a := attendee{rendezvous.Visitor{JobID: p.jobID, Rank: p.rank, Size: p.size, Self: self}, cfg, p.firstOnHost}
 	var err error
 	if a.Node, err = a.newNode(""); err != nil {
 		return nil, err
 	}
 	defer rendezvous.Dismiss(a.Node)
 	switch {
-	case p.launcher == pmiLauncher:
-		return a.meetByPMI(ctx, p)
+	case p.usesPMI():
+		return a.meetByPMI(ctx, p, launcher)
 	case p.root.addr != "":
 		return a.visit(ctx, p.root.addr)
 	}
@@ -45,27 +47,58 @@ func (a attendee) newNode(listen string) (*sennit.Node, error) {
 	return sennit.New(cfg)
 }
 
-// visit enrols at a root whose full address is known. It has listened, so if it is not there now it
-// never will be.
+// visit enrols at a root whose full address is known.
 func (a attendee) visit(ctx context.Context, addr string) ([]rendezvous.Member, error) {
-	peer, err := a.Node.TryDial(ctx, addr)
-	if err != nil && ctx.Err() != nil {
-		return nil, fmt.Errorf("%w; the root never answered: %w", rendezvous.Ended(ctx), err)
-	} else if err != nil {
-		return nil, fmt.Errorf("the root never answered, or would not have this rank: %w", err)
+	peer, err := a.Reach(ctx, addr)
+	if err != nil {
+		return nil, err
 	}
 	return a.Enrol(ctx, peer)
 }
 
-// meetAt meets on a host where rank 0 is to run the root.
+// meetAt meets by way of a host of the job. Rank 0 runs the root wherever it is. A rank cannot be sure
+// whether a name leads to its own host, so the first rank of every other host runs a signpost.
 func (a attendee) meetAt(ctx context.Context, r root) ([]rendezvous.Member, error) {
-	if a.Rank != 0 {
-		peer, err := a.Find(ctx, r.places(r.host, a.JobID))
+	var signposts []string
+	if !r.loopback {
+		signposts = rendezvous.SignpostPlaces(r.places(r.host, a.JobID))
+	}
+	if a.Rank == 0 {
+		server, err := a.openRoot(ctx, r)
 		if err != nil {
 			return nil, err
 		}
-		return a.Enrol(ctx, peer)
+		defer rendezvous.Dismiss(server)
+		announcing, stop := context.WithCancel(ctx)
+		var announcer sync.WaitGroup
+		defer announcer.Wait()
+		defer stop()
+		announcer.Go(func() { a.Announce(announcing, signposts, server.Addr()) })
+		return a.preside(ctx, server)
 	}
+	if a.firstOnHost && len(signposts) > 0 {
+		defer a.openSignpost(r)()
+	}
+	peer, err := a.Find(ctx, r.places(r.host, a.JobID))
+	if err != nil {
+		return nil, err
+	}
+	return a.Enrol(ctx, peer)
+}
+
+// openSignpost does nothing if no port is free, as most jobs need none.
+func (a attendee) openSignpost(r root) (remove func()) {
+	for _, place := range rendezvous.SignpostPlaces(r.places("", a.JobID)) {
+		if node, err := a.newNode(place); err == nil {
+			var serving sync.WaitGroup
+			serving.Go(func() { rendezvous.ServeSignpost(node, a.JobID) })
+			return func() { rendezvous.Dismiss(node); serving.Wait() }
+		}
+	}
+	return func() {}
+}
+
+func (a attendee) openRoot(ctx context.Context, r root) (*sennit.Node, error) {
 	// The name that others use may not be that of an interface here, or may be that of loopback.
 	host := ""
 	if r.loopback {
@@ -74,11 +107,8 @@ func (a attendee) meetAt(ctx context.Context, r root) ([]rendezvous.Member, erro
 	var busy error
 	for _, place := range r.places(host, a.JobID) {
 		server, err := a.newNode(place)
-		if err == nil {
-			defer rendezvous.Dismiss(server)
-			return a.preside(ctx, server)
-		} else if !errors.Is(err, syscall.EADDRINUSE) {
-			return nil, err
+		if !errors.Is(err, syscall.EADDRINUSE) {
+			return server, err
 		}
 		_, port, _ := net.SplitHostPort(place)
 		if err := a.CheckRival(ctx, net.JoinHostPort(cmp.Or(host, loopback), port)); err != nil {
@@ -91,7 +121,7 @@ func (a attendee) meetAt(ctx context.Context, r root) ([]rendezvous.Member, erro
 
 // preside runs the root, and enrols there. When it returns, nobody depends on this process.
 func (a attendee) preside(ctx context.Context, server *sennit.Node) ([]rendezvous.Member, error) {
-	peer, err := a.Node.TryDial(ctx, server.Addr())
+	peer, err := a.Reach(ctx, server.Addr())
 	if err != nil {
 		return nil, fmt.Errorf("reaching this process's own root: %w", err)
 	}

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"syscall"
+	"strconv"
 	"time"
 
 	"github.com/sennit-go/sennit"
@@ -18,18 +18,84 @@ const (
 
 	// rollCallAfter is how long the launcher's barrier may take before the ranks look for each other.
 	rollCallAfter = 2 * time.Second
+
+	finalizeTime = 5 * time.Second
 )
 
-// meetByPMI has the launcher pass on the address of rank 0's root, and is then done with it.
-func (a attendee) meetByPMI(ctx context.Context, p plan) ([]rendezvous.Member, error) {
-	conn, err := pmi.Adopt(p.pmiFD)
-	if err != nil {
-		return nil, fmt.Errorf("PMI_FD is %d, but %w", p.pmiFD, err)
+// A pmiSession lasts until the rank leaves the job, so that the launcher can tell that from an early
+// exit. It stays zero under other launchers.
+type pmiSession struct {
+	*pmi.Client
+	channel   *pmi.Channel
+	appNumber string
+}
+
+// dial connects to PMI_PORT, and completes the plan with what the launcher says there.
+func (s *pmiSession) dial(ctx context.Context, e environment, p *plan) (err error) {
+	place := e.text("PMI_PORT")
+	defer func() {
+		if err != nil {
+			s.abandon()
+			err = fmt.Errorf("asking the launcher at PMI_PORT=%.80q for this rank (unset that and PMI_ID if this is no rank): %w", place, err)
+		}
+	}()
+	if s.channel, err = pmi.Dial(ctx, place); err != nil {
+		return err
 	}
-	defer func() { _ = conn.Close() }() // every request has been answered, or has failed
-	launcher, err := pmi.Start(ctx, conn)
+	s.Client = pmi.NewClient(s.channel)
+	rank, size, err := s.Introduce(ctx, p.rank)
 	if err != nil {
-		return nil, fmt.Errorf("greeting the launcher on PMI_FD, which serves only one program a rank: %w", err)
+		return err
+	}
+	said := map[string]string{"its rank": rank, "its size": size}
+	if p.rank, p.size, err = (environment{get: func(name string) string { return said[name] }}).rankAndSize("its rank", "its size"); err != nil {
+		return err
+	}
+	p.guessHosts(e)
+	p.settle()
+	return nil
+}
+
+func (s *pmiSession) start(ctx context.Context, p plan) (err error) {
+	if s.channel == nil {
+		if s.channel, err = pmi.Adopt(p.pmiFD); err != nil {
+			return fmt.Errorf("PMI_FD is %d, but %w: have what starts this program leave it open, or unset PMI_FD and PMI_RANK if this is no rank", p.pmiFD, err)
+		}
+		s.Client = pmi.NewClient(s.channel)
+	}
+	if err := s.Start(ctx); err != nil {
+		return fmt.Errorf("greeting the launcher by PMI, which serves only one program a rank: %w", err)
+	}
+	if n, known := s.AppNumber(ctx); known {
+		s.appNumber = strconv.Itoa(n)
+	}
+	return nil
+}
+
+func (s *pmiSession) abandon() {
+	if s.channel != nil {
+		_ = s.channel.Close() // every request has been answered, or has failed
+	}
+}
+
+func (s *pmiSession) finish() {
+	if s.channel == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), finalizeTime)
+	defer cancel()
+	if s.Finalize(ctx) == nil {
+		s.channel.Release()
+	} else {
+		s.abandon() // a launcher that is only slow will find the request there
+	}
+}
+
+// meetByPMI has the launcher pass on the address of rank 0's root, which holds no secret.
+func (a attendee) meetByPMI(ctx context.Context, p plan, launcher *pmiSession) ([]rendezvous.Member, error) {
+	err := launcher.start(ctx, p)
+	if err != nil {
+		return nil, err
 	}
 	a.JobID = pmiLauncher + launcher.Name
 
@@ -44,7 +110,7 @@ func (a attendee) meetByPMI(ctx context.Context, p plan) ([]rendezvous.Member, e
 			return nil, err
 		}
 	}
-	if err := a.barrier(ctx, launcher, p.root); err != nil {
+	if err := a.barrier(ctx, launcher.Client, p.root); err != nil {
 		return nil, err
 	}
 	addr, err := launcher.Get(ctx, rootKey)
@@ -52,24 +118,14 @@ func (a attendee) meetByPMI(ctx context.Context, p plan) ([]rendezvous.Member, e
 		return nil, err
 	}
 
-	var members []rendezvous.Member
 	if server != nil {
-		members, err = a.preside(ctx, server)
-	} else {
-		members, err = a.visit(ctx, addr)
+		return a.preside(ctx, server)
 	}
-	if err != nil {
-		return nil, err
-	}
-	if err := launcher.Finalize(ctx); err != nil {
-		return nil, err
-	}
-	_ = syscall.Close(p.pmiFD) // as for conn
-	return members, nil
+	return a.visit(ctx, addr)
 }
 
-// barrier is the launcher's. That never says whom it waits for, so if it is slow and rank 0's host
-// can be guessed, the ranks that wait also meet there, only to learn who is missing.
+// barrier is the launcher's. That never says whom it waits for, so if it is slow and one of the
+// job's hosts can be guessed, the ranks that wait also meet there, only to learn who is missing.
 func (a attendee) barrier(ctx context.Context, launcher *pmi.Client, guess root) error {
 	calling, stop := context.WithCancel(ctx)
 	defer stop()

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"strconv"
 	"strings"
@@ -37,28 +38,59 @@ type Client struct {
 	pieceBytes int
 }
 
-// Start greets the launcher. The connection stays the caller's to close.
-func Start(ctx context.Context, conn net.Conn) (*Client, error) {
-	c := &Client{conn: conn, replies: bufio.NewReaderSize(conn, mostReplyBytes)}
+// NewClient leaves the connection the caller's to close.
+func NewClient(conn net.Conn) *Client {
+	return &Client{conn: conn, replies: bufio.NewReaderSize(conn, mostReplyBytes)}
+}
+
+// Introduce comes before Start on a connection to a port, where the launcher cannot tell which
+// process has called. It gives the rank and the size, as the launcher wrote them.
+func (c *Client) Introduce(ctx context.Context, id int) (rank, size string, err error) {
+	settings := reply{}
+	err = c.during(ctx, "initack", func() error {
+		if _, err := c.exchange("initack pmiid="+strconv.Itoa(id), "initack"); err != nil {
+			return err
+		}
+		for range []string{"size", "rank", "debug"} {
+			r, err := c.read("set")
+			if err != nil {
+				return err
+			}
+			maps.Copy(settings, r)
+		}
+		return nil
+	})
+	return settings["rank"], settings["size"], err
+}
+
+// Start greets the launcher.
+func (c *Client) Start(ctx context.Context) error {
 	if _, err := c.call(ctx, "init pmi_version=1 pmi_subversion=1", "response_to_init"); err != nil {
-		return nil, err
+		return err
 	}
 	r, err := c.call(ctx, "get_maxes", "maxes")
 	if err != nil {
-		return nil, err
+		return err
 	}
 	most, err := strconv.Atoi(r["vallen_max"])
 	if err != nil || most < 16 {
-		return nil, fmt.Errorf("PMI get_maxes: a vallen_max of %.20q is of no use", r["vallen_max"])
+		return fmt.Errorf("PMI get_maxes: a vallen_max of %.20q is of no use", r["vallen_max"])
 	}
 	c.pieceBytes = (min(most, mostValueBytes) - len(last) - 1) / 2 // the limit counts C's final zero
 	if r, err = c.call(ctx, "get_my_kvsname", "my_kvsname"); err != nil {
-		return nil, err
+		return err
 	}
 	if c.Name = r["kvsname"]; c.Name == "" || len(c.Name) > mostNameBytes || strings.Contains(c.Name, " ") {
-		return nil, fmt.Errorf("PMI get_my_kvsname: %.80q is not a name", c.Name)
+		return fmt.Errorf("PMI get_my_kvsname: %.80q is not a name", c.Name)
 	}
-	return c, nil
+	return nil
+}
+
+// AppNumber gives the place of this rank's program among those of the launcher's command line.
+func (c *Client) AppNumber(ctx context.Context) (n int, known bool) {
+	r, _ := c.call(ctx, "get_appnum", "appnum") // if the launcher has gone, the next request says so
+	n, err := strconv.Atoi(r["appnum"])
+	return n, err == nil && n >= 0
 }
 
 // Put stores any text, over as many keys as it takes. Nobody can get it until after a barrier.
@@ -111,23 +143,35 @@ func (c *Client) Finalize(ctx context.Context) error {
 	return err
 }
 
-func (c *Client) call(ctx context.Context, request, want string) (reply, error) {
+func (c *Client) call(ctx context.Context, request, want string) (r reply, err error) {
+	name, _, _ := strings.Cut(request, " ")
+	if err := c.during(ctx, name, func() error { r, err = c.exchange(request, want); return err }); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// during interrupts talk when ctx ends.
+func (c *Client) during(ctx context.Context, name string, talk func() error) error {
 	stop := context.AfterFunc(ctx, func() { _ = c.conn.SetDeadline(time.Unix(1, 0)) })
-	r, err := c.exchange(request, want)
+	err := talk()
 	if !stop() {
 		err = ctx.Err()
 	}
 	if err != nil {
-		name, _, _ := strings.Cut(request, " ")
-		return nil, fmt.Errorf("PMI %s: %w", name, err)
+		return fmt.Errorf("PMI %s: %w", name, err)
 	}
-	return r, nil
+	return nil
 }
 
 func (c *Client) exchange(request, want string) (reply, error) {
 	if _, err := io.WriteString(c.conn, "cmd="+request+"\n"); err != nil {
 		return nil, fmt.Errorf("the launcher has hung up: %w", err)
 	}
+	return c.read(want)
+}
+
+func (c *Client) read(want string) (reply, error) {
 	line, err := c.replies.ReadSlice('\n')
 	if errors.Is(err, bufio.ErrBufferFull) {
 		return nil, fmt.Errorf("the launcher's reply is longer than %d bytes", mostReplyBytes)

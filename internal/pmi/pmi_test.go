@@ -22,8 +22,8 @@ func start(t *testing.T, server *pmitest.Server) *Client {
 	ours, theirs := net.Pipe()
 	t.Cleanup(func() { _ = ours.Close() })
 	go server.Serve(theirs)
-	c, err := Start(t.Context(), ours)
-	if err != nil {
+	c := NewClient(ours)
+	if err := c.Start(t.Context()); err != nil {
 		t.Fatal(err)
 	}
 	return c
@@ -85,7 +85,8 @@ func TestBadReplies(t *testing.T) {
 		greeting + "cmd=get_result value=61\n":                        "not what a rank put",
 		greeting + strings.Repeat("cmd=get_result value=61m\n", 5000): "no end",
 	} {
-		c, err := Start(context.Background(), script{Reader: strings.NewReader(replies)})
+		c := NewClient(script{Reader: strings.NewReader(replies)})
+		err := c.Start(context.Background())
 		if err == nil {
 			_, err = c.Get(context.Background(), "k")
 		}

@@ -11,9 +11,11 @@ import (
 
 // A MissingError says that the meeting ended before every rank had come. It matches its cause.
 type MissingError struct {
-	Ranks []int // that never came, in order
+	Ranks []int // that did not enrol, in order
 	Size  int
 	Cause error
+	// TurnedAway, unless it is empty, says whom the root would not have, and why.
+	TurnedAway string
 }
 
 func (e *MissingError) Error() string {
@@ -21,7 +23,11 @@ func (e *MissingError) Error() string {
 	if len(e.Ranks) == 1 {
 		noun = "rank"
 	}
-	return fmt.Sprintf("%v; %s %s of %d never came", e.Cause, noun, ranges(e.Ranks), e.Size)
+	what := "never came"
+	if e.TurnedAway != "" {
+		what = "did not join, and the root turned away " + safe.Clip(e.TurnedAway, mostTextBytes)
+	}
+	return fmt.Sprintf("%v; %s %s of %d %s", e.Cause, noun, ranges(e.Ranks), e.Size, what)
 }
 
 func (e *MissingError) Unwrap() error { return e.Cause }

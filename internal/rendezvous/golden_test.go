@@ -32,8 +32,12 @@ func TestGoldenMeeting(t *testing.T) {
 	r.Reason, r.TimedOut = "why", true
 	pinned.WantJSON("giving up", r)
 	pinned.WantJSON("member with a process", Member{sennit.ID{1}, "example.org:7000", process.Identity{Host: "boot", PID: 7, Start: "9"}})
-	pinned.WantJSON("failure", answer{Status: statusFailed, Missing: []int{1, 3}, Reason: "why", TimedOut: true})
-	pinned.Want("tags", fmt.Sprintf("ask %d, enrol %d, give up %d, rival %d, answer %d", tagAsk, tagEnrol, tagGiveUp, tagRival, tagAnswer))
-	pinned.Want("statuses", fmt.Sprintf("%s, %s, %s, %s, %s", statusOpen, statusOtherJob, statusOver, statusFailed, statusComplete))
+	pinned.WantJSON("failure", answer{Status: statusFailed, Missing: []int{1, 3}, TurnedAway: "whom", Reason: "why", TimedOut: true})
+	r = v.request()
+	r.Root = "where"
+	pinned.WantJSON("announcing", r)
+	pinned.WantJSON("signpost", answer{Status: statusSignpost, Root: "where"})
+	pinned.Want("tags", fmt.Sprintf("ask %d, enrol %d, give up %d, rival %d, answer %d, announce %d", tagAsk, tagEnrol, tagGiveUp, tagRival, tagAnswer, tagAnnounce))
+	pinned.Want("statuses", fmt.Sprintf("%s, %s, %s, %s, %s, %s", statusOpen, statusOtherJob, statusOver, statusFailed, statusComplete, statusSignpost))
 	pinned.Want("ports", fmt.Sprint(Ports("golden")))
 }

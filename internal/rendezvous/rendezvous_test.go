@@ -2,6 +2,7 @@ package rendezvous
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"net"
 	"slices"
@@ -15,6 +16,8 @@ import (
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+var secret = rand.Text() + rand.Text()
 
 func newNode(t *testing.T, listen, secret string) *sennit.Node {
 	t.Helper()
@@ -38,14 +41,14 @@ func serve(t *testing.T, jobID string, size int) *fixture {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	t.Cleanup(cancel)
 	serving, stop := context.WithCancelCause(ctx)
-	f := &fixture{t, ctx, newNode(t, "127.0.0.1:0", "secret"), stop, make(chan error, 1)}
+	f := &fixture{t, ctx, newNode(t, "127.0.0.1:0", secret), stop, make(chan error, 1)}
 	go func() { f.served <- Serve(serving, f.root, jobID, size) }()
 	return f
 }
 
 func (f *fixture) visitor(jobID string, rank, size int) (*Visitor, *sennit.Peer) {
 	f.Helper()
-	node := newNode(f.T, "", "secret")
+	node := newNode(f.T, "", secret)
 	peer, err := node.Dial(f.ctx, f.root.Addr())
 	if err != nil {
 		f.Fatal(err)
@@ -136,6 +139,24 @@ func TestContradictionsEndTheMeeting(t *testing.T) {
 	}
 }
 
+func TestOtherVersionOfTheJobProtocolEndsTheMeeting(t *testing.T) {
+	f := serve(t, "job", 3)
+	v, peer := f.visitor("job", 2, 3)
+	r := v.request()
+	r.Version = 77
+	if err := v.Node.Space(spaceName).Send(f.ctx, peer, tagEnrol, encode(r)); err != nil {
+		t.Fatal(err)
+	}
+	wantError(t, <-f.served, "rank 2 speaks version 77 of the job protocol, and the root version 2")
+}
+
+func TestRootNamesARankOfAnotherJob(t *testing.T) {
+	f := serve(t, "job", 2)
+	<-f.enrol(f.ctx, "other", 1, 2)
+	f.stop(errors.New("time is up"))
+	wantError(t, <-f.served, "turned away a rank of a job with another identity")
+}
+
 func TestRankThatDiesEndsTheMeeting(t *testing.T) {
 	f := serve(t, "job", 3)
 	v, peer := f.visitor("job", 2, 3)
@@ -168,10 +189,10 @@ func TestFindPassesOverStrangers(t *testing.T) {
 	}
 	defer func() { _ = silent.Close() }()
 	places := []string{
-		other.root.HostPort(), newNode(t, "127.0.0.1:0", "other secret").HostPort(),
-		silent.Addr().String(), newNode(t, "127.0.0.1:0", "secret").HostPort(), f.root.HostPort(),
+		other.root.HostPort(), newNode(t, "127.0.0.1:0", rand.Text()+rand.Text()).HostPort(),
+		silent.Addr().String(), newNode(t, "127.0.0.1:0", secret).HostPort(), f.root.HostPort(),
 	}
-	v := &Visitor{Node: newNode(t, "", "secret"), JobID: "job", Rank: 1, Size: 2}
+	v := &Visitor{Node: newNode(t, "", secret), JobID: "job", Rank: 1, Size: 2}
 	if peer, err := v.Find(f.ctx, places); err != nil || peer.ID() != f.root.ID() {
 		t.Fatalf("found %v, %v", peer, err)
 	}

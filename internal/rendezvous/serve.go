@@ -2,12 +2,12 @@ package rendezvous
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/inject"
 )
 
 const identityHint = "if two jobs are starting, give each its own SENNIT_JOB"
@@ -23,10 +23,11 @@ type meeting struct {
 	size  int
 	over  chan struct{} // once it is closed, nothing below changes
 
-	mu      sync.Mutex
-	seats   map[int]seat
-	waiting map[*sennit.Peer]bool // those with a seat, and one that was refused its seat
-	cause   error                 // nil if every rank came
+	mu       sync.Mutex
+	seats    map[int]seat
+	waiting  map[*sennit.Peer]bool // those with a seat, and one that was refused its seat
+	cause    error                 // nil if every rank came
+	otherJob bool                  // a rank of another job has come
 }
 
 // Serve is the root of one job, on a node that does nothing else. It returns nil once every rank
@@ -45,14 +46,14 @@ func Serve(ctx context.Context, node *sennit.Node, jobID string, size int) error
 		space: node.Space(spaceName), job: digest(jobID), size: size, over: make(chan struct{}),
 		seats: map[int]seat{}, waiting: map[*sennit.Peer]bool{},
 	}
-	go m.listen()
+	go func() { m.fail(fmt.Errorf("the root stopped: %w", answerRequests(m.space, m.handle))) }()
 	select {
 	case <-m.over:
 	case <-ctx.Done():
 		m.fail(context.Cause(ctx))
 	}
 
-	last, err := m.outcome()
+	last, err := m.outcome(node)
 	// The first rank to get the table may exit, and so end ctx, before the last one has it.
 	telling, cancel := outlast(ctx, grace)
 	defer cancel()
@@ -70,44 +71,19 @@ func Serve(ctx context.Context, node *sennit.Node, jobID string, size int) error
 	return err
 }
 
-// listen runs until the node is closed.
-func (m *meeting) listen() {
-	ctx := context.Background()
-	for {
-		message, err := m.space.Claim(ctx, sennit.Match{Ignore: sennit.AnyTag})
-		if err != nil {
-			m.fail(fmt.Errorf("the root stopped: %w", err))
-			return
-		}
-		if message.Len > mostRequestBytes {
-			message.Discard()
-			continue
-		}
-		go func() { // a slow visitor holds up no other
-			var r request
-			data := make([]byte, message.Len)
-			if _, err := message.Recv(ctx, data); err != nil || json.Unmarshal(data, &r) != nil {
-				return
-			}
-			if a := m.handle(message.Peer, message.Tag, r); a != nil {
-				_ = m.space.Send(ctx, message.Peer, tagAnswer, encode(a)) // it may have gone
-			}
-		}()
-	}
-}
-
 // handle gives the answer, or nil if the meeting's outcome is to be the answer.
 func (m *meeting) handle(from *sennit.Peer, kind sennit.Tag, r request) *answer {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch {
-	case m.ended() && m.waiting[from]:
+	case kind == tagAnnounce || m.ended() && m.waiting[from]:
 		return nil
 	case m.ended() && (m.cause == nil || r.Job != m.job):
 		return &answer{Status: statusOver, Reason: "the job had already started; a process cannot join it twice, nor can one that a rank started"}
 	case m.ended():
 		return &answer{Status: statusOver, Reason: m.cause.Error(), TimedOut: errors.Is(m.cause, context.DeadlineExceeded)}
 	case r.Job != m.job:
+		m.otherJob = true
 		return &answer{Status: statusOtherJob}
 	case kind == tagAsk:
 		return &answer{Status: statusOpen}
@@ -117,6 +93,8 @@ func (m *meeting) handle(from *sennit.Peer, kind sennit.Tag, r request) *answer 
 	m.waiting[from] = true
 	earlier, taken := m.seats[r.Rank]
 	switch {
+	case r.Version != version:
+		m.end(fmt.Errorf("rank %d speaks version %d of the job protocol, and the root version %d: build all ranks with one release of Sennit", r.Rank, r.Version, version))
 	case kind == tagRival || taken && earlier.peer != from:
 		m.end(fmt.Errorf("two processes claim to be rank %d (%s)", r.Rank, identityHint))
 	case r.Size != m.size || r.Rank < 0 || r.Rank >= m.size:
@@ -167,7 +145,7 @@ func (m *meeting) fail(cause error) {
 }
 
 // outcome gives the answer for those who wait, and Serve's result.
-func (m *meeting) outcome() (answer, error) {
+func (m *meeting) outcome(node *sennit.Node) (answer, error) {
 	if m.cause == nil {
 		members := make([]Member, m.size)
 		for rank, s := range m.seats {
@@ -184,5 +162,11 @@ func (m *meeting) outcome() (answer, error) {
 	if a.Missing == nil {
 		return a, m.cause
 	}
-	return a, &MissingError{Ranks: a.Missing, Size: m.size, Cause: m.cause}
+	// A process that is turned away cannot prove that it is a rank, so it does not end the meeting.
+	if from, why := inject.LastRejection(node); why != nil {
+		a.TurnedAway = fmt.Sprintf("a process on %s: %v", from, why)
+	} else if m.otherJob {
+		a.TurnedAway = "a rank of a job with another identity (see SENNIT_JOB)"
+	}
+	return a, &MissingError{Ranks: a.Missing, Size: m.size, Cause: m.cause, TurnedAway: a.TurnedAway}
 }

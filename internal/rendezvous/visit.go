@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/safe"
@@ -23,7 +24,32 @@ type Visitor struct {
 }
 
 func (v *Visitor) request() request {
-	return request{Job: digest(v.JobID), Rank: v.Rank, Size: v.Size, Member: v.Self}
+	return request{Version: version, Job: digest(v.JobID), Rank: v.Rank, Size: v.Size, Member: v.Self}
+}
+
+// Reach dials a root whose full address is known, and which has therefore listened. No failure to
+// reach it proves that it has exited, so it has as long as any peer that is out of reach.
+func (v *Visitor) Reach(ctx context.Context, addr string) (*sennit.Peer, error) {
+	var failure error
+	var since time.Time
+	for pause := leastPause; ; pause = longer(pause) {
+		root, err := v.Node.TryDial(ctx, addr)
+		if failure == nil {
+			failure, since = err, time.Now()
+		} else if ctx.Err() == nil {
+			failure = err
+		}
+		switch {
+		case err == nil:
+			return root, nil
+		case errors.Is(err, sennit.ErrRejected):
+			return nil, fmt.Errorf("the root would not have this rank: %w", err)
+		case time.Since(since) > v.Node.LostAfter():
+			return nil, fmt.Errorf("the root never answered in %v (SENNIT_LOST_AFTER): %w", v.Node.LostAfter(), failure)
+		case !sleep(ctx, pause):
+			return nil, fmt.Errorf("%w; the root never answered: %w", Ended(ctx), failure)
+		}
+	}
 }
 
 // Enrol waits at the root for the other ranks, and gives them all in order. If ctx ends first, that
@@ -61,8 +87,11 @@ func Ended(ctx context.Context) error {
 }
 
 func (v *Visitor) failure(ctx context.Context, a answer) error {
-	if a.Status == statusOtherJob {
+	switch a.Status {
+	case statusOtherJob:
 		return errOtherJob
+	case statusSignpost:
+		return &signpostError{a.Root}
 	}
 	var cause error = &toldError{a.Reason, a.TimedOut}
 	if ctx.Err() != nil {
@@ -71,7 +100,7 @@ func (v *Visitor) failure(ctx context.Context, a answer) error {
 	if len(a.Missing) == 0 {
 		return cause
 	}
-	return &MissingError{Ranks: a.Missing, Size: max(v.Size, a.Missing[len(a.Missing)-1]+1), Cause: cause}
+	return &MissingError{Ranks: a.Missing, Size: max(v.Size, a.Missing[len(a.Missing)-1]+1), Cause: cause, TurnedAway: a.TurnedAway}
 }
 
 func (v *Visitor) exchange(ctx context.Context, root *sennit.Peer, kind sennit.Tag) (a answer, err error) {

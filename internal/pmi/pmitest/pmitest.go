@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -34,6 +35,13 @@ func (s *Server) Count(cmd string) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.counts[cmd]
+}
+
+// Values gives all that has been put.
+func (s *Server) Values() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Collect(maps.Values(s.pending))
 }
 
 // Serve answers one rank until either side closes conn. Like Slurm, it takes a request in one read.
@@ -65,6 +73,10 @@ func (s *Server) answer(from net.Conn, line string) (reply string, to []net.Conn
 	switch {
 	case line == "cmd=init pmi_version=1 pmi_subversion=1":
 		reply = "response_to_init pmi_version=1 pmi_subversion=2 rc=0"
+	case cmd == "initack":
+		reply = fmt.Sprintf("initack\ncmd=set size=%d\ncmd=set rank=%s\ncmd=set debug=0", s.size, fields["pmiid"])
+	case cmd == "get_appnum":
+		reply = "appnum rc=0 appnum=1"
 	case cmd == "get_maxes":
 		reply = fmt.Sprintf("maxes kvsname_max=256 keylen_max=64 vallen_max=%d", s.valueBytes)
 	case cmd == "get_my_kvsname":

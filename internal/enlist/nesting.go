@@ -1,0 +1,121 @@
+package enlist
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+)
+
+// Launchers nest, and each passes on the variables of those outside it. The innermost started this
+// process. It is found by going up the tree of processes, to the first that is a launcher's daemon
+// or that was itself started without some launcher's variables.
+
+// chooseLauncher also sets p.daemon and p.doubt.
+func (p *plan) chooseLauncher(e environment) (launcher, error) {
+	present := only(launchers, func(l launcher) bool { return l.present(e) })
+	candidates := only(present, func(l launcher) bool { return !e.inherited(l) })
+	if len(present) == 0 {
+		return launcher{name: noLauncher}, e.checkNoLauncher()
+	} else if len(candidates) == 0 {
+		return launcher{name: noLauncher}, nil
+	}
+	candidates = withoutCopies(e, candidates)
+
+	for ancestor := range e.ancestors {
+		added := only(candidates, func(l launcher) bool { return ancestor.fingerprint(l) != e.fingerprint(l) })
+		served := only(candidates, func(l launcher) bool { return slices.Contains(l.daemons, ancestor.command) })
+		if len(served) > 0 {
+			p.daemon = ancestor.command
+			return p.chooseUnderDaemon(e, served, added)
+		} else if len(added) > 0 {
+			return p.chooseAmong(e, added[0], added)
+		}
+	}
+	return p.chooseAmong(e, candidates[0], candidates)
+}
+
+// checkNoLauncher fails if a launcher has left variables, but none that gives a rank.
+func (e environment) checkNoLauncher() error {
+	if e.has(joinedVariable) {
+		return nil
+	}
+	for _, pair := range [][2]string{{"SENNIT_SIZE", "SENNIT_RANK"}, {"PMI_FD", "PMI_RANK"}, {"PMI_PORT", "PMI_ID"}} {
+		if e.has(pair[0]) && (pair[0] != "SENNIT_SIZE" || !e.equals(pair[0], 1)) {
+			return fmt.Errorf("%s is %.40q, but %s is not set: set both, or neither", pair[0], e.text(pair[0]), pair[1])
+		}
+	}
+	return nil
+}
+
+// withoutCopies drops a RANK that says no more than another launcher does. Scripts and container
+// images set it for PyTorch, at any depth.
+func withoutCopies(e environment, candidates []launcher) []launcher {
+	at := slices.IndexFunc(candidates, func(l launcher) bool { return l.name == rankLauncher })
+	if at < 0 || len(candidates) == 1 {
+		return candidates
+	}
+	copied := slices.ContainsFunc(candidates[:at], func(l launcher) bool {
+		return l.usable(e) && e.text(l.size) == e.text("WORLD_SIZE")
+	})
+	if copied || e.equals("WORLD_SIZE", 1) || !e.has("MASTER_ADDR") {
+		return slices.Delete(candidates, at, at+1)
+	}
+	return candidates
+}
+
+func (l launcher) usable(e environment) bool {
+	fd, err := strconv.Atoi(e.text("PMI_FD"))
+	return l.name != pmiLauncher || err == nil && e.inheritedSocket(fd)
+}
+
+// chooseUnderDaemon picks one of the launchers that the daemon serves. The others that it seems to
+// have added were passed on by it, unless a script set them and then replaced itself with this program.
+func (p *plan) chooseUnderDaemon(e environment, served, added []launcher) (launcher, error) {
+	for _, keep := range []func(launcher) bool{
+		func(l launcher) bool { return slices.ContainsFunc(added, l.same) },
+		func(l launcher) bool { return l.usable(e) },
+	} {
+		if kept := only(served, keep); len(kept) > 0 {
+			served = kept
+		}
+	}
+	chosen := served[0]
+	// Only "sennit run" sets a local rank.
+	if own := launcherNamed(ownLauncher); slices.ContainsFunc(added, own.same) && !e.has("SENNIT_LOCAL_RANK") {
+		size := chosen.sizeName(e)
+		if e.text(own.rank) != e.text(chosen.rank) || e.has(size) && e.text(own.size) != e.text(size) {
+			return chosen, ambiguous(e, own, chosen)
+		}
+		return own, nil
+	}
+	return p.chooseAmong(e, chosen, only(added, func(l launcher) bool { return l.rank == "RANK" }))
+}
+
+// chooseAmong takes the likeliest launcher. If that is wrong the ranks cannot meet, and will say so.
+// But a job of one meets nobody, so it must be certain.
+func (p *plan) chooseAmong(e environment, likeliest launcher, others []launcher) (launcher, error) {
+	size := e.text(likeliest.sizeName(e))
+	for _, l := range others {
+		// One that gives no size may have started others.
+		several := !e.equals(l.rank, 0) || e.has(l.size) && !e.equals(l.size, 1) || l.name == pmiPortLauncher
+		switch {
+		case l.same(likeliest):
+		case size == "1" && several:
+			return likeliest, ambiguous(e, likeliest, l)
+		case p.doubt == "" && e.has(l.size) && e.text(l.size) != size:
+			p.doubt = fmt.Sprintf("; it has %s too, and if that is right, unset %s", l.describe(e), likeliest.rank)
+		}
+	}
+	return likeliest, nil
+}
+
+func ambiguous(e environment, a, b launcher) error {
+	return fmt.Errorf("this process has both %s (launcher: %s) and %s (launcher: %s), and cannot tell which is meant for it: unset %s or %s",
+		a.describe(e), a.name, b.describe(e), b.name, a.rank, b.rank)
+}
+
+func (l launcher) same(other launcher) bool { return l.name == other.name }
+
+func only(all []launcher, keep func(launcher) bool) []launcher {
+	return slices.DeleteFunc(slices.Clone(all), func(l launcher) bool { return !keep(l) })
+}
