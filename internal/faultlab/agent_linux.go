@@ -50,13 +50,15 @@ type Failure struct {
 	At                     time.Duration
 	Text                   string
 	Lost, Closed, Rejected bool
+	Proven                 bool
 }
 
 func failure(err error) Failure {
 	if err == nil {
 		return Failure{}
 	}
-	return Failure{now(), err.Error(), errors.Is(err, sennit.ErrPeerLost), errors.Is(err, sennit.ErrPeerClosed), errors.Is(err, sennit.ErrRejected)}
+	var lost *sennit.LostError
+	return Failure{now(), err.Error(), errors.Is(err, sennit.ErrPeerLost), errors.Is(err, sennit.ErrPeerClosed), errors.Is(err, sennit.ErrRejected), errors.As(err, &lost) && lost.Proven}
 }
 
 // Status is what an agent has seen of its latest peer.

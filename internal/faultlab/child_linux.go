@@ -33,7 +33,7 @@ func StartChild(r Reporter, host *netlab.Host, name string, user uint32, env ...
 
 	c := &Child{name: name, r: r, client: rpc.NewClient(ours)}
 	cmd := exec.Command("/proc/self/exe") // which another user can run, wherever it lies
-	cmd.Env = append([]string{agentVariable + "=1", "SENNIT_SECRET=a secret for the lab"}, env...)
+	cmd.Env = append([]string{agentVariable + "=1", "SENNIT_SECRET=7c1e9a40d3b85f62e0a4c9d17b38f5a6"}, env...)
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = &c.printed, &c.printed, []*os.File{theirs}
 	if user != 0 {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: user, Gid: user}}

@@ -57,17 +57,17 @@ func family(t *Trial, want string, addrs ...string) {
 	hostA, hostB := t.lab.Host("a"), t.lab.Host("b")
 	t.lab.Join(hostA.Port("spare0"), t.lab.Host("c").Port("eth0")) // the wrong way for a link-local address
 	t.lab.Join(hostA.Port("eth0", addrs[:len(addrs)/2]...), hostB.Port("ens5", addrs[len(addrs)/2:]...))
-	p := t.connect(t.start(hostA, with(byDefault)), t.start(hostB, with(byDefault)))
+	p := t.connect(t.start(hostA, with(neverLost)), t.start(hostB, with(neverLost)))
 	if links := p.a.links(); len(links) != 1 || !strings.HasPrefix(links[0], want) {
 		t.Errorf("the link should lead to %s: %v", want, links)
 	}
 	p.exchange(light)
 	t.reset(hostB)
 	p.flowing()
-	p.a.awaitLost(p.b.kill(), "refused")
+	p.a.awaitLost(p.b.kill(), "exited")
 	// The side that was dialled has to find the way back.
-	p = t.connect(t.start(hostA, with(byDefault)), t.start(hostB, with(byDefault)))
-	p.b.awaitLost(p.a.kill(), "refused")
+	p = t.connect(t.start(hostA, with(neverLost)), t.start(hostB, with(neverLost)))
+	p.b.awaitLost(p.a.kill(), "exited")
 }
 
 // Each host's only other address is that of a container bridge.

@@ -17,14 +17,16 @@ func deathScenarios() []Scenario {
 		{Name: "killed/tcp-same-host", Timed: true, run: killedOnThisHost},
 		{Name: "killed/tcp-while-stopped", Timed: true, run: killedWhileStopped},
 		{Name: "killed/tcp-two-paths", Timed: true, run: killedWithTwoPaths},
-		{Name: "killed/tcp-dial-only", run: killedDialOnly},
+		{Name: "killed/tcp-dial-only", Timed: true, run: killedDialOnly},
+		{Name: "killed/tcp-after-dial", Timed: true, run: killedAfterDial},
+		{Name: "killed/tcp-behind-nat", Timed: true, run: killedBehindNAT},
 		{Name: "port-reused/at-once", run: func(t *Trial) { portReused(t, false) }},
 		{Name: "port-reused/unseen", run: func(t *Trial) { portReused(t, true) }},
 	}
 }
 
 func killedOverShm(t *Trial, load *Load) {
-	p := t.pair("shm", with(byDefault), options{})
+	p := t.pair("shm", with(neverLost), options{})
 	if load != nil {
 		p.exchange(*load)
 	} else {
@@ -34,49 +36,70 @@ func killedOverShm(t *Trial, load *Load) {
 }
 
 func killedOverTCP(t *Trial, dialler bool) {
-	p := t.pair("tcp", with(byDefault), with(byDefault))
+	p := t.pair("tcp", with(neverLost), with(neverLost))
 	if dialler {
 		p.a, p.b = p.b, p.a
 	}
 	p.exchange(light)
 	anyMoment()
-	t.timed("ErrPeerLost", p.a.awaitLost(p.b.kill(), "refused"), 2*time.Second)
+	t.timed("ErrPeerLost", p.a.awaitLost(p.b.kill(), "exited"), 2*time.Second)
 }
 
 func killedOnThisHost(t *Trial) {
-	host, o := t.lab.Host("a"), with(byDefault, "SENNIT_TRANSPORTS=tcp")
+	host, o := t.lab.Host("a"), with(neverLost, "SENNIT_TRANSPORTS=tcp")
 	p := t.connect(t.start(host, o), t.start(host, o))
 	p.wantTransport("tcp")
 	t.timed("ErrPeerLost", p.a.awaitLost(p.b.kill(), "exited"), 2*time.Second)
 }
 
 func killedWhileStopped(t *Trial) {
-	p := t.pair("tcp", with(byDefault), options{})
+	p := t.pair("tcp", with(neverLost), options{})
 	p.a.awaitHealth(sennit.Stalled, p.b.pause())
-	t.timed("ErrPeerLost", p.a.awaitLost(p.b.kill(), "refused"), 2*time.Second)
+	t.timed("ErrPeerLost", p.a.awaitLost(p.b.kill(), "exited"), 2*time.Second)
 }
 
 func killedWithTwoPaths(t *Trial) {
-	p, _ := t.twoPaths(100, 100, with(byDefault))
+	p, _ := t.twoPaths(100, 100, with(neverLost))
 	p.a.send(bulk)
 	p.a.awaitLinks(pathHosts...)
-	t.timed("ErrPeerLost", p.a.awaitLost(p.b.kill(), "refused"), 2*time.Second)
+	t.timed("ErrPeerLost", p.a.awaitLost(p.b.kill(), "exited"), 2*time.Second)
 }
 
-// A node that does not listen cannot refuse, so only LostAfter decides.
 func killedDialOnly(t *Trial) {
-	p := t.pair("tcp", options{dialOnly: true}, options{})
+	p := t.pair("tcp", options{dialOnly: true}, with(neverLost))
 	p.exchange(light)
-	p.b.awaitLost(p.a.kill(), "SENNIT_LOST_AFTER", "does not listen")
+	anyMoment()
+	t.timed("ErrPeerLost", p.b.awaitLost(p.a.kill(), "exited"), 2*time.Second)
 }
 
-// If unseen, the network is down from before the death until the new process listens.
+func killedAfterDial(t *Trial) {
+	hostA, hostB, _ := t.twoHosts()
+	a, b := t.start(hostA, with(neverLost)), t.start(hostB, options{})
+	if dialled := ask[Dialled](a, "Dial", Dialling{Addr: b.addr, Limit: patience / 2}); dialled.Failure.Text != "" {
+		t.Fatalf("%s", dialled.Failure.Text)
+	}
+	at := b.kill()
+	t.until("the peer to arrive", func() bool { return a.status().Arrivals == 1 })
+	t.timed("ErrPeerLost", a.awaitLost(at, "exited"), 2*time.Second)
+}
+
+// Address translation keeps the dialler's port, and passes a FIN on.
+func killedBehindNAT(t *Trial) {
+	hostA, hostB := t.twoHostsWithNAT()
+	p := t.connect(t.start(hostA, options{}), t.start(hostB, with(neverLost)))
+	p.exchange(light)
+	t.timed("ErrPeerLost", p.b.awaitLost(p.a.kill(), "exited"), 2*time.Second)
+}
+
+// If unseen, the network is down from before the death until the new process listens, and
+// the FIN never comes.
 func portReused(t *Trial, unseen bool) {
-	p := t.pair("tcp", with(byDefault), options{port: 7000})
+	p := t.pair("tcp", with(neverLost), options{port: 7000})
 	p.exchange(light)
 	var evidence []string
 	if unseen {
 		p.link.Cut()
+		p.b.host.Nft(dropFINs)
 		evidence = []string{"10.0.0.2:7000", "another node"}
 	}
 	at := p.b.kill()

@@ -138,7 +138,7 @@ func (n *node) never(healths ...sennit.Health) {
 }
 
 // awaitLost waits until the peer is Lost, and its operations have failed with ErrPeerLost in these
-// words. It gives the time from since until a receive failed.
+// words, proven only if they are those of an exit. It gives the time from since until a receive failed.
 func (n *node) awaitLost(since time.Duration, words ...string) time.Duration {
 	n.t.Helper()
 	s := n.await("the peer's end", Status.ended)
@@ -149,6 +149,9 @@ func (n *node) awaitLost(since time.Duration, words ...string) time.Duration {
 		n.t.Fatalf("%s lost its peer before the fault: %s", n.name, n.describe(s))
 	}
 	n.t.wantWords(s.RecvFailure.Text, words...)
+	if proof := slices.Contains(words, "exited") || slices.Contains(words, "another node"); len(words) > 0 && s.RecvFailure.Proven != proof {
+		n.t.Errorf("%s: Proven should be %v: %s", n.name, proof, s.RecvFailure.Text)
+	}
 	ask[None](n, "Forget", None{})
 	return s.RecvFailure.At - since
 }

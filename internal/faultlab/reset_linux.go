@@ -114,14 +114,19 @@ func redial(t *Trial, byDialler bool) {
 	p.finish()
 }
 
-// The listener sees the dialler at the router's address, and has no route to its real one.
-func behindNAT(t *Trial) {
+// twoHostsWithNAT gives a dialler's host, and one that sees it at a router's address, and has no route to its real one.
+func (t *Trial) twoHostsWithNAT() (a, b *netlab.Host) {
 	hostA, router, hostB := t.lab.Host("a"), t.lab.Host("router"), t.lab.Host("b")
 	t.lab.Join(hostA.Port("eth0", "192.168.0.2/24"), router.Port("lan", "192.168.0.1/24"))
 	t.lab.Join(router.Port("wan", "10.0.0.1/24"), hostB.Port("eth0", "10.0.0.2/24"))
 	hostA.Run("ip", "route", "add", "10.0.0.0/24", "via", "192.168.0.1")
 	router.Sysctl("net/ipv4/ip_forward", "1")
 	router.Nft(`table ip nat { chain out { type nat hook postrouting priority 100; oifname "wan" masquerade; }; }`)
+	return hostA, hostB
+}
+
+func behindNAT(t *Trial) {
+	hostA, hostB := t.twoHostsWithNAT()
 	p := t.connect(t.start(hostA, with(neverLost)), t.start(hostB, with(neverLost)))
 	p.exchange(light)
 	for _, n := range p.both() {

@@ -19,8 +19,6 @@ const (
 	manyTimes = 4 * lostAfter
 	// neverLost is for scenarios in which LostAfter must play no part.
 	neverLost = "SENNIT_LOST_AFTER=1h"
-	// byDefault is for those in which refusals decide, as a longer LostAfter asks for more of them.
-	byDefault = "SENNIT_LOST_AFTER=30s"
 )
 
 // A Scenario is a fault, and what must come of it.
@@ -36,7 +34,7 @@ type Scenario struct {
 
 // Scenarios lists them all.
 func Scenarios() []Scenario {
-	return slices.Concat(slowScenarios(), deathScenarios(), partitionScenarios(), resetScenarios(), connectScenarios(), pathScenarios(), memoryScenarios(), chaosScenarios())
+	return slices.Concat(slowScenarios(), deathScenarios(), partitionScenarios(), firewallScenarios(), resetScenarios(), connectScenarios(), pathScenarios(), memoryScenarios(), chaosScenarios())
 }
 
 // A Reporter is told what went wrong. A [testing.TB] is one.

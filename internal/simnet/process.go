@@ -59,7 +59,7 @@ func (h *Host) Start() *Process {
 func (p *Process) Node(config sennit.Config) (*sennit.Node, error) {
 	config.Transports, config.Progress = "tcp", "block"
 	if config.Secret == "" && !config.NoAuth {
-		config.Secret = "a secret for simulated nodes"
+		config.Secret = "7c1e9a40d3b85f62e0a4c9d17b38f5a6"
 	}
 	made, err := inject.NewNode(config, mesh.Options{Network: p})
 	if err != nil {

@@ -362,3 +362,12 @@ func TestWatch(t *testing.T) {
 		must(t, p.ctx.Err())
 	})
 }
+
+func TestANodeThatHasGoneFromThisHostIsNotSaidToBeOnAnother(t *testing.T) {
+	addr, _ := vacated(t)
+	err := errOf(plain.node(t).TryDial(deadline(t), addr))
+	is(t, err, syscall.ECONNREFUSED)
+	if strings.Contains(err.Error(), "another host") {
+		t.Error(err)
+	}
+}

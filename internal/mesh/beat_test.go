@@ -1,0 +1,72 @@
+package mesh
+
+import (
+	"testing"
+	"time"
+
+	"github.com/sennit-go/sennit/internal/liveness"
+	"github.com/sennit-go/sennit/internal/settings"
+	"github.com/sennit-go/sennit/internal/transport"
+	"github.com/sennit-go/sennit/internal/wire"
+)
+
+func TestPeersAreSpreadOverNoMoreShiftsThanTheyNeed(t *testing.T) {
+	for _, c := range []struct{ peers, shifts, largest int }{{0, 1, 0}, {64, 1, 64}, {65, 2, 64}, {400, 7, 64}, {2400, 16, 150}} {
+		var all shifts
+		for range c.peers {
+			all.add(new(Peer))
+		}
+		used, largest := 1, all[0].count
+		for i := all.next(0); i != 0; i = all.next(i) {
+			used, largest = used+1, max(largest, all[i].count)
+		}
+		if used != c.shifts || largest != c.largest {
+			t.Errorf("%+v: got %d shifts, of up to %d", c, used, largest)
+		}
+	}
+}
+
+// A hookedSocket runs a function in the middle of a Write.
+type hookedSocket struct {
+	transport.Socket
+	inWrite func()
+	resets  int
+}
+
+func (*hookedSocket) Sense() transport.Reading   { return transport.Reading{} }
+func (*hookedSocket) Read([][]byte) (int, error) { return 0, nil }
+func (*hookedSocket) Wait()                      {}
+
+func (s *hookedSocket) Write([][]byte) (int, error) {
+	s.inWrite()
+	return 1, nil
+}
+
+func (s *hookedSocket) Close(reset bool) {
+	if reset {
+		s.resets++
+	}
+}
+
+func TestAHeartbeatIsWrittenWithoutTheLockAndItsSocketStaysOpenMeanwhile(t *testing.T) {
+	m, err := New("", &settings.Settings{TCP: true, BufferBytes: 1 << 20, LostAfter: time.Minute}, nil, Options{NoTimers: true}, func(*Peer) {})
+	if err != nil {
+		t.Fatal(err)
+	}
+	socket := new(hookedSocket)
+	m.Lock()
+	p := m.newPeer(wire.ID{1}, 1, about{}, false)
+	p.attach(socket, &request{Kind: kindProbe}, true, ends{})
+	m.Unlock()
+	socket.inWrite = func() {
+		if p.Abort(); socket.resets != 0 { // which takes the lock
+			t.Error("the socket was closed while in use")
+		}
+	}
+	if m.beatPeers([]*Peer{p}, liveness.Beat, false); socket.resets != 1 {
+		t.Errorf("the socket was reset %d times", socket.resets)
+	}
+	if err := m.Close(t.Context()); err != nil {
+		t.Error(err)
+	}
+}
