@@ -68,8 +68,9 @@ func (p *Peer) beatPaths(step time.Duration) (heard bool, kernel time.Duration) 
 		}
 		// A data socket may be silent behind a full window, so silence counts only if the probe
 		// shares it. Once stale it stays so: TCP would take too long to try it again.
-		if l := pa.data; l != nil {
+		if l := pa.data; l != nil && (l.waiting || l.sent != l.link.Stats().BytesSent || !p.canSkip(pa)) {
 			reading := l.socket.Sense()
+			l.sent, l.waiting = l.link.Stats().BytesSent, reading.Waiting
 			kernel = min(kernel, l.observe(step, reading))
 			l.stale = l.stale || reading.Failing || l.silence.TooLong() && pa.probe != nil && pa.probe.stale
 		}

@@ -158,6 +158,10 @@ type dataLink struct {
 	path *path
 	link *proto.Link
 	slot progress.Slot
+
+	// As of its last reading:
+	sent    uint64
+	waiting bool
 }
 
 func (p *Peer) addData(pa *path, common line) {

@@ -43,7 +43,8 @@ type Peer struct {
 	unheard    bool // no socket showed its kernel, on the last beat
 	probeless  int  // beats with no good probe
 	exited     bool // an exit socket has ended with a FIN
-	quiet      int  // beats since its process was last heard
+	beats      int
+	quiet      int // beats since its process was last heard
 	resumes    uint64
 	lastBreak  error
 

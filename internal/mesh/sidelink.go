@@ -26,10 +26,18 @@ type sideLink struct {
 	bufs       [1][]byte
 }
 
+// canSkip reports whether a path's idle sockets can be left alone on this beat. While heartbeats
+// come, they are looked at only now and then.
+func (p *Peer) canSkip(pa *path) bool {
+	const everyBeats = 4
+	return p.beats%everyBeats != 0 && pa.goodData() && pa.goodProbe() && pa.probe.heard
+}
+
 func (p *Peer) lendSides(lent []*sideLink) []*sideLink {
+	p.beats++
 	for _, pa := range p.paths {
 		for _, l := range [...]*sideLink{pa.probe, pa.exit} {
-			if l != nil {
+			if l != nil && (l == pa.probe || !p.canSkip(pa)) {
 				l.lent, lent = true, append(lent, l)
 			}
 		}
