@@ -149,7 +149,8 @@ func tryTransport(ctx context.Context, name string) error {
 }
 
 // jobVariables are read by job.Join, or set by it or by "sennit run".
-var jobVariables = []string{"SENNIT_APPNUM", "SENNIT_SUPERVISOR", "SENNIT_LOCAL_SIZE", 
+var jobVariables = []string{
+	"SENNIT_APPNUM", "SENNIT_SUPERVISOR", "SENNIT_LOCAL_SIZE",
 	"SENNIT_RANK", "SENNIT_SIZE", "SENNIT_LOCAL_RANK", "SENNIT_ROOT", "SENNIT_JOB", "SENNIT_JOIN_TIMEOUT", "SENNIT_JOINED",
 }
 
