@@ -6,28 +6,22 @@ import (
 	"github.com/sennit-go/sennit/internal/proto"
 )
 
-// Over TCP, sends in quick succession are written together, from this many on. A caller of Send
-// may well stop after two or three, where one of StartSend is going to wait for them.
-const (
-	sendsBeforeGathering  = 8
-	startsBeforeGathering = 1
-)
-
 // Send is [Peer.Send] in this space.
 func (s *Space) Send(ctx context.Context, to *Peer, tag Tag, buf []byte) error {
 	if err := s.checkSend(ctx, to); err != nil {
 		return err
 	}
 	n := s.node
-	if n.engine.Lock(); s.space.TrySend(to.session, uint64(tag), buf) {
-		if n.core.Dirty() && to.session.Gather(sendsBeforeGathering, len(buf)) {
-			n.engine.Settle()
-		} else {
-			n.engine.Leave(n.core.Pending())
-		}
+	var op *proto.Op
+	if n.engine.Lock(); !s.space.TrySend(to.session, uint64(tag), buf) {
+		op = s.space.StartSend(to.session, proto.Send, uint64(tag), buf, nil)
+	} else if n.core.Dirty() {
+		op = s.space.Sent(to.session, uint64(tag), len(buf))
+	} else { // it is in the peer's ring
+		n.engine.Leave(n.core.Pending())
 		return nil
 	}
-	_, err := s.node.finish(ctx, s.space.StartSend(to.session, proto.Send, uint64(tag), buf, nil))
+	_, err := n.finish(ctx, op)
 	return err
 }
 
@@ -67,7 +61,7 @@ func (s *Space) StartSend(to *Peer, tag Tag, buf []byte) Request {
 	if n.engine.Lock(); !s.space.TrySend(to.session, uint64(tag), buf) {
 		return n.startedSend(s.space.StartSend(to.session, proto.Send, uint64(tag), buf, nil))
 	}
-	op := n.core.Sent(to.session, uint64(tag), len(buf))
+	op := s.space.Sent(to.session, uint64(tag), len(buf))
 	if n.core.Dirty() {
 		return n.startedSend(op)
 	}
@@ -106,7 +100,7 @@ func (s *Space) startSend(to *Peer, kind proto.Kind, tag Tag, buf []byte, parts 
 
 func (n *Node) startedSend(op *proto.Op) Request {
 	r := Request{node: n, op: op, generation: op.Generation}
-	gathered := n.core.Dirty() && op.Session != nil && op.Session.Gather(startsBeforeGathering, op.Len)
+	gathered := n.core.Dirty() && op.Session != nil && op.Session.Gather(op.Len)
 	n.engine.Leave(gathered || n.core.Pending())
 	return r
 }

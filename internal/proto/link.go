@@ -25,7 +25,11 @@ type Driver interface {
 // error. No buffer that it is given is empty.
 type Stream interface {
 	Read(bufs [][]byte) (int, error)
+	// A Write that took only some bytes must be followed by one that begins with the next.
 	Write(bufs [][]byte) (int, error)
+	// Unsent gives at least how many of the bytes written this host has yet to transmit. If there
+	// are any, a wait for room to write ends by the time that they have gone, and not at once.
+	Unsent() int
 }
 
 // LinkStats count a link's traffic, headers included.

@@ -67,12 +67,17 @@ func (s *Session) control(h wire.Header, words ...uint64) uint64 {
 
 // keep adds a frame to the log. Its payload is buf, then parts.
 func (s *Session) keep(h *wire.Header, buf []byte, parts [][]byte) {
-	var header [wire.HeaderBytes]byte
-	h.Put(header[:])
 	size := wire.HeaderBytes + int(h.Len)
-	s.core.logBytes += s.log.Grow(size)
-	s.log.Append(header[:])
-	s.log.Append(buf)
+	if frame := s.log.Extend(wire.HeaderBytes+len(buf), size); frame != nil {
+		h.Put(frame)
+		copy(frame[wire.HeaderBytes:], buf)
+	} else {
+		var header [wire.HeaderBytes]byte
+		h.Put(header[:])
+		s.core.logBytes += s.log.Grow(size)
+		s.log.Append(header[:])
+		s.log.Append(buf)
+	}
 	for _, part := range parts {
 		s.log.Append(part)
 	}
@@ -88,6 +93,7 @@ func (s *Session) onAck(seq, eager uint64) error {
 	if seq > s.seqAcked {
 		if s.ring == nil {
 			s.log.Drop(seq - s.seqAcked)
+			s.transmitted(s.log.Head())
 		}
 		s.seqAcked = seq
 	}
@@ -127,6 +133,9 @@ func (s *Session) pump() (moved bool) {
 	for _, l := range s.links {
 		moved = l.writeStream() || moved
 	}
+	if !s.unsent.Empty() {
+		moved = s.primary.checkUnsent() || moved
+	}
 	return moved
 }
 
@@ -148,18 +157,18 @@ func (s *Session) emitDue() (stuck bool) {
 
 // burst spots small sends in quick succession, which a stream link had better write together.
 type burst struct {
-	count     int
+	begun     bool
 	last      time.Duration
 	gathering bool
 }
 
-// Gather is Flush for the end of a send of n bytes. From the after'th send of a burst on a stream link, it
+// Gather is Flush for the start of a send of n bytes. From the second of a burst on a stream link, it
 // leaves the writing to the link's next Poll, and reports true.
-func (s *Session) Gather(after, n int) bool {
+func (s *Session) Gather(n int) bool {
 	c, b := s.core, &s.burst
 	most := max(gatherBytes, gatherCount*min(n, s.eagerLimit))
 	if l := s.primary; s.ring == nil && l != nil && s.due.Empty() && l.unwritten() < most {
-		if !b.gathering && b.count >= after && c.now()-b.last < burstGap {
+		if !b.gathering && b.begun && c.now()-b.last < burstGap {
 			b.gathering = true
 		}
 		if b.gathering {
@@ -169,21 +178,14 @@ func (s *Session) Gather(after, n int) bool {
 			return true
 		}
 	}
-	if !b.gathering && b.count > 0 && c.now()-b.last >= burstGap {
-		b.count = 0
-	}
 	c.Flush()
-	b.count++
-	b.last = c.now()
+	b.begun, b.last = true, c.now()
 	return false
 }
 
 // EndBurst has the next Flush write what Gather has held back.
 func (s *Session) EndBurst() {
-	if s.burst.count = 0; s.burst.gathering {
+	if s.burst.begun = false; s.burst.gathering {
 		s.touch()
 	}
 }
-
-// Gathering reports whether Gather has held anything back.
-func (s *Session) Gathering() bool { return s.burst.gathering }

@@ -19,6 +19,7 @@ type outbound struct {
 	from, left int
 
 	position uint64       // in the log, on a frame's boundary. Only the primary's counts.
+	logEnd   uint64       // in the stream, where the frame that ends at position does
 	last     *wire.Header // the End of a session that is cut short
 	endSent  bool
 	failure  error // of a write. Reading goes on until it fails too, for what had arrived.
@@ -74,6 +75,7 @@ func (l *Link) stage(vector [][]byte) (_ [][]byte, fromLog bool) {
 			if fromLog && len(out.ahead) > 0 && l.unwritten() <= joinBytes {
 				first, second := s.log.Slices(out.position, s.log.Tail())
 				out.ahead, out.position, fromLog = append(append(out.ahead, first...), second...), s.log.Tail(), false
+				out.logEnd = l.stats.BytesSent + uint64(len(out.ahead))
 			}
 		}
 	}
@@ -132,12 +134,13 @@ func (l *Link) account(n int, fromLog bool) {
 	}
 	reached := out.position + uint64(n)
 	if reached == log.Tail() {
-		out.position = reached
+		out.position, out.logEnd = reached, l.stats.BytesSent
 		return
 	}
 	for out.position < reached {
 		out.position = log.FrameEnd(out.position)
 	}
+	out.logEnd = l.stats.BytesSent + out.position - reached
 	first, second := log.Slices(reached, out.position)
 	out.ahead = append(append(out.ahead, first...), second...)
 }

@@ -51,6 +51,17 @@ func (l *Log) Append(b []byte) {
 	l.tail += uint64(len(b))
 }
 
+// Extend adds the first n bytes of a frame of size bytes, for the caller to fill. It adds nothing,
+// and gives nil, if they would wrap or the frame needs Grow.
+func (l *Log) Extend(n, size int) []byte {
+	start := int(l.tail & l.mask())
+	if l.Len()+size > len(l.buf) || start+n > len(l.buf) {
+		return nil
+	}
+	l.tail += uint64(n)
+	return l.buf[start : start+n]
+}
+
 func (l *Log) mask() uint64 { return uint64(len(l.buf) - 1) }
 
 // Slices gives the bytes between two positions. They are valid until the next Grow or Append.

@@ -96,6 +96,14 @@ func (e *encrypted) flush() error {
 	return err
 }
 
+// Unsent counts a whole record for one that has only partly gone, as that cannot be read.
+func (e *encrypted) Unsent() int {
+	if n := len(e.out.rest) + e.Socket.Unsent(); n > 0 {
+		return n + mostRecordBytes
+	}
+	return 0
+}
+
 func (e *encrypted) Read(bufs [][]byte) (total int, _ error) {
 	in, to := &e.in, cursor{bufs: bufs}
 	for more := true; in.err == nil && len(to.peek()) > 0; {

@@ -35,6 +35,7 @@ type pump struct {
 	canRead, canWrite sync.Cond
 	in, out           pipe
 	armed, forWrite   bool
+	draining          bool // room counts only once all is written
 	closed            bool
 	engine            *progress.Engine
 	slot              *progress.Slot
@@ -138,7 +139,7 @@ func (p *pump) Read(bufs [][]byte) (total int, _ error) {
 func (p *pump) Write(bufs [][]byte) (total int, _ error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.out.err != nil {
+	if p.draining = false; p.out.err != nil {
 		return 0, p.out.err
 	}
 	for _, b := range bufs {
@@ -152,6 +153,14 @@ func (p *pump) Write(bufs [][]byte) (total int, _ error) {
 	return total, nil
 }
 
+// Unsent leaves out what is in the kernel, which does not say.
+func (p *pump) Unsent() int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.draining = p.out.held > 0
+	return p.out.held
+}
+
 func (p *pump) Sense() Reading { return p.under.Sense() }
 
 func (p *pump) Start(engine *progress.Engine, slot *progress.Slot) error {
@@ -162,7 +171,8 @@ func (p *pump) Start(engine *progress.Engine, slot *progress.Slot) error {
 }
 
 func (p *pump) ready(write bool) bool {
-	return p.in.held > 0 || p.in.err != nil || write && (!p.out.full() || p.out.err != nil)
+	room := p.out.held == 0 || !p.draining && !p.out.full()
+	return p.in.held > 0 || p.in.err != nil || write && (room || p.out.err != nil)
 }
 
 func (p *pump) Arm(write bool) bool {
