@@ -35,7 +35,7 @@ func (r Request) check() error {
 
 // succeeded reports whether there is nothing left to do but recycle the operation. It needs the lock.
 func (r Request) succeeded() bool {
-	return r.op.Generation == r.generation && r.op.Succeeded() && !r.op.Session.Gathering()
+	return r.op.Generation == r.generation && r.op.Succeeded()
 }
 
 // Wait waits for the request to complete, and collects its result.

@@ -176,6 +176,7 @@ func (s *Session) drop(cause error) {
 	for len(s.links) > 0 {
 		s.links[0].Close()
 	}
+	s.failUnsent(nil, cause)
 	s.core.logBytes -= s.log.Release()
 	s.checkFlushes()
 	for _, ln := range s.allLanes() {

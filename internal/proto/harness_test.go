@@ -72,6 +72,8 @@ func (s *stream) Write(bufs [][]byte) (total int, _ error) {
 	return total, nil
 }
 
+func (*stream) Unsent() int { return 0 }
+
 func joinByStream(a, b *end, random *rand.Rand) {
 	there, back := new(bytes.Buffer), new(bytes.Buffer)
 	a.attach(&stream{in: back, out: there, room: 100 << 10, random: random})

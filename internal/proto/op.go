@@ -27,6 +27,7 @@ type opState uint8
 const (
 	done      opState = iota
 	queued            // a send, waiting for credit or for room on the link
+	unsent            // a small send, in the log, waiting to leave the host
 	announced         // a send, waiting to be pulled or being pulled
 	posted            // a receive, waiting for a message
 	pulling           // a receive, matched to an announced message
@@ -71,15 +72,15 @@ type Op struct {
 	lane    *lane
 	message *Message // being pulled, or claimed
 
-	queue  chain.Link[Op] // in lane.queue, Session.pushes, Session.pulls or Session.flushes
+	queue  chain.Link[Op] // in lane.queue, Session.pushes, Session.pulls, Session.unsent or Session.flushes
 	inLane chain.Link[Op] // in lane.announced
 
 	order uint64   // of a send, or of the last send before a flush
-	id    uint64   // the sequence number of a send's announcement, or of a flush's Sync
+	id    uint64   // the sequence number of a send's announcement, or of a flush's Sync; an unsent send's count of Eager frames
 	pull  uint64   // the sequence number of the current Pull, or 0
 	spans span.Set // left to send, or received so far
 	turn  int      // bytes pushed since this send last went to the back
-	mark  uint64   // Eager frames that a flush needs acknowledged
+	mark  uint64   // Eager frames that a flush needs acknowledged, or where an unsent send ends in the log
 }
 
 // Done reports whether the operation has completed.
@@ -188,6 +189,8 @@ func (c *Core) Abandon(op *Op, cause error) {
 	switch op.state {
 	case queued, announced:
 		op.Session.withdraw(op, cause)
+	case unsent:
+		op.Session.finishUnsent(op, cause)
 	case posted:
 		op.space.posted.Remove(&op.receive)
 		c.complete(op, cause)

@@ -33,7 +33,7 @@ type Pending struct {
 
 var (
 	kindNames  = [...]string{Send: "send", SyncSend: "send", Recv: "receive", View: "receive", Peek: "peek", Claim: "claim", flush: "flush", ping: "ping"}
-	stateNames = [...]string{queued: "queued", announced: "announced", posted: "posted", pulling: "moving", waiting: "waiting"}
+	stateNames = [...]string{queued: "queued", unsent: "moving", announced: "announced", posted: "posted", pulling: "moving", waiting: "waiting"}
 )
 
 // PendingCount counts the operations under way.
@@ -97,6 +97,9 @@ func (c *Core) eachPending(open []*Session, visit func(op *Op, sp *Space, ignore
 	for s := range sessions {
 		for _, op := range s.announced {
 			visit(op, op.lane.space, 0)
+		}
+		for op := s.unsent.Front(); op != nil; op = op.queue.Next() {
+			visit(op, op.space, 0)
 		}
 		for _, m := range s.offers {
 			if m.op != nil {

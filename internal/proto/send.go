@@ -33,17 +33,6 @@ func (sp *Space) TrySend(s *Session, tag uint64, buf []byte) bool {
 	return s.sendEager(ln, tag, len(buf), buf, nil)
 }
 
-// Sent gives the operation for a message that TrySend has sent.
-func (c *Core) Sent(s *Session, tag uint64, n int) *Op {
-	op := c.freeOps
-	if op == nil {
-		op = c.moreOps()
-	}
-	c.reuse(op, Send, s, tag)
-	op.Len = n
-	return op
-}
-
 // StartSend starts a send of kind Send or SyncSend. Its payload is buf, or else parts joined.
 func (sp *Space) StartSend(s *Session, kind Kind, tag uint64, buf []byte, parts [][]byte) *Op {
 	c := sp.core
@@ -196,7 +185,11 @@ func (s *Session) finishSend(op *Op, err error) {
 	for f := s.flushes.Front(); f != nil; f = f.queue.Next() {
 		f.sendFinished(op, ln, err)
 	}
-	s.core.complete(op, err)
+	if err == nil && op.state == queued && s.ring == nil {
+		s.awaitTransmission(op, ln.space)
+	} else {
+		s.core.complete(op, err)
+	}
 	if s.closing || !s.flushes.Empty() {
 		s.touch()
 	}

@@ -70,6 +70,7 @@ type Session struct {
 	overtaken uint64 // the latest announcement whose Data has come before it, and been dropped
 	voided    map[*Message]error
 	pulls     chain.List[Op] // their Pull is yet to be emitted
+	unsent    chain.List[Op]
 	flushes   chain.List[Op]
 	order     uint64
 	sends     int

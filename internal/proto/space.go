@@ -120,6 +120,7 @@ func (sp *Space) Shut(cause error) {
 	for ln := sp.lanes.Front(); ln != nil; ln = sp.lanes.Front() {
 		s := ln.session
 		s.stopLane(ln, cause, cause)
+		s.failUnsent(sp, cause)
 		if !s.closing { // its closer has been told of these, or chose to abort
 			s.undelivered, ln.undelivered = s.undelivered-ln.undelivered, 0
 		}
