@@ -22,15 +22,12 @@ func fixed(first byte, secret []byte, shm bool) *Local {
 			b[i] = from + byte(i)
 		}
 	}
-	l := &Local{Versions: Versions{1, 1}, Secret: secret, Shm: shm, Random: func(b []byte) { count(b, first+0x80) }}
+	l := &Local{Versions: Spoken, Secret: secret, Encrypt: Never, Shm: shm, Random: func(b []byte) { count(b, first+0x80) }}
 	count(l.ID[:], first)
 	return l
 }
 
 func TestGoldenHandshake(t *testing.T) {
-	if Spoken.Least != 1 {
-		t.Errorf("this build speaks %v, without version 1", Spoken)
-	}
 	pinned := golden.Open(t, "handshake")
 	for name, c := range map[string]struct {
 		secret []byte
@@ -59,9 +56,10 @@ func checkTLSBinding(t *testing.T, pinned *golden.File) {
 		t.Fatal(err)
 	}
 	dialler, acceptor := fixed(0x10, []byte("golden"), false), fixed(0x40, []byte("golden"), false)
+	dialler.Encrypt, acceptor.Encrypt = Auto, Auto
 	dialler.TLS = &tls.Config{InsecureSkipVerify: true}
 	acceptor.TLS = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}}, SessionTicketsDisabled: true}
-	pinned.WantBytes("hello with TLS", newHello(dialler, 0)[:])
+	pinned.WantBytes("hello with TLS", newHello(dialler, 0, loopbackToken{})[:])
 
 	near, far := net.Pipe()
 	accepted := make(chan error)
@@ -76,7 +74,7 @@ func checkTLSBinding(t *testing.T, pinned *golden.File) {
 	state := x.Conn.(*tls.Conn).ConnectionState()
 	binding, err := state.ExportKeyingMaterial(pinned.Text("TLS exporter label"), nil, 32)
 	mac := hmac.New(sha256.New, []byte("golden"))
-	mac.Write(bytes.Join([][]byte{newHello(dialler, 0)[:], newHello(acceptor, 0)[:], binding}, nil))
+	mac.Write(bytes.Join([][]byte{newHello(dialler, 0, loopbackToken{})[:], newHello(acceptor, 0, loopbackToken{})[:], binding}, nil))
 	if err != nil || !bytes.Equal(mac.Sum(nil), x.key) {
 		t.Errorf("the key is not bound to TLS as it was: %v", err)
 	}

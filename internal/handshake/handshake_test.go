@@ -17,7 +17,7 @@ import (
 const secret = "a secret that is never sent"
 
 func local(id byte) *Local {
-	return &Local{ID: wire.ID{id}, Versions: Spoken, Secret: []byte(secret), Random: func(b []byte) { _, _ = rand.Read(b) }}
+	return &Local{ID: wire.ID{id}, Versions: Spoken, Secret: []byte(secret), Encrypt: Never, Random: func(b []byte) { _, _ = rand.Read(b) }}
 }
 
 // A tap records what is written, and changes the byte at offset flip.
@@ -43,6 +43,8 @@ type script struct {
 	heard []byte
 }
 
+func (*script) LocalAddr() net.Addr          { return nil }
+func (*script) RemoteAddr() net.Addr         { return nil }
 func (c *script) Read(b []byte) (int, error) { return c.said.Read(b) }
 func (c *script) Write(b []byte) (int, error) {
 	c.heard = append(c.heard, b...)
@@ -105,10 +107,10 @@ func TestTheSecretIsProvedAndNotSent(t *testing.T) {
 	if bytes.Contains(bytes.Join(o.recorded[:], nil), []byte(secret)) {
 		t.Error("the secret was sent")
 	}
-	if _, err := accept(&script{said: bytes.NewReader(o.recorded[0])}, local(2)); !errors.Is(err, fault.ErrRejected) {
+	if _, err := accept(&script{said: bytes.NewReader(o.recorded[0])}, local(2)); !errors.Is(err, errAltered) {
 		t.Errorf("replaying the dialler gave %v", err)
 	}
-	if _, err := dial(&script{said: bytes.NewReader(o.recorded[1])}, local(1), Call{}); !errors.Is(err, fault.ErrRejected) {
+	if _, err := dial(&script{said: bytes.NewReader(o.recorded[1])}, local(1), Call{}); !errors.Is(err, errAltered) {
 		t.Errorf("replaying the acceptor gave %v", err)
 	}
 }
@@ -141,17 +143,31 @@ func TestAnotherNodeGetsNoProof(t *testing.T) {
 func TestEveryChangedByteIsNoticed(t *testing.T) {
 	for side, recorded := range shake(local(1), local(2), Call{}, untouched).recorded {
 		for at := range recorded {
-			if length := helloBytes + sha256.Size; at == length || at == length+1 {
+			if length := helloBytes + 2*sha256.Size; at == length || at == length+1 {
 				continue // a longer message is waited for, until the node's own limits end that
 			}
 			flip := untouched
 			flip[side] = at
 			if o := shake(local(1), local(2), Call{}, flip); o.errs[0] == nil {
 				t.Errorf("side %d: a change to byte %d went unnoticed", side, at)
+			} else if at >= 16 && at < helloBytes && errors.Is(errors.Join(o.errs[:]...), errWrongSecret) {
+				t.Errorf("side %d: a change to byte %d was blamed on the secret", side, at)
 			}
 		}
 	}
 }
+
+func TestAnEchoIsNotANode(t *testing.T) {
+	conn := new(script)
+	conn.said = readerFunc(func(b []byte) (int, error) { return copy(b, conn.heard), nil })
+	if _, err := Dial(conn, local(1), Call{Expect: wire.ID{2}}); !errors.Is(err, ErrNotSennit) || !strings.Contains(err.Error(), "echoes") {
+		t.Errorf("got %v", err)
+	}
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(b []byte) (int, error) { return f(b) }
 
 func FuzzStranger(f *testing.F) {
 	for _, recorded := range shake(local(1), local(2), Call{}, untouched).recorded {
@@ -164,10 +180,10 @@ func FuzzStranger(f *testing.F) {
 		if _, err := Accept(conn, local(2), noName); err == nil {
 			t.Error("a dialler got in without the secret")
 		}
-		if read := len(said) - unread.Len(); read > helloBytes+sha256.Size {
+		if read := len(said) - unread.Len(); read > helloBytes+2*sha256.Size {
 			t.Errorf("%d bytes were read from a stranger", read)
 		}
-		if len(conn.heard) > helloBytes && !bytes.Equal(conn.heard[helloBytes:], make([]byte, sha256.Size)) {
+		if len(conn.heard) > helloBytes && !bytes.Equal(conn.heard[helloBytes+sha256.Size:], make([]byte, sha256.Size)) {
 			t.Errorf("a stranger was told % x", conn.heard[helloBytes:])
 		}
 		if _, err := Dial(&script{said: bytes.NewReader(said)}, local(1), Call{}); err == nil {
