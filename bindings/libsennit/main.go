@@ -2,4 +2,6 @@
 // because a process can hold only one Go runtime. Its imports bring the exported functions.
 package main
 
+import _ "github.com/sennit-go/sennit/bindings/internal/cprocess"
+
 func main() {}

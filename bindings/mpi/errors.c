@@ -1,12 +1,15 @@
 /* Error handlers run here, after Go has returned, so one may leave by longjmp or a C++ exception. */
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "failure.h"
 #include "layer.h"
 
 void sennit_mpi_redeem(int ticket, struct sennit_failure *failure);
 void sennit_mpi_abort(int status, char *cause);
+IN_GO(MPI_Comm_set_errhandler);
+IN_GO(MPI_Error_class);
 IN_GO(MPI_Error_string);
 
 /* A call returns the bare class, which programs compare with. Its cause is kept for MPI_Error_string. */
@@ -27,9 +30,40 @@ int raise_error(int ticket, const char *function) {
     return failure.requested ? MPI_SUCCESS : failure.code;
 }
 
+/* A forked child cannot ask Go for a handler, so there an error is fatal unless MPI_COMM_WORLD had MPI_ERRORS_RETURN. */
+static _Atomic bool world_errors_return;
+
+int PMPI_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler handler) {
+    int code = CALL_GO("MPI_Comm_set_errhandler", sennit_MPI_Comm_set_errhandler(comm, handler));
+    if (!code && comm == MPI_COMM_WORLD) world_errors_return = handler == MPI_ERRORS_RETURN;
+    return code;
+}
+TWIN(MPI_Comm_set_errhandler);
+
+/* The child's buffers and exit handlers are copies of its parent's, so it leaves them alone. */
+static _Noreturn void end_child(int status, const char *cause) {
+    dprintf(STDERR_FILENO, "sennit mpi: %s\n", cause);
+    _exit(status);
+}
+
+int refuse_in_child(const char *function) {
+    last_code = MPI_ERR_OTHER;
+    snprintf(last_cause, sizeof last_cause, "%.31s: MPI cannot be used in a forked child, which may compute, exec or exit", function);
+    if (!world_errors_return) end_child(last_code, last_cause);
+    return last_code;
+}
+
+int PMPI_Error_class(int code, int *errorclass) {
+    if (sennit_forked && code >= MPI_SUCCESS && code <= MPI_ERR_ABI && errorclass) return *errorclass = code, MPI_SUCCESS;
+    return CALL_GO("MPI_Error_class", sennit_MPI_Error_class(code, errorclass));
+}
+TWIN(MPI_Error_class);
+
 int PMPI_Error_string(int code, char *text, int *length) {
-    int ticket = sennit_MPI_Error_string(code, text, length);
-    if (ticket) return raise_error(ticket, "MPI_Error_string");
+    if (!(sennit_forked && code == last_code && code != MPI_SUCCESS && text && length)) {
+        int failed = CALL_GO("MPI_Error_string", sennit_MPI_Error_string(code, text, length));
+        if (failed) return failed;
+    }
     if (code == last_code && code > MPI_SUCCESS && code <= MPI_ERR_ABI) *length = (int)strlen(strcpy(text, last_cause));
     return MPI_SUCCESS;
 }
@@ -39,7 +73,9 @@ int PMPI_Abort(MPI_Comm comm, int code) {
     (void)comm; /* the whole job ends */
     char cause[64];
     snprintf(cause, sizeof cause, "MPI_Abort was called with code %d", code);
-    sennit_mpi_abort(code != 0 && code % 256 == 0 ? 1 : code, cause);
+    int status = code != 0 && code % 256 == 0 ? 1 : code;
+    if (sennit_forked) end_child(status, cause);
+    sennit_mpi_abort(status, cause);
     return MPI_ERR_INTERN;
 }
 TWIN(MPI_Abort);

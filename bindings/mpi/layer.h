@@ -1,4 +1,6 @@
 /* What the C side of the library shares. */
+#include <stdbool.h>
+
 #include "mpi.h"
 
 #define HIDDEN __attribute__((visibility("hidden")))
@@ -9,17 +11,25 @@
 /* IN_GO declares the Go function behind an MPI one. It gives 0, or a ticket for raise_error. */
 #define IN_GO(name) extern __typeof__(name) sennit_##name
 
+/* sennit_forked is true in a forked child, where Go does not run. */
+extern bool sennit_forked;
+
+/* CALL_GO gives what an MPI function is to return. */
+#define CALL_GO(function, call) (sennit_forked ? refuse_in_child(function) : outcome_of(call, function))
+
 /* FORWARD defines a function that is all in Go. */
-#define FORWARD(name, parameters, arguments)            \
-    IN_GO(name);                                        \
-    int P##name parameters {                            \
-        int ticket = sennit_##name arguments;           \
-        return ticket ? raise_error(ticket, #name) : 0; \
-    }                                                   \
+#define FORWARD(name, parameters, arguments)                                   \
+    IN_GO(name);                                                               \
+    int P##name parameters { return CALL_GO(#name, sennit_##name arguments); } \
     TWIN(name)
 
 /* raise_error runs the error handler for a failed call, and gives what the call is to return. */
 HIDDEN int raise_error(int ticket, const char *function);
+
+static inline int outcome_of(int ticket, const char *function) { return ticket ? raise_error(ticket, function) : MPI_SUCCESS; }
+
+/* refuse_in_child is raise_error for a call in a forked child. */
+HIDDEN int refuse_in_child(const char *function);
 
 /* guard_signal_handlers moves the handlers that are installed now to the alternate stack. */
 HIDDEN void guard_signal_handlers(void);

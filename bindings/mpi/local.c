@@ -5,11 +5,14 @@
 
 IN_GO(MPI_Comm_rank);
 IN_GO(MPI_Comm_size);
+IN_GO(MPI_Initialized);
+IN_GO(MPI_Finalized);
 int sennit_mpi_init(int required, int *provided);
 
 static int world_rank, world_size; /* the size is 0 before MPI_Init */
 
 static int init(int required, int *provided, const char *function) {
+    if (sennit_forked) return refuse_in_child(function);
     guard_signal_handlers();
     int ticket = sennit_mpi_init(required, provided);
     if (ticket) return raise_error(ticket, function);
@@ -32,17 +35,28 @@ int PMPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
 }
 TWIN(MPI_Init_thread);
 
+/* To a forked child, its parent's MPI is over. So an exit handler that asks first does not finalize it. */
+int PMPI_Initialized(int *flag) {
+    if (sennit_forked && flag) return *flag = world_size != 0, MPI_SUCCESS;
+    return CALL_GO("MPI_Initialized", sennit_MPI_Initialized(flag));
+}
+TWIN(MPI_Initialized);
+
+int PMPI_Finalized(int *flag) {
+    if (sennit_forked && flag) return *flag = world_size != 0, MPI_SUCCESS;
+    return CALL_GO("MPI_Finalized", sennit_MPI_Finalized(flag));
+}
+TWIN(MPI_Finalized);
+
 int PMPI_Comm_rank(MPI_Comm comm, int *rank) {
     if (comm == MPI_COMM_WORLD && world_size && rank) return *rank = world_rank, MPI_SUCCESS;
-    int ticket = sennit_MPI_Comm_rank(comm, rank);
-    return ticket ? raise_error(ticket, "MPI_Comm_rank") : MPI_SUCCESS;
+    return CALL_GO("MPI_Comm_rank", sennit_MPI_Comm_rank(comm, rank));
 }
 TWIN(MPI_Comm_rank);
 
 int PMPI_Comm_size(MPI_Comm comm, int *size) {
     if (comm == MPI_COMM_WORLD && world_size && size) return *size = world_size, MPI_SUCCESS;
-    int ticket = sennit_MPI_Comm_size(comm, size);
-    return ticket ? raise_error(ticket, "MPI_Comm_size") : MPI_SUCCESS;
+    return CALL_GO("MPI_Comm_size", sennit_MPI_Comm_size(comm, size));
 }
 TWIN(MPI_Comm_size);
 

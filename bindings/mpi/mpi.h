@@ -59,8 +59,8 @@ SENNIT_OWN(int, MPI_Init, (int *argc, char ***argv));
 SENNIT_OWN(int, MPI_Init_thread, (int *argc, char ***argv, int required, int *provided));
 SENNIT_GO(MPI_Finalize, (void));
 SENNIT_OWN(int, MPI_Abort, (MPI_Comm comm, int code));
-SENNIT_GO(MPI_Initialized, (int *flag));
-SENNIT_GO(MPI_Finalized, (int *flag));
+SENNIT_OWN(int, MPI_Initialized, (int *flag));
+SENNIT_OWN(int, MPI_Finalized, (int *flag));
 SENNIT_GO(MPI_Query_thread, (int *provided));
 SENNIT_GO(MPI_Is_thread_main, (int *flag));
 SENNIT_GO(MPI_Get_version, (int *version, int *subversion));
@@ -88,11 +88,11 @@ SENNIT_GO(MPI_Info_get_nthkey, (MPI_Info info, int n, char *key));
 
 /* Errors */
 SENNIT_GO(MPI_Comm_create_errhandler, (MPI_Comm_errhandler_function *function, MPI_Errhandler *handler));
-SENNIT_GO(MPI_Comm_set_errhandler, (MPI_Comm comm, MPI_Errhandler handler));
+SENNIT_OWN(int, MPI_Comm_set_errhandler, (MPI_Comm comm, MPI_Errhandler handler));
 SENNIT_GO(MPI_Comm_get_errhandler, (MPI_Comm comm, MPI_Errhandler *handler));
 SENNIT_GO(MPI_Comm_call_errhandler, (MPI_Comm comm, int code));
 SENNIT_GO(MPI_Errhandler_free, (MPI_Errhandler *handler));
-SENNIT_GO(MPI_Error_class, (int code, int *errorclass));
+SENNIT_OWN(int, MPI_Error_class, (int code, int *errorclass));
 SENNIT_OWN(int, MPI_Error_string, (int code, char *text, int *length));
 SENNIT_GO(MPI_Add_error_class, (int *errorclass));
 SENNIT_GO(MPI_Add_error_code, (int errorclass, int *code));

@@ -6,16 +6,12 @@ package capi
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 // These are C alone, so that Python can call them in a forked child, where Go does not run.
-static pid_t loader;
-__attribute__((constructor)) static void note_loader(void) { loader = getpid(); }
-int sennit_py_forked(void) { return getpid() != loader; }
 void sennit_py_free_replies(void *replies) { free(replies); }
 
 // Raise it with any change that the Python side must match.
-int sennit_py_version(void) { return 2; }
+int sennit_py_version(void) { return 3; }
 
 // Unlike cgo's malloc, this can fail. Huge pages spare a large block most of its page faults.
 static void *allocate(size_t n) {

@@ -13,7 +13,7 @@ from typing import Any
 from ._errors import ForkError
 
 _NAME = "libsennit.so"
-_VERSION = 2
+_VERSION = 3
 _PR_SET_TIMERSLACK, _PR_GET_TIMERSLACK = 29, 30
 
 
@@ -53,7 +53,7 @@ class Library:
         holding = ctypes.PyDLL(releasing._name, handle=releasing._handle)
         if not hasattr(holding, "sennit_py_version") or holding.sennit_py_version() != _VERSION:
             raise ImportError(f"the {_NAME} that this process has loaded is of another version than package sennit")
-        self.forked = bool(holding.sennit_py_forked())
+        self.forked = ctypes.c_bool.in_dll(holding, "sennit_forked")  # true in the child of any fork, even one by C
         self.call: Callable[[bytes], int] = _function(holding, "sennit_py_call", c_uint64, c_char_p)
         self.wait: Callable[[bytes], int] = _function(releasing, "sennit_py_call", c_uint64, c_char_p)
         self.take: Callable[..., int] = _function(holding, "sennit_py_take", c_uint64, c_uint64, c_void_p, c_uint64)
@@ -81,11 +81,9 @@ def library(timer_slack_nanos: int = 0) -> Library:
     return loaded
 
 
-def _note_fork() -> None:
+def _renew_lock() -> None:
     global _loading
     _loading = threading.Lock()
-    if loaded is not None:
-        loaded.forked = True
 
 
-os.register_at_fork(after_in_child=_note_fork)
+os.register_at_fork(after_in_child=_renew_lock)
