@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/sys/fpmode"
 	"github.com/sennit-go/sennit/job"
 )
 
@@ -149,7 +150,11 @@ const (
 
 // collect takes the collective, the type, the reduction and the root; and one buffer or two.
 func (g *group) collect(c *call) reply {
-	return c.spawn(func(ctx context.Context) reply { return failed(typed[c.args[1]](ctx, g.Group, c)) })
+	mode := fpmode.Current()
+	return c.spawn(func(ctx context.Context) (r reply) {
+		mode.Run(func() { r.err = typed[c.args[1]](ctx, g.Group, c) })
+		return r
+	})
 }
 
 func collective[T job.Number](ctx context.Context, g *job.Group, c *call) error {

@@ -71,7 +71,7 @@ func (b *inbox[T]) put(item T, weight int) {
 	defer b.mu.Unlock()
 	if b.direct && len(b.waiters) > 0 {
 		b.waiters[0].finish(b.give(item))
-		b.waiters = slices.Delete(b.waiters, 0, 1)
+		b.waiters[0], b.waiters = waiter{}, b.waiters[1:]
 		return
 	}
 	b.items, b.weight = append(b.items, weighed[T]{item: item, weight: weight}), b.weight+weight

@@ -50,13 +50,14 @@ type settings struct {
 	StallLimit  time.Duration `json:"stall_limit"`
 	Secret      string        `json:"secret"`
 	NoAuth      bool          `json:"no_auth"`
+	Encrypt     string        `json:"encrypt"`
 }
 
 func (s settings) config() sennit.Config {
 	return sennit.Config{
 		Listen: s.Listen, Transports: s.Transports, Interfaces: s.Interfaces, Ports: s.Ports, Advertise: s.Advertise,
 		Progress: s.Progress, BufferBytes: s.BufferBytes, LostAfter: s.LostAfter, StallLimit: s.StallLimit,
-		Secret: s.Secret, NoAuth: s.NoAuth,
+		Secret: s.Secret, NoAuth: s.NoAuth, Encrypt: s.Encrypt,
 	}
 }
 

@@ -80,7 +80,7 @@ func (p *peer) health(*call) reply { return number(uint64(p.Health())) }
 func (p *peer) stats(*call) reply {
 	s := p.Stats()
 	return described(map[string]any{
-		"transport": s.Transport, "fallback": s.Fallback, "tls": s.TLS, "links": len(s.Links),
+		"transport": s.Transport, "fallback": s.Fallback, "encrypted": s.Encrypted, "tls": s.TLS, "links": len(s.Links),
 		"messages_sent": s.MessagesSent, "messages_received": s.MessagesReceived,
 		"bytes_sent": s.BytesSent, "bytes_received": s.BytesReceived, "resumes": s.Resumes,
 	})

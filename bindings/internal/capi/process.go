@@ -3,10 +3,14 @@
 package capi
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"runtime"
 	"sync"
 	"sync/atomic"
+
+	"github.com/sennit-go/sennit/job"
 )
 
 // setEnvironment takes names and values, then the names to unset. Go copied the environment when the
@@ -57,7 +61,11 @@ func exit(c *call) reply {
 		closing.Go(func() { _ = n.shutDown(ctx) })
 	}
 	for g := range jobs.all {
-		closing.Go(func() { _ = g.Leave(ctx) })
+		closing.Go(func() {
+			if err := g.Leave(ctx); errors.Is(err, job.ErrMismatch) { // the program's results may be wrong
+				fmt.Fprintln(os.Stderr, "sennit: leaving the job at exit:", err)
+			}
+		})
 	}
 	closing.Wait()
 	return reply{}

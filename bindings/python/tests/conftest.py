@@ -1,6 +1,7 @@
 import asyncio
 import inspect
 import os
+import secrets
 
 import pytest
 
@@ -10,7 +11,7 @@ def _environment():
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith(("SENNIT_", "DASK_"))]:
             patch.delenv(name)
-        patch.setenv("SENNIT_SECRET", "a secret for the Python tests")
+        patch.setenv("SENNIT_SECRET", secrets.token_hex(24))
         yield
 
 

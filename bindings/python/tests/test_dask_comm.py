@@ -1,6 +1,7 @@
 import asyncio
 import contextlib
 import errno
+import secrets
 import signal
 import socket
 import time
@@ -48,7 +49,9 @@ async def test_addresses_and_attributes():
 
 
 async def test_frames(transport):
-    arrays = [np.arange(size) for size in (0, 1, 5000, 1 << 20, 9 << 20)] + [np.ones((300, 400), order="F")]
+    arrays = [np.arange(size) for size in (0, 1, 5000, 1 << 20, 9 << 20)]
+    grid = np.arange(120_000).reshape(300, 400)
+    arrays += [grid.T, grid[::-2, 1::3], grid.reshape(30, 40, 100).transpose(1, 0, 2)]
     async with comms() as (near, far, _):
         assert near.extra_info["transport"] == transport
         written = await near.write([to_serialize(array) for array in arrays])
@@ -201,19 +204,29 @@ async def test_a_close_does_not_wait_for_ever_for_a_stopped_peer():
 
 async def test_a_wrong_secret_is_fatal(monkeypatch):
     async with listen("sennit://127.0.0.1", print) as listener:
-        monkeypatch.setenv("SENNIT_SECRET", "another")
+        monkeypatch.setenv("SENNIT_SECRET", secrets.token_hex(24))
         with pytest.raises(FatalCommClosedError, match="secret"):
             await connect(listener.contact_address)
 
 
-async def test_encryption_is_used_or_refused(tmp_path, monkeypatch):
+async def test_required_encryption_needs_no_certificates(monkeypatch):
+    monkeypatch.setenv("SENNIT_ENCRYPT", "never")
+    async with comms(require_encryption=True) as (near, far, listener):
+        await near.write("private")
+        assert await far.read() == "private"
+        assert [far.extra_info[name] for name in ("transport", "encrypted", "tls")] == ["tcp", True, False]
+        with pytest.raises(FatalCommClosedError, match="SENNIT_ENCRYPT"):
+            await connect(listener.contact_address)
+        monkeypatch.setenv("SENNIT_AUTH", "none")
+        with pytest.raises(RuntimeError, match=r"requires encryption.*SENNIT_AUTH"):
+            listen("sennit://127.0.0.1", print, require_encryption=True)
+        with pytest.raises(RuntimeError, match=r"requires encryption.*SENNIT_AUTH"):
+            await connect(listener.contact_address, require_encryption=True)
+
+
+async def test_certificates(tmp_path, monkeypatch):
     need("openssl")
     async with listen("sennit://127.0.0.1", print) as plain:
-        with pytest.raises(RuntimeError, match=r"requires encryption.*SENNIT_TLS_CERT"):
-            listen("sennit://127.0.0.1", print, require_encryption=True)
-        with pytest.raises(RuntimeError, match=r"requires encryption.*SENNIT_TLS_CERT"):
-            await connect(plain.contact_address, require_encryption=True)
-
         cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
         request = ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=test"]
         run([*request, "-out", cert, "-keyout", key], quiet=False)

@@ -20,6 +20,31 @@ def test_collectives(transport):
     assert sorted(re.findall(r"rank (\d) of 4", out)) == list("0123")
 
 
+@pytest.mark.parametrize("program", ["layouts.py", "modes.py"])
+def test_ranks_that_check_themselves(transport, program):
+    assert run(launch("-n", 2, sys.executable, PROGRAMS / program)).split() == ["done", "done"]
+
+
+@pytest.mark.parametrize(("on", "end"), [("group", "pass"), ("group", "raise SystemExit"), ("group.split(0)", "pass")])
+def test_two_roots_are_reported_by_the_end_of_with(on, end):
+    source = f"""
+        import numpy as np, sennit
+        try:
+            with sennit.join(listen="127.0.0.1:0") as group:
+                {on}.broadcast(np.zeros(1), root=group.rank)
+                {end}
+        except sennit.Error as error:
+            print(type(error).__name__)
+        """
+    assert "MismatchError" in run(launch("-n", 2, *python(source)))
+
+
+def test_two_roots_are_reported_at_exit():
+    source = "import sennit; group = sennit.join(listen='127.0.0.1:0'); group.broadcast(bytearray(1), root=group.rank)"
+    with running(launch("-n", 2, *python(source))) as process:
+        assert "root" in process.communicate(timeout=PATIENCE)[1].replace(source, "")
+
+
 def test_training_survives_a_death():
     whole = run(launch("-n", 4, sys.executable, EXAMPLES / "train.py"))
     with running(launch("-n", 4, "--keep-going", sys.executable, EXAMPLES / "train.py", "--kill", 0)) as process:
@@ -38,7 +63,7 @@ def test_the_other_examples():
     ("call", "errors"),
     [
         ("group.allreduce(np.zeros(3 + group.rank))", ["MismatchError", "MismatchError"]),
-        ("group.allreduce(np.zeros(6)[:: 1 + group.rank])", ["RevokedError", "ValueError"]),
+        ("group.allreduce(bytes(3) if group.rank else bytearray(3))", ["RevokedError", "ValueError"]),
     ],
 )
 def test_one_rank_s_mistake_wakes_the_other(call, errors):
@@ -79,7 +104,7 @@ SHARED = np.zeros(4)
         (lambda g: g.allreduce(np.zeros(2), "mean"), ValueError, "must be one of sum"),
         (lambda g: g.allreduce(np.zeros(2, "f2")), TypeError, "needs integers, float32 or float64"),
         (lambda g: g.allreduce(np.zeros(2, np.dtype("f8").newbyteorder())), TypeError, "native byte order"),
-        (lambda g: g.allreduce(np.zeros((2, 2), order="F")), ValueError, "C order"),
+        (lambda g: g.allreduce(np.lib.stride_tricks.as_strided(SHARED, (2, 4), (0, 8))), ValueError, "share memory"),
         (lambda g: g.allreduce(np.zeros(17, "u1")[1:].view("f8")), ValueError, "not aligned"),
         (lambda g: g.allreduce(b"abc"), ValueError, "read-only"),
         (lambda g: g.allreduce(np.zeros(2), "xor"), sennit.RevokedError, "Xor"),

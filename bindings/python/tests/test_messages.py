@@ -1,5 +1,6 @@
 import array
 import asyncio
+import secrets
 import errno
 import gc
 import os
@@ -37,6 +38,16 @@ async def test_every_kind_of_contiguous_buffer(transport):
             assert got[: (await far.recv(sennit.ANY_TAG, got)).size] == bytes(sent)
 
 
+@pytest.mark.parametrize("encrypt", ["auto", "always", "never"])
+async def test_encryption_on_loopback(encrypt):
+    settings = {"transports": "tcp", "encrypt": encrypt}
+    async with sennit.Node(LOOPBACK, **settings) as server, sennit.Node(**settings) as client:
+        stats = (await client.dial(server.address)).stats()
+        assert (stats.encrypted, stats.tls) == (encrypt == "always", False)
+    with pytest.raises(ValueError, match="auto, always or never"):
+        sennit.Node(encrypt="sometimes")
+
+
 async def test_order_and_wildcards():
     async with pair() as (near, far):
         await asyncio.gather(*(near.send(0x100 + i, bytes([i])) for i in range(100)))
@@ -58,7 +69,6 @@ class OnAnotherGPU:
 @pytest.mark.parametrize(
     ("tag", "buffer", "error", "words"),
     [
-        (1, np.zeros(8)[::2], ValueError, "not contiguous"),
         (1, OnGPU(), TypeError, "GPU memory"),
         (1, OnAnotherGPU(), TypeError, "GPU memory"),
         (1, "text", TypeError, "expected a buffer.* str"),
@@ -98,7 +108,7 @@ async def test_bad_settings_and_addresses(monkeypatch):
         patch.setenv("SENNIT_PROGRESS", "fast")
         with pytest.raises(ValueError, match="SENNIT_PROGRESS"):
             sennit.Node()
-    async with sennit.Node(LOOPBACK) as node, sennit.Node(secret="another") as stranger:
+    async with sennit.Node(LOOPBACK) as node, sennit.Node(secret=secrets.token_hex(24)) as stranger:
         with pytest.raises(OSError, match="in use") as caught:
             sennit.Node(node.host_port)
         assert caught.value.errno == errno.EADDRINUSE

@@ -157,6 +157,34 @@ async def test_exit_flushes_and_prints_nothing(transport):
             await stream.peer.recv(1, bytearray(100))
 
 
+@pytest.mark.parametrize("send", ["peer.send(1, bytes([i]))", "stream.write(bytes([i]))"])
+async def test_what_was_sent_outlasts_a_sudden_exit(transport, send):
+    source = f"""
+        import asyncio, os, sys, sennit
+        async def main():
+            peer = await sennit.Node().dial(sys.argv[1])
+            stream = await peer.open_stream("test")
+            await stream.read()
+            for i in range(100):
+                await {send}
+            os._exit(0)
+        asyncio.run(main())
+        """
+    async with sennit.Node(LOOPBACK) as node:
+        listener = node.listen_streams("test")
+        with running(python(source, node.address)) as process:
+            stream, got = await listener.accept(), bytearray(1)
+            await stream.write(b"start")
+            assert process.wait(PATIENCE) == 0
+        for i in range(100):
+            if "peer" in send:
+                await stream.peer.recv(1, got)
+            else:
+                (got,) = await stream.read()
+            assert got[0] == i
+        stream.abort()
+
+
 async def test_exit_does_not_wait_for_ever_for_a_reader():
     async with sennit.Node(LOOPBACK) as node:
         listener = node.listen_streams("test")

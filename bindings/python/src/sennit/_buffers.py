@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import pickle
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
@@ -11,7 +12,7 @@ Buffer: TypeAlias = Any
 """An object with the buffer protocol. Before Python 3.12, NumPy's arrays match no narrower type."""
 
 Memory: TypeAlias = bytes | memoryview
-"""A buffer that has been checked."""
+"""A buffer that has been checked, and is contiguous in C order."""
 
 
 class _Export(ctypes.Structure):
@@ -20,12 +21,15 @@ class _Export(ctypes.Structure):
     _fields_ = (("start", ctypes.c_size_t), ("rest", ctypes.c_size_t * 9))
 
 
-_STRIDED = 0x18  # PyBUF_STRIDES
+_ANY_LAYOUT = 0x118  # PyBUF_INDIRECT
 _get_buffer = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.POINTER(_Export), ctypes.c_int)(
     ("PyObject_GetBuffer", ctypes.pythonapi)
 )
 BYTES_OFFSET = bytes.__basicsize__ - 1  # in CPython, a bytes object ends with its contents and a zero
 _release_buffer = ctypes.PYFUNCTYPE(None, ctypes.POINTER(_Export))(("PyBuffer_Release", ctypes.pythonapi))
+_from_contiguous = ctypes.PYFUNCTYPE(
+    ctypes.c_int, ctypes.POINTER(_Export), ctypes.c_void_p, ctypes.c_ssize_t, ctypes.c_char
+)(("PyBuffer_FromContiguous", ctypes.pythonapi))
 
 
 def view(buffer: Buffer, *, writable: bool = False) -> memoryview:
@@ -34,12 +38,12 @@ def view(buffer: Buffer, *, writable: bool = False) -> memoryview:
         memory = memoryview(buffer)
     except (TypeError, ValueError, BufferError) as error:
         memory = _unusual(buffer, error)
-    if not memory.contiguous:
-        raise ValueError("the buffer is not contiguous: pass a contiguous copy, as from numpy.ascontiguousarray")
     if writable and memory.readonly:
         raise ValueError(f"cannot receive into a read-only buffer (a {type(buffer).__name__})")
     if "O" in memory.format and "O" in "".join(memory.format.split(":")[::2]):  # the rest are fields' names
         raise TypeError("an array of Python objects holds only pointers: serialize it first")
+    if type(buffer) is pickle.PickleBuffer and not memory.c_contiguous and memory.f_contiguous:
+        return buffer.raw()  # its pickle records the layout, and expects the bytes as they lie
     return memory
 
 
@@ -56,12 +60,50 @@ def _unusual(buffer: Buffer, error: Exception) -> memoryview:
 
 
 def sendable(buffer: Buffer) -> Memory:
-    return buffer if type(buffer) is bytes else view(buffer)
+    return buffer if type(buffer) is bytes else packed(view(buffer))
+
+
+def packed(memory: memoryview) -> memoryview:
+    """Gives the elements in C order, which is how they travel. That is a copy, unless they lie so."""
+    return memory if memory.c_contiguous else memoryview(memory.tobytes())
+
+
+def room_for(memory: memoryview, *, filled: bool = False) -> memoryview:
+    """Gives memory to receive into, in C order, which `unpack` must follow. If filled, it has the elements."""
+    if memory.c_contiguous:
+        return memory
+    if _overlaps_itself(memory):
+        raise ValueError("cannot receive into an array whose elements share memory, as those of a broadcast view do")
+    return memoryview(bytearray(memory if filled else memory.nbytes))
+
+
+def _overlaps_itself(memory: memoryview) -> bool:
+    span = memory.itemsize
+    for stride, length in sorted(zip(map(abs, memory.strides or ()), memory.shape or (), strict=True)):
+        if length > 1 and stride < span:
+            return memory.nbytes > 0
+        span += stride * (length - 1)
+    return False
+
+
+def unpack(room: memoryview, memory: memoryview, size: int) -> None:
+    """Brings the first size bytes from what `room_for` gave to the elements that they are for."""
+    if room is memory or not size:
+        return
+    whole = size + -size % memory.itemsize
+    if whole > size:  # the message ends inside an element, whose other bytes stay
+        room[size:whole] = memory.tobytes()[size:whole]
+    export = _Export()
+    _get_buffer(memory, export, _ANY_LAYOUT)
+    try:
+        _from_contiguous(export, address(room), whole, b"C")
+    finally:
+        _release_buffer(export)
 
 
 def address(memory: Memory) -> int:
     export = _Export()
-    _get_buffer(memory, export, _STRIDED)
+    _get_buffer(memory, export, _ANY_LAYOUT)
     start: int = export.start
     _release_buffer(export)
     return start

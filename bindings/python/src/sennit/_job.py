@@ -8,9 +8,9 @@ import os
 import sys
 from typing import Literal, NamedTuple, Self, TypeAlias, Unpack, get_args
 
-from ._buffers import Buffer, address, view
+from ._buffers import Buffer, address, packed, room_for, unpack, view
 from ._calls import Reply, ask
-from ._errors import Error
+from ._errors import Error, ForkError
 from ._ports import block
 from ._settings import NODE_TYPES, Settings, encode, share_environment, word
 
@@ -29,6 +29,7 @@ _NUMBERS = [(codes, size) for codes in ("BHILQN", "bhilqn") for size in (1, 2, 4
 _Kind = enum.IntEnum(
     "_Kind", "BROADCAST REDUCE ALLREDUCE SCAN GATHER SCATTER ALLGATHER ALLTOALL REDUCE_SCATTER", start=0
 )
+_IN_PLACE = _Kind.REDUCE, _Kind.ALLREDUCE, _Kind.SCAN
 
 _TYPES = {
     (order + code, size): index
@@ -98,13 +99,16 @@ class Group:
     def send(self, to: int, tag: int, buffer: Buffer, *, timeout: float | None = None) -> None:
         """Sends to a rank. A message of over 64 KiB waits for its receive."""
         args = self._member("to", to), word("tag", tag)
-        block(b"group.send", self._handle, args, (view(buffer),), timeout)
+        block(b"group.send", self._handle, args, (packed(view(buffer)),), timeout)
 
     def recv(self, source: int, tag: int, buffer: Buffer, *, timeout: float | None = None) -> Received:
         """Receives from a rank, or from ANY_SOURCE."""
         rank = word("source", source, signed=True) if source == ANY_SOURCE else self._member("source", source)
-        reply = block(b"group.recv", self._handle, (rank, word("tag", tag)), (view(buffer, writable=True),), timeout)
-        return Received(*reply.words)
+        elements = view(buffer, writable=True)
+        room = room_for(elements)
+        received = Received(*block(b"group.recv", self._handle, (rank, word("tag", tag)), (room,), timeout).words)
+        unpack(room, elements, received.size)
+        return received
 
     def barrier(self, *, timeout: float | None = None) -> None:
         """Returns once every member has called it."""
@@ -166,7 +170,10 @@ class Group:
         ask(b"group.revoke", self._handle)
 
     def leave(self, timeout: float | None = _LEAVE_SECONDS) -> None:
-        """Leaves the group, or the one shrunk from it. Returning means that all that was sent has arrived."""
+        """Leaves the group, or the one shrunk from it. Returning means that all that was sent has arrived.
+
+        It raises MismatchError if ranks turn out to have disagreed on a collective.
+        """
         if self._shrunk is not None:
             self._shrunk.leave(timeout)
         else:
@@ -175,11 +182,14 @@ class Group:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        if kind is None:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if error is None:
             self.leave()
+        elif isinstance(error, SystemExit) and error.code in (None, 0):  # a success, which must not hide a failure
+            with contextlib.suppress(ForkError):
+                self.leave()
         else:
-            with contextlib.suppress(Error, TimeoutError):  # the exception on its way is the one to tell
+            with contextlib.suppress(Error, ForkError, TimeoutError):  # the exception on its way is the one to tell
                 self.leave(_HURRIED_SECONDS)
 
     def _member(self, name: str, rank: int) -> int:
@@ -197,16 +207,24 @@ class Group:
     ) -> None:
         """Each array comes with whether it is written, or is None if this member does not use it."""
         try:
-            views = [view(each[0], writable=each[1]) if each else None for each in arrays]
-            used = [memory for memory in views if memory is not None]
-            if kind in (_Kind.ALLTOALL, _Kind.REDUCE_SCATTER) and _overlap(*used):
+            used, buffers, written = [], [], None
+            for each in arrays:
+                if each is None:
+                    buffers.append(memoryview(b""))
+                    continue
+                used.append(elements := view(each[0], writable=each[1]))
+                buffers.append(room_for(elements, filled=kind in _IN_PLACE) if each[1] else packed(elements))
+                if each[1]:
+                    written = buffers[-1], elements, elements.nbytes
+            if kind in (_Kind.ALLTOALL, _Kind.REDUCE_SCATTER) and _overlap(*buffers):
                 raise ValueError("send and recv overlap")
             args = kind, _element_type(used, op), _OPS.index(op or "sum"), self._member("root", root)
-            buffers = [memoryview(b"") if memory is None else memory for memory in views]
             block(b"group.collect", self._handle, args, buffers, timeout)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, MemoryError, KeyboardInterrupt):
             self.revoke()  # or the others would wait for this rank
             raise
+        if written:
+            unpack(*written)
 
 
 def _overlap(a: memoryview, b: memoryview) -> bool:
@@ -215,13 +233,11 @@ def _overlap(a: memoryview, b: memoryview) -> bool:
 
 def _element_type(arrays: list[memoryview], op: str | None) -> int:
     """Gives the index of the arrays' type. What is not a number can still be moved, as bytes."""
-    if not all(array.c_contiguous for array in arrays):
-        raise ValueError("a collective needs arrays in C order, and one is in Fortran order")
     kinds = {_TYPES.get((array.format, array.itemsize), array.format) for array in arrays}
     if len(kinds) > 1:
         raise TypeError(f"send and recv differ in type: {' and '.join(repr(array.format) for array in arrays)}")
     kind = kinds.pop()
-    if isinstance(kind, int) and any(address(array) % array.itemsize for array in arrays):
+    if isinstance(kind, int) and any(array.c_contiguous and address(array) % array.itemsize for array in arrays):
         raise ValueError(f"an array is not aligned to its elements of {arrays[0].itemsize} bytes")
     if op is not None and op not in _OPS:
         raise ValueError(f"op is {op!r}, and must be one of {', '.join(_OPS)}")

@@ -8,7 +8,8 @@ from typing import NamedTuple, Self, Unpack
 
 from ._buffers import Buffer
 from ._calls import Handle, Reply, ask
-from ._errors import ClosedError, Error
+from ._errors import ClosedError, Error, ForkError
+from ._library import library
 from ._loop import call, take
 from ._peer import Health, Info, Peer, Receiver
 from ._ports import block
@@ -53,6 +54,7 @@ class Node:
 
     async def accept(self) -> Peer:
         """Gives each peer that has dialled this node, once. Messages arrive whether or not it is called."""
+        library()  # before the lock, which a forked child may find held for ever
         with self._lock:
             if self._arrivals is None:
                 self._arrivals = ask(b"node.accepter", self._handle).handles[0]
@@ -99,7 +101,7 @@ class Node:
         if kind is None:
             await self.close()
         else:
-            with contextlib.suppress(Error):  # the exception on its way is the one to tell
+            with contextlib.suppress(Error, ForkError):  # the exception on its way is the one to tell
                 await self.close(_HURRIED_SECONDS)
 
     def _peer(self, reply: Reply) -> Peer:

@@ -10,9 +10,10 @@ import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, Unpack
 
-from ._buffers import Buffer, address, sendable, view
+from ._buffers import Buffer, address, room_for, sendable, unpack, view
 from ._calls import Handle, Reply, ask
 from ._errors import InterruptError, TruncatedError
+from ._library import library
 from ._loop import call, finish, start
 from ._ports import Operation
 from ._settings import STREAM_TYPES, StreamSettings, encode, word
@@ -54,6 +55,7 @@ class Stats(NamedTuple):
     fallback: str
     """Why a TCP peer does not use shared memory."""
     tls: bool
+    """The nodes have checked each other's certificates."""
     links: int
     messages_sent: int
     messages_received: int
@@ -61,6 +63,7 @@ class Stats(NamedTuple):
     bytes_received: int
     resumes: int
     """How often a new link took over from one that broke."""
+    encrypted: bool
 
 
 class Peer:
@@ -167,12 +170,15 @@ class Receiver:
         self._posted: dict[Operation, _Match] = {}
 
     async def receive(self, node: Node, peer: Peer | None, tag: int, ignore: int, buffer: Buffer) -> Info:
-        memory = view(buffer, writable=True)
+        library()  # before the lock, which a forked child may find held for ever
+        elements = view(buffer, writable=True)
+        memory = room_for(elements)
         match = _Match(peer._key if peer else None, word("tag", tag), word("ignore", ignore))
         name, target = (b"peer.recv", peer._handle) if peer else (b"node.recv", node._handle)
         while True:
             with self._lock:
                 if self._leftovers and (info := self._take_leftover(node, match, memory)):
+                    unpack(memory, elements, info.size)
                     return info
                 operation = start(name, target, match[1:], (memory,))
                 self._posted[operation] = match
@@ -186,6 +192,7 @@ class Receiver:
                 raise
             finally:
                 del self._posted[operation]
+            unpack(memory, elements, reply.words[4])
             return Info(peer or Peer(node, reply.handles[0], reply.words), reply.words[3], reply.words[4])
 
     def _take_leftover(self, node: Node, match: _Match, memory: memoryview) -> Info | None:
@@ -203,7 +210,7 @@ class Receiver:
         return None
 
     def _keep(self, peer: Peer | None, token: int, reply: Reply, memory: memoryview) -> None:
-        data = memory.tobytes("A")[: reply.words[4]]
+        data = memory.tobytes()[: reply.words[4]]
         leftover = _Leftover(peer._handle if peer else reply.handles[0], reply.words, reply.words[3], data, token)
         with self._lock:
             bisect.insort(self._leftovers, leftover, key=lambda each: each.token)

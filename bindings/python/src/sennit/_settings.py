@@ -33,6 +33,8 @@ class Settings(TypedDict, total=False):
     """Must be the same on both ends. The default is a private file, made on first use."""
     no_auth: bool
     """Lets in anyone who also runs with it."""
+    encrypt: str
+    """"auto", "always" or "never". The default encrypts every TCP link but those on loopback."""
 
 
 class StreamSettings(TypedDict, total=False):

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Self
 
 from ._buffers import Buffer, sendable
 from ._calls import Handle, Reply, ask
-from ._errors import ClosedError, EndOfStreamError
+from ._errors import ClosedError, EndOfStreamError, ForkError
 from ._loop import call, read, start, take
 
 if TYPE_CHECKING:
@@ -94,7 +95,8 @@ class Stream:
         if kind is None:
             await self.close()
         else:
-            self.close_nowait()
+            with contextlib.suppress(ForkError):  # the exception on its way is the one to tell
+                self.close_nowait()
 
 
 class Listener:

@@ -31,11 +31,12 @@ def node_settings(address: str, require_encryption: bool | None) -> Settings:
     if not os.environ.get("SENNIT_PROGRESS"):
         settings["progress"] = "block"  # spinning would take cores from the tasks
     if require_encryption:
-        if missing := [name for name in _TLS_VARIABLES if not os.environ.get(name)]:
+        if os.environ.get("SENNIT_AUTH", "").strip() == "none" and not all(map(os.environ.get, _TLS_VARIABLES)):
             raise RuntimeError(
-                f"Dask's configuration requires encryption, so {PREFIX + address!r} is refused: Sennit cannot use "
-                f"Dask's certificates, and encrypts only with its own. Set {', '.join(missing)} to PEM files."
+                f"Dask's configuration requires encryption, so {PREFIX + address!r} is refused: with SENNIT_AUTH=none, "
+                f"anyone could pose as the other end. Unset it, or set {', '.join(_TLS_VARIABLES)} to PEM files."
             )
+        settings["encrypt"] = "always"
         settings["transports"] = "tcp"  # shared memory is not encrypted
     library(_TIMER_SLACK_NANOS)
     return settings
