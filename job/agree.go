@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/job/internal/agree"
 )
 
@@ -77,12 +78,18 @@ func (g *Group) Shrink(ctx context.Context) (*Group, error) {
 	}
 	// Every survivor has the outcome, or will get it, so none needs the notice any more.
 	g.end(&RevokedError{Rank: g.rank, Cause: errors.New("it has been shrunk")})
+	g.reported.Store(true)
 	w.stopRelay(g.id)
 	w.mu.Unlock()
 	g.run.dropScratch()
 	g.messages.Abort()
 	g.collectives.Abort()
-	return w.newGroup(g.childID("shrink", number, 0), survivors, g.whole), nil
+	w.launcher.Recovered()
+	next := w.newGroup(g.childID("shrink", number, 0), survivors, g.whole)
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	next.shrunkFrom = g
+	return next, nil
 }
 
 func (g *Group) agree(ctx context.Context, shrink, flag bool) (*agree.Outcome, uint64, error) {
@@ -92,10 +99,11 @@ func (g *Group) agree(ctx context.Context, shrink, flag bool) (*agree.Outcome, u
 		counter, lost = &g.shrinks, g.lostWithoutProof()
 	}
 	w.mu.Lock()
-	if w.leaving || w.departed[g.id] {
+	if w.leaving || g.left {
 		w.mu.Unlock()
 		return nil, 0, errLeft
 	}
+	w.groups[g.id] = g // in case it was retired
 	a := w.agreement(agreementKey{g.id, shrink, *counter})
 	if a.member == nil {
 		a.enter(g, flag, lost)
@@ -110,7 +118,7 @@ func (g *Group) agree(ctx context.Context, shrink, flag bool) (*agree.Outcome, u
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.departed[g.id] {
+	if g.left {
 		return nil, 0, errLeft
 	} else if *counter != a.key.number {
 		return nil, 0, errors.New("another goroutine has called Agree or Shrink on this group at the same time")
@@ -126,8 +134,14 @@ func (g *Group) agree(ctx context.Context, shrink, flag bool) (*agree.Outcome, u
 	default:
 		for rank, inWorld := range g.members {
 			if outcome.Failed(rank) {
+				w.launcher.Blame(inWorld)
 				w.members[inWorld].reported.Store(true)
+				w.members[inWorld].dropped = true
 			}
+		}
+		if g.shrunkFrom != nil {
+			w.retire(g.shrunkFrom)
+			g.shrunkFrom = nil
 		}
 		return outcome, a.key.number, nil
 	}
@@ -143,12 +157,20 @@ func (g *Group) lostWithoutProof() (ranks []int) {
 	return ranks
 }
 
+// proven reports whether err, the end of a peer, shows that its rank has exited or left.
+func proven(err error) bool {
+	var lost *sennit.LostError
+	var closed *sennit.ClosedError
+	return errors.As(err, &lost) && lost.Proven || errors.As(err, &closed) && !closed.Local
+}
+
 // doubts describes the first few losses that this rank has seen without proof. It needs world.mu.
 func (g *Group) doubts() string {
 	var text []string
 	for rank, inWorld := range g.members {
-		if gone := g.world.members[inWorld].gone; gone != nil && !proven(gone) && len(text) < 3 {
-			text = append(text, fmt.Sprintf("; rank %d: %v", rank, gone))
+		if m := &g.world.members[inWorld]; m.gone != nil && m.evidence == agree.None && len(text) < 3 {
+			g.world.launcher.Blame(inWorld)
+			text = append(text, fmt.Sprintf("; rank %d: %v", rank, m.gone))
 		}
 	}
 	return strings.Join(text, "")
@@ -172,16 +194,16 @@ func (a *agreement) enter(g *Group, flag bool, lost []int) {
 	for rank, inWorld := range g.members {
 		if g.leavers[inWorld] {
 			a.member.Left(rank)
-		} else if gone := w.members[inWorld].gone; gone != nil {
-			a.member.Failed(rank, proven(gone))
+		} else if m := &w.members[inWorld]; m.gone != nil {
+			a.member.Failed(rank, m.evidence)
 		}
 	}
-	a.member.Start(flag, lost...)
+	a.member.Start(flag, w.inDoubt(), lost...)
 	a.check()
 }
 
 func (w *world) onAgreeing(from int, key agreementKey, m agree.Message) {
-	if w.departed[key.group] {
+	if w.departed.has(key.group) {
 		return // whoever waits for an answer has asked to be told of that
 	}
 	a := w.agreements[key]
@@ -215,7 +237,7 @@ func (a *agreement) receive(from int, m agree.Message) {
 
 func (a *agreement) onGone(inWorld int) {
 	if rank, isMember := a.group.rankOf[inWorld]; isMember {
-		a.member.Failed(rank, proven(a.group.world.members[inWorld].gone))
+		a.member.Failed(rank, a.group.world.members[inWorld].evidence)
 		a.check()
 	}
 }

@@ -9,11 +9,11 @@ const smallAllGatherBytes = 64 << 10
 // AllGather collects every member's send, all of one length, in every member's recv, in the order
 // of the ranks. send may be this rank's own block of recv.
 func AllGather[T Number](ctx context.Context, g *Group, send, recv []T) error {
-	r, err := g.begin(ctx, sign[T](allGather, 0, 0, len(send)))
+	r, err := g.begin(ctx, sign[T](allGather, Op{}, 0, len(send)))
 	if err != nil {
 		return err
 	}
-	if all := equalBlocks(r, "recv", recv, len(send)); r.err == nil {
+	if all := roomForBlocks(r, recv, len(send)); r.err == nil {
 		r.allGather(bytesOf(send), all)
 	}
 	return r.finish()
@@ -21,7 +21,7 @@ func AllGather[T Number](ctx context.Context, g *Group, send, recv []T) error {
 
 // AllGatherV is [AllGather] with counts[i] elements from rank i.
 func AllGatherV[T Number](ctx context.Context, g *Group, send, recv []T, counts []int) error {
-	r, err := g.begin(ctx, sign[T](allGatherV, 0, 0, checksum(counts)))
+	r, err := g.begin(ctx, signCounts[T](allGatherV, Op{}, counts))
 	if err != nil {
 		return err
 	}

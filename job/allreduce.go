@@ -16,7 +16,7 @@ const (
 
 // AllReduce combines every member's data, all of one length, and leaves the result in each.
 func AllReduce[T Number](ctx context.Context, g *Group, op Op, data []T) error {
-	r, err := g.begin(ctx, sign[T](allReduce, op.code, 0, len(data)))
+	r, err := g.begin(ctx, sign[T](allReduce, op, 0, len(data)))
 	if err != nil {
 		return err
 	}

@@ -10,14 +10,15 @@ const (
 )
 
 // AllToAll sends block i of send to rank i, and puts rank i's in block i of recv. The blocks are
-// equal, so both lengths are the same multiple of the group's size. The two must not overlap.
+// equal, so send's length is a multiple of the group's size. recv is at least as long, and the two
+// must not overlap.
 func AllToAll[T Number](ctx context.Context, g *Group, send, recv []T) error {
 	count := len(send) / g.Size()
-	r, err := g.begin(ctx, sign[T](allToAll, 0, 0, count))
+	r, err := g.begin(ctx, sign[T](allToAll, Op{}, 0, count))
 	if err != nil {
 		return err
 	}
-	out, in := equalBlocks(r, "send", send, count), equalBlocks(r, "recv", recv, count)
+	out, in := equalBlocks(r, "send", send, count), roomForBlocks(r, recv, count)
 	switch {
 	case !r.require(apart(out.buf, in.buf)):
 	case out.each <= tinyBlockBytes && g.Size() >= manyRanks:
@@ -29,8 +30,9 @@ func AllToAll[T Number](ctx context.Context, g *Group, send, recv []T) error {
 }
 
 // AllToAllV is [AllToAll] with sendCounts[i] elements for rank i, and recvCounts[i] from it.
+// Either buffer may be longer than its counts.
 func AllToAllV[T Number](ctx context.Context, g *Group, send []T, sendCounts []int, recv []T, recvCounts []int) error {
-	r, err := g.begin(ctx, sign[T](allToAllV, 0, 0, 0))
+	r, err := g.begin(ctx, sign[T](allToAllV, Op{}, 0, 0))
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,7 @@ import "context"
 // Barrier returns once every member has called it. It also finds any disagreement on an earlier
 // collective that has gone unnoticed.
 func (g *Group) Barrier(ctx context.Context) error {
-	r, err := g.begin(ctx, signature(barrier)<<51)
+	r, err := g.begin(ctx, signKind(barrier))
 	if err != nil {
 		return err
 	}

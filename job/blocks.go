@@ -29,7 +29,13 @@ func equalBlocks[T Number](r *run, name string, data []T, count int) blocks {
 	return blocks{buf: bytesOf(data), each: count * sizeOf[T]()}
 }
 
-// countedBlocks checks that data has a block of counts[i] elements for each member i.
+// roomForBlocks is equalBlocks for a buffer to receive in, which may be longer.
+func roomForBlocks[T Number](r *run, recv []T, count int) blocks {
+	return equalBlocks(r, "recv", recv[:min(len(recv), count*r.group.Size())], count)
+}
+
+// countedBlocks checks that data has a block of counts[i] elements for each member i. It may
+// have more, which are left alone.
 func countedBlocks[T Number](r *run, name string, data []T, counts []int) blocks {
 	if len(counts) != r.group.Size() {
 		r.require(fmt.Errorf("%s has %d counts for %d ranks", name, len(counts), r.group.Size()))
@@ -44,10 +50,7 @@ func countedBlocks[T Number](r *run, name string, data []T, counts []int) blocks
 		total += count
 		ends[rank+1] = total * sizeOf[T]()
 	}
-	if total != len(data) {
-		r.require(fmt.Errorf("%s has %d elements, and its counts add up to %d", name, len(data), total))
-	}
-	return blocks{buf: bytesOf(data), ends: ends}
+	return blocks{buf: bytesOf(data[:total]), ends: ends}
 }
 
 // requireOwn checks this rank's own block against the slice that it is copied from or to.

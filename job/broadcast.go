@@ -8,7 +8,7 @@ const largeBroadcastBytes = 512 << 10
 
 // Broadcast copies root's data to every member's, which must have the same length.
 func Broadcast[T Number](ctx context.Context, g *Group, root int, data []T) error {
-	r, err := g.begin(ctx, sign[T](broadcast, 0, root, len(data)))
+	r, err := g.begin(ctx, sign[T](broadcast, Op{}, root, len(data)))
 	if err != nil {
 		return err
 	}

@@ -238,7 +238,7 @@ func TestBadArguments(t *testing.T) {
 		{"send has 7", func(ctx C, g G) error { return Scatter(ctx, g, 1, ints(7), ints(2)) }},
 		{"recv has 0", func(ctx C, g G) error { return AllGather(ctx, g, ints(2), nil) }},
 		{"send has 4", func(ctx C, g G) error { return AllToAll(ctx, g, ints(4), ints(4)) }},
-		{"recv has 6", func(ctx C, g G) error { return AllToAll(ctx, g, ints(3), ints(6)) }},
+		{"recv has 2", func(ctx C, g G) error { return AllToAll(ctx, g, ints(3), ints(2)) }},
 		{"overlap", func(ctx C, g G) error { return AllToAll(ctx, g, shared[:3], shared[2:5]) }},
 		{"overlap", func(ctx C, g G) error { return ReduceScatter(ctx, g, Sum, shared[:3], shared[:1], nil) }},
 		{"2 counts for 3 ranks", func(ctx C, g G) error { return GatherV(ctx, g, 1, ints(1), ints(2), []int{1, 1}) }},
@@ -246,7 +246,6 @@ func TestBadArguments(t *testing.T) {
 		{"no room", func(ctx C, g G) error {
 			return AllGatherV(ctx, g, ints(1), ints(3), []int{1, math.MaxInt, math.MaxInt})
 		}},
-		{"add up to 3", func(ctx C, g G) error { return AllGatherV(ctx, g, ints(1), ints(4), []int{1, 1, 1}) }},
 		{"count says 4 bytes", func(ctx C, g G) error { return AllGatherV(ctx, g, ints(2), ints(3), []int{1, 1, 1}) }},
 		{"0 counts", func(ctx C, g G) error { return AllToAllV(ctx, g, ints(0), nil, ints(0), nil) }},
 		{"count says 8 bytes", func(ctx C, g G) error { return AllToAllV(ctx, g, ints(3), []int{1, 1, 1}, ints(4), []int{1, 2, 1}) }},

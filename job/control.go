@@ -1,10 +1,12 @@
 package job
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"slices"
 
+	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/job/internal/agree"
 )
 
@@ -19,6 +21,9 @@ type control struct {
 	Agree   *agreeing `json:"agree,omitempty"`
 	Watch   bool      `json:"watch,omitempty"`
 	Left    bool      `json:"left,omitempty"`
+	Tally   *inquiry  `json:"tally,omitempty"`
+	Ask     *int      `json:"ask,omitempty"` // after that rank of the world
+	Exits   *exits    `json:"exits,omitempty"`
 }
 
 type agreeing struct {
@@ -42,37 +47,47 @@ func (w *world) handle(from int, c *control) {
 		w.onWatch(from, c.Group)
 	case c.Left && g != nil:
 		g.onLeft(from)
+	case c.Tally != nil:
+		w.onTally(from, c.Group, *c.Tally)
+	case c.Ask != nil:
+		w.onAsk(&w.members[from], *c.Ask)
+	case c.Exits != nil:
+		w.onExits(from, c.Exits)
 	}
 }
 
-// post sends a control message to a rank of the world, in order and in the background. If that rank
-// has gone, the message is dropped. It needs w.mu.
-func (w *world) post(to int, c control) {
-	if w.leaving {
-		return
-	}
+func (c control) encode() []byte {
 	text, err := json.Marshal(c)
 	if err != nil {
 		panic(errors.Join(errors.New("sennit: encoding a control message"), err))
 	}
+	return text
+}
+
+// post starts to send a control message to a rank of the world. If that rank has gone, the message
+// is dropped. It needs w.mu.
+func (w *world) post(to int, c control) {
+	if w.leaving {
+		return
+	}
 	m := &w.members[to]
+	request := w.control.StartSend(w.routeLocked(m), tagControl, c.encode())
+	m.controls.Add(1)
 	w.unsent++
-	if m.outbox = append(m.outbox, text); len(m.outbox) == 1 {
+	if m.outbox = append(m.outbox, request); len(m.outbox) == 1 {
 		m.emptied = make(chan struct{})
-		w.running.Go(func() { w.sendOutbox(to, text) })
+		w.running.Go(func() { w.emptyOutbox(m, request) })
 	}
 }
 
-func (w *world) sendOutbox(to int, text []byte) {
-	m := &w.members[to]
-	for text != nil {
-		if p, err := w.peer(w.ctx, to); err == nil {
-			_ = w.control.Send(w.ctx, p, 0, text) // its watcher, if it has one, reports the failure
-		}
+func (w *world) emptyOutbox(m *member, first sennit.Request) {
+	for more := true; more; {
+		_, _ = first.Wait(w.ctx) // its watcher, if it has one, reports the failure
 		w.mu.Lock()
-		if m.outbox, text = m.outbox[1:], nil; len(m.outbox) > 0 {
-			text = m.outbox[0]
+		if m.outbox, more = m.outbox[1:], len(m.outbox) > 1; more {
+			first = m.outbox[0]
 		} else {
+			m.outbox = nil
 			close(m.emptied)
 		}
 		if w.unsent--; w.unsent == 0 && w.allSent != nil {
@@ -80,6 +95,20 @@ func (w *world) sendOutbox(to int, text []byte) {
 		}
 		w.mu.Unlock()
 	}
+}
+
+// tell sends a control message to a member that is connected, and reports whether that has taken it.
+// So it leaves nothing for Leave to wait for, or to report as lost. One that an agreement has gone on
+// without is told nothing, or it could take the exits of the others for a majority of its own.
+func (w *world) tell(ctx context.Context, to *member, c control) bool {
+	w.mu.Lock()
+	willing := w.adopt(to) && !to.dropped
+	w.mu.Unlock()
+	if !willing {
+		return false
+	}
+	to.controls.Add(1)
+	return w.control.SendSync(ctx, to.peer.Load(), tagControl, c.encode()) == nil
 }
 
 // watch has onGone called when a rank of the world has gone. It needs w.mu.
@@ -98,6 +127,9 @@ func (w *world) watch(rank int) {
 		w.drain(w.ctx)
 		w.mu.Lock()
 		defer w.mu.Unlock()
+		if p != nil {
+			w.judge(m, err, agree.Direct)
+		}
 		if m.gone = err; !w.leaving {
 			w.onGone(rank)
 		}

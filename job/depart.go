@@ -3,7 +3,6 @@ package job
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 )
 
@@ -11,18 +10,43 @@ import (
 // Telling every member would connect every pair. It tells only those that have asked, as one that
 // waits for it in an agreement does, and remembers the group's identity for those that ask later.
 
+// mostDeparted is how many of the groups that it has left a rank remembers, at least.
+const mostDeparted = 8192
+
+// departed holds the identities of the latest groups that this rank has left.
+type departed struct{ newer, older map[uint64]struct{} }
+
+func (d *departed) add(id uint64) {
+	if d.newer == nil || len(d.newer) == mostDeparted {
+		d.newer, d.older = map[uint64]struct{}{}, d.newer
+	}
+	d.newer[id] = struct{}{}
+}
+
+func (d *departed) has(id uint64) bool {
+	_, newer := d.newer[id]
+	_, older := d.older[id]
+	return newer || older
+}
+
 // leavePart leaves a group that is not the whole job.
 func (g *Group) leavePart(ctx context.Context) error {
 	w := g.world
 	w.drain(ctx)
-	if errors.Is(g.Err(), ErrRevoked) {
+	disagreement := w.compare(ctx, []*Group{g}, map[tallied]bool{})
+	if errors.Is(g.ended(), ErrRevoked) {
 		g.awaitOutboxes(ctx) // the others hear the cause before they see the spaces close
 	}
-	err := errors.Join(w.unexpected(g.messages.Close(ctx)), w.unexpected(g.collectives.Close(ctx)))
+	err := errors.Join(disagreement, w.unexpected(g.messages.Close(ctx)), w.unexpected(g.collectives.Close(ctx)))
+	g.run.dropScratch()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	g.end(errLeft)
-	w.depart(g.id)
+	for each := g; each != nil; each = each.shrunkFrom {
+		each.left = true
+		w.depart(each.id)
+	}
+	g.shrunkFrom = nil
 	return err
 }
 
@@ -37,12 +61,7 @@ func (g *Group) awaitOutboxes(ctx context.Context) {
 		}
 	}
 	w.mu.Unlock()
-	for _, each := range emptied {
-		select {
-		case <-each:
-		case <-ctx.Done():
-		}
-	}
+	awaitAll(ctx, emptied)
 }
 
 // forgo leaves a group whose Split has failed here, as it may have succeeded on other members.
@@ -57,9 +76,14 @@ func (w *world) forgo(id uint64) {
 
 // depart frees all that is kept for a group, but for its relay. It needs w.mu.
 func (w *world) depart(id uint64) {
-	w.departed[id] = true
+	var agrees, shrinks uint64
+	if g := w.groups[id]; g != nil {
+		agrees, shrinks = g.agrees, g.shrinks
+	}
+	w.forgetAgreements(id, agrees+2, shrinks+2)
+	w.departed.add(id)
 	delete(w.groups, id)
-	maps.DeleteFunc(w.agreements, func(key agreementKey, _ *agreement) bool { return key.group == id })
+	delete(w.tallies, id)
 	w.undecided = slices.DeleteFunc(w.undecided, func(a *agreement) bool {
 		if a.key.group == id {
 			close(a.done)
@@ -70,6 +94,28 @@ func (w *world) depart(id uint64) {
 		w.post(rank, control{Group: id, Left: true})
 	}
 	delete(w.watchers, id)
+}
+
+// retire frees all that is kept for a group that has been shrunk, once every survivor has finished
+// that. The caller may still hold the group, and use it to agree again. It needs w.mu.
+func (w *world) retire(g *Group) {
+	if slices.ContainsFunc(w.undecided, func(a *agreement) bool { return a.group == g }) {
+		return
+	}
+	w.forgetAgreements(g.id, g.agrees, g.shrinks)
+	w.dropRelay(g.id)
+	clear(g.watched)
+	delete(w.groups, g.id)
+	delete(w.watchers, g.id)
+	delete(w.tallies, g.id)
+}
+
+// forgetAgreements drops a group's latest agreements below these numbers. It needs w.mu.
+func (w *world) forgetAgreements(id, agrees, shrinks uint64) {
+	for back := uint64(1); back <= 4; back++ {
+		delete(w.agreements, agreementKey{id, false, agrees - back})
+		delete(w.agreements, agreementKey{id, true, shrinks - back})
+	}
 }
 
 // watch is world.watch, and has onLeft called if that rank leaves only this group. It needs world.mu.
@@ -83,7 +129,7 @@ func (g *Group) watch(inWorld int) {
 func (w *world) onWatch(from int, id uint64) {
 	watchers, known := w.watchers[id]
 	switch {
-	case w.departed[id]:
+	case w.departed.has(id):
 		w.post(from, control{Group: id, Left: true})
 	case !slices.Contains(watchers, from) && (known || len(w.watchers) < mostEarly+len(w.groups)):
 		w.watchers[id] = append(watchers, from)

@@ -23,15 +23,11 @@ func (w *world) describe() *status.Job {
 		m := &w.members[rank]
 		j.Nodes[rank] = m.ID
 		if m.dial != nil {
-			select {
-			case <-m.dial.done:
-			default:
-				j.Connecting = append(j.Connecting, rank)
-			}
+			j.Connecting = append(j.Connecting, rank)
 		}
 	}
 	for _, g := range slices.SortedFunc(maps.Values(w.groups), func(a, b *Group) int { return cmp.Compare(a.id, b.id) }) {
-		if g.Err() == nil {
+		if g.ended() == nil {
 			j.Groups = append(j.Groups, g.describe())
 		}
 	}
@@ -47,7 +43,7 @@ func (g *Group) describe() status.Group {
 		d.ID = strconv.FormatUint(g.id, 16)
 	}
 	if d.Number = g.run.count.Load(); d.Number > 0 {
-		d.Collective, d.Inside = signature(g.run.history[d.Number%remembered].Load()).String(), g.run.busy.Load()
+		d.Collective, d.Inside = g.run.inquiry(d.Number).Fields.String(), g.run.busy.Load()
 	}
 	return d
 }

@@ -9,13 +9,13 @@ const smallBlockBytes = 2 << 10
 // Gather collects every member's send, all of one length, in root's recv, in the order of the
 // ranks. The other members' recv is ignored.
 func Gather[T Number](ctx context.Context, g *Group, root int, send, recv []T) error {
-	r, err := g.begin(ctx, sign[T](gather, 0, root, len(send)))
+	r, err := g.begin(ctx, sign[T](gather, Op{}, root, len(send)))
 	if err != nil {
 		return err
 	}
 	var all blocks
 	if g.rank == root {
-		all = equalBlocks(r, "recv", recv, len(send))
+		all = roomForBlocks(r, recv, len(send))
 	}
 	if own := bytesOf(send); r.require(g.check(root)) && len(own) > smallBlockBytes {
 		r.gatherDirect(root, own, all)
@@ -31,7 +31,7 @@ func Gather[T Number](ctx context.Context, g *Group, root int, send, recv []T) e
 
 // GatherV is [Gather] with counts[i] elements from rank i. Only root's counts are used.
 func GatherV[T Number](ctx context.Context, g *Group, root int, send, recv []T, counts []int) error {
-	r, err := g.begin(ctx, sign[T](gatherV, 0, root, 0))
+	r, err := g.begin(ctx, sign[T](gatherV, Op{}, root, 0))
 	if err != nil {
 		return err
 	}
@@ -58,7 +58,7 @@ func (r *run) gatherDirect(root int, own []byte, all blocks) {
 // Scatter gives each member its block of root's send, in the order of the ranks. Every recv has the
 // same length. The other members' send is ignored.
 func Scatter[T Number](ctx context.Context, g *Group, root int, send, recv []T) error {
-	r, err := g.begin(ctx, sign[T](scatter, 0, root, len(recv)))
+	r, err := g.begin(ctx, sign[T](scatter, Op{}, root, len(recv)))
 	if err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func Scatter[T Number](ctx context.Context, g *Group, root int, send, recv []T) 
 
 // ScatterV is [Scatter] with counts[i] elements for rank i. Only root's counts are used.
 func ScatterV[T Number](ctx context.Context, g *Group, root int, send []T, counts []int, recv []T) error {
-	r, err := g.begin(ctx, sign[T](scatterV, 0, root, 0))
+	r, err := g.begin(ctx, sign[T](scatterV, Op{}, root, 0))
 	if err != nil {
 		return err
 	}

@@ -23,14 +23,17 @@ type Group struct {
 
 	messages, collectives *sennit.Space
 
-	failure atomic.Pointer[error] // why it cannot be used
-	usable  context.Context       // ends after failure is set
-	spoil   context.CancelFunc
-	run     run
-	splits  uint64
+	failure  atomic.Pointer[error] // why it cannot be used
+	usable   context.Context       // ends after failure is set
+	spoil    context.CancelFunc
+	run      run
+	splits   uint64
+	reported atomic.Bool // the caller has been given failure, or a disagreement
 
 	// Under world.mu:
 	agrees, shrinks  uint64
+	left             bool
+	shrunkFrom       *Group       // while that may have to answer slower ranks
 	watched, leavers map[int]bool // by rank in the world
 }
 
@@ -47,7 +50,8 @@ func (w *world) newGroup(id uint64, members []int, whole bool) *Group {
 		g.rankOf[inWorld] = rank
 	}
 	g.usable, g.spoil = context.WithCancel(context.Background())
-	g.run.group = g
+	g.run.group, g.run.peers = g, make([]atomic.Pointer[sennit.Peer], len(members))
+	g.run.start()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.groups[id] = g
@@ -124,17 +128,25 @@ func (g *Group) check(rank int) error {
 // Err is nil while the group can be used. Then it is a [*RevokedError], or matches
 // [sennit.ErrClosed] after Leave.
 func (g *Group) Err() error {
+	err := g.ended()
+	if err != nil {
+		g.reported.Store(true)
+	}
+	return err
+}
+
+// ended is Err for a result that does not go to the caller.
+func (g *Group) ended() error {
 	if failure := g.failure.Load(); failure != nil {
 		return *failure
 	}
 	return nil
 }
 
-// end makes the group unusable, and reports whether it was usable before.
-func (g *Group) end(why error) bool {
-	first := g.failure.CompareAndSwap(nil, &why)
+// end makes the group unusable, unless it is already. It needs world.mu.
+func (g *Group) end(why error) {
+	g.failure.CompareAndSwap(nil, &why)
 	g.spoil()
-	return first
 }
 
 // Leave ends this process's part in a group. The others need not leave at the same time, and what
@@ -145,7 +157,9 @@ func (g *Group) end(why error) bool {
 // [Group.Subgroup], it frees only that group.
 //
 // A nil error means that everything sent has reached the other processes, apart from those whose
-// departure an earlier error, or a revocation, has reported.
+// departure an earlier error, or a revocation, has reported. The error matches [ErrMismatch] if the
+// members have disagreed on a collective, or on how many there were, and no call has said so. Of two
+// that differ, at least the later to leave is told.
 func (g *Group) Leave(ctx context.Context) error {
 	if g.whole {
 		return g.world.leave(ctx)

@@ -105,7 +105,7 @@ func TestRanksConnectOnFirstUse(t *testing.T) {
 			}
 		}
 	}
-	atMost(0, "after Join")
+	atMost(2, "after Join") // its witness, and the rank whose witness it is
 	c.all(func(ctx context.Context, g *Group) error { return g.Barrier(ctx) })
 	atMost(2*bits.Len(size), "after a barrier")
 }

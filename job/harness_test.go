@@ -92,8 +92,13 @@ func simulated(t *testing.T, size int, config simnet.Config, test func(*cluster)
 			roster = append(roster, rendezvous.Member{ID: node.ID(), Addr: node.Addr()})
 		}
 		for rank, node := range nodes {
-			c.groups = append(c.groups, newWorld(node, rank, roster))
+			c.groups = append(c.groups, newWorld(node, rank, roster, nil))
 		}
+		var joining sync.WaitGroup
+		for _, g := range c.groups {
+			joining.Go(func() { g.world.findWitnesses(t.Context()) })
+		}
+		joining.Wait()
 		defer func() {
 			c.net.Close()
 			for rank, g := range c.groups {

@@ -31,7 +31,7 @@ var anything = sennit.Match{Ignore: sennit.AnyTag}
 func (w *world) listen() {
 	for open := true; open; {
 		_, err := w.control.Peek(w.ctx, anything)
-		open = err == nil
+		open = err == nil || departure(err) // a message that went with its sender
 		w.drain(context.Background()) // after the last, no drain has anything to start a goroutine for
 	}
 }
@@ -47,8 +47,10 @@ func (w *world) drain(ctx context.Context) {
 		w.read(from)
 	}
 	for {
-		m, found, _ := w.control.TryClaim(anything)
-		if !found {
+		m, found, err := w.control.TryClaim(anything)
+		if departure(err) {
+			continue
+		} else if !found {
 			return
 		}
 		from, isRank := w.byID[m.Peer.ID()]
@@ -81,8 +83,8 @@ func (w *world) read(from int) {
 		switch {
 		case a != nil:
 			a.interrupt()
-		case m.Len == 0 && w.isLeaving():
-			continue // see relay.handTo: closing the node refuses it
+		case m.Len == 0 && (m.Tag == tagControl && w.isLeaving() || m.Tag == tagTakeOver && !w.takesOver(from)):
+			continue // see relay.handTo and world.handOver: closing the node refuses it
 		default:
 			a = &arrival{text: make([]byte, m.Len)}
 			a.request, in.first = m.StartRecv(a.text), a

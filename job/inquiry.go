@@ -1,9 +1,11 @@
 package job
 
 import (
-	"math/bits"
+	"encoding/binary"
 	"sync/atomic"
 	"time"
+
+	"github.com/sennit-go/sennit"
 )
 
 // Ranks that disagree on a collective may all end up waiting, with no message to show it. So a
@@ -16,15 +18,17 @@ const (
 	remembered   = 64              // collectives
 )
 
+// An inquiry describes one of the sender's collectives.
 type inquiry struct {
-	Number    uint64    `json:"number"`
-	Signature signature `json:"signature"`
+	Number uint64     `json:"number"`
+	Tag    sennit.Tag `json:"tag"`
+	Fields fields     `json:"fields"`
 }
 
 type inquirer struct {
 	count   atomic.Uint64 // of the group's collectives, this one included
-	digest  uint64        // of all their signatures
-	history [remembered]atomic.Uint64
+	digest  uint64        // of the last tag
+	history [remembered]struct{ tag, rest atomic.Uint64 }
 	asleep  bool
 
 	// Under world.mu:
@@ -33,21 +37,39 @@ type inquirer struct {
 	gap   time.Duration
 }
 
-// record numbers a collective.
-func (q *inquirer) record(s signature) signature {
-	number := q.count.Load() + 1
-	if s.kind() == barrier {
-		s |= signature(q.digest >> 13)
-	}
-	s |= signature(number) << numberShift
-	q.history[number%remembered].Store(uint64(s))
-	q.count.Store(number)
-	q.digest = bits.RotateLeft64(q.digest^uint64(s), 29) * 0x9e3779b97f4a7c15
-	return s
+// start makes the tags depend on the host's byte order, in which elements travel.
+func (q *inquirer) start() {
+	order := uint64(binary.NativeEndian.Uint16([]byte{0, 1}) & 1)
+	q.history[0].tag.Store(order)
+	q.digest = mix(order)
 }
 
-func (q *inquirer) recall(number uint64) signature {
-	return signature(q.history[number%remembered].Load())
+// record numbers a collective, and gives its tag.
+func (q *inquirer) record(s signature) sennit.Tag {
+	number, tag := q.count.Load()+1, q.digest^uint64(s.fields)^s.rest
+	entry := &q.history[number%remembered]
+	if entry.tag.Store(tag); entry.rest.Load() != s.rest {
+		entry.rest.Store(s.rest)
+	}
+	q.count.Store(number)
+	q.digest = mix(tag)
+	return sennit.Tag(tag)
+}
+
+// recall gives a recent collective's signature, and the digest that went into its tag.
+func (q *inquirer) recall(number uint64) (s signature, before uint64) {
+	entry := &q.history[number%remembered]
+	s.rest, before = entry.rest.Load(), mix(q.history[(number-1)%remembered].tag.Load())
+	s.fields = fields(entry.tag.Load() ^ before ^ s.rest)
+	return s, before
+}
+
+func (q *inquirer) inquiry(number uint64) inquiry {
+	if number == 0 {
+		return inquiry{}
+	}
+	s, before := q.recall(number)
+	return inquiry{number, sennit.Tag(before ^ uint64(s.fields) ^ s.rest), s.fields}
 }
 
 func (r *run) inquireLater() {
@@ -80,8 +102,8 @@ func (r *run) inquire() {
 		return
 	}
 	if to := g.members[r.asked]; len(w.members[to].outbox) == 0 && w.members[to].peer.Load() != nil {
-		number := r.count.Load()
-		w.post(to, control{Group: g.id, Inquiry: &inquiry{number, r.recall(number)}})
+		current := r.inquiry(r.count.Load())
+		w.post(to, control{Group: g.id, Inquiry: &current})
 	}
 	r.gap = min(2*r.gap, lastInquiry)
 	r.timer.Reset(r.gap)
@@ -89,9 +111,12 @@ func (r *run) inquire() {
 
 // onInquiry needs world.mu.
 func (g *Group) onInquiry(from int, theirs inquiry) {
-	ours := g.run.recall(theirs.Number)
 	rank, isMember := g.rankOf[from]
-	if isMember && g.run.count.Load()-theirs.Number < remembered && ours.number() == uint8(theirs.Number) && ours != theirs.Signature {
-		g.revokeLocked(g.mismatch(theirs.Number, rank, theirs.Signature))
+	if !isMember || theirs.Number > g.run.count.Load() {
+		return
+	}
+	// The count is read again afterwards, as a later collective may have overwritten the history.
+	if ours := g.run.inquiry(theirs.Number); ours.Tag != theirs.Tag && g.run.count.Load()-theirs.Number < remembered-2 {
+		g.revokeLocked(g.mismatch(theirs.Number, rank, theirs.Fields))
 	}
 }

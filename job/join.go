@@ -7,6 +7,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/enlist"
+	"github.com/sennit-go/sennit/internal/supervised"
 )
 
 // Option changes how [Join] finds its job. Make one with a With function.
@@ -48,8 +49,9 @@ func WithTimeout(timeout time.Duration) Option {
 // started. With no launcher, it gives a job of one rank. If ranks do not come in time, the error
 // lists them. A rank that gives up or dies meanwhile fails Join for all.
 //
-// Under a launcher, Join sets SENNIT_JOINED and unsets PMI_FD in the environment, so that a program
-// that this one starts does not take itself for the same rank.
+// Under a launcher, Join sets SENNIT_JOINED and unsets PMI_FD and PMI_PORT in the environment, so
+// that a program that this one starts does not take itself for the same rank. Under MPICH's mpiexec,
+// a rank that exits without [Group.Leave] ends the job.
 func Join(ctx context.Context, cfg sennit.Config, options ...Option) (*Group, error) {
 	var o enlist.Options
 	for _, option := range options {
@@ -64,5 +66,12 @@ func Join(ctx context.Context, cfg sennit.Config, options ...Option) (*Group, er
 	if err != nil {
 		return nil, err
 	}
-	return newWorld(roster.Node, roster.Rank, roster.Members), nil
+	var launcher *supervised.Link
+	if roster.Launcher == "sennit" {
+		launcher = supervised.Attach(roster.Rank)
+	}
+	g := newWorld(roster.Node, roster.Rank, roster.Members, launcher)
+	g.world.finish = roster.Finish
+	g.world.findWitnesses(ctx)
+	return g, nil
 }

@@ -4,41 +4,46 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
-	"slices"
 	"sync/atomic"
 	"syscall"
 	"time"
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/rendezvous"
+	"github.com/sennit-go/sennit/job/internal/agree"
 )
 
 const (
 	redialAfter = 100 * time.Millisecond
-	refusalTime = time.Second
 	longestDial = 6 * time.Second // if one took longer, this process was paused
 )
 
 // A member is one rank of the world. It gets one peer for good: a rank that is lost stays lost.
 type member struct {
 	rendezvous.Member
+	rank     int
 	peer     atomic.Pointer[sennit.Peer]
-	reported atomic.Bool // the caller has been told that it has gone
+	reported atomic.Bool   // the caller has been told that it has gone
+	controls atomic.Uint64 // the control messages that it has been sent
 
 	// Under world.mu:
 	dial     *dial
-	outbox   [][]byte
+	standIn  *sennit.Peer // takes its operations while there is no peer
+	outbox   []sennit.Request
 	emptied  chan struct{} // closed when the outbox is empty again
 	watched  bool
-	neverMet bool  // it had gone before the first contact
-	gone     error // set by its watcher
+	neverMet error         // how it had gone before the first contact
+	gone     error         // set by its watcher
+	dropped  bool          // an agreement has gone on without it
+	witness  bool          // of this rank
+	attempt  chan struct{} // closed when the dial of a visit has ended
+	exitState
 }
 
 // A dial goes on in the background, whatever becomes of the calls that wait for it.
 type dial struct {
 	done   chan struct{}
-	cancel context.CancelCauseFunc
+	cancel context.CancelFunc
 	err    error
 }
 
@@ -49,101 +54,161 @@ func (w *world) peer(ctx context.Context, rank int) (*sennit.Peer, error) {
 		return p, nil
 	}
 	w.mu.Lock()
-	d := w.startDial(m)
+	d, gone := w.startDial(m), m.neverMet
 	w.mu.Unlock()
+	if d == nil {
+		return m.peer.Load(), gone
+	}
 	select {
 	case <-d.done:
-		return m.peer.Load(), d.err
+		if d.err != nil {
+			return nil, d.err
+		}
+		return m.peer.Load(), nil
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
 }
 
-// startDial needs w.mu.
+// route is peer with no waiting. Until there is a connection, it gives a stand-in.
+func (w *world) route(rank int) (p *sennit.Peer, standIn bool) {
+	m := &w.members[rank]
+	if p := m.peer.Load(); p != nil {
+		return p, false
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	p = w.routeLocked(m)
+	return p, p == m.standIn
+}
+
+func (w *world) routeLocked(m *member) *sennit.Peer {
+	d := w.startDial(m)
+	if p := m.peer.Load(); p != nil {
+		return p
+	}
+	if m.standIn == nil {
+		gone := m.neverMet
+		if d != nil {
+			gone = d.err
+		}
+		m.standIn = w.private.PeerOrStandIn(m.ID, gone)
+	}
+	return m.standIn
+}
+
+// startDial gives nil if the member has a peer, or is to have none. It needs w.mu.
 func (w *world) startDial(m *member) *dial {
-	if m.dial != nil {
+	if m.dial != nil || m.neverMet != nil || w.adopt(m) {
 		return m.dial
 	}
-	ctx, cancel := context.WithCancelCause(w.ctx)
-	d := &dial{done: make(chan struct{}), cancel: cancel}
-	if w.leaving && len(m.outbox) == 0 {
+	d := &dial{done: make(chan struct{})}
+	if w.leaving {
 		d.err = errLeft
 		close(d.done)
 		return d
 	}
+	var ctx context.Context
+	ctx, d.cancel = context.WithCancel(w.ctx)
 	m.dial = d
+	w.seek(m, redialAfter)
 	w.running.Go(func() {
-		defer cancel(nil)
-		defer close(d.done)
-		p, err := w.reach(ctx, m)
+		defer d.cancel()
+		err := w.reach(ctx, m)
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		switch d.err = err; {
-		case p != nil:
-			m.peer.CompareAndSwap(nil, p)
+		switch {
+		case m.dial != d || w.adopt(m):
 		case departure(err):
-			m.neverMet = true
+			w.giveUp(m, err)
 		default: // the fault is here, and may pass
-			m.dial = nil
+			w.endDial(m, err)
+			m.standIn = nil
 		}
-		m.vet(w.node.Peer(m.ID))
 	})
 	return d
 }
 
-// turnAway ends the connections of ranks that come after this one has given up on them. Nothing
-// would be sent on those, so the other side must see a loss too, or it would wait for ever.
-func (w *world) turnAway() {
-	for event := range w.node.Watch(w.ctx) {
-		if rank, isRank := w.byID[event.Peer.ID()]; isRank && event.Arrived {
-			w.mu.Lock()
-			w.members[rank].vet(event.Peer)
-			w.mu.Unlock()
+// adopt gives the member the node's peer, whichever side dialled, and reports whether it has one.
+// It needs w.mu.
+func (w *world) adopt(m *member) bool {
+	if m.peer.Load() == nil && m.neverMet == nil {
+		if p := w.node.Peer(m.ID); p != nil {
+			m.peer.Store(p)
+			m.standIn, m.outOfReach = nil, time.Time{}
+			w.endDial(m, nil)
 		}
+	}
+	return m.peer.Load() != nil
+}
+
+// endDial needs w.mu.
+func (w *world) endDial(m *member, err error) {
+	if err != nil {
+		w.private.EndStandIn(m.ID, err)
+	}
+	if d := m.dial; d != nil {
+		if m.dial, d.err = nil, err; err != nil {
+			d.cancel()
+		}
+		close(d.done)
 	}
 }
 
-// vet aborts p if the member has another peer, or is to have none. It needs world.mu.
+// giveUp settles that a member with no peer is to have none. It needs w.mu.
+func (w *world) giveUp(m *member, why error) {
+	m.neverMet = why
+	w.endDial(m, why)
+	w.judge(m, why, agree.Indirect)
+	m.vet(w.node.Peer(m.ID))
+}
+
+// followPeers keeps the members up with the node's peers.
+func (w *world) followPeers(event sennit.Event) {
+	rank, isRank := w.byID[event.Peer.ID()]
+	if !isRank {
+		return
+	}
+	m := &w.members[rank]
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.adopt(m); event.Peer == m.peer.Load() {
+		w.onHealth(m, event.Health)
+	} else {
+		m.vet(event.Peer)
+	}
+}
+
+// vet aborts p if the member has another peer, or is to have none. Nothing would be sent on it, so
+// the other side must see a loss too, or it would wait for ever. It needs world.mu.
 func (m *member) vet(p *sennit.Peer) {
-	if own := m.peer.Load(); p != nil && p != own && (own != nil || m.neverMet) && p.Err() == nil {
+	if p != nil && p != m.peer.Load() && p.Err() == nil {
 		p.Abort()
 	}
 }
 
-// reach dials a rank. That was listening when it joined, so a refusal shows that it has gone, and
-// silence is judged as for a peer that is connected.
-func (w *world) reach(ctx context.Context, m *member) (*sennit.Peer, error) {
-	var unreachable, refusing time.Duration
-	for {
+// reach dials a rank, and gives nil once the node has its peer. A firewall can refuse as a closed
+// port does, so any failure is judged as silence is for a peer that is connected.
+func (w *world) reach(ctx context.Context, m *member) error {
+	for unreachable := time.Duration(0); ; {
 		began := time.Now()
-		if p := w.node.Peer(m.ID); p != nil {
-			return p, nil
-		}
-		p, err := w.node.TryDial(ctx, m.Addr)
-		if p == nil { // it may have dialled, sent and left meanwhile
-			p = w.node.Peer(m.ID)
-		}
+		_, err := w.node.TryDial(ctx, m.Addr)
 		var failed *sennit.DialError
 		switch {
-		case p != nil:
-			return p, nil
-		case ctx.Err() != nil && w.ctx.Err() == nil:
-			return nil, context.Cause(ctx)
+		case err == nil || w.node.Peer(m.ID) != nil: // it may have dialled, sent and left meanwhile
+			return nil
 		case ctx.Err() != nil || errors.Is(err, sennit.ErrClosed):
-			return nil, errLeft
+			return errLeft
 		case errors.Is(err, sennit.ErrPeerClosed): // it is in Leave, which waits for some other rank
-			return nil, &sennit.ClosedError{Peer: m.ID}
+			return &sennit.ClosedError{Peer: m.ID}
+		case w.exitedHere(m):
+			return errors.New("its process has ended") // which has ended the dial
 		case !errors.As(err, &failed) || errors.Is(err, sennit.ErrRejected) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE):
-			return nil, err
-		case !failed.Refused:
-			refusing = 0
-		case refusing >= max(refusalTime, w.node.LostAfter()/30) || !slices.ContainsFunc(failed.Tried, remote):
-			return nil, &sennit.LostError{Peer: m.ID, Proven: true, Cause: fmt.Errorf("it exited or left before the first contact: %s", err.Error())}
-		default:
-			refusing += redialAfter
-		}
-		if unreachable >= w.node.LostAfter() && !failed.Refused {
-			return nil, &sennit.LostError{Peer: m.ID, Cause: fmt.Errorf("it has not answered for %v (SENNIT_LOST_AFTER): %s", w.node.LostAfter(), err.Error())}
+			return err
+		case unreachable >= w.node.LostAfter():
+			return &sennit.LostError{Peer: m.ID, Cause: fmt.Errorf("it has not answered for %v (SENNIT_LOST_AFTER): %s", w.node.LostAfter(), err.Error())}
+		case !w.keepDialling(m, failed.Refused):
+			return &sennit.LostError{Peer: m.ID, Cause: fmt.Errorf("it refused this rank, which is leaving: %s", err.Error())}
 		}
 		select {
 		case <-time.After(redialAfter):
@@ -153,10 +218,20 @@ func (w *world) reach(ctx context.Context, m *member) (*sennit.Peer, error) {
 	}
 }
 
-// remote reports whether a firewall could have been what refused.
-func remote(attempt sennit.Attempt) bool {
-	at, err := netip.ParseAddrPort(attempt.Addr)
-	return err == nil && !at.Addr().IsLoopback()
+// keepDialling follows a failed attempt. A rank that is leaving does not wait out a refusal for the
+// sake of its control messages, as all who could tell it of that exit may have left too.
+func (w *world) keepDialling(m *member, refused bool) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if m.outOfReach.IsZero() && m.dial != nil {
+		m.outOfReach = time.Now()
+	}
+	return !refused || !w.parting || w.awaitsDial(m)
+}
+
+// awaitsDial reports whether sends of the caller's wait for the member's dial. It needs w.mu.
+func (w *world) awaitsDial(m *member) bool {
+	return m.standIn != nil && w.private.Sending(m.standIn) > len(m.outbox)
 }
 
 // known gives the peer of a rank if there is one, whichever side dialled.
@@ -170,22 +245,11 @@ func (w *world) known(rank int) *sennit.Peer {
 // exclude gives up on a rank that the others have agreed to go on without. It needs w.mu.
 func (w *world) exclude(rank int) {
 	m := &w.members[rank]
-	m.reported.Store(true)
-	if p := w.known(rank); p != nil {
-		m.peer.CompareAndSwap(nil, p)
-		if p.Err() == nil {
+	if w.adopt(m) {
+		if p := m.peer.Load(); p.Err() == nil {
 			p.Abort()
 		}
-		return
+	} else if m.neverMet == nil {
+		w.giveUp(m, &sennit.LostError{Peer: m.ID, Cause: errors.New("the other ranks have gone on without it")})
 	}
-	if d := w.startDial(m); d.cancel != nil {
-		d.cancel(&sennit.LostError{Peer: m.ID, Cause: errors.New("the other ranks have gone on without it")})
-	}
-}
-
-// proven reports whether err, the end of a peer, shows that its rank takes no more part in the job.
-func proven(err error) bool {
-	var lost *sennit.LostError
-	var closed *sennit.ClosedError
-	return errors.As(err, &lost) && lost.Proven || errors.As(err, &closed) && !closed.Local
 }

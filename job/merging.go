@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/sys/fpmode"
 )
 
 // exchangeMerging sends out to partner, and combines what that sends into ours. Either may be
@@ -11,7 +12,7 @@ import (
 func exchangeMerging[T Number](r *run, op Op, partner int, out, ours []T) {
 	step := max(1, segmentBytes/sizeOf[T]()/op.width()) * op.width()
 	room := scratch[T](r, min(segmentsAtOnce*step, len(ours)))
-	lower := partner < r.group.rank
+	lower, mode := partner < r.group.rank, fpmode.Current()
 	// A user's operation may do anything, so it must not run while the node waits for it.
 	inPlace := op.custom == nil
 	for (len(out) > 0 || len(ours) > 0) && r.err == nil {
@@ -20,7 +21,7 @@ func exchangeMerging[T Number](r *run, op Op, partner int, out, ours []T) {
 			to := min(from+step, merged)
 			if inPlace {
 				m := &mergersOf[T](r)[from/step]
-				m.op, m.ours, m.lower = op, ours[from:to], lower
+				m.op, m.ours, m.lower, m.mode = op, ours[from:to], lower, mode
 				r.startView(partner, bytesOf(room[from:to]), m.use)
 			} else {
 				r.startRecv(partner, bytesOf(room[from:to]))
@@ -47,6 +48,7 @@ type merger[T Number] struct {
 	op    Op
 	ours  []T
 	lower bool
+	mode  fpmode.Mode  // the caller's, as merge runs on any thread
 	use   func([]byte) // merge, bound once so that a segment allocates nothing
 }
 
@@ -54,7 +56,7 @@ type merger[T Number] struct {
 // the collective.
 func (m *merger[T]) merge(message []byte) {
 	if theirs := elementsOf[T](message); len(theirs) == len(m.ours) {
-		combineInto(m.op, m.ours, theirs, m.lower)
+		m.mode.Run(func() { combineInto(m.op, m.ours, theirs, m.lower) })
 	}
 	m.ours = nil
 }

@@ -1,8 +1,10 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/sennit-go/sennit"
 )
@@ -71,25 +73,45 @@ func (g *Group) outcome(ctx context.Context, rank int, got sennit.Info, err erro
 	return Info{Rank: rank, Tag: got.Tag, Len: got.Len}, err
 }
 
-// explain gives the error for a message that failed. If the rank left because the group was
-// revoked, that is the cause.
+// explain gives the error for a message that failed. If the rank left, or withdrew the message,
+// because the group was revoked, that is the cause.
 func (g *Group) explain(ctx context.Context, rank int, err error) error {
-	if errors.Is(err, sennit.ErrPeerClosed) {
-		if g.world.drain(ctx); g.Err() != nil {
-			err = g.Err()
+	withdrawn := errors.Is(err, sennit.ErrWithdrawn) && g.check(rank) == nil
+	if withdrawn { // a notice that was started first has arrived after one round trip
+		brief, stop := context.WithTimeout(ctx, noticeTime)
+		if _, gone := g.world.known(g.members[rank]).Ping(brief); errors.Is(gone, sennit.ErrPeerLost) {
+			err = fmt.Errorf("%w, and then: %w", err, gone)
 		}
+		stop()
 	}
-	return g.blame(rank, err)
+	if !withdrawn && !departure(err) {
+		return g.blame(rank, err)
+	}
+	g.world.drain(ctx)
+	err = g.blame(rank, err)
+	switch first := g.ended(); {
+	case first == nil:
+		return err
+	case !errors.Is(err, sennit.ErrPeerLost):
+		return g.Err()
+	case errors.Is(first, ErrMismatch):
+		return errors.Join(g.Err(), err)
+	}
+	return err
 }
 
 // blame names the rank in an error that is about it.
 func (g *Group) blame(rank int, err error) error {
 	switch {
-	case errors.Is(err, ErrRevoked) || rank < 0 || rank >= len(g.members):
+	case errors.Is(err, ErrRevoked):
+		g.reported.Store(true)
+	case rank < 0 || rank >= len(g.members):
 	case departure(err):
+		g.world.launcher.Blame(g.members[rank])
 		g.world.members[g.members[rank]].reported.Store(true)
 		return &RankError{Rank: rank, Cause: err}
 	case errors.Is(err, sennit.ErrWithdrawn) || errors.As(err, new(*sennit.DialError)):
+		g.world.launcher.Blame(g.members[rank])
 		return &RankError{Rank: rank, Cause: err}
 	}
 	return err
@@ -103,8 +125,8 @@ type Request struct {
 	request sennit.Request
 }
 
-// StartSend starts a [Group.Send]. It waits only if the two ranks have yet to connect. buf is
-// Sennit's until the request completes or is abandoned.
+// StartSend starts a [Group.Send]. It never waits, even for the two ranks to connect, so if the
+// other has gone, it is the request that fails. buf is Sennit's until that completes or is abandoned.
 func (g *Group) StartSend(ctx context.Context, to int, tag sennit.Tag, buf []byte) (Request, error) {
 	if err := g.check(to); err != nil {
 		return Request{}, err
@@ -125,15 +147,14 @@ func (g *Group) StartRecv(ctx context.Context, from int, tag sennit.Tag, buf []b
 	return Request{g, from, g.messages.StartRecv(sennit.Match{Peer: p, Tag: tag}, buf)}, nil
 }
 
-func (g *Group) prepare(ctx context.Context, rank int) (p *sennit.Peer, err error) {
-	c := g.guard(ctx)
-	defer c.free()
-	if err = c.Err(); err == nil {
-		p, err = g.source(c, rank)
+func (g *Group) prepare(ctx context.Context, rank int) (*sennit.Peer, error) {
+	if err := cmp.Or(g.Err(), ctx.Err()); err != nil || rank == AnySource {
+		return nil, err
 	}
-	if err != nil {
-		return nil, g.blame(rank, err)
+	if err := g.check(rank); err != nil {
+		return nil, err
 	}
+	p, _ := g.world.route(g.members[rank])
 	return p, nil
 }
 
@@ -146,7 +167,7 @@ func (r Request) Wait(ctx context.Context) (Info, error) {
 	c := g.guard(ctx)
 	got, err := r.request.Wait(c)
 	c.free()
-	if err != nil && err == g.Err() {
+	if err != nil && err == g.ended() {
 		if late, lateErr := r.request.Abandon(); lateErr == nil {
 			got, err = late, nil
 		}

@@ -1,10 +1,10 @@
 package job
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"reflect"
 
 	"github.com/sennit-go/sennit/job/internal/vector"
@@ -17,7 +17,7 @@ type Number interface {
 
 // Op combines the members' data, element by element. It is always applied in the order of the
 // ranks, with the same grouping for the same sizes, so a floating-point result has the same bits
-// on every member and in every run.
+// on every member and in every run. The arithmetic is in the caller's floating-point mode.
 type Op struct {
 	code   uint8
 	custom *custom
@@ -26,6 +26,7 @@ type Op struct {
 type custom struct {
 	width   int
 	combine any
+	digest  uint64 // of its name and width
 }
 
 const (
@@ -56,10 +57,11 @@ var (
 // combine sets each dst[i] from left[i], which is of the lower ranks, and right[i]. dst may be the
 // same slice as either. An operation on records, such as a value with its index, gives their width
 // in elements, and is handed only whole ones; for others, width is 1. The name lets the members
-// find out, with high probability, that they use different operations.
+// find out that they use different operations.
 func NewOp[T Number](name string, width int, combine func(dst, left, right []T)) Op {
-	code := firstCustomCode + crc32.ChecksumIEEE(fmt.Appendf(nil, "%s %d", name, width))%(256-firstCustomCode)
-	return Op{code: uint8(code), custom: &custom{width, combine}}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d", name, width))
+	digest := binary.LittleEndian.Uint64(sum[:])
+	return Op{code: uint8(firstCustomCode + digest%(256-firstCustomCode)), custom: &custom{width, combine, digest}}
 }
 
 func opName(code uint8) string {

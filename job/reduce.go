@@ -3,12 +3,13 @@ package job
 import (
 	"context"
 	"fmt"
+	"slices"
 )
 
 // Reduce combines every member's data, all of one length, and leaves the result in root's. The
 // others' is not changed.
 func Reduce[T Number](ctx context.Context, g *Group, op Op, root int, data []T) error {
-	r, err := g.begin(ctx, sign[T](reduce, op.code, root, len(data)))
+	r, err := g.begin(ctx, sign[T](reduce, op, root, len(data)))
 	if err != nil {
 		return err
 	}
@@ -72,21 +73,27 @@ func reduceInPieces[T Number](r *run, op Op, root int, data []T) {
 // ReduceScatter combines every member's send, and gives rank i the next counts[i] elements of the
 // result in recv. With nil counts, the blocks are equal. send and recv must not overlap.
 func ReduceScatter[T Number](ctx context.Context, g *Group, op Op, send, recv []T, counts []int) error {
-	if counts == nil {
-		counts = make([]int, g.Size())
-		for i := range counts {
-			counts[i] = len(recv)
-		}
+	equal := counts == nil
+	if equal {
+		counts = slices.Repeat([]int{len(recv)}, g.Size())
 	}
-	r, err := g.begin(ctx, sign[T](reduceScatter, op.code, 0, checksum(counts)))
+	r, err := g.begin(ctx, signCounts[T](reduceScatter, op, counts))
 	if err != nil {
 		return err
 	}
-	all := countedBlocks(r, "send", send, counts)
+	var all blocks
+	if equal {
+		all = equalBlocks(r, "send", send, len(recv))
+	} else {
+		all = countedBlocks(r, "send", send, counts)
+	}
 	for rank, count := range counts {
 		if err := checkOp[T](op, count); err != nil {
 			r.require(fmt.Errorf("rank %d's block: %w", rank, err))
 		}
+	}
+	if r.err == nil {
+		recv = recv[:min(len(recv), counts[g.rank])]
 	}
 	if r.requireOwn(all, bytesOf(recv)) && r.require(apart(all.buf, bytesOf(recv))) {
 		piece := func(rank int) []T { return send[all.start(rank)/sizeOf[T]() : all.start(rank+1)/sizeOf[T]()] }

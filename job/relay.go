@@ -55,6 +55,10 @@ func (w *world) stopRelay(group uint64) {
 	}
 }
 
+func (w *world) dropRelay(group uint64) {
+	w.relays = slices.DeleteFunc(w.relays, func(r *relay) bool { return r.group == group })
+}
+
 // member gives the world's rank for the one so many places after this one.
 func (r *relay) member(distance int) int { return r.members[(r.place+distance)%len(r.members)] }
 
@@ -97,13 +101,11 @@ func (r *relay) handTo(ctx context.Context, distance int) bool {
 	}
 	emptied := w.members[r.member(distance)].emptied
 	w.mu.Unlock()
-	if emptied == nil { // another call of Leave has gone on, so nothing was posted
-		return true
-	}
 	select {
 	case <-emptied:
 	case <-ctx.Done():
 	}
 	p, err := w.peer(ctx, r.member(distance))
-	return err == nil && w.control.SendSync(ctx, p, 0, nil) == nil
+	w.members[r.member(distance)].controls.Add(1)
+	return err == nil && w.control.SendSync(ctx, p, tagControl, nil) == nil
 }

@@ -68,15 +68,12 @@ func (g *Group) knownDeparture() (found error) {
 
 // departureOf gives how a rank of the world has gone, if this one has seen that.
 func (w *world) departureOf(rank int) error {
-	if p := w.known(rank); p != nil {
-		return p.Err()
-	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if m := &w.members[rank]; m.neverMet {
-		return m.dial.err
+	if w.adopt(&w.members[rank]) {
+		return w.members[rank].peer.Load().Err()
 	}
-	return nil
+	return w.members[rank].neverMet
 }
 
 func (g *Group) revoke(cause error) {
@@ -86,6 +83,9 @@ func (g *Group) revoke(cause error) {
 }
 
 func (g *Group) revokeLocked(cause error) {
+	if blamed, ok := errors.AsType[*RankError](cause); ok && g.ended() == nil && g.check(blamed.Rank) == nil {
+		g.world.launcher.Blame(g.members[blamed.Rank])
+	}
 	text := cause.Error()
 	n := notice{Rank: g.rank, Text: text[:min(len(text), mostTextBytes)]}
 	for _, class := range slices.Backward(classes) {
@@ -107,12 +107,16 @@ func (w *world) onNotice(g *Group, id uint64, n notice) {
 
 // spread needs world.mu.
 func (g *Group) spread(n notice, cause error) {
-	if !g.end(&RevokedError{Rank: n.Rank, Cause: cause}) {
+	if g.ended() != nil {
 		return
+	}
+	if g.check(n.Rank) == nil {
+		g.world.launcher.Blame(g.members[n.Rank])
 	}
 	if n.Members = nil; g.id != 0 {
 		n.Members = g.members
 	}
 	g.world.warned.Store(true)
-	g.world.startRelay(g.id, g.members, n)
+	g.world.startRelay(g.id, g.members, n) // before the calls that it ends withdraw their messages
+	g.end(&RevokedError{Rank: n.Rank, Cause: cause})
 }

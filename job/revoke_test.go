@@ -239,7 +239,7 @@ func splitFive(c *cluster, minority []int, connected, late bool) {
 func TestAFailedCollectiveSendsNothingMore(t *testing.T) {
 	inSim(t, 2, func(c *cluster) {
 		ctx, buf := c.Context(), make([]byte, 1<<20)
-		r := must(c.groups[0].begin(ctx, signature(allToAll)<<51))
+		r := must(c.groups[0].begin(ctx, signKind(allToAll)))
 		r.startSend(1, buf)
 		r.fail(errors.New("another step failed"))
 		buf[0] = 1
@@ -249,7 +249,7 @@ func TestAFailedCollectiveSendsNothingMore(t *testing.T) {
 		if _, err := c.groups[1].collectives.Recv(short, anything, got); err == nil && got[0] != 0 {
 			c.Error("rank 1 received what was written after the failure")
 		}
-		if err := errors.Join(matches(r.finish(), ErrRevoked), says(c.groups[1].Err(), "another step failed")); err != nil {
+		if err := errors.Join(matches(r.finish(), ErrRevoked), says(failure(c.groups[1].Recv(short, AnySource, 1, nil)), "another step failed")); err != nil {
 			c.Error(err)
 		}
 	})

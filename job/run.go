@@ -1,10 +1,12 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"github.com/sennit-go/sennit"
 )
@@ -13,13 +15,15 @@ import (
 // so an algorithm need not check each.
 type run struct {
 	guard
-	busy      atomic.Bool
-	signature signature
-	err       error
-	pending   []transfer
-	awaited   int // the rank that the current step waits for
-	scratch   []uint64
-	mergers   any // for the element type used last
+	busy    atomic.Bool
+	kind    kind
+	tag     sennit.Tag
+	peers   []atomic.Pointer[sennit.Peer] // by rank: those that a collective has used
+	err     error
+	pending []transfer
+	awaited int // the rank that the current step waits for
+	scratch []uint64
+	mergers any // for the element type used last
 	inquirer
 }
 
@@ -35,6 +39,10 @@ const (
 	segmentBytes = 64 << 10 // of a large reduction: it stays in the cache, and needs no round trip
 )
 
+// noticeTime bounds the wait of a call that has failed for a revocation to leave or to arrive. It
+// runs out only if a rank is stopped or out of reach.
+const noticeTime = 100 * time.Millisecond
+
 var errConcurrent = errors.New("two collectives were called on one group at once")
 
 // begin starts a collective. Unless it gives nil, finish must follow.
@@ -44,7 +52,7 @@ func (g *Group) begin(ctx context.Context, s signature) (*run, error) {
 		g.revoke(errConcurrent)
 		return nil, g.Err()
 	}
-	r.Context, r.signature, r.err = ctx, r.record(s), nil
+	r.Context, r.kind, r.tag, r.err = ctx, s.kind(), r.record(s), nil
 	if err := r.Err(); err != nil {
 		r.fail(err)
 	}
@@ -79,14 +87,17 @@ func (r *run) dropScratch() {
 // abandon takes the buffers back, revokes the group, and gives the collective's error.
 func (r *run) abandon(own error) error {
 	g := r.group
-	// The others hear the cause before they see a message withdrawn, if they are to hear it at all.
 	if departure(own) || errors.Is(own, sennit.ErrWithdrawn) {
 		g.world.drain(r.Context)
 	}
 	if errors.Is(own, sennit.ErrWithdrawn) {
-		r.awaitNotice()
+		own = r.behindWithdrawal(own)
 	}
 	g.revoke(own)
+	// The others hear the cause before they see a message withdrawn, or this process exit.
+	notifying, stop := context.WithTimeout(r.Context, noticeTime)
+	g.awaitOutboxes(notifying)
+	stop()
 	for _, t := range r.pending {
 		_, _ = t.request.Abandon() // the collective has failed already
 	}
@@ -100,14 +111,16 @@ func (r *run) abandon(own error) error {
 	return first
 }
 
-// awaitNotice follows a withdrawn message. Its sender has revoked the group, and knows why.
-func (r *run) awaitNotice() {
-	if p := r.group.world.known(r.group.members[r.awaited]); p != nil {
-		select {
-		case <-r.guard.Done():
-		case <-p.Done():
-			r.group.world.drain(r.Context)
-		}
+// behindWithdrawal waits to learn why a message was withdrawn. Its sender has revoked the group, so
+// either its notice comes, or it goes first, which is then the cause.
+func (r *run) behindWithdrawal(withdrawn error) error {
+	p := r.peers[r.awaited].Load()
+	select {
+	case <-r.guard.Done():
+		return cmp.Or(r.Context.Err(), withdrawn)
+	case <-p.Done():
+		r.group.world.drain(r.Context)
+		return r.group.blame(r.awaited, p.Err())
 	}
 }
 
@@ -121,7 +134,7 @@ func (r *run) fail(err error) {
 // require fails the collective over a bad argument, and reports whether it can go on.
 func (r *run) require(err error) bool {
 	if err != nil {
-		r.fail(fmt.Errorf("%s: %w", kindNames[r.signature.kind()], err))
+		r.fail(fmt.Errorf("%s: %w", kindNames[r.kind], err))
 	}
 	return r.err == nil
 }
@@ -131,13 +144,13 @@ func (r *run) peer(rank int) *sennit.Peer {
 	if r.err != nil {
 		return nil
 	}
-	g := r.group
 	r.awaited = rank
-	if p := g.world.members[g.members[rank]].peer.Load(); p != nil {
+	if p := r.peers[rank].Load(); p != nil {
 		return p
 	}
+	g := r.group
 	p, err := g.world.peer(r, g.members[rank])
-	if err != nil {
+	if r.peers[rank].Store(p); err != nil {
 		r.fail(g.blame(rank, err))
 	}
 	return p
@@ -145,7 +158,7 @@ func (r *run) peer(rank int) *sennit.Peer {
 
 func (r *run) startSend(to int, buf []byte) {
 	if p := r.peer(to); p != nil {
-		r.pending = append(r.pending, transfer{r.group.collectives.StartSend(p, sennit.Tag(r.signature), buf), to, -1})
+		r.pending = append(r.pending, transfer{r.group.collectives.StartSend(p, r.tag, buf), to, -1})
 	}
 }
 
@@ -159,7 +172,7 @@ func (r *run) startRecv(from int, buf []byte) {
 func (r *run) recv(from int, buf []byte) {
 	if p := r.peer(from); p != nil {
 		got, err := r.group.collectives.Recv(r, sennit.Match{Peer: p, Ignore: sennit.AnyTag}, buf)
-		if err != nil || signature(got.Tag) != r.signature || got.Len != len(buf) {
+		if err != nil || got.Tag != r.tag || got.Len != len(buf) {
 			r.check(from, len(buf), got, err)
 		}
 	}
@@ -202,10 +215,10 @@ func (r *run) check(rank, bytes int, got sennit.Info, err error) {
 	switch {
 	case err != nil && !errors.Is(err, sennit.ErrTruncated):
 		r.fail(g.blame(rank, err))
-	case signature(got.Tag) != r.signature:
-		r.fail(g.mismatch(r.count.Load(), rank, signature(got.Tag)))
+	case got.Tag != r.tag:
+		r.fail(g.strange(rank, got.Tag))
 	case got.Len != bytes:
-		r.fail(fmt.Errorf("%w: in %v, rank %d expected %d bytes from rank %d, which sent %d", ErrMismatch, r.signature, g.rank, bytes, rank, got.Len))
+		r.fail(fmt.Errorf("%w: in %v, rank %d expected %d bytes from rank %d, which sent %d", ErrMismatch, r.inquiry(r.count.Load()).Fields, g.rank, bytes, rank, got.Len))
 	}
 }
 

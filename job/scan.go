@@ -15,7 +15,7 @@ func ExScan[T Number](ctx context.Context, g *Group, op Op, data []T) error {
 
 // prefix doubles, at each step, the run of ranks that each one's running result covers.
 func prefix[T Number](ctx context.Context, g *Group, k kind, op Op, data []T) error {
-	r, err := g.begin(ctx, sign[T](k, op.code, 0, len(data)))
+	r, err := g.begin(ctx, sign[T](k, op, 0, len(data)))
 	if err != nil {
 		return err
 	}

@@ -8,16 +8,23 @@ import (
 	"github.com/sennit-go/sennit"
 )
 
-// A signature is the tag of every message of one collective. It says what the sender thinks the
-// collective is, so the receiver finds a disagreement at no extra cost.
+// A signature says what a rank thinks a collective is.
+//
+// Every message of a collective has the same tag: the two parts of its signature, and a digest of
+// the tag before, combined by exclusive or. So the tag stands for all of the group's calls so far,
+// and the receiver finds a disagreement on any of them at no extra cost.
+type signature struct {
+	fields
+	rest uint64 // a digest of whatever the fields cannot hold, or 0
+}
+
+// fields describe a call to a rank whose earlier calls were the same.
 //
 //	63       56      51      47     39       24        0
-//	| number | kind  | type  | op   | root   | count   |
+//	| 0      | kind  | type  | op   | root   | count   |
 //
-// Each field holds the low bits of its value. A count of 2^23 or more is folded into 23 bits, below
-// a set bit; the message's length is checked too. Below its kind, a barrier has a digest of the
-// group's earlier signatures.
-type signature sennit.Tag
+// Each holds the low bits of its value. A count of 2^23 or more is folded into 23 bits, below a set bit.
+type fields uint64
 
 type kind uint8
 
@@ -45,27 +52,67 @@ var kindNames = [32]string{"?", "Barrier", "Broadcast", "Reduce", "AllReduce", "
 
 const (
 	foldedCount = 1 << 23
-	numberShift = 56
+	foldedRoot  = 1 << 15
 )
 
-func sign[T Number](k kind, op uint8, root, count int) signature {
-	c := uint64(count)
-	if c >= foldedCount {
-		c = foldedCount | (c^c>>23^c>>46)%foldedCount
-	}
-	return signature(uint64(k)<<51 | uint64(reflect.TypeFor[T]().Kind())<<47 | uint64(op)<<39 | uint64(root)%(1<<15)<<24 | c)
+// mix scatters the bits of x. No two values give the same result.
+func mix(x uint64) uint64 {
+	x = (x ^ x>>32 + 1) * 0x9e3779b97f4a7c15
+	x = (x ^ x>>29) * 0x9e3779b97f4a7c15
+	return x ^ x>>32
 }
 
-func (s signature) number() uint8 { return uint8(s >> numberShift) }
+func signKind(k kind) signature { return signature{fields: fields(k) << 51} }
 
-func (s signature) kind() kind { return kind(s >> 51 % 32) }
+func sign[T Number](k kind, op Op, root, count int) (s signature) {
+	c := uint64(count)
+	if op.custom != nil {
+		s.rest = op.custom.digest
+	}
+	if uint64(root) >= foldedRoot {
+		s.rest = mix(s.rest ^ uint64(root))
+	}
+	if c >= foldedCount {
+		s.rest, c = mix(s.rest^c), foldedCount|(c^c>>23^c>>46)%foldedCount
+	}
+	s.fields = fields(uint64(k)<<51 | uint64(reflect.TypeFor[T]().Kind())<<47 | uint64(op.code)<<39 | uint64(root)%foldedRoot<<24 | c)
+	return s
+}
 
-func (s signature) String() string {
-	k := s.kind()
+// signCounts is sign for a list of counts that all members must share.
+func signCounts[T Number](k kind, op Op, counts []int) signature {
+	sum := uint64(0)
+	for _, count := range counts {
+		sum = mix(sum ^ uint64(count))
+	}
+	s := sign[T](k, op, 0, int(sum%foldedCount))
+	s.rest = mix(s.rest ^ sum)
+	return s
+}
+
+func (f fields) kind() kind { return kind(f >> 51 % 32) }
+
+func (f fields) root() int { return int(f >> 24 % foldedRoot) }
+
+func (k kind) rooted() bool { return k == broadcast || k == reduce || k >= gather && k <= scatterV }
+
+// valid reports whether a rank of a group of this size could have made f.
+func (f fields) valid(size int) bool {
+	k, element, op := f.kind(), reflect.Kind(f>>47%16), uint8(f>>39)
+	if k == barrier || k == split {
+		return f == signKind(k).fields
+	}
+	combines := k == reduce || k == allReduce || k >= reduceScatter
+	return f>>56 == 0 && k > barrier && k < split && element >= reflect.Int && element <= reflect.Float64 &&
+		combines == (op != 0) && (f.root() == 0 || k.rooted() && f.root() < size)
+}
+
+func (f fields) String() string {
+	k := f.kind()
 	if k == barrier || k == split {
 		return kindNames[k]
 	}
-	element, op, root, count := reflect.Kind(s>>47%16), uint8(s>>39), s>>24%(1<<15), uint64(s%(1<<24))
+	element, op, count := reflect.Kind(f>>47%16), uint8(f>>39), uint64(f%(1<<24))
 	var text strings.Builder
 	switch {
 	case k == gatherV || k == scatterV || k == allToAllV:
@@ -80,31 +127,52 @@ func (s signature) String() string {
 	if op != 0 {
 		fmt.Fprintf(&text, " with %s", opName(op))
 	}
-	if k == broadcast || k == reduce || k >= gather && k <= scatterV {
-		fmt.Fprintf(&text, " at root %d", uint64(root))
+	if k.rooted() {
+		fmt.Fprintf(&text, " at root %d", f.root())
 	}
 	return text.String()
 }
 
-// checksum stands for a list of counts that all members must share.
-func checksum(counts []int) int {
-	sum := uint64(0)
-	for _, count := range counts {
-		sum = (sum ^ uint64(count)) * 0x9e3779b97f4a7c15
-		sum ^= sum >> 32
+// decoded is how many of the latest collectives a message is tried against, for an error's text.
+const decoded = 8
+
+// decode describes the disagreement that another rank's tag shows with the collective of this
+// number or one shortly before. It gives nil if it cannot read the tag.
+func (g *Group) decode(number uint64, other int, tag sennit.Tag) error {
+	for back := range min(number, decoded) {
+		ours, before := g.run.recall(number - back)
+		for _, rest := range [...]uint64{ours.rest, 0} {
+			if theirs := fields(uint64(tag) ^ before ^ rest); theirs.valid(g.Size()) && (signature{theirs, rest}) != ours {
+				return g.mismatch(number-back, other, theirs)
+			}
+		}
 	}
-	return int(sum % foldedCount)
+	return nil
 }
 
-// mismatch describes another rank's signature that differs from ours for the collective of this number.
-func (g *Group) mismatch(number uint64, other int, theirs signature) error {
-	ours := g.run.recall(number)
-	switch {
-	case ours.number() != theirs.number():
-		return fmt.Errorf("%w: rank %d is in %v, and has a message of rank %d from an earlier or later %v", ErrMismatch, g.rank, ours, other, theirs)
-	case ours.kind() == barrier && theirs.kind() == barrier:
-		return fmt.Errorf("%w: rank %d and rank %d called different collectives before this Barrier; the last of rank %[2]d was %[4]v",
-			ErrMismatch, g.rank, other, g.run.recall(number-1))
+// strange describes a message of the current collective whose tag is not ours.
+func (g *Group) strange(other int, tag sennit.Tag) error {
+	number := g.run.count.Load()
+	if err := g.decode(number, other, tag); err != nil {
+		return err
 	}
-	return fmt.Errorf("%w: rank %d called %v, and rank %d called %v", ErrMismatch, g.rank, ours, other, theirs)
+	ours, _ := g.run.recall(number)
+	return fmt.Errorf("%w: rank %d called %v, and rank %d called something else%s", ErrMismatch, g.rank, ours.fields, other, g.orEarlier(number))
+}
+
+// mismatch describes another rank's call of this number, whose tag is not ours.
+func (g *Group) mismatch(number uint64, other int, theirs fields) error {
+	ours, _ := g.run.recall(number)
+	if ours.fields == theirs {
+		return fmt.Errorf("%w: rank %d and rank %d both called %v, but differ in its details or in byte order%s", ErrMismatch, g.rank, other, theirs, g.orEarlier(number))
+	}
+	return fmt.Errorf("%w: rank %d called %v, and rank %d called %v", ErrMismatch, g.rank, ours.fields, other, theirs)
+}
+
+func (g *Group) orEarlier(number uint64) string {
+	if number < 2 {
+		return ""
+	}
+	last, _ := g.run.recall(number - 1)
+	return fmt.Sprintf(", or they differed earlier; before this, rank %d called %v", g.rank, last.fields)
 }

@@ -9,7 +9,7 @@ import (
 // Split divides the group: it gives a new one of the members that pass the same color, ordered by
 // key and then by their old rank. A member that passes a negative color gets nil. It is a collective.
 func (g *Group) Split(ctx context.Context, color, key int) (*Group, error) {
-	r, err := g.begin(ctx, signature(split)<<51)
+	r, err := g.begin(ctx, signKind(split))
 	if err != nil {
 		return nil, err
 	}

@@ -23,6 +23,18 @@ const (
 	Quit    Kind = "quit" // the sender has no majority, and takes no further part
 )
 
+// Evidence says how sure it is that a member that has failed cannot be running elsewhere.
+type Evidence uint8
+
+// The kinds of evidence, weakest first.
+const (
+	None Evidence = iota
+	// Indirect shows an exit, but not that the member had not first decided without this one. It counts
+	// only while no member has failed with None, and none is in doubt.
+	Indirect
+	Direct
+)
+
 // Outcome is what is decided.
 type Outcome struct {
 	// Flag is true if that of every member in Present was.
@@ -47,7 +59,8 @@ type Message struct {
 	Flag    bool     `json:"flag,omitempty"`
 	Ballot  int      `json:"ballot,omitempty"` // in State: the leader that proposed Outcome
 	Outcome *Outcome `json:"outcome,omitempty"`
-	Lost    []int    `json:"lost,omitempty"` // in State: as given to Start
+	Lost    []int    `json:"lost,omitempty"`  // in State: as given to Start
+	Doubt   bool     `json:"doubt,omitempty"` // likewise
 }
 
 // Host does a member's work. Its methods must not call back.
@@ -60,23 +73,23 @@ type Host interface {
 type other struct {
 	state             *Message
 	accepted, queried bool
-	failed, proven    bool
-	left              bool
+	failed, left      bool
+	evidence          Evidence
 }
 
 // Member is one member's part in one agreement.
 type Member struct {
-	host     Host
-	rank     int
-	others   []other // by rank, this one included
-	flag     bool
-	lost     []int
-	leader   int // -1 before Start
-	accepted *Outcome
-	ballot   int
-	proposed bool
-	finished bool
-	outcome  *Outcome
+	host        Host
+	rank        int
+	others      []other // by rank, this one included
+	flag, doubt bool
+	lost        []int
+	leader      int // -1 before Start
+	accepted    *Outcome
+	ballot      int
+	proposed    bool
+	finished    bool
+	outcome     *Outcome
 }
 
 // New makes a member, which takes messages and failures at once, but acts only from Start.
@@ -85,22 +98,22 @@ func New(rank, size int, host Host) *Member {
 }
 
 // Start has the member take part, with a flag. Of two members that each name the other as lost, the
-// outcome has only one.
-func (m *Member) Start(flag bool, lost ...int) {
-	m.flag, m.lost = flag, lost
+// outcome has only one. doubt says that it has signs of a partition, perhaps outside the group.
+func (m *Member) Start(flag, doubt bool, lost ...int) {
+	m.flag, m.doubt, m.lost = flag, doubt, lost
 	m.follow()
 }
 
 // Result reports whether the member has finished. Then a nil outcome means that it had no majority.
 func (m *Member) Result() (outcome *Outcome, finished bool) { return m.outcome, m.finished }
 
-// Failed says that a member has failed. proven says that it cannot be running elsewhere.
-func (m *Member) Failed(rank int, proven bool) {
+// Failed says that a member has failed. It may be said again, with better evidence.
+func (m *Member) Failed(rank int, evidence Evidence) {
 	if m.finished || rank == m.rank {
 		return
 	}
 	o := &m.others[rank]
-	o.failed, o.proven = true, o.proven || proven
+	o.failed, o.evidence = true, max(o.evidence, evidence)
 	if m.leader >= 0 {
 		m.follow()
 	}
@@ -110,7 +123,7 @@ func (m *Member) Failed(rank int, proven bool) {
 func (m *Member) Left(rank int) {
 	if !m.finished && rank != m.rank {
 		m.others[rank].left = true
-		m.Failed(rank, true)
+		m.Failed(rank, Direct)
 	}
 }
 
@@ -124,7 +137,7 @@ func (m *Member) Receive(from int, msg Message) {
 	case msg.Kind == Decide && msg.Outcome != nil:
 		m.finish(msg.Outcome)
 	case msg.Kind == Quit:
-		m.Failed(from, false)
+		m.Failed(from, None)
 	case m.others[from].failed:
 		if msg.Kind != Accept {
 			m.host.Send(from, Message{Kind: Quit}) // as far as that member is concerned
@@ -161,7 +174,7 @@ func (m *Member) follow() {
 	}
 	if leader != m.leader {
 		m.leader = leader
-		state := Message{Kind: State, Flag: m.flag, Ballot: m.ballot, Outcome: m.accepted, Lost: m.lost}
+		state := Message{Kind: State, Flag: m.flag, Ballot: m.ballot, Outcome: m.accepted, Lost: m.lost, Doubt: m.doubt}
 		if leader != m.rank {
 			m.host.Watch(leader)
 			m.host.Send(leader, state)
@@ -190,18 +203,21 @@ func (m *Member) lead() {
 	if m.leader != m.rank {
 		return
 	}
-	living, possible := 0, 0
+	living, doubt := 0, false
+	var failed [Direct + 1]int
 	for i := range m.others {
-		o := &m.others[i]
-		if !o.failed && (o.state == nil || m.proposed && !o.accepted) {
+		switch o := &m.others[i]; {
+		case o.failed:
+			failed[o.evidence]++
+		case o.state == nil || m.proposed && !o.accepted:
 			return
+		default:
+			living, doubt = living+1, doubt || o.state.Doubt
 		}
-		if !o.failed {
-			living++
-		}
-		if !o.proven {
-			possible++
-		}
+	}
+	possible := living + failed[None]
+	if doubt || failed[None] > 0 {
+		possible += failed[Indirect]
 	}
 	switch {
 	case 2*living <= possible:

@@ -116,7 +116,7 @@ func (s *schedule) step(slow int) bool {
 	case from == h.rank:
 		s.note("%d starts with %v", from, h.flag)
 		h.started = true
-		h.Start(h.flag)
+		h.Start(h.flag, false)
 	case len(l.queue) > 0:
 		m := l.queue[0]
 		l.queue = l.queue[1:]
@@ -125,7 +125,11 @@ func (s *schedule) step(slow int) bool {
 	default:
 		s.note("%d learns that %d has failed", h.rank, from)
 		l.told = true
-		h.Failed(from, s.hosts[from].dead)
+		evidence := None
+		if s.hosts[from].dead {
+			evidence = Indirect + Evidence(s.IntN(2))
+		}
+		h.Failed(from, evidence)
 	}
 	if _, finished := h.Result(); finished && h.started && !s.cuts && s.IntN(4) == 0 {
 		s.stop(h, false)
@@ -205,5 +209,31 @@ func TestSchedules(t *testing.T) {
 	}
 	if *seedCount >= 1000 && (refusals == 0 || refusals > *seedCount/3) {
 		t.Errorf("in %d schedules of %d, a member had no majority", refusals, *seedCount)
+	}
+}
+
+type silent struct{}
+
+func (silent) Send(int, Message) {}
+func (silent) Watch(int)         {}
+
+func TestIndirectEvidenceCountsOnlyWithoutDoubt(t *testing.T) {
+	for _, each := range []struct {
+		others         []Evidence
+		doubt, decides bool
+	}{
+		{[]Evidence{Indirect, Indirect}, false, true},
+		{[]Evidence{Direct, Direct}, true, true},
+		{[]Evidence{Direct, Indirect}, true, false},
+		{[]Evidence{Direct, None}, false, false},
+	} {
+		m := New(0, 1+len(each.others), silent{})
+		for i, evidence := range each.others {
+			m.Failed(1+i, evidence)
+		}
+		m.Start(true, each.doubt)
+		if outcome, finished := m.Result(); !finished || (outcome != nil) != each.decides {
+			t.Errorf("%+v gave %v, %v", each, outcome, finished)
+		}
 	}
 }
