@@ -22,7 +22,8 @@ func eachTransport(t *testing.T, test func(t *testing.T, h host, setting string)
 }
 
 func TestPromises(t *testing.T) {
-	for _, role := range strings.Fields("invalid threads signals parting background freed ahead junk unwanted tools") {
+	for _, role := range strings.Fields(`invalid threads signals parting background freed ahead junk unwanted tools
+		modes inherited orphans hopeless pending buried laggard reductions detached forms`) {
 		t.Run(role, func(t *testing.T) {
 			eachTransport(t, func(t *testing.T, h host, setting string) {
 				equal(t, h.sennit(3, setting, own(t), role).want(0), done(3))
@@ -42,6 +43,49 @@ func TestADeadRankGivesAnErrorCode(t *testing.T) {
 				t.Errorf("not every survivor finished:\n%s", &r.stderr)
 			}
 		}
+	})
+}
+
+func TestAForkedChildHasNoSocketsAndNoMPI(t *testing.T) {
+	const refusal = "MPI_Finalize: MPI cannot be used in a forked child"
+	eachTransport(t, func(t *testing.T, h host, setting string) {
+		equal(t, h.sennit(3, setting, own(t), "forks").want(0, refusal), done(3))
+		equal(t, h.sennit(3, "--keep-going", setting, own(t), "survived").want(137, "rank 2", "SIGKILL"), done(2))
+	})
+	equal(t, newHost(t).hydra(ours(t, "lib"), 3, own(t), "forks").want(0, refusal), done(3))
+}
+
+func TestASendThatHasReturnedOutlastsAnExit(t *testing.T) {
+	eachTransport(t, func(t *testing.T, h host, setting string) {
+		for way := range strings.FieldsSeq("send wait detach") {
+			equal(t, h.sennit(2, "--keep-going", setting, own(t), "sudden", way).want(137, "rank 1", "SIGKILL"), done(1))
+		}
+	})
+}
+
+func TestLocalCallsDoNotWaitForAStoppedRank(t *testing.T) {
+	eachTransport(t, func(t *testing.T, h host, setting string) {
+		equal(t, h.sennit(6, setting, own(t), "stopped").want(0), done(6))
+	})
+}
+
+func TestTwoRootsAreReported(t *testing.T) {
+	const notSame = 40
+	eachTransport(t, func(t *testing.T, h host, setting string) {
+		for on := range strings.FieldsSeq("world kept freed started") {
+			h.sennit(2, setting, own(t), "roots", on).want(notSame, "sennit mpi: rank", "root")
+		}
+	})
+}
+
+func TestEachProgramOfAJobKnowsItsNumber(t *testing.T) {
+	program := own(t)
+	words := []string{program, "program", "0", ":", "-n", "2", program, "program", "1"}
+	t.Run("sennit", func(t *testing.T) { equal(t, newHost(t).sennit(1, words...).want(0), done(3)) })
+	t.Run("MPICH", func(t *testing.T) { equal(t, newHost(t).hydra(ours(t, "lib"), 1, words...).want(0), done(3)) })
+	t.Run("Open MPI", func(t *testing.T) {
+		launcher := []string{other(t, "openmpi", "bin/mpiexec"), "--allow-run-as-root", "--oversubscribe", "-n", "1"}
+		equal(t, newHost(t).start(append(launcher, words...)...).want(0), done(3))
 	})
 }
 
@@ -112,6 +156,17 @@ func TestSplittingBySharedMemoryFollowsTheHosts(t *testing.T) {
 	_, start := startOnTwoHosts(t)
 	for rank, r := range start(own(t), "hosts") {
 		equal(t, r.want(0), fmt.Sprintf("%d/4 %s\ndone\n", rank, []string{"alpha 1", "beta 5"}[rank/2]))
+	}
+}
+
+// A refused dial proves nothing, so ranks that never talked to the dead one have to be told.
+func TestADeathOnAnotherHostIsSeenWithoutWaitingOutTheSilence(t *testing.T) {
+	_, start := startOnTwoHosts(t)
+	for way := range strings.FieldsSeq("recv ssend any allreduce") {
+		runs := start("SENNIT_LOST_AFTER=1h", own(t), "death", way)
+		for _, r := range runs[:3] {
+			equal(t, r.want(0), done(1))
+		}
 	}
 }
 

@@ -63,7 +63,10 @@ func ours(t *testing.T, path string) string {
 	return filepath.Join(built, path)
 }
 
-func mpich(t *testing.T, path string) string {
+func mpich(t *testing.T, path string) string { return other(t, "mpich", path) }
+
+// other gives a path under another MPI library's tree.
+func other(t *testing.T, library, path string) string {
 	t.Helper()
 	dir := os.Getenv("TOOLS")
 	if dir == "" {
@@ -71,8 +74,8 @@ func mpich(t *testing.T, path string) string {
 		must(t, err)
 		dir = filepath.Join(cache, "sennit-tools")
 	}
-	testkit.NeedPrograms(t, filepath.Join(dir, "mpich", "bin", "mpiexec"))
-	return filepath.Join(dir, "mpich", path)
+	testkit.NeedPrograms(t, filepath.Join(dir, library, "bin", "mpiexec"))
+	return filepath.Join(dir, library, path)
 }
 
 func mpichFlags(t *testing.T) []string {
@@ -107,7 +110,9 @@ func portable(t *testing.T) string {
 	return compile(t, "cc", "portable", "testdata/portable/*.c", mpichFlags(t)...)
 }
 
-func own(t *testing.T) string { return compile(t, ours(t, "bin/mpicc"), "own", "testdata/own/*.c") }
+func own(t *testing.T) string {
+	return compile(t, ours(t, "bin/mpicc"), "own", "testdata/own/*.c", "-lm")
+}
 
 // A host has only loopback, unless the test gives it more.
 type host struct {

@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"os"
 	"time"
+
+	"github.com/sennit-go/sennit/internal/supervised"
 )
 
 // lastWords bounds each of the two things that an aborting process waits for.
@@ -32,6 +34,7 @@ func sennit_mpi_abort(exitStatus int32, cause *byte) {
 
 // exit writes before it tells the others, because a launcher kills all ranks once one has exited.
 func (w *watch) exit(exitStatus int32, message string) {
+	supervised.Current().Blame(w.all.Rank())
 	flushAndSay(message)
 	ctx, cancel := context.WithTimeout(forever, lastWords)
 	w.tell(ctx, jobAborted, exitStatus)

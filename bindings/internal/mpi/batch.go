@@ -60,7 +60,7 @@ func (b *batch) waitAny() int {
 	for {
 		l := running().watch.losses.Load()
 		orphan, anyUnderWay := -1, false
-		var tasks []*task
+		var others []context.Context // each ends when a request that is no operation may have
 		b.operations = append(b.operations[:0], make([]sennit.Request, len(b.active))...)
 		for i, r := range b.active {
 			if r == nil {
@@ -69,30 +69,32 @@ func (b *batch) waitAny() int {
 			switch r.review(l); {
 			case r.state == ended:
 				return i
+			case r.state == orphaned && r.comm.world.mayCancelDuringWait():
+				others = append(others, r.cancellation())
 			case r.state == orphaned:
 				orphan = i
 			case r.task != nil:
-				tasks = append(tasks, r.task)
+				others = append(others, r.task.running)
 			default:
 				b.operations[i], anyUnderWay = r.operation, true
 			}
 		}
-		if !anyUnderWay && tasks == nil {
-			b.active[orphan].wait()
+		if !anyUnderWay && others == nil {
+			b.active[orphan].wait(true)
 			return orphan
 		}
-		b.await(l.unchanged, tasks, anyUnderWay)
+		b.await(l.unchanged, others, anyUnderWay)
 	}
 }
 
-// await returns when ctx ends, a task has run, or an operation has completed.
-func (b *batch) await(ctx context.Context, tasks []*task, anyOperation bool) {
-	if tasks != nil {
+// await returns when ctx or one of the others ends, or an operation has completed.
+func (b *batch) await(ctx context.Context, others []context.Context, anyOperation bool) {
+	if others != nil {
 		var interrupt context.CancelFunc
 		ctx, interrupt = context.WithCancel(ctx)
 		defer interrupt()
-		for _, t := range tasks {
-			defer context.AfterFunc(t.running, interrupt)()
+		for _, other := range others {
+			defer context.AfterFunc(other, interrupt)()
 		}
 	}
 	if !anyOperation {
@@ -149,7 +151,7 @@ func (b *batch) collectAll(statuses *status) {
 	h := harvest{statuses: statuses}
 	for i := range b.active {
 		if r := b.request(i); r != nil {
-			r.wait()
+			r.wait(true)
 		}
 		h.collect(b, i)
 	}

@@ -20,6 +20,7 @@ type attached struct {
 	size    int
 	used    int
 	sends   []bufferedSend
+	kept    int      // how many of them the last sweep left
 	failure *failure // of an earlier send, for MPI_Buffer_detach to report
 }
 
@@ -27,38 +28,47 @@ type bufferedSend struct {
 	operation sennit.Request
 	view      view
 	comm      *comm
-	to        int32
+	transfer  transfer
 }
 
-// reapEvery keeps finished sends from piling up in a buffer that is never full.
-const reapEvery = 64
+// fewSends may have finished and yet be kept, in a buffer that is never full.
+const fewSends = 64
 
 func (a *attached) send(c *comm, to *sennit.Peer, t transfer) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	fits := func() bool { return a.at == bufferAutomatic || a.used+t.data.bytes <= a.size }
-	if n := len(a.sends); !fits() || n >= reapEvery && n&(n-1) == 0 {
-		a.sends = slices.DeleteFunc(a.sends, func(s bufferedSend) bool {
-			_, done, err := s.operation.Test()
-			if done {
-				a.retire(s, err)
-			}
-			return done
-		})
+	// The oldest are the likeliest to have finished. Looking at all each time would be quadratic.
+	for (len(a.sends) >= fewSends || len(a.sends) > 0 && !fits()) && a.reap(a.sends[0]) {
+		a.sends[0], a.sends = bufferedSend{}, a.sends[1:]
 	}
+	if !fits() || len(a.sends) >= fewSends+2*a.kept {
+		a.sends = slices.DeleteFunc(a.sends, a.reap)
+		a.kept = len(a.sends)
+	}
+	a.kept = min(a.kept, len(a.sends))
 	if !fits() {
 		fail(errBuffer, "the message has %d bytes, and %d of the %d attached are free", t.data.bytes, a.size-a.used, a.size)
 	}
 	v := stage(t.data).load()
 	a.used += len(v.bytes)
-	a.sends = append(a.sends, bufferedSend{c.space.StartSend(to, sennit.Tag(t.tag), v.bytes), v, c, t.rank})
+	a.sends = append(a.sends, bufferedSend{c.space.StartSend(to, sennit.Tag(t.tag), v.bytes), v, c, t})
+}
+
+// reap retires a send that has finished, and reports whether it had. It needs a.mu.
+func (a *attached) reap(s bufferedSend) bool {
+	_, done, err := s.operation.Test()
+	if done {
+		a.retire(s, err)
+	}
+	return done
 }
 
 // retire needs a.mu.
 func (a *attached) retire(s bufferedSend, err error) {
 	a.used -= len(s.view.bytes)
-	if s.view.release(); err != nil && a.failure == nil {
-		a.failure = s.comm.blame(s.to, err)
+	if s.view.release(); err != nil && a.failure == nil && !s.transfer.needsNoReceive(err) {
+		a.failure = s.comm.blame(s.transfer.rank, err)
 	}
 }
 

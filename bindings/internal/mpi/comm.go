@@ -5,11 +5,14 @@ package mpi
 import "C"
 
 import (
+	"errors"
 	"sync"
 	"sync/atomic"
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/bindings/internal/mpi/topology"
+	"github.com/sennit-go/sennit/internal/private"
+	"github.com/sennit-go/sennit/internal/supervised"
 	"github.com/sennit-go/sennit/job"
 )
 
@@ -66,15 +69,19 @@ func (c *comm) hold() *comm {
 }
 
 // release leaves the group once nothing uses it. That waits for what was sent, so it is done in the
-// background. A send that fails has been reported by its request, if it has one.
+// background. A send that fails has been reported by its request, if it has one, and ranks that turn
+// out to have disagreed on a collective are reported by MPI_Finalize.
 func (c *comm) release() {
 	if c.holders.Add(-1) == 0 {
 		c.handler.Load().release()
-		go func() {
-			if _ = c.group.Leave(forever); c.exchanges != nil {
+		c.world.departures.Go(func() {
+			if err := c.group.Leave(forever); errors.Is(err, job.ErrMismatch) {
+				c.world.mismatch.CompareAndSwap(nil, classify(err))
+			}
+			if c.exchanges != nil {
 				_ = c.exchanges.Close(forever)
 			}
-		}()
+		})
 	}
 }
 
@@ -85,19 +92,26 @@ func (c *comm) checkRank(class int32, rank int32) int {
 	return int(rank)
 }
 
-// peer connects to a member on first use.
-func (c *comm) peer(rank int32) (*sennit.Peer, error) {
+// peer never waits. For a member that has yet to be connected, it starts the dial, and gives a
+// stand-in that only sends, receives and probes may use.
+func (c *comm) peer(rank int32) *sennit.Peer {
 	if p := c.peers[rank].Load(); p != nil {
-		return p, nil
+		return p
 	}
-	p, err := c.group.Peer(forever, int(rank))
-	c.peers[rank].Store(p)
-	return p, err
+	peer, standIn := private.Route(c.group, int(rank))
+	p := peer.(*sennit.Peer)
+	if !standIn {
+		c.peers[rank].Store(p)
+	}
+	return p
 }
 
 // blame gives the failure of a message to or from a rank, which may be anySource.
 func (c *comm) blame(rank int32, err error) *failure {
 	f := *classify(err)
+	if f.class == errRankGone && rank >= 0 && !freedThere(err) {
+		supervised.Current().Blame(c.members[rank])
+	}
 	if _, named := err.(*job.RankError); !named && rank >= 0 {
 		f.cause = (&job.RankError{Rank: int(rank), Cause: err}).Error()
 	}

@@ -79,30 +79,46 @@ type crossing struct {
 	view      view
 	incoming  bool
 	operation sennit.Request
-	err       error
 }
 
-func (c *comm) cross(block, rank int, v view, incoming bool) crossing {
+// The bits of a tag above an edge's say which collective its message is of.
+const (
+	formBits sennit.Tag = 7 << 32
+	gathers  sennit.Tag = 1 << 32
+	varies   sennit.Tag = 2 << 32
+	hasTypes sennit.Tag = 4 << 32
+)
+
+func formOf(out, in divisible) (form sennit.Tag) {
+	if _, same := out.(repeated); same {
+		form = gathers
+	}
+	switch in.(type) {
+	case varying:
+		form |= varies
+	case addressed:
+		form |= hasTypes
+	}
+	return form
+}
+
+func (c *comm) cross(form sennit.Tag, block, rank int, v view, incoming bool) crossing {
 	x := crossing{rank: int32(rank), view: v, incoming: incoming}
-	var p *sennit.Peer
-	if p, x.err = c.peer(x.rank); x.err != nil {
-		return x
-	} else if tag := c.edgeTag(block, incoming); incoming {
-		x.operation = c.exchanges.StartRecv(sennit.Match{Peer: p, Tag: tag}, v.bytes)
+	if p, tag := c.peer(x.rank), c.edgeTag(block, incoming); incoming {
+		x.operation = c.exchanges.StartRecv(sennit.Match{Peer: p, Tag: tag, Ignore: formBits}, v.bytes)
 	} else {
-		x.operation = c.exchanges.StartSend(p, tag, v.load().bytes)
+		x.operation = c.exchanges.StartSend(p, form|tag, v.load().bytes)
 	}
 	return x
 }
 
-func (x crossing) finish(c *comm) *failure {
+func (x crossing) finish(c *comm, form sennit.Tag) *failure {
 	defer x.view.release()
-	var got sennit.Info
-	if x.err == nil {
-		got, x.err = x.operation.Wait(forever)
-	}
-	if x.err != nil {
-		return c.blame(x.rank, x.err)
+	got, err := x.operation.Wait(forever)
+	if err != nil {
+		return c.blame(x.rank, err)
+	} else if got.Tag&formBits != form && x.incoming {
+		return c.blame(x.rank, newFailure(errNotSame, "it called another neighbourhood collective"))
 	} else if x.incoming {
 		x.view.store(got.Len)
 	}
@@ -112,6 +128,7 @@ func (x crossing) finish(c *comm) *failure {
 // withNeighbours serves every edge though one fails, so that no living neighbour is left waiting.
 func (c *comm) withNeighbours(out, in divisible) collective {
 	sources, targets := c.neighbours()
+	form := formOf(out, in)
 	ranks, blocks := slices.Concat(sources, targets), slices.Concat(in.split(len(sources)), out.split(len(targets)))
 	return collective{c, func() error {
 		if c.exchanges == nil {
@@ -127,14 +144,14 @@ func (c *comm) withNeighbours(out, in divisible) collective {
 			if rank == procNull {
 				views[i].release()
 			} else if i < len(sources) {
-				crossings = append(crossings, c.cross(i, rank, views[i], true))
+				crossings = append(crossings, c.cross(form, i, rank, views[i], true))
 			} else {
-				crossings = append(crossings, c.cross(i-len(sources), rank, views[i], false))
+				crossings = append(crossings, c.cross(form, i-len(sources), rank, views[i], false))
 			}
 		}
 		var first *failure
 		for _, x := range crossings {
-			first = cmp.Or(first, x.finish(c))
+			first = cmp.Or(first, x.finish(c, form))
 		}
 		if first != nil {
 			return first

@@ -17,6 +17,7 @@ type table[T any] struct {
 	mu    sync.Mutex
 	slots []slot[T]
 	free  []uint32
+	fresh handle // the first use of a new slot
 }
 
 type slot[T any] struct {
@@ -24,7 +25,13 @@ type slot[T any] struct {
 	object *T // nil while the slot is free
 }
 
-const nextUse = 1 << 40
+const (
+	firstMadeHandle = 1 << 32 // the predefined ones are below it
+	nextUse         = 1 << 40
+)
+
+// A table with more slots than this gives them up when all are free.
+const mostIdleSlots = 1 << 16
 
 var (
 	comms    = table[comm]{kind: 1, noun: "communicator", class: errComm}
@@ -42,7 +49,7 @@ func (t *table[T]) add(object *T) handle {
 	defer t.mu.Unlock()
 	if len(t.free) == 0 {
 		t.free = append(t.free, uint32(len(t.slots)))
-		t.slots = append(t.slots, slot[T]{handle: t.kind<<32 | handle(len(t.slots))})
+		t.slots = append(t.slots, slot[T]{handle: t.fresh | t.kind<<32 | handle(len(t.slots))})
 	}
 	s := &t.slots[t.free[len(t.free)-1]]
 	t.free, s.object = t.free[:len(t.free)-1], object
@@ -65,9 +72,20 @@ func (t *table[T]) remove(h handle) (object *T) {
 	t.mu.Lock()
 	if i := int(uint32(h)); i < len(t.slots) && t.slots[i].handle == h && t.slots[i].object != nil {
 		object, t.slots[i], t.free = t.slots[i].object, slot[T]{handle: h + nextUse}, append(t.free, uint32(i))
+		if len(t.free) > mostIdleSlots && len(t.free) == len(t.slots) {
+			t.dropSlots()
+		}
 	}
 	t.mu.Unlock()
 	return t.check(h, object)
+}
+
+// dropSlots leaves every old handle stale.
+func (t *table[T]) dropSlots() {
+	for _, s := range t.slots {
+		t.fresh = max(t.fresh, s.handle&^(nextUse-1))
+	}
+	t.slots, t.free = nil, nil
 }
 
 func (t *table[T]) check(h handle, object *T) *T {

@@ -37,7 +37,7 @@ func (s search) once(ctx context.Context, space *sennit.Space, from sennit.Match
 
 // find fails as a receive would: see request.review and orphaned.
 func (s search) find(c *comm, source, tag int32) (sennit.Message, bool) {
-	from, err := c.match(source, tag)
+	var err error
 	for err == nil {
 		l, attempt := c.world.watch.losses.Load(), s
 		var loss error
@@ -45,7 +45,7 @@ func (s search) find(c *comm, source, tag int32) (sennit.Message, bool) {
 			loss = l.among(c.members)
 		}
 		attempt.wait = s.wait && loss == nil
-		m, found, failed := attempt.once(l.unchanged, c.space, from)
+		m, found, failed := attempt.once(l.unchanged, c.space, c.match(source, tag))
 		switch {
 		case found:
 			return m, true

@@ -5,6 +5,8 @@ package mpi
 import (
 	"context"
 	"sync"
+
+	"github.com/sennit-go/sennit/internal/sys/fpmode"
 )
 
 // A collective is one whose arguments have been checked.
@@ -29,6 +31,7 @@ func (k collective) launch(result *handle) {
 
 type task struct {
 	collective
+	mode    fpmode.Mode     // of the thread that started it, at that time
 	running context.Context // ends after failure is set
 	end     context.CancelFunc
 	failure *failure
@@ -42,7 +45,7 @@ func (t *task) run() {
 			t.failure.comm = t.comm
 		}
 	}()
-	must(t.steps())
+	t.mode.Run(func() { must(t.steps()) })
 }
 
 // A queue does a communicator's non-blocking collectives, in order and one at a time, as package job
@@ -59,7 +62,7 @@ type queue struct {
 }
 
 func (q *queue) add(k collective) *task {
-	t := &task{collective: k}
+	t := &task{collective: k, mode: fpmode.Current()}
 	t.running, t.end = context.WithCancel(forever)
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -30,12 +30,8 @@ func sennit_MPI_Recv(buf pointer, count int32, of handle, source, tag int32, on 
 		c.newRequest(t).start().finish(s)
 		return
 	}
-	m, err := c.match(source, tag)
-	if err != nil {
-		panic(c.blame(source, err))
-	}
 	v := t.data.view()
-	got, err := c.space.Recv(forever, m, v.bytes)
+	got, err := c.space.Recv(forever, c.match(source, tag), v.bytes)
 	if err != nil {
 		got.Len = 0
 	}
@@ -66,7 +62,7 @@ func sennit_MPI_Recv_init(buf pointer, count int32, of handle, source, tag int32
 // exchange finishes both transfers, unless the send fails, when the receive might never end.
 func (c *comm) exchange(out, in transfer, s *status) {
 	send, recv := c.newRequest(out).start(), c.newRequest(in).start()
-	if send.wait(); send.failure != nil {
+	if send.wait(false); send.failure != nil {
 		_, _ = recv.operation.Abandon() // the send's failure is the one to report
 		recv.free()
 	} else {

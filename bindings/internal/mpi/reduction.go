@@ -58,26 +58,40 @@ func (r reduction) input() pointer {
 	return r.out
 }
 
+// collective is for arguments that have been checked. The program's own operation is given the
+// datatype's handle, so that outlasts MPI_Type_free until the steps have run.
+func (r reduction) collective(c *comm, steps func() error) collective {
+	if r.op < firstMadeHandle || r.of < firstMadeHandle {
+		return collective{c, steps}
+	}
+	t := types.get(r.of)
+	t.hold()
+	return collective{c, func() error {
+		defer t.release()
+		return steps()
+	}}
+}
+
 // withResult is for a rank that gets a result. Package job works in place, so the input is copied there.
 func (r reduction) withResult(c *comm, steps func(how reducer, g *job.Group, data []byte) error) collective {
 	how, from, to := reducerOf(r.op, r.of), bufferOf(r.input(), r.count, r.of), bufferOf(r.in, r.count, r.of)
-	return collective{c, func() error {
+	return r.collective(c, func() error {
 		v := to.view()
 		if from.at != to.at || v.staged != nil {
 			from.copyTo(v.bytes)
 		}
 		return v.finish(steps(how, c.group, v.bytes))
-	}}
+	})
 }
 
 // withNoResult is for a rank whose data package job only reads.
 func (r reduction) withNoResult(c *comm, input pointer, steps func(how reducer, g *job.Group, data []byte) error) collective {
 	how, from := reducerOf(r.op, r.of), bufferOf(input, r.count, r.of)
-	return collective{c, func() error {
+	return r.collective(c, func() error {
 		v := from.view().load()
 		defer v.release()
 		return steps(how, c.group, v.bytes)
-	}}
+	})
 }
 
 func (c *comm) allReduce(r reduction) collective { return r.withResult(c, reducer.allReduce) }
@@ -115,7 +129,7 @@ func (c *comm) reduceScatterBy(r reduction, count func(rank int) int32) collecti
 		total, lengths[rank] = total+checkCount(count(rank)), int(count(rank))*size
 	}
 	from, to := itemsAt(r.input(), total, r.of), bufferOf(r.in, count(c.group.Rank()), r.of)
-	return collective{c, func() error {
+	return r.collective(c, func() error {
 		return moveApart([]buffer{from}, to.view(), func(out, in []byte) error { return how.reduceScatter(c.group, out, in, lengths) })
-	}}
+	})
 }

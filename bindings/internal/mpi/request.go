@@ -31,10 +31,8 @@ type state uint8
 const (
 	inactive state = iota
 	underWay
-	// orphaned is a receive whose source has freed the communicator. To MPI it is still pending, and
-	// can be cancelled. A wait that could only hang fails.
-	orphaned
-	ended // the outcome waits to be collected
+	orphaned // see orphan.go
+	ended    // the outcome waits to be collected
 )
 
 // A request belongs to the one thread that starts or completes it. Another may only cancel it.
@@ -69,38 +67,34 @@ func (r *request) free() {
 }
 
 // match gives what a receive or a probe looks for.
-func (c *comm) match(source, tag int32) (m sennit.Match, err error) {
+func (c *comm) match(source, tag int32) (m sennit.Match) {
 	if tag == anyTag {
 		m.Ignore = sennit.AnyTag
 	} else {
 		m.Tag = sennit.Tag(tag)
 	}
 	if source != anySource {
-		m.Peer, err = c.peer(source)
+		m.Peer = c.peer(source)
 	}
-	return m, err
+	return m
 }
 
-// start leaves a failure of the other rank to the request's completion.
+// start never waits. It leaves a failure of the other rank to the request's completion.
 func (r *request) start() *request {
 	c := r.comm
 	if r.rank == procNull {
 		r.end(procNullOutcome, nil)
 		return r
 	}
-	m, err := c.match(r.rank, r.tag)
-	switch {
-	case err != nil:
-		r.end(emptyOutcome, c.blame(r.rank, err))
-		return r
-	case r.mode == buffered:
+	switch m := c.match(r.rank, r.tag); r.mode {
+	case buffered:
 		c.world.attached.send(c, m.Peer, r.transfer)
 		r.end(emptyOutcome, nil)
 		return r
-	case r.mode == receiving:
+	case receiving:
 		r.view = r.data.view()
 		r.operation = c.space.StartRecv(m, r.view.bytes)
-	case r.mode == synchronous:
+	case synchronous:
 		r.view = r.data.view().load()
 		r.operation = c.space.StartSendSync(m.Peer, m.Tag, r.view.bytes)
 	default:
@@ -125,15 +119,20 @@ func (c *comm) outcomeOf(source int32, got sennit.Info) outcome {
 func (r *request) complete(got sennit.Info, err error) {
 	r.end(emptyOutcome, nil)
 	if r.mode == receiving {
-		if r.outcome = r.comm.outcomeOf(r.rank, got); err == nil {
-			r.view.store(got.Len)
-		}
+		r.outcome = r.comm.outcomeOf(r.rank, got)
+	}
+	if r.unpack(got, err); err != nil {
+		r.explain(err)
+	}
+}
+
+// unpack ends the request's view.
+func (r *request) unpack(got sennit.Info, err error) {
+	if r.mode == receiving && err == nil {
+		r.view.store(got.Len)
 	}
 	r.view.release()
 	r.view = view{}
-	if err != nil {
-		r.explain(err)
-	}
 }
 
 func (r *request) explain(err error) {
@@ -143,24 +142,19 @@ func (r *request) explain(err error) {
 		r.outcome.cancelled = true
 	} else if cancelled && r.loss != nil {
 		r.end(emptyOutcome, r.comm.blame(anySource, r.loss))
-	} else if r.failure = r.comm.blame(max(r.rank, r.outcome.source), err); r.mode == receiving && freedThere(err) {
-		r.state = orphaned
+	} else if !r.needsNoReceive(err) {
+		if r.failure = r.comm.blame(max(r.rank, r.outcome.source), err); r.rank >= 0 && freedThere(err) {
+			r.state = orphaned
+		}
 	}
-}
-
-// freedThere reports whether err says that the other rank has freed the communicator.
-func freedThere(err error) bool {
-	closed, ok := errors.AsType[*sennit.ClosedError](err)
-	return ok && closed.Space != "" && !closed.Local
 }
 
 // review gives the request the news. Sennit's wildcard receive outlasts any death, where MPI's must
 // fail, since the message that it waits for may have been the dead rank's.
 func (r *request) review(l *losses) {
 	switch {
-	case r.state == orphaned && r.cancelled.Load():
-		r.end(emptyOutcome, nil)
-		r.outcome.cancelled = true
+	case r.state == orphaned:
+		r.reviewOrphan(l)
 	case r.state != underWay:
 	case r.task != nil:
 		if r.task.running.Err() != nil {
@@ -183,11 +177,16 @@ func (r *request) test() bool {
 	return r.state == ended
 }
 
-// wait returns once an active request has ended.
-func (r *request) wait() {
+// wait returns once an active request has ended. One with no handle cannot be cancelled.
+func (r *request) wait(hasHandle bool) {
 	for r.state != ended {
 		l := r.comm.world.watch.losses.Load()
 		switch r.review(l); {
+		case r.state == orphaned && hasHandle && r.comm.world.mayCancelDuringWait():
+			select {
+			case <-r.cancellation().Done():
+			case <-l.unchanged.Done():
+			}
 		case r.state != underWay:
 			r.state = ended
 		case r.task != nil:
@@ -202,7 +201,7 @@ func (r *request) wait() {
 
 // finish is for a request that has no handle.
 func (r *request) finish(s *status) {
-	r.wait()
+	r.wait(false)
 	s.set(r.outcome)
 	f := r.failure
 	if r.free(); f != nil {

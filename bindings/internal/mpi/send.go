@@ -45,13 +45,9 @@ func sennit_MPI_Send(buf pointer, count int32, of handle, to, tag int32, on hand
 	if to == procNull {
 		return
 	}
-	p, err := c.peer(to)
-	if err == nil {
-		v := t.data.view().load()
-		err = c.space.Send(forever, p, sennit.Tag(tag), v.bytes)
-		v.release()
-	}
-	if err != nil {
+	v := t.data.view().load()
+	err := c.space.Send(forever, c.peer(to), sennit.Tag(tag), v.bytes)
+	if v.release(); err != nil && !t.needsNoReceive(err) {
 		panic(c.blame(to, err))
 	}
 	return

@@ -16,15 +16,31 @@ import (
 const combinerNamed = C.MPI_COMBINER_NAMED
 
 // A typeObject is what a datatype's handle stands for. Operations and other types keep what they
-// need of it, so it can be freed at any time.
+// need of it, so it can be freed at any time. Only the program's own reductions need the handle.
 type typeObject struct {
 	*datatype.Type
 	recipe
 	predefined handle // or 0
 	committed  atomic.Bool
 
-	mu   sync.Mutex
-	name string
+	mu      sync.Mutex
+	name    string
+	holders int    // the reductions that are under way
+	freed   handle // its own, once the program has freed it
+}
+
+func (t *typeObject) hold() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.holders++
+}
+
+func (t *typeObject) release() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.holders--; t.holders == 0 && t.freed != 0 {
+		types.remove(t.freed)
+	}
 }
 
 // A recipe is the call that made a type, in the order that MPI_Type_get_contents gives it.
@@ -68,7 +84,14 @@ func sennit_MPI_Type_commit(h *handle) (ticket int32) {
 //export sennit_MPI_Type_free
 func sennit_MPI_Type_free(h *handle) (ticket int32) {
 	defer guard(&ticket, commNull)
-	types.remove(*need(h))
+	t := types.get(*need(h))
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.freed != 0 {
+		fail(errType, "the datatype has been freed already")
+	} else if t.freed = *h; t.holders == 0 {
+		types.remove(*h)
+	}
 	*h = typeNull
 	return
 }

@@ -12,7 +12,7 @@ func sennit_MPI_Wait(h *handle, s *status) (ticket int32) {
 		s.setEmpty()
 		return
 	}
-	r.wait()
+	r.wait(true)
 	if f := r.collect(h, s); f != nil {
 		panic(f)
 	}
@@ -157,8 +157,10 @@ func messageRequest(h *handle) *request {
 func sennit_MPI_Cancel(h *handle) (ticket int32) {
 	defer guard(&ticket, commNull)
 	if r := messageRequest(h); r.state != inactive {
+		operation, w := r.operation, r.comm.world // a waiting thread may free r once it is marked
 		r.cancelled.Store(true)
-		r.operation.Cancel()
+		operation.Cancel()
+		w.cancellations.note()
 	}
 	return
 }
@@ -174,19 +176,12 @@ func sennit_MPI_Test_cancelled(s *status, flag *int32) (ticket int32) {
 func sennit_MPI_Request_free(h *handle) (ticket int32) {
 	defer guard(&ticket, commNull)
 	r := messageRequest(h)
+	if r.test(); r.state == underWay {
+		must(r.comm.world.freed.add(r))
+	} else {
+		defer r.free()
+	}
 	requests.remove(*h)
 	*h = requestNull
-	if r.state != underWay || r.test() {
-		r.free()
-		return
-	}
-	freed := &r.comm.world.freedSends
-	if r.mode == receiving {
-		freed = &r.comm.world.freedReceives
-	}
-	freed.Go(func() {
-		r.wait()
-		r.free()
-	})
 	return
 }

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/supervised"
 	"github.com/sennit-go/sennit/job"
 )
 
@@ -110,6 +111,7 @@ func (w *watch) lose(rank int, cause error) {
 	if rank < 0 || rank >= w.all.Size() || old.ranks[rank] != nil {
 		return
 	}
+	supervised.Current().Blame(rank)
 	ranks, first := maps.Clone(old.ranks), old.first
 	ranks[rank] = fmt.Errorf("rank %d of MPI_COMM_WORLD has gone: %w", rank, cause)
 	if first == nil {
@@ -123,9 +125,11 @@ func (w *watch) lose(rank int, cause error) {
 
 // tell passes a notice on, and also gives it to the ranks that this one is connected to.
 func (w *watch) tell(ctx context.Context, kind sennit.Tag, number int32) {
-	targets := map[int]bool{}
+	targets, gone := map[int]bool{}, w.losses.Load().ranks
 	for distance := 1; distance < w.all.Size(); distance *= 2 {
-		targets[(w.all.Rank()+distance)%w.all.Size()] = true
+		if rank := (w.all.Rank() + distance) % w.all.Size(); gone[rank] == nil { // or its dial could last until SENNIT_LOST_AFTER
+			targets[rank] = true
+		}
 	}
 	for _, p := range w.all.Node().Peers() {
 		targets[w.all.RankOf(p)] = true
@@ -145,7 +149,7 @@ func (w *watch) tell(ctx context.Context, kind sennit.Tag, number int32) {
 
 func (w *watch) listen() {
 	for {
-		if _, err := w.notices.Peek(forever, anyNotice); err != nil {
+		if from, err := w.notices.Peek(forever, anyNotice); err != nil && from.Peer == nil {
 			return // the node has closed
 		}
 		w.reading.Lock()
@@ -168,6 +172,7 @@ func (w *watch) read() {
 		} else if _, err := m.Recv(forever, payload[:]); err != nil {
 			continue // its sender has gone, which is news of its own
 		} else if number := int32(binary.LittleEndian.Uint32(payload[:])); m.Tag == jobAborted {
+			supervised.Current().Blame(from)
 			w.exit(number, "")
 		} else {
 			w.lose(int(number), fmt.Errorf("%w, says rank %d", sennit.ErrPeerLost, from))

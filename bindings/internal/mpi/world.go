@@ -7,6 +7,10 @@ import "C"
 
 import (
 	"context"
+	"errors"
+	"os"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -24,8 +28,11 @@ type world struct {
 	finalized   atomic.Bool
 	watch       *watch
 	attached    attached
+	freed       freedRequests
 
-	freedSends, freedReceives sync.WaitGroup // under way, though the program has freed their requests
+	cancellations cancellations
+	departures    sync.WaitGroup          // from the communicators that have been freed
+	mismatch      atomic.Pointer[failure] // the first that a departure has found
 }
 
 var (
@@ -68,9 +75,25 @@ func sennit_mpi_init(required int32, provided *int32) (ticket int32) {
 	w.all.handle, w.all.name = commWorld, "MPI_COMM_WORLD"
 	w.self.handle, w.self.name = commSelf, "MPI_COMM_SELF"
 	*constantAttribute(C.MPI_UNIVERSE_SIZE) = int32(all.Size())
+	*constantAttribute(C.MPI_APPNUM) = programNumber(all.Rank())
 	current.Store(w)
 	*provided = required
 	return
+}
+
+// programNumber says which of the launcher's programs a rank runs, as in "-n 1 a : -n 2 b". Under
+// PMI, joining has set SENNIT_APPNUM. Open MPI's launcher gives each program's count of ranks.
+func programNumber(rank int) int32 {
+	if number, err := strconv.ParseUint(os.Getenv("SENNIT_APPNUM"), 10, 31); err == nil {
+		return int32(number)
+	}
+	for number, field := range strings.Fields(os.Getenv("OMPI_APP_CTX_NUM_PROCS")) {
+		count, err := strconv.Atoi(field)
+		if rank -= count; err == nil && rank < 0 {
+			return int32(number)
+		}
+	}
+	return 0
 }
 
 // sennit_MPI_Finalize waits for all ranks, so that none sees another leave while it still works.
@@ -84,7 +107,7 @@ func sennit_MPI_Finalize() (ticket int32) {
 	w.all.dropAttributes()
 	w.all.queue.drain()
 	// Their receives may have been freed too, and after the barrier nothing would keep those ranks open.
-	w.freedSends.Wait()
+	w.freed.sends.Wait()
 	w.attached.flush()
 	w.finalized.Store(true)
 	w.watch.leaving.Store(true)
@@ -94,7 +117,14 @@ func sennit_MPI_Finalize() (ticket int32) {
 		err = w.all.group.Barrier(losses.unchanged)
 	}
 	left := w.all.group.Leave(forever)
-	w.freedReceives.Wait() // each has ended with the node, but may still be unpacking
+	w.freed.receives.Wait() // each has ended with the node, but may still be unpacking
+	w.departures.Wait()
+	// A disagreement comes first, as it may be why another rank has gone.
+	if f := w.mismatch.Load(); f != nil {
+		panic(f)
+	} else if errors.Is(left, job.ErrMismatch) && !errors.Is(err, job.ErrMismatch) {
+		must(left)
+	}
 	must(err)
 	must(left)
 	return

@@ -1,10 +1,10 @@
 import array
 import asyncio
-import secrets
 import errno
 import gc
 import os
 import pickle
+import secrets
 import select
 import threading
 import weakref

@@ -57,15 +57,14 @@ void junk(void) {
 /* A send that nobody will receive can be cancelled, though its target has freed the communicator. */
 void unwanted(void) {
     MPI_Comm comm;
-    MPI_Request sent, orphan;
+    MPI_Request sent;
     MPI_Status status;
     int cancelled;
     MPI_Comm_dup(WORLD, &comm);
     if (rank == 0) {
         MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
         MPI_Issend(&rank, 1, MPI_INT, 1, 0, comm, &sent);
-        MPI_Irecv(NULL, 0, MPI_INT, 1, 0, comm, &orphan);
-        FAILS(MPI_ERR_PROC_ABORTED, MPI_Wait(&orphan, &status)); /* so rank 1 has freed it */
+        FAILS(MPI_ERR_PROC_ABORTED, MPI_Recv(NULL, 0, MPI_INT, 1, 0, comm, &status)); /* so rank 1 has freed it */
         MPI_Cancel(&sent);
         FAILS(MPI_SUCCESS, MPI_Wait(&sent, &status));
         MPI_Test_cancelled(&status, &cancelled);

@@ -86,3 +86,49 @@ void parting(void) {
     }
     MPI_Comm_free(&comm);
 }
+
+/* Both ranks take themselves for the root, on the communicator that the argument names. */
+void roots(void) {
+    MPI_Comm comm = WORLD;
+    MPI_Request request;
+    if (!WAY("world")) MPI_Comm_dup(WORLD, &comm);
+    if (WAY("started")) MPI_Ibcast(&(int){0}, 1, MPI_INT, rank, comm, &request), MPI_Wait(&request, MPI_STATUS_IGNORE);
+    else MPI_Bcast(&(int){0}, 1, MPI_INT, rank, comm);
+    if (WAY("freed") || WAY("started")) MPI_Comm_free(&comm);
+}
+
+/* Two neighbours call different collectives, whose messages have the same size. */
+void forms(void) {
+    MPI_Comm line;
+    int out[2] = {0}, in[2];
+    MPI_Cart_create(WORLD, 1, &size, &(int){0}, 0, &line);
+    MPI_Comm_set_errhandler(line, MPI_ERRORS_RETURN);
+    FAILS(MPI_ERR_NOT_SAME, (rank % 2 ? MPI_Neighbor_allgather : MPI_Neighbor_alltoall)(out, 1, MPI_INT, in, 1, MPI_INT, line));
+}
+
+void program(void) {
+    int *number, found;
+    MPI_Comm_get_attr(WORLD, MPI_APPNUM, &number, &found);
+    CHECK(found && *number == atoi(argument));
+}
+
+/* Rank 1 is killed as soon as its sends are over, in the way that the argument names. */
+void sudden(void) {
+    enum { COUNT = 100 };
+    int values[COUNT];
+    MPI_Request requests[COUNT];
+    void *buffer;
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
+    for (int i = 0; i < COUNT; i++) {
+        values[i] = i, requests[i] = MPI_REQUEST_NULL;
+        if (rank == 0) CHECK(!MPI_Recv(values, 1, MPI_INT, 1, 0, WORLD, MPI_STATUS_IGNORE) && *values == i);
+        else if (WAY("send")) MPI_Send(&values[i], 1, MPI_INT, 0, 0, WORLD);
+        else if (WAY("wait")) MPI_Isend(&values[i], 1, MPI_INT, 0, 0, WORLD, &requests[i]);
+        else MPI_Bsend(&values[i], 1, MPI_INT, 0, 0, WORLD);
+    }
+    MPI_Waitall(COUNT, requests, MPI_STATUSES_IGNORE);
+    MPI_Buffer_detach(&buffer, &(int){0});
+    if (rank == 1) raise(SIGKILL);
+    FAILS(MPI_ERR_PROC_ABORTED, MPI_Finalize());
+}

@@ -8,20 +8,25 @@
 int rank, size;
 const char *argument;
 void invalid(void), death(void), aborting(void), fatal(void), threads(void), signals(void), crash(void), parting(void), background(void),
-    hosts(void), freed(void), ahead(void), junk(void), unwanted(void), tools(void);
+    hosts(void), freed(void), ahead(void), junk(void), unwanted(void), tools(void), forks(void), survived(void), modes(void), inherited(void),
+    orphans(void), hopeless(void), pending(void), buried(void), laggard(void), reductions(void), detached(void), stopped(void), roots(void),
+    forms(void), program(void), sudden(void);
 
 int main(int argc, char **argv) {
     const struct { const char *name; void (*run)(void); } roles[] = {
         {"invalid", invalid}, {"death", death}, {"abort", aborting}, {"fatal", fatal}, {"threads", threads}, {"signals", signals},
         {"crash", crash}, {"parting", parting}, {"background", background}, {"hosts", hosts}, {"freed", freed},
-        {"ahead", ahead}, {"junk", junk}, {"unwanted", unwanted}, {"tools", tools},
+        {"ahead", ahead}, {"junk", junk}, {"unwanted", unwanted}, {"tools", tools}, {"forks", forks}, {"survived", survived},
+        {"modes", modes}, {"inherited", inherited}, {"orphans", orphans}, {"hopeless", hopeless}, {"pending", pending}, {"buried", buried},
+        {"laggard", laggard}, {"reductions", reductions}, {"detached", detached}, {"stopped", stopped}, {"roots", roots}, {"forms", forms},
+        {"program", program}, {"sudden", sudden},
     };
     CHECK(argc > 1);
     argument = argv[argc - 1];
     if (!strcmp(argv[1], "early")) MPI_Barrier(WORLD);
-    int provided, finalized;
-    MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &provided);
-    CHECK(provided == MPI_THREAD_MULTIPLE);
+    int provided, finalized, level = strcmp(argv[1], "hopeless") ? MPI_THREAD_MULTIPLE : MPI_THREAD_SERIALIZED;
+    MPI_Init_thread(&argc, &argv, level, &provided);
+    CHECK(provided == level);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &size);
     for (int i = 0; i < LENGTH(roles); i++) {

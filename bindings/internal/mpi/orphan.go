@@ -1,0 +1,80 @@
+//go:build cgo && linux
+
+package mpi
+
+// #include "../../mpi/mpi.h"
+import "C"
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/wire"
+)
+
+// When a rank frees a communicator, Sennit fails the others' operations with it there. In MPI a
+// free is local, so those become orphans: requests that are still pending, and can only be cancelled.
+
+// freedThere reports whether err says that the other rank has freed the communicator.
+func freedThere(err error) bool {
+	closed, ok := errors.AsType[*sennit.ClosedError](err)
+	return ok && closed.Space != "" && !closed.Local
+}
+
+// needsNoReceive reports whether a send that has failed with err counts as done. Had it come a moment
+// sooner, it could have been buffered, and then dropped by the free.
+func (t transfer) needsNoReceive(err error) bool {
+	return (t.mode == standard || t.mode == buffered) && t.data.bytes <= wire.MaxEagerBytes && freedThere(err)
+}
+
+// mayCancelDuringWait reports whether the program may have a second thread in MPI. If not, a wait
+// for an orphan could only hang, so it fails.
+func (w *world) mayCancelDuringWait() bool { return w.threadLevel == C.MPI_THREAD_MULTIPLE }
+
+// cancellations wakes the threads that wait for orphans.
+type cancellations struct {
+	mu      sync.Mutex
+	pending context.Context
+	end     context.CancelFunc
+}
+
+// next ends at the next MPI_Cancel.
+func (c *cancellations) next() context.Context {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.pending == nil {
+		c.pending, c.end = context.WithCancel(forever)
+	}
+	return c.pending
+}
+
+func (c *cancellations) note() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.pending != nil {
+		c.end()
+		c.pending = nil
+	}
+}
+
+// cancellation gives a context that ends once the orphan may have been cancelled.
+func (r *request) cancellation() context.Context {
+	all := &r.comm.world.cancellations
+	next := all.next()
+	if r.cancelled.Load() {
+		all.note()
+	}
+	return next
+}
+
+// reviewOrphan ends an orphan that has been cancelled, or whose other rank has gone.
+func (r *request) reviewOrphan(l *losses) {
+	if r.cancelled.Load() {
+		r.end(emptyOutcome, nil)
+		r.outcome.cancelled = true
+	} else if loss := l.ranks[r.comm.members[r.rank]]; loss != nil {
+		r.end(emptyOutcome, r.comm.blame(anySource, loss))
+	}
+}
