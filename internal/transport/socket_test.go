@@ -81,6 +81,25 @@ func TestBytesComeBackInOrderWithNoBlocking(t *testing.T) {
 	})
 }
 
+func TestUnsentCountsWhatTheOtherEndHasNoRoomFor(t *testing.T) {
+	eachSocket(t, func(t *testing.T, s Socket, other Conn, again func()) {
+		written := 0
+		for block, n := [][]byte{make([]byte, 1<<16)}, 1; n > 0; written += n {
+			var err error
+			n, err = s.Write(block)
+			must(t, err)
+		}
+		if unsent := s.Unsent(); unsent == 0 || unsent > written {
+			t.Fatalf("with nobody reading, %d of %d bytes are unsent", unsent, written)
+		}
+		_, err := io.CopyN(io.Discard, other, int64(written))
+		must(t, err)
+		for s.Unsent() > 0 {
+			again()
+		}
+	})
+}
+
 func TestTheEndComesAfterTheData(t *testing.T) {
 	eachSocket(t, func(t *testing.T, s Socket, other Conn, again func()) {
 		_, err := other.Write([]byte("last words"))

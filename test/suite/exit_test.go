@@ -1,7 +1,6 @@
 package suite
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -69,46 +68,6 @@ func TestAKillAfterASendLosesNothing(t *testing.T) {
 					}
 				})
 			}
-		}
-	}
-}
-
-var frozenReceiver = newRole("frozen receiver", func(c *child) error {
-	for i := 0; ; i++ {
-		if i == c.Args[0] {
-			c.say("warm")
-		}
-		if err := receive(c.ctx, c.peer, 1, i, c.Args[1]); errors.Is(err, sennit.ErrPeerLost) {
-			c.say(i)
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
-})
-
-// The sender's kernel has room for far more than the frozen receiver's has. An abort, like a kill,
-// drops all that is still on this side.
-func TestASendWaitsWhileItsMessageIsStillHere(t *testing.T) {
-	const warmUp, size = 1000, 16000 // for a large window of credit
-	for _, mode := range []string{"auto", "always"} {
-		t.Setenv("SENNIT_ENCRYPT", mode)
-		p := setup{Transport: "tcp"}.spawn(t, frozenReceiver, warmUp, size)
-		sent := 0
-		for ; sent < warmUp; sent++ {
-			must(t, p.peer.Send(p.ctx, 1, payload(sent, size)))
-		}
-		p.hear()
-		p.freeze()
-		var err error
-		for ; err == nil; sent++ {
-			err = p.peer.Send(brief(t), 1, payload(sent, size))
-		}
-		is(t, err, context.DeadlineExceeded)
-		p.peer.Abort()
-		p.thaw()
-		if got := p.hearNumber(); got < sent-1 {
-			t.Errorf("%d sends returned nil, and %d messages arrived", sent-1, got)
 		}
 	}
 }
