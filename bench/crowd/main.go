@@ -1,6 +1,6 @@
 // Command crowd measures a node that is not alone with its peer: the latency of one active peer among
-// many idle ones, and the rate of many goroutines that share one peer. It needs two descriptors for
-// each idle peer in one process, and about eight in another.
+// many idle ones, and the rate of many goroutines that share one peer. It needs three descriptors for
+// each idle peer in one process, and about nine in another.
 package main
 
 import (

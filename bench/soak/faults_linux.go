@@ -58,8 +58,7 @@ func (s *soak) turnVisitors(end time.Duration) {
 	s.tours++
 	length := s.upTo(min(longestTour, left))
 	tour := Tour{Seed: s.rng.Uint64(), Ranks: s.addrs, Doomed: s.tours%2 == 0}
-	// Only lostAfter finds the death of one that just dials, and the round's end should not wait for that.
-	tour.DialOnly = s.rng.IntN(3) == 0 && left > length+lostAfter
+	tour.DialOnly = s.rng.IntN(3) == 0
 	host := s.hosts[s.rng.IntN(len(s.hosts))]
 	p := s.start(host, "Visitor", fmt.Sprintf("visitor %d on %s (%+v)", s.tours, host.Name, struct{ DialOnly, Doomed bool }{tour.DialOnly, tour.Doomed}))
 	p.doomed, p.leaveAt = tour.Doomed, s.now()+length

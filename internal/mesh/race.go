@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sennit-go/sennit/internal/fault"
@@ -17,8 +18,10 @@ import (
 
 const (
 	// Each candidate starts when the one before has failed, or has had this long. With the most
-	// candidates that an address can list, the last starts within half a second.
-	headStart       = 15 * time.Millisecond
+	// candidates that an address can list, the last starts within half a second of the first.
+	headStart = 15 * time.Millisecond
+	// The first that connects has this much more, or a busy host would run a handshake on each.
+	handshakeStart  = 250 * time.Millisecond
 	connectPatience = 5 * time.Second
 	mostBreaks      = 8 // handshakes that break off, before a dial that does not wait gives up
 )
@@ -36,10 +39,11 @@ func final(err error) bool { return errors.Is(err, fault.ErrRejected) || sys.Out
 
 // A race tries all of an address's candidates, and ends with the first that proves the node.
 type race struct {
-	dial    *dial
-	ctx     context.Context
-	end     context.CancelFunc
-	runners sync.WaitGroup
+	dial     *dial
+	ctx      context.Context
+	end      context.CancelFunc
+	runners  sync.WaitGroup
+	greeting atomic.Int32 // handshakes under way
 
 	mu     sync.Mutex
 	winner *call
@@ -50,10 +54,14 @@ func (d *dial) race(ctx context.Context) (*call, error) {
 	r := &race{dial: d}
 	r.ctx, r.end = context.WithCancel(ctx)
 	defer r.end()
+	extended := false
 	for _, candidate := range d.addr.Candidates {
 		waiting, failed := context.WithCancel(r.ctx)
 		r.runners.Go(func() { r.runCandidate(candidate, failed) })
-		d.mesh.network.Sleep(waiting, headStart)
+		if d.mesh.network.Sleep(waiting, headStart) && !extended && r.greeting.Load() > 0 {
+			extended = true
+			d.mesh.network.Sleep(waiting, handshakeStart)
+		}
 		if r.ctx.Err() != nil {
 			break
 		}
@@ -128,6 +136,8 @@ func (r *race) try(to netip.AddrPort, candidate string) error {
 		return err
 	}
 	d.note(to.String(), errUnanswered)
+	r.greeting.Add(1)
+	defer r.greeting.Add(-1)
 	if err = c.greet(handshake.Call{Expect: d.addr.ID, ServerName: serverName(candidate)}); err == nil {
 		c.serverName = serverName(candidate)
 		d.note(to.String(), nil)

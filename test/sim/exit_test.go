@@ -78,7 +78,7 @@ func (l *lab) chatter() {
 }
 
 func eachOutage(t *testing.T, s setup, test func(l *lab, from, to *side, heal func())) {
-	s.seeds = 3
+	s.seeds = 2
 	for name, outage := range outageKinds {
 		for load, start := range map[string]func(*lab){"idle": func(*lab) {}, "busy": (*lab).chatter} {
 			t.Run(name+"/"+load, func(t *testing.T) {

@@ -134,6 +134,6 @@ func (w *world) takePort(host *simnet.Host) {
 	defer w.mu.Unlock()
 	if w.weather&cleared == 0 {
 		w.tally["port taken over"]++
-		w.heirs = append(w.heirs, must(host.Start().Node(sennit.Config{Listen: listenAt, TLS: w.tls})))
+		w.heirs = append(w.heirs, must(host.Start().Node(sennit.Config{Listen: listenAt, Encrypt: w.encrypt, TLS: w.tls})))
 	}
 }

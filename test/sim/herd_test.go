@@ -39,6 +39,14 @@ func TestAHerdOfDialsSucceeds(t *testing.T) {
 	})
 }
 
+func TestASlowHandshakeIsNotRacedByTheNextAddress(t *testing.T) {
+	inLab(t, setup{speeds: []float64{50e3, 1e9}, seeds: 1}, func(l *lab) {
+		if remote := l.a.peer.Stats().Links[0].Remote; remote != l.b.HostPort() {
+			l.Errorf("the link leads to %s, not %s", remote, l.b.HostPort())
+		}
+	})
+}
+
 func TestALateAnswerDoesNotEndAHandshake(t *testing.T) {
 	for segment := 1; segment <= 6; segment++ {
 		t.Run(fmt.Sprint("segment ", segment), func(t *testing.T) {

@@ -46,6 +46,7 @@ type world struct {
 	weather weather
 	hasty   bool // some leave before the traffic is over
 	tls     *tls.Config
+	encrypt string
 	actors  sync.WaitGroup
 	digest  uint64
 
@@ -77,6 +78,9 @@ func (m *member) dead() bool { return m.process.Context().Err() != nil }
 func newWorld(seed uint64, trace func(string)) *world {
 	w := &world{dice: dice{rand.New(rand.NewPCG(seed, 0))}, changed: make(chan struct{}), waiting: map[*actor]string{}, tally: tally{}}
 	w.weather, w.hasty = pick(w.dice, calm, resets, resets, pauses, outages, outages, deaths, deaths), w.oneIn(2)
+	if w.encrypt = "never"; seed%4 == 0 { // which takes most of a seed's time
+		w.encrypt = "auto"
+	}
 	if seed%16 == 0 {
 		w.tls = mutualTLS
 	}
@@ -90,7 +94,7 @@ func newWorld(seed uint64, trace func(string)) *world {
 	for i := range pick(w.dice, 2, 2, 2, 2, 3, 3, 4) {
 		m := &member{world: w, name: string(rune('a' + i)), listens: i == 0 || !w.oneIn(3)}
 		m.process = w.net.Host(m.name, w.lans[:len(w.lans)-pick(w.dice, 0, 0, 0, len(w.lans)-1)]...).Start()
-		config := sennit.Config{LostAfter: lostAfter, TLS: w.tls, BufferBytes: pick(w.dice, 1<<20, 1<<20, 0)}
+		config := sennit.Config{LostAfter: lostAfter, Encrypt: w.encrypt, TLS: w.tls, BufferBytes: pick(w.dice, 1<<20, 1<<20, 0)}
 		if m.listens {
 			config.Listen = listenAt
 		}
@@ -113,7 +117,7 @@ func must[T any](v T, err error) T {
 }
 
 func (w *world) String() string {
-	text := fmt.Sprintf("%v, hasty %v, TLS %v, %d LANs", w.weather, w.hasty, w.tls != nil, len(w.lans))
+	text := fmt.Sprintf("%v, hasty %v, encrypt %s, TLS %v, %d LANs", w.weather, w.hasty, w.encrypt, w.tls != nil, len(w.lans))
 	for _, m := range w.members {
 		text += fmt.Sprintf(", %s=%v listens %v", m.name, m.ID(), m.listens)
 	}
