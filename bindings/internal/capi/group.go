@@ -69,7 +69,10 @@ func giveGroup(made *job.Group, whole bool, err error) reply {
 	for rank := range world {
 		world[rank] = g.WorldRank(rank)
 	}
-	environment := map[string]string{"SENNIT_JOINED": os.Getenv("SENNIT_JOINED"), "PMI_FD": os.Getenv("PMI_FD")}
+	environment := map[string]string{}
+	for _, name := range []string{"SENNIT_JOINED", "PMI_FD", "PMI_PORT"} { // which joining changes
+		environment[name] = os.Getenv(name)
+	}
 	return described(map[string]any{"rank": g.Rank(), "world": world, "environment": environment}, g)
 }
 
