@@ -13,7 +13,7 @@ const (
 	visitorsAtOnce = 3
 	longestTour    = 8 * time.Second
 	// longestFreeze is well over what makes a peer Stalled, and well under lostAfter, which decides
-	// for a frozen visitor that cannot be redialled.
+	// for a frozen visitor that was reset and cannot be redialled.
 	longestFreeze = 4 * time.Second
 )
 

@@ -119,6 +119,9 @@ func (p *Peer) tend() {
 		if l := pa.data; l != nil && l.stale && (p.hasGoodData() || p.hasGoodProbe()) {
 			l.retire()
 		}
+		if pa.goodData() && pa.goodProbe() && !pa.lacksExit() {
+			p.markProbed()
+		}
 		for _, place := range []**sideLink{&pa.probe, &pa.exit} {
 			if pa.data == nil && *place != nil && (*place).stale && p.hasGoodData() {
 				p.dropSide(place)

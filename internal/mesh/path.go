@@ -138,9 +138,6 @@ func (p *Peer) attach(socket transport.Socket, r *request, ours bool, at ends) {
 	} else if p.addData(pa, common); ours && pa.exit != nil {
 		pa.exit.doubted = true
 	}
-	if pa.goodData() && pa.goodProbe() && !pa.lacksExit() {
-		p.markProbed()
-	}
 	p.watch.Heard()
 	p.setHealth(liveness.Alive)
 	p.tend()

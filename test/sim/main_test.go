@@ -89,6 +89,7 @@ func TestSeeds(t *testing.T) {
 // These seeds of long runs once failed. A change to the scenarios gives them another meaning.
 func TestRareSeeds(t *testing.T) {
 	for seed, what := range map[uint64]string{
+		1825:   "the probe is stale when the exit socket arrives, and then recovers",
 		15583:  "the first link breaks before its verdict, and then the dialler is paused",
 		153217: "a peer closes and leaves while this node is paused, and a reset drops unread data",
 		133117: "a peer says goodbye, and leaves in an outage",
