@@ -23,7 +23,11 @@ func (n *jobNode) PeerOrStandIn(id ID, gone error) *Peer {
 		return peerOf(p.Session)
 	}
 	p := &Peer{node: (*Node)(n), peer: &mesh.Peer{ID: id}}
-	p.session = n.core.StandIn(id, func(s *proto.Session) { p.session, p.peer.Hint = s, peerOf(s).peer.Hint })
+	p.session = n.core.StandIn(id, func(s *proto.Session) {
+		if s.Err() == nil { // or else the stand-in has failed too, and counts its own sends
+			p.session, p.peer.Hint = s, peerOf(s).peer.Hint
+		}
+	})
 	if p.session.Owner = p; gone != nil {
 		n.core.EndStandIn(id, gone)
 	}

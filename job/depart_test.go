@@ -196,3 +196,41 @@ func TestAnExcludedRankMakesNoGroup(t *testing.T) {
 		})
 	})
 }
+
+func TestGroupsThatAreShrunkAreFreed(t *testing.T) {
+	for _, whole := range []bool{true, false} {
+		inSim(t, 3, func(c *cluster) {
+			c.all(func(ctx context.Context, first *Group) error {
+				if !whole {
+					first = must(first.Dup(ctx))
+				}
+				g := first
+				for range 50 {
+					g.Revoke()
+					g = must(g.Shrink(ctx))
+				}
+				// The first can still be used to agree.
+				err := errors.Join(failure(first.Agree(ctx, true)), g.Barrier(ctx))
+				if !whole {
+					err = errors.Join(err, g.Leave(ctx))
+				}
+				return err
+			})
+			w := c.groups[0].world
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			if len(w.groups) > 3 || len(w.agreements) > 3 || len(w.watchers) > 3 || len(w.relays) > 3 {
+				c.Errorf("%d groups, %d agreements, %d watchers and %d relays are kept", len(w.groups), len(w.agreements), len(w.watchers), len(w.relays))
+			}
+		})
+	}
+}
+
+func TestTheRecordOfGroupsThatWereLeftIsBounded(t *testing.T) {
+	var d departed
+	for id := range uint64(5 * mostDeparted) {
+		if d.add(id); !d.has(id) || !d.has(id-min(id, mostDeparted)) || len(d.newer)+len(d.older) > 2*mostDeparted {
+			t.Fatalf("after %d, it holds %d and %d", id, len(d.newer), len(d.older))
+		}
+	}
+}

@@ -15,6 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/process"
 	"github.com/sennit-go/sennit/internal/rendezvous"
 	"github.com/sennit-go/sennit/internal/simnet"
 	"github.com/sennit-go/sennit/internal/testkit"
@@ -77,6 +78,11 @@ func joined(t *testing.T, size int, transports string) *cluster {
 
 // simulated runs test in virtual time, on a job with a host for each rank.
 func simulated(t *testing.T, size int, config simnet.Config, test func(*cluster)) {
+	onHosts(t, size, 1, config, test)
+}
+
+// onHosts is simulated, with so many ranks in a row on each host.
+func onHosts(t *testing.T, size, each int, config simnet.Config, test func(*cluster)) {
 	if *showTrace {
 		config.Trace = func(line string) { fmt.Println(line) }
 	}
@@ -85,11 +91,15 @@ func simulated(t *testing.T, size int, config simnet.Config, test func(*cluster)
 		lan := c.net.LAN(100*time.Microsecond, 1e9)
 		var nodes []*sennit.Node
 		var roster []rendezvous.Member
+		var host *simnet.Host
 		for rank := range size {
-			process := c.net.Host(fmt.Sprint("r", rank), lan).Start()
-			node := must(process.Node(sennit.Config{Listen: ":7000", LostAfter: lostAfter}))
-			c.processes, nodes = append(c.processes, process), append(nodes, node)
-			roster = append(roster, rendezvous.Member{ID: node.ID(), Addr: node.Addr()})
+			if rank%each == 0 {
+				host = c.net.Host(fmt.Sprint("r", rank), lan)
+			}
+			started := host.Start()
+			node := must(started.Node(sennit.Config{Listen: fmt.Sprint(":", 7000+rank%each), LostAfter: lostAfter}))
+			c.processes, nodes = append(c.processes, started), append(nodes, node)
+			roster = append(roster, rendezvous.Member{ID: node.ID(), Addr: node.Addr(), Process: process.Identity{Host: host.String()}})
 		}
 		for rank, node := range nodes {
 			c.groups = append(c.groups, newWorld(node, rank, roster, nil))
@@ -99,6 +109,7 @@ func simulated(t *testing.T, size int, config simnet.Config, test func(*cluster)
 			joining.Go(func() { g.world.findWitnesses(t.Context()) })
 		}
 		joining.Wait()
+		time.Sleep(time.Millisecond) // until the witnesses have heard that they were dialled
 		defer func() {
 			c.net.Close()
 			for rank, g := range c.groups {

@@ -32,7 +32,7 @@ func (w *world) listen() {
 	for open := true; open; {
 		_, err := w.control.Peek(w.ctx, anything)
 		open = err == nil || departure(err) // a message that went with its sender
-		w.drain(context.Background()) // after the last, no drain has anything to start a goroutine for
+		w.drain(context.Background())       // after the last, no drain has anything to start a goroutine for
 	}
 }
 

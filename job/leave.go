@@ -35,6 +35,11 @@ func (w *world) leave(ctx context.Context) error {
 	failures = append(failures, w.compare(ctx, groups, told)) // for what has come meanwhile
 	w.mu.Lock()
 	w.stopTalking()
+	for rank := range w.members {
+		if w.members[rank].dropped { // a goodbye would count towards a majority of its own
+			w.exclude(rank)
+		}
+	}
 	w.mu.Unlock()
 	w.closeUnused(ctx)
 	w.leaveErr = errors.Join(append(failures, w.unexpected(w.node.Close(ctx)))...)
@@ -104,7 +109,7 @@ func (w *world) awaitPosts(ctx context.Context) (failures []error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for rank := range w.members {
-		if m := &w.members[rank]; m.standIn != nil && len(m.outbox) == 0 && !w.adopt(m) {
+		if m := &w.members[rank]; m.standIn != nil && len(m.outbox) == 0 && (!w.adopt(m) || m.standIn != nil) {
 			failures = append(failures, w.unexpected(errors.Join(flushNow(m.standIn, ctx.Err()))))
 		}
 	}

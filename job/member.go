@@ -114,11 +114,13 @@ func (w *world) startDial(m *member) *dial {
 	w.seek(m, redialAfter)
 	w.running.Go(func() {
 		defer d.cancel()
-		err := w.reach(ctx, m)
+		p, err := w.reach(ctx, m)
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		switch {
 		case m.dial != d || w.adopt(m):
+		case p != nil: // which had gone before the node could list it
+			w.setPeer(m, p)
 		case departure(err):
 			w.giveUp(m, err)
 		default: // the fault is here, and may pass
@@ -134,12 +136,22 @@ func (w *world) startDial(m *member) *dial {
 func (w *world) adopt(m *member) bool {
 	if m.peer.Load() == nil && m.neverMet == nil {
 		if p := w.node.Peer(m.ID); p != nil {
-			m.peer.Store(p)
-			m.standIn, m.outOfReach = nil, time.Time{}
-			w.endDial(m, nil)
+			w.setPeer(m, p)
 		}
 	}
 	return m.peer.Load() != nil
+}
+
+// setPeer needs w.mu.
+func (w *world) setPeer(m *member, p *sennit.Peer) {
+	if gone := p.Err(); gone != nil {
+		w.private.EndStandIn(m.ID, gone) // it is kept, for Leave to report its sends
+	} else {
+		m.standIn = nil
+	}
+	m.peer.Store(p)
+	m.outOfReach = time.Time{}
+	w.endDial(m, nil)
 }
 
 // endDial needs w.mu.
@@ -187,28 +199,31 @@ func (m *member) vet(p *sennit.Peer) {
 	}
 }
 
-// reach dials a rank, and gives nil once the node has its peer. A firewall can refuse as a closed
+// reach dials a rank. A firewall can refuse as a closed
 // port does, so any failure is judged as silence is for a peer that is connected.
-func (w *world) reach(ctx context.Context, m *member) error {
+func (w *world) reach(ctx context.Context, m *member) (*sennit.Peer, error) {
 	for unreachable := time.Duration(0); ; {
 		began := time.Now()
-		_, err := w.node.TryDial(ctx, m.Addr)
+		p, err := w.node.TryDial(ctx, m.Addr)
+		if p == nil { // it may have dialled, sent and left meanwhile
+			p = w.node.Peer(m.ID)
+		}
 		var failed *sennit.DialError
 		switch {
-		case err == nil || w.node.Peer(m.ID) != nil: // it may have dialled, sent and left meanwhile
-			return nil
+		case p != nil:
+			return p, nil
 		case ctx.Err() != nil || errors.Is(err, sennit.ErrClosed):
-			return errLeft
+			return nil, errLeft
 		case errors.Is(err, sennit.ErrPeerClosed): // it is in Leave, which waits for some other rank
-			return &sennit.ClosedError{Peer: m.ID}
+			return nil, &sennit.ClosedError{Peer: m.ID}
 		case w.exitedHere(m):
-			return errors.New("its process has ended") // which has ended the dial
+			return nil, errors.New("its process has ended") // which has ended the dial
 		case !errors.As(err, &failed) || errors.Is(err, sennit.ErrRejected) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE):
-			return err
+			return nil, err
 		case unreachable >= w.node.LostAfter():
-			return &sennit.LostError{Peer: m.ID, Cause: fmt.Errorf("it has not answered for %v (SENNIT_LOST_AFTER): %s", w.node.LostAfter(), err.Error())}
+			return nil, &sennit.LostError{Peer: m.ID, Cause: fmt.Errorf("it has not answered for %v (SENNIT_LOST_AFTER): %s", w.node.LostAfter(), err.Error())}
 		case !w.keepDialling(m, failed.Refused):
-			return &sennit.LostError{Peer: m.ID, Cause: fmt.Errorf("it refused this rank, which is leaving: %s", err.Error())}
+			return nil, &sennit.LostError{Peer: m.ID, Cause: fmt.Errorf("it refused this rank, which is leaving: %s", err.Error())}
 		}
 		select {
 		case <-time.After(redialAfter):

@@ -25,7 +25,7 @@ const (
 	kills      weather = "kills"
 	powerCuts  weather = "kills and power cuts"
 	partitions weather = "a lasting partition"
-	outages    weather = "cuts that heal"
+	outages    weather = "cuts and firewalls that heal"
 )
 
 // mostAttempts is far more than a story needs, unless Shrink keeps giving a group that cannot work.
@@ -44,8 +44,6 @@ type story struct {
 
 	mu       sync.Mutex
 	answers  map[string]string // by question
-	told     map[string][]int
-	left     map[int]bool
 	ambushes map[string]func() // faults that wait for a rank to reach a stage
 }
 
@@ -111,6 +109,8 @@ func (s *story) plan() {
 			}
 			if other := s.dice.IntN(size); s.dice.IntN(3) == 0 && other != rank {
 				s.strike(rank, func() { s.net.After(length, s.net.Partition(s.processes[rank].Host(), s.processes[other].Host())) })
+			} else if s.dice.IntN(2) == 0 {
+				s.strike(rank, func() { s.net.After(length, s.reject(side)) })
 			} else {
 				s.strike(rank, func() { s.net.After(length, s.divide(side)) })
 			}
@@ -120,11 +120,18 @@ func (s *story) plan() {
 
 // divide cuts the ranks on one side off from the others.
 func (c *cluster) divide(side []bool) (heal func()) {
+	return c.between(side, func(from, to *simnet.Host) func() { return c.net.Cut(from, to) })
+}
+
+// reject is divide by a firewall that answers with resets.
+func (c *cluster) reject(side []bool) (heal func()) { return c.between(side, c.net.Firewall) }
+
+func (c *cluster) between(side []bool, block func(from, to *simnet.Host) (heal func())) (heal func()) {
 	var heals []func()
 	for a := range side {
-		for b := range a {
+		for b := range side {
 			if side[a] != side[b] {
-				heals = append(heals, c.net.Partition(c.processes[a].Host(), c.processes[b].Host()))
+				heals = append(heals, block(c.processes[a].Host(), c.processes[b].Host()))
 			}
 		}
 	}
@@ -143,17 +150,11 @@ func (s *story) answer(rank int, question string, answer any) error {
 	if s.net.Note("r%d: %s gave %s", rank, question, text); s.dead(rank) {
 		return nil
 	}
-	if earlier, asked := s.answers[question]; asked && earlier != text && !s.superseded(question) {
+	if earlier, asked := s.answers[question]; asked && earlier != text {
 		return fmt.Errorf("%s gave %s here, and %s on another rank", question, text, earlier)
 	}
-	s.answers[question], s.told[question] = text, append(s.told[question], rank)
+	s.answers[question] = text
 	return nil
-}
-
-// superseded reports whether all that got an answer have left since. Once a cut has healed they are
-// proven gone, so those that they left behind may be a majority of what remains.
-func (s *story) superseded(question string) bool {
-	return s.weather == outages && !slices.ContainsFunc(s.told[question], func(rank int) bool { return !s.left[rank] })
 }
 
 func (s *story) count(what string) {
@@ -253,9 +254,6 @@ func (s *story) play() {
 		part := parts[g.Rank()]
 		err := s.live(ctx, part)
 		s.net.Note("r%d: leaves after %v", g.Rank(), err)
-		s.mu.Lock()
-		s.left[g.Rank()] = true
-		s.mu.Unlock()
 		// A fault may fall in Leave itself, which then reports what it could not deliver.
 		if left := errors.Join(part.Leave(ctx), g.Leave(ctx)); err == nil && (s.weather == hiccups || !departure(left)) {
 			return left
@@ -280,7 +278,6 @@ func TestSeeds(t *testing.T) {
 	tally, failed := map[string]int{}, 0
 	for seed := first; seed < first+count && failed < 10; seed++ {
 		s := &story{seed: seed, dice: rand.New(rand.NewPCG(seed, math.MaxUint64)), tally: tally, ambushes: map[string]func(){}, answers: map[string]string{}}
-		s.told, s.left = map[string][]int{}, map[int]bool{}
 		size := []int{2, 3, 3, 4, 5, 5, 6, 7, 9}[s.dice.IntN(9)]
 		s.weather = []weather{hiccups, kills, kills, kills, powerCuts, partitions, partitions, outages, outages}[s.dice.IntN(9)]
 		s.rounds, s.side = 2+s.dice.IntN(2), make([]bool, size)

@@ -25,7 +25,7 @@ func TestSubgroupNeedsOnlyItsMembers(t *testing.T) {
 				says(failure(g.Subgroup("a", ranks)), "already"),
 				says(failure(g.Subgroup("c", []int{g.Rank(), g.Rank()})), "twice"),
 				says(failure(g.Subgroup("c", []int{g.Rank(), 5})), "no rank 5"),
-				first.Leave(ctx), second.Leave(ctx), g.Barrier(ctx))
+				first.Leave(ctx), second.Leave(ctx), says(failure(g.Subgroup("a", ranks)), "already"), g.Barrier(ctx))
 		})
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/sennit-go/sennit"
@@ -51,36 +52,30 @@ func newRing(roster []rendezvous.Member) ring {
 // for the first that it can, and for the first so many that are on other hosts. It passes over
 // one that takes longer than patience.
 func (w *world) visit(ctx context.Context, after, remote int, patience time.Duration, meet func(context.Context, *member) bool) {
-	type result struct{ first, remote, met bool }
-	results := make(chan result, 1+remote)
-	first, running, size := true, 0, len(w.members)
-	for distance := 1; ctx.Err() == nil; {
-		if distance < size && (first || remote > 0) {
-			m := &w.members[w.ring.order[(w.ring.place[after]+distance)%size]]
-			r := result{first: first, remote: remote > 0 && w.ring.host[m.rank] != w.ring.host[after]}
-			if distance++; !r.first && !r.remote || !w.worthVisiting(m) {
-				continue
+	var mu sync.Mutex
+	walk := func(distance *int, skippedHost int) {
+		for met := false; !met && ctx.Err() == nil; {
+			mu.Lock()
+			*distance++
+			place := w.ring.place[after] + *distance
+			mu.Unlock()
+			if place >= w.ring.place[after]+len(w.members) {
+				return
 			}
-			if first, running = false, running+1; r.remote {
-				remote--
+			if m := &w.members[w.ring.order[place%len(w.members)]]; w.ring.host[m.rank] != skippedHost && w.worthVisiting(m) {
+				brief, cancel := context.WithTimeout(ctx, patience)
+				met = w.visitOne(brief, m, meet)
+				cancel()
 			}
-			w.running.Go(func() {
-				ctx, cancel := context.WithTimeout(ctx, patience)
-				defer cancel()
-				r.met = w.visitOne(ctx, m, meet)
-				results <- r
-			})
-		} else if running > 0 {
-			r := <-results
-			if running--; !r.met {
-				if first = first || r.first; r.remote {
-					remote++
-				}
-			}
-		} else {
-			return
 		}
 	}
+	var walking sync.WaitGroup
+	shared := new(int)
+	for range remote {
+		walking.Go(func() { walk(shared, w.ring.host[after]) })
+	}
+	walk(new(int), -1)
+	walking.Wait()
 }
 
 func (w *world) worthVisiting(m *member) bool {

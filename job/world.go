@@ -68,6 +68,7 @@ func init() {
 		g := group.(*Group)
 		return g.world.route(g.members[rank])
 	}
+	private.Finish = func(group any) { group.(*Group).world.finish() }
 }
 
 // newWorld gives the group of all ranks.

@@ -12,3 +12,7 @@ var Node func(node any) any
 //
 // A stand-in is slower than the peer, so it should not be kept.
 var Route func(group any, rank int) (peer any, standIn bool)
+
+// Finish takes a *job.Group, and tells a PMI launcher that this rank's exit is orderly, though it has
+// not left.
+var Finish func(group any)

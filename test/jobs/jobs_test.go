@@ -61,7 +61,7 @@ func TestSurvivorsCarryOn(t *testing.T) {
 	}
 }
 
-// No two ranks have connected when most of them die, so it is a dial that must prove each exit.
+// Most ranks die before the survivors have connected to them, and so do their witnesses.
 func TestSurvivorsThatNeverMetTheDead(t *testing.T) {
 	overEachTransport(t, func(t *testing.T, transport string) {
 		succeed(t, launch(t, "strangers", 7, here, "SENNIT_TRANSPORTS="+transport)[4:])

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/job"
@@ -23,6 +24,8 @@ var roles = map[string]func(context.Context, *job.Group) (*job.Group, error){
 	"crowd":     crowd,
 	"ring":      ring,
 	"strangers": strangers,
+	"bereft":    bereft,
+	"steps":     steps,
 }
 
 // The test binary is also each rank.
@@ -119,6 +122,57 @@ func strangers(ctx context.Context, g *job.Group) (*job.Group, error) {
 	}
 	return g, err
 }
+
+// bereft has the upper half of the ranks wait to be killed. The others need proof of each exit.
+func bereft(ctx context.Context, g *job.Group) (*job.Group, error) {
+	half := g.Size() / 2
+	if fmt.Println("running"); g.Rank() >= half {
+		return nil, failure(g.Recv(ctx, job.AnySource, 1, nil))
+	}
+	for i := range half {
+		// The first wait is for a rank that this one is connected to by then, and the rest are mostly not.
+		_, err := g.Recv(ctx, half+(g.Rank()+1+i)%half, 1, nil)
+		if lost, ok := errors.AsType[*sennit.LostError](err); !ok || !lost.Proven {
+			return nil, fmt.Errorf("a receive gave %v", err)
+		}
+	}
+	if _, err := g.Agree(ctx, true); err != nil {
+		return nil, err
+	}
+	g, err := g.Shrink(ctx)
+	if err == nil && g.Size() != half {
+		err = fmt.Errorf("Shrink gave %v", worldRanks(g))
+	}
+	return g, err
+}
+
+// steps is the recovery loop. It prints the group that it finishes in, or that it has no majority.
+func steps(ctx context.Context, g *job.Group) (*job.Group, error) {
+	for step := 0; step < 100; {
+		failed := sumOfRanks(ctx, g, 1)
+		finished, err := g.Agree(ctx, failed == nil)
+		next := g
+		if err == nil && !finished {
+			next, err = g.Shrink(ctx)
+		}
+		if errors.Is(err, job.ErrNoMajority) {
+			fmt.Println("no majority")
+			return g, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if g = next; finished {
+			if step++; step == 1 {
+				fmt.Println("running")
+			}
+			time.Sleep(10 * time.Millisecond)
+		}
+	}
+	fmt.Println("finished in", worldRanks(g))
+	return g, nil
+}
+
+func failure[T any](_ T, err error) error { return err }
 
 func must[T any](v T, err error) T {
 	if err != nil {

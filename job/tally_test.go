@@ -1,0 +1,117 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+)
+
+// No rank receives from one that differs, so all finish.
+func TestLeaveReportsADisagreement(t *testing.T) {
+	for name, differ := range map[string]call{
+		"two roots": func(ctx context.Context, g *Group) error { return Broadcast(ctx, g, g.Rank(), []int{1}) },
+		"no root":   func(ctx context.Context, g *Group) error { return Gather(ctx, g, 1-g.Rank(), []int{1}, nil) },
+		"two kinds": func(ctx context.Context, g *Group) error {
+			if g.Rank() == 0 {
+				return Scan(ctx, g, Sum, []int{1})
+			}
+			return Reduce(ctx, g, NewOp("first", 1, func(dst, left, _ []int) { copy(dst, left) }), 0, []int{1})
+		},
+		"one call more": func(ctx context.Context, g *Group) error {
+			if g.Rank() == 0 {
+				return Broadcast(ctx, g, 0, []int{1})
+			}
+			return nil
+		},
+		"long ago": func(ctx context.Context, g *Group) (err error) {
+			for i := 0; i < 300 && err == nil; i++ {
+				err = Broadcast(ctx, g, g.Rank(), []int{1})
+			}
+			return err
+		},
+	} {
+		for _, leaves := range []string{"the job", "the part", "the job and not the part"} {
+			for _, gap := range []time.Duration{-time.Second, -150 * time.Microsecond, 0, 150 * time.Microsecond, time.Second} {
+				t.Run(fmt.Sprint(name, "/", leaves, "/", gap), func(t *testing.T) {
+					inSim(t, 2, func(c *cluster) {
+						errs := c.each(func(ctx context.Context, whole *Group) error {
+							g := whole
+							if leaves != "the job" {
+								g = must(whole.Subgroup("all", []int{0, 1}))
+							}
+							if err := differ(ctx, g); err != nil {
+								c.Errorf("rank %d did not finish: %v", g.Rank(), err)
+							}
+							time.Sleep(2*time.Second + time.Duration(g.Rank())*gap)
+							if leaves == "the part" {
+								return g.Leave(ctx)
+							}
+							return whole.Leave(ctx)
+						})
+						later := 1
+						if gap < 0 {
+							later = 0
+						}
+						if !errors.Is(errs[later], ErrMismatch) || name != "one call more" && name != "long ago" && name != "two kinds" && !errors.Is(errs[1-later], ErrMismatch) {
+							c.Errorf("Leave gave %v", errs)
+						}
+					})
+				})
+			}
+		}
+	}
+}
+
+// The others are in a collective that it never calls. That is their error, and not its.
+func TestARankThatLeavesEarlyIsNotInError(t *testing.T) {
+	for _, delay := range []time.Duration{0, time.Second} {
+		inSim(t, 4, func(c *cluster) {
+			c.all(func(ctx context.Context, g *Group) error {
+				err := g.Barrier(ctx)
+				if g.Rank() == 0 {
+					time.Sleep(delay)
+				} else if failed := AllReduce(ctx, g, Sum, []int{1}); !departure(failed) || errors.Is(failed, ErrMismatch) {
+					return fmt.Errorf("AllReduce gave %v", failed)
+				}
+				return errors.Join(err, g.Leave(ctx))
+			})
+		})
+	}
+}
+
+// Rank 1 leaves a message for rank 0, and the two then make the same number of calls again.
+func TestAStrayMessageIsNeverData(t *testing.T) {
+	for _, between := range []int{0, 255, 511} {
+		inSim(t, 2, func(c *cluster) {
+			c.each(func(ctx context.Context, g *Group) error {
+				for range 1 + between {
+					_ = Broadcast(ctx, g, g.Rank(), []int{-1}) // the last shows any failure
+				}
+				data := []int{g.Rank()}
+				if err := Broadcast(ctx, g, 1, data); g.Rank() == 0 && !errors.Is(err, ErrMismatch) {
+					c.Errorf("with %d calls between, got %v, %v", between, data, err)
+				}
+				return nil
+			})
+		})
+	}
+}
+
+// Each set has more members than the fields can tell apart.
+func TestSignaturesKeepAllDifferences(t *testing.T) {
+	seen := map[uint64]signature{}
+	add := func(s signature) {
+		if earlier, taken := seen[uint64(s.fields)^s.rest]; taken {
+			t.Fatalf("%v gives the same tag as %v", s, earlier)
+		}
+		seen[uint64(s.fields)^s.rest] = s
+	}
+	for i := range 20_000 {
+		add(sign[int](reduce, NewOp(fmt.Sprint("op", i/2), 1+i%2, func(_, _, _ []int) {}), 0, 2))
+		add(sign[int](broadcast, Op{}, i%32*foldedRoot, i/32))
+		add(sign[int](gather, Op{}, 0, (i+1)<<23|(i+1)))
+		add(signCounts[int](allGatherV, Op{}, []int{i / 100, i % 100, 7}))
+	}
+}
