@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sennit-go/sennit/internal/launch"
 	"github.com/sennit-go/sennit/internal/safe"
 )
 
@@ -28,18 +31,34 @@ const (
 )
 
 func main() {
+	args := os.Args[1:]
+	if isMPIExec(os.Args[0]) && !slices.Equal(args, []string{launch.SupervisorCommand}) {
+		args = append([]string{"run", "--mpi"}, args...)
+	}
+	if len(args) > 0 && args[0] == "run" {
+		launch.Restart()
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills
-	os.Exit(execute(ctx))
+	os.Exit(execute(ctx, args))
 }
 
-func execute(ctx context.Context) int {
+// isMPIExec says whether the command was started by a link that has the name of an MPI launcher.
+func isMPIExec(path string) bool {
+	name := filepath.Base(path)
+	return name == "mpiexec" || name == "mpirun"
+}
+
+func execute(ctx context.Context, args []string) int {
 	root := &cobra.Command{
 		Use:           "sennit",
 		Short:         "Sennit moves messages between processes, over shared memory and TCP",
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		Version:       version(),
 	}
+	root.SetVersionTemplate("sennit {{.Version}}\n")
+	root.SetArgs(args)
 	// Whatever fails before a command's RunE, its PreRunE included, is a mistake in the arguments.
 	started := false
 	for _, build := range commands {

@@ -2,11 +2,10 @@ package main
 
 import (
 	"context"
-	"errors"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"os"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,51 +15,95 @@ import (
 	"github.com/sennit-go/sennit/internal/hostfile"
 	"github.com/sennit-go/sennit/internal/launch"
 	"github.com/sennit-go/sennit/internal/safe"
+	"github.com/sennit-go/sennit/internal/settings"
 )
 
 func init() { commands = append(commands, runCommand, superviseCommand) }
 
+// A runner gathers a job from the arguments.
 type runner struct {
-	job           launch.Job
-	hosts, env    []string
-	hostfile, ssh string
-	mpi           string
-	dryRun        bool
+	job     launch.Job
+	part    part   // the one being read
+	parts   []part // those before it
+	env     []string
+	mapping mapping
+
+	ssh, sshOptions, mpi, appfile string
+	asMPIExec, exportNone         bool
+	noInput, mergeOutput, dryRun  bool
+	help, version                 bool
+}
+
+// A part is what stands between two colons: a program, and the flags that can differ between programs.
+type part struct {
+	args          []string
+	size          int
+	hosts         []string
+	hostfile, dir string
+	bareIsOne     bool     // a bare line of the host file is one slot
+	env, ownEnv   []string // the first part's env is for every program
 }
 
 func runCommand() *cobra.Command {
-	r := new(runner)
+	r := &runner{asMPIExec: isMPIExec(os.Args[0])}
 	command := &cobra.Command{
-		Use:   "run [flags] PROGRAM [ARGUMENT...]",
-		Short: "Run a program as the ranks of a job, on this host or a few others",
+		Use:   "run [flags] PROGRAM [ARGUMENT...] [: [flags] PROGRAM [ARGUMENT...]]...",
+		Short: "Run a program as the ranks of a job, on this host or others",
 		Long: `Run a program as the ranks of a job. Each has SENNIT_RANK, SENNIT_SIZE and
 SENNIT_LOCAL_RANK, and what job.Join needs. Output comes in whole lines, and
 standard input goes to rank 0. The exit status is that of the first rank to fail.
 
-Other hosts are reached with ssh, which must log in with no prompt. Each needs
-the program, and sennit: at the same path as here, or on its PATH.`,
+With no hosts given, those of a batch system's allocation are used. Other hosts
+are reached with ssh, which must log in with no prompt. Each needs the program,
+and sennit: at the same path as here, or on its PATH.
+
+The flags of Open MPI's, MPICH's and Intel MPI's launchers work too, such as
+-np, -machinefile, -ppn and -genv. One that cannot be honoured is refused.`,
 		Example: `  sennit run -n 8 ./program
-  sennit run --mpi -n 4 ./a.out
+  sennit run --mpi -n 1 ./manager : -n 4 ./worker
   sennit run --host alpha:4,beta:4 -x LOG_LEVEL=debug ./program --its-flag
   sennit run --hostfile hosts.txt -n 16 --dry-run`,
-		PreRunE: r.check,
-		RunE:    func(c *cobra.Command, _ []string) error { return r.run(c.Context(), c.OutOrStdout(), c.ErrOrStderr()) },
+		DisableFlagParsing: true, // see runner.parse
+		PreRunE: func(c *cobra.Command, args []string) error {
+			if err := r.parse(c, args); err != nil || r.help || r.version {
+				return err
+			}
+			return r.check(c)
+		},
+		RunE: func(c *cobra.Command, _ []string) error {
+			switch {
+			case r.help:
+				return c.Help()
+			case r.version:
+				_, err := fmt.Fprintln(c.OutOrStdout(), "sennit", version())
+				return err
+			case r.dryRun:
+				return r.show(c.OutOrStdout(), c.ErrOrStderr())
+			}
+			return r.run(c.Context(), c.ErrOrStderr())
+		},
 	}
 	flags := command.Flags()
-	flags.SetInterspersed(false) // all that follows the program is the program's
-	flags.IntVarP(&r.job.Size, "ranks", "n", 0, "how many ranks (default one a slot; with no hosts, one a CPU)")
-	flags.StringArrayVarP(&r.hosts, "host", "H", nil, "a `list` of hosts and their slots, such as a:4,b:2,cn[1-3]")
-	flags.StringVar(&r.hostfile, "hostfile", "", "a `file` with a host a line, such as \"alpha slots=4\"")
+	flags.FuncP("ranks", "n", "a `number` of ranks (default one a slot; with no hosts, one a CPU)", r.setSize)
+	flags.StringArrayVarP(&r.part.hosts, "host", "H", nil, "a `list` of hosts and their slots, such as a:4,b:2,cn[1-3]")
+	flags.Func("hostfile", "a `file` with a host a line, such as \"alpha slots=4\"", r.setHostfile)
+	flags.Func("map-by", "place ranks by a `policy`: slot, node, package, ppr:2:node, slot:pe=4...", r.mapping.setPolicy)
+	flags.Func("bind-to", "bind each rank to an `object`: core, hwthread, package, numa, l3cache or none", r.mapping.setBinding)
+	flags.BoolVar(&r.job.ShowCPUs, "report-bindings", false, "print each rank's host and CPUs")
+	flags.StringVar(&r.appfile, "app", "", "a `file` with the flags and a program on each line, in place of colons")
 	flags.BoolVar(&r.dryRun, "dry-run", false, "print the placement, and contact nothing")
 	flags.BoolVar(&r.job.KeepGoing, "keep-going", false, "let the other ranks go on when one fails")
-	flags.DurationVar(&r.job.Timeout, "timeout", 0, "end the job after this long, such as 90s, with status 124")
+	flags.Func("timeout", "end the job after a `duration`, such as 90s, with status 124", durationFlag("--timeout", &r.job.Timeout))
+	r.job.Grace = launch.DefaultGrace
+	flags.Func("grace", fmt.Sprintf("the `duration` that ranks have between SIGTERM and SIGKILL (default %v)", r.job.Grace), durationFlag("--grace", &r.job.Grace))
 	flags.BoolVarP(&r.job.Label, "label", "l", false, "start each line of output with its rank")
-	flags.StringArrayVarP(&r.env, "env", "x", nil, "give every rank a `variable`: NAME=VALUE, or NAME or PREFIX* from here")
-	flags.StringVar(&r.job.Dir, "dir", "", "the `directory` that the ranks start in (default this one)")
+	flags.StringArrayVarP(&r.part.env, "env", "x", nil, "give every rank a `variable`: NAME=VALUE, or NAME or PREFIX* from here")
+	flags.StringVar(&r.part.dir, "dir", "", "the `directory` that the ranks start in (default this one)")
 	flags.StringVar(&r.ssh, "ssh", "ssh", "the ssh `command` and any options, split at spaces")
 	flags.StringVar(&r.job.RemoteSennit, "remote-sennit", "", "the `path` of sennit on other hosts (default as here, then their PATH)")
 	flags.StringVar(&r.mpi, "mpi", "", "run an MPI program on Sennit's "+mpiLibrary+"; --mpi=`directory` says where that is")
 	flags.Lookup("mpi").NoOptDefVal = findMPI
+	flags.BoolVarP(&r.help, "help", "h", false, "help for run")
 	return command
 }
 
@@ -74,85 +117,7 @@ func superviseCommand() *cobra.Command {
 	}
 }
 
-func (r *runner) check(c *cobra.Command, args []string) (err error) {
-	given := c.Flags().Changed
-	r.job.Args, r.job.SSH = args, strings.Fields(r.ssh)
-	switch {
-	case len(args) == 0 && !r.dryRun:
-		return errors.New("a program to run is missing, as in: sennit run -n 4 ./program")
-	case given("ranks") && (r.job.Size < 1 || r.job.Size > hostfile.MostRanks):
-		return fmt.Errorf("-n is %d, but accepts 1 to %d", r.job.Size, hostfile.MostRanks)
-	case r.job.Timeout < 0:
-		return fmt.Errorf("--timeout is %v, but must not be negative", r.job.Timeout)
-	case len(r.job.SSH) == 0:
-		return errors.New("--ssh needs a value")
-	case strings.Contains(r.job.RemoteSennit, "\n") || strings.HasPrefix(r.job.RemoteSennit, "-"):
-		return fmt.Errorf("--remote-sennit is %q, but accepts a path", r.job.RemoteSennit)
-	case given("host") && given("hostfile"):
-		return errors.New("--host and --hostfile cannot both be given")
-	case given("hostfile") && r.hostfile == "":
-		return errors.New("--hostfile needs a value")
-	case given("hostfile"):
-		if r.job.Hosts, err = hostfile.Read(r.hostfile); err != nil {
-			return err
-		}
-	case given("host"):
-		if r.job.Hosts, err = hostfile.ParseList(strings.Join(r.hosts, ",")); err != nil {
-			return fmt.Errorf("--host: %w", err)
-		}
-	default:
-		r.job.Hosts = []hostfile.Host{{Login: hostfile.Login{Name: "localhost"}, Slots: hostfile.AllCPUs}}
-	}
-	if _, err := r.place(1); err != nil {
-		return err
-	}
-	for _, each := range r.env {
-		entries, err := forwarded(each)
-		if err != nil {
-			return err
-		}
-		r.job.Env = append(r.job.Env, entries...)
-	}
-	if given("mpi") {
-		return r.useMPI()
-	}
-	return nil
-}
-
-// forwarded gives the entries that one --env stands for.
-func forwarded(flag string) ([]string, error) {
-	name, _, hasValue := strings.Cut(flag, "=")
-	prefix, isPattern := strings.CutSuffix(name, "*")
-	value, isSet := os.LookupEnv(name)
-	switch {
-	case name == "":
-		return nil, errors.New("--env accepts NAME=VALUE, NAME or PREFIX*, and the name is missing")
-	case hasValue && name == "SENNIT_SECRET":
-		return nil, errors.New("--env would show SENNIT_SECRET to other users: set it in the environment, from which it reaches every rank")
-	case hasValue:
-		return []string{flag}, nil
-	case isPattern:
-		return slices.DeleteFunc(os.Environ(), func(entry string) bool { return !strings.HasPrefix(entry, prefix) }), nil
-	case !isSet:
-		return nil, fmt.Errorf("--env names %q, which is not set", name)
-	}
-	return []string{name + "=" + value}, nil
-}
-
-// place places the ranks as if each other host had so many CPUs.
-func (r *runner) place(remoteCPUs int) ([]int, error) {
-	return hostfile.Place(r.job.Hosts, r.job.Size, func(i int) int {
-		if cpus := launch.LocalCPUs(r.job.Hosts[i].Login); cpus > 0 {
-			return cpus
-		}
-		return remoteCPUs
-	})
-}
-
-func (r *runner) run(ctx context.Context, stdout, stderr io.Writer) error {
-	if r.dryRun {
-		return r.show(stdout, stderr)
-	}
+func (r *runner) run(ctx context.Context, stderr io.Writer) (err error) {
 	// The launcher's own node must agree with the ranks' on settings such as SENNIT_AUTH.
 	for _, entry := range r.job.Env {
 		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "SENNIT_") {
@@ -161,33 +126,58 @@ func (r *runner) run(ctx context.Context, stdout, stderr io.Writer) error {
 			}
 		}
 	}
+	r.warnOfVariables(stderr)
 	r.job.Stdin, r.job.Stdout, r.job.Stderr = os.Stdin, os.Stdout, os.Stderr
+	if r.mergeOutput {
+		r.job.Stderr = os.Stdout
+	}
+	if r.noInput {
+		if r.job.Stdin, err = os.Open(os.DevNull); err != nil {
+			return err
+		}
+	}
 	r.job.Clean = func(text string) string { return safe.Printable(text, '\n') }
 	os.Exit(launch.Run(ctx, r.job))
 	return nil
 }
 
+func (r *runner) warnOfVariables(stderr io.Writer) {
+	// With a secret of its own, this makes no file. The launcher reports a bad value.
+	set, err := settings.Resolve(settings.Given{Secret: rand.Text() + rand.Text()})
+	if err != nil {
+		return
+	}
+	env := slices.Concat(os.Environ(), r.job.Env)
+	for _, p := range r.job.Programs {
+		env = append(env, p.Env...)
+	}
+	for _, warning := range slices.Compact(unknownVariables(env, set.Origins)) {
+		fmt.Fprintln(stderr, "sennit run: warning:", safe.Printable(warning))
+	}
+}
+
 func (r *runner) show(stdout, stderr io.Writer) error {
-	counts, err := r.place(runtime.NumCPU())
+	r.warnOfVariables(stderr)
+	placed, err := r.job.Plan(0)
 	if err != nil {
 		return err
 	}
 	var table strings.Builder
-	rank := 0
-	for i, count := range counts {
-		for range count {
-			table.WriteString("rank " + strconv.Itoa(rank) + " " + r.job.Hosts[i].String() + "\n")
-			rank++
+	for rank, p := range placed {
+		table.WriteString("rank " + strconv.Itoa(rank) + " " + p.Login.String())
+		if len(r.job.Programs) > 1 {
+			table.WriteString(" " + safe.Printable(r.job.Programs[p.Program].Args[0]))
 		}
+		table.WriteString("\n")
 	}
 	if _, err := io.WriteString(stdout, table.String()); err != nil {
 		return err
 	}
 	// An error, from too many slots, also shows that the CPUs matter.
-	few, _ := r.place(1)
-	many, _ := r.place(hostfile.MostRanks)
+	few, _ := r.job.Plan(1)
+	many, _ := r.job.Plan(hostfile.MostRanks)
 	if !slices.Equal(few, many) {
-		fmt.Fprintf(stderr, "sennit run: a host with no slots= has a slot for each CPU; this takes it to have %d, as here, and a real run asks it\n", runtime.NumCPU())
+		fmt.Fprintln(stderr, "sennit run: the placement depends on other hosts' CPUs; this takes them to be as here, and a real run asks them")
 	}
 	return nil
 }

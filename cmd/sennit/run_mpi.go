@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/sennit-go/sennit/internal/launch"
 )
 
 const (
@@ -25,13 +27,17 @@ func (r *runner) useMPI() error {
 	if strings.ContainsAny(dir, ":;$") {
 		return fmt.Errorf("--mpi: the loader cannot search %q, whose name has one of : ; $", dir)
 	}
-	r.prepend("LD_LIBRARY_PATH", dir)
-	if len(r.job.Args) > 0 && r.hasOwnPath(r.job.Args[0]) {
+	for i := range r.job.Programs {
+		p := &r.job.Programs[i]
+		p.Env = append(p.Env, "LD_LIBRARY_PATH="+strings.TrimSuffix(dir+":"+r.variable(p, "LD_LIBRARY_PATH"), ":"))
+		if len(p.Args) == 0 || !hasOwnPath(p) {
+			continue
+		}
 		if strings.Contains(dir, " ") {
 			return fmt.Errorf("--mpi: the program has an RPATH, and the loader cannot preload from %q, whose name has a space", dir)
 		}
 		// After what is there already, such as a profiler, which must come first to take the MPI_ names.
-		r.job.Env = append(r.job.Env, "LD_PRELOAD="+strings.TrimPrefix(r.variable("LD_PRELOAD")+":"+filepath.Join(dir, mpiLibrary), ":"))
+		p.Env = append(p.Env, "LD_PRELOAD="+strings.TrimPrefix(r.variable(p, "LD_PRELOAD")+":"+filepath.Join(dir, mpiLibrary), ":"))
 	}
 	return nil
 }
@@ -60,8 +66,8 @@ func mpiDirectory(flag string) (string, error) {
 }
 
 // variable gives the value that a rank on this host would get.
-func (r *runner) variable(name string) string {
-	for _, entry := range slices.Backward(r.job.Env) {
+func (r *runner) variable(p *launch.Program, name string) string {
+	for _, entry := range slices.Backward(slices.Concat(r.job.Env, p.Env)) {
 		if value, found := strings.CutPrefix(entry, name+"="); found {
 			return value
 		}
@@ -69,20 +75,14 @@ func (r *runner) variable(name string) string {
 	return os.Getenv(name)
 }
 
-func (r *runner) prepend(name, entry string) {
-	if rest := r.variable(name); rest != "" {
-		entry += ":" + rest
-	}
-	r.job.Env = append(r.job.Env, name+"="+entry)
-}
-
 // hasOwnPath reports whether a program needs the MPI library and has an RPATH, which the loader
 // searches before LD_LIBRARY_PATH. Conda's compilers give one that leads to their own MPI.
-func (r *runner) hasOwnPath(program string) bool {
-	if strings.Contains(program, "/") && !filepath.IsAbs(program) && r.job.Dir != "" {
-		program = filepath.Join(r.job.Dir, program)
-	} else if found, err := exec.LookPath(program); err == nil {
+func hasOwnPath(p *launch.Program) bool {
+	program := p.Args[0]
+	if found, err := exec.LookPath(program); err == nil && !strings.Contains(program, "/") {
 		program = found
+	} else if !filepath.IsAbs(program) {
+		program = filepath.Join(p.Dir, program)
 	}
 	file, err := elf.Open(program)
 	if err != nil {

@@ -23,11 +23,12 @@ type console struct {
 }
 
 type cursor struct {
-	mu      sync.Mutex
-	midLine bool
-	rank    int // who wrote last, and to which stream
-	stderr  bool
-	broken  bool // a line has been ended for its writer
+	mu       sync.Mutex
+	midLine  bool
+	rank     int // who wrote last, and to which stream
+	stderr   bool
+	returned bool // the last byte was a carriage return
+	broken   bool // a line has been ended for its writer
 }
 
 func newConsole(stdout, stderr *os.File, label bool) *console {
@@ -58,11 +59,17 @@ func (c *console) write(o output) error {
 	}
 	switch {
 	case c.label && o.Rank != theLauncher:
-		for line := range bytes.Lines(o.Text) {
-			if !at.midLine {
+		// A carriage return would have the text overwrite the label, so that is written again.
+		for rest := o.Text; len(rest) > 0; {
+			end := bytes.IndexAny(rest, "\r\n") + 1
+			if end == 0 {
+				end = len(rest)
+			}
+			if !at.midLine || at.returned && rest[0] != '\n' && rest[0] != '\r' {
 				text = fmt.Appendf(text, "[%d] ", o.Rank)
 			}
-			text, at.midLine = append(text, line...), false
+			text, at.midLine, at.returned = append(text, rest[:end]...), rest[end-1] != '\n', rest[end-1] == '\r'
+			rest = rest[end:]
 		}
 	case text == nil:
 		text = o.Text

@@ -27,10 +27,10 @@ func (family) found() error {
 }
 
 // start gives the rank a process group, so that its "kill 0" reaches no other rank.
-func (family) start(program string, args, env []string, files []uintptr) (int, error) {
-	attributes := &syscall.SysProcAttr{Setpgid: true}
-	dieWithParent(attributes)
-	return syscall.ForkExec(program, args, &syscall.ProcAttr{Env: env, Files: files, Sys: attributes})
+func (family) start(program string, args []string, attributes *syscall.ProcAttr) (int, error) {
+	attributes.Sys = &syscall.SysProcAttr{Setpgid: true}
+	dieWithParent(attributes.Sys)
+	return syscall.ForkExec(program, args, attributes)
 }
 
 // dieWithParent has a child killed when the thread that started it ends, so lock that thread.
@@ -41,16 +41,21 @@ func (family) hasStrays() bool { return false }
 
 // signal sends each signal to every member, parents first.
 func (family) signal(signals ...syscall.Signal) {
-	children := childrenByParent()
-	for queue := []int{os.Getpid()}; len(queue) > 0; queue = queue[1:] {
-		for _, pid := range children[queue[0]] {
-			for _, signal := range signals {
-				_ = syscall.Kill(pid, signal) // it may have ended; end notices one that refuses
-			}
-			queue = append(queue, pid)
+	for _, pid := range descendants(os.Getpid()) {
+		for _, signal := range signals {
+			_ = syscall.Kill(pid, signal) // it may have ended; end notices one that refuses
 		}
-		delete(children, queue[0])
 	}
+}
+
+// descendants lists parents before their children.
+func descendants(ancestor int) []int {
+	children, found := childrenByParent(), []int{ancestor}
+	for i := 0; i < len(found); i++ {
+		found = append(found, children[found[i]]...)
+		delete(children, found[i])
+	}
+	return found[1:]
 }
 
 func childrenByParent() map[int][]int {

@@ -13,14 +13,17 @@ type family struct{ groups []int }
 
 func (*family) found() error { return nil }
 
-func (f *family) start(program string, args, env []string, files []uintptr) (int, error) {
-	attributes := &syscall.SysProcAttr{Setpgid: true}
-	pid, err := syscall.ForkExec(program, args, &syscall.ProcAttr{Env: env, Files: files, Sys: attributes})
+func (f *family) start(program string, args []string, attributes *syscall.ProcAttr) (int, error) {
+	attributes.Sys = &syscall.SysProcAttr{Setpgid: true}
+	pid, err := syscall.ForkExec(program, args, attributes)
 	if err == nil {
 		f.groups = append(f.groups, pid)
 	}
 	return pid, err
 }
+
+// descendants cannot be listed here.
+func descendants(int) []int { return nil }
 
 // dieWithParent has no equivalent here.
 func dieWithParent(*syscall.SysProcAttr) {}

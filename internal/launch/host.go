@@ -9,7 +9,9 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -24,22 +26,23 @@ const (
 // A host is the launcher's end of one supervisor.
 type host struct {
 	login  hostfile.Login
-	index  int // in Job.Hosts
 	local  bool
 	search search
 
 	cmd       *exec.Cmd // the supervisor, or ssh
 	input     io.WriteCloser
 	complaint tail // cmd's standard error, shown only if it fails
-	orders    chan parcel
 	gone      chan struct{}
 
+	mu     sync.Mutex
+	queue  []parcel
+	queued chan struct{}
+
 	// These belong to the launcher's loop.
-	cpus         int // 0 until it has answered
-	first, count int
-	firstLocal   int // not 0 if this host was listed before, under another name
-	exited       int
-	dismissed    bool
+	units     int // 0 until it has answered
+	seats     []seat
+	exited    int
+	dismissed bool
 }
 
 // A parcel is an order on its way. written, if not nil, is closed once the order has left.
@@ -60,7 +63,10 @@ type event struct {
 func (l *launcher) connect(h *host) error {
 	args := []string{l.self, SupervisorCommand}
 	if !h.local {
-		args, h.search = sshArgs(l.job.SSH, h.login), newSearch(l.job.RemoteSennit, l.self)
+		if _, err := exec.LookPath(l.job.SSH[0]); err != nil {
+			return err
+		}
+		args, h.search = shielded(sshArgs(l.job.SSH, h.login)), newSearch(l.job.RemoteSennit, l.self)
 	}
 	h.cmd = exec.Command(args[0], args[1:]...)
 	// A session of its own keeps it from signals meant for the launcher's group or terminal. It also
@@ -82,7 +88,8 @@ func (l *launcher) connect(h *host) error {
 	if err := h.cmd.Start(); err != nil {
 		return err
 	}
-	h.input, h.orders, h.gone = input, make(chan parcel, inputWindow+8), make(chan struct{})
+	h.input, h.queued, h.gone = input, make(chan struct{}, 1), make(chan struct{})
+	h.send(order{Count: l.job.counted()})
 	go h.writeOrders()
 	go func() {
 		err := l.readReports(h, bufio.NewReaderSize(reports, 64<<10))
@@ -105,7 +112,13 @@ func (h *host) writeOrders() {
 		select {
 		case <-h.gone:
 			return
-		case p := <-h.orders:
+		case <-h.queued:
+		}
+		h.mu.Lock()
+		parcels := h.queue
+		h.queue = nil
+		h.mu.Unlock()
+		for _, p := range parcels {
 			_ = encoder.Encode(p.order)
 			if p.written != nil {
 				close(p.written)
@@ -114,21 +127,49 @@ func (h *host) writeOrders() {
 	}
 }
 
-// send queues an order. The queue has room for a window of input and the job's fixed orders.
-func (h *host) send(o order) {
+// send queues an order, and never waits for a host that is out of reach.
+func (h *host) send(o order) { h.post(parcel{order: o}) }
+
+func (h *host) post(p parcel) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if last := len(h.queue) - 1; last >= 0 && p.Ended != nil && h.queue[last].Ended != nil {
+		h.queue[last].Ended = append(h.queue[last].Ended, p.Ended...)
+		return
+	}
+	p.Ended = slices.Clone(p.Ended)
+	h.queue = append(h.queue, p)
 	select {
-	case h.orders <- parcel{order: o}:
-	case <-h.gone:
+	case h.queued <- struct{}{}:
+	default:
 	}
 }
 
 // dismiss has the supervisor end its ranks. Their last output still arrives.
 func (h *host) dismiss() {
 	h.dismissed = true
-	_ = h.input.Close() // it may be closed already
-	if h.cpus == 0 {
-		_ = h.cmd.Process.Kill() // it has no task yet, and may be waiting for a host that is down
+	if h.units > 0 {
+		h.send(order{Stop: true})
+		return
 	}
+	_ = h.input.Close()      // it may be closed already
+	_ = h.cmd.Process.Kill() // it has no task yet, and may be waiting for a host that is down
+}
+
+// ranks gives "rank 2", "ranks 2-5" or "ranks 0,2-3".
+func (h *host) ranks() string {
+	var text []byte
+	for i, s := range h.seats {
+		if i == 0 || h.seats[i-1].Rank != s.Rank-1 {
+			text = fmt.Append(text, ",", s.Rank)
+		} else if i == len(h.seats)-1 || h.seats[i+1].Rank != s.Rank+1 {
+			text = fmt.Append(text, "-", s.Rank)
+		}
+	}
+	if len(h.seats) == 1 {
+		return "rank " + string(text[1:])
+	}
+	return "ranks " + string(text[1:])
 }
 
 var errNoGreeting = errors.New("no greeting")
@@ -150,6 +191,8 @@ func (l *launcher) readReports(h *host, r *bufio.Reader) error {
 			if err := l.console.write(*m.Output); err != nil {
 				l.post(event{host: h, report: report{Refusal: &refusal{statusFailed, "its output was lost: " + err.Error()}}})
 			}
+		case m.InputTaken || m.InputRead > 0:
+			l.input.advance(m.InputRead, m.InputTaken)
 		default:
 			l.post(event{host: h, report: m})
 		}

@@ -30,21 +30,20 @@ type inspection struct {
 
 func (l *launcher) timeOut() {
 	why := fmt.Sprintf("timed out after %v (--timeout)", l.job.Timeout)
+	l.settle()
 	if !l.started || l.stopping {
 		l.hurry(statusTimeout, why)
 		return
 	}
-	l.stopping = true // so that nothing but endInspection dismisses the hosts
-	l.fail(statusTimeout, "%s", why)
+	l.stopping = true        // so that nothing but endInspection dismisses the hosts
+	l.status = statusTimeout // also after failures that --keep-going let pass
+	l.say("%s", why)
 	l.inspection = inspection{over: time.After(2 * Timing.Patience), awaited: map[*host]struct{}{}}
 	for h := range l.hosts {
 		if h.dismissed {
 			continue
 		}
-		select {
-		case h.orders <- parcel{order: order{Inspect: true}}:
-		default: // it takes no orders, and is reported as silent
-		}
+		h.send(order{Inspect: true})
 		l.inspection.awaited[h] = struct{}{}
 	}
 	if len(l.inspection.awaited) == 0 {
@@ -78,17 +77,17 @@ func (l *launcher) endInspection() {
 	}
 	l.inspection = inspection{}
 	if len(in.nodes) > 0 {
-		l.fail(statusTimeout, "this is what the job was doing:\n\n%s", status.NewView(in.nodes).Text())
+		l.say("this is what the job was doing:\n\n%s", status.NewView(in.nodes).Text())
 		for _, h := range l.needed {
 			if _, silent := in.awaited[h]; silent {
-				l.fail(statusTimeout, "%v did not describe its %s in time", h.login, Ranks(h.first, h.count))
+				l.say("%v did not describe its %s in time", h.login, h.ranks())
 			}
 		}
 	}
 	for h := range l.hosts {
 		h.dismiss()
 	}
-	l.giveUp = time.After(hurryTime)
+	l.giveUp = time.After(l.job.Grace + hurryTime)
 }
 
 // sendNodes answers the order Inspect. A host that cannot see its nodes reports none.

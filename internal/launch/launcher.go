@@ -4,41 +4,42 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/signal"
 	"runtime"
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/sennit-go/sennit/internal/hostfile"
 )
 
-// After a signal or the timeout, the launcher waits this long for a host that is out of reach or an
-// output that is not read. Supervisors finish their work without it.
-const hurryTime = graceTime + 2*time.Second
+// After a signal or the timeout, the launcher waits this long beyond the grace for a host that is out
+// of reach or an output that is not read. Supervisors finish their work without it.
+const hurryTime = 2 * time.Second
 
-// A launcher runs one job. The fields below inputWindow belong to the goroutine of Run.
+// A launcher runs one job. The fields below input belong to the goroutine of Run.
 type launcher struct {
-	job         Job
-	self        string
-	background  bool // it began with its terminal in another job's hands
-	console     *console
-	events      chan event
-	returned    chan struct{}
-	inputWindow chan struct{}
+	job        Job
+	self       string
+	background bool // it began with its terminal in another job's hands
+	console    *console
+	events     chan event
+	returned   chan struct{}
+	input      *input
 
-	hosts      map[*host]struct{} // those that have not ended
-	needed     []*host            // in the order of their ranks
-	size       int
-	awaited    int // answers from hosts, before the next step
-	meeting    *meeting
-	started    bool
-	stopping   bool
-	status     int
-	said       chan struct{} // closed once every message so far is written
-	giveUp     <-chan time.Time
-	inspection inspection
+	contacted   map[hostfile.Login]*host
+	hosts       map[*host]struct{} // those that have not ended
+	needed      []*host            // in the order of their first ranks
+	size        int
+	awaited     int // answers from hosts, before the next step
+	meeting     *meeting
+	started     bool
+	stopping    bool
+	status      int
+	blame       blame
+	noticed     map[string]bool
+	said        chan struct{} // closed once every message so far is written
+	interrupted time.Time     // when the first SIGINT came
+	giveUp      <-chan time.Time
+	inspection  inspection
 }
 
 // Run runs a job, and gives its exit status. It explains any but 0 on Stderr. It takes over the
@@ -47,16 +48,13 @@ func Run(ctx context.Context, job Job) int {
 	runtime.LockOSThread() // see dieWithParent
 	l := &launcher{
 		job: job, background: inBackground(job.Stdin), console: newConsole(job.Stdout, job.Stderr, job.Label),
-		events: make(chan event), returned: make(chan struct{}), inputWindow: make(chan struct{}, inputWindow),
-		hosts: make(map[*host]struct{}), said: make(chan struct{}),
+		events: make(chan event), returned: make(chan struct{}), input: newInput(job.Stdin),
+		contacted: map[hostfile.Login]*host{}, hosts: map[*host]struct{}{}, noticed: map[string]bool{},
+		blame: blame{endings: map[int]*ending{}}, said: make(chan struct{}),
 	}
 	close(l.said)
 	defer close(l.returned)
-	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGTSTP, syscall.SIGCONT)
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		signal.Notify(signals, syscall.SIGHUP)
-	}
+	signals := catchSignals()
 	if ctx.Err() != nil { // a signal came first
 		return signalStatus(syscall.SIGINT)
 	}
@@ -64,12 +62,19 @@ func Run(ctx context.Context, job Job) int {
 	if job.Timeout > 0 {
 		timeout = Timing.Timeout(job.Timeout)
 	}
-	if err := l.connectAll(); err != nil {
+	var err error
+	if l.self, err = os.Executable(); err == nil {
+		err = l.connectAll()
+	}
+	if err != nil {
 		l.stop(statusFailed, "%v", err)
 	}
 	l.loop(signals, timeout)
 	if l.meeting != nil {
 		l.meeting.close()
+	}
+	if first := l.blame.first(); first != nil && !l.stopping { // with KeepGoing
+		return first.status
 	}
 	return l.status
 }
@@ -89,17 +94,12 @@ func (l *launcher) loop(signals <-chan os.Signal, timeout <-chan time.Time) {
 			l.handle(e)
 		case <-timeout:
 			l.timeOut()
+		case <-l.blame.waited:
+			l.settle()
 		case <-l.inspection.over:
 			l.endInspection()
 		case s := <-signals:
-			switch s := s.(syscall.Signal); s {
-			case syscall.SIGTSTP:
-				l.suspend()
-			case syscall.SIGCONT:
-				l.tellAll(order{Resume: true})
-			default:
-				l.hurry(signalStatus(s), "interrupted by "+unix.SignalName(s))
-			}
+			l.signalled(s.(syscall.Signal))
 		}
 	}
 }
@@ -111,72 +111,17 @@ func (l *launcher) post(e event) {
 	}
 }
 
-// connectAll contacts the hosts that can get a rank: those that would, if each remote host whose
-// CPUs count had only one.
-func (l *launcher) connectAll() (err error) {
-	if l.self, err = os.Executable(); err != nil {
-		return err
-	}
-	counts, err := hostfile.Place(l.job.Hosts, l.job.Size, func(i int) int { return max(1, LocalCPUs(l.job.Hosts[i].Login)) })
-	if err != nil {
-		return err
-	}
-	for i, count := range counts {
-		if count == 0 {
-			continue
-		}
-		h := &host{login: l.job.Hosts[i].Login, index: i, local: isLocal(l.job.Hosts[i].Login)}
-		if err := l.connect(h); err != nil {
-			return fmt.Errorf("%v: %w", h.login, err)
-		}
-		l.hosts[h] = struct{}{}
-		l.needed = append(l.needed, h)
-	}
-	l.awaited = len(l.needed)
-	return nil
-}
-
-// assign places the ranks, now that every host has answered.
-func (l *launcher) assign() error {
-	cpus := make([]int, len(l.job.Hosts))
-	for _, h := range l.needed {
-		cpus[h.index] = h.cpus
-	}
-	counts, err := hostfile.Place(l.job.Hosts, l.job.Size, func(i int) int { return cpus[i] })
-	if err != nil {
-		return err
-	}
-	contacted, localRanks := l.needed, 0
-	l.needed = nil
-	for _, h := range contacted {
-		if h.first, h.count = l.size, counts[h.index]; h.count == 0 {
-			h.dismiss()
-			continue
-		}
-		l.size += h.count
-		l.needed = append(l.needed, h)
-		if h.local {
-			h.firstLocal = localRanks
-			localRanks += h.count
-		}
-	}
-	if l.meeting, err = openMeeting(l.size, localRanks == l.size); err != nil {
-		return err
-	}
-	for _, h := range l.needed {
-		h.send(order{Task: l.task(h)})
-	}
-	l.awaited = len(l.needed)
-	return nil
-}
-
 func (l *launcher) start() {
 	l.started = true
 	for _, h := range l.needed {
 		h.send(order{Start: true})
 	}
 	if first := l.needed[0]; !l.passesInput(first) {
-		go l.forwardInput(first)
+		go func() {
+			if err := l.input.forward(first); err != nil {
+				l.post(event{host: first, report: report{Refusal: &refusal{statusFailed, "rank 0's input was lost: " + err.Error()}}})
+			}
+		}()
 	}
 }
 
@@ -185,32 +130,33 @@ func (l *launcher) handle(e event) {
 	if e.ended {
 		defer l.inspected(h, nil)
 		if delete(l.hosts, h); len(l.hosts) == 0 {
-			l.later(l.console.finish)
+			defer l.later(l.console.finish)
 		}
 	}
 	switch {
 	case e.Survivors:
 		l.fail(statusFailed, "%v: some of the job's processes cannot be killed", h.login)
+	case e.Notice != "":
+		if !l.noticed[e.Notice] {
+			l.noticed[e.Notice] = true
+			l.say("%s", e.Notice)
+		}
+	case e.Ended != nil:
+		l.tellAll(order{Ended: e.Ended})
 	case h.dismissed: // what follows is the launcher's own doing, and no failure
 	case e.Refusal != nil:
+		l.settle()
 		l.stop(e.Refusal.Status, "%v: %s", h.login, e.Refusal.Reason)
 	case e.err != nil && !l.started:
 		l.stop(statusFailed, "%v: %v", h.login, e.err)
-	case e.err != nil && h.exited < h.count:
-		l.ranksEnded(statusFailed, fmt.Sprintf("%s on %v: %v", Ranks(h.first, h.count), h.login, e.err))
+	case e.err != nil && h.exited < len(h.seats):
+		l.hostLost(h, e.err)
 	case e.Exit != nil:
-		h.exited++
-		how := fmt.Sprint("exited with status ", e.Exit.Status)
-		if e.Exit.Signal != "" {
-			how = "was killed by " + e.Exit.Signal
-		}
-		l.ranksEnded(e.Exit.Status, fmt.Sprintf("rank %d on %v %s", e.Exit.Rank, h.login, how))
+		l.rankExited(h, e.Exit)
 	case e.Nodes != nil:
 		l.inspected(h, e.Nodes)
-	case e.InputTaken:
-		<-l.inputWindow
-	case e.CPUs > 0:
-		h.cpus = e.CPUs
+	case e.Units > 0:
+		h.units = e.Units
 		if l.awaited--; l.awaited == 0 {
 			if err := l.assign(); err != nil {
 				l.stop(statusFailed, "%v", err)
@@ -223,16 +169,10 @@ func (l *launcher) handle(e event) {
 	}
 }
 
-func (l *launcher) ranksEnded(status int, what string) {
-	if status != 0 && !l.job.KeepGoing {
-		l.stop(status, "%s", what)
-		return
+func (l *launcher) tellAll(o order) {
+	for h := range l.hosts {
+		h.send(o)
 	}
-	if status != 0 {
-		l.fail(status, "%s", what)
-	}
-	// A rendezvous that is complete does not mind, and one that is not can never be.
-	l.meeting.cancel(fmt.Errorf("%s before every rank had joined", what))
 }
 
 // fail says what went wrong, and keeps the first status.
@@ -240,6 +180,10 @@ func (l *launcher) fail(status int, format string, args ...any) {
 	if l.status == 0 {
 		l.status = status
 	}
+	l.say(format, args...)
+}
+
+func (l *launcher) say(format string, args ...any) {
 	text := "sennit run: " + l.job.Clean(fmt.Sprintf(format, args...)) + "\n"
 	l.later(func() { _ = l.console.write(output{theLauncher, true, []byte(text)}) }) // there is nowhere else to say it
 }
@@ -268,17 +212,10 @@ func (l *launcher) stop(status int, format string, args ...any) {
 }
 
 func (l *launcher) hurry(status int, why string) {
+	l.settle()
 	l.endInspection()
 	l.stop(status, "%s", why)
 	if l.giveUp == nil {
-		l.giveUp = time.After(hurryTime)
+		l.giveUp = time.After(l.job.Grace + hurryTime)
 	}
-}
-
-// Ranks gives "rank 2" or "ranks 2-5".
-func Ranks(first, count int) string {
-	if count == 1 {
-		return fmt.Sprint("rank ", first)
-	}
-	return fmt.Sprintf("ranks %d-%d", first, first+count-1)
 }

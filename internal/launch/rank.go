@@ -1,74 +1,106 @@
 package launch
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"os/exec"
+	"runtime"
+	"slices"
 	"strconv"
-	"strings"
 	"syscall"
+	"time"
+
+	"github.com/sennit-go/sennit/internal/supervised"
+	"github.com/sennit-go/sennit/internal/topology"
 )
 
-// prepare gives the supervisor the ranks' environment and directory, and finds the program there.
+const threadsVariable = "OMP_NUM_THREADS"
+
+// prepare finds the task's programs and CPUs, so that no rank starts anywhere if a host lacks one.
 func (s *supervisor) prepare() (status int, err error) {
 	t := s.task
 	if t.InputPassed {
 		syscall.CloseOnExec(passedInput)
 	}
-	if t.Dir != "" {
-		if err := os.Chdir(t.Dir); err != nil && !t.DirOptional {
+	s.programs = make([]*program, len(t.Programs))
+	var ranks []int
+	for _, seat := range t.Seats {
+		if ranks = append(ranks, seat.Rank); s.programs[seat.Program] != nil {
+			continue
+		}
+		p, err := enter(t.Programs[seat.Program])
+		if err != nil {
+			return statusFailed, err
+		}
+		if err = p.find(t.SearchDir); err == nil {
+			err = p.checkLineEnd()
+		}
+		if err != nil {
+			return runStatus(err), err
+		}
+		if s.programs[seat.Program] = p; t.Size > 1 {
+			if library := p.linkedMPI(); library != "" {
+				s.relay.send(report{Notice: foreignWarning(library)})
+				s.warned = true
+			}
+		}
+	}
+	if t.Binding.To != "" {
+		if s.machine, err = topology.This(); err == nil {
+			s.cpus, err = s.machine.Bind(t.Binding, len(t.Seats))
+		}
+		if err != nil {
 			return statusFailed, err
 		}
 	}
-	dir, _ := os.Getwd() // empty if it has been removed, which a program need not mind
-	for _, entry := range append([]string{"PWD=" + dir}, t.Env...) {
-		name, value, _ := strings.Cut(entry, "=")
-		if err := os.Setenv(name, value); err != nil {
-			return statusFailed, fmt.Errorf("setting %q: %w", name, err)
-		}
-	}
-	// An outer job's values would come first in the environment, and win.
-	if err := errors.Join(os.Unsetenv("SENNIT_RANK"), os.Unsetenv("SENNIT_LOCAL_RANK")); err != nil {
-		return statusFailed, err
-	}
-
-	name := t.Args[0]
-	if s.program, err = exec.LookPath(name); err == nil || errors.Is(err, exec.ErrDot) {
-		return 0, nil // as in a shell, the user's PATH may hold "."
-	}
-	for errors.Unwrap(err) != nil {
-		err = errors.Unwrap(err)
-	}
-	hint := ""
-	if !strings.Contains(name, "/") {
-		if _, err := exec.LookPath("./" + name); err == nil {
-			hint = fmt.Sprintf("; for the one in this directory, write %q", "./"+name)
-		}
-	} else if !strings.HasPrefix(name, "/") {
-		hint = fmt.Sprintf(" (in %s)", dir)
-	}
-	return runStatus(err), fmt.Errorf("cannot run %q: %w%s", name, err, hint)
+	s.channels, err = supervised.Listen(t.Root, t.Size, ranks, func(rank int) { s.relay.send(report{Ended: []int{rank}}) })
+	return statusFailed, err
 }
 
-func runStatus(err error) int {
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, exec.ErrNotFound) {
-		return statusNotFound
+// threads gives a rank's share of the host's CPUs, or 0 if it may have all.
+func (s *supervisor) threads(localRank int) int {
+	cpus, sharers := runtime.NumCPU(), len(s.task.Seats)
+	if s.cpus != nil {
+		own := s.cpus[localRank]
+		cpus, sharers = len(own), 0
+		for _, other := range s.cpus {
+			if slices.Contains(other, own[0]) {
+				sharers++
+			}
+		}
+	} else if sharers == 1 && s.task.CPUsPerRank <= 0 {
+		return 0
+	} else if os.Getenv("GOMAXPROCS") == "" {
+		cpus = runtime.GOMAXPROCS(0) // which heeds a container's quota
 	}
-	return statusCannotRun
+	if s.task.CPUsPerRank > 0 {
+		return max(1, min(cpus/sharers, s.task.CPUsPerRank))
+	}
+	return max(1, cpus/sharers)
+}
+
+func (s *supervisor) environment(localRank int) []string {
+	seat := s.task.Seats[localRank]
+	p := s.programs[seat.Program]
+	env := slices.Concat(p.env, []string{
+		"SENNIT_RANK=" + strconv.Itoa(seat.Rank), "SENNIT_APPNUM=" + strconv.Itoa(seat.Program), s.channels.Entry(seat.Rank),
+		"SENNIT_LOCAL_RANK=" + strconv.Itoa(localRank), "SENNIT_LOCAL_SIZE=" + strconv.Itoa(len(s.task.Seats)),
+	})
+	if threads := s.threads(localRank); threads > 0 && p.variable(threadsVariable) == "" {
+		env = append(env, threadsVariable+"="+strconv.Itoa(threads))
+	}
+	return withoutRepeats(env) // an outer job's values would come first, and win
 }
 
 // startRank starts the next rank. It uses no os.Process, because reap collects every child.
 func (s *supervisor) startRank() (err error) {
-	rank := s.task.First + s.started
+	rank, p := s.task.Seats[s.started].Rank, s.programs[s.task.Seats[s.started].Program]
 	var files []uintptr
 	defer func() {
 		for _, fd := range files {
 			_ = syscall.Close(int(fd)) // the rank has its own copy
 		}
 		if err != nil {
-			err = fmt.Errorf("cannot run %q as rank %d: %w", s.task.Args[0], rank, err)
+			err = fmt.Errorf("cannot run %q as rank %d: %w", p.args[0], rank, err)
 		}
 	}()
 	stdin, err := s.openInput(rank)
@@ -87,10 +119,24 @@ func (s *supervisor) startRank() (err error) {
 		}
 		s.relay.watch(&stream{fd: r, rank: rank, stderr: stderr, prompts: s.task.Prompts && rank == 0})
 	}
-	env := append(os.Environ(), "SENNIT_RANK="+strconv.Itoa(rank), "SENNIT_LOCAL_RANK="+strconv.Itoa(s.task.FirstLocal+s.started))
-	pid, err := s.family.start(s.program, s.task.Args, env, files)
+	where := "is not bound"
+	if s.cpus != nil {
+		if err := topology.Confine(s.cpus[s.started]); err != nil {
+			return err
+		}
+		defer func() { _ = topology.Confine(s.machine.CPUs) }() // if that fails, only this thread is slower
+		where = fmt.Sprint("is bound to CPUs ", s.cpus[s.started])
+	}
+	if s.task.ShowCPUs {
+		hostname, _ := os.Hostname() // it is only shown
+		s.relay.send(report{Notice: fmt.Sprintf("rank %d on %s %s", rank, hostname, where)})
+	}
+	pid, err := s.family.start(p.path, p.args, &syscall.ProcAttr{Dir: p.dir, Env: s.environment(s.started), Files: files})
 	if err != nil {
-		return err
+		return p.explain(err)
+	}
+	if s.started == 0 && s.task.Size > 1 && !s.warned {
+		s.lookout = lookout{next: time.After(firstLook), pause: firstLook, pid: pid}
 	}
 	s.running[pid] = rank
 	s.started++
@@ -105,21 +151,7 @@ func (s *supervisor) openInput(rank int) (int, error) {
 	if s.task.InputPassed {
 		return passedInput, nil
 	}
-	r, w, err := newPipe()
-	if err != nil {
-		return 0, err
-	}
-	go func() {
-		pipe := os.NewFile(uintptr(w), "rank 0's input")
-		defer func() { _ = pipe.Close() }() // a pipe has nothing to flush
-		for chunk := range s.input {
-			if _, err := pipe.Write(chunk); err != nil {
-				return // the rank closed it, so the launcher stops reading once the window is full
-			}
-			s.relay.send(report{InputTaken: true})
-		}
-	}()
-	return r, nil
+	return s.feed.open(s.relay)
 }
 
 // newPipe needs no lock against forks, as the one goroutine that calls it is the one that forks.

@@ -26,6 +26,13 @@ type stream struct {
 	stderr, prompts bool
 	unfinished      []byte
 	lastRead        time.Time
+	redrawn         bool      // the line has a carriage return or a backspace, as a progress bar does
+	since           time.Time // when the first byte of unfinished came
+}
+
+// due says whether the unfinished line should be shown now.
+func (s *stream) due() bool {
+	return s.prompts && time.Since(s.lastRead) >= promptAfter || s.redrawn && time.Since(s.since) >= promptAfter
 }
 
 // A relay sends the launcher a supervisor's reports and its ranks' lines. One goroutine and one
@@ -94,7 +101,7 @@ func (r *relay) run() {
 		timeoutMS := -1
 		for _, s := range r.streams {
 			polled = append(polled, unix.PollFd{Fd: int32(s.fd), Events: unix.POLLIN})
-			if s.prompts && len(s.unfinished) > 0 {
+			if (s.prompts || s.redrawn) && len(s.unfinished) > 0 {
 				timeoutMS = int(promptAfter.Milliseconds())
 			}
 		}
@@ -104,7 +111,8 @@ func (r *relay) run() {
 		for i, s := range r.streams {
 			if polled[i+1].Revents != 0 {
 				r.read(s)
-			} else if s.prompts && time.Since(s.lastRead) >= promptAfter {
+			}
+			if s.due() {
 				r.flush(s, nil)
 			}
 		}
@@ -115,8 +123,6 @@ func (r *relay) run() {
 			for _, s := range r.streams {
 				if m.Done || m.Exit != nil && m.Exit.Rank == s.rank {
 					r.drain(s)
-				}
-				if m.Done {
 					r.flush(s, nil)
 				}
 			}
@@ -149,7 +155,12 @@ func (r *relay) read(s *stream) int {
 	whole := bytes.LastIndexByte(r.buffer[:n], '\n') + 1
 	if whole > 0 {
 		r.flush(s, r.buffer[:whole])
+		s.redrawn = false
 	}
+	if len(s.unfinished) == 0 {
+		s.since = s.lastRead
+	}
+	s.redrawn = s.redrawn || bytes.ContainsAny(r.buffer[whole:n], "\r\b")
 	if s.unfinished = append(s.unfinished, r.buffer[whole:n]...); len(s.unfinished) > mostLineBytes {
 		r.flush(s, nil)
 	}

@@ -16,10 +16,10 @@ const remoteCommand = `exec sh -c 'IFS= read -r a; IFS= read -r b; for p in "$a"
 	`if command -v "$p" >/dev/null; then exec "$p" ` + SupervisorCommand + `; fi; done; exit 127'`
 
 // isLocal says whether ranks for this login start without ssh. It goes by the name alone.
-func isLocal(l hostfile.Login) bool {
+func (j *Job) isLocal(l hostfile.Login) bool {
 	self, _ := os.Hostname() // with none, the fixed names still count
 	short, _, _ := strings.Cut(self, ".")
-	return l.User == "" && l.Port == 0 && slices.ContainsFunc([]string{"localhost", "127.0.0.1", "::1", self, short},
+	return l.User == "" && l.Port == 0 && slices.ContainsFunc([]string{"localhost", "127.0.0.1", "::1", self, short, j.Here},
 		func(name string) bool { return strings.EqualFold(name, l.Name) })
 }
 
@@ -34,6 +34,12 @@ func sshArgs(ssh []string, l hostfile.Login) []string {
 		args = append(args, "-p", strconv.Itoa(l.Port))
 	}
 	return append(args, "--", l.Name, remoteCommand)
+}
+
+// shielded runs a command with the signals ignored that a batch system sends to every process of a
+// job. They would end ssh, and with it the ranks that they are meant to warn.
+func shielded(args []string) []string {
+	return append([]string{"/bin/sh", "-c", `trap "" INT TERM USR1 USR2 ALRM XCPU; exec "$@"`, "sh"}, args...)
 }
 
 // A search is where a remote host looks for sennit.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/gob"
-	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -14,15 +13,26 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sennit-go/sennit/internal/supervised"
+	"github.com/sennit-go/sennit/internal/topology"
 )
 
 // A supervisor owns the processes of one host. All its fields belong to the goroutine of Supervise.
 type supervisor struct {
-	relay   *relay
-	family  family
-	task    *task
-	program string
-	input   chan []byte // for rank 0
+	relay  *relay
+	family family
+	feed   *feed
+	orders <-chan order // nil once they have ended
+	deaths chan os.Signal
+
+	task     *task
+	programs []*program // nil for those that have no rank here
+	machine  topology.Machine
+	cpus     [][]int // by local rank, if ranks are bound
+	channels *supervised.Server
+	warned   bool // of another MPI library
+	lookout  lookout
 
 	starting bool
 	started  int
@@ -36,12 +46,14 @@ func Supervise(ctx context.Context) error {
 
 	// Caught and not ignored, because the ranks would inherit that.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	ctx, stop := signal.NotifyContext(ctx, syscall.SIGHUP, syscall.SIGQUIT)
-	defer stop()
-	deaths := make(chan os.Signal, 1)
-	signal.Notify(deaths, syscall.SIGCHLD)
+	endings := make(chan os.Signal, 1)
+	signal.Notify(endings, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	if err := ctx.Err(); err != nil { // a signal came first
+		return err
+	}
 
-	s := &supervisor{running: make(map[int]int), input: make(chan []byte, inputWindow)}
+	s := &supervisor{running: make(map[int]int), feed: newFeed(), deaths: make(chan os.Signal, 1)}
+	signal.Notify(s.deaths, syscall.SIGCHLD)
 	if err := s.family.found(); err != nil {
 		return err
 	}
@@ -52,10 +64,12 @@ func Supervise(ctx context.Context) error {
 	if s.relay, err = startRelay(os.Stdout); err != nil {
 		return err
 	}
-	s.relay.send(report{CPUs: runtime.NumCPU()})
-	s.serve(ctx, readOrders(), deaths)
-	if !s.end(deaths) {
+	s.orders = readOrders()
+	if !s.end(s.serve(endings)) {
 		s.relay.send(report{Survivors: true})
+	}
+	if s.feed.finish(); s.channels != nil {
+		s.channels.Close()
 	}
 	s.relay.finish()
 	return nil
@@ -77,36 +91,39 @@ func readOrders() <-chan order {
 }
 
 // serve returns when the ranks have ended, or are to be ended.
-func (s *supervisor) serve(ctx context.Context, orders <-chan order, deaths <-chan os.Signal) {
+func (s *supervisor) serve(endings <-chan os.Signal) (onlyHelpers bool) {
 	always := make(chan struct{})
 	close(always)
 	var lingered <-chan time.Time
 	for {
 		// Ranks start one a turn, so that an early failure is seen in its order, and stops the rest.
 		var startNext <-chan struct{}
-		if s.starting && s.started < s.task.Count {
+		if s.starting && s.started < len(s.task.Seats) {
 			startNext = always
 		}
 		select {
-		case <-ctx.Done():
-			s.refuse(statusFailed, errors.New("its supervisor was told to end, by a signal"))
-			return
+		case ending := <-endings:
+			number := ending.(syscall.Signal)
+			s.refuse(signalStatus(number), fmt.Errorf("its supervisor was interrupted by %s", unix.SignalName(number)))
+			return false
 		case <-lingered:
-			return
-		case o, ok := <-orders:
+			return true
+		case <-s.lookout.next:
+			s.look()
+		case o, ok := <-s.orders:
 			if !ok || !s.obey(o) {
-				return
+				return false
 			}
 		case <-startNext:
 			if err := s.startRank(); err != nil {
 				s.refuse(runStatus(err), err)
-				return
+				return false
 			}
-		case <-deaths:
+		case <-s.deaths:
 			anyLeft := s.reap()
-			if s.starting && s.started == s.task.Count && len(s.running) == 0 {
+			if s.starting && s.started == len(s.task.Seats) && len(s.running) == 0 {
 				if !anyLeft {
-					return
+					return true
 				}
 				if lingered == nil {
 					lingered = time.After(lingerTime)
@@ -118,6 +135,15 @@ func (s *supervisor) serve(ctx context.Context, orders <-chan order, deaths <-ch
 
 func (s *supervisor) obey(o order) (ok bool) {
 	switch {
+	case o.Stop || o.Kill:
+		return false
+	case o.Count != "":
+		units, err := count(o.Count)
+		if err != nil {
+			s.refuse(statusFailed, err)
+			return false
+		}
+		s.relay.send(report{Units: units})
 	case o.Task != nil:
 		s.task = o.Task
 		if status, err := s.prepare(); err != nil {
@@ -128,9 +154,18 @@ func (s *supervisor) obey(o order) (ok bool) {
 	case o.Start:
 		s.starting = true
 	case o.Input != nil:
-		s.input <- o.Input // the window leaves room
+		s.feed.chunks <- o.Input // the window leaves room
 	case o.InputEnd:
-		close(s.input)
+		close(s.feed.chunks)
+	case o.Signal != "":
+		// Only the rank gets it: a wrapper or a helper that does not expect it would die.
+		for pid, rank := range s.running {
+			_ = syscall.Kill(cmp.Or(s.channels.Joined(rank), pid), unix.SignalNum(o.Signal)) // it may have ended
+		}
+	case o.Ended != nil && s.channels != nil:
+		for _, rank := range o.Ended {
+			s.channels.Exited(rank)
+		}
 	case o.Inspect:
 		go s.relay.sendNodes()
 	case o.Pause:
@@ -160,7 +195,11 @@ func (s *supervisor) reap() (anyLeft bool) {
 		}
 		if rank, ok := s.running[pid]; ok {
 			delete(s.running, pid)
-			exits = append(exits, describeExit(rank, status))
+			joined, blamed := s.channels.Reaped(rank)
+			if pid == s.lookout.pid {
+				s.endLookout(joined)
+			}
+			exits = append(exits, describeExit(rank, status, blamed))
 		}
 	}
 	// The kernel does not say which of these ended first. One that was killed is more likely the
@@ -172,30 +211,40 @@ func (s *supervisor) reap() (anyLeft bool) {
 	return anyLeft
 }
 
-func describeExit(rank int, status syscall.WaitStatus) exit {
+func describeExit(rank int, status syscall.WaitStatus, blamed []int) exit {
 	if !status.Signaled() {
-		return exit{Rank: rank, Status: status.ExitStatus()}
+		return exit{Rank: rank, Status: status.ExitStatus(), Blamed: blamed}
 	}
-	return exit{rank, signalStatus(status.Signal()), cmp.Or(unix.SignalName(status.Signal()), status.Signal().String())}
+	return exit{rank, signalStatus(status.Signal()), cmp.Or(unix.SignalName(status.Signal()), status.Signal().String()), blamed}
 }
 
 // end ends every process that is left, and says whether it could.
-func (s *supervisor) end(deaths <-chan os.Signal) bool {
+func (s *supervisor) end(onlyHelpers bool) bool {
 	if !s.reap() {
 		return true
 	}
+	grace := s.task.Grace
+	if onlyHelpers {
+		grace = min(grace, helperTime)
+	}
 	s.family.signal(syscall.SIGTERM, syscall.SIGCONT)
-	start := time.Now()
+	killAt := time.Now().Add(grace)
 	// Killing is repeated, since a process can fork between being listed and being killed.
 	tick := time.NewTicker(50 * time.Millisecond)
 	defer tick.Stop()
 	for s.reap() {
 		select {
-		case <-deaths:
+		case <-s.deaths:
+		case o, ok := <-s.orders:
+			if !ok {
+				s.orders = nil
+			} else if s.obey(o); o.Kill && time.Now().Before(killAt) {
+				killAt = time.Now()
+			}
 		case <-tick.C:
-			if waited := time.Since(start); waited >= graceTime {
+			if late := time.Since(killAt); late >= 0 {
 				s.family.signal(syscall.SIGKILL)
-				if waited >= graceTime+killTime {
+				if late >= killTime {
 					return !s.reap()
 				}
 			}

@@ -32,7 +32,7 @@ func Main(m *testing.M, main func()) {
 		}
 	default:
 		os.Exit(launch.Run(context.Background(), launch.Job{
-			Args: os.Args, Size: size, KeepGoing: true,
+			Programs: []launch.Program{{Args: os.Args, Size: size}}, KeepGoing: true, Grace: launch.DefaultGrace,
 			Hosts: []hostfile.Host{{Login: hostfile.Login{Name: "localhost"}, Slots: size}},
 			Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
 			Clean: func(text string) string { return text },

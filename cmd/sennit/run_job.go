@@ -1,0 +1,169 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sennit-go/sennit/internal/hostfile"
+	"github.com/sennit-go/sennit/internal/launch"
+)
+
+// check makes the job, from the arguments and the files and variables that they lead to.
+func (r *runner) check(c *cobra.Command) (err error) {
+	if r.appfile != "" {
+		if err := r.parseAppfile(c); err != nil {
+			return err
+		}
+	}
+	r.endPart()
+	j := &r.job
+	j.SSH, j.SearchDir = strings.Fields(r.ssh+" "+r.sshOptions), r.asMPIExec
+	switch {
+	case len(r.parts[len(r.parts)-1].args) == 0 && (!r.dryRun || len(r.parts) > 1):
+		return errors.New("a program to run is missing, as in: sennit run -n 4 ./program")
+	case strings.TrimSpace(r.ssh) == "":
+		return errors.New("--ssh needs a value")
+	case strings.Contains(j.RemoteSennit, "\n") || strings.HasPrefix(j.RemoteSennit, "-"):
+		return fmt.Errorf("--remote-sennit is %q, but accepts a path", j.RemoteSennit)
+	}
+	if err := r.mapping.apply(j); err != nil {
+		return err
+	}
+	if err := r.findHosts(); err != nil {
+		return err
+	}
+	if j.Env, err = forwardedAll(slices.Concat(r.env, r.parts[0].env)); err != nil {
+		return err
+	}
+	if err := r.addPrograms(); err != nil {
+		return err
+	}
+	// Only a host can say that it has too few CPUs.
+	lenient := *j
+	lenient.Mapping.Strict = false
+	if _, err := lenient.Plan(1); err != nil {
+		return err
+	}
+	if c.Flags().Changed("mpi") {
+		return r.useMPI()
+	}
+	return nil
+}
+
+// findHosts takes the first program's hosts as the job's, or else those of an allocation.
+func (r *runner) findHosts() (err error) {
+	j := &r.job
+	first := r.parts[0]
+	if first.hosts == nil && first.hostfile == "" && r.asMPIExec {
+		first.hostfile, first.bareIsOne = cmp.Or(os.Getenv("HYDRA_HOST_FILE"), os.Getenv("I_MPI_HYDRA_HOST_FILE")), true
+	}
+	if j.Hosts, err = first.readHosts(); err != nil {
+		return err
+	}
+	hostname, _ := os.Hostname() // with none, ssh reaches this host too
+	allocation, err := hostfile.FindAllocation(os.Getenv, hostname)
+	if err != nil && j.Hosts == nil {
+		return fmt.Errorf("%w; --host or --hostfile takes its place", err)
+	}
+	if allocation != nil {
+		if j.Here, j.CPUsPerRank = allocation.Here, allocation.CPUsPerRank; j.Hosts == nil {
+			j.Hosts = allocation.Hosts
+		}
+	}
+	if j.Hosts == nil {
+		j.Hosts = []hostfile.Host{{Login: hostfile.Login{Name: "localhost"}, Slots: hostfile.AllCPUs}}
+	}
+	// MPICH's launcher and the batch systems' own pass the environment on, and scripts count on that.
+	j.ExportAll = (j.ExportAll || r.asMPIExec || allocation != nil) && !r.exportNone
+	return nil
+}
+
+func (p part) readHosts() ([]hostfile.Host, error) {
+	switch {
+	case p.hosts != nil && p.hostfile != "":
+		return nil, errors.New("--host and --hostfile cannot both be given")
+	case p.hosts != nil:
+		hosts, err := hostfile.ParseList(strings.Join(p.hosts, ","))
+		if err != nil {
+			return nil, fmt.Errorf("--host: %w", err)
+		}
+		return hosts, nil
+	case p.hostfile == "":
+		return nil, nil
+	}
+	hosts, err := hostfile.Read(p.hostfile)
+	if p.bareIsOne {
+		hosts = hostfile.OneSlotEach(hosts)
+	}
+	return hosts, err
+}
+
+func (r *runner) addPrograms() (err error) {
+	sharing, unsized := 0, ""
+	for i, p := range r.parts {
+		program := launch.Program{Args: p.args, Size: p.size, Dir: cmp.Or(p.dir, r.parts[0].dir)}
+		if i > 0 {
+			if program.Hosts, err = p.readHosts(); err != nil {
+				return err
+			}
+			p.ownEnv = slices.Concat(p.env, p.ownEnv)
+		}
+		if len(r.parts) == 1 { // so that the launcher gets its settings too
+			var own []string
+			own, err = forwardedAll(p.ownEnv)
+			r.job.Env = append(r.job.Env, own...)
+		} else {
+			program.Env, err = forwardedAll(p.ownEnv)
+		}
+		if err != nil {
+			return err
+		}
+		if program.Hosts == nil {
+			if sharing++; p.size == 0 && len(r.parts) > 1 {
+				unsized = p.args[0]
+			}
+		}
+		r.job.Programs = append(r.job.Programs, program)
+	}
+	if sharing > 1 && unsized != "" {
+		return fmt.Errorf(`%q needs -n, as ":" makes it one of several programs; to pass ":" to a program, write -- before that`, unsized)
+	}
+	return nil
+}
+
+func forwardedAll(flags []string) (env []string, err error) {
+	for _, flag := range flags {
+		entries, err := forwarded(flag)
+		if err != nil {
+			return nil, err
+		}
+		env = append(env, entries...)
+	}
+	return env, nil
+}
+
+// forwarded gives the entries that one --env stands for.
+func forwarded(flag string) ([]string, error) {
+	name, value, hasValue := strings.Cut(flag, "=")
+	prefix, isPattern := strings.CutSuffix(name, "*")
+	own, isSet := os.LookupEnv(name)
+	switch {
+	case name == "":
+		return nil, errors.New("--env accepts NAME=VALUE, NAME or PREFIX*, and the name is missing")
+	case hasValue && name == "SENNIT_SECRET":
+		return nil, errors.New("the command line would show SENNIT_SECRET to other users: set it in the environment, from which it reaches every rank")
+	case hasValue:
+		return []string{name + "=" + value}, nil
+	case isPattern:
+		return slices.DeleteFunc(os.Environ(), func(entry string) bool { return !strings.HasPrefix(entry, prefix) }), nil
+	case !isSet:
+		return nil, fmt.Errorf("--env names %q, which is not set", name)
+	}
+	return []string{name + "=" + own}, nil
+}

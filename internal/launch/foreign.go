@@ -1,0 +1,129 @@
+package launch
+
+import (
+	"debug/elf"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Another MPI library knows nothing of this launcher, so each rank takes itself for a job of one.
+// The supervisor looks for such a library in the program's file, and then in the running processes.
+
+var (
+	mpiLibrary = regexp.MustCompile(`^lib(mpi|mpich|mpi_abi|mpi_mpifh|mpifort|mpi_ibm|mpi_(gnu|cray|intel)\w*)(-[0-9a-f]{8})?\.so`)
+	mpiInit    = regexp.MustCompile(`(?i)^mpi_init(_thread)?(_f08)?_*$`)
+)
+
+// The first rank's processes are looked at after firstLook, and then ever less often until lastLook.
+const firstLook, lastLook = 50 * time.Millisecond, 30 * time.Second
+
+func foreignWarning(library string) string {
+	return fmt.Sprintf("warning: the program uses %s, which is not Sennit's MPI library, so each rank is a job of its own "+
+		"(a singleton): build it with Sennit's mpicc and give --mpi, or start it with its own mpiexec", library)
+}
+
+func isOurs(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, "libsennit.so"))
+	return err == nil
+}
+
+// linkedMPI gives the other MPI library that a program calls, or nothing. Behind a wrapper such as
+// env or numactl, the program is one of the arguments.
+func (p *program) linkedMPI() string {
+	if strings.Contains(p.variable("LD_PRELOAD"), "libmpi_abi") {
+		return ""
+	}
+	const mostArguments = 16
+	for _, arg := range append([]string{p.path}, p.args[1:min(len(p.args), mostArguments)]...) {
+		if info, err := os.Stat(p.resolve(arg)); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			if library := p.neededMPI(p.resolve(arg)); library != "" {
+				return library
+			}
+		}
+	}
+	return ""
+}
+
+func (p *program) neededMPI(path string) string {
+	file, err := elf.Open(path)
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = file.Close() }() // it was only read
+	needed, _ := file.ImportedLibraries()
+	i := slices.IndexFunc(needed, mpiLibrary.MatchString)
+	if i < 0 {
+		return ""
+	}
+	symbols, _ := file.DynamicSymbols()
+	if !slices.ContainsFunc(symbols, func(s elf.Symbol) bool { return mpiInit.MatchString(s.Name) }) {
+		return ""
+	}
+	rpath, _ := file.DynString(elf.DT_RPATH)
+	runpath, _ := file.DynString(elf.DT_RUNPATH)
+	search := strings.Join(slices.Concat(rpath, []string{p.variable("LD_LIBRARY_PATH")}, runpath), ":")
+	origin := strings.NewReplacer("$ORIGIN", filepath.Dir(path), "${ORIGIN}", filepath.Dir(path))
+	for _, dir := range filepath.SplitList(origin.Replace(search)) {
+		if _, err := os.Stat(p.resolve(filepath.Join(dir, needed[i]))); err == nil {
+			if isOurs(p.resolve(dir)) {
+				return ""
+			}
+			return filepath.Join(dir, needed[i])
+		}
+	}
+	if strings.HasPrefix(needed[i], "libmpi_abi") { // in the system's directories, it can be anybody's
+		return ""
+	}
+	return needed[i]
+}
+
+// loadedMPI gives the other MPI library that a process or a descendant has loaded, or nothing.
+func loadedMPI(pid int) string {
+	for _, pid := range append(descendants(pid), pid) {
+		maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid)) // it may have ended
+		for line := range strings.Lines(string(maps)) {
+			_, path, _ := strings.Cut(strings.TrimSpace(line), " /")
+			if path = "/" + path; mpiLibrary.MatchString(filepath.Base(path)) && !isOurs(filepath.Dir(path)) {
+				return path
+			}
+		}
+	}
+	return ""
+}
+
+// A lookout watches a host's first rank for another MPI library. Having loaded one is no proof of
+// using it, so that is told only of a rank that does not join the job.
+type lookout struct {
+	next    <-chan time.Time // nil when there is nothing more to look for
+	pause   time.Duration
+	pid     int
+	library string
+}
+
+func (s *supervisor) look() {
+	o := &s.lookout
+	if o.next = nil; s.channels.Joined(s.task.Seats[0].Rank) != 0 {
+		return
+	}
+	if o.library == "" {
+		o.library = loadedMPI(o.pid)
+	}
+	if o.pause *= 2; o.pause <= lastLook {
+		o.next = time.After(o.pause)
+	} else {
+		s.endLookout(false)
+	}
+}
+
+func (s *supervisor) endLookout(joined bool) {
+	if !joined && s.lookout.library != "" {
+		s.relay.send(report{Notice: fmt.Sprintf("warning: the program has loaded %s, which is not Sennit's MPI library, and has not "+
+			"joined this job: if it uses that library, each rank is a job of its own (a singleton)", s.lookout.library)})
+	}
+	s.lookout = lookout{}
+}
