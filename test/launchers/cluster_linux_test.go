@@ -42,7 +42,7 @@ func newCluster(t *testing.T, names ...string) *cluster {
 	must(t, err)
 	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
 	must(t, os.Chmod(dir, 0o755))
-	c := &cluster{dir: dir, env: []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "TMPDIR=" + dir, "SENNIT_SECRET=" + rand.Text()}}
+	c := &cluster{dir: dir, env: []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "TMPDIR=" + dir, "SENNIT_SECRET=" + rand.Text() + rand.Text()}}
 
 	lab := netlab.Test(t)
 	slow, fast := lab.Switch(), lab.Switch()
