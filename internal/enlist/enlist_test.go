@@ -307,6 +307,12 @@ func TestPMITimeoutListsMissingRanks(t *testing.T) {
 	wantMissing(t, joinAll(t, config, ranks...), "ranks 2-3 of 4 never came")
 }
 
+func TestPMIBarrierThatNeverEnds(t *testing.T) {
+	t.Parallel()
+	ranks := pmiRanks(t, pmitest.New(rand.Text(), 3, 1024), 2, 2, brief)
+	wantMissing(t, joinAll(t, config, ranks...), "every rank came, but")
+}
+
 func TestPMITimeoutAcrossHosts(t *testing.T) {
 	ranks := pmiRanks(t, pmitest.New(rand.Text(), 4, 1024), 2, 4, "MPI_LOCALNRANKS=2"+brief)
 	cfg := config

@@ -1,6 +1,7 @@
 package enlist
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,8 @@ const (
 
 	finalizeTime = 5 * time.Second
 )
+
+var errAllCame = errors.New("every rank came, but the launcher's barrier did not end: start the job without PMI, as by srun --mpi=none")
 
 // A pmiSession lasts until the rank leaves the job, so that the launcher can tell that from an early
 // exit. It stays zero under other launchers.
@@ -144,6 +147,8 @@ func (a attendee) barrier(ctx context.Context, launcher *pmi.Client, guess root)
 	case errors.As(rollErr, &missing):
 		missing.Cause = rendezvous.Ended(ctx)
 		return missing
+	case errors.Is(rollErr, errAllCame):
+		return fmt.Errorf("%w; %w", rendezvous.Ended(ctx), rollErr)
 	case errors.Is(rollErr, ctx.Err()):
 		return rollErr
 	}
@@ -165,5 +170,5 @@ func (a attendee) rollCall(ctx context.Context, guess root) (err error) {
 	}
 	defer rendezvous.Dismiss(a.Node)
 	_, err = a.meetAt(ctx, guess)
-	return err
+	return cmp.Or(err, errAllCame)
 }
