@@ -55,7 +55,8 @@ func runRank(role string) error {
 		return errors.New("ran on")
 	case role == survivor:
 		whole := g
-		if g.Barrier(ctx) == nil && g.Barrier(ctx) == nil {
+		_ = g.Barrier(ctx) // the last rank's exit may end this one too
+		if g.Barrier(ctx) == nil {
 			return errors.New("a barrier ended without the last rank")
 		}
 		if g, err = g.Shrink(ctx); err != nil {
