@@ -20,10 +20,11 @@ type Space struct {
 // default space, which the methods of [Peer] use. Messages that arrive before a space is opened
 // wait for it.
 //
-// A name serves once in a node's life: after [Space.Close], its operations fail with [ErrClosed].
+// Use a name once: after [Space.Close], its operations fail with [ErrClosed]. A node remembers the
+// latest 16,384 names that it has closed, and takes an older one for new.
 func (n *Node) Space(name string) *Space {
 	n.engine.Lock()
-	defer n.engine.Unlock()
+	defer n.unlockFlushed()
 	sp := n.core.Space(name)
 	if sp.Owner == nil {
 		sp.Owner = &Space{node: n, space: sp, name: name}

@@ -91,3 +91,12 @@ func (n *Node) awaitFlush(ctx context.Context, op *proto.Op) error {
 	_, err := n.collect(op)
 	return err
 }
+
+// unlockFlushed ends a call that seldom has anything to write.
+func (n *Node) unlockFlushed() {
+	if n.core.Dirty() {
+		n.mesh.Unlock()
+	} else {
+		n.engine.Unlock()
+	}
+}

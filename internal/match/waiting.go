@@ -47,8 +47,12 @@ func (w *Waiting[T]) Empty() bool { return w.arrivals.Empty() }
 
 // Stamp gives a new arrival its place in the order, whether or not it is added now.
 func (w *Waiting[T]) Stamp(m *Message[T], peer, tag uint64) {
-	w.order++
-	m.order = w.order
+	w.StampAs(m, peer, tag, w.order+1)
+}
+
+// StampAs is Stamp for a message that takes the Order of one in another Waiting.
+func (w *Waiting[T]) StampAs(m *Message[T], peer, tag, order uint64) {
+	m.order, w.order = order, max(order, w.order)
 	m.byPeer.peer, m.byPeer.tag, m.byPeer.owner = peer, tag, m
 	m.byTag.peer, m.byTag.tag, m.byTag.owner = AnyPeer, tag, m
 }

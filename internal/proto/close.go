@@ -21,6 +21,7 @@ import (
 
 var (
 	errAborted = errors.New("it aborted the connection")
+	errBreach  = errors.New("it found that this node broke the protocol; its own error says how")
 	errGaveUp  = errors.New("it gave up on this node, as it does after its SENNIT_STALL_LIMIT or SENNIT_LOST_AFTER; its own error has the evidence")
 )
 
@@ -41,6 +42,7 @@ func (s *Session) StartClose() {
 			s.schedule(ln)
 		}
 	}
+	s.resume()
 	s.touch()
 }
 
@@ -84,7 +86,9 @@ func (s *Session) onEnd(h *wire.Header) error {
 	if err := s.onAck(h.Seq, h.Space); err != nil {
 		return err
 	}
-	if h.Flags&wire.GaveUp != 0 {
+	if h.Flags&wire.Breach != 0 {
+		s.Drop(&fault.LostError{Peer: s.peer, Cause: errBreach})
+	} else if h.Flags&wire.GaveUp != 0 {
 		s.Drop(&fault.LostError{Peer: s.peer, Cause: errGaveUp})
 	} else if h.Flags&wire.Aborted != 0 {
 		s.Drop(&fault.LostError{Peer: s.peer, Cause: errAborted})
@@ -111,6 +115,8 @@ func (s *Session) end(cause error) {
 	if s.closing && errors.Is(cause, fault.ErrPeerClosed) {
 		s.err = s.closedHere()
 	}
+	s.core.deferring.Remove(&s.deferring)
+	s.shutting = nil
 	for _, ln := range s.allLanes() {
 		s.stopLane(ln, cause, s.err)
 	}

@@ -17,7 +17,7 @@ import (
 
 // Limits that a peer cannot move.
 const (
-	// MaxForeignSpaces is how many spaces a peer may use that this node has not opened.
+	// MaxForeignSpaces is how many spaces that this node has not opened can hold a peer's messages.
 	MaxForeignSpaces = 4096
 	// LeastBufferBytes is the smallest budget that a Core works with.
 	LeastBufferBytes = 1 << 20
@@ -47,12 +47,13 @@ type Core struct {
 	logBudget    int
 	budget       int
 
-	spaces     map[uint64]*Space
-	spacesPeak int
-	retired    map[uint64]struct{}  // closed spaces
-	standIns   map[wire.ID]*Session // by the peers that they stand for
-	sessions   uint64
-	closed     error
+	spaces      map[uint64]*Space
+	spacesPeak  int
+	closedNames closedNames
+	deferring   chain.List[Session]  // have lanes that were given no room
+	standIns    map[wire.ID]*Session // by the peers that they stand for
+	sessions    uint64
+	closed      error
 
 	scratch []byte // stream links read into it in turn
 	vector  [][]byte
@@ -63,15 +64,15 @@ type Core struct {
 // messages, a quarter for their payloads, and an eighth for resending. now is a monotonic clock.
 func New(budget int, now func() time.Duration) *Core {
 	return &Core{
-		bytes:     pool{size: budget / 4, leastWindow: 128 << 10, mostWindow: 8 << 20, reliefStep: 64 << 10},
-		slots:     pool{size: budget / 8 * 5 / slotBytes, leastWindow: 128, mostWindow: 16 << 10, reliefStep: 64},
-		payloads:  payloadPool{room: budget / 32},
-		logBudget: budget / 8,
-		budget:    budget,
-		spaces:    map[uint64]*Space{},
-		retired:   map[uint64]struct{}{},
-		vector:    make([][]byte, 0, MostBuffers),
-		now:       now,
+		bytes:       pool{size: budget / 4, leastWindow: 128 << 10, mostWindow: 8 << 20, reliefStep: 64 << 10},
+		slots:       pool{size: budget / 8 * 5 / slotBytes, leastWindow: 128, mostWindow: 16 << 10, reliefStep: 64},
+		payloads:    payloadPool{room: budget / 32},
+		logBudget:   budget / 8,
+		budget:      budget,
+		spaces:      map[uint64]*Space{},
+		closedNames: closedNames{has: map[uint64]bool{}},
+		vector:      make([][]byte, 0, MostBuffers),
+		now:         now,
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"math"
 
-	"github.com/sennit-go/sennit/internal/fault"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -118,13 +117,23 @@ func (c *Core) relieve() {
 
 // grant sends the peer whatever credit is due to it on ln.
 func (s *Session) grant(ln *lane) {
+	if ln.deferred.Linked() {
+		return
+	}
+	s.giveCredit(ln)
+	if blocked := ln.wanted.unanswered; blocked || ln.search != nil {
+		s.search(ln, blocked)
+	}
+}
+
+func (s *Session) giveCredit(ln *lane) {
 	c, w := s.core, &ln.wanted
 	c.book(ln)
 	if ln.recall {
 		ln.recall = false
 		s.control(wire.Header{Kind: wire.Credit, Flags: wire.Recall, Space: ln.id}, 0, 0)
 	}
-	if !ln.active && !ln.starved.Linked() && !w.unanswered {
+	if ln.greeted && !ln.active && !ln.starved.Linked() && !w.unanswered {
 		return
 	}
 	slots, bytes := c.slots.offer(&ln.slotsIn, w.slots), c.bytes.offer(&ln.bytesIn, w.bytes)
@@ -143,7 +152,7 @@ func (s *Session) grant(ln *lane) {
 		bytes = 0
 	}
 	answer := w.unanswered && ln.slotsIn.promised+slots > 0
-	if answer || slots > 0 || bytes > 0 || ln.peerDry && !dry {
+	if answer || slots > 0 || bytes > 0 || ln.peerDry && !dry || !ln.greeted {
 		var flags wire.Flags
 		if dry {
 			flags |= wire.Dry
@@ -154,7 +163,7 @@ func (s *Session) grant(ln *lane) {
 			flags |= wire.Answer
 			w.unanswered, w.slots = false, 0
 		}
-		ln.peerDry = dry
+		ln.peerDry, ln.greeted = dry, true
 		c.slots.promise(&ln.slotsIn, slots)
 		c.bytes.promise(&ln.bytesIn, bytes)
 		s.control(wire.Header{Kind: wire.Credit, Flags: flags, Space: ln.id}, uint64(bytes), uint64(slots))
@@ -180,7 +189,7 @@ func (s *Session) recallIfIdle(ln *lane) {
 
 // ask tells the peer how much credit the queued sends need.
 func (s *Session) ask(ln *lane, first int) {
-	if !ln.asked {
+	if !ln.asked && !ln.deferred.Linked() {
 		ln.asked = true
 		s.control(wire.Header{Kind: wire.Want, Space: ln.id, Tag: uint64(first)}, uint64(ln.queuedBytes), uint64(ln.queuedSlots))
 	}
@@ -189,8 +198,14 @@ func (s *Session) ask(ln *lane, first int) {
 func (s *Session) onCreditFrame(h *wire.Header, payload []byte) error {
 	bytes, slots := wire.Word(payload, 0), wire.Word(payload, 1)
 	ln, err := s.laneFor(h)
-	if ln == nil {
+	switch {
+	case err == errNoRoom:
+		s.deferLane(h, bytes, slots)
+		return nil
+	case ln == nil:
 		return err
+	case ln.deferred.Linked() && h.Kind != wire.Return:
+		s.undefer(ln)
 	}
 	c := s.core
 	switch h.Kind {
@@ -210,7 +225,9 @@ func (s *Session) onCreditFrame(h *wire.Header, payload []byte) error {
 		c.bytes.revoke(&ln.bytesIn, int(bytes))
 		c.slots.revoke(&ln.slotsIn, int(slots))
 		ln.bytesIn.window, ln.slotsIn.window, ln.recalled = 0, 0, false
-		c.relieve()
+		if c.relieve(); h.Flags&wire.Deferred != 0 {
+			s.onDeferred(ln)
+		}
 	default:
 		if bytes > uint64(math.MaxInt32-ln.bytes) || slots > uint64(math.MaxInt32-ln.slots) {
 			return errors.New("it gave an impossible amount of credit")
@@ -224,8 +241,8 @@ func (s *Session) onCreditFrame(h *wire.Header, payload []byte) error {
 			ln.dry = h.Flags&wire.Dry != 0
 			ln.asked = ln.asked && h.Flags&wire.Answer == 0
 		}
-		for h.Flags&wire.Full != 0 && !ln.queue.Empty() {
-			s.failSend(ln.queue.Front(), &fault.ClosedError{Peer: s.peer})
+		if h.Flags&wire.Full != 0 {
+			s.failQueued(ln)
 		}
 		if ln.queue.Empty() {
 			return nil

@@ -31,8 +31,13 @@ type listener struct {
 	memory []byte // the receive's buffer, between guards
 }
 
-func newListener() *listener {
-	l := &listener{end: newEnd(1), memory: make([]byte, 48)}
+func newListener() *listener { return listenOn(newEnd(1)) }
+
+// newFullListener has no slot to spare, so that its lane is blocked after one message.
+func newFullListener() *listener { return listenOn(newEndWith(1, 0)) }
+
+func listenOn(e *end) *listener {
+	l := &listener{end: e, memory: make([]byte, 48)}
 	l.attach(&stream{in: new(bytes.Buffer), out: new(bytes.Buffer), room: math.MaxInt, random: rand.New(rand.NewPCG(1, 2))})
 	space := l.core.Space("")
 	l.ops = []*proto.Op{
@@ -54,23 +59,23 @@ func (l *listener) hear(frames ...[]byte) {
 
 func breaches() map[string][][]byte {
 	announce := frame(wire.Header{Kind: wire.Announce, Seq: 1, Tag: 1}, 16)
-	var flood, spaces [][]byte
-	for i := range uint64(proto.MaxForeignSpaces + 1) {
-		spaces = append(spaces, frame(wire.Header{Kind: wire.Want, Seq: i + 1, Space: i + 1}, 0, 0))
+	var flood [][]byte
+	for i := range uint64(4097) {
 		flood = append(flood, frame(wire.Header{Kind: wire.Eager, Seq: i + 1, Tag: 2}))
 	}
 	return map[string][][]byte{
-		"unknown frame kind":            {make([]byte, wire.HeaderBytes)},
-		"frame 2 after frame 0":         {frame(wire.Header{Kind: wire.Sync, Seq: 2})},
-		"never sent":                    {frame(wire.Header{Kind: wire.Ack, Seq: 99})},
-		"where it has no credit":        {frame(wire.Header{Kind: wire.Eager, Seq: 1, Space: 5})},
-		"announced a message of":        {frame(wire.Header{Kind: wire.Announce, Seq: 1}, 1<<63)},
-		"impossible amount":             {frame(wire.Header{Kind: wire.Credit, Seq: 1}, 1<<40, 1)},
-		"credit that it never had":      {frame(wire.Header{Kind: wire.Return, Seq: 1}, 1<<40, 1)},
-		"beyond the end":                {announce, frame(wire.Header{Kind: wire.Data, Seq: 3, Space: 1, Tag: 9}, 1)},
-		"the end of its message":        {announce, frame(wire.Header{Kind: wire.Data, Seq: 3, Space: 1, Tag: math.MaxUint64 - 3}, 1)},
-		"without credit":                flood,
-		"that this node has not opened": spaces,
+		"unknown frame kind":       {make([]byte, wire.HeaderBytes)},
+		"frame 2 after frame 0":    {frame(wire.Header{Kind: wire.Sync, Seq: 2})},
+		"never sent":               {frame(wire.Header{Kind: wire.Ack, Seq: 99})},
+		"where it has no credit":   {frame(wire.Header{Kind: wire.Eager, Seq: 1, Space: 5})},
+		"announced a message of":   {frame(wire.Header{Kind: wire.Announce, Seq: 1}, 1<<63)},
+		"impossible amount":        {frame(wire.Header{Kind: wire.Credit, Seq: 1}, 1<<40, 1)},
+		"credit that it never had": {frame(wire.Header{Kind: wire.Return, Seq: 1}, 1<<40, 1)},
+		"beyond the end":           {announce, frame(wire.Header{Kind: wire.Data, Seq: 3, Space: 1, Tag: 9}, 1)},
+		"the end of its message":   {announce, frame(wire.Header{Kind: wire.Data, Seq: 3, Space: 1, Tag: math.MaxUint64 - 3}, 1)},
+		"without credit":           flood,
+		"that was not sought":      {frame(wire.Header{Kind: wire.Found, Seq: 1, Tag: 1}, 16)},
+		"that was not early":       {announce, frame(wire.Header{Kind: wire.Place, Seq: 2, Tag: 1})},
 	}
 }
 
@@ -84,6 +89,34 @@ func TestABreachEndsTheSession(t *testing.T) {
 			}
 			l.checkEnd(t)
 		})
+	}
+}
+
+func TestTheOtherSideIsToldOfABreach(t *testing.T) {
+	p := newPair(t, 1, proto.LeastBufferBytes)
+	p.settle()
+	p.to.stream.in.Write(make([]byte, wire.HeaderBytes))
+	p.to.stream.whole = true
+	p.settle()
+	if err := p.from.session.Err(); !errors.Is(err, fault.ErrPeerLost) || !strings.Contains(err.Error(), "broke the protocol") || strings.Contains(err.Error(), "SENNIT_") {
+		t.Errorf("the other side's error is %v", err)
+	}
+}
+
+func TestANodesOwnFramesNeverCountAgainstAPeer(t *testing.T) {
+	p := newPair(t, 1, roomyBytes)
+	var sends []*proto.Op
+	for range 200_000 {
+		sends = append(sends, p.out.StartSend(p.from.session, proto.SyncSend, 1, nil, nil))
+	}
+	p.settle()
+	for _, op := range sends { // more Withdraws than the sender's budget and log together
+		p.from.core.Abandon(op, errAbandoned)
+	}
+	p.to.session.SayDialed()
+	p.to.poll()
+	if p.settle(); p.from.session.Err() != nil || p.to.session.Buffered() > 8<<20 {
+		t.Errorf("the error is %v, and %d bytes are buffered", p.from.session.Err(), p.to.session.Buffered())
 	}
 }
 
@@ -139,6 +172,11 @@ func FuzzSessionBytes(f *testing.F) {
 func FuzzSessionFrames(f *testing.F) {
 	f.Add([]byte{byte(wire.Credit), 1, 0, 0, 200, byte(wire.Pull), 0, 0, 3, 0, byte(wire.Done), 0, 0, 3, 0, byte(wire.Bye), 0, 0, 0, 0})
 	f.Add([]byte{byte(wire.Announce), 0, 0, 1, 16, byte(wire.Data), 0, 1, 0, 3, byte(wire.Withdraw), 0, 0, 1, 0, byte(wire.Shut), 0, 0, 0, 0})
+	f.Add([]byte{byte(wire.Seek), 0, 0, 1, 0, byte(wire.Scan), 1, 0, 0, 0, byte(wire.Credit), 1, 0, 0, 1, byte(wire.Decline), 0, 0, 3, 0})
+	f.Add([]byte{
+		byte(wire.Want), 0, 0, 0, 9, byte(wire.Announce), 0, 0, 2, 9, byte(wire.Want), 0, 0, 0, 9,
+		byte(wire.Tags), 0, 0, 4, 1, byte(wire.Found), 0, 0, 1, 9, byte(wire.Place), 0, 0, 5, 0,
+	})
 	f.Fuzz(func(t *testing.T, script []byte) {
 		var frames [][]byte
 		var seq uint64
@@ -149,9 +187,10 @@ func FuzzSessionFrames(f *testing.F) {
 				seq++
 				h.Seq = seq
 			}
-			words := map[wire.Kind]int{wire.Eager: 1, wire.Announce: 1, wire.Data: 1, wire.Want: 2, wire.Credit: 2, wire.Return: 2}[h.Kind]
+			words := map[wire.Kind]int{wire.Eager: 1, wire.Announce: 1, wire.Data: 1, wire.Want: 2, wire.Credit: 2, wire.Return: 2, wire.Seek: 1, wire.Found: 1, wire.Tags: 2}[h.Kind]
 			frames = append(frames, frame(h, []uint64{value, value}[:words]...))
 		}
 		newListener().survive(t, frames...)
+		newFullListener().survive(t, frames...)
 	})
 }

@@ -3,6 +3,7 @@ package proto_test
 import (
 	"bytes"
 	"io"
+	"math"
 	"math/rand/v2"
 	"time"
 
@@ -21,8 +22,10 @@ type end struct {
 	gone    int
 }
 
-func newEnd(peer byte) *end {
-	e := &end{core: proto.New(proto.LeastBufferBytes, func() time.Duration { return 1 })}
+func newEnd(peer byte) *end { return newEndWith(peer, proto.LeastBufferBytes) }
+
+func newEndWith(peer byte, budget int) *end {
+	e := &end{core: proto.New(budget, func() time.Duration { return 1 })}
 	e.session = e.core.NewSession(wire.ID{peer}, e)
 	return e
 }
@@ -48,9 +51,15 @@ type stream struct {
 	room    int
 	random  *rand.Rand
 	broken  bool
+	whole   bool // it moves all that it can
 }
 
-func (s *stream) some() int { return 1 + s.random.IntN(8<<s.random.IntN(16)) }
+func (s *stream) some() int {
+	if s.whole {
+		return math.MaxInt
+	}
+	return 1 + s.random.IntN(8<<s.random.IntN(16))
+}
 
 func (s *stream) Read(bufs [][]byte) (total int, _ error) {
 	if s.broken && s.in.Len() == 0 {

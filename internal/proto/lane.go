@@ -1,6 +1,7 @@
 package proto
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -21,6 +22,7 @@ type lane struct {
 	bytes, slots int   // credit in hand
 	queue        chain.List[Op]
 	announced    chain.List[Op]
+	backlog      backlog
 	queuedBytes  int
 	queuedSlots  int
 	asked        bool // a Want has no answer yet
@@ -34,6 +36,9 @@ type lane struct {
 	bytesIn, slotsIn account
 	offers           chain.List[Message] // announced to us
 	pulls            int                 // receives matched to announced messages
+	search           *search             // while it is blocked, and a little longer
+	gaps             *gaps
+	greeted          bool // the peer has been sent a Credit, so it knows of the lane
 	wanted           want
 	peerDry          bool // what we last told the peer
 	active           bool // since the last Tick
@@ -42,7 +47,7 @@ type lane struct {
 	stopped          bool // nothing more comes or goes
 	peerShut         bool
 
-	due, starved, inSpace, inSession chain.Link[lane]
+	due, starved, deferred, inSearches, inSpace, inSession chain.Link[lane]
 }
 
 // lane gives the session's lane in sp, which it makes if need be. The session must be open.
@@ -66,16 +71,15 @@ func (s *Session) lane(sp *Space) *lane {
 	return ln
 }
 
-// laneFor gives the lane that a frame from the peer belongs to, or nil if that space is closed.
+// laneFor gives the lane that a frame from the peer belongs to, or nil if that space is closed. A Want
+// or a Credit makes the lane, or else fails with errNoRoom.
 func (s *Session) laneFor(h *wire.Header) (*lane, error) {
-	if ln := s.lanes[h.Space]; ln != nil {
-		if ln.stopped {
-			return nil, nil
-		}
+	ln := s.lanes[h.Space]
+	if ln != nil && !ln.stopped {
 		return ln, nil
 	}
 	opens := h.Kind == wire.Want || h.Kind == wire.Credit
-	if _, retired := s.core.retired[h.Space]; retired {
+	if ln != nil || s.core.closedNames.has[h.Space] || s.shutting[h.Space] {
 		if opens {
 			s.control(wire.Header{Kind: wire.Shut, Space: h.Space})
 		}
@@ -85,10 +89,12 @@ func (s *Session) laneFor(h *wire.Header) (*lane, error) {
 		return nil, fmt.Errorf("frame of kind %d in a space where it has no credit", h.Kind)
 	}
 	if sp := s.core.spaces[h.Space]; (sp == nil || !sp.opened) && s.foreign >= MaxForeignSpaces {
-		return nil, fmt.Errorf("it uses more than %d spaces that this node has not opened", MaxForeignSpaces)
+		return nil, errNoRoom
 	}
 	return s.lane(s.core.space(h.Space)), nil
 }
+
+var errNoRoom = errors.New("no room for another lane")
 
 // schedule says that ln has frames to emit.
 func (s *Session) schedule(ln *lane) {
@@ -104,7 +110,10 @@ func (s *Session) stopLane(ln *lane, sendErr, recvErr error) {
 	ln.stopped, ln.sendErr = true, sendErr
 	s.failSends(ln, sendErr)
 	s.dropOffers(ln, recvErr)
+	s.dropUnreachable(ln)
 	ln.space.failPosted(s.number, recvErr)
+	ln.endSearch()
+	s.deferred.Remove(&ln.deferred)
 	s.due.Remove(&ln.due)
 	s.core.starved.Remove(&ln.starved)
 	s.core.bytes.revoke(&ln.bytesIn, ln.bytesIn.promised)
@@ -132,7 +141,11 @@ func (ln *lane) shutError() error {
 // dropIfSpent forgets a stopped lane that has nothing left to tell.
 func (s *Session) dropIfSpent(ln *lane) {
 	sp := ln.space
-	if ln.slotsIn.held > 0 || sp.opened && (s.err == nil || !s.gone && ln.missing() > 0) || !ln.inSession.Linked() {
+	if ln.slotsIn.held > 0 {
+		return
+	}
+	ln.forgetGaps()
+	if sp.opened && (s.err == nil || !s.gone && ln.missing() > 0) || !ln.inSession.Linked() {
 		return
 	}
 	if ln.missing() > 0 && !sp.closing {
@@ -154,9 +167,10 @@ func (s *Session) dropLane(ln *lane) {
 	shrink.Delete(&s.lanes, ln.id, &s.peaks.lanes)
 	s.laneList.Remove(&ln.inSession)
 	ln.space.lanes.Remove(&ln.inSpace)
+	ln.forgetGaps()
 	s.laneOut, s.laneIn = nil, nil
 	if !ln.space.opened {
-		s.foreign--
+		s.dropForeign()
 		ln.space.forgetIfUnused()
 	}
 }

@@ -56,6 +56,7 @@ type Op struct {
 	kind      Kind
 	state     opState
 	retracted bool
+	early     bool   // a send that is announced ahead of its turn
 	awaited   bool   // a receive that was posted before its message was announced
 	excused   bool   // a send whose failure is never owed
 	owed      bool   // its failure is counted in Session.undelivered until someone sees it
@@ -72,8 +73,9 @@ type Op struct {
 	lane    *lane
 	message *Message // being pulled, or claimed
 
-	queue  chain.Link[Op] // in lane.queue, Session.pushes, Session.pulls, Session.unsent or Session.flushes
-	inLane chain.Link[Op] // in lane.announced
+	queue  chain.Link[Op]     // in Session.pushes, Session.pulls, Session.unsent or Session.flushes
+	inLane chain.Link[Op]     // in lane.queue or lane.announced
+	entry  *match.Message[Op] // in its lane's backlog, if that has an index
 
 	order uint64   // of a send, or of the last send before a flush
 	id    uint64   // the sequence number of a send's announcement, or of a flush's Sync; an unsent send's count of Eager frames

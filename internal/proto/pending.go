@@ -89,8 +89,10 @@ func (c *Core) eachPending(open []*Session, visit func(op *Op, sp *Space, ignore
 		sp.posted.Each(func(op *Op, want match.Pattern) { visit(op, sp, want.Ignore) })
 		for ln := sp.lanes.Front(); ln != nil; ln = ln.inSpace.Next() {
 			sessions[ln.session] = struct{}{}
-			for op := ln.queue.Front(); op != nil; op = op.queue.Next() {
-				visit(op, sp, 0)
+			for op := ln.queue.Front(); op != nil; op = op.inLane.Next() {
+				if !op.early {
+					visit(op, sp, 0)
+				}
 			}
 		}
 	}

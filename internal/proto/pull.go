@@ -16,11 +16,25 @@ import (
 // mostPieces bounds the gaps in one message. An honest sender has far fewer frames in flight.
 const mostPieces = 4 * mostChunks
 
-func (s *Session) onAnnounce(h *wire.Header, payload []byte) error {
+// newOffer gives the message of an Announce or a Found, or nil if it is of no use.
+func (s *Session) newOffer(ln *lane, h *wire.Header, payload []byte) (*Message, error) {
 	size := wire.Word(payload, 0)
 	if size > math.MaxInt {
-		return fmt.Errorf("it announced a message of %d bytes", size)
+		return nil, fmt.Errorf("it announced a message of %d bytes", size)
 	}
+	m := s.core.newMessage(ln, h.Tag, h.Seq, int(size))
+	if s.byeSent { // which will fail it
+		s.leaveGap(m, s.closedHere())
+		s.core.release(m)
+		return nil, nil
+	}
+	s.offers[m.id] = m
+	ln.offers.Push(&m.offer, m)
+	s.noteSize(m.size)
+	return m, nil
+}
+
+func (s *Session) onAnnounce(h *wire.Header, payload []byte) error {
 	ln, err := s.laneFor(h)
 	if ln == nil {
 		return err
@@ -28,13 +42,10 @@ func (s *Session) onAnnounce(h *wire.Header, payload []byte) error {
 	if err := s.spend(ln, 0); err != nil {
 		return err
 	}
-	if s.byeSent {
-		return nil // our Bye will fail it
+	m, err := s.newOffer(ln, h, payload)
+	if m == nil {
+		return err
 	}
-	m := s.core.newMessage(ln, h.Tag, h.Seq, int(size))
-	s.offers[m.id] = m
-	ln.offers.Push(&m.offer, m)
-	s.noteSize(m.size)
 	if s.core.place(m); m.op == nil {
 		return nil
 	}
@@ -131,8 +142,13 @@ func (s *Session) putBack(op *Op, cause error) {
 	if op.pull != 0 {
 		s.control(wire.Header{Kind: wire.Stop, Tag: m.id})
 	}
-	s.endPull(op, cause)
-	s.core.place(m)
+	if s.endPull(op, cause); !m.early {
+		s.core.place(m)
+	} else if s.closing || m.lane.space.closing {
+		s.refuseUnwanted(m)
+	} else {
+		s.declineTaken(m)
+	}
 }
 
 // dropOffer forgets an offer whose data will never come.
@@ -145,7 +161,7 @@ func (s *Session) dropOffer(m *Message, cause error) {
 	case matched:
 		s.endPull(m.op, cause)
 	default:
-		m.lane.space.waiting.Remove(&m.place)
+		s.core.unplace(m)
 	}
 	s.core.release(m)
 }
@@ -157,6 +173,7 @@ func (s *Session) forgetOffer(m *Message) {
 
 func (s *Session) dropOffers(ln *lane, cause error) {
 	for m := ln.offers.Front(); m != nil; m = ln.offers.Front() {
+		s.leaveGap(m, cause)
 		s.dropOffer(m, cause)
 	}
 }
@@ -167,6 +184,7 @@ func (s *Session) refuseOffers(ln *lane) {
 		next := m.offer.Next()
 		if m.state != matched {
 			s.control(wire.Header{Kind: wire.Refuse, Tag: m.id})
+			s.leaveGap(m, ln.sendErr)
 			s.dropOffer(m, ln.sendErr)
 		}
 		m = next
@@ -179,6 +197,12 @@ func (s *Session) refuse(m *Message, flags wire.Flags) {
 	s.core.release(m)
 }
 
+// refuseUnwanted is refuse for when this end is closing.
+func (s *Session) refuseUnwanted(m *Message) {
+	s.leaveGap(m, m.lane.sendErr)
+	s.refuse(m, 0)
+}
+
 // onSecondThoughts handles Withdraw and Retract. The message may have been received meanwhile.
 func (s *Session) onSecondThoughts(h *wire.Header) {
 	m := s.offers[h.Tag]
@@ -186,12 +210,12 @@ func (s *Session) onSecondThoughts(h *wire.Header) {
 	case m == nil:
 	case h.Kind == wire.Withdraw:
 		var cause error
-		if m.state != unmatched {
+		if m.taken() {
 			cause = fmt.Errorf("peer %v: %w", s.peer, fault.ErrWithdrawn)
 		}
 		s.dropOffer(m, cause)
-	case m.state == unmatched:
-		m.lane.space.waiting.Remove(&m.place)
+	case !m.taken():
+		s.core.unplace(m)
 		s.refuse(m, wire.Canceled)
 	}
 }

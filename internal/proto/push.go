@@ -19,14 +19,18 @@ func (s *Session) announce(op *Op) {
 	if s.ring == nil && len(s.links) == 1 && op.lane.awaited && op.Len <= aheadBytes && len(s.announced) == 0 {
 		h.Flags = wire.Ahead
 	}
-	op.state, op.id = announced, s.control(h, uint64(op.Len))
-	s.announced[op.id] = op
 	op.lane.announced.Push(&op.inLane, op)
-	s.stats.Announced++
-	s.noteSize(op.Len)
-	if h.Flags == wire.Ahead {
+	if s.announceAs(op, h); h.Flags == wire.Ahead {
 		s.startPush(op, wire.AheadPull)
 	}
+}
+
+// announceAs emits an Announce or a Found.
+func (s *Session) announceAs(op *Op, h wire.Header) {
+	op.state, op.id = announced, s.control(h, uint64(op.Len))
+	s.announced[op.id] = op
+	s.stats.Announced++
+	s.noteSize(op.Len)
 }
 
 func (s *Session) startPush(op *Op, pull uint64) {

@@ -21,16 +21,22 @@ type Message struct {
 	payload []byte
 	op      *Op // the receive that is pulling it
 	state   messageState
+	early   bool // a Seek found it, and its turn has not come
 }
 
 type messageState uint8
 
 const (
-	unmatched messageState = iota
+	unplaced  messageState = iota
+	unmatched              // among its space's waiting messages
+	parked                 // early, and kept for a receive that may come
+	declined               // early, and given back
 	claimed
 	matched
 	void // claimed, and then withdrawn or cut off: Session.voided has the cause
 )
+
+func (m *Message) taken() bool { return m.state == claimed || m.state == matched }
 
 // Selector says which messages a receive takes. A nil Session means any.
 type Selector struct {
@@ -59,14 +65,26 @@ func (sp *Space) post(op *Op, from Selector, buf []byte, limit int) *Op {
 	}
 	op.buf, op.left = buf, limit
 	c.begin(op, posted)
+	var m *Message
 	if !sp.waiting.Empty() {
-		if m := sp.waiting.Find(pattern); m != nil {
-			if sp.offer(op, m.lane.session, m.place.Tag(), m.size) {
-				sp.waiting.Remove(&m.place)
-				c.take(op, m)
-			}
+		m = sp.waiting.Find(pattern)
+	}
+	if sp.gapped|sp.untoldCount != 0 {
+		var g *gap
+		if m, g = sp.mindGaps(s, pattern, m); g != nil {
+			c.failOnGap(op, g)
 			return op
 		}
+	}
+	if m == nil && !sp.searches.Empty() {
+		m = sp.seek(s, pattern)
+	}
+	if m != nil {
+		if sp.offer(op, m.lane.session, m.place.Tag(), m.size) {
+			c.unplace(m)
+			c.take(op, m)
+		}
+		return op
 	}
 	if sp.err != nil {
 		c.complete(op, sp.err)
@@ -90,8 +108,12 @@ func (s *Session) openForReceiving(sp *Space) error {
 	if s.err != nil {
 		return s.err
 	}
-	if s.laneIn = s.lane(sp); s.laneIn.stopped {
-		return s.laneIn.shutError()
+	ln := s.lane(sp)
+	if ln.stopped {
+		return ln.shutError()
+	}
+	if ln.gaps == nil {
+		s.laneIn = ln
 	}
 	return nil
 }
@@ -145,6 +167,9 @@ func (s *Session) onEager(h *wire.Header, payload []byte) error {
 		if ln, err = s.laneFor(h); ln == nil {
 			return err
 		}
+		if ln.gaps != nil {
+			return s.onEagerPastGap(ln, h.Tag, payload)
+		}
 		s.laneIn = ln
 	}
 	c, sp := s.core, ln.space
@@ -160,15 +185,30 @@ func (s *Session) onEager(h *wire.Header, payload []byte) error {
 		return nil
 	}
 	m := c.newMessage(ln, h.Tag, 0, len(payload))
-	m.payload = c.payloads.get(len(payload))
-	copy(m.payload, payload)
-	c.bytes.hold(&ln.bytesIn, cap(m.payload))
-	if op != nil {
+	if c.fill(m, payload); op != nil {
 		c.take(op, m)
 	} else {
+		m.state = unmatched
 		sp.waiting.Add(&m.place)
 	}
 	return nil
+}
+
+func (s *Session) onEagerPastGap(ln *lane, tag uint64, payload []byte) error {
+	if err := s.spend(ln, charge(len(payload))); err != nil {
+		return err
+	}
+	s.stats.BytesReceived += uint64(len(payload))
+	m := s.core.newMessage(ln, tag, 0, len(payload))
+	s.core.fill(m, payload)
+	s.core.place(m)
+	return nil
+}
+
+func (c *Core) fill(m *Message, payload []byte) {
+	m.payload = c.payloads.get(len(payload))
+	copy(m.payload, payload)
+	c.bytes.hold(&m.lane.bytesIn, cap(m.payload))
 }
 
 func (c *Core) newMessage(ln *lane, tag, id uint64, size int) *Message {
@@ -179,7 +219,7 @@ func (c *Core) newMessage(ln *lane, tag, id uint64, size int) *Message {
 		m = new(Message)
 		m.place.Value = m
 	}
-	m.lane, m.id, m.size, m.state = ln, id, size, unmatched
+	m.lane, m.id, m.size, m.state, m.early = ln, id, size, unplaced, false
 	ln.space.waiting.Stamp(&m.place, ln.session.number, tag)
 	c.slots.hold(&ln.slotsIn, 1)
 	return m
@@ -203,15 +243,22 @@ func (c *Core) release(m *Message) {
 // place gives a message to the earliest receive that takes it, or leaves it to wait.
 func (c *Core) place(m *Message) {
 	s, sp := m.lane.session, m.lane.space
-	m.state, m.op = unmatched, nil
+	m.state, m.op = unplaced, nil
 	m.Generation++
-	if op := sp.taker(s, m.place.Tag(), m.size); op != nil {
+	var op *Op
+	if m.lane.gaps == nil {
+		op = sp.taker(s, m.place.Tag(), m.size)
+	} else {
+		op, _ = sp.carefulTaker(m, anything)
+	}
+	if op != nil {
 		c.take(op, m)
 	} else if m.id != 0 && (s.closing || sp.closing) {
-		s.refuse(m, 0)
+		s.refuseUnwanted(m)
 	} else if sp.err != nil {
 		c.release(m)
 	} else {
+		m.state = unmatched
 		sp.waiting.Add(&m.place)
 	}
 }
@@ -247,12 +294,13 @@ func (c *Core) Discard(m *Message) (cause error) {
 
 // DropMessages forgets the waiting messages of a session that has ended.
 func (s *Session) DropMessages() {
+	s.forgotten = true
 	for _, ln := range s.allLanes() {
 		if ln.slotsIn.held == 0 {
 			continue
 		}
 		for _, m := range ln.space.waiting.List(s.number) {
-			ln.space.waiting.Remove(&m.place)
+			s.core.unplace(m)
 			s.core.release(m)
 		}
 	}

@@ -61,8 +61,7 @@ func (sp *Space) StartSend(s *Session, kind Kind, tag uint64, buf []byte, parts 
 	op.buf, op.parts, op.lane, op.order = buf, append(op.parts, parts...), ln, s.order
 	op.pull, op.retracted, op.excused = 0, false, false
 	c.begin(op, queued)
-	ln.queue.Push(&op.queue, op)
-	ln.count(op, 1)
+	ln.enqueue(op)
 	if ln.queue.Front() != op || !s.emitQueued(ln) {
 		s.schedule(ln)
 	}
@@ -85,28 +84,20 @@ func (s *Session) stillborn(op *Op, sp *Space, err error) *Op {
 	return op
 }
 
-// count keeps track of the credit that queued sends need.
-func (ln *lane) count(op *Op, sign int) {
-	ln.queuedSlots += sign
-	if ln.session.small(op) {
-		ln.queuedBytes += sign * charge(op.Len)
-	}
-}
-
 func (s *Session) small(op *Op) bool { return op.kind == Send && op.Len <= s.eagerLimit }
 
 // emitQueued sends or announces what it can of ln's queue. It reports false if it stopped for
 // want of room on the link.
 func (s *Session) emitQueued(ln *lane) bool {
 	for op := ln.queue.Front(); op != nil; op = ln.queue.Front() {
-		small, cost := s.small(op), 0
+		small, cost := s.small(op) && !op.early, 0
 		if small {
 			cost = charge(op.Len)
 		}
 		switch {
 		case ln.slots == 0 || ln.bytes < cost && !ln.dry:
 			s.ask(ln, cost)
-			return true
+			return ln.backlog.scan == 0 || s.listTags(ln)
 		case small && ln.bytes >= cost:
 			if !s.sendEager(ln, op.Tag, op.Len, op.buf, op.parts) {
 				return false
@@ -114,14 +105,17 @@ func (s *Session) emitQueued(ln *lane) bool {
 			s.finishSend(op, nil)
 		case !s.hasRoom():
 			return false
+		case op.early:
+			ln.slots--
+			ln.settleEarly(op)
+			s.control(wire.Header{Kind: wire.Place, Space: ln.id, Tag: op.id})
 		default:
 			ln.slots--
-			ln.queue.Remove(&op.queue)
-			ln.count(op, -1)
+			ln.dequeue(op)
 			s.announce(op)
 		}
 	}
-	return true
+	return ln.backlog.scan == 0 || s.listTags(ln)
 }
 
 // sendEager emits a message for which ln has credit, unless the link has no room.
@@ -165,10 +159,10 @@ func (s *Session) countEager(ln *lane, n int) {
 // finishSend completes a send that is queued or announced.
 func (s *Session) finishSend(op *Op, err error) {
 	ln := op.lane
-	if op.state == queued {
-		ln.queue.Remove(&op.queue)
-		ln.count(op, -1)
-	} else {
+	if op.state == queued || op.early {
+		ln.dequeue(op)
+	}
+	if op.state == announced {
 		shrink.Delete(&s.announced, op.id, &s.peaks.announced)
 		ln.announced.Remove(&op.inLane)
 		s.stopPush(op)
@@ -219,7 +213,8 @@ func (s *Session) failSends(ln *lane, err error) {
 func (s *Session) withdraw(op *Op, cause error) {
 	if op.state == announced {
 		s.control(wire.Header{Kind: wire.Withdraw, Tag: op.id})
-	} else {
+	}
+	if op.lane.queue.Front() == op {
 		s.schedule(op.lane) // the next in the queue may need less
 	}
 	s.finishSend(op, cause)

@@ -52,6 +52,7 @@ type Session struct {
 	log                           resend.Log // stream links: not acknowledged. A ring: not yet written.
 	syncSeq                       uint64     // of the last Sync
 	unsyncedBytes                 int
+	replyBytes                    int  // of the log, at most, that the peer's frames called for
 	logUsed                       bool // since the last Tick
 
 	dirty     chain.Link[Session]
@@ -62,7 +63,10 @@ type Session struct {
 	burst     burst
 	lanes     map[uint64]*lane
 	laneList  chain.List[lane]
-	foreign   int // lanes in spaces that this node has not opened
+	foreign   int                 // lanes in spaces that this node has not opened
+	deferring chain.Link[Session] // in Core.deferring
+	deferred  chain.List[lane]    // the peer has given them no room
+	shutting  map[uint64]bool     // spaces whose Shut has no answer yet
 	announced map[uint64]*Op
 	pushes    chain.List[Op]
 	unpushed  int
@@ -83,10 +87,11 @@ type Session struct {
 	byeGot      bool
 	endDue      bool
 	gone        bool
+	forgotten   bool // its messages have been dropped
 	err         error
 	unanswered  error // why we stopped waiting for the peer's goodbye
 
-	peaks struct{ lanes, announced, offers, voided int } // of those maps, for shrink.Delete
+	peaks struct{ lanes, announced, offers, voided, shutting int } // of those maps, for shrink.Delete
 
 	bulk   bool
 	peer   wire.ID
@@ -103,6 +108,7 @@ func (c *Core) NewSession(peer wire.ID, events Events) *Session {
 		eagerLimit: wire.MaxEagerBytes,
 		lanes:      map[uint64]*lane{},
 		announced:  map[uint64]*Op{},
+		shutting:   map[uint64]bool{},
 		offers:     map[uint64]*Message{},
 		voided:     map[*Message]error{},
 		peer:       peer,
@@ -156,6 +162,7 @@ func (s *Session) Tick() {
 	}
 	for ln := s.laneList.Front(); ln != nil; ln = ln.inSession.Next() {
 		s.recallIfIdle(ln)
+		ln.endIdleSearch()
 	}
 	if !s.logUsed && s.log.Len() == 0 && s.log.Cap() > idleLogBytes {
 		s.core.logBytes -= s.log.Release()
@@ -206,12 +213,13 @@ func (s *Session) onControl(l *Link, h *wire.Header, payload []byte) error {
 	case h.Kind == wire.Sync:
 		l.ackSoon()
 		return nil
-	case s.byeGot && (h.Kind == wire.Eager || h.Kind == wire.Announce):
+	case s.byeGot && (h.Kind == wire.Eager || h.Kind == wire.Announce || h.Kind == wire.Found && h.Flags == 0):
 		return errors.New("it sent a message after its goodbye")
 	case s.byeGot:
 		return nil
 	}
 	var err error
+	logged := s.log.Len()
 	switch h.Kind {
 	case wire.Announce:
 		err = s.onAnnounce(h, payload)
@@ -222,7 +230,13 @@ func (s *Session) onControl(l *Link, h *wire.Header, payload []byte) error {
 	case wire.Want, wire.Credit, wire.Return:
 		err = s.onCreditFrame(h, payload)
 	case wire.Shut:
-		s.onShut(h.Space)
+		s.onShutFrame(h)
+	case wire.Resume:
+		s.onResume()
+	case wire.Seek, wire.Found, wire.Place, wire.Scan, wire.Tags:
+		err = s.onSearchFrame(h, payload)
+	case wire.Decline:
+		s.onDecline(h.Tag)
 	case wire.Dialed:
 		s.events.Dialed()
 	case wire.Bye:
@@ -230,7 +244,8 @@ func (s *Session) onControl(l *Link, h *wire.Header, payload []byte) error {
 		s.onBye()
 	}
 	// Replies need no credit, so only this stops a peer that provokes them and never acknowledges.
-	if err == nil && s.log.Len() > s.core.budget+mostLogBytes {
+	s.replyBytes = min(s.replyBytes, logged) + s.log.Len() - logged
+	if err == nil && s.replyBytes > s.core.budget+mostLogBytes {
 		err = errors.New("it does not acknowledge the replies that it asks for")
 	}
 	return err
@@ -238,5 +253,5 @@ func (s *Session) onControl(l *Link, h *wire.Header, payload []byte) error {
 
 // breach ends the session over a frame that no correct peer would send.
 func (s *Session) breach(err error) {
-	s.Abort(&fault.LostError{Peer: s.peer, Cause: fmt.Errorf("protocol violation: %w", err)})
+	s.leave(&fault.LostError{Peer: s.peer, Cause: fmt.Errorf("protocol violation: %w", err)}, wire.Aborted|wire.Breach)
 }

@@ -157,6 +157,18 @@ func (s *story) drain(closing bool) {
 	}
 }
 
+// drainPastGaps receives by their own tags the messages that came after one that was refused.
+func (s *story) drainPastGaps() {
+	for number, m := range s.messages {
+		if e := s.ends[1-m.from]; m.receipts == 0 {
+			c := &call{side: 1 - m.from, buf: make([]byte, m.size)}
+			c.op = e.core.Space(spaceNames[m.space]).StartRecv(proto.Recv, proto.Selector{Session: e.session, Tag: uint64(number)}, c.buf, m.size)
+			s.calls = append(s.calls, c)
+		}
+	}
+	s.collect(true)
+}
+
 // finish checks that no message came twice, or went missing in silence.
 func (s *story) finish(mayMiss bool) {
 	for _, buf := range s.spare {
@@ -228,6 +240,7 @@ func TestClosingAtAnyMomentLosesNothingInSilence(t *testing.T) {
 		}
 		settle(s.ends[:]...)
 		s.drain(true)
+		s.drainPastGaps()
 		s.finish(true)
 	})
 }

@@ -63,7 +63,7 @@ func (s *Session) countLine(ln *lane, n int) {
 // Direct gives the ring from s if the next message on it, should it match, is a new receive's
 // to take: in sp, nothing waits and nothing is posted.
 func (sp *Space) Direct(s *Session) *ring.Reader {
-	if ln := s.laneIn; s.ring == nil || ln == nil || ln.space != sp || ln.stopped || sp.posted.Len() > 0 || !sp.waiting.Empty() {
+	if ln := s.laneIn; s.ring == nil || ln == nil || ln.space != sp || ln.stopped || sp.posted.Len() > 0 || !sp.waiting.Empty() || ln.search != nil {
 		return nil
 	}
 	return s.ring.reader
@@ -96,7 +96,7 @@ func (s *Session) TakeDirect(want, ignore uint64, buf []byte) (tag uint64, n int
 func (sp *Space) TryPost(s *Session, tag uint64, buf []byte) *Op {
 	c := sp.core
 	op := c.freeOps
-	if ln := s.laneIn; op == nil || ln == nil || ln.space != sp || ln.stopped || !sp.waiting.Empty() {
+	if ln := s.laneIn; op == nil || ln == nil || ln.space != sp || ln.stopped || !sp.waiting.Empty() || ln.search != nil {
 		return nil
 	}
 	c.reuse(op, Recv, s, tag)

@@ -9,7 +9,6 @@ import (
 	"github.com/sennit-go/sennit/internal/fault"
 	"github.com/sennit-go/sennit/internal/match"
 	"github.com/sennit-go/sennit/internal/shrink"
-	"github.com/sennit-go/sennit/internal/wire"
 )
 
 // mostOwing is how many departed peers a space's Close reports on.
@@ -32,6 +31,11 @@ type Space struct {
 	posted  match.Posted[Op]
 	waiting match.Waiting[Message]
 	lanes   chain.List[lane]
+
+	searches    chain.List[lane]   // have a search
+	gapped      int                // lanes that have gaps
+	untold      match.Waiting[gap] // no receive from any peer has failed on them yet
+	untoldCount int
 }
 
 // spaceID names a space on the wire. The default space, whose name is empty, is 0.
@@ -43,10 +47,10 @@ func spaceID(name string) uint64 {
 	return binary.LittleEndian.Uint64(sum[:]) | 1
 }
 
-// Space opens the named space. If it was closed before, every operation on the result fails.
+// Space opens the named space. If it is among the KeptNames closed last, every operation on the result fails.
 func (c *Core) Space(name string) *Space {
 	id := spaceID(name)
-	if _, retired := c.retired[id]; retired || c.closed != nil {
+	if c.closedNames.has[id] || c.closed != nil {
 		sp := &Space{core: c, id: id, name: name, opened: true, closing: true, err: c.closed}
 		if sp.err == nil {
 			sp.err = sp.ClosedError()
@@ -57,7 +61,10 @@ func (c *Core) Space(name string) *Space {
 	if !sp.opened {
 		sp.opened, sp.name = true, name
 		for ln := sp.lanes.Front(); ln != nil; ln = ln.inSpace.Next() {
-			ln.session.foreign--
+			ln.session.dropForeign()
+		}
+		for s := c.deferring.Front(); s != nil; s = s.deferring.Next() {
+			s.lane(sp) // its first Credit tells the peer, which may be waiting
 		}
 	}
 	return sp
@@ -114,7 +121,7 @@ func (sp *Space) Shut(cause error) {
 	sp.closing, sp.err = true, cause
 	shrink.Delete(&c.spaces, sp.id, &c.spacesPeak)
 	if c.closed == nil {
-		c.retired[sp.id] = struct{}{}
+		c.closedNames.add(sp.id)
 	}
 	sp.failPosted(match.AnyPeer, cause)
 	for ln := sp.lanes.Front(); ln != nil; ln = sp.lanes.Front() {
@@ -124,14 +131,15 @@ func (sp *Space) Shut(cause error) {
 		if !s.closing { // its closer has been told of these, or chose to abort
 			s.undelivered, ln.undelivered = s.undelivered-ln.undelivered, 0
 		}
-		s.control(wire.Header{Kind: wire.Shut, Space: sp.id})
+		s.sayShut(ln)
 		s.dropLane(ln)
 		s.checkProgress()
 	}
 	for _, m := range sp.waiting.List(match.AnyPeer) {
-		sp.waiting.Remove(&m.place)
+		c.unplace(m)
 		c.release(m)
 	}
+	sp.posted, sp.waiting, sp.untold, sp.untoldCount = match.Posted[Op]{}, match.Waiting[Message]{}, match.Waiting[gap]{}, 0
 }
 
 func (sp *Space) failPosted(peer uint64, cause error) {

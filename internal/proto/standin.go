@@ -59,10 +59,9 @@ func (s *Session) TakeOver() {
 	for _, from := range old.allLanes() {
 		to := s.lane(from.space)
 		for op := from.queue.Front(); op != nil; op = from.queue.Front() {
-			from.queue.Remove(&op.queue)
+			from.dequeue(op)
 			op.Session, op.lane = s, to
-			to.queue.Push(&op.queue, op)
-			to.count(op, 1)
+			to.enqueue(op)
 			to.sends++
 		}
 		s.schedule(to)

@@ -7,11 +7,12 @@ import (
 	"fmt"
 )
 
-// Sizes fixed by protocol version 1.
+// Sizes fixed by the protocol.
 const (
 	HeaderBytes   = 32
 	MaxEagerBytes = 64 << 10 // payload of an Eager frame
 	MaxDataBytes  = 4 << 20  // payload of a Data frame
+	MaxTags       = 256      // in a Tags frame
 )
 
 // AheadPull names the pull of any Data that is sent unasked. No sequence number gets that high.
@@ -20,8 +21,8 @@ const AheadPull = 1<<64 - 1
 // Kind says what a frame is.
 type Kind uint8
 
-// Frames up to Bye are sequenced: they arrive once and in order, whatever happens to the links.
-// The rest belong to the link that carries them, and reuse the header's fields as noted.
+// Data, Ack and End belong to the link that carries them, and reuse the header's fields as noted.
+// The rest are sequenced: they arrive once and in order, whatever happens to the links.
 const (
 	Eager    Kind = iota + 1 // a whole message
 	Announce                 // a message that stays with its sender; payload: its size. Seq names it.
@@ -42,6 +43,14 @@ const (
 	Data // Seq: the pull; Space: the announcement; Tag: the offset
 	Ack  // Seq: last sequenced frame; Space: Eager frames so far; Tag: Data frames on this link
 	End  // Seq, Space: as in Ack; Tag: messages given up. Nothing follows.
+
+	Resume  // the spaces that were deferred may ask again
+	Seek    // announce the first queued message that matches Tag; payload: the bits to ignore
+	Found   // answers a Seek, as an Announce that takes no slot
+	Decline // take back Tag, which a Found named
+	Place   // the turn of Tag, which a Found named, has come. It takes a slot.
+	Scan    // list the tags of queued messages
+	Tags    // answers the Scan that Tag names; payload: the tags
 )
 
 // Flags qualify a frame. Each kind has its own.
@@ -51,7 +60,7 @@ type Flags uint8
 const (
 	Ahead    Flags = 1 // Announce: its Data follows unasked, under the pull that AheadPull names
 	Awaited  Flags = 1 // Pull: a receive was waiting when the announcement came
-	Answer   Flags = 1 // Credit: this answers a Want
+	Answer   Flags = 1 // Credit: this answers a Want. Shut: this answers a Shut.
 	Dry      Flags = 2 // Credit: there is no room for payloads, so announce small messages too
 	Recall   Flags = 4 // Credit: return what is unused
 	Full     Flags = 8 // Credit: there is no room, and this end is closing, so fail what waits for credit
@@ -59,9 +68,14 @@ const (
 	Receipt  Flags = 1 // Data: acknowledge at once
 	Aborted  Flags = 1 // End: this is no goodbye
 	GaveUp   Flags = 2 // End, with Aborted: this end found the other lost
+	Breach   Flags = 4 // End, with Aborted: the other end broke the protocol
+	Deferred Flags = 1 // Return: this end has not opened Space, and has no room to keep anything for it
+	Nothing  Flags = 1 // Found: no queued message matches
+	Restart  Flags = 1 // Scan: from the first that is queued
+	Wait     Flags = 2 // Scan: do not answer until there is one to list
 )
 
-var shapes = [End + 1]struct {
+var shapes = [Tags + 1]struct {
 	least, most uint32
 	flags       Flags
 }{
@@ -71,9 +85,14 @@ var shapes = [End + 1]struct {
 	Refuse:   {0, 0, Canceled},
 	Want:     {16, 16, 0},
 	Credit:   {16, 16, Answer | Dry | Recall | Full},
-	Return:   {16, 16, 0},
+	Return:   {16, 16, Deferred},
+	Shut:     {0, 0, Answer},
 	Data:     {1, MaxDataBytes, Receipt},
-	End:      {0, 0, Aborted | GaveUp},
+	End:      {0, 0, Aborted | GaveUp | Breach},
+	Seek:     {8, 8, 0},
+	Found:    {8, 8, Nothing},
+	Scan:     {0, 0, Restart | Wait},
+	Tags:     {0, 8 * MaxTags, 0},
 }
 
 // Header starts every frame. All fields are little-endian:
@@ -91,7 +110,7 @@ type Header struct {
 }
 
 // Sequenced reports whether frames of this kind are numbered and kept until acknowledged.
-func (k Kind) Sequenced() bool { return k <= Bye }
+func (k Kind) Sequenced() bool { return k < Data || k > End }
 
 // Put writes h to the first HeaderBytes of b.
 func (h *Header) Put(b []byte) {
@@ -118,7 +137,7 @@ func (h *Header) Parse(b []byte) error {
 	h.Seq = binary.LittleEndian.Uint64(b[8:])
 	h.Space = binary.LittleEndian.Uint64(b[16:])
 	h.Tag = binary.LittleEndian.Uint64(b[24:])
-	if h.Kind == 0 || h.Kind > End {
+	if h.Kind == 0 || h.Kind > Tags {
 		return fmt.Errorf("unknown frame kind %d", h.Kind)
 	}
 	shape := &shapes[h.Kind]

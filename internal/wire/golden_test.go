@@ -32,6 +32,11 @@ func TestGoldenFrames(t *testing.T) {
 		"Shut": {Shut, 0, nil}, "Sync": {Sync, 0, nil}, "Dialed": {Dialed, 0, nil}, "Bye": {Bye, 0, nil},
 		"Data": {Data, 0, hello}, "Data, receipt": {Data, Receipt, hello}, "Ack": {Ack, 0, nil},
 		"End": {End, 0, nil}, "End, aborted": {End, Aborted, nil}, "End, gave up": {End, Aborted | GaveUp, nil},
+		"End, breach": {End, Aborted | Breach, nil}, "Shut, answer": {Shut, Answer, nil},
+		"Return, deferred": {Return, Deferred, words}, "Resume": {Resume, 0, nil},
+		"Seek": {Seek, 0, words[:8]}, "Found": {Found, 0, words[:8]}, "Found, nothing": {Found, Nothing, words[:8]},
+		"Decline": {Decline, 0, nil}, "Place": {Place, 0, nil}, "Tags": {Tags, 0, words},
+		"Scan": {Scan, 0, nil}, "Scan, restart": {Scan, Restart, nil}, "Scan, wait": {Scan, Wait, nil},
 	} {
 		h := Header{Kind: f.kind, Flags: f.flags, Len: uint32(len(f.payload)), Seq: 0x0102030405060708, Space: 0x1112131415161719, Tag: 0x2122232425262728}
 		pinned.WantBytes(name, append(h.Append(nil), f.payload...))
@@ -51,12 +56,14 @@ func TestGoldenFrames(t *testing.T) {
 	}
 	for kind := 1; kind < len(shapes); kind++ {
 		if !kindSeen[kind] || flagsSeen[kind] != shapes[kind].flags {
-			t.Errorf("kind %d, or one of its flags, is not in version 1", kind)
+			t.Errorf("kind %d, or one of its flags, is not pinned", kind)
 		}
 	}
-	last := Eager
-	for (last + 1).Sequenced() {
-		last++
+	var unsequenced []int
+	for kind := 1; kind < len(shapes); kind++ {
+		if !Kind(kind).Sequenced() {
+			unsequenced = append(unsequenced, kind)
+		}
 	}
-	pinned.Want("limits", fmt.Sprintf("eager %d, data %d, unasked pull %x, sequenced up to %d", shapes[Eager].most, shapes[Data].most, uint64(AheadPull), last))
+	pinned.Want("limits", fmt.Sprintf("eager %d, data %d, tags %d, unasked pull %x, not sequenced %v", shapes[Eager].most, shapes[Data].most, MaxTags, uint64(AheadPull), unsequenced))
 }

@@ -1,0 +1,10 @@
+package proto
+
+// Spaces counts the spaces that are open, or that peers use.
+func (c *Core) Spaces() int { return len(c.spaces) }
+
+// ClosedRecords counts what is kept for closed spaces.
+func (c *Core) ClosedRecords(s *Session) int { return len(c.closedNames.has) + len(s.shutting) }
+
+// Unsent reports whether a send has been emitted whole, and waits only to leave the host.
+func (op *Op) Unsent() bool { return op.state == unsent }

@@ -1,0 +1,158 @@
+package proto
+
+import (
+	"errors"
+
+	"github.com/sennit-go/sennit/internal/fault"
+	"github.com/sennit-go/sennit/internal/match"
+)
+
+// An announced message whose data will never come leaves a gap, unless its sender withdrew it. Whole
+// messages may have arrived after it. A receive that matches the gap never gets one of those: if it
+// names the peer, it fails. One from any peer fails once for each gap, and then passes that peer over.
+
+// mostUntold is how many gaps a space keeps for receives from any peer to fail on.
+const mostUntold = 1024
+
+type gap struct {
+	place   match.Message[gap]
+	session *Session
+	size    int
+	cause   error
+}
+
+func newGap(in *match.Waiting[gap], m *Message, cause error) *gap {
+	g := &gap{session: m.lane.session, size: m.size, cause: cause}
+	g.place.Value = g
+	in.StampAs(&g.place, g.session.number, m.place.Tag(), m.place.Order())
+	return g
+}
+
+// gaps are those of one lane.
+type gaps struct {
+	byTag match.Waiting[gap]
+	count int
+	rest  *gap // the earliest of those that were too many to keep. It matches every receive.
+}
+
+// leaveGap records that m is about to be dropped.
+func (s *Session) leaveGap(m *Message, cause error) {
+	ln, sp := m.lane, m.lane.space
+	if sp.err != nil || ln.gapBefore(match.Pattern{Tag: m.place.Tag()}, m) != nil {
+		return
+	}
+	if ln.gaps == nil {
+		ln.gaps = new(gaps)
+		sp.gapped++
+		s.laneIn = nil // which keeps the lane off the shortcuts
+	}
+	if all := ln.gaps; all.count < s.core.slots.size {
+		all.byTag.Add(&newGap(&all.byTag, m, cause).place)
+		all.count++
+	} else {
+		all.rest = newGap(&all.byTag, m, cause)
+	}
+	// A receive that had matched m fails by itself, and a node knows what it has closed.
+	if m.state == unmatched && !errors.Is(cause, fault.ErrClosed) {
+		sp.untold.Add(&newGap(&sp.untold, m, cause).place)
+		if sp.untoldCount++; sp.untoldCount > mostUntold {
+			sp.dropUntold(sp.untold.Find(anything))
+		}
+	}
+}
+
+var anything = match.Pattern{Ignore: ^uint64(0)}
+
+func (sp *Space) dropUntold(g *gap) {
+	sp.untold.Remove(&g.place)
+	sp.untoldCount--
+}
+
+func (ln *lane) forgetGaps() {
+	if ln.gaps != nil {
+		ln.gaps = nil
+		ln.space.gapped--
+	}
+}
+
+// gapBefore gives the lane's first gap that matches, if it is earlier than m or m is nil.
+func (ln *lane) gapBefore(want match.Pattern, m *Message) *gap {
+	if ln.gaps == nil {
+		return nil
+	}
+	for _, g := range [...]*gap{ln.gaps.byTag.Find(want), ln.gaps.rest} {
+		if g != nil && (m == nil || g.place.Order() < m.place.Order()) {
+			return g
+		}
+	}
+	return nil
+}
+
+// dropUnreachable frees a stopped lane's messages that follow a gap with their own tag.
+func (s *Session) dropUnreachable(ln *lane) {
+	if ln.gaps == nil || ln.slotsIn.held == 0 {
+		return
+	}
+	for _, m := range ln.space.waiting.List(s.number) {
+		if ln.gapBefore(match.Pattern{Tag: m.place.Tag()}, m) != nil {
+			s.core.unplace(m)
+			s.core.release(m)
+		}
+	}
+}
+
+// mindGaps is given the first waiting message that matches a new receive, or nil. It gives the one
+// that the receive may have, or else the gap that fails it.
+func (sp *Space) mindGaps(s *Session, want match.Pattern, m *Message) (*Message, *gap) {
+	if s != nil {
+		if ln := s.lanes[sp.id]; ln != nil {
+			return m, ln.gapBefore(want, m)
+		}
+		return m, nil
+	}
+	if m != nil && m.lane.gapBefore(want, m) != nil {
+		m = sp.firstBeforeGaps(want)
+	}
+	for g := sp.untold.Find(want); g != nil && (m == nil || g.place.Order() < m.place.Order()); g = sp.untold.Find(want) {
+		if sp.dropUntold(g); !g.session.forgotten {
+			return nil, g
+		}
+	}
+	return m, nil
+}
+
+func (sp *Space) firstBeforeGaps(want match.Pattern) (first *Message) {
+	for ln := sp.lanes.Front(); ln != nil; ln = ln.inSpace.Next() {
+		if ln.slotsIn.held == 0 {
+			continue
+		}
+		want.Peer = ln.session.number
+		if m := sp.waiting.Find(want); m != nil && ln.gapBefore(want, m) == nil && (first == nil || m.place.Order() < first.place.Order()) {
+			first = m
+		}
+	}
+	return first
+}
+
+func (c *Core) failOnGap(op *Op, g *gap) {
+	op.Session, op.Tag, op.Len = g.session, g.place.Tag(), g.size
+	c.complete(op, g.cause)
+}
+
+// carefulTaker is taker for a message that is early, or whose lane has gaps. It stops at a receive
+// whose pattern sought does not cover, and gives that as the obstacle.
+func (sp *Space) carefulTaker(m *Message, sought match.Pattern) (op *Op, obstacle *match.Receive[Op]) {
+	s, tag := m.lane.session, m.place.Tag()
+	for {
+		r := sp.posted.Find(s.number, tag)
+		if r == nil || !sought.Covers(r.Pattern()) {
+			return nil, r
+		}
+		sp.posted.Remove(r)
+		if g := m.lane.gapBefore(r.Pattern(), m); g != nil {
+			sp.core.failOnGap(r.Value, g)
+		} else if sp.offer(r.Value, s, tag, m.size) {
+			return r.Value, nil
+		}
+	}
+}

@@ -1,0 +1,98 @@
+package proto
+
+import (
+	"github.com/sennit-go/sennit/internal/shrink"
+	"github.com/sennit-go/sennit/internal/wire"
+)
+
+// What a node keeps for the spaces that it does not have open: those that only its peers have used
+// so far, and those that it has closed.
+//
+// A peer gets lanes in MaxForeignSpaces that this node has not opened. Beyond that its lanes are
+// deferred: this node hands back their credit and keeps nothing, so their sends wait. A deferred lane
+// tries again when it hears from this node in its space, or on a Resume.
+
+// KeptNames is how many closed spaces a node remembers.
+const KeptNames = 1 << 14
+
+// deferLane answers a Want or a Credit for which there is no room for a lane.
+func (s *Session) deferLane(h *wire.Header, bytes, slots uint64) {
+	switch {
+	case h.Kind == wire.Want && s.closing: // else two nodes that close could wait for each other
+		s.control(wire.Header{Kind: wire.Credit, Flags: wire.Answer | wire.Full, Space: h.Space}, 0, 0)
+		return
+	case h.Kind == wire.Want:
+		bytes, slots = 0, 0
+	}
+	s.core.deferring.Push(&s.deferring, s)
+	s.control(wire.Header{Kind: wire.Return, Flags: wire.Deferred, Space: h.Space}, bytes, slots)
+}
+
+// dropForeign counts off a lane whose space has been opened or forgotten.
+func (s *Session) dropForeign() {
+	if s.foreign--; s.foreign <= MaxForeignSpaces/2 {
+		s.resume()
+	}
+}
+
+// resume has the peer's deferred lanes try again.
+func (s *Session) resume() {
+	if s.deferring.Linked() {
+		s.core.deferring.Remove(&s.deferring)
+		s.control(wire.Header{Kind: wire.Resume})
+	}
+}
+
+func (s *Session) onDeferred(ln *lane) {
+	ln.asked = false
+	s.deferred.Push(&ln.deferred, ln)
+}
+
+func (s *Session) onResume() {
+	for ln := s.deferred.Front(); ln != nil; ln = s.deferred.Front() {
+		s.undefer(ln)
+	}
+}
+
+func (s *Session) undefer(ln *lane) {
+	s.deferred.Remove(&ln.deferred)
+	ln.active, ln.greeted = true, false
+	s.schedule(ln)
+}
+
+// closedNames remembers the latest KeptNames closed spaces, and the default one for good.
+type closedNames struct {
+	has  map[uint64]bool
+	ring []uint64
+	next int
+}
+
+func (n *closedNames) add(id uint64) {
+	n.has[id] = true
+	switch {
+	case id == 0:
+	case len(n.ring) < KeptNames:
+		n.ring = append(n.ring, id)
+	default:
+		delete(n.has, n.ring[n.next])
+		n.ring[n.next], n.next = id, (n.next+1)%KeptNames
+	}
+}
+
+// sayShut tells the peer that ln's space is closed here. Until it answers, it may use the credit that
+// it has, however many spaces are closed meanwhile.
+func (s *Session) sayShut(ln *lane) {
+	if s.err == nil && !ln.peerShut {
+		s.shutting[ln.id] = true
+	}
+	s.control(wire.Header{Kind: wire.Shut, Space: ln.id})
+}
+
+func (s *Session) onShutFrame(h *wire.Header) {
+	if h.Flags&wire.Answer != 0 {
+		shrink.Delete(&s.shutting, h.Space, &s.peaks.shutting)
+		return
+	}
+	s.control(wire.Header{Kind: wire.Shut, Flags: wire.Answer, Space: h.Space})
+	s.onShut(h.Space)
+}
