@@ -38,7 +38,8 @@ func (s *Space) start(kind proto.Kind, from Match, buf []byte, limit int) *proto
 }
 
 // Recv is [Peer.Recv] in this space, with any match. With no [Match.Peer], it outlasts any peer's
-// departure, as [Node.Recv] does.
+// departure, as [Node.Recv] does, unless it matches a message that has died with its sender. It then
+// fails with that peer's error, and [Info] describes the message.
 func (s *Space) Recv(ctx context.Context, from Match, buf []byte) (Info, error) {
 	if err := ctx.Err(); err != nil {
 		return Info{}, err

@@ -44,6 +44,14 @@ func (s *Space) DiscardTruncated() {
 	s.space.Discarding = true
 }
 
+// IgnoreGaps is for a space whose messages do not depend on each other. From now on, a receive passes
+// over a message that has died with its sender, and gets the next that matches.
+func (s *Space) IgnoreGaps() {
+	s.node.engine.Lock()
+	defer s.node.engine.Unlock()
+	s.space.IgnoreGaps()
+}
+
 // Flush is [Peer.Flush] for the messages in this space.
 func (s *Space) Flush(ctx context.Context, to *Peer) error {
 	if !s.owns(to) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sennit-go/sennit"
@@ -15,6 +16,9 @@ import (
 // windowCalls is how many unanswered calls a client has for one name. Each name has its own window,
 // so that a busy handler holds up no other.
 const windowCalls = 256
+
+// keptRoutes is how many names a client remembers when no call uses them.
+const keptRoutes = 1024
 
 // A scratch holds a small request, and then its reply.
 type scratch [4096]byte
@@ -35,6 +39,7 @@ type Client struct {
 
 	mu      sync.Mutex
 	routes  map[string]*route
+	sweepAt int   // the count of routes at which the idle ones are dropped
 	notices tally // one-way messages that are not yet answered
 	failure error // the first of theirs since the last Flush
 }
@@ -44,11 +49,12 @@ type route struct {
 	name   string
 	hash   sennit.Tag
 	window chan struct{} // holds a token for each id in use
+	users  atomic.Int64  // calls that have a place in the window, or wait for one
 }
 
 // NewClient makes a client for one of node's peers. It sends nothing.
 func NewClient(node *sennit.Node, peer *sennit.Peer) *Client {
-	return &Client{space: node.Space(spaceName), peer: peer, routes: map[string]*route{}}
+	return &Client{space: openSpace(node), peer: peer, routes: map[string]*route{}}
 }
 
 // Peer gives the peer that the client calls.
@@ -139,14 +145,16 @@ func (c *Client) begin(ctx context.Context, name string) (*route, sennit.Tag, er
 		select {
 		case r.window <- struct{}{}:
 		case <-ctx.Done():
+			r.users.Add(-1)
 			return nil, 0, unanswered(name, ctx.Err())
 		case <-c.peer.Done():
+			r.users.Add(-1)
 			return nil, 0, unanswered(name, c.peer.Err())
 		}
 	}
 	id, ok := ids.take(c.peer)
 	if !ok {
-		<-r.window
+		r.leave()
 		return nil, 0, unanswered(name, ErrOverloaded)
 	}
 	return r, id, nil
@@ -154,7 +162,12 @@ func (c *Client) begin(ctx context.Context, name string) (*route, sennit.Tag, er
 
 func (c *Client) release(r *route, id sennit.Tag) {
 	ids.give(c.peer, id)
+	r.leave()
+}
+
+func (r *route) leave() {
 	<-r.window
+	r.users.Add(-1)
 }
 
 func (c *Client) route(name string) *route {
@@ -162,10 +175,24 @@ func (c *Client) route(name string) *route {
 	defer c.mu.Unlock()
 	r := c.routes[name]
 	if r == nil {
+		if len(c.routes) >= max(keptRoutes, c.sweepAt) {
+			c.dropIdleRoutes()
+		}
 		r = &route{name: name, hash: hashName(name), window: make(chan struct{}, windowCalls)}
 		c.routes[name] = r
 	}
+	r.users.Add(1)
 	return r
+}
+
+func (c *Client) dropIdleRoutes() {
+	busy := map[string]*route{}
+	for name, r := range c.routes {
+		if r.users.Load() > 0 {
+			busy[name] = r
+		}
+	}
+	c.routes, c.sweepAt = busy, 2*len(busy)
 }
 
 func (c *Client) send(ctx context.Context, tag sennit.Tag, header, data []byte) error {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/shrink"
 )
 
 const (
@@ -32,23 +33,25 @@ type endpoint struct {
 	node  *sennit.Node
 	space *sennit.Space
 
-	mu      sync.Mutex // also guards all callers, lines, jobs and handlers
-	server  *Server    // nil after a shutdown
-	started bool
-	callers map[*sennit.Peer]*caller
-	relief  relief
-	cutoff  cutoff
+	mu          sync.Mutex // also guards all callers, lines, jobs and handlers
+	server      *Server    // nil after a shutdown
+	started     bool
+	callers     map[*sennit.Peer]*caller
+	callersPeak int
+	relief      relief
+	cutoff      cutoff
 }
 
 // A caller is a peer, as the server sees it.
 type caller struct {
-	peer  *sennit.Peer
-	ctx   context.Context
-	jobs  map[sennit.Tag]*job // by id
-	lines map[*handler]*line  // those that have jobs
-	spare *line
-	held  int // jobs, including those whose id has been used again
-	gone  bool
+	peer     *sennit.Peer
+	ctx      context.Context
+	jobs     map[sennit.Tag]*job // by id
+	lines    map[*handler]*line  // those that have jobs
+	jobsPeak int
+	spare    *line
+	held     int // jobs, including those whose id has been used again
+	gone     bool
 
 	unsentNotes int              // those that the node could not take at once
 	notes       []sennit.Request // of those, the ones that collectNotes has yet to take
@@ -57,7 +60,7 @@ type caller struct {
 func endpointOf(node *sennit.Node) (*endpoint, error) {
 	endpoints.Lock()
 	defer endpoints.Unlock()
-	space := node.Space(spaceName)
+	space := openSpace(node)
 	if _, _, err := space.TryPeek(toServer); err != nil {
 		return nil, err
 	}
@@ -235,7 +238,7 @@ func (e *endpoint) outlive(c *caller) {
 
 func (e *endpoint) forget(c *caller) {
 	if c.gone && c.held == 0 && e.callers[c.peer] == c {
-		delete(e.callers, c.peer)
+		shrink.Delete(&e.callers, c.peer, &e.callersPeak)
 	}
 }
 

@@ -8,7 +8,18 @@ func (s *Server) Held() int {
 }
 
 // Unanswered gives how much of a name's window is in use.
-func (c *Client) Unanswered(name string) int { return len(c.route(name).window) }
+func (c *Client) Unanswered(name string) int {
+	r := c.route(name)
+	defer r.users.Add(-1)
+	return len(r.window)
+}
+
+// Routes gives how many names the client remembers.
+func (c *Client) Routes() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.routes)
+}
 
 // Trust makes the reader run a handler's next call with no other reader started.
 func (s *Server) Trust(name string) {
@@ -22,6 +33,8 @@ func (s *Server) Trust(name string) {
 const (
 	SpaceName    = spaceName
 	KindReply    = kindReply
+	KindNotify   = kindNotify
+	KeptRoutes   = keptRoutes
 	IDMask       = idMask
 	WindowCalls  = windowCalls
 	MaxPeerCalls = maxPeerCalls

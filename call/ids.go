@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/shrink"
 )
 
 // ids are shared by all clients, because several may call one peer. An id is given back only when
@@ -11,10 +12,11 @@ import (
 var ids = idPool{taken: map[*sennit.Peer]int{}}
 
 type idPool struct {
-	mu    sync.Mutex
-	free  []sennit.Tag
-	next  sennit.Tag
-	taken map[*sennit.Peer]int
+	mu        sync.Mutex
+	free      []sennit.Tag
+	next      sennit.Tag
+	taken     map[*sennit.Peer]int
+	takenPeak int
 }
 
 func (p *idPool) take(peer *sennit.Peer) (id sennit.Tag, ok bool) {
@@ -40,6 +42,9 @@ func (p *idPool) give(peer *sennit.Peer, id sennit.Tag) {
 	defer p.mu.Unlock()
 	p.free = append(p.free, id)
 	if p.taken[peer]--; p.taken[peer] == 0 {
-		delete(p.taken, peer)
+		shrink.Delete(&p.taken, peer, &p.takenPeak)
+	}
+	if len(p.taken) == 0 && len(p.free) > maxPeerCalls { // a burst is over
+		p.free, p.next = nil, 0
 	}
 }

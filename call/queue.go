@@ -2,10 +2,11 @@ package call
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/chain"
+	"github.com/sennit-go/sennit/internal/shrink"
 )
 
 // How calls wait for their handler. All of this needs the endpoint's lock, unless it says otherwise.
@@ -24,8 +25,8 @@ type handler struct {
 	limit  int
 
 	running int
-	turns   []*line // those whose first job could run, in the order that they will
-	trust   int     // see relief.go
+	turns   chain.List[line] // those whose first job could run, in the order that they will
+	trust   int              // see relief.go
 }
 
 // A line is one peer's queue for one handler. Only its first job's data is fetched. A job holds a
@@ -37,7 +38,7 @@ type line struct {
 	first, last *job
 	jobs        int // in any state
 	unsentBytes int
-	hasTurn     bool
+	turn        chain.Link[line]
 }
 
 type jobState uint8
@@ -90,7 +91,7 @@ func (l *line) push(j *job) {
 func (l *line) remove(j *job) {
 	if j.prev == nil {
 		l.first = j.next
-		l.dropTurn()
+		l.handler.turns.Remove(&l.turn)
 	} else {
 		j.prev.next = j.next
 	}
@@ -102,20 +103,13 @@ func (l *line) remove(j *job) {
 	j.prev, j.next = nil, nil
 }
 
-func (l *line) dropTurn() {
-	if h := l.handler; l.hasTurn {
-		at := slices.Index(h.turns, l)
-		h.turns, l.hasTurn = slices.Delete(h.turns, at, at+1), false
-	}
-}
-
 // advance fetches the line's first job, and gives the line a turn once that could run.
 func (e *endpoint) advance(l *line) {
 	for l.first != nil && l.first.state == queued {
 		e.fetch(l.first)
 	}
-	if l.first != nil && l.first.state == fetched && !l.hasTurn && l.unsentBytes < maxUnsentBytes {
-		l.handler.turns, l.hasTurn = append(l.handler.turns, l), true
+	if l.first != nil && l.first.state == fetched && l.unsentBytes < maxUnsentBytes {
+		l.handler.turns.Push(&l.turn, l)
 	}
 }
 
@@ -163,10 +157,10 @@ func (e *endpoint) endFetch(j *job, err error) {
 
 // next takes a job that can start now, if there is one.
 func (e *endpoint) next(h *handler) *job {
-	if h.running == h.limit || len(h.turns) == 0 {
+	if h.running == h.limit || h.turns.Empty() {
 		return nil
 	}
-	l := h.turns[0]
+	l := h.turns.Front()
 	j := l.first
 	l.remove(j)
 	h.running++
@@ -209,7 +203,7 @@ func (e *endpoint) retire(j *job) {
 		e.note(c, kindSettled|j.id, nil)
 	}
 	if c.jobs[j.id] == j { // see admit
-		delete(c.jobs, j.id)
+		shrink.Delete(&c.jobs, j.id, &c.jobsPeak)
 	}
 	c.held--
 	if l.jobs--; l.jobs == 0 {

@@ -61,6 +61,8 @@ func (h *handler) invoke(j *job) (status, []byte) {
 		result = statusMalformed
 	} else if ctx.Err() == context.DeadlineExceeded && errors.Is(err, context.DeadlineExceeded) {
 		return statusExpired, nil
+	} else if cause := context.Cause(ctx); errors.Is(err, context.Canceled) && cause != nil && !errors.Is(err, cause) {
+		err = fmt.Errorf("%w: %w", err, cause)
 	}
 	return result, clip(err.Error())
 }

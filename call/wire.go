@@ -11,6 +11,13 @@ import (
 // only once, and servers and clients come and go.
 const spaceName = "sennit/call/1"
 
+// openSpace gives the package's space. A call that has died with its sender holds up no other.
+func openSpace(node *sennit.Node) *sennit.Space {
+	space := node.Space(spaceName)
+	space.IgnoreGaps()
+	return space
+}
+
 // A tag says enough to queue, refuse or cancel a call without fetching its data:
 //
 //	63    61 60          24 23    0

@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -54,9 +53,7 @@ func (m *mux) onFrame(frame []byte) error {
 		return errMalformed
 	}
 	if binary.LittleEndian.Uint32(frame[1:]) != m.seqIn {
-		// A frame that was only announced dies with its sender, or is refused by a node that is
-		// closing, though later ones arrive. In both cases we can send no more.
-		return cmp.Or(m.send(kindQuit, 0, nil), violation("skipped a frame"))
+		return violation("skipped a frame")
 	}
 	m.seqIn++
 	if m.queuedControl > maxQueuedControl {

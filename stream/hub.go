@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/shrink"
 )
 
 // A hub is this package's presence on one node. A space's name serves only once, so the hub stays
@@ -19,6 +20,7 @@ type hub struct {
 	mu        sync.Mutex
 	listeners map[string]*Listener
 	muxes     map[*sennit.Peer]*mux
+	muxesPeak int
 	err       error // the node has closed
 }
 
@@ -49,7 +51,7 @@ func (h *hub) run() { h.start.Do(func() { go h.greet() }) }
 func (h *hub) greet() {
 	for {
 		hello, err := h.space.Claim(context.Background(), sennit.Match{Tag: tagHello})
-		if err != nil {
+		if err != nil && hello.Peer == nil {
 			h.end(err)
 			return
 		}
@@ -88,5 +90,5 @@ func (h *hub) muxOf(peer *sennit.Peer) *mux {
 func (h *hub) forget(m *mux) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	delete(h.muxes, m.peer)
+	shrink.Delete(&h.muxes, m.peer, &h.muxesPeak)
 }

@@ -29,7 +29,7 @@ func (c Config) Listen(node *sennit.Node, name string) (*Listener, error) {
 	}
 	h := hubOf(node)
 	defer h.run()
-	if _, _, err := h.space.TryPeek(sennit.Match{Tag: tagHello}); err != nil {
+	if hello, _, err := h.space.TryPeek(sennit.Match{Tag: tagHello}); err != nil && hello.Peer == nil {
 		return nil, err // the node has closed
 	}
 	h.mu.Lock()

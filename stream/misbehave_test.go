@@ -97,20 +97,24 @@ func TestSegmentOfTheWrongSizeEndsTheStreams(t *testing.T) {
 // A node that is closing refuses the frames that are only announced, and takes the whole ones.
 func TestGapWhileClosingKeepsWhatArrived(t *testing.T) {
 	p := newPair(t, sennit.Config{}, small)
-	m := p.mock(windowBytes)
-	back := m.far.Peer()
-	m.send(frame(inline, []uint64{1, 1}, 'a'))
+	m := &mock{pair: p, space: p.client.Space("sennit/stream/1")}
+	back, err := p.server.Accept(p.ctx)
+	p.check(err)
+	m.send(frame(open, []uint64{windowBytes, 1 << 20}, []byte("test")...), frame(inline, []uint64{1, 1}, 'a'))
 	held := back.StartSend(0, make([]byte, 1<<20)) // keeps Close waiting
 	closed := start(func() error { return back.Close(p.ctx) })
-	p.awaitClosing()
-
+	p.want(m.space.SendSync(p.ctx, p.peer, 0, frame(inline, []uint64{1, 1}, 'b')), sennit.ErrPeerClosed)
 	m.seq++
 	m.send(frame(inline, []uint64{1, 1}, 'c'))
+
+	p.check(m.space.Send(p.ctx, p.peer, 1, nil)) // only now are the frames read
+	m.far, err = p.listener.Accept(p.ctx)
+	p.check(err)
 	p.wantDone(m.far, sennit.ErrClosed)
 	p.wantRead(m.far, []byte("a"))
 	p.wantReadError(m.far, sennit.ErrClosed)
 
-	_, err := p.peer.Recv(p.ctx, 0, make([]byte, 1<<20))
+	_, err = p.peer.Recv(p.ctx, 0, make([]byte, 1<<20))
 	p.check(errors.Join(err, sennit.WaitAll(p.ctx, []sennit.Request{held}), <-closed))
 }
 

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -29,6 +30,7 @@ type mux struct {
 	mu sync.Mutex // guards what follows, and the state of the streams
 	// A key's low bit is set if the other side opened the stream. A frame has its sender's key.
 	streams         map[uint64]*Stream
+	streamsPeak     int
 	opened          uint64 // by this side, ever
 	incoming        int    // of the streams, those that the other side opened
 	seqIn, seqOut   uint32
@@ -41,10 +43,11 @@ type mux struct {
 	err             error
 }
 
-// A queuedFrame is one that the node could not take at once.
+// A queuedFrame is one that could not leave the process at once.
 type queuedFrame struct {
 	request sennit.Request
-	cost    int // 0 for a control frame
+	cost    int     // 0 for a control frame
+	writer  *Stream // of an inline message
 }
 
 // send sends a frame whose body is head and then parts. It copies them, and never waits.
@@ -67,7 +70,7 @@ func (m *mux) send(k kind, id uint64, head []byte, parts ...[]byte) error {
 	m.seqOut++
 	var q queuedFrame
 	if k.isMessage() {
-		q = queuedFrame{m.hub.space.StartSend(m.peer, tagFrame, frame), overheadBytes + cap(frame)}
+		q.request, q.cost = m.hub.space.StartSend(m.peer, tagFrame, frame), overheadBytes+cap(frame)
 	} else {
 		q.request = m.hub.space.StartNotice(m.peer, tagFrame, frame)
 	}
@@ -76,7 +79,10 @@ func (m *mux) send(k kind, id uint64, head []byte, parts ...[]byte) error {
 		m.scratch = frame
 		return err
 	}
-	m.scratch = nil
+	if m.scratch = nil; k == kindInline {
+		q.writer = m.streams[id]
+		q.writer.unsent++
+	}
 	m.enqueue(q)
 	return nil
 }
@@ -104,8 +110,12 @@ func (m *mux) offerRoom() {
 // collect collects the queued sends, and runs only while there are some.
 func (m *mux) collect(request sennit.Request) {
 	for {
-		_, _ = request.Wait(context.Background()) // as for tell
+		_, err := request.Wait(context.Background())
 		m.mu.Lock()
+		if s := m.queued[0].writer; s != nil {
+			s.unsent, s.sendErr, m.queued[0].writer = s.unsent-1, cmp.Or(s.sendErr, err), nil
+			signal(s.writable)
+		}
 		if m.queuedBytes -= m.queued[0].cost; m.queued[0].cost == 0 {
 			m.queuedControl--
 		}

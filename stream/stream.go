@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/shrink"
 )
 
 // Stream is an ordered, two-way channel of messages. Every method is safe from any goroutine. Reads
@@ -36,6 +37,8 @@ type Stream struct {
 	output    *outbound // the write in progress, unless it is inline
 	creditOut int
 	writeErr  error
+	unsent    int   // inline messages that are among the mux's queued frames
+	sendErr   error // why one of those failed
 
 	detached bool          // no frame goes or comes any more
 	fate     error         // why; nil for a close
@@ -136,7 +139,7 @@ func (s *Stream) detach(fate error) {
 		return
 	}
 	s.detached, s.fate = true, fate
-	delete(s.mux.streams, s.id)
+	shrink.Delete(&s.mux.streams, s.id, &s.mux.streamsPeak)
 	s.mux.incoming -= int(s.id & 1)
 	if s.settled != nil {
 		close(s.settled)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 
 	"github.com/sennit-go/sennit"
@@ -19,12 +20,14 @@ type outbound struct {
 // Write sends the parts as one message. There may be none, and any may be empty. When it returns,
 // for whatever reason, they are the caller's again.
 //
-// It does not wait for the other side to read while the unread messages, with this one, fit that
-// side's window. A message of about 64 KiB or more does wait for the other process to take it, and
-// one larger than the window waits for its read. Any write waits while 4 MiB, over all the peer's
-// streams, is still to be taken by the other process.
+// It waits until the message has left this process, as [sennit.Peer.Send] does. It does not wait for
+// the other side to read while the unread messages, with this one, fit that side's window. A message
+// of about 64 KiB or more does wait for the other process to take it, and one larger than the window
+// waits for its read.
 //
-// If ctx ends first, the message arrives whole or not at all, and the stream stays usable.
+// If ctx ends first, the message arrives whole or not at all, and the stream stays usable. For one
+// under about 64 KiB, an error means not at all. So if ctx ends when it is too late to take such a
+// message back, Write gives nil with the message still on its way out: see [Stream.AwaitSent].
 func (s *Stream) Write(ctx context.Context, parts ...[]byte) error {
 	size, err := s.measure(parts)
 	if err != nil {
@@ -40,14 +43,57 @@ func (s *Stream) Write(ctx context.Context, parts ...[]byte) error {
 	}
 	s.mux.mu.Lock()
 	defer s.mux.mu.Unlock()
+	if err := s.awaitSent(ctx); err != nil {
+		return cmp.Or(s.writeErr, err)
+	}
 	if err := s.spend(ctx, cost(len(table), size)); err != nil {
 		return err
 	}
-	return s.mux.send(kindInline, s.id, table, parts...)
+	if err := s.mux.send(kindInline, s.id, table, parts...); err != nil {
+		return err
+	}
+	if err := s.awaitSent(ctx); errors.Is(err, sennit.ErrPeerLost) {
+		return err
+	}
+	return s.sendErr
+}
+
+// AwaitSent waits until every message that [Stream.Write] or [Stream.TryWrite] has taken has left this
+// process, so that on a healthy link an exit loses none. If ctx has ended, it only looks.
+func (s *Stream) AwaitSent(ctx context.Context) error {
+	s.mux.mu.Lock()
+	sent, err := s.unsent == 0, s.sendErr
+	s.mux.mu.Unlock()
+	if sent {
+		return err
+	}
+	if err := takeTurn(ctx, s.writeTurn); err != nil {
+		return err
+	}
+	defer func() { <-s.writeTurn }()
+	s.mux.mu.Lock()
+	defer s.mux.mu.Unlock()
+	for s.unsent > 0 {
+		if err := s.await(ctx, s.writable); err != nil {
+			return err
+		}
+	}
+	return s.sendErr
+}
+
+// awaitSent is AwaitSent for a write, which also ends with the stream's writing half.
+func (s *Stream) awaitSent(ctx context.Context) (err error) {
+	for s.unsent > 0 && err == nil {
+		if err = s.writeErr; err == nil {
+			err = s.await(ctx, s.writable)
+		}
+	}
+	return err
 }
 
 // TryWrite is [Stream.Write] with no waiting. It sends nothing, and reports false, unless the message
-// is under about 64 KiB, there is room for it, and no other write is in progress.
+// is under about 64 KiB, there is room for it, and no other write is in progress. The message may not
+// have left the process when it returns: see [Stream.AwaitSent].
 func (s *Stream) TryWrite(parts ...[]byte) (sent bool, err error) {
 	size, err := s.measure(parts)
 	if err != nil {
@@ -151,6 +197,9 @@ func (s *Stream) writeSegments(ctx context.Context, table []byte, size int, part
 		return nil
 	}
 	s.revoke(out)
+	if errors.Is(err, sennit.ErrPeerLost) {
+		return err
+	}
 	return cmp.Or(s.writeErr, ctx.Err(), err)
 }
 

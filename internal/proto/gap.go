@@ -38,7 +38,7 @@ type gaps struct {
 // leaveGap records that m is about to be dropped.
 func (s *Session) leaveGap(m *Message, cause error) {
 	ln, sp := m.lane, m.lane.space
-	if sp.err != nil || ln.gapBefore(match.Pattern{Tag: m.place.Tag()}, m) != nil {
+	if sp.err != nil || sp.gapless || ln.gapBefore(match.Pattern{Tag: m.place.Tag()}, m) != nil {
 		return
 	}
 	if ln.gaps == nil {
@@ -58,6 +58,17 @@ func (s *Session) leaveGap(m *Message, cause error) {
 		if sp.untoldCount++; sp.untoldCount > mostUntold {
 			sp.dropUntold(sp.untold.Find(anything))
 		}
+	}
+}
+
+// IgnoreGaps lets receives pass over messages that will never come.
+func (sp *Space) IgnoreGaps() {
+	if sp.gapless {
+		return
+	}
+	sp.gapless, sp.untold, sp.untoldCount = true, match.Waiting[gap]{}, 0
+	for ln := sp.lanes.Front(); ln != nil; ln = ln.inSpace.Next() {
+		ln.forgetGaps()
 	}
 }
 

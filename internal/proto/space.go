@@ -33,6 +33,7 @@ type Space struct {
 	lanes   chain.List[lane]
 
 	searches    chain.List[lane]   // have a search
+	gapless     bool               // it keeps no gaps
 	gapped      int                // lanes that have gaps
 	untold      match.Waiting[gap] // no receive from any peer has failed on them yet
 	untoldCount int
