@@ -2,8 +2,8 @@ package job
 
 import "context"
 
-// Barrier returns once every member has called it. It also finds any disagreement on an earlier
-// collective that has gone unnoticed.
+// Barrier returns once every member has called it. So it also brings out, on every member, any
+// disagreement on an earlier collective that has gone unnoticed.
 func (g *Group) Barrier(ctx context.Context) error {
 	r, err := g.begin(ctx, signKind(barrier))
 	if err != nil {

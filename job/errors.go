@@ -11,7 +11,8 @@ import (
 var (
 	// ErrRevoked means that the group can no longer be used, except to agree, shrink or leave.
 	ErrRevoked = errors.New("group revoked")
-	// ErrMismatch means that ranks disagreed on a collective's kind, length, type, operation or root.
+	// ErrMismatch means that ranks disagreed on a collective's kind, length, type, operation or root,
+	// or on how many there were.
 	ErrMismatch = errors.New("ranks disagree on a collective")
 	// ErrNoMajority means that this rank cannot reach a majority of those not proven to have gone,
 	// or that the majority has gone on without it.
