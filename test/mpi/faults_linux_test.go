@@ -99,7 +99,9 @@ func TestAbortEndsEveryRank(t *testing.T) {
 		}
 	})
 	h := newHost(t)
-	h.hydra(ours(t, "lib"), 4, own(t), "abort", "42").want(42, "MPI_Abort was called")
+	for range 10 { // which rank exits first varies
+		h.hydra(ours(t, "lib"), 4, own(t), "abort", "42").want(42, "MPI_Abort was called")
+	}
 }
 
 func TestAFatalErrorNamesItsCause(t *testing.T) {

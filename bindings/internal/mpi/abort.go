@@ -11,6 +11,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/sennit-go/sennit/internal/private"
 	"github.com/sennit-go/sennit/internal/supervised"
 )
 
@@ -38,6 +39,10 @@ func (w *watch) exit(exitStatus int32, message string) {
 	flushAndSay(message)
 	ctx, cancel := context.WithTimeout(forever, lastWords)
 	w.tell(ctx, jobAborted, exitStatus)
+	// A PMI launcher would kill the others as they exit, and report that. It may, if one could not be told.
+	if ctx.Err() == nil {
+		private.Finish(w.all)
+	}
 	cancel()
 	os.Exit(int(exitStatus))
 }
