@@ -1,7 +1,10 @@
 /* Reductions in a floating-point mode that the program has set. */
+#define _GNU_SOURCE
+#include <dirent.h>
 #include <fenv.h>
 #include <float.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -78,7 +81,26 @@ void modes(void) {
     pthread_join(poller, NULL);
 }
 
-static atomic_int inside, wrong;
+static atomic_int inside, wrong, answers;
+
+static void check_rounding(int number, siginfo_t *info, void *interrupted) {
+    (void)number, (void)info;
+#if defined(__x86_64__)
+    wrong += (((ucontext_t *)interrupted)->uc_mcontext.fpregs->mxcsr & 0x6000) != 0;
+#else
+    wrong += (((struct fpsimd_context *)((ucontext_t *)interrupted)->uc_mcontext.__reserved)->fpcr & 0xc00000) != 0;
+#endif
+    answers++;
+}
+
+static void check_every_thread(void) {
+    sigaction(SIGUSR1, &(struct sigaction){.sa_sigaction = check_rounding, .sa_flags = SA_SIGINFO | SA_RESTART}, NULL);
+    DIR *threads = opendir("/proc/self/task");
+    int asked = 0;
+    for (struct dirent *thread; (thread = readdir(threads));) asked += !tgkill(getpid(), atoi(thread->d_name), SIGUSR1);
+    closedir(threads);
+    while (answers < asked) usleep(1000);
+}
 
 static void hold_a_thread(void *in, void *inout, int *count, MPI_Datatype *type) {
     (void)in, (void)inout, (void)count, (void)type;
@@ -104,5 +126,6 @@ void inherited(void) {
     }
     stop = 1;
     MPI_Waitall(COMMS, requests, MPI_STATUSES_IGNORE);
+    check_every_thread();
     CHECK(!wrong);
 }
