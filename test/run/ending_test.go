@@ -47,7 +47,7 @@ func TestNothingOutlivesTheLauncher(t *testing.T) {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
 			tether := newTether(t)
-			l := command(t, "-n", "3", self, "play", "cling", string(tether))
+			l := command(t, "-n", "3", "--grace", "200ms", self, "play", "cling", string(tether))
 			l.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 			l.start().stdout.await(t, "clinging", 3*clingers)
 			if !tether.held(t) {
@@ -64,7 +64,7 @@ func TestTimeoutHoldsWhileNobodyReads(t *testing.T) {
 	t.Parallel()
 	r, w, err := os.Pipe()
 	must(t, err)
-	l := command(t, "-n", "2", "--timeout", "500ms", "yes")
+	l := command(t, "-n", "2", "--timeout", "500ms", "--grace", "0", "yes")
 	l.Stdout = w
 	l.want(124, "timed out after 500ms")
 	must(t, w.Close())

@@ -151,7 +151,7 @@ func TestRemoteRanksEndWithTheLauncher(t *testing.T) {
 	c := newCluster(t)
 	for signal, status := range map[syscall.Signal]int{syscall.SIGINT: 130, syscall.SIGKILL: -1} {
 		tether := newTether(t)
-		l := c.command("--host", "alpha:2,beta", self, "play", "cling", string(tether))
+		l := c.command("--host", "alpha:2,beta", "--grace", "200ms", self, "play", "cling", string(tether))
 		l.Stdin = bytes.NewReader(noise()) // more than fits on the way, and nobody reads it
 		c.start(l).stdout.await(t, "clinging", 3*clingers)
 		must(t, l.Process.Signal(signal))

@@ -38,10 +38,10 @@ func TestSecret(t *testing.T) {
 		}
 		return l.stdout.String()
 	}
-	if first, second := show(), show(); len(first) < 32 || first == second {
+	if first, second := show(), show(); len(first) < 52 || first == second { // 5 bits a character
 		t.Errorf("two jobs had %q and %q", first, second)
 	}
-	if own, none := show("SENNIT_SECRET=my own"), show("SENNIT_AUTH=none"); own != "my own" || none != "" {
+	if own, none := show("SENNIT_SECRET="+secret), show("SENNIT_AUTH=none"); own != secret || none != "" {
 		t.Errorf("a given secret became %q, and none %q", own, none)
 	}
 }
@@ -99,4 +99,35 @@ func TestSupervisorOfAnotherVersionIsRefused(t *testing.T) {
 	ssh := filepath.Join(t.TempDir(), "ssh")
 	must(t, os.WriteFile(ssh, []byte("echo 'sennit supervisor, protocol 0'; cat >/dev/null"), 0o600))
 	command(t, "--ssh", "sh "+ssh, "--host", "old.invalid", "true").want(1, "old.invalid", "install the same version")
+}
+
+func TestScriptThatCannotRunIsExplained(t *testing.T) {
+	for _, c := range []struct {
+		typed, text string
+		mode        os.FileMode
+		status      int
+		phrase      string
+	}{
+		{"job.py", "", 0o600, 127, `write "python job.py"`},
+		{"./job.py", "", 0o600, 126, "chmod +x"},
+		{"./job.py", "#! /absent/python9 -u\n", 0o700, 127, `interpreter "/absent/python9"`},
+		{"./job.py", "#!/etc/passwd\n", 0o700, 126, `interpreter "/etc/passwd": permission denied`},
+		{"./job.py", "#!/bin/sh\r\n", 0o700, 126, `"/bin/sh\r", has a carriage return`},
+		{"./job.py", "#!/usr/bin/env sh\r\n", 0o700, 126, "CRLF"},
+		{"./job.py", "\ufeff#!/bin/sh\n", 0o700, 126, "byte-order mark"},
+		{"./job.py", "echo ran\n", 0o700, 126, "needs a first line"},
+	} {
+		l := command(t, "-n", "2", c.typed)
+		write(t, l.Dir, "job.py", c.text, c.mode)
+		l.want(c.status, c.phrase).prints()
+	}
+}
+
+func TestMisspeltSettingIsNamed(t *testing.T) {
+	l := command(t, "-n", "2", "-x", "SENNIT_TRANSPORT=tcp", "true").with("SENNIT_SECERT="+secret).
+		want(0, "SENNIT_TRANSPORT is not a setting; the nearest is SENNIT_TRANSPORTS", "SENNIT_SECERT")
+	if text := l.stderr.String(); strings.Count(text, "\n") != 2 || strings.Contains(text, secret) {
+		t.Errorf("got %s", text)
+	}
+	command(t, "-n", "2", sennit, "run", "-n", "2", "sh", "-c", "echo $SENNIT_RANK").want(0).prints("0", "0", "1", "1")
 }

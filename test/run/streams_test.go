@@ -101,3 +101,16 @@ func TestOutputThatCannotBeWrittenFailsTheJob(t *testing.T) {
 	l.want(1, "output was lost")
 	must(t, readOnly.Close())
 }
+
+func TestProgressBarShowsWhileItRuns(t *testing.T) {
+	const bar = `[ $SENNIT_RANK = 1 ] || exit 0; while :; do printf '\rbusy'; sleep 0.02; done`
+	for flag, want := range map[string]string{"--label=false": "\rbusy\rbusy", "--label": "\r[1] busy\r[1] busy"} {
+		l := command(t, "-n", "2", flag, "sh", "-c", bar).start()
+		l.stdout.await(t, want, 1)
+		must(t, l.Process.Signal(os.Interrupt))
+		l.want(130, "interrupted")
+	}
+	if got := command(t, "-n", "1", "-l", "printf", `a\r\nb\r\n`).want(0).stdout.String(); got != "[0] a\r\n[0] b\r\n" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -1,0 +1,104 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	library "github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/supervised"
+	"github.com/sennit-go/sennit/job"
+)
+
+const loopback = "127.0.0.1:0"
+
+func init() { roles["fail"], roles["outlive"] = fail, outlive }
+
+// fail has rank 2 fail between two sums. The others exit as soon as they see that.
+func fail(args []string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	g, err := job.Join(ctx, library.Config{Listen: args[1]})
+	if err != nil {
+		return err
+	}
+	if err := job.AllReduce(ctx, g, job.Sum, []int64{1}); err != nil {
+		return err
+	}
+	if g.Rank() != 2 {
+		return job.AllReduce(ctx, g, job.Sum, []int64{1})
+	}
+	switch args[0] {
+	case "crash":
+		return syscall.Kill(os.Getpid(), syscall.SIGKILL)
+	case "revoke":
+		g.Revoke()
+	case "leave", "finish":
+		_ = g.Leave(ctx) // the others may be gone by then
+	default:
+		defer func() { _ = g.Leave(ctx) }()
+		panic("the real cause")
+	}
+	if args[0] == "finish" {
+		return nil
+	}
+	time.Sleep(300 * time.Millisecond) // by then the others have exited
+	panic("the real cause")
+}
+
+func TestFirstFailureGetsTheBlame(t *testing.T) {
+	for way, status := range map[string]int{"panic": 2, "leave": 2, "revoke": 2, "crash": 137} {
+		for hosts, at := range map[string]string{"localhost:4": "localhost", "localhost,a,b:2": "b"} {
+			// The wrapper outlives the process that joined, and has its status.
+			l := remote(t, "--host", hosts, "sh", "-c", `"$@"; exit`, "sh", self, "play", "fail", way, loopback)
+			l.want(status, fmt.Sprintf("sennit run: rank 2 on %s exited with status %d\n", at, status))
+			if text := l.stderr.String(); strings.Count(text, "sennit run:") != 1 || way != "crash" && !strings.Contains(text, "panic: the real cause") {
+				t.Errorf("%s on %s:\n%s", way, hosts, text)
+			}
+		}
+	}
+	command(t, "-n", "4", self, "play", "fail", "crash", loopback).want(137, "rank 2 on localhost was killed by SIGKILL")
+	command(t, "-n", "4", "--keep-going", self, "play", "fail", "leave", loopback).want(2, "rank 0 on localhost exited with status 1")
+}
+
+func TestRankThatFinishedIsNotBlamed(t *testing.T) {
+	l := command(t, "-n", "4", self, "play", "fail", "finish", loopback).want(1, "exited with status 1")
+	if strings.Contains(l.stderr.String(), "sennit run: rank 2") {
+		t.Errorf("rank 2 exited with 0:\n%v", &l.stderr)
+	}
+}
+
+func TestTimeoutOutranksFailuresThatWereSurvived(t *testing.T) {
+	script := `[ $SENNIT_RANK = 0 ] && kill -9 $$; exec sleep 600`
+	command(t, "-n", "2", "--keep-going", "--timeout", "2s", "sh", "-c", script).want(124, "timed out")
+
+	l := command(t, "-n", "2", "--keep-going", "sh", "-c", script).start()
+	l.stderr.await(t, "SIGKILL", 1)
+	must(t, l.Process.Signal(syscall.SIGTERM))
+	l.want(143, "interrupted")
+}
+
+// outlive has ranks 1 and 2 die, and the others wait for the launcher's word of that.
+func outlive([]string) error {
+	g, err := job.Join(context.Background(), library.Config{Listen: loopback})
+	if err != nil {
+		return err
+	}
+	if g.Rank() == 1 || g.Rank() == 2 {
+		return syscall.Kill(os.Getpid(), syscall.SIGKILL)
+	}
+	<-supervised.Current().Exited(1)
+	<-supervised.Current().Exited(2)
+	_, err = fmt.Println("both gone")
+	return err
+}
+
+func TestExitsAreToldToOtherHosts(t *testing.T) {
+	remote(t, "--keep-going", "--host", "localhost,a:2,b", self, "play", "outlive").
+		want(137, "rank 1 on a", "rank 2 on a").prints(slices.Repeat([]string{"both gone"}, 2)...)
+}
