@@ -1,6 +1,7 @@
 package proto
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -177,7 +178,7 @@ func (s *Session) drop(cause error) {
 	s.readNote()
 	s.gone = true
 	if s.eagerAcked < s.eagerOut {
-		s.lastFailure = cause
+		s.cutOff = cause
 	}
 	for len(s.links) > 0 {
 		s.links[0].Close()
@@ -191,11 +192,22 @@ func (s *Session) drop(cause error) {
 	s.events.Gone()
 }
 
-func (s *Session) cause() error {
-	if s.unanswered != nil {
-		return s.unanswered
+// cause says why messages are missing. failed is how many sends have failed, on ln or else on any lane.
+func (s *Session) cause(ln *lane, failed int) error {
+	var first error
+	if failed > 0 {
+		if first = s.failure; ln != nil {
+			first = ln.failure
+		}
 	}
-	return s.lastFailure
+	last := cmp.Or(s.unanswered, s.cutOff)
+	switch {
+	case first == nil || s.unanswered != nil && errors.Is(first, fault.ErrClosed): // which GiveUp failed them with
+		return last
+	case last == nil || last == first:
+		return first
+	}
+	return fmt.Errorf("%w, and later: %w", first, last)
 }
 
 // Outcome gives the result of Close, once the session has gone.
@@ -204,7 +216,7 @@ func (s *Session) Outcome() error {
 	if missing == 0 && s.unanswered == nil {
 		return nil
 	}
-	return &fault.UndeliveredError{Peer: s.peer, Messages: missing, Cause: s.cause()}
+	return &fault.UndeliveredError{Peer: s.peer, Messages: missing, Cause: s.cause(nil, s.undelivered)}
 }
 
 // Closed reports whether either side began the close exchange, as opposed to aborting or failing.

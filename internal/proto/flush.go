@@ -111,19 +111,16 @@ func (s *Session) flushed(f *Op) (bool, error) {
 	if f.left > 0 || f.lane != nil && f.lane.space.closing && f.lane.pulls > 0 {
 		return false, nil
 	}
-	missing, cause := s.unconfirmed(f.mark), s.lastFailure
-	if missing > 0 {
-		if !s.gone {
-			if f.id == 0 {
-				s.sync()
-				f.id = s.seqOut
-			}
-			return false, nil
+	missing := s.unconfirmed(f.mark)
+	if missing > 0 && !s.gone {
+		if f.id == 0 {
+			s.sync()
+			f.id = s.seqOut
 		}
-		cause = s.cause()
+		return false, nil
 	}
 	if missing += f.Len; missing > 0 {
-		return true, &fault.UndeliveredError{Peer: s.peer, Messages: missing, Cause: cause}
+		return true, &fault.UndeliveredError{Peer: s.peer, Messages: missing, Cause: s.cause(f.lane, f.Len)}
 	}
 	return true, nil
 }

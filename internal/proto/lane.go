@@ -30,6 +30,7 @@ type lane struct {
 	awaited      bool // the last message that was pulled had a receive waiting for it
 	sends        int  // queued or announced
 	undelivered  int
+	failure      error  // why the first of those failed
 	lastEager    uint64 // Session.eagerOut after this lane's newest Eager frame
 
 	// Receiving.

@@ -74,14 +74,22 @@ func (s *Session) stillborn(op *Op, sp *Space, err error) *Op {
 	if op.Err = err; s.closing || sp.closing {
 		return op
 	}
-	op.owed, op.lane = true, s.lanes[sp.id]
-	if s.undelivered++; op.lane != nil {
-		op.lane.undelivered++
-	}
-	if s.lastFailure == nil {
-		s.lastFailure = err
-	}
+	op.lane = s.lanes[sp.id]
+	s.owe(op, err)
 	return op
+}
+
+// owe counts a send's failure for Flush and Close.
+func (s *Session) owe(op *Op, err error) {
+	op.owed = true
+	if s.undelivered++; s.undelivered == 1 {
+		s.failure = err
+	}
+	if ln := op.lane; ln != nil {
+		if ln.undelivered++; ln.undelivered == 1 {
+			ln.failure = err
+		}
+	}
 }
 
 func (s *Session) small(op *Op) bool { return op.kind == Send && op.Len <= s.eagerLimit }
@@ -192,10 +200,7 @@ func (s *Session) finishSend(op *Op, err error) {
 // failSend completes a send that its sender did not give up, and counts it for Flush and Close.
 func (s *Session) failSend(op *Op, err error) {
 	if !op.excused {
-		op.owed = true
-		s.undelivered++
-		op.lane.undelivered++
-		s.lastFailure = err
+		s.owe(op, err)
 	}
 	s.finishSend(op, err)
 }

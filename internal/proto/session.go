@@ -80,8 +80,9 @@ type Session struct {
 	sends     int
 	pulling   int
 
-	undelivered int // sends that failed, and whose sender has not seen it
-	lastFailure error
+	undelivered int   // sends that failed, and whose sender has not seen it
+	failure     error // why the first of those failed
+	cutOff      error // why it went with Eager frames unacknowledged
 	closing     bool
 	byeSent     bool
 	byeGot      bool
