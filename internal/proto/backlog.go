@@ -152,16 +152,3 @@ func (s *Session) listTags(ln *lane) bool {
 	b.scan = 0
 	return true
 }
-
-// emit is control for a payload of any length.
-func (s *Session) emit(h wire.Header, payload []byte) uint64 {
-	if s.gone || s.endDue {
-		return s.seqOut
-	}
-	s.seqOut++
-	h.Seq, h.Len = s.seqOut, uint32(len(payload))
-	if s.ring == nil || s.log.Len() > 0 || !s.ring.writeFrame(&h, payload) {
-		s.keep(&h, payload, nil)
-	}
-	return h.Seq
-}

@@ -50,17 +50,22 @@ func (s *Session) sync() {
 
 // control emits a sequenced frame whose payload is words, and gives its number.
 func (s *Session) control(h wire.Header, words ...uint64) uint64 {
-	if s.gone || s.endDue {
-		return s.seqOut
-	}
 	var payload [16]byte
 	for i, word := range words {
 		wire.PutWord(payload[:], i, word)
 	}
+	return s.emit(h, payload[:8*len(words)])
+}
+
+// emit is control for a payload of any length.
+func (s *Session) emit(h wire.Header, payload []byte) uint64 {
+	if s.gone || s.endDue {
+		return s.seqOut
+	}
 	s.seqOut++
-	h.Seq, h.Len = s.seqOut, uint32(8*len(words))
-	if s.ring == nil || s.log.Len() > 0 || !s.ring.writeFrame(&h, payload[:h.Len]) {
-		s.keep(&h, payload[:h.Len], nil)
+	h.Seq, h.Len = s.seqOut, uint32(len(payload))
+	if s.ring == nil || s.log.Len() > 0 || !s.ring.writeFrame(&h, payload) {
+		s.keep(&h, payload, nil)
 	}
 	return h.Seq
 }

@@ -42,7 +42,7 @@ type recordCipher struct {
 // next gives the key and the nonce of the next record.
 func (c *recordCipher) next() (cipher.AEAD, []byte) {
 	if c.count%recordsPerKey == 0 {
-		keys := sized(hkdf.Expand(sha256.New, c.secret, "sennit records", 16+sha256.Size))
+		keys := sized(hkdf.Expand(sha256.New, c.secret, "record keys", 16+sha256.Size))
 		c.aead, c.secret = sized(cipher.NewGCM(sized(aes.NewCipher(keys[:16])))), keys[16:]
 	}
 	binary.LittleEndian.PutUint64(c.nonce[:], c.count)
