@@ -221,6 +221,7 @@ type events Peer
 func (e *events) Dialed() {
 	if p := (*Peer)(e); !p.accepted {
 		p.accepted = true
+		p.markProbed() // its Dial has waited for that
 		p.announce()
 		p.mesh.arrivals.add(p)
 	}

@@ -138,7 +138,9 @@ func (p *Peer) delay(t *target, starving bool) (delay time.Duration) {
 	case t.proven && errors.Is(t.err, errNoAnswer):
 		delay = backoff(10*time.Millisecond, t.failures, 50*time.Millisecond)
 	case t.proven && starving:
-		delay = backoff(5*time.Millisecond, t.failures, 100*time.Millisecond)
+		// A firewall may refuse every peer's address at once, and for long.
+		most := min(100*time.Millisecond+time.Duration(len(p.mesh.peers))*time.Millisecond, redialPatience)
+		delay = backoff(5*time.Millisecond, t.failures, most)
 	case t.proven:
 		delay = backoff(10*time.Millisecond, t.failures, 500*time.Millisecond)
 	case starving:
