@@ -64,6 +64,7 @@ func family(t *Trial, want string, addrs ...string) {
 	p.exchange(light)
 	t.reset(hostB)
 	p.flowing()
+	p.awaitSockets()
 	p.a.awaitLost(p.b.kill(), "exited")
 	// The side that was dialled has to find the way back.
 	p = t.connect(t.start(hostA, with(neverLost)), t.start(hostB, with(neverLost)))

@@ -41,7 +41,8 @@ func firewallHeals(t *Trial, rules string) {
 	time.Sleep(time.Second)
 	p.b.host.Nft("delete table inet wall")
 	p.flowing()
-	time.Sleep(lostAfter) // in which the sockets beside the data link are replaced
+	time.Sleep(time.Second) // by when keepalive probes have found the sockets that only one end has lost
+	p.awaitSockets()
 	t.timed("ErrPeerLost for a later exit", p.a.awaitLost(p.b.kill(), "exited"), 2*time.Second)
 }
 

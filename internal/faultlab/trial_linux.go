@@ -162,6 +162,14 @@ func (p pair) wantTransport(transport string) {
 	}
 }
 
+// awaitSockets waits until a pair with one path has all its sockets. The exit socket is made before the probe.
+func (p pair) awaitSockets() {
+	p.t.Helper()
+	p.t.until("three sockets", func() bool {
+		return strings.Count(p.a.host.Run("ss", "--tcp", "--numeric", "--no-header", "state", "established"), "\n") == 3
+	})
+}
+
 // exchange starts traffic both ways, and returns once it flows.
 func (p pair) exchange(load Load) {
 	p.t.Helper()

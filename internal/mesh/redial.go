@@ -81,10 +81,10 @@ func (p *Peer) needOn(key pathKey, iface string) (_ kind, needed bool) {
 
 // sideNeededOn leaves the first two beats to the end that dialled the path's data link.
 func (p *Peer) sideNeededOn(pa *path) (_ kind, needed bool) {
-	if pa.goodData() && !pa.goodProbe() && (pa.data.ours || p.probeless > 1) {
-		return kindProbe, true
+	if pa.lacksExit() && (pa.data.ours || pa.exitless > 1) {
+		return kindExit, true
 	}
-	return kindExit, pa.lacksExit() && (pa.data.ours || pa.exitless > 1)
+	return kindProbe, pa.goodData() && !pa.goodProbe() && (pa.data.ours || p.probeless > 1)
 }
 
 // spreading reports whether this node is looking for more paths: one for each of its interfaces.

@@ -48,7 +48,7 @@ func (e *endpoint) notify() {
 		e.writer.wake(e.process.lag(e.key))
 		e.writer = nil
 	}
-	if s := e.socket; s != nil && s.armed && !e.closed && (e.readable() || s.forWrite && e.writable()) {
+	if s := e.socket; s != nil && s.armed && !e.closed && !e.process.dead && (e.readable() || s.forWrite && e.writable()) {
 		s.armed = false
 		e.net.schedule(e.process.lag(e.key), e.key, e.process, func() {
 			if !e.closed {

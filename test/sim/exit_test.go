@@ -152,6 +152,7 @@ func TestAnExitStraightAfterDialIsSeen(t *testing.T) {
 
 func TestAnExitDoesNotOvertakeAMessageThatIsSentAgain(t *testing.T) {
 	eitherWay(t, setup{seeds: 5}, func(l *lab, observer, subject *side) {
+		time.Sleep(patience) // until the observer has nothing to write, at which the dead one's kernel would reset
 		heal := l.net.Cut(subject.host, observer.host)
 		if err := subject.peer.Send(l.Context(), 1, []byte("last")); err != nil {
 			l.Fatal(err)
