@@ -97,7 +97,7 @@ func onHosts(t *testing.T, size, each int, config simnet.Config, test func(*clus
 				host = c.net.Host(fmt.Sprint("r", rank), lan)
 			}
 			started := host.Start()
-			node := must(started.Node(sennit.Config{Listen: fmt.Sprint(":", 7000+rank%each), LostAfter: lostAfter}))
+			node := must(started.Node(sennit.Config{Listen: fmt.Sprint(":", 7000+rank%each), LostAfter: lostAfter, Encrypt: "never"})) // which halves the work
 			c.processes, nodes = append(c.processes, started), append(nodes, node)
 			roster = append(roster, rendezvous.Member{ID: node.ID(), Addr: node.Addr(), Process: process.Identity{Host: host.String()}})
 		}

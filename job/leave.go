@@ -145,7 +145,7 @@ func (w *world) closeUnused(ctx context.Context) {
 	var closing sync.WaitGroup
 	for _, p := range w.node.Peers() {
 		rank, isRank := w.byID[p.ID()]
-		if isRank && p.Stats().MessagesSent <= w.members[rank].controls.Load() && w.private.Sending(p) == 0 && w.control.Flush(ctx, p) == nil {
+		if isRank && p.Stats().MessagesSent <= w.members[rank].controls.Load() && flushNow(p, nil) == nil {
 			closing.Go(func() { _ = p.Close(ctx) }) // only its goodbye can be missing
 		}
 	}
