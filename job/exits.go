@@ -76,7 +76,7 @@ func (w *world) onHealth(m *member, health sennit.Health) {
 		m.outOfReach = time.Time{}
 	case sennit.Unreachable:
 		m.outOfReach = time.Now()
-		w.seek(m, 0)
+		w.seek(m)
 	case sennit.Lost, sennit.Closed:
 		w.judge(m, m.peer.Load().Err(), agree.Direct)
 		w.replaceWitness(m)
@@ -159,20 +159,20 @@ func (w *world) inDoubt() bool {
 }
 
 // seek looks for proof of a member's exit for as long as it is being dialled or is out of reach,
-// starting after a delay. It needs w.mu.
-func (w *world) seek(m *member, after time.Duration) {
+// once a dial has failed or is slow. It needs w.mu.
+func (w *world) seek(m *member) {
 	if m.sought || w.talking.Err() != nil {
 		return
 	}
 	m.sought = true
-	var dialled <-chan struct{}
-	if m.dial != nil {
-		dialled = m.dial.done
-	}
+	d := m.dial
 	w.running.Go(func() {
-		select {
-		case <-time.After(after):
-		case <-dialled:
+		if d != nil {
+			select {
+			case <-time.After(redialAfter):
+			case <-d.failed:
+			case <-d.done:
+			}
 		}
 		var exited <-chan struct{}
 		for gap, first := redialAfter, true; ; gap, first = min(2*gap, longestAskGap), false {

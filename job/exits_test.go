@@ -131,10 +131,10 @@ func TestARankWhoseWitnessesLeftFindsOthers(t *testing.T) {
 }
 
 func TestAFirstDialSurvivesAFirewall(t *testing.T) {
-	for _, each := range []int{1, 6} {
-		onHosts(t, 12, each, simnet.Config{}, func(c *cluster) {
+	for _, each := range []int{1, 10} {
+		onHosts(t, 20, each, simnet.Config{}, func(c *cluster) {
 			stranger := c.strangerTo(0)
-			side := make([]bool, 12)
+			side := make([]bool, 20)
 			if each > 1 {
 				stranger = c.groups[slices.IndexFunc(c.groups, func(g *Group) bool { return g.rank >= each && g.world.known(0) == nil })]
 			}

@@ -31,8 +31,8 @@ var anything = sennit.Match{Ignore: sennit.AnyTag}
 func (w *world) listen() {
 	for open := true; open; {
 		_, err := w.control.Peek(w.ctx, anything)
-		open = err == nil || departure(err) // a message that went with its sender
-		w.drain(context.Background())       // after the last, no drain has anything to start a goroutine for
+		open = err == nil
+		w.drain(context.Background()) // after the last, no drain has anything to start a goroutine for
 	}
 }
 
@@ -47,10 +47,8 @@ func (w *world) drain(ctx context.Context) {
 		w.read(from)
 	}
 	for {
-		m, found, err := w.control.TryClaim(anything)
-		if departure(err) {
-			continue
-		} else if !found {
+		m, found, _ := w.control.TryClaim(anything)
+		if !found {
 			return
 		}
 		from, isRank := w.byID[m.Peer.ID()]

@@ -43,6 +43,7 @@ type member struct {
 // A dial goes on in the background, whatever becomes of the calls that wait for it.
 type dial struct {
 	done   chan struct{}
+	failed chan struct{} // closed when its first attempt has
 	cancel context.CancelFunc
 	err    error
 }
@@ -102,7 +103,7 @@ func (w *world) startDial(m *member) *dial {
 	if m.dial != nil || m.neverMet != nil || w.adopt(m) {
 		return m.dial
 	}
-	d := &dial{done: make(chan struct{})}
+	d := &dial{done: make(chan struct{}), failed: make(chan struct{})}
 	if w.leaving {
 		d.err = errLeft
 		close(d.done)
@@ -111,7 +112,7 @@ func (w *world) startDial(m *member) *dial {
 	var ctx context.Context
 	ctx, d.cancel = context.WithCancel(w.ctx)
 	m.dial = d
-	w.seek(m, redialAfter)
+	w.seek(m)
 	w.running.Go(func() {
 		defer d.cancel()
 		p, err := w.reach(ctx, m)
@@ -125,7 +126,7 @@ func (w *world) startDial(m *member) *dial {
 			w.giveUp(m, err)
 		default: // the fault is here, and may pass
 			w.endDial(m, err)
-			m.standIn = nil
+			m.standIn, m.outOfReach = nil, time.Time{}
 		}
 	})
 	return d
@@ -240,6 +241,7 @@ func (w *world) keepDialling(m *member, refused bool) bool {
 	defer w.mu.Unlock()
 	if m.outOfReach.IsZero() && m.dial != nil {
 		m.outOfReach = time.Now()
+		close(m.dial.failed)
 	}
 	return !refused || !w.parting || w.awaitsDial(m)
 }

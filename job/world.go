@@ -91,6 +91,7 @@ func newWorld(node *sennit.Node, rank int, roster []rendezvous.Member, launcher 
 		agreements: map[agreementKey]*agreement{},
 		left:       make(chan struct{}),
 	}
+	w.control.IgnoreGaps()
 	w.ctx, w.stop = context.WithCancel(context.Background())
 	w.talking, w.stopTalking = context.WithCancel(w.ctx)
 	ranks := make([]int, len(roster))
