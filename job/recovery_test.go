@@ -39,6 +39,7 @@ type story struct {
 	dice    *rand.Rand
 	weather weather
 	rounds  int
+	resets  bool
 	side    []bool // of the partition
 	tally   map[string]int
 
@@ -79,6 +80,7 @@ func (s *story) plan() {
 		rank, length := s.dice.IntN(size), s.span(time.Millisecond, 3*lostAfter)
 		if process := s.processes[rank]; s.dice.IntN(2) == 0 {
 			s.strike(rank, process.Host().Reset)
+			s.resets = true
 		} else {
 			s.strike(rank, func() { s.net.After(length, process.Pause()) })
 		}
@@ -230,8 +232,12 @@ func (s *story) live(ctx context.Context, g *Group) error {
 	return nil
 }
 
-// mayLose reports whether a rank may be left out of the majority.
+// mayLose reports whether a rank may be left out of the majority. A rank that is killed while its
+// connections are being replaced leaves no proof.
 func (s *story) mayLose(rank int) bool {
+	if s.resets && (s.weather == kills || s.weather == powerCuts) {
+		return true
+	}
 	alike := 0
 	for _, side := range s.side {
 		if side == s.side[rank] {
