@@ -72,11 +72,11 @@ func (w *Waiting[T]) enter(x *masked[T], m *Message[T]) *node[Message[T]] {
 	return &e.node
 }
 
-// removeMasked takes m, which next follows, out of every masked index.
-func (w *Waiting[T]) removeMasked(m, next *Message[T]) {
+// removeMasked takes m out of every masked index.
+func (w *Waiting[T]) removeMasked(m *Message[T]) {
 	for _, x := range w.masked {
 		if x.next == m {
-			x.next = next
+			x.next = m.arrival.Next()
 		}
 	}
 	for e := m.entries; e != nil; e = m.entries {

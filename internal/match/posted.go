@@ -137,19 +137,22 @@ func (p *Posted[T]) Find(peer, tag uint64) *Receive[T] {
 
 // Take removes and returns the receive that Find gives.
 func (p *Posted[T]) Take(peer, tag uint64) *T {
-	if r := p.first; p.indexed == 0 && r != nil && r.want.Matches(peer, tag) {
-		p.DropFirst()
-		return r.Value
+	if p.indexed > 0 {
+		if r := p.findIndexed(peer, tag); r != nil {
+			p.removeIndexed(r)
+			return r.Value
+		}
 	}
-	if p.count == 0 {
-		return nil
-	}
-	r := p.Find(peer, tag)
+	r := p.first
 	if r == nil {
 		return nil
 	}
-	p.Remove(r)
-	return r.Value
+	if r.want.Matches(peer, tag) {
+		p.DropFirst()
+		return r.Value
+	}
+	p.index()
+	return p.Take(peer, tag)
 }
 
 // First gives what Take would, if that needs no index. Otherwise it gives nil.
@@ -185,6 +188,10 @@ func (p *Posted[T]) Remove(r *Receive[T]) {
 	if r.shape == nil {
 		p.index()
 	}
+	p.removeIndexed(r)
+}
+
+func (p *Posted[T]) removeIndexed(r *Receive[T]) {
 	s := r.shape
 	if s.table.remove(&r.node); s.table.keys == 0 && len(p.shapes) > keptShapes {
 		at := slices.Index(p.shapes, s)

@@ -111,19 +111,16 @@ func (w *Waiting[T]) index() {
 
 // Remove takes out a message that is waiting.
 func (w *Waiting[T]) Remove(m *Message[T]) {
-	next := m.arrival.Next()
 	if m.indexed() {
 		w.byPeer.remove(&m.byPeer)
 		w.byTag.remove(&m.byTag)
 	} else if w.freshCount--; m == w.fresh {
-		w.fresh = next
+		w.fresh = m.arrival.Next()
 	}
 	if len(w.masked) > 0 {
-		w.removeMasked(m, next)
+		w.removeMasked(m)
 	}
-	if w.finger = next; next == nil {
-		w.finger = m.arrival.Prev()
-	}
+	w.finger = m.arrival.Prev()
 	w.arrivals.Remove(&m.arrival)
 }
 

@@ -115,12 +115,12 @@ func (ln *lane) settleEarly(op *Op) {
 }
 
 // failQueued is for a peer that is closing, and has no room. It answers for early sends by itself.
-func (s *Session) failQueued(ln *lane) {
+func (s *Session) failQueued(ln *lane, cause error) {
 	for op := ln.queue.Front(); op != nil; op = ln.queue.Front() {
 		if op.early {
 			ln.settleEarly(op)
 		} else {
-			s.failSend(op, &fault.ClosedError{Peer: s.peer})
+			s.failSend(op, cause)
 		}
 	}
 }

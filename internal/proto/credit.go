@@ -144,7 +144,7 @@ func (s *Session) giveCredit(ln *lane) {
 		// As with an offer that no receive waits for. Else two full nodes that close would wait for each other.
 		*w = want{}
 		c.starved.Remove(&ln.starved)
-		s.control(wire.Header{Kind: wire.Credit, Flags: wire.Answer | wire.Full, Space: ln.id}, 0, 0)
+		s.control(wire.Header{Kind: wire.Credit, Flags: wire.Answer | wire.Full | ln.closingFlags(), Space: ln.id}, 0, 0)
 		return
 	}
 	dry := ln.bytesIn.promised+bytes < w.first
@@ -242,7 +242,7 @@ func (s *Session) onCreditFrame(h *wire.Header, payload []byte) error {
 			ln.asked = ln.asked && h.Flags&wire.Answer == 0
 		}
 		if h.Flags&wire.Full != 0 {
-			s.failQueued(ln)
+			s.failQueued(ln, ln.refusalError(h.Flags))
 		}
 		if ln.queue.Empty() {
 			return nil

@@ -183,7 +183,7 @@ func (s *Session) refuseOffers(ln *lane) {
 	for m := ln.offers.Front(); m != nil; {
 		next := m.offer.Next()
 		if m.state != matched {
-			s.control(wire.Header{Kind: wire.Refuse, Tag: m.id})
+			s.control(wire.Header{Kind: wire.Refuse, Flags: ln.closingFlags(), Tag: m.id})
 			s.leaveGap(m, ln.sendErr)
 			s.dropOffer(m, ln.sendErr)
 		}
@@ -197,10 +197,25 @@ func (s *Session) refuse(m *Message, flags wire.Flags) {
 	s.core.release(m)
 }
 
+// closingFlags tells the peer what is closing here, for its refusalError.
+func (ln *lane) closingFlags() wire.Flags {
+	if ln.session.closing {
+		return 0
+	}
+	return wire.InSpace
+}
+
+func (ln *lane) refusalError(flags wire.Flags) error {
+	if flags&wire.InSpace != 0 {
+		return ln.shutError()
+	}
+	return &fault.ClosedError{Peer: ln.session.peer}
+}
+
 // refuseUnwanted is refuse for when this end is closing.
 func (s *Session) refuseUnwanted(m *Message) {
 	s.leaveGap(m, m.lane.sendErr)
-	s.refuse(m, 0)
+	s.refuse(m, m.lane.closingFlags())
 }
 
 // onSecondThoughts handles Withdraw and Retract. The message may have been received meanwhile.

@@ -80,10 +80,15 @@ func (sp *Space) post(op *Op, from Selector, buf []byte, limit int) *Op {
 		m = sp.seek(s, pattern)
 	}
 	if m != nil {
-		if sp.offer(op, m.lane.session, m.place.Tag(), m.size) {
-			c.unplace(m)
-			c.take(op, m)
+		if !sp.offer(op, m.lane.session, m.place.Tag(), m.size) {
+			return op
 		}
+		if m.state == parked {
+			c.unplace(m)
+		} else {
+			sp.waiting.Remove(&m.place)
+		}
+		c.take(op, m)
 		return op
 	}
 	if sp.err != nil {
@@ -185,7 +190,10 @@ func (s *Session) onEager(h *wire.Header, payload []byte) error {
 		return nil
 	}
 	m := c.newMessage(ln, h.Tag, 0, len(payload))
-	if c.fill(m, payload); op != nil {
+	m.payload = c.payloads.get(len(payload))
+	copy(m.payload, payload)
+	c.bytes.hold(&ln.bytesIn, cap(m.payload))
+	if op != nil {
 		c.take(op, m)
 	} else {
 		m.state = unmatched
@@ -200,15 +208,10 @@ func (s *Session) onEagerPastGap(ln *lane, tag uint64, payload []byte) error {
 	}
 	s.stats.BytesReceived += uint64(len(payload))
 	m := s.core.newMessage(ln, tag, 0, len(payload))
-	s.core.fill(m, payload)
+	m.payload = append(s.core.payloads.get(len(payload))[:0], payload...)
+	s.core.bytes.hold(&ln.bytesIn, cap(m.payload))
 	s.core.place(m)
 	return nil
-}
-
-func (c *Core) fill(m *Message, payload []byte) {
-	m.payload = c.payloads.get(len(payload))
-	copy(m.payload, payload)
-	c.bytes.hold(&m.lane.bytesIn, cap(m.payload))
 }
 
 func (c *Core) newMessage(ln *lane, tag, id uint64, size int) *Message {

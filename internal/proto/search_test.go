@@ -306,6 +306,31 @@ func TestTheCostOfALateTagDoesNotGrowWithTheBacklog(t *testing.T) {
 	}
 }
 
+// More receives than are sought one by one, and more found messages than are kept.
+func TestThousandsOfReceivesAndProbesBehindABacklog(t *testing.T) {
+	const count = 6000
+	eachLink(t, fewSlotsBytes, func(p *pair) {
+		for tag := range uint64(2 * count) {
+			p.send(tag, 1)
+		}
+		p.settle()
+		for tag := range uint64(200) {
+			p.to.core.Abandon(p.start(proto.Peek, p.named(count+tag, 0)), errAbandoned)
+			p.settle()
+		}
+		if held := p.to.session.Buffered(); held > fewSlotsBytes+64<<10 {
+			p.Errorf("%d bytes are buffered", held)
+		}
+		var receives []*proto.Op
+		for i := range uint64(count) {
+			receives = append(receives, p.start(proto.Recv, p.named(2*count-1-i, 0)))
+		}
+		if p.settle(); countDone(receives) != count {
+			p.Errorf("%d receives are done", countDone(receives))
+		}
+	})
+}
+
 func TestPollingFindsAMessageBehindABacklog(t *testing.T) {
 	eachLink(t, fewSlotsBytes, func(p *pair) {
 		for range 1000 {

@@ -250,6 +250,6 @@ func (s *Session) onVerdict(h *wire.Header) {
 	case h.Flags&wire.Canceled != 0 && op.retracted:
 		s.finishSend(op, fault.ErrCanceled)
 	default:
-		s.failSend(op, &fault.ClosedError{Peer: s.peer})
+		s.failSend(op, op.lane.refusalError(h.Flags))
 	}
 }

@@ -83,6 +83,24 @@ func TestTwoNodesThatDeferEachOtherCanClose(t *testing.T) {
 	})
 }
 
+func TestASendThatAClosingSpaceRefusesNamesIt(t *testing.T) {
+	eachLink(t, fewSlotsBytes, func(p *pair) {
+		out := p.from.core.Space("library")
+		sends := []*proto.Op{out.StartSend(p.from.session, proto.SyncSend, 1, nil, nil)}
+		for range 100 {
+			sends = append(sends, out.StartSend(p.from.session, proto.Send, 2, nil, nil))
+		}
+		p.settle()
+		p.to.core.Space("library").StartClose()
+		p.settle()
+		for _, op := range []*proto.Op{sends[0], sends[100]} {
+			if closed, ok := errors.AsType[*fault.ClosedError](op.Err); !ok || closed.Space != "library" {
+				p.Errorf("a send gave %v", op.Err)
+			}
+		}
+	})
+}
+
 func TestOnlyTheLatestClosedSpacesAreRemembered(t *testing.T) {
 	eachLink(t, roomyBytes, func(p *pair) {
 		late, oldest := p.from.core.Space("oldest"), p.to.core.Space("oldest")

@@ -58,21 +58,22 @@ type Flags uint8
 
 // The flags, with the kind that carries each.
 const (
-	Ahead    Flags = 1 // Announce: its Data follows unasked, under the pull that AheadPull names
-	Awaited  Flags = 1 // Pull: a receive was waiting when the announcement came
-	Answer   Flags = 1 // Credit: this answers a Want. Shut: this answers a Shut.
-	Dry      Flags = 2 // Credit: there is no room for payloads, so announce small messages too
-	Recall   Flags = 4 // Credit: return what is unused
-	Full     Flags = 8 // Credit: there is no room, and this end is closing, so fail what waits for credit
-	Canceled Flags = 1 // Refuse: because of a Retract
-	Receipt  Flags = 1 // Data: acknowledge at once
-	Aborted  Flags = 1 // End: this is no goodbye
-	GaveUp   Flags = 2 // End, with Aborted: this end found the other lost
-	Breach   Flags = 4 // End, with Aborted: the other end broke the protocol
-	Deferred Flags = 1 // Return: this end has not opened Space, and has no room to keep anything for it
-	Nothing  Flags = 1 // Found: no queued message matches
-	Restart  Flags = 1 // Scan: from the first that is queued
-	Wait     Flags = 2 // Scan: do not answer until there is one to list
+	Ahead    Flags = 1  // Announce: its Data follows unasked, under the pull that AheadPull names
+	Awaited  Flags = 1  // Pull: a receive was waiting when the announcement came
+	Answer   Flags = 1  // Credit: this answers a Want. Shut: this answers a Shut.
+	Dry      Flags = 2  // Credit: there is no room for payloads, so announce small messages too
+	Recall   Flags = 4  // Credit: return what is unused
+	Full     Flags = 8  // Credit: there is no room, and this end is closing, so fail what waits for credit
+	InSpace  Flags = 16 // Refuse, or Credit with Full: only the space is closing
+	Canceled Flags = 1  // Refuse: because of a Retract
+	Receipt  Flags = 1  // Data: acknowledge at once
+	Aborted  Flags = 1  // End: this is no goodbye
+	GaveUp   Flags = 2  // End, with Aborted: this end found the other lost
+	Breach   Flags = 4  // End, with Aborted: the other end broke the protocol
+	Deferred Flags = 1  // Return: this end has not opened Space, and has no room to keep anything for it
+	Nothing  Flags = 1  // Found: no queued message matches
+	Restart  Flags = 1  // Scan: from the first that is queued
+	Wait     Flags = 2  // Scan: do not answer until there is one to list
 )
 
 var shapes = [Tags + 1]struct {
@@ -82,9 +83,9 @@ var shapes = [Tags + 1]struct {
 	Eager:    {0, MaxEagerBytes, 0},
 	Announce: {8, 8, Ahead},
 	Pull:     {0, 0, Awaited},
-	Refuse:   {0, 0, Canceled},
+	Refuse:   {0, 0, Canceled | InSpace},
 	Want:     {16, 16, 0},
-	Credit:   {16, 16, Answer | Dry | Recall | Full},
+	Credit:   {16, 16, Answer | Dry | Recall | Full | InSpace},
 	Return:   {16, 16, Deferred},
 	Shut:     {0, 0, Answer},
 	Data:     {1, MaxDataBytes, Receipt},

@@ -19,7 +19,7 @@ func TestParseChecksTheShape(t *testing.T) {
 	for h, valid := range map[Header]bool{
 		{}:                                    false,
 		{Kind: End}:                           true,
-		{Kind: Tags + 1}:                       false,
+		{Kind: Tags + 1}:                      false,
 		{Kind: Eager}:                         true,
 		{Kind: Eager, Len: MaxEagerBytes}:     true,
 		{Kind: Eager, Len: MaxEagerBytes + 1}: false,
@@ -29,7 +29,7 @@ func TestParseChecksTheShape(t *testing.T) {
 		{Kind: Data, Len: MaxDataBytes + 1}:   false,
 		{Kind: Announce, Len: 7}:              false,
 		{Kind: Credit, Len: 16, Flags: Dry}:   true,
-		{Kind: Credit, Len: 16, Flags: 16}:    false,
+		{Kind: Credit, Len: 16, Flags: 32}:    false,
 		{Kind: Bye, Len: 1}:                   false,
 	} {
 		if err := new(Header).Parse(h.Append(nil)); (err == nil) != valid {

@@ -34,6 +34,7 @@ func TestGoldenFrames(t *testing.T) {
 		"End": {End, 0, nil}, "End, aborted": {End, Aborted, nil}, "End, gave up": {End, Aborted | GaveUp, nil},
 		"End, breach": {End, Aborted | Breach, nil}, "Shut, answer": {Shut, Answer, nil},
 		"Return, deferred": {Return, Deferred, words}, "Resume": {Resume, 0, nil},
+		"Refuse, in a space": {Refuse, InSpace, nil}, "Credit, full in a space": {Credit, Full | InSpace, words},
 		"Seek": {Seek, 0, words[:8]}, "Found": {Found, 0, words[:8]}, "Found, nothing": {Found, Nothing, words[:8]},
 		"Decline": {Decline, 0, nil}, "Place": {Place, 0, nil}, "Tags": {Tags, 0, words},
 		"Scan": {Scan, 0, nil}, "Scan, restart": {Scan, Restart, nil}, "Scan, wait": {Scan, Wait, nil},
