@@ -18,6 +18,13 @@ var past = func() chan struct{} {
 	return event
 }()
 
+// ended is for calls that must not wait.
+var ended = func() context.Context {
+	ctx, end := context.WithCancel(context.Background())
+	end()
+	return ctx
+}()
+
 // A channel is a stream whose messages are read ahead, and whose writes queue in the order of the calls.
 type channel struct {
 	*inbox[[][]byte]
@@ -82,8 +89,10 @@ func (ch *channel) write(c *call) reply {
 		return failed(err)
 	}
 	if ch.idle() {
-		if sent, err := ch.stream.TryWrite(c.buffers...); sent || err != nil {
+		if sent, err := ch.stream.TryWrite(c.buffers...); err != nil || sent && (c.lasting || ch.stream.AwaitSent(ended) == nil) {
 			return failed(err)
+		} else if sent { // it has yet to leave the process
+			return c.spawn(func(ctx context.Context) reply { return failed(ch.stream.AwaitSent(ctx)) })
 		}
 	}
 	if c.lasting {
@@ -118,7 +127,10 @@ func (ch *channel) writePosts(run *posts, before <-chan struct{}, ours chan<- st
 		next := run.waiting[0]
 		run.waiting[0], run.waiting = waiter{}, run.waiting[1:]
 		ch.turns.Unlock()
-		err := ch.stream.Write(context.Background(), next.call.buffers...)
+		sent, err := ch.stream.TryWrite(next.call.buffers...) // which does not wait for each frame to leave
+		if !sent && err == nil {
+			err = ch.stream.Write(context.Background(), next.call.buffers...)
+		}
 		if err != nil {
 			ch.lose(err)
 		}
@@ -196,9 +208,7 @@ func (ch *channel) close(c *call) reply {
 	c.lasting = true
 	return ch.queue(c, func(ctx context.Context, cancelled error) error {
 		defer ch.node.dismiss(ch)
-		over, end := context.WithCancel(ctx)
-		end()
-		_ = ch.stream.Close(over) // starts the close, so that the node's own comes after it
+		_ = ch.stream.Close(ended) // starts the close, so that the node's own comes after it
 		close(flushed)
 		err := ch.stream.Close(ctx)
 		ch.turns.Lock()

@@ -219,6 +219,8 @@ class Group:
             if kind in (_Kind.ALLTOALL, _Kind.REDUCE_SCATTER) and _overlap(*buffers):
                 raise ValueError("send and recv overlap")
             args = kind, _element_type(used, op), _OPS.index(op or "sum"), self._member("root", root)
+            if len(used) == 2:
+                _check_lengths(kind, self.size, *used)
             block(b"group.collect", self._handle, args, buffers, timeout)
         except (TypeError, ValueError, MemoryError, KeyboardInterrupt):
             self.revoke()  # or the others would wait for this rank
@@ -229,6 +231,16 @@ class Group:
 
 def _overlap(a: memoryview, b: memoryview) -> bool:
     return address(a) < address(b) + b.nbytes and address(b) < address(a) + a.nbytes
+
+
+def _check_lengths(kind: _Kind, ranks: int, send: memoryview, recv: memoryview) -> None:
+    sent, received = send.nbytes // send.itemsize, recv.nbytes // recv.itemsize
+    if kind in (_Kind.GATHER, _Kind.ALLGATHER):
+        fits = sent * ranks == received
+    else:
+        fits = sent == received * (1 if kind is _Kind.ALLTOALL else ranks)
+    if not fits:
+        raise ValueError(f"send has {sent} elements and recv {received}, which are not equal blocks for {ranks} ranks")
 
 
 def _element_type(arrays: list[memoryview], op: str | None) -> int:
