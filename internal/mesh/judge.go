@@ -28,8 +28,8 @@ func (p *Peer) beat(step time.Duration) {
 		p.unheard = kernel >= liveness.KernelPatience
 		// Where heartbeats do not get through, a frame has to show whether anything does.
 		stuck := func(pa *path) bool { return pa.probe != nil && pa.probe.silence.Unacknowledged() }
-		if heard = heard || beats; !p.exited && (!heard && p.probeless > 0 || slices.ContainsFunc(p.paths, stuck)) {
-			p.Session.Prod()
+		if heard = heard || beats; !heard && p.probeless > 0 || slices.ContainsFunc(p.paths, stuck) {
+			p.prod()
 		}
 	}
 	// The remains of a cancelled dial would hold up the node's Close until LostAfter.
@@ -55,6 +55,16 @@ func (p *Peer) beat(step time.Duration) {
 	}
 	p.setHealth(health)
 	p.tend()
+}
+
+// prod spares a peer that has exited: its kernel would answer with a reset, and drop what it has yet to deliver.
+func (p *Peer) prod() {
+	for _, pa := range p.paths {
+		p.readExit(pa.exit)
+	}
+	if !p.exited {
+		p.Session.Prod()
+	}
 }
 
 // beatPaths reports whether a heartbeat came, and the least silence of any socket to the peer. An exit
