@@ -115,7 +115,11 @@ func (ln *lane) settleEarly(op *Op) {
 }
 
 // failQueued is for a peer that is closing, and has no room. It answers for early sends by itself.
+// Later sends fail too, as they would arrive past a gap that the peer does not know of.
 func (s *Session) failQueued(ln *lane, cause error) {
+	if ln.sendErr == nil {
+		ln.sendErr, ln.refusal = cause, cause
+	}
 	for op := ln.queue.Front(); op != nil; op = ln.queue.Front() {
 		if op.early {
 			ln.settleEarly(op)

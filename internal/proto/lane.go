@@ -19,6 +19,7 @@ type lane struct {
 
 	// Sending.
 	sendErr      error // why no new send may start
+	refusal      error // the peer is closing, and has failed sends that were queued
 	bytes, slots int   // credit in hand
 	queue        chain.List[Op]
 	announced    chain.List[Op]

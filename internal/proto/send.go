@@ -48,6 +48,8 @@ func (sp *Space) StartSend(s *Session, kind Kind, tag uint64, buf []byte, parts 
 	ln := s.lane(sp)
 	if ln.peerShut {
 		return s.stillborn(op, sp, ln.shutError()) // the space's name may not have been known then
+	} else if ln.refusal != nil && ln.sendErr == ln.refusal {
+		return s.stillborn(op, sp, ln.refusal)
 	} else if ln.sendErr != nil {
 		op.Err = ln.sendErr
 		return op

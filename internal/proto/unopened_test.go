@@ -93,7 +93,10 @@ func TestASendThatAClosingSpaceRefusesNamesIt(t *testing.T) {
 		p.settle()
 		p.to.core.Space("library").StartClose()
 		p.settle()
-		for _, op := range []*proto.Op{sends[0], sends[100]} {
+		p.to.core.Space("library").StartRecv(proto.Recv, proto.Selector{Tag: 2}, nil, 0) // which frees a slot
+		later := out.StartSend(p.from.session, proto.Send, 2, nil, nil)
+		p.settle()
+		for _, op := range []*proto.Op{sends[0], sends[100], later} {
 			if closed, ok := errors.AsType[*fault.ClosedError](op.Err); !ok || closed.Space != "library" {
 				p.Errorf("a send gave %v", op.Err)
 			}
