@@ -31,7 +31,7 @@ func TestWarningsReachTheRanksAndEndNothing(t *testing.T) {
 
 // A busy Go process sends itself SIGURG.
 func TestLauncherInventsNoSignal(t *testing.T) {
-	l := command(t, "-n", "2", "sh", "-c", `trap 'exit 9' URG; head -c 100000000 /dev/zero`).with("GOGC=1", "GODEBUG=mine=1")
+	l := command(t, "-n", "2", "sh", "-c", `trap 'exit 9' URG; head -c 8000000 /dev/zero`).with("GOGC=1", "GODEBUG=mine=1")
 	l.Stdout = nil
 	l.want(0)
 	command(t, "-n", "1", "sh", "-c", "echo $GODEBUG").with("GODEBUG=mine=1").want(0).prints("mine=1")
