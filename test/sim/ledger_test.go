@@ -130,7 +130,7 @@ func (f *flow) audit(w *world) {
 		case m.received && m.state == retracted:
 			w.failf("%s: %v was received, though Cancel had succeeded", f.name, m)
 		case m.received || m.state == canceled || m.state == retracted:
-		case m.state == sent && m.index < f.next && !f.dropped:
+		case (m.state == sent || !m.fickle) && m.index < f.next && !f.dropped:
 			w.failf("%s: %v was sent, and skipped", f.name, m)
 		case m.promised != "" && keeps && (m.state == sent || !e.m.dead()):
 			w.failf("%s: silent loss of %v: %s was told that it had arrived", f.name, m, m.promised)

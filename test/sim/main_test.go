@@ -104,7 +104,7 @@ func TestRareSeeds(t *testing.T) {
 type tally map[string]int
 
 var mustHappen = []string{
-	"received", "small message announced", "send canceled", "send retracted", "receive canceled", "receive withdrawn",
+	"received", "small message announced", "send canceled", "send retracted", "receive canceled", "receive withdrawn", "received past a gap",
 	"dial canceled", "flush succeeded", "close succeeded", "close failed", "resumed", "resent", "several paths",
 	"stalled", "unreachable", "lost", "exit proven", "firewall", "port taken over",
 }

@@ -224,7 +224,25 @@ func (f *flow) receive(a *actor) {
 		}
 		if err := f.receiveOne(a, space); err != nil {
 			e.judge(a, "receiving", err)
+			f.receivePastGap(a, space)
 			return
+		}
+	}
+}
+
+// receivePastGap asks for each message by its own tag, as whole ones may wait behind a missing one.
+func (f *flow) receivePastGap(a *actor, space *sennit.Space) {
+	for _, m := range f.messages[f.next:] {
+		if m.received || a.m.dead() || a.m.left {
+			continue
+		}
+		var got []byte
+		err := a.call(fmt.Sprintf("Recv %v past a gap", m), func() (err error) {
+			got, _, err = space.RecvNew(a.ctx, sennit.Match{Peer: f.from.far.peer, Tag: f.base | sennit.Tag(m.index)}, len(m.want))
+			return err
+		})
+		if m.received = err == nil && string(got) == string(m.want); m.received {
+			a.w.tally["received past a gap"]++
 		}
 	}
 }
@@ -277,9 +295,9 @@ func (f *flow) receiveOne(a *actor, space *sennit.Space) error {
 		}
 		err = nil
 	case info.Len > 0 || info.Tag&indexBits > 0:
-		// It had matched a message that was then cut off. Whole ones may wait behind that.
+		// It matches a message that was cut off. Trying again must not give a later one.
 		e.judge(a, "receiving", err)
-		if !a.m.left && !f.dropped {
+		if !a.m.left && !f.dropped && a.oneIn(2) {
 			err = nil
 		}
 	}
