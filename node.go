@@ -121,7 +121,7 @@ func (n *Node) Peer(id ID) *Peer {
 func (n *Node) LostAfter() time.Duration { return n.mesh.LostAfter() }
 
 // Recv receives the earliest message with this tag from any peer. It outlasts any peer's departure,
-// unless it had already matched that peer's message.
+// unless it matches a message that has died with that peer: it then fails with the peer's error.
 func (n *Node) Recv(ctx context.Context, tag Tag, buf []byte) (Info, error) {
 	return n.space.Recv(ctx, Match{Tag: tag}, buf)
 }

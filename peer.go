@@ -54,8 +54,8 @@ func (p *Peer) Send(ctx context.Context, tag Tag, buf []byte) error {
 // [ErrTruncated], and the message stays receivable, as it does if ctx ends; but see
 // [Space.DiscardTruncated]. After any error, buf's contents are unspecified.
 //
-// Messages that arrived whole stay receivable after the peer has closed or died. Only when none
-// matches does Recv fail with [ErrPeerClosed] or [ErrPeerLost].
+// Messages that arrived whole stay receivable after the peer has closed or died. Recv fails with
+// [ErrPeerClosed] or [ErrPeerLost] when none matches, or when an earlier one that matches was lost.
 func (p *Peer) Recv(ctx context.Context, tag Tag, buf []byte) (Info, error) {
 	return p.node.space.Recv(ctx, Match{Peer: p, Tag: tag}, buf)
 }
