@@ -20,7 +20,7 @@ func AllReduce[T Number](ctx context.Context, g *Group, op Op, data []T) error {
 	if err != nil {
 		return err
 	}
-	if !r.require(checkOp[T](op, len(data))) {
+	if r.err != nil || !op.arithmetic() && !r.require(checkOp[T](op, len(data))) {
 		return r.finish()
 	}
 	if size := len(g.members); size > 2 && size <= fewRanks && len(data)*sizeOf[T]() <= tinyBlockBytes {

@@ -42,8 +42,8 @@ func (g *Group) describe() status.Group {
 	if g.id != 0 {
 		d.ID = strconv.FormatUint(g.id, 16)
 	}
-	if d.Number = g.run.count.Load(); d.Number > 0 {
-		d.Collective, d.Inside = g.run.inquiry(d.Number).Fields.String(), g.run.busy.Load()
+	if d.Number = g.run.count(); d.Number > 0 {
+		d.Collective, d.Inside = g.run.inquiry(d.Number).Fields.String(), g.run.busy()
 	}
 	return d
 }

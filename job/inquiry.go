@@ -26,7 +26,7 @@ type inquiry struct {
 }
 
 type inquirer struct {
-	count   atomic.Uint64 // of the group's collectives, this one included
+	state   atomic.Uint64 // count and busy in one word, as each atomic write costs as much as all else
 	digest  uint64        // of the last tag
 	history [remembered]struct{ tag, rest atomic.Uint64 }
 	asleep  bool
@@ -39,22 +39,14 @@ type inquirer struct {
 
 // start makes the tags depend on the host's byte order, in which elements travel.
 func (q *inquirer) start() {
-	order := uint64(binary.NativeEndian.Uint16([]byte{0, 1}) & 1)
-	q.history[0].tag.Store(order)
-	q.digest = mix(order)
+	q.history[0].tag.Store(uint64(binary.NativeEndian.Uint16([]byte{0, 1}) & 1))
+	q.digest = mix(q.history[0].tag.Load())
 }
 
-// record numbers a collective, and gives its tag.
-func (q *inquirer) record(s signature) sennit.Tag {
-	number, tag := q.count.Load()+1, q.digest^uint64(s.fields)^s.rest
-	entry := &q.history[number%remembered]
-	if entry.tag.Store(tag); entry.rest.Load() != s.rest {
-		entry.rest.Store(s.rest)
-	}
-	q.count.Store(number)
-	q.digest = mix(tag)
-	return sennit.Tag(tag)
-}
+// count gives the number of the group's collectives, with any that is under way.
+func (q *inquirer) count() uint64 { return q.state.Load() >> 1 }
+
+func (q *inquirer) busy() bool { return q.state.Load()&1 != 0 }
 
 // recall gives a recent collective's signature, and the digest that went into its tag.
 func (q *inquirer) recall(number uint64) (s signature, before uint64) {
@@ -85,13 +77,11 @@ func (r *run) inquireLater() {
 }
 
 func (r *run) stopInquiring() {
-	if r.asleep {
-		w := r.group.world
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		r.asleep, r.asked = false, -1
-		r.timer.Stop()
-	}
+	w := r.group.world
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	r.asleep, r.asked = false, -1
+	r.timer.Stop()
 }
 
 func (r *run) inquire() {
@@ -102,7 +92,7 @@ func (r *run) inquire() {
 		return
 	}
 	if to := g.members[r.asked]; len(w.members[to].outbox) == 0 && w.members[to].peer.Load() != nil {
-		current := r.inquiry(r.count.Load())
+		current := r.inquiry(r.count())
 		w.post(to, control{Group: g.id, Inquiry: &current})
 	}
 	r.gap = min(2*r.gap, lastInquiry)
@@ -112,11 +102,11 @@ func (r *run) inquire() {
 // onInquiry needs world.mu.
 func (g *Group) onInquiry(from int, theirs inquiry) {
 	rank, isMember := g.rankOf[from]
-	if !isMember || theirs.Number > g.run.count.Load() {
+	if !isMember || theirs.Number > g.run.count() {
 		return
 	}
 	// The count is read again afterwards, as a later collective may have overwritten the history.
-	if ours := g.run.inquiry(theirs.Number); ours.Tag != theirs.Tag && g.run.count.Load()-theirs.Number < remembered-2 {
+	if ours := g.run.inquiry(theirs.Number); ours.Tag != theirs.Tag && g.run.count()-theirs.Number < remembered-2 {
 		g.revokeLocked(g.mismatch(theirs.Number, rank, theirs.Fields))
 	}
 }

@@ -78,9 +78,12 @@ func (op Op) width() int {
 	return op.custom.width
 }
 
+// arithmetic reports whether op is one of those that suit any data.
+func (op Op) arithmetic() bool { return op.code >= sumCode && op.code <= maxCode }
+
 // checkOp reports why op cannot combine count elements of type T.
 func checkOp[T Number](op Op, count int) error {
-	if op.code >= sumCode && op.code <= maxCode {
+	if op.arithmetic() {
 		return nil
 	}
 	element := reflect.TypeFor[T]()

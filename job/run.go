@@ -15,7 +15,6 @@ import (
 // so an algorithm need not check each.
 type run struct {
 	guard
-	busy    atomic.Bool
 	kind    kind
 	tag     sennit.Tag
 	peers   []atomic.Pointer[sennit.Peer] // by rank: those that a collective has used
@@ -48,11 +47,20 @@ var errConcurrent = errors.New("two collectives were called on one group at once
 // begin starts a collective. Unless it gives nil, finish must follow.
 func (g *Group) begin(ctx context.Context, s signature) (*run, error) {
 	r := &g.run
-	if !r.busy.CompareAndSwap(false, true) {
+	state := r.state.Load()
+	var tag uint64
+	if state&1 == 0 { // the history comes first, as others read it as far as the count
+		tag = r.digest ^ uint64(s.fields) ^ s.rest
+		entry := &r.history[(state>>1+1)%remembered]
+		if entry.tag.Store(tag); entry.rest.Load() != s.rest {
+			entry.rest.Store(s.rest)
+		}
+	}
+	if state&1 != 0 || !r.state.CompareAndSwap(state, state+3) {
 		g.revoke(errConcurrent)
 		return nil, g.Err()
 	}
-	r.Context, r.kind, r.tag, r.err = ctx, s.kind(), r.record(s), nil
+	r.Context, r.kind, r.tag, r.digest, r.err = ctx, s.kind(), sennit.Tag(tag), mix(tag), nil
 	if err := r.Err(); err != nil {
 		r.fail(err)
 	}
@@ -67,20 +75,22 @@ func (r *run) Done() <-chan struct{} {
 
 func (r *run) finish() error {
 	err := r.err
-	r.stopInquiring()
+	if r.asleep {
+		r.stopInquiring()
+	}
 	r.reset()
 	if err != nil || 8*cap(r.scratch) > keptScratch {
 		r.scratch = nil
 	}
-	r.busy.Store(false)
+	r.state.Store(r.state.Load() &^ 1)
 	return err
 }
 
 // dropScratch is for a group that has ended. If a collective has yet to see that, it drops its own.
 func (r *run) dropScratch() {
-	if r.busy.CompareAndSwap(false, true) {
+	if idle := r.state.Load() &^ 1; r.state.CompareAndSwap(idle, idle|1) {
 		r.scratch = nil
-		r.busy.Store(false)
+		r.state.Store(idle)
 	}
 }
 
@@ -218,7 +228,7 @@ func (r *run) check(rank, bytes int, got sennit.Info, err error) {
 	case got.Tag != r.tag:
 		r.fail(g.strange(rank, got.Tag))
 	case got.Len != bytes:
-		r.fail(fmt.Errorf("%w: in %v, rank %d expected %d bytes from rank %d, which sent %d", ErrMismatch, r.inquiry(r.count.Load()).Fields, g.rank, bytes, rank, got.Len))
+		r.fail(fmt.Errorf("%w: in %v, rank %d expected %d bytes from rank %d, which sent %d", ErrMismatch, r.inquiry(r.count()).Fields, g.rank, bytes, rank, got.Len))
 	}
 }
 

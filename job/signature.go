@@ -152,7 +152,7 @@ func (g *Group) decode(number uint64, other int, tag sennit.Tag) error {
 
 // strange describes a message of the current collective whose tag is not ours.
 func (g *Group) strange(other int, tag sennit.Tag) error {
-	number := g.run.count.Load()
+	number := g.run.count()
 	if err := g.decode(number, other, tag); err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func (w *world) compare(ctx context.Context, groups []*Group, told map[tallied]b
 		var telling sync.WaitGroup
 		more = false
 		for _, g := range groups {
-			last := g.run.inquiry(g.run.count.Load())
+			last := g.run.inquiry(g.run.count())
 			for _, rank := range g.partners() {
 				if key := (tallied{g.id, rank}); !told[key] {
 					told[key], more = true, true
@@ -82,7 +82,7 @@ func (w *world) tellTally(ctx context.Context, to *member, c control) {
 // usable have dealt with, or have left a message of. It revokes the group if such a message shows
 // a disagreement.
 func (g *Group) partners() (ranks []int) {
-	if g.ended() != nil || g.run.busy.Load() {
+	if g.ended() != nil || g.run.busy() {
 		return nil
 	}
 	_, strays, err := g.collectives.TryPeek(anything)
@@ -94,7 +94,7 @@ func (g *Group) partners() (ranks []int) {
 				p = g.world.known(inWorld)
 			}
 			if stray, found := g.strayOf(p); found {
-				if err := g.decode(g.run.count.Load(), rank, stray); err != nil {
+				if err := g.decode(g.run.count(), rank, stray); err != nil {
 					g.revoke(err)
 				}
 				dealt = true
@@ -125,10 +125,10 @@ func (g *Group) disagreement() error {
 	}
 	if err := g.ended(); errors.Is(err, ErrMismatch) {
 		return err
-	} else if err != nil || g.run.busy.Load() {
+	} else if err != nil || g.run.busy() {
 		return nil
 	}
-	ours := g.run.inquiry(g.run.count.Load())
+	ours := g.run.inquiry(g.run.count())
 	at := slices.IndexFunc(w.tallies[g.id], func(t tally) bool { return t.Number != ours.Number })
 	if at < 0 {
 		return nil
