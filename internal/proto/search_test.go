@@ -374,9 +374,10 @@ func TestASenderThatNeverTakesAnythingBackCannotFillTheReceiver(t *testing.T) {
 				t.Fatal(err)
 			}
 			payload := bytes.Clone(out.Next(wire.HeaderBytes + int(h.Len))[wire.HeaderBytes:])
-			if h.Kind == wire.Credit {
+			switch h.Kind {
+			case wire.Credit:
 				slots += wire.Word(payload, 1)
-			} else if h.Kind == wire.Seek {
+			case wire.Seek:
 				say(wire.Header{Kind: wire.Found, Tag: h.Tag}, 8)
 			}
 		}
