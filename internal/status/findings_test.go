@@ -168,7 +168,7 @@ func TestJSONIsStable(t *testing.T) {
 		"job:{connecting:[0] groups:[{collective:s collective_space:s id:s inside:b members:[0] message_space:s number:0 size:0}] groups_omitted:0 id:s rank:0 size:0} " +
 		"listen:s messages_received:0 messages_sent:0 " +
 		"operations:[{age_seconds:0 awaited:b bytes:0 ignore:s kind:s peer:s rank:0 space:s state:s tag:s}] operations_omitted:0 " +
-		"peers:[{" + traffic + "failed:[{addr:s error:s}] health:s id:s links:[{bytes_received:0 bytes_sent:0 local:s remote:s}] " +
+		"peers:[{" + traffic + "encrypted:b failed:[{addr:s error:s}] health:s id:s links:[{bytes_received:0 bytes_sent:0 local:s remote:s}] " +
 		"messages_received:0 messages_sent:0 " + rates + " rank:0 resumes:0 tls:b transport:s why:s}] " +
 		"peers_closed:0 peers_lost:0 peers_omitted:0 " + rates + " pid:0 program:s resumes:0 state:s uptime_seconds:0}] version:0}"
 	var view View
