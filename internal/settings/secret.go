@@ -17,38 +17,39 @@ import (
 const mostSecretFileBytes = 4096
 
 func (s *Settings) resolveSecret(given string) error {
-	secret, source := []byte(given), "config"
+	secret, source, name := []byte(given), "config", "Config.Secret (like SENNIT_SECRET)"
 	if len(secret) == 0 {
-		secret, source = []byte(os.Getenv("SENNIT_SECRET")), "environment"
+		secret, source, name = trimSecret([]byte(os.Getenv("SENNIT_SECRET"))), "environment", "SENNIT_SECRET"
 	}
 	if len(secret) == 0 {
 		var err error
 		if secret, source, err = userSecret(); err != nil {
 			return fmt.Errorf("no secret: set SENNIT_SECRET, or mend this: %w", sys.Explain(err))
 		}
+		name = "the secret in " + source + " (like SENNIT_SECRET)"
+	}
+	if err := checkStrength(string(secret)); err != nil {
+		return fmt.Errorf("%s %w", name, err)
 	}
 	s.Secret = secret
 	s.Origins = append(s.Origins, Origin{"SENNIT_SECRET", "(hidden)", source})
 	return nil
 }
 
-// userSecret reads the user's secret file, which it makes on first use. A user with no home to
-// write in gets one in the temporary directory.
+// trimSecret drops what an editor, or a copy of the file into a variable, puts around a secret.
+func trimSecret(text []byte) []byte {
+	return bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\ufeff")))
+}
+
+// userSecret reads the user's secret file, which it makes on first use.
 func userSecret() (secret []byte, path string, err error) {
 	config, err := os.UserConfigDir()
 	dir := filepath.Join(config, "sennit")
-	if err != nil || os.MkdirAll(dir, 0o700) != nil {
-		dir = filepath.Join(os.TempDir(), fmt.Sprintf("sennit-%d", os.Geteuid()))
-		if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
-			return nil, "", err
-		}
-		info, err := os.Lstat(dir)
-		if err == nil {
-			err = checkPrivate(dir, info)
-		}
-		if err != nil {
-			return nil, "", err
-		}
+	if err == nil {
+		err = os.MkdirAll(dir, 0o700)
+	}
+	if err != nil {
+		return nil, "", fmt.Errorf("there is no private directory to keep one in (set HOME or XDG_CONFIG_HOME to one that you can write): %w", err)
 	}
 	path = filepath.Join(dir, "secret")
 	if secret, err = readSecret(path); errors.Is(err, fs.ErrNotExist) {
@@ -89,7 +90,7 @@ func readSecret(path string) ([]byte, error) {
 	if len(secret) > mostSecretFileBytes {
 		return nil, fmt.Errorf("%s has more than %d bytes", path, mostSecretFileBytes)
 	}
-	if secret = bytes.TrimSpace(secret); len(secret) == 0 {
+	if secret = trimSecret(secret); len(secret) == 0 {
 		return nil, fmt.Errorf("%s is empty", path)
 	}
 	return secret, nil

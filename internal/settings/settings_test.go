@@ -3,7 +3,11 @@ package settings
 import (
 	"bytes"
 	"crypto/tls"
+	"encoding/base64"
+	"encoding/hex"
 	"errors"
+	"math/big"
+	"math/rand/v2"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sennit-go/sennit/internal/handshake"
 	"github.com/sennit-go/sennit/internal/progress"
 )
 
@@ -67,13 +72,13 @@ func TestDefaults(t *testing.T) {
 func TestConfigComesBeforeTheEnvironment(t *testing.T) {
 	file := isolate(t)
 	for variable, value := range map[string]string{
-		"SENNIT_PROGRESS": "poll", "SENNIT_TRANSPORTS": " TCP ", "SENNIT_SECRET": "of the environment", "SENNIT_BUFFER": "2 MiB",
+		"SENNIT_PROGRESS": "poll", "SENNIT_TRANSPORTS": " TCP ", "SENNIT_SECRET": "of the environment, 5c1e9b70", "SENNIT_BUFFER": "2 MiB",
 		"SENNIT_PORTS": "7000-7009", "SENNIT_ADVERTISE": "gateway, ::1, [::2]:9", "SENNIT_LOST_AFTER": "5m",
 	} {
 		t.Setenv(variable, value)
 	}
 	s := resolved(t, Given{Progress: "block"})
-	if s.Progress != progress.Block || s.Shm || !s.TCP || string(s.Secret) != "of the environment" || s.BufferBytes != 2<<20 ||
+	if s.Progress != progress.Block || s.Shm || !s.TCP || string(s.Secret) != "of the environment, 5c1e9b70" || s.BufferBytes != 2<<20 ||
 		s.LeastPort != 7000 || s.MostPort != 7009 || fmt.Sprint(s.Advertise) != "[gateway:0 [::1]:0 [::2]:9]" || s.LostAfter != 5*time.Minute {
 		t.Errorf("got %+v", s)
 	}
@@ -89,7 +94,7 @@ func TestConfigComesBeforeTheEnvironment(t *testing.T) {
 	if secret := resolved(t, Given{}).Secret; secret != nil {
 		t.Errorf("with no authentication, the secret is %q", secret)
 	}
-	if secret := resolved(t, Given{Secret: "given"}).Secret; string(secret) != "given" {
+	if secret := resolved(t, Given{Secret: "given in the config, 83fa20d4"}).Secret; string(secret) != "given in the config, 83fa20d4" {
 		t.Errorf("the secret is %q", secret)
 	}
 	if _, err := os.Stat(file); err == nil {
@@ -158,14 +163,66 @@ func TestABadSecretFileIsRefused(t *testing.T) {
 	refused(t, Given{}, file, "other users")
 }
 
-func TestAUserWithNoHome(t *testing.T) {
+func TestAUserWithNoHomeIsToldWhatToSet(t *testing.T) {
 	isolate(t)
-	t.Setenv("HOME", "")
-	first, file, err := userSecret()
-	must(t, err)
-	if !strings.HasPrefix(file, os.TempDir()) || !bytes.Equal(resolved(t, Given{}).Secret, first) {
-		t.Errorf("the secret in %s is not kept", file)
+	for _, home := range []string{"", os.DevNull} {
+		t.Setenv("HOME", home)
+		refused(t, Given{}, "SENNIT_SECRET", "HOME", "no private directory")
 	}
-	must(t, os.Chmod(filepath.Dir(file), 0o777))
-	refused(t, Given{}, "other users")
+	if left, err := os.ReadDir(os.TempDir()); len(left) > 0 || err != nil {
+		t.Errorf("the temporary directory holds %v: %v", left, err)
+	}
+}
+
+func TestASecretIsTheSameHoweverItIsSaved(t *testing.T) {
+	file := isolate(t)
+	want := string(resolved(t, Given{}).Secret)
+	for _, text := range []string{want, want + "\r\n", "\ufeff" + want + "\r\n", " " + want + " \n\n"} {
+		must(t, os.WriteFile(file, []byte(text), 0))
+		for _, variable := range []string{text, ""} {
+			t.Setenv("SENNIT_SECRET", variable)
+			if got := resolved(t, Given{}).Secret; string(got) != want {
+				t.Errorf("%q gives %q", text, got)
+			}
+		}
+	}
+}
+
+func TestAGuessableSecretIsRefused(t *testing.T) {
+	file := isolate(t)
+	resolved(t, Given{})
+	for _, weak := range []string{
+		"x", "hunter2", "Summer-Holiday-2026", strings.Repeat("a", 64), strings.Repeat("A", 52), strings.Repeat("s3cr3t!", 9),
+		"PasswordPassword123456789", "0123456789abcdef0123456789abcdef", "qwertyuiopasdfghjklzxcvbnm", "my-sennit-secret-password",
+	} {
+		refused(t, Given{Secret: weak}, "Config.Secret", "easy to guess", "openssl rand")
+		must(t, os.WriteFile(file, []byte(weak), 0))
+		refused(t, Given{}, file, "easy to guess")
+		t.Setenv("SENNIT_SECRET", weak)
+		refused(t, Given{}, "SENNIT_SECRET", "easy to guess")
+		t.Setenv("SENNIT_SECRET", "")
+	}
+	random, raw := rand.NewChaCha8([32]byte{}), make([]byte, 16)
+	for range 5000 {
+		_, _ = random.Read(raw) // it never fails
+		for _, strong := range []string{hex.EncodeToString(raw), base64.RawURLEncoding.EncodeToString(raw), new(big.Int).SetBytes(raw).String()} {
+			if err := checkStrength(strong); err != nil {
+				t.Fatalf("%s %v", strong, err)
+			}
+		}
+	}
+	must(t, checkStrength("gravel onion twelve harbour mint lasso"))
+}
+
+func TestEncrypt(t *testing.T) {
+	isolate(t)
+	if got := resolved(t, Given{}).Encrypt; got != handshake.Auto {
+		t.Errorf("the default is %v", got)
+	}
+	t.Setenv("SENNIT_ENCRYPT", " Never ")
+	if never, always := resolved(t, Given{}).Encrypt, resolved(t, Given{Encrypt: "always"}).Encrypt; never != handshake.Never || always != handshake.Always {
+		t.Errorf("got %v and %v", never, always)
+	}
+	refused(t, Given{TLS: new(tls.Config)}, "SENNIT_ENCRYPT", "certificates")
+	refused(t, Given{Encrypt: "yes"}, "SENNIT_ENCRYPT", "auto, always or never")
 }

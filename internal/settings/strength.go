@@ -1,0 +1,69 @@
+package settings
+
+import (
+	"fmt"
+	"math"
+	"strings"
+)
+
+// Whoever answers at an address that a node dials gets a proof of its secret, and can try guesses
+// against that at leisure. These limits turn away what such a search finds first. They cannot show
+// that a secret is random.
+const (
+	leastSecretBytes = 20
+	leastSecretBits  = 64
+)
+
+// familiar holds the runs that a search tries first.
+const familiar = lower + " zyxwvutsrqponmlkjihgfedcba 01234567890 09876543210 qwertyuiop asdfghjkl zxcvbnm " +
+	"password passphrase secret sennit admin changeme letmein welcome example default"
+
+const (
+	digits = "0123456789"
+	lower  = "abcdefghijklmnopqrstuvwxyz"
+	upper  = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+)
+
+func checkStrength(secret string) error {
+	const advice = `use 16 random bytes or more, as from "openssl rand -hex 16"`
+	if len(secret) < leastSecretBytes {
+		return fmt.Errorf("is too easy to guess, as it has fewer than %d characters: %s", leastSecretBytes, advice)
+	}
+	// What makeSecret may have stored must always open, whatever runs chance has put in it.
+	stored := len(secret) == 52 && strings.Trim(secret, upper+"234567") == "" && distinctBytes(secret) >= 16
+	if !stored && estimateBits(secret) < leastSecretBits {
+		return fmt.Errorf("is too easy to guess, as it is mostly repeats, runs or common words: %s", advice)
+	}
+	return nil
+}
+
+func distinctBytes(text string) int {
+	seen := map[byte]bool{}
+	for _, b := range []byte(text) {
+		seen[b] = true
+	}
+	return len(seen)
+}
+
+// estimateBits counts each character as a free choice among the kinds that the secret has, unless it
+// ends a group of three that is familiar or has come before.
+func estimateBits(secret string) float64 {
+	choices := 0
+	for _, kind := range []string{digits, lower, upper} {
+		if strings.ContainsAny(secret, kind) {
+			choices += len(kind)
+		}
+	}
+	if strings.Trim(secret, digits+lower+upper) != "" {
+		choices += 16 // of the other characters, about as many as people use
+	}
+	text, chosen, seen := strings.ToLower(secret), 2, map[string]bool{}
+	for end := 3; end <= len(text); end++ {
+		group := text[end-3 : end]
+		if !seen[group] && !strings.Contains(familiar, group) {
+			chosen++
+		}
+		seen[group] = true
+	}
+	return float64(chosen) * math.Log2(float64(choices))
+}
