@@ -2,6 +2,7 @@ package sennit_test
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log"
@@ -20,9 +21,9 @@ func Example() {
 	const greeting sennit.Tag = 1
 	ctx := context.Background()
 
-	server, err := sennit.New(sennit.Config{Listen: "127.0.0.1:0", Secret: "example"})
+	server, err := sennit.New(sennit.Config{Listen: "127.0.0.1:0", Secret: sharedSecret})
 	check(err)
-	client, err := sennit.New(sennit.Config{Secret: "example"})
+	client, err := sennit.New(sennit.Config{Secret: sharedSecret})
 	check(err)
 
 	peer, err := client.Dial(ctx, server.Addr())
@@ -45,7 +46,7 @@ func Example() {
 
 // dialSelf gives a node and its connection to itself, which is all that most examples need.
 func dialSelf(ctx context.Context) (*sennit.Node, *sennit.Peer) {
-	node, err := sennit.New(sennit.Config{Secret: "example"})
+	node, err := sennit.New(sennit.Config{Secret: sharedSecret})
 	check(err)
 	peer, err := node.Dial(ctx, node.Addr())
 	check(err)
@@ -147,3 +148,6 @@ func ExampleNode_Watch() {
 	// alive true
 	// closed false
 }
+
+// With no Secret, nodes use the one in the user's configuration directory.
+var sharedSecret = rand.Text()

@@ -3,6 +3,7 @@ package call_test
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log"
@@ -20,7 +21,7 @@ func check(err error) {
 // One node calls itself here. Two processes do the same with each other's address.
 func Example() {
 	ctx := context.Background()
-	node, err := sennit.New(sennit.Config{Listen: "127.0.0.1:0", Secret: "a secret for the example"})
+	node, err := sennit.New(sennit.Config{Listen: "127.0.0.1:0", Secret: sharedSecret})
 	check(err)
 
 	server := call.NewServer(node, call.Config{})
@@ -49,7 +50,7 @@ func Example() {
 // An actor: its state needs no lock, and a call sees the one-way messages sent before it.
 func ExampleMethod() {
 	ctx := context.Background()
-	node, err := sennit.New(sennit.Config{Listen: "127.0.0.1:0", Secret: "a secret for the example"})
+	node, err := sennit.New(sennit.Config{Listen: "127.0.0.1:0", Secret: sharedSecret})
 	check(err)
 
 	add := call.Method[int, int]{Name: "add"}
@@ -75,3 +76,6 @@ func ExampleMethod() {
 	check(node.Close(ctx))
 	// Output: 6
 }
+
+// With no Secret, nodes use the one in the user's configuration directory.
+var sharedSecret = rand.Text()

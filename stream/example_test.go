@@ -2,6 +2,7 @@ package stream_test
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"io"
 	"log"
@@ -24,8 +25,8 @@ func check(err error) {
 
 func Example() {
 	ctx := context.Background()
-	server := must(sennit.New(sennit.Config{Listen: "127.0.0.1:0", Secret: "the example's secret"}))
-	client := must(sennit.New(sennit.Config{Secret: "the example's secret"}))
+	server := must(sennit.New(sennit.Config{Listen: "127.0.0.1:0", Secret: sharedSecret}))
+	client := must(sennit.New(sennit.Config{Secret: sharedSecret}))
 	listener := must(stream.Listen(server, "files"))
 
 	out := must(stream.Open(ctx, client, must(client.Dial(ctx, server.Addr())), "files"))
@@ -46,8 +47,8 @@ func Example() {
 
 func ExampleDialer() {
 	ctx := context.Background()
-	server := must(sennit.New(sennit.Config{Listen: "127.0.0.1:0", Secret: "the example's secret"}))
-	client := must(sennit.New(sennit.Config{Secret: "the example's secret"}))
+	server := must(sennit.New(sennit.Config{Listen: "127.0.0.1:0", Secret: sharedSecret}))
+	client := must(sennit.New(sennit.Config{Secret: sharedSecret}))
 
 	listener := must(stream.Listen(server, "http")).Net()
 	go func() {
@@ -64,3 +65,6 @@ func ExampleDialer() {
 	check(server.Close(ctx))
 	// Output: hello over Sennit
 }
+
+// With no Secret, nodes use the one in the user's configuration directory.
+var sharedSecret = rand.Text()

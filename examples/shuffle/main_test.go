@@ -29,7 +29,7 @@ func TestItShuffles(t *testing.T) {
 }
 
 func TestVerifyFindsDamage(t *testing.T) {
-	g, err := job.Join(t.Context(), sennit.Config{Secret: "test"}, job.WithRank(0, 1))
+	g, err := job.Join(t.Context(), sennit.Config{Secret: "7c1e9a40d3b85f62e0a4c9d17b38f5a6"}, job.WithRank(0, 1))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -222,7 +222,7 @@ func TestAWrongSecretOrVersionFailsAtOnce(t *testing.T) {
 			reason, secret string
 			versions       handshake.Versions
 		}{
-			{reason: "wrong secret", secret: "another"},
+			{reason: "wrong secret", secret: "b04f72d9e5a1863c47f0e29d5b6a81c3"},
 			{reason: "requires a secret"},
 			{reason: "version", secret: secret, versions: handshake.Versions{Least: 90, Most: 91}},
 		} {

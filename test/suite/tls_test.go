@@ -95,7 +95,7 @@ func TestMutualTLS(t *testing.T) {
 				mentions(t, err, "TLS")
 			})
 		}
-		guesser := s.node(t, withTLS(ca.mutual()), func(c *sennit.Config) { c.Secret = "another" })
+		guesser := s.node(t, withTLS(ca.mutual()), func(c *sennit.Config) { c.Secret = "b04f72d9e5a1863c47f0e29d5b6a81c3" })
 		mentions(t, errOf(guesser.Dial(deadline(t), b.Addr())), "wrong secret")
 		ab, ba := connect(t, s.node(t, withTLS(ca.mutual())), b)
 		exchange(t, ab, ba)
