@@ -1,7 +1,8 @@
 // Package sennit moves tagged messages between processes, over shared memory and TCP.
 //
 // A [Node] is one end, usually one a process. [Node.Dial] and [Node.Accept] give a [Peer], its
-// connection to another node. Peers on one host use shared memory, and others TCP, with no set-up.
+// connection to another node. Peers on one host use shared memory, and others TCP, which is
+// encrypted between hosts, with no set-up.
 //
 // Messages arrive whole and once, and are matched in the order sent, within one peer and [Space].
 // Every method is safe from any goroutine. Operations that have been started finish while the

@@ -41,7 +41,8 @@ func peerOf(s *proto.Session) *Peer {
 func (p *Peer) ID() ID { return p.peer.ID }
 
 // Send sends buf with a tag. A nil error means that buf is the caller's again, and that the message
-// is out of this process; [Peer.Flush] says that it has arrived.
+// has left this process: on a healthy link, an exit or a kill now loses nothing. [Peer.Flush] says
+// that it has arrived.
 //
 // A message of up to 16 KiB does not wait for its receive, unless the peer already buffers all
 // that it will. One of over 64 KiB always does. If ctx ends first, the message arrives whole or not
