@@ -24,6 +24,7 @@ const longestAskGap = time.Second
 type exitState struct {
 	evidence   agree.Evidence
 	source     string    // of the evidence, if that is another's word
+	ended      bool      // it has more than said goodbye, so it has nothing left to deliver
 	outOfReach time.Time // since when, or zero
 	judged     bool      // its end, as this rank saw it, has been weighed
 	sought     bool
@@ -34,6 +35,7 @@ type exitState struct {
 type exits struct {
 	Direct   []byte `json:"direct,omitempty"`
 	Indirect []byte `json:"indirect,omitempty"`
+	Ended    []byte `json:"ended,omitempty"`
 }
 
 func hasBit(bits []byte, at int) bool { return at/8 < len(bits) && bits[at/8]&(1<<(at%8)) != 0 }
@@ -53,6 +55,9 @@ func (w *world) knownExits() *exits {
 		} else if evidence == agree.Indirect {
 			known.Indirect = withBit(known.Indirect, rank)
 		}
+		if w.members[rank].ended {
+			known.Ended = withBit(known.Ended, rank)
+		}
 	}
 	return known
 }
@@ -62,9 +67,9 @@ func (w *world) onExits(from int, heard *exits) {
 	source := fmt.Sprintf("rank %d of the job has the proof", from)
 	for rank := range w.members {
 		if hasBit(heard.Direct, rank) {
-			w.learn(&w.members[rank], agree.Direct, source)
+			w.learn(&w.members[rank], agree.Direct, hasBit(heard.Ended, rank), source)
 		} else if hasBit(heard.Indirect, rank) {
-			w.learn(&w.members[rank], agree.Indirect, source)
+			w.learn(&w.members[rank], agree.Indirect, hasBit(heard.Ended, rank), source)
 		}
 	}
 }
@@ -96,7 +101,7 @@ func (w *world) judge(m *member, end error, evidence agree.Evidence) {
 	case !shown && m.peer.Load() != nil:
 		m.evidence = agree.None // it may have aborted for the same reason
 	case shown && !errors.Is(end, errOnWord):
-		m.evidence = max(m.evidence, evidence)
+		m.evidence, m.ended = max(m.evidence, evidence), m.ended || errors.Is(end, sennit.ErrPeerLost)
 	}
 }
 
@@ -105,25 +110,26 @@ var errOnWord = errors.New("it exited or left")
 
 // learn takes word that a member has exited or left. A loss that has been found to prove nothing
 // stays so. It needs w.mu.
-func (w *world) learn(m *member, evidence agree.Evidence, source string) {
-	if m.rank == w.rank || evidence <= m.evidence || m.judged && m.evidence == agree.None {
+func (w *world) learn(m *member, evidence agree.Evidence, ended bool, source string) {
+	if m.rank == w.rank || evidence <= m.evidence && (m.ended || !ended) || m.judged && m.evidence == agree.None {
 		return
 	}
-	m.evidence, m.source = evidence, source
+	m.evidence, m.ended, m.source = max(m.evidence, evidence), m.ended || ended, source
 	if w.actOnWord(m); m.gone != nil {
 		w.onGone(m.rank)
 	}
 }
 
 // actOnWord ends the calls that wait for a member whose exit is known. A connection that works is
-// left to end by itself, since the last messages may still be on it. It needs w.mu.
+// left to end by itself, since the last messages may still be on it. So is one to a member that may
+// still be in Leave, waiting to deliver them. It needs w.mu.
 func (w *world) actOnWord(m *member) {
 	if m.evidence == agree.None || m.neverMet != nil {
 		return
 	}
 	connecting := w.private.HasSession(m.ID) // before adopt, or one that arrives and ends between is missed
 	if w.adopt(m) {
-		if p := m.peer.Load(); p.Health() == sennit.Unreachable {
+		if p := m.peer.Load(); m.ended && p.Health() == sennit.Unreachable {
 			w.private.ReportExit(p, fmt.Errorf("%w while it was out of reach: %s", errOnWord, m.source))
 		}
 	} else if !connecting {
@@ -139,7 +145,7 @@ func (w *world) exitedHere(m *member) bool {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.learn(m, agree.Indirect, "its process on this host has ended")
+	w.learn(m, agree.Indirect, true, "its process on this host has ended")
 	return m.neverMet != nil
 }
 
@@ -191,7 +197,7 @@ func (w *world) seek(m *member) {
 			case <-exited:
 				exited = nil
 				w.mu.Lock()
-				w.learn(m, agree.Indirect, "the launcher says that its process has ended")
+				w.learn(m, agree.Indirect, true, "the launcher says that its process has ended")
 				w.mu.Unlock()
 			}
 		}

@@ -1,0 +1,59 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/sennit-go/sennit/internal/simnet"
+)
+
+// eachBlock runs test with a network that drops, and with one that rejects.
+func eachBlock(t *testing.T, size int, test func(c *cluster, block func(a, b int) (heal func()))) {
+	for _, rejecting := range []bool{false, true} {
+		t.Run(fmt.Sprint("rejecting=", rejecting), func(t *testing.T) {
+			inSim(t, size, func(c *cluster) {
+				oneWay := func(from, to *simnet.Host) func() { return c.net.Cut(from, to) }
+				if rejecting {
+					oneWay = c.net.Firewall
+				}
+				test(c, func(a, b int) func() {
+					there, back := oneWay(c.processes[a].Host(), c.processes[b].Host()), oneWay(c.processes[b].Host(), c.processes[a].Host())
+					return func() { there(); back() }
+				})
+			})
+		})
+	}
+}
+
+// Rank 1 has rank 0's goodbye, and rank 2 asks it, while rank 0 still has a message to deliver.
+func TestWordOfAGoodbyeLosesNoMessage(t *testing.T) {
+	eachBlock(t, 3, func(c *cluster, block func(a, b int) func()) {
+		c.net.After(lostAfter*7/10, block(0, 2))
+		c.all(func(ctx context.Context, g *Group) (err error) {
+			switch g.Rank() {
+			case 0:
+				_, err = g.StartSend(ctx, 2, 1, []byte("last"))
+			case 1:
+				time.Sleep(lostAfter)
+			case 2:
+				err = expect(ctx, g, 0, 0, 1, []byte("last"))
+			}
+			return errors.Join(err, g.Leave(ctx))
+		})
+	})
+}
+
+// Rank 2 has no FIN from rank 0, and rank 1 has.
+func TestWordOfAnExitEndsAnUnreachableConnection(t *testing.T) {
+	eachBlock(t, 3, func(c *cluster, block func(a, b int) func()) {
+		defer block(0, 2)()
+		c.processes[0].Kill()
+		began := time.Now()
+		if _, err := c.groups[2].Recv(c.Context(), 0, 1, nil); !proven(err) || time.Since(began) > lostAfter/2 {
+			c.Errorf("after %v, got %v", time.Since(began), err)
+		}
+	})
+}
