@@ -94,7 +94,11 @@ func (w *world) read(from int) {
 			w.await(a)
 			return
 		}
-		if c := new(control); a.err == nil && json.Unmarshal(a.text, c) == nil {
+		if a.err != nil {
+			continue
+		}
+		w.members[from].heard.Add(1)
+		if c := new(control); json.Unmarshal(a.text, c) == nil {
 			w.handle(from, c)
 		}
 	}

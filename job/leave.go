@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/sennit-go/sennit"
 )
@@ -138,18 +139,47 @@ func flushNow(p *sennit.Peer, why error) error {
 
 // closeUnused closes the connections that have carried none of the caller's messages from here, such
 // as those to witnesses. It does not wait long, so a rank that is stopped holds up only those that
-// have something for it.
+// have something for it. It does wait out an outage for one that may need to hear that its own
+// messages have arrived.
 func (w *world) closeUnused(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, searchTime)
+	brief, cancel := context.WithTimeout(ctx, searchTime)
 	defer cancel()
 	var closing sync.WaitGroup
 	for _, p := range w.node.Peers() {
 		rank, isRank := w.byID[p.ID()]
 		if isRank && p.Stats().MessagesSent <= w.members[rank].controls.Load() && flushNow(p, nil) == nil {
-			closing.Go(func() { _ = p.Close(ctx) }) // only its goodbye can be missing
+			closing.Go(func() {
+				limit, stop := untilStalled(ctx, p)
+				defer stop()
+				if p.Stats().MessagesReceived <= w.members[rank].heard.Load() {
+					limit = brief
+				}
+				_ = p.Close(limit) // only its goodbye can be missing
+			})
 		}
 	}
 	closing.Wait()
+}
+
+// untilStalled gives a context that ends if p is found stalled, from searchTime on.
+func untilStalled(parent context.Context, p *sennit.Peer) (ctx context.Context, stop func()) {
+	ctx, cancel := context.WithCancel(parent)
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for wait := searchTime; ctx.Err() == nil; wait = witnessTime {
+			select {
+			case <-ctx.Done():
+			case <-time.After(wait):
+				if p.Health() == sennit.Stalled {
+					cancel()
+				}
+			}
+		}
+	})
+	return ctx, func() {
+		cancel()
+		watching.Wait()
+	}
 }
 
 // unexpected takes from a Close's error the losses to ranks whose departure the caller knows of.

@@ -25,6 +25,7 @@ type member struct {
 	peer     atomic.Pointer[sennit.Peer]
 	reported atomic.Bool   // the caller has been told that it has gone
 	controls atomic.Uint64 // the control messages that it has been sent
+	heard    atomic.Uint64 // and those that have come from it
 
 	// Under world.mu:
 	dial     *dial

@@ -57,3 +57,32 @@ func TestWordOfAnExitEndsAnUnreachableConnection(t *testing.T) {
 		}
 	})
 }
+
+// Rank 0 has the message, and rank 1 has yet to hear so.
+func TestAReceiverThatLeavesInAnOutageConfirms(t *testing.T) {
+	eachBlock(t, 2, func(c *cluster, block func(a, b int) func()) {
+		c.all(func(ctx context.Context, g *Group) (err error) {
+			if g.Rank() == 1 {
+				err = g.Send(ctx, 0, 1, []byte("last"))
+				time.Sleep(time.Second)
+			} else {
+				err = expect(ctx, g, 1, 1, 1, []byte("last"))
+				c.net.After(lostAfter*7/10, block(0, 1))
+			}
+			return errors.Join(err, g.Leave(ctx))
+		})
+	})
+}
+
+func TestLeaveReportsADisagreementAcrossAnOutage(t *testing.T) {
+	eachBlock(t, 2, func(c *cluster, block func(a, b int) func()) {
+		c.all(func(ctx context.Context, g *Group) error { return Broadcast(ctx, g, g.Rank(), []int{1}) })
+		c.net.After(lostAfter*7/10, block(0, 1))
+		errs := c.each(func(ctx context.Context, g *Group) error {
+			return g.Leave(ctx)
+		})
+		if err := matches(errors.Join(errs...), ErrMismatch); err != nil {
+			c.Error(err)
+		}
+	})
+}

@@ -41,8 +41,6 @@ func (w *world) onTally(from int, id uint64, last inquiry) {
 // compare is for groups that this rank is leaving. It gives the disagreements in them that no call
 // has reported, and adds to told the members that it tells.
 func (w *world) compare(ctx context.Context, groups []*Group, told map[tallied]bool) error {
-	ctx, cancel := context.WithTimeout(ctx, searchTime)
-	defer cancel()
 	for more := true; more; {
 		var telling sync.WaitGroup
 		more = false
@@ -67,8 +65,14 @@ func (w *world) compare(ctx context.Context, groups []*Group, told map[tallied]b
 	return errors.Join(failures...)
 }
 
-// tellTally leaves a member that is stopped to read it later.
+// tellTally waits out an outage, and leaves a member that is stopped to read it later.
 func (w *world) tellTally(ctx context.Context, to *member, c control) {
+	p := w.known(to.rank)
+	if p == nil {
+		return
+	}
+	ctx, stop := untilStalled(ctx, p)
+	defer stop()
 	if !w.tell(ctx, to, c) && ctx.Err() != nil {
 		w.mu.Lock()
 		defer w.mu.Unlock()

@@ -19,7 +19,7 @@ const (
 	witnesses = 4 // on other hosts
 
 	// A rank that is stopped or out of reach must not hold up the others. So one that is asked or
-	// told is passed over after witnessTime, and no step of Join or Leave waits longer than searchTime.
+	// told is passed over after witnessTime, and no search for one lasts longer than searchTime.
 	witnessTime = 500 * time.Millisecond
 	searchTime  = 2 * time.Second
 )
