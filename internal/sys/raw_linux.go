@@ -46,6 +46,13 @@ func (v *Vector) call(one, many uintptr, fd int, bufs [][]byte) (int, unix.Errno
 	return int(n), errno
 }
 
+// Unsent gives how many bytes a TCP socket has yet to transmit, or zero if the kernel cannot tell.
+func Unsent(fd int) int {
+	var n int32
+	_, _, _ = unix.RawSyscall(unix.SYS_IOCTL, uintptr(fd), unix.SIOCOUTQNSD, uintptr(unsafe.Pointer(&n)))
+	return int(n)
+}
+
 // PollNow counts the descriptors that are ready. A signal that interrupts it counts as none.
 func PollNow(fds []unix.PollFd) int {
 	var zero unix.Timespec

@@ -90,14 +90,14 @@ func (s *socket) Write(bufs [][]byte) (int, error) {
 }
 
 func (s *socket) Unsent() int {
-	n, _ := unix.IoctlGetUint32(s.fd, unix.SIOCOUTQNSD) // zero, from a kernel that cannot tell
+	n := sys.Unsent(s.fd)
 	if n > 0 && !s.full && !s.draining {
 		// Setting this again pushes out what the kernel holds back to join it with later writes.
 		_ = unix.SetsockoptInt(s.fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1) // or else it goes a little later
 		s.setDraining(true)
 	}
 	s.full = false
-	return int(n)
+	return n
 }
 
 func (s *socket) setDraining(on bool) {
