@@ -28,7 +28,7 @@ func (l *line) Start(engine *progress.Engine, slot *progress.Slot) error {
 // Bell cannot fail: a socket too full to take the byte wakes the peer anyway, and a broken one wakes us.
 func (l *line) Bell() {
 	l.bufs[0] = l.bytes[:1]
-	_, _ = l.vector.Send(l.fd, l.bufs[:])
+	_, _ = l.vector.Send(l.fd, l.bufs[:], 0)
 }
 
 func (l *line) Answer() bool {

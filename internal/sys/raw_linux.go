@@ -22,17 +22,17 @@ const MostBuffers = 32
 
 // Recv fills the buffers in order from a socket. None may be empty.
 func (v *Vector) Recv(fd int, bufs [][]byte) (int, unix.Errno) {
-	return v.call(unix.SYS_RECVFROM, unix.SYS_RECVMSG, fd, bufs)
+	return v.call(unix.SYS_RECVFROM, unix.SYS_RECVMSG, fd, bufs, nowAndQuiet)
 }
 
 // Send writes as much of the buffers as a socket takes. None may be empty.
-func (v *Vector) Send(fd int, bufs [][]byte) (int, unix.Errno) {
-	return v.call(unix.SYS_SENDTO, unix.SYS_SENDMSG, fd, bufs)
+func (v *Vector) Send(fd int, bufs [][]byte, flags uintptr) (int, unix.Errno) {
+	return v.call(unix.SYS_SENDTO, unix.SYS_SENDMSG, fd, bufs, nowAndQuiet|flags)
 }
 
-func (v *Vector) call(one, many uintptr, fd int, bufs [][]byte) (int, unix.Errno) {
+func (v *Vector) call(one, many uintptr, fd int, bufs [][]byte, flags uintptr) (int, unix.Errno) {
 	if len(bufs) == 1 {
-		n, _, errno := unix.RawSyscall6(one, uintptr(fd), uintptr(unsafe.Pointer(&bufs[0][0])), uintptr(len(bufs[0])), nowAndQuiet, 0, 0)
+		n, _, errno := unix.RawSyscall6(one, uintptr(fd), uintptr(unsafe.Pointer(&bufs[0][0])), uintptr(len(bufs[0])), flags, 0, 0)
 		return int(n), errno
 	}
 	for i, b := range bufs {
@@ -41,7 +41,7 @@ func (v *Vector) call(one, many uintptr, fd int, bufs [][]byte) (int, unix.Errno
 	}
 	message := unix.Msghdr{Iov: &v.iov[0]}
 	message.SetIovlen(len(bufs))
-	n, _, errno := unix.RawSyscall(many, uintptr(fd), uintptr(unsafe.Pointer(&message)), nowAndQuiet)
+	n, _, errno := unix.RawSyscall(many, uintptr(fd), uintptr(unsafe.Pointer(&message)), flags)
 	clear(v.iov[:len(bufs)])
 	return int(n), errno
 }
@@ -51,6 +51,12 @@ func Unsent(fd int) int {
 	var n int32
 	_, _, _ = unix.RawSyscall(unix.SYS_IOCTL, uintptr(fd), unix.SIOCOUTQNSD, uintptr(unsafe.Pointer(&n)))
 	return int(n)
+}
+
+// TCPInfo fills in what the kernel knows of a TCP socket. What it cannot tell is left as it was.
+func TCPInfo(fd int, info *unix.TCPInfo) {
+	size := uint32(unix.SizeofTCPInfo)
+	_, _, _ = unix.RawSyscall6(unix.SYS_GETSOCKOPT, uintptr(fd), unix.IPPROTO_TCP, unix.TCP_INFO, uintptr(unsafe.Pointer(info)), uintptr(unsafe.Pointer(&size)), 0)
 }
 
 // PollNow counts the descriptors that are ready. A signal that interrupts it counts as none.

@@ -47,11 +47,12 @@ func (c conn) Detach() (Socket, error) {
 	if err != nil {
 		return nil, err
 	}
+	s := &socket{fd: fd}
 	if local == remote || remote.IsLoopback() {
 		// Nothing can be congested within one host, so take the rule that costs the least to run.
-		_ = unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") // or else the default stays
+		s.unpaced = unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") == nil // or else the default stays
 	}
-	return &socket{fd: fd}, nil
+	return s, nil
 }
 
 type socket struct {
@@ -60,8 +61,7 @@ type socket struct {
 	engine   *progress.Engine
 	armed    bool
 	forWrite bool
-	full     bool // the last write was short
-	draining bool // the kernel reports room only once it has transmitted everything
+	sendQueue
 }
 
 func (s *socket) Read(bufs [][]byte) (int, error) {
@@ -73,39 +73,12 @@ func (s *socket) Read(bufs [][]byte) (int, error) {
 }
 
 func (s *socket) Write(bufs [][]byte) (int, error) {
-	if s.draining {
-		s.setDraining(false)
-	}
-	n, errno := s.vector.Send(s.fd, bufs)
-	offered := 0
-	for _, b := range bufs {
-		offered += len(b)
-	}
-	s.full = n != offered
+	n, errno := s.send(bufs)
 	if errno == unix.ENOMEM || errno == unix.ENOBUFS {
 		// These leave the connection up. A link is replaced when reading ends, so end it.
 		_ = unix.Shutdown(s.fd, unix.SHUT_RD)
 	}
 	return outcome(n, errno)
-}
-
-func (s *socket) Unsent() int {
-	n := sys.Unsent(s.fd)
-	if n > 0 && !s.full && !s.draining {
-		// Setting this again pushes out what the kernel holds back to join it with later writes.
-		_ = unix.SetsockoptInt(s.fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1) // or else it goes a little later
-		s.setDraining(true)
-	}
-	s.full = false
-	return n
-}
-
-func (s *socket) setDraining(on bool) {
-	limit := 0 // the system's default
-	if s.draining = on; on {
-		limit = 1
-	}
-	_ = unix.SetsockoptInt(s.fd, unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, limit) // or else wake-ups come early
 }
 
 func outcome(n int, errno unix.Errno) (int, error) {

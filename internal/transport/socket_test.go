@@ -29,27 +29,29 @@ func eachSocket(t *testing.T, test func(t *testing.T, s Socket, other Conn, agai
 		"detached": Conn.Detach,
 		"pumped":   func(c Conn) (Socket, error) { return Pump(c, c), nil },
 	} {
-		t.Run(name, func(t *testing.T) {
-			listener, err := System{}.Listen(netip.MustParseAddr("127.0.0.1"), 0)
-			must(t, err)
-			near, err := System{}.Dial(t.Context(), listener.Addr())
-			must(t, err)
-			far, err := listener.Accept()
-			limit := time.Now().Add(time.Minute)
-			must(t, errors.Join(err, listener.Close()))
-			must(t, far.SetDeadline(limit))
-			s, err := detach(near)
-			must(t, err)
-			defer s.Wait()
-			defer s.Close(false)
-			defer func() { _ = far.Close() }()
-			test(t, s, far, func() {
-				if runtime.Gosched(); time.Now().After(limit) {
-					t.Fatal("nothing moves")
-				}
-			})
-		})
+		t.Run(name, func(t *testing.T) { withSocket(t, detach, test) })
 	}
+}
+
+func withSocket(t *testing.T, detach func(Conn) (Socket, error), test func(t *testing.T, s Socket, other Conn, again func())) {
+	listener, err := System{}.Listen(netip.MustParseAddr("127.0.0.1"), 0)
+	must(t, err)
+	near, err := System{}.Dial(t.Context(), listener.Addr())
+	must(t, err)
+	far, err := listener.Accept()
+	limit := time.Now().Add(time.Minute)
+	must(t, errors.Join(err, listener.Close()))
+	must(t, far.SetDeadline(limit))
+	s, err := detach(near)
+	must(t, err)
+	defer s.Wait()
+	defer s.Close(false)
+	defer func() { _ = far.Close() }()
+	test(t, s, far, func() {
+		if runtime.Gosched(); time.Now().After(limit) {
+			t.Fatal("nothing moves")
+		}
+	})
 }
 
 func TestBytesComeBackInOrderWithNoBlocking(t *testing.T) {
