@@ -5,6 +5,7 @@ import (
 	"io"
 	"sync"
 
+	"github.com/sennit-go/sennit/internal/gcm"
 	"github.com/sennit-go/sennit/internal/progress"
 )
 
@@ -72,7 +73,11 @@ func (s *sealer) fill(from *cursor) (taken int) {
 	s.rest = s.batch[:0]
 	for len(from.peek()) > 0 && batchBytes-len(s.rest) >= joinBytes+recordExtraBytes {
 		room := min(mostRecordBytes, batchBytes-len(s.rest)-recordExtraBytes)
-		plain := from.take(room)
+		size := min(room, len(from.peek()))
+		if size >= joinBytes {
+			size -= size % gcm.StepBytes // the faster way. The rest joins what follows.
+		}
+		plain := from.take(size)
 		if joins := func(b []byte) bool { return len(b) > 0 && len(b) < joinBytes }; joins(plain) && joins(from.peek()) {
 			start := len(s.rest) + recordHeaderBytes
 			for plain = append(s.batch[start:start], plain...); joins(from.peek()) && len(plain) < room; {

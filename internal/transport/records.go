@@ -1,13 +1,14 @@
 package transport
 
 import (
-	"crypto/aes"
 	"crypto/cipher"
 	"crypto/hkdf"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"slices"
+
+	"github.com/sennit-go/sennit/internal/gcm"
 )
 
 // A record is a header, up to mostRecordBytes under AES-128-GCM, and a tag:
@@ -43,7 +44,7 @@ type recordCipher struct {
 func (c *recordCipher) next() (cipher.AEAD, []byte) {
 	if c.count%recordsPerKey == 0 {
 		keys := sized(hkdf.Expand(sha256.New, c.secret, "record keys", 16+sha256.Size))
-		c.aead, c.secret = sized(cipher.NewGCM(sized(aes.NewCipher(keys[:16])))), keys[16:]
+		c.aead, c.secret = sized(gcm.New([16]byte(keys))), keys[16:]
 	}
 	binary.LittleEndian.PutUint64(c.nonce[:], c.count)
 	c.count++

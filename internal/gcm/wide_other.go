@@ -1,0 +1,7 @@
+//go:build !amd64
+
+package gcm
+
+import "crypto/cipher"
+
+func widen(standard cipher.AEAD, _ [16]byte) cipher.AEAD { return standard }
