@@ -60,7 +60,7 @@ type UndeliveredError = fault.UndeliveredError
 //	Addr    string
 //	Tried   []Attempt
 //	Cause   error
-//	Refused bool // every place refused the connection, or answered as something else
+//	Refused bool // every place refused the connection, or answered as something else; a firewall can cause that
 type DialError = fault.DialError
 
 // An Attempt is what came of trying one address. Its fields are:
