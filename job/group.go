@@ -131,6 +131,7 @@ func (g *Group) Err() error {
 	err := g.ended()
 	if err != nil {
 		g.reported.Store(true)
+		g.world.launcher.Affected()
 	}
 	return err
 }

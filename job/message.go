@@ -105,13 +105,16 @@ func (g *Group) blame(rank int, err error) error {
 	switch {
 	case errors.Is(err, ErrRevoked):
 		g.reported.Store(true)
+		g.world.launcher.Affected()
 	case rank < 0 || rank >= len(g.members):
 	case departure(err):
 		g.world.launcher.Blame(g.members[rank])
+		g.world.launcher.Affected()
 		g.world.members[g.members[rank]].reported.Store(true)
 		return &RankError{Rank: rank, Cause: err}
 	case errors.Is(err, sennit.ErrWithdrawn) || errors.As(err, new(*sennit.DialError)):
 		g.world.launcher.Blame(g.members[rank])
+		g.world.launcher.Affected()
 		return &RankError{Rank: rank, Cause: err}
 	}
 	return err

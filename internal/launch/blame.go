@@ -10,9 +10,10 @@ const blameTime = 10 * time.Second
 
 // An ending is a rank's exit, or the loss of its host.
 type ending struct {
-	status int
-	text   string
-	blamed []int
+	status   int
+	text     string
+	blamed   []int
+	affected bool
 }
 
 // A blame tells the first failure from those that it caused. The order of the exits does not: a
@@ -25,32 +26,45 @@ type blame struct {
 
 const nobody = -1
 
-// trace follows a rank's blame to the earliest failure, which may be its own. It also gives a rank
-// on the way that still runs, and so may yet turn out to have failed before that.
-func (b *blame) trace(rank int, seen map[int]bool) (first *ending, running int) {
-	seen[rank] = true
-	e := b.endings[rank]
-	if e == nil {
-		return nil, rank
-	}
+// trace follows a rank's blame to the earliest failure, which may be its own. Unless that is certain,
+// it also gives a rank on the way that still runs, and so may yet turn out to have failed before.
+func (b *blame) trace(rank int) (first *ending, running int) {
 	running = nobody
-	for _, blamed := range e.blamed {
-		if seen[blamed] {
-			continue
+	var uncaused *ending
+	harmless := map[int]bool{} // the ranks visited: true if one, and all that it blames, exited with 0
+	var visit func(rank int) bool
+	visit = func(rank int) bool {
+		if known, visited := harmless[rank]; visited {
+			return known
 		}
-		earlier, awaited := b.trace(blamed, seen)
-		if earlier != nil && awaited == nobody {
-			return earlier, nobody
+		harmless[rank] = false
+		e := b.endings[rank]
+		if e == nil {
+			if running == nobody {
+				running = rank
+			}
+			return false
 		}
-		if first == nil {
-			first = earlier
+		caused := false
+		for _, blamed := range e.blamed {
+			if uncaused == nil && !visit(blamed) {
+				caused = true
+			}
 		}
-		if running == nobody {
-			running = awaited
+		switch {
+		case uncaused != nil:
+		case e.status == 0:
+			harmless[rank] = !caused
+		case !caused:
+			uncaused = e
+		case first == nil || first.affected && !e.affected:
+			// Ranks blame each other when one left a subgroup, and then saw the others go.
+			first = e
 		}
+		return harmless[rank]
 	}
-	if first == nil && e.status != 0 {
-		first = e
+	if visit(rank); uncaused != nil {
+		return uncaused, nobody
 	}
 	return first, running
 }
@@ -60,7 +74,7 @@ func (b *blame) first() *ending {
 	if len(b.failures) == 0 {
 		return nil
 	}
-	first, _ := b.trace(b.failures[0], map[int]bool{})
+	first, _ := b.trace(b.failures[0])
 	return first
 }
 
@@ -70,7 +84,7 @@ func (l *launcher) rankExited(h *host, e *exit) {
 	if e.Signal != "" {
 		how = "was killed by " + e.Signal
 	}
-	end := &ending{e.Status, fmt.Sprintf("rank %d on %v %s", e.Rank, h.login, how), e.Blamed}
+	end := &ending{e.Status, fmt.Sprintf("rank %d on %v %s", e.Rank, h.login, how), e.Blamed, e.Affected}
 	l.blame.endings[e.Rank] = end
 	l.weigh(e.Rank, end)
 }
@@ -97,7 +111,7 @@ func (l *launcher) weigh(rank int, end *ending) {
 		l.say("%s", end.text)
 	case !l.job.KeepGoing:
 		for _, failed := range []int{b.failures[0], b.failures[len(b.failures)-1]} {
-			if first, running := b.trace(failed, map[int]bool{}); running == nobody {
+			if first, running := b.trace(failed); running == nobody {
 				l.stop(first.status, "%s", first.text)
 				return
 			}
@@ -117,6 +131,6 @@ func (l *launcher) settle() {
 		return
 	}
 	b.waited = nil
-	first, running := b.trace(b.failures[0], map[int]bool{})
+	first, running := b.trace(b.failures[0])
 	l.stop(first.status, "%s, after rank %d, which has not exited, had left the job, revoked it or been lost", first.text, running)
 }

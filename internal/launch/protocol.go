@@ -132,6 +132,8 @@ type exit struct {
 	Status int    // as a shell would give it
 	Signal string // by name, since hosts number them differently; empty for a plain exit
 	Blamed []int  // the ranks whose departure or revocation it had seen, in order
+	// Affected says that one of its calls had failed for such a cause.
+	Affected bool
 }
 
 func signalStatus(signal syscall.Signal) int { return statusSignalBase + int(signal) }

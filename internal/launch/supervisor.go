@@ -195,11 +195,11 @@ func (s *supervisor) reap() (anyLeft bool) {
 		}
 		if rank, ok := s.running[pid]; ok {
 			delete(s.running, pid)
-			joined, blamed := s.channels.Reaped(rank)
+			joined, blamed, affected := s.channels.Reaped(rank)
 			if pid == s.lookout.pid {
 				s.endLookout(joined)
 			}
-			exits = append(exits, describeExit(rank, status, blamed))
+			exits = append(exits, describeExit(rank, status, blamed, affected))
 		}
 	}
 	// The kernel does not say which of these ended first. One that was killed is more likely the
@@ -211,11 +211,11 @@ func (s *supervisor) reap() (anyLeft bool) {
 	return anyLeft
 }
 
-func describeExit(rank int, status syscall.WaitStatus, blamed []int) exit {
+func describeExit(rank int, status syscall.WaitStatus, blamed []int, affected bool) exit {
 	if !status.Signaled() {
-		return exit{Rank: rank, Status: status.ExitStatus(), Blamed: blamed}
+		return exit{Rank: rank, Status: status.ExitStatus(), Blamed: blamed, Affected: affected}
 	}
-	return exit{rank, signalStatus(status.Signal()), cmp.Or(unix.SignalName(status.Signal()), status.Signal().String()), blamed}
+	return exit{rank, signalStatus(status.Signal()), cmp.Or(unix.SignalName(status.Signal()), status.Signal().String()), blamed, affected}
 }
 
 // end ends every process that is left, and says whether it could.

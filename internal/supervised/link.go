@@ -22,9 +22,10 @@ type Link struct {
 	conn net.Conn
 	rank int
 
-	mu     sync.Mutex
-	blamed map[int]bool
-	exits  map[int]chan struct{}
+	mu       sync.Mutex
+	blamed   map[int]bool
+	affected bool
+	exits    map[int]chan struct{}
 }
 
 var current atomic.Pointer[Link]
@@ -83,6 +84,20 @@ func (l *Link) Blame(rank int) {
 	}
 }
 
+// Affected says that one of the program's calls is about to fail because of another rank. Seeing a
+// departure is less than that: a rank that has failed first can see the others go too.
+func (l *Link) Affected() {
+	if l == nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.affected && !l.blamed[l.rank] {
+		l.affected = true
+		l.write(kindAffected, l.rank)
+	}
+}
+
 // Recovered withdraws all blame: the job has gone on, and a later failure has another cause.
 func (l *Link) Recovered() {
 	if l == nil {
@@ -91,6 +106,7 @@ func (l *Link) Recovered() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	clear(l.blamed)
+	l.affected = false
 	l.write(kindRecovered, l.rank)
 }
 

@@ -25,15 +25,16 @@ type Server struct {
 
 // A member is one of the host's ranks. Its fields are under Server.mu.
 type member struct {
-	rank    int
-	conn    *net.UnixConn // nil until it has attached
-	pid     int           // of the process that attached, or 0 if the system does not say
-	ended   bool
-	partial []byte // of a record
-	blamed  []int
-	isBlame map[int]bool
-	unsent  []byte
-	sending bool
+	rank     int
+	conn     *net.UnixConn // nil until it has attached
+	pid      int           // of the process that attached, or 0 if the system does not say
+	ended    bool
+	partial  []byte // of a record
+	blamed   []int
+	isBlame  map[int]bool
+	affected bool
+	unsent   []byte
+	sending  bool
 }
 
 // Listen serves some ranks of the job of size ranks that meets at root. It calls
@@ -135,8 +136,10 @@ func (s *Server) handle(m *member, r []byte) {
 	case rank < 0 || rank >= s.size:
 	case kind == kindBlame && !m.isBlame[rank]:
 		m.blamed, m.isBlame[rank] = append(m.blamed, rank), true
+	case kind == kindAffected:
+		m.affected = true
 	case kind == kindRecovered:
-		m.blamed, m.isBlame = nil, map[int]bool{}
+		m.blamed, m.isBlame, m.affected = nil, map[int]bool{}, false
 	case kind == kindExited && s.exited[rank]:
 		s.tell(m, kindExited, rank)
 	case kind == kindExited:
@@ -178,14 +181,14 @@ func (s *Server) end(m *member) {
 }
 
 // Reaped is for when the process that was started as a rank has been collected. It says whether the
-// rank had joined the job, and whom it blamed, in order.
-func (s *Server) Reaped(rank int) (joined bool, blamed []int) {
+// rank had joined the job, whom it blamed, in order, and whether it was affected.
+func (s *Server) Reaped(rank int) (joined bool, blamed []int, affected bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	m := s.ranks[rank]
 	if m.conn == nil {
 		s.end(m)
-		return false, nil
+		return false, nil, false
 	}
 	if raw, err := m.conn.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { s.drain(m, fd) }) // if it is closed, it has been drained
@@ -194,7 +197,7 @@ func (s *Server) Reaped(rank int) (joined bool, blamed []int) {
 	if m.pid != 0 && syscall.Kill(m.pid, 0) == syscall.ESRCH {
 		s.end(m)
 	}
-	return true, m.blamed
+	return true, m.blamed, m.affected
 }
 
 // Joined gives the process that joined as a rank, or 0 if there is none now, or it is not known.

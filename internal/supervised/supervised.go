@@ -23,6 +23,7 @@ const (
 	kindBlame            // from the rank
 	kindRecovered        // from the rank
 	kindExited           // from the rank as a question, which the supervisor repeats once it is true
+	kindAffected         // from the rank
 )
 
 func record(kind byte, rank int) []byte {

@@ -25,15 +25,17 @@ func TestBlameIsKnownAtTheExit(t *testing.T) {
 	s, _ := serve(t)
 	l := dial(value(s, 2), root, 2)
 	l.Blame(7)
+	l.Affected()
 	l.Blame(2)
 	l.Recovered()
 	for _, rank := range []int{5, 1, 5, 99, 2, 4} {
 		l.Blame(rank)
 	}
-	if joined, blamed := s.Reaped(2); !joined || !slices.Equal(blamed, []int{5, 1}) {
-		t.Errorf("joined is %v, and it blamed %v", joined, blamed)
+	l.Affected()
+	if joined, blamed, affected := s.Reaped(2); !joined || affected || !slices.Equal(blamed, []int{5, 1}) {
+		t.Errorf("joined is %v, affected is %v, and it blamed %v", joined, affected, blamed)
 	}
-	if joined, blamed := s.Reaped(3); joined || blamed != nil {
+	if joined, blamed, _ := s.Reaped(3); joined || blamed != nil {
 		t.Errorf("for a rank that never attached, joined is %v, and it blamed %v", joined, blamed)
 	}
 }

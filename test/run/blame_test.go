@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -17,7 +18,7 @@ import (
 
 const loopback = "127.0.0.1:0"
 
-func init() { roles["fail"], roles["outlive"] = fail, outlive }
+func init() { roles["fail"], roles["unwind"], roles["outlive"] = fail, unwind, outlive }
 
 // fail has rank 2 fail between two sums. The others exit as soon as they see that.
 func fail(args []string) error {
@@ -64,6 +65,40 @@ func TestFirstFailureGetsTheBlame(t *testing.T) {
 	}
 	command(t, "-n", "4", self, "play", "fail", "crash", loopback).want(137, "rank 2 on localhost was killed by SIGKILL")
 	command(t, "-n", "4", "--keep-going", self, "play", "fail", "leave", loopback).want(2, "rank 0 on localhost exited with status 1")
+}
+
+// unwind has rank 2 fail, in a subgroup or not. All leave what they are in, the others one after
+// another, and rank 2 exits last.
+func unwind(args []string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	all, err := job.Join(ctx, library.Config{Listen: loopback})
+	if err != nil {
+		return err
+	}
+	g := all
+	if args[0] == "subgroup" {
+		if g, err = all.Dup(ctx); err != nil {
+			return err
+		}
+	}
+	if err := job.AllReduce(ctx, g, job.Sum, []int64{1}); err != nil {
+		return err
+	}
+	if g.Rank() != 2 {
+		time.Sleep(time.Duration(g.Rank()) * 100 * time.Millisecond)
+		return errors.Join(job.AllReduce(ctx, g, job.Sum, []int64{1}), g.Leave(ctx), all.Leave(ctx))
+	}
+	_ = g.Leave(ctx) // the others may be gone by then
+	time.Sleep(600 * time.Millisecond)
+	_ = all.Leave(ctx)
+	panic("the real cause")
+}
+
+func TestRankThatExitsLastGetsTheBlame(t *testing.T) {
+	for _, in := range []string{"job", "subgroup"} {
+		command(t, "-n", "4", self, "play", "unwind", in).want(2, "rank 2 on localhost exited with status 2", "panic: the real cause")
+	}
 }
 
 func TestRankThatFinishedIsNotBlamed(t *testing.T) {
