@@ -22,11 +22,12 @@ func init() { commands = append(commands, runCommand, superviseCommand) }
 
 // A runner gathers a job from the arguments.
 type runner struct {
-	job     launch.Job
-	part    part   // the one being read
-	parts   []part // those before it
-	env     []string
-	mapping mapping
+	job      launch.Job
+	part     part   // the one being read
+	parts    []part // those before it
+	env      []string
+	mapping  mapping
+	warnings []string // about the arguments
 
 	ssh, sshOptions, mpi, appfile string
 	asMPIExec, exportNone         bool
@@ -36,12 +37,13 @@ type runner struct {
 
 // A part is what stands between two colons: a program, and the flags that can differ between programs.
 type part struct {
-	args          []string
-	size          int
-	hosts         []string
-	hostfile, dir string
-	bareIsOne     bool     // a bare line of the host file is one slot
-	env, ownEnv   []string // the first part's env is for every program
+	args        []string
+	size        int
+	hosts       []string
+	hostfile    string
+	dir, ownDir string   // the first part's dir is for every program
+	bareIsOne   bool     // a bare line of the host file is one slot
+	env, ownEnv []string // the first part's env is for every program
 }
 
 func runCommand() *cobra.Command {
@@ -151,7 +153,7 @@ func (r *runner) warnOfVariables(stderr io.Writer) {
 	for _, p := range r.job.Programs {
 		env = append(env, p.Env...)
 	}
-	for _, warning := range slices.Compact(unknownVariables(env, set.Origins)) {
+	for _, warning := range slices.Compact(slices.Concat(r.warnings, unknownVariables(env, set.Origins))) {
 		fmt.Fprintln(stderr, "sennit run: warning:", safe.Printable(warning))
 	}
 }

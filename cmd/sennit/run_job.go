@@ -38,7 +38,7 @@ func (r *runner) check(c *cobra.Command) (err error) {
 	if err := r.findHosts(); err != nil {
 		return err
 	}
-	if j.Env, err = forwardedAll(slices.Concat(r.env, r.parts[0].env)); err != nil {
+	if j.Env, err = r.forwardedAll(slices.Concat(r.env, r.parts[0].env)); err != nil {
 		return err
 	}
 	if err := r.addPrograms(); err != nil {
@@ -107,7 +107,7 @@ func (p part) readHosts() ([]hostfile.Host, error) {
 func (r *runner) addPrograms() (err error) {
 	sharing, unsized := 0, ""
 	for i, p := range r.parts {
-		program := launch.Program{Args: p.args, Size: p.size, Dir: cmp.Or(p.dir, r.parts[0].dir)}
+		program := launch.Program{Args: p.args, Size: p.size, Dir: cmp.Or(p.ownDir, p.dir, r.parts[0].dir)}
 		if i > 0 {
 			if program.Hosts, err = p.readHosts(); err != nil {
 				return err
@@ -116,10 +116,10 @@ func (r *runner) addPrograms() (err error) {
 		}
 		if len(r.parts) == 1 { // so that the launcher gets its settings too
 			var own []string
-			own, err = forwardedAll(p.ownEnv)
+			own, err = r.forwardedAll(p.ownEnv)
 			r.job.Env = append(r.job.Env, own...)
 		} else {
-			program.Env, err = forwardedAll(p.ownEnv)
+			program.Env, err = r.forwardedAll(p.ownEnv)
 		}
 		if err != nil {
 			return err
@@ -137,9 +137,9 @@ func (r *runner) addPrograms() (err error) {
 	return nil
 }
 
-func forwardedAll(flags []string) (env []string, err error) {
+func (r *runner) forwardedAll(flags []string) (env []string, err error) {
 	for _, flag := range flags {
-		entries, err := forwarded(flag)
+		entries, err := r.forwarded(flag)
 		if err != nil {
 			return nil, err
 		}
@@ -149,7 +149,7 @@ func forwardedAll(flags []string) (env []string, err error) {
 }
 
 // forwarded gives the entries that one --env stands for.
-func forwarded(flag string) ([]string, error) {
+func (r *runner) forwarded(flag string) ([]string, error) {
 	name, value, hasValue := strings.Cut(flag, "=")
 	prefix, isPattern := strings.CutSuffix(name, "*")
 	own, isSet := os.LookupEnv(name)
@@ -162,6 +162,9 @@ func forwarded(flag string) ([]string, error) {
 		return []string{name + "=" + value}, nil
 	case isPattern:
 		return slices.DeleteFunc(os.Environ(), func(entry string) bool { return !strings.HasPrefix(entry, prefix) }), nil
+	case !isSet && r.asMPIExec: // scripts name whatever might be set
+		r.warnings = append(r.warnings, fmt.Sprintf("-x names %q, which is not set", name))
+		return nil, nil
 	case !isSet:
 		return nil, fmt.Errorf("--env names %q, which is not set", name)
 	}

@@ -80,7 +80,8 @@ var mpiFlags = eachName(map[string]mpiFlag{
 		return r.setHostfile(path)
 	}),
 	"hosts hostlist": textFlag(func(r *runner, list string) { r.part.hosts, r.mapping.Wrap = append(r.part.hosts, list), true }),
-	"wdir wd gwdir":  textFlag(func(r *runner, dir string) { r.part.dir = dir }),
+	"wdir wd":        textFlag(func(r *runner, dir string) { r.part.ownDir = dir }),
+	"gwdir":          textFlag(func(r *runner, dir string) { r.part.dir = dir }),
 	"configfile":     textFlag(func(r *runner, path string) { r.appfile = path }),
 
 	"env":              envFlag(forProgram),
@@ -105,7 +106,7 @@ var mpiFlags = eachName(map[string]mpiFlag{
 	"bind-to-socket":              bindingFlag(string(topology.Package)),
 	"bind-to-none":                bindingFlag("none"),
 	"rank-by":                     choiceFlag("ranks are numbered as --map-by places them", "slot", "core"),
-	"display-map print-rank-map":  switchFlag(func(r *runner) { r.job.ShowCPUs = true }),
+	"display-map display-allocation print-rank-map": switchFlag(func(r *runner) { r.job.ShowCPUs = true }),
 
 	"tag-output prepend-rank": switchFlag(func(r *runner) { r.job.Label = true }),
 	"merge-stderr-to-stdout":  switchFlag(func(r *runner) { r.mergeOutput = true }),

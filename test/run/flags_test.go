@@ -91,17 +91,24 @@ func TestMPIFlagsPassVariables(t *testing.T) {
 func TestSeveralProgramsAreOneJob(t *testing.T) {
 	const show = `echo $0 $SENNIT_RANK/$SENNIT_SIZE $SENNIT_APPNUM ${AT:-here} $ALL$OWN ${PWD##*/}`
 	want := []string{"first 0/4 0 here xy bin", "second 1/4 1 a x bin", "second 2/4 1 a x bin", "third 3/4 2 here xz etc"}
-	remote(t, "-H", "localhost,a:2", "-x", "ALL=x", "-env", "OWN", "y", "-wdir", "/usr/bin", "-n", "1", "sh", "-c", show, "first",
+	remote(t, "-H", "localhost,a:2", "-x", "ALL=x", "-env", "OWN", "y", "--dir", "/usr/bin", "-n", "1", "sh", "-c", show, "first",
 		":", "-n", "2", "sh", "-c", show, "second",
 		":", "-H", "localhost", "-x", "OWN=z", "--dir", "/etc", "sh", "-c", show, "third").want(0).prints(want...)
 
 	l := remote(t, "-H", "localhost,a:2", "-x", "ALL=x", "-configfile", "programs")
-	write(t, l.Dir, "programs", strings.ReplaceAll("\ufeff# it's a job\r\n-env OWN y -wdir /usr/bin -n 1 sh -c 'SHOW' first\r\n\r\n"+
+	write(t, l.Dir, "programs", strings.ReplaceAll("\ufeff# it's a job\r\n-env OWN y -gwdir /usr/bin -n 1 sh -c 'SHOW' first\r\n\r\n"+
 		"-n 2 \\\r\n  sh -c \"SHOW\" second : # more\r\n-H localhost -x OWN=z --dir /etc sh -c 'SHOW' third", "SHOW", show), 0o600)
 	l.want(0).prints(want...)
 
 	command(t, "-n", "1", self, "play", "sum", "127.0.0.1:0", ":", "-n", "2", self, "play", "sum", "127.0.0.1:0").want(0).prints(sums(3)...)
 	command(t, "-n", "1", "--", "echo", "a", ":", "b").want(0).prints("a : b")
+}
+
+func TestWorkingDirectoryOfMPIIsOneProgramsOwn(t *testing.T) {
+	l := command(t, "-wdir", "/", "-n", "1", "pwd", ":", "-n", "1", "pwd", "-P")
+	here, err := filepath.EvalSymlinks(l.Dir)
+	must(t, err)
+	l.want(0).prints("/", here)
 }
 
 func TestRanksNeedNotBeConsecutive(t *testing.T) {
@@ -112,7 +119,7 @@ func TestRanksNeedNotBeConsecutive(t *testing.T) {
 
 func TestMPIExecIsTheLauncher(t *testing.T) {
 	for _, name := range []string{"mpiexec", "mpirun"} {
-		l := remote(t, "-np", "2", "-H", "localhost,far", "program")
+		l := remote(t, "-np", "2", "-H", "localhost,far", "-x", "ABSENT", "program")
 		lib := filepath.Join(l.Dir, "build", "lib")
 		must(t, os.MkdirAll(lib, 0o700))
 		write(t, lib, "libmpi_abi.so.1", "", 0o600)
@@ -122,7 +129,7 @@ func TestMPIExecIsTheLauncher(t *testing.T) {
 		must(t, os.Symlink(sennit, l.Path))
 		l.Args = append([]string{l.Path}, l.Args[2:]...)
 		write(t, lib, "ssh", fakeSSH, 0o700)
-		l.with("A=1", "PATH="+lib+":/usr/bin:/bin").want(0).prints("here 1 "+lib+" unset", "far 1 "+lib+" unset")
+		l.with("A=1", "PATH="+lib+":/usr/bin:/bin").want(0, `warning: -x names "ABSENT"`).prints("here 1 "+lib+" unset", "far 1 "+lib+" unset")
 	}
 }
 
