@@ -137,7 +137,8 @@ func (l *Link) account(n int, fromLog bool) {
 		out.position, out.logEnd = reached, l.stats.BytesSent
 		return
 	}
-	for out.position < reached {
+	// The stream must be given the next byte first, so the frame that has it counts as begun.
+	for out.position <= reached {
 		out.position = log.FrameEnd(out.position)
 	}
 	out.logEnd = l.stats.BytesSent + out.position - reached
