@@ -152,3 +152,28 @@ func TestDroppingAPeersMessagesDropsItsGaps(t *testing.T) {
 	p.to.session.DropMessages()
 	p.wantNothing(p.start(proto.Recv, proto.Selector{Ignore: anyTag}))
 }
+
+func TestAMessageFoundEarlyHidesNoneThatWereSentBeforeIt(t *testing.T) {
+	eachLink(t, fewSlotsBytes, func(p *pair) {
+		for range 200 {
+			p.send(1, 0)
+		}
+		p.send(2, 7)
+		peek := p.start(proto.Peek, p.named(2, 0))
+		p.settle()
+		p.wantSize(peek, 7)
+		first := p.to.session.Received()
+		for range first {
+			p.wantSize(p.start(proto.Recv, p.named(1, 0)), 0)
+		}
+		p.settle()
+		later := p.to.session.Received() - first
+		if p.crash(); later == 0 {
+			p.Fatal("nothing came after the message that was found")
+		}
+		for range later {
+			p.wantSize(p.start(proto.Recv, p.named(0, anyTag)), 0)
+		}
+		p.wantGap(p.start(proto.Recv, p.named(0, anyTag)), fault.ErrPeerLost)
+	})
+}

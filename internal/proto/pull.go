@@ -171,9 +171,12 @@ func (s *Session) forgetOffer(m *Message) {
 	m.lane.offers.Remove(&m.offer)
 }
 
+// dropOffers is for a lane that has stopped.
 func (s *Session) dropOffers(ln *lane, cause error) {
 	for m := ln.offers.Front(); m != nil; m = ln.offers.Front() {
-		s.leaveGap(m, cause)
+		if !m.early { // or else every whole message was sent before it
+			s.leaveGap(m, cause)
+		}
 		s.dropOffer(m, cause)
 	}
 }
