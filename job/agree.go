@@ -195,7 +195,7 @@ func (a *agreement) enter(g *Group, flag bool, lost []int) {
 		if g.leavers[inWorld] {
 			a.member.Left(rank)
 		} else if m := &w.members[inWorld]; m.gone != nil {
-			a.member.Failed(rank, m.evidence)
+			a.member.Failed(rank, g.evidenceOf(m))
 		}
 	}
 	a.member.Start(flag, w.inDoubt(), lost...)
@@ -237,9 +237,17 @@ func (a *agreement) receive(from int, m agree.Message) {
 
 func (a *agreement) onGone(inWorld int) {
 	if rank, isMember := a.group.rankOf[inWorld]; isMember {
-		a.member.Failed(rank, a.group.world.members[inWorld].evidence)
+		a.member.Failed(rank, a.group.evidenceOf(&a.group.world.members[inWorld]))
 		a.check()
 	}
+}
+
+// evidenceOf allows for witnesses outside the group, which do not know whom it has gone on without.
+func (g *Group) evidenceOf(m *member) agree.Evidence {
+	if !g.whole && m.peer.Load() == nil {
+		return min(m.evidence, agree.Indirect)
+	}
+	return m.evidence
 }
 
 func (a *agreement) check() {

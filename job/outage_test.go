@@ -86,3 +86,25 @@ func TestLeaveReportsADisagreementAcrossAnOutage(t *testing.T) {
 		}
 	})
 }
+
+// Ranks 0 and 1 go on without rank 9, which has never met them, and leave. Their witnesses are
+// outside the group, and know only that they have left.
+func TestNoSecondSubgroupAfterTheFirstHasFinished(t *testing.T) {
+	const size, late = 15, 9
+	inSim(t, size, func(c *cluster) {
+		side := make([]bool, size)
+		side[late] = true
+		c.net.After(2*lostAfter, c.reject(side))
+		c.all(func(ctx context.Context, whole *Group) error {
+			if rank := whole.Rank(); rank > 1 && rank != late {
+				return nil
+			}
+			g := must(whole.Subgroup("three", []int{0, 1, late}))
+			if whole.Rank() != late {
+				return errors.Join(failure(g.Shrink(ctx)), whole.Leave(ctx))
+			}
+			time.Sleep(3 * lostAfter)
+			return matches(failure(g.Shrink(ctx)), ErrNoMajority)
+		})
+	})
+}
