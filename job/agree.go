@@ -127,6 +127,8 @@ func (g *Group) agree(ctx context.Context, shrink, flag bool) (*agree.Outcome, u
 	// Every member has entered this one, so none is still asking about the one before the last.
 	delete(w.agreements, agreementKey{g.id, shrink, a.key.number - 2})
 	switch outcome, _ := a.member.Result(); {
+	case outcome == nil && w.members[w.rank].leftOut:
+		return nil, 0, fmt.Errorf("%w: other ranks of the job have gone on without this one%s", ErrNoMajority, g.doubts())
 	case outcome == nil:
 		return nil, 0, fmt.Errorf("%w: too many of the group's %d ranks are out of reach, and not proven gone%s", ErrNoMajority, g.Size(), g.doubts())
 	case !outcome.Has(g.rank):
@@ -187,6 +189,9 @@ func (a *agreement) enter(g *Group, flag bool, lost []int) {
 	w := g.world
 	a.group, a.member = g, agree.New(g.rank, g.Size(), a)
 	w.undecided = append(w.undecided, a)
+	if w.members[w.rank].leftOut {
+		a.member.LeftOut()
+	}
 	for _, each := range a.early {
 		a.receive(each.from, each.message)
 	}
@@ -252,10 +257,10 @@ func (g *Group) evidenceOf(m *member) agree.Evidence {
 
 func (a *agreement) check() {
 	w := a.group.world
-	if _, finished := a.member.Result(); finished {
+	if outcome, finished := a.member.Result(); finished {
 		if at := slices.Index(w.undecided, a); at >= 0 {
 			w.undecided = slices.Delete(w.undecided, at, at+1)
-			close(a.done)
+			w.noteLeftOut(a.group.unprovenIn(outcome), a.done)
 		}
 	}
 }

@@ -104,9 +104,11 @@ func (w *world) tell(ctx context.Context, to *member, c control) bool {
 	w.mu.Lock()
 	willing := w.adopt(to) && !to.dropped
 	w.mu.Unlock()
-	if !willing {
-		return false
-	}
+	return willing && w.deliver(ctx, to, c)
+}
+
+// deliver is tell, for any member that has a peer.
+func (w *world) deliver(ctx context.Context, to *member, c control) bool {
 	to.controls.Add(1)
 	return w.control.SendSync(ctx, to.peer.Load(), tagControl, c.encode()) == nil
 }

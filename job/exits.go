@@ -27,6 +27,7 @@ type exitState struct {
 	ended      bool      // it has more than said goodbye, so it has nothing left to deliver
 	outOfReach time.Time // since when, or zero
 	judged     bool      // its end, as this rank saw it, has been weighed
+	leftOut    bool      // an agreement, anywhere in the job, has gone on without it and had no proof
 	sought     bool
 	answering  bool // a question of its
 }
@@ -36,6 +37,7 @@ type exits struct {
 	Direct   []byte `json:"direct,omitempty"`
 	Indirect []byte `json:"indirect,omitempty"`
 	Ended    []byte `json:"ended,omitempty"`
+	LeftOut  []byte `json:"left_out,omitempty"` // these may be running: see leftout.go
 }
 
 func hasBit(bits []byte, at int) bool { return at/8 < len(bits) && bits[at/8]&(1<<(at%8)) != 0 }
@@ -58,12 +60,16 @@ func (w *world) knownExits() *exits {
 		if w.members[rank].ended {
 			known.Ended = withBit(known.Ended, rank)
 		}
+		if w.members[rank].leftOut {
+			known.LeftOut = withBit(known.LeftOut, rank)
+		}
 	}
 	return known
 }
 
 // onExits needs w.mu.
 func (w *world) onExits(from int, heard *exits) {
+	w.noteLeftOut(heard.LeftOut, make(chan struct{})) // first, as it decides what the exits count for
 	source := fmt.Sprintf("rank %d of the job has the proof", from)
 	for rank := range w.members {
 		if hasBit(heard.Direct, rank) {

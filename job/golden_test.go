@@ -76,6 +76,7 @@ func TestGoldenControlMessages(t *testing.T) {
 	pinned.WantJSON("tally", control{Group: 1, Tally: &inquiry{Number: 2, Tag: 3, Fields: signKind(split).fields}})
 	pinned.WantJSON("ask", control{Ask: new(int)})
 	pinned.WantJSON("exits", control{Exits: &exits{Direct: withBit(withBit(nil, 9), 0), Indirect: withBit(nil, 2), Ended: withBit(nil, 0)}})
+	pinned.WantJSON("exits, with ranks left out", control{Exits: &exits{LeftOut: withBit(nil, 9)}})
 	pinned.WantJSON("watch", control{Group: 1, Watch: true})
 	pinned.WantJSON("left", control{Group: 1, Left: true})
 

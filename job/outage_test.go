@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -107,4 +108,49 @@ func TestNoSecondSubgroupAfterTheFirstHasFinished(t *testing.T) {
 			return matches(failure(g.Shrink(ctx)), ErrNoMajority)
 		})
 	})
+}
+
+// The rule blocks only pairs that have never met, so the late ranks have no sign of a partition.
+func TestNoSecondSubgroupWhereOnlyStrangersAreBlocked(t *testing.T) {
+	const size = 17
+	early, late := []int{0, 1, 2}, []int{9, 10}
+	for _, ending := range []string{"leave the job", "exit", "leave the group"} {
+		t.Run(ending, func(t *testing.T) {
+			eachBlock(t, size, func(c *cluster, block func(a, b int) func()) {
+				for _, a := range early {
+					for _, b := range late {
+						if c.groups[a].world.known(b) != nil {
+							c.Fatalf("ranks %d and %d have met", a, b)
+						}
+						if heal := block(a, b); ending == "leave the group" {
+							c.net.After(2*lostAfter, heal)
+						}
+					}
+				}
+				c.all(func(ctx context.Context, whole *Group) error {
+					rank, members := whole.Rank(), slices.Concat(early, late)
+					if !slices.Contains(members, rank) {
+						return nil
+					}
+					g := must(whole.Subgroup("five", members))
+					if slices.Contains(late, rank) {
+						time.Sleep(3 * lostAfter)
+						return errors.Join(matches(failure(g.Agree(ctx, true)), ErrNoMajority), matches(failure(g.Shrink(ctx)), ErrNoMajority))
+					}
+					_, err := g.Agree(ctx, true)
+					switch {
+					case err != nil:
+						return err
+					case ending == "leave the group":
+						return g.Leave(ctx)
+					}
+					if err := compare(nil, membersOf(must(g.Shrink(ctx))), early); err != nil || ending == "leave the job" {
+						return errors.Join(err, whole.Leave(ctx))
+					}
+					c.processes[rank].Kill()
+					return nil
+				})
+			})
+		})
+	}
 }

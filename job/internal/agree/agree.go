@@ -83,6 +83,7 @@ type Member struct {
 	rank        int
 	others      []other // by rank, this one included
 	flag, doubt bool
+	leftOut     bool
 	lost        []int
 	leader      int // -1 before Start
 	accepted    *Outcome
@@ -126,6 +127,10 @@ func (m *Member) Left(rank int) {
 		m.Failed(rank, Direct)
 	}
 }
+
+// LeftOut says that others have decided something without this member. Any that has gone may be one
+// of them, so from now on no evidence lowers the majority that it needs to lead.
+func (m *Member) LeftOut() { m.leftOut = true }
 
 // Receive takes a message.
 func (m *Member) Receive(from int, msg Message) {
@@ -216,7 +221,9 @@ func (m *Member) lead() {
 		}
 	}
 	possible := living + failed[None]
-	if doubt || failed[None] > 0 {
+	if m.leftOut {
+		possible = len(m.others)
+	} else if doubt || failed[None] > 0 {
 		possible += failed[Indirect]
 	}
 	switch {
