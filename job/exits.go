@@ -104,6 +104,8 @@ func (w *world) judge(m *member, end error, evidence agree.Evidence) {
 	switch m.judged = true; {
 	case !m.outOfReach.IsZero() && time.Since(m.outOfReach) >= w.node.LostAfter()/2:
 		m.evidence = agree.None // it may have given up on this rank, and finished, before it exited
+	case errors.Is(end, sennit.ErrPeerLost) && w.pauses.endedWithin(w.node.LostAfter()):
+		m.evidence = agree.None // or while this rank was stopped
 	case !shown && m.peer.Load() != nil:
 		m.evidence = agree.None // it may have aborted for the same reason
 	case shown && !errors.Is(end, errOnWord):

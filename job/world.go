@@ -41,6 +41,7 @@ type world struct {
 	agreements map[agreementKey]*agreement
 	relays     []*relay // oldest first
 	undecided  []*agreement
+	pauses     pauses
 	replacing  bool          // a search for witnesses is due
 	unsent     int           // control messages
 	allSent    chan struct{} // closed when unsent reaches 0, if Leave waits for that

@@ -26,6 +26,7 @@ var roles = map[string]func(context.Context, *job.Group) (*job.Group, error){
 	"strangers": strangers,
 	"bereft":    bereft,
 	"steps":     steps,
+	"stopped":   stopped,
 }
 
 // The test binary is also each rank.
