@@ -99,6 +99,9 @@ func (r *run) abandon(own error) error {
 	g := r.group
 	if departure(own) || errors.Is(own, sennit.ErrWithdrawn) {
 		g.world.drain(r.Context)
+		g.world.mu.Lock()
+		g.checkTallies() // the rank may have left after a different call
+		g.world.mu.Unlock()
 	}
 	if errors.Is(own, sennit.ErrWithdrawn) {
 		own = r.behindWithdrawal(own)

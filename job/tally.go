@@ -119,14 +119,20 @@ func (g *Group) strayOf(p *sennit.Peer) (tag sennit.Tag, found bool) {
 	return stray.Tag, found
 }
 
+// checkTallies revokes the group if a rank has left it after a call that differs from this one's.
+// It needs w.mu.
+func (g *Group) checkTallies() {
+	for _, theirs := range g.world.tallies[g.id] {
+		g.onInquiry(theirs.from, theirs.inquiry)
+	}
+}
+
 // disagreement gives the one that revoked the group, or else one that a tally shows.
 func (g *Group) disagreement() error {
 	w := g.world
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, theirs := range w.tallies[g.id] {
-		g.onInquiry(theirs.from, theirs.inquiry)
-	}
+	g.checkTallies()
 	if err := g.ended(); errors.Is(err, ErrMismatch) {
 		return err
 	} else if err != nil || g.run.busy() {

@@ -115,3 +115,15 @@ func TestSignaturesKeepAllDifferences(t *testing.T) {
 		add(signCounts[int](allGatherV, Op{}, []int{i / 100, i % 100, 7}))
 	}
 }
+
+func TestADepartureDoesNotHideTheDisagreementBeforeIt(t *testing.T) {
+	inSim(t, 2, func(c *cluster) {
+		ctx, first, late := c.Context(), c.groups[0], c.groups[1]
+		if err := errors.Join(Broadcast(ctx, first, 0, []int{1}), first.Leave(ctx)); err != nil {
+			c.Fatal(err)
+		}
+		if err := matches(Broadcast(ctx, late, 1, []int{1}), ErrMismatch); err != nil {
+			c.Error(err)
+		}
+	})
+}
