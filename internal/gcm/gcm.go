@@ -1,5 +1,5 @@
 // Package gcm is AES-128-GCM that uses 256-bit instructions where the processor has them, which the
-// standard library's does not. That about halves the cost of a large message.
+// standard library's does not. That takes about two fifths off the cost of a large message.
 //
 // Only texts whose length is a multiple of StepBytes take that way. All else is left to the standard
 // library, and the results are the same, so the two ends of a link need not have the same processor.
