@@ -1,6 +1,8 @@
 package sennit
 
 import (
+	"time"
+
 	"github.com/sennit-go/sennit/internal/mesh"
 	"github.com/sennit-go/sennit/internal/private"
 	"github.com/sennit-go/sennit/internal/proto"
@@ -54,6 +56,9 @@ func (n *jobNode) HasSession(id ID) bool {
 	defer n.engine.Unlock()
 	return n.mesh.HasSession(id)
 }
+
+// StallLimit gives that setting, wherever it came from.
+func (n *jobNode) StallLimit() time.Duration { return n.mesh.StallLimit() }
 
 // ReportExit ends a peer on another process's word that it has exited.
 func (n *jobNode) ReportExit(p *Peer, evidence error) {

@@ -72,7 +72,7 @@ func Join(ctx context.Context, cfg sennit.Config, options ...Option) (*Group, er
 	}
 	g := newWorld(roster.Node, roster.Rank, roster.Members, launcher)
 	g.world.finish = roster.Finish
-	g.world.trackPauses(stallLimit(cfg))
+	g.world.trackPauses(g.world.private.StallLimit())
 	g.world.findWitnesses(ctx)
 	return g, nil
 }

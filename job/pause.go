@@ -1,13 +1,6 @@
 package job
 
-import (
-	"cmp"
-	"os"
-	"strings"
-	"time"
-
-	"github.com/sennit-go/sennit"
-)
+import "time"
 
 // With a stall limit, the others give up on a rank that is stopped, and cannot tell it so if its links
 // are full. When it resumes, they may have finished and exited. So it keeps track of its own pauses.
@@ -19,12 +12,6 @@ const shortestPause = 500 * time.Millisecond
 type pauses struct {
 	long         time.Duration // zero with no stall limit
 	ran, resumed time.Time     // when this process was last seen to run, and to end a long pause
-}
-
-// stallLimit gives that setting of a node that has accepted cfg and the environment.
-func stallLimit(cfg sennit.Config) time.Duration {
-	limit, _ := time.ParseDuration(strings.TrimSpace(os.Getenv("SENNIT_STALL_LIMIT"))) // zero if it is unset
-	return cmp.Or(cfg.StallLimit, limit)
 }
 
 // trackPauses starts to look for pauses in which peers with this stall limit could give up.

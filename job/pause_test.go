@@ -20,7 +20,17 @@ func TestAStallLimitLeavesExitsProven(t *testing.T) {
 
 func TestTheStallLimitIsTheNodes(t *testing.T) {
 	t.Setenv("SENNIT_STALL_LIMIT", " 5m ")
-	if set, given := stallLimit(sennit.Config{}), stallLimit(sennit.Config{StallLimit: time.Second}); set != 5*time.Minute || given != time.Second {
-		t.Errorf("got %v from the environment, and %v from the Config", set, given)
+	for given, want := range map[time.Duration]time.Duration{0: 150 * time.Second, 4 * time.Second: 2 * time.Second} {
+		cfg := sennit.Config{Listen: "127.0.0.1:0", Secret: secret, StallLimit: given}
+		g, err := Join(t.Context(), cfg, WithRank(0, 1))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := g.world.pauses.long; got != want {
+			t.Errorf("with StallLimit %v, a pause counts from %v, not %v", given, got, want)
+		}
+		if err := g.Leave(t.Context()); err != nil {
+			t.Error(err)
+		}
 	}
 }

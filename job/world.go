@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/private"
@@ -61,6 +62,7 @@ type privateNode interface {
 	EndStandIn(id sennit.ID, cause error)
 	Sending(*sennit.Peer) int
 	HasSession(sennit.ID) bool
+	StallLimit() time.Duration
 	ReportExit(p *sennit.Peer, evidence error)
 }
 

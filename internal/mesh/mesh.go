@@ -163,6 +163,9 @@ func (m *Mesh) Limit() int { return m.settings.BufferBytes }
 // LostAfter gives how long a peer may be unreachable.
 func (m *Mesh) LostAfter() time.Duration { return m.settings.LostAfter }
 
+// StallLimit gives how long a peer may be stalled, or zero for no limit.
+func (m *Mesh) StallLimit() time.Duration { return m.settings.StallLimit }
+
 // Find gives the latest peer with this identity, or nil if it is not remembered. It needs the lock.
 func (m *Mesh) Find(id wire.ID) *Peer {
 	if p := m.peers[id]; p != nil && p.announced {
