@@ -7,6 +7,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/sennit-go/sennit/internal/process"
 	"github.com/sennit-go/sennit/internal/transport"
 )
 
@@ -28,12 +29,11 @@ type loopbackToken [16]byte
 
 // kernel names this boot and network namespace. It is empty where /proc cannot tell.
 var kernel = sync.OnceValue(func() string {
-	boot, bootErr := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	network, networkErr := os.Readlink("/proc/self/ns/net")
-	if bootErr != nil || networkErr != nil {
+	network, err := os.Readlink("/proc/self/ns/net")
+	if err != nil || process.Boot() == "" {
 		return ""
 	}
-	return string(boot) + network
+	return process.Boot() + network
 })
 
 func tokenOf(dialler, acceptor net.Addr) loopbackToken {

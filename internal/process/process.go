@@ -20,18 +20,23 @@ type Identity struct {
 	Start string `json:"start"` // in clock ticks, which tells it from a later one with the same PID
 }
 
+// Boot names the running kernel. It is empty where /proc cannot tell.
+var Boot = sync.OnceValue(func() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return string(bytes.TrimSpace(id))
+})
+
 // Self gives this process's identity, which is zero where /proc cannot tell.
 var Self = sync.OnceValue(func() Identity {
-	boot, bootErr := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	pids, pidsErr := os.Readlink("/proc/self/ns/pid")
 	network, networkErr := os.Readlink("/proc/self/ns/net")
 	clocks, _ := os.Readlink("/proc/self/ns/time") // older kernels have none
 	self, selfErr := os.Readlink("/proc/self")
 	start, _, statErr := stat(os.Getpid())
-	if errors.Join(bootErr, pidsErr, networkErr, selfErr, statErr) != nil || self != strconv.Itoa(os.Getpid()) {
+	if Boot() == "" || errors.Join(pidsErr, networkErr, selfErr, statErr) != nil || self != strconv.Itoa(os.Getpid()) {
 		return Identity{}
 	}
-	return Identity{Host: string(bytes.TrimSpace(boot)) + pids + network + clocks, PID: os.Getpid(), Start: start}
+	return Identity{Host: Boot() + pids + network + clocks, PID: os.Getpid(), Start: start}
 })
 
 // Visible reports whether this process can see that one running. Only then does Exited mean anything.

@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/sennit-go/sennit/bindings/internal/mpi/topology"
+	"github.com/sennit-go/sennit/internal/process"
 	"github.com/sennit-go/sennit/job"
 )
 
@@ -166,7 +167,6 @@ func sennit_MPI_Comm_split_type(on handle, kind, key int32, hints handle, result
 func hostColor() int {
 	name, err := os.Hostname()
 	must(err)
-	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // with no /proc, the name has to do
-	sum := sha256.Sum256(append(boot, name...))
+	sum := sha256.Sum256([]byte(process.Boot() + name)) // with no /proc, the name has to do
 	return int(binary.LittleEndian.Uint64(sum[:]) >> 1)
 }
