@@ -17,7 +17,7 @@ func TestOnlyNoticesAreNoLoss(t *testing.T) {
 	} {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
-		config := sennit.Config{Listen: "127.0.0.1:0", Secret: "the notice test's secret"}
+		config := sennit.Config{Listen: "127.0.0.1:0", Secret: "7c1e9a40d3b85f62e0a4c9d17b38f5a6"}
 		stays, err := sennit.New(config)
 		leaves, other := sennit.New(config)
 		if err = errors.Join(err, other); err != nil {

@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 }
 
 func config(transport string) sennit.Config {
-	return sennit.Config{Listen: "127.0.0.1:0", Secret: "the call tests' secret", Transports: transport}
+	return sennit.Config{Listen: "127.0.0.1:0", Secret: "7c1e9a40d3b85f62e0a4c9d17b38f5a6", Transports: transport}
 }
 
 func echo(_ context.Context, request []byte) ([]byte, error) { return request, nil }

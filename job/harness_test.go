@@ -30,7 +30,7 @@ var (
 const (
 	lostAfter = 10 * time.Second // in the simulation
 	patience  = 5 * time.Minute  // after which a call is taken to hang
-	secret    = "the secret of the job tests"
+	secret    = "7c1e9a40d3b85f62e0a4c9d17b38f5a6"
 )
 
 func TestMain(m *testing.M) {

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	secret      = "a secret for the stream tests"
+	secret      = "7c1e9a40d3b85f62e0a4c9d17b38f5a6"
 	patience    = time.Minute
 	windowBytes = 128 << 10
 )

@@ -18,7 +18,7 @@ import (
 	"github.com/sennit-go/sennit/stream"
 )
 
-const secret = "a secret for the gRPC tests"
+const secret = "7c1e9a40d3b85f62e0a4c9d17b38f5a6"
 
 func TestMain(m *testing.M) {
 	if os.Getenv(serverVariable) != "" {

@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-const testSecret = "a secret that must never be shown"
+const testSecret = "7c1e9a40d3b85f62e0a4c9d17b38f5a6"
 
 // The tests run their own binary as the command.
 func TestMain(m *testing.M) {

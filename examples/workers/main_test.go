@@ -43,7 +43,7 @@ func start(ctx context.Context, t *testing.T, args ...string) *process {
 	self, err := os.Executable()
 	must(t, err)
 	p := &process{Cmd: exec.CommandContext(ctx, self, args...), t: t}
-	p.Env = []string{"TEST_AS_WORKERS=1", "SENNIT_SECRET=the workers test's secret", "TMPDIR=" + t.TempDir()}
+	p.Env = []string{"TEST_AS_WORKERS=1", "SENNIT_SECRET=7c1e9a40d3b85f62e0a4c9d17b38f5a6", "TMPDIR=" + t.TempDir()}
 	p.Stderr = os.Stderr
 	out, err := p.StdoutPipe()
 	must(t, err)

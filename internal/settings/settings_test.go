@@ -3,6 +3,7 @@ package settings
 import (
 	"bytes"
 	"crypto/tls"
+	"encoding/base32"
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
@@ -194,6 +195,8 @@ func TestAGuessableSecretIsRefused(t *testing.T) {
 	for _, weak := range []string{
 		"x", "hunter2", "Summer-Holiday-2026", strings.Repeat("a", 64), strings.Repeat("A", 52), strings.Repeat("s3cr3t!", 9),
 		"PasswordPassword123456789", "0123456789abcdef0123456789abcdef", "qwertyuiopasdfghjklzxcvbnm", "my-sennit-secret-password",
+		"mysupersecretpassword123", "my-super-secret-password", "thisisaverylongpassword", "super-secret-key-12345", "change-me-in-production",
+		"correct horse battery staple", "MyClusterPassword2026!", "CHANGE_ME_BEFORE_DEPLOYING",
 	} {
 		refused(t, Given{Secret: weak}, "Config.Secret", "easy to guess", "openssl rand")
 		must(t, os.WriteFile(file, []byte(weak), 0))
@@ -205,7 +208,7 @@ func TestAGuessableSecretIsRefused(t *testing.T) {
 	random, raw := rand.NewChaCha8([32]byte{}), make([]byte, 16)
 	for range 5000 {
 		_, _ = random.Read(raw) // it never fails
-		for _, strong := range []string{hex.EncodeToString(raw), base64.RawURLEncoding.EncodeToString(raw), new(big.Int).SetBytes(raw).String()} {
+		for _, strong := range []string{hex.EncodeToString(raw), base64.RawURLEncoding.EncodeToString(raw), base32.StdEncoding.EncodeToString(raw), new(big.Int).SetBytes(raw).String()} {
 			if err := checkStrength(strong); err != nil {
 				t.Fatalf("%s %v", strong, err)
 			}

@@ -3,7 +3,9 @@ package settings
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"strings"
+	"unicode"
 )
 
 // Whoever answers at an address that a node dials gets a proof of its secret, and can try guesses
@@ -34,7 +36,38 @@ func checkStrength(secret string) error {
 	if !stored && estimateBits(secret) < leastSecretBits {
 		return fmt.Errorf("is too easy to guess, as it is mostly repeats, runs or common words: %s", advice)
 	}
+	if parts := phrase.FindStringSubmatch(secret); !stored && parts != nil && phraseBits(parts[1], parts[2]) < leastSecretBits {
+		return fmt.Errorf("is too easy to guess, as it is only a few words: %s", advice)
+	}
 	return nil
+}
+
+// phrase matches words, and the number or the marks that people put after them.
+var phrase = regexp.MustCompile(`^([A-Za-z][A-Za-z ._-]*)([^A-Za-z]{0,8})$`)
+
+// letterPairs are common in English. Each entry is a letter, and those that often follow it.
+const letterPairs = "abcdgilmnprstvy baelou caehkortu dadeiosu eacdeilmnprstvxy faeior gaehior haeiot iacdeglmnorstv kei " +
+	"laeilosy maeiopy nacdegiost odflmnoprstuvw paelor raderiosty saehiopstu taehiorstuy uclmnprst veia waehio yo"
+
+// phraseBits is for a search that tries what reads as words first.
+func phraseBits(words, suffix string) float64 {
+	const initialBits, pairedBits, letterBits, suffixBits = 3, 1.5, 4.7, 3.3
+	bits, followers := suffixBits*float64(len(suffix)), map[byte]string{}
+	for _, entry := range strings.Fields(letterPairs) {
+		followers[entry[0]] = entry[1:]
+	}
+	for _, word := range strings.FieldsFunc(words, func(r rune) bool { return !unicode.IsLetter(r) }) {
+		bits += initialBits
+		for i, text := 1, strings.ToLower(word); i < len(text); i++ {
+			capital := word[i] != text[i] && word[i-1] == text[i-1] // it starts a word, or is random
+			if !capital && strings.IndexByte(followers[text[i-1]], text[i]) >= 0 {
+				bits += pairedBits
+			} else {
+				bits += letterBits
+			}
+		}
+	}
+	return bits
 }
 
 func distinctBytes(text string) int {

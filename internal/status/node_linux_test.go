@@ -31,7 +31,7 @@ func must(t *testing.T, err error) {
 }
 
 func newNode(t *testing.T) *sennit.Node {
-	node, err := sennit.New(sennit.Config{Listen: "127.0.0.1:0", Secret: "for these tests only"})
+	node, err := sennit.New(sennit.Config{Listen: "127.0.0.1:0", Secret: "7c1e9a40d3b85f62e0a4c9d17b38f5a6"})
 	must(t, err)
 	t.Cleanup(func() { _ = node.Close(t.Context()) }) // the context has ended, so it does not wait
 	return node
