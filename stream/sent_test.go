@@ -49,3 +49,35 @@ func (m *mock) openAnother(window uint64) *stream.Stream {
 	m.send(f)
 	return must(m.listener.Accept(m.ctx))
 }
+
+func TestAWriteWhoseMessageStaysIsNeverNil(t *testing.T) {
+	for name, c := range map[string]struct {
+		end  func(*pair, *stream.Stream)
+		want error
+	}{
+		"Abort":      {func(_ *pair, s *stream.Stream) { s.Abort() }, stream.ErrClosed},
+		"Peer.Abort": {func(_ *pair, s *stream.Stream) { s.Peer().Abort() }, sennit.ErrClosed},
+		"the other side's Peer.Close": {func(p *pair, _ *stream.Stream) {
+			_ = p.peer.Close(p.ctx) // it refuses the message
+		}, sennit.ErrPeerClosed},
+		"CloseWrite, and a loss": {func(p *pair, s *stream.Stream) {
+			p.check(s.CloseWrite())
+			<-p.soon().Done()
+			p.peer.Abort()
+		}, sennit.ErrPeerLost},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newPair(t, sennit.Config{BufferBytes: 1 << 20}, small)
+			m, payload := p.mock(1<<30), make([]byte, 10_000)
+			for m.far.AwaitSent(p.soon()) == nil {
+				must(m.far.TryWrite(payload))
+			}
+			other := m.openAnother(1 << 30)
+			wrote := start(func() error { return other.Write(p.ctx, payload) })
+			<-p.soon().Done()
+			c.end(p, other)
+			p.want(<-wrote, c.want)
+			p.peer.Abort()
+		})
+	}
+}

@@ -40,6 +40,7 @@ type Stream struct {
 	unsent    int   // inline messages that are among the mux's queued frames
 	sendErr   error // why one of those failed
 
+	closed   bool          // by this side, with Close or Abort
 	detached bool          // no frame goes or comes any more
 	fate     error         // why; nil for a close
 	settled  chan struct{} // made by Close, and closed by detach
@@ -77,7 +78,8 @@ func (s *Stream) Err() error {
 }
 
 // CloseWrite ends this side's writing, and does not wait. The other side reads io.EOF after the
-// messages whose writes have returned. A write that is in progress fails, as if it were cancelled.
+// messages whose writes give nil. A write that is in progress fails, unless it is too late to take
+// its message back.
 func (s *Stream) CloseWrite() error {
 	s.mux.mu.Lock()
 	defer s.mux.mu.Unlock()
@@ -111,7 +113,7 @@ func (s *Stream) Close(ctx context.Context) error {
 func (s *Stream) startClose() {
 	s.dropInput(ErrClosed)
 	s.end(ErrClosed, ErrClosed)
-	s.writeErr = ErrClosed
+	s.writeErr, s.closed = ErrClosed, true
 	if !s.detached && s.settled == nil {
 		s.settled = make(chan struct{})
 		s.mux.tell(kindClose, s.id, nil)

@@ -27,7 +27,8 @@ type outbound struct {
 //
 // If ctx ends first, the message arrives whole or not at all, and the stream stays usable. For one
 // under about 64 KiB, an error means not at all. So if ctx ends when it is too late to take such a
-// message back, Write gives nil with the message still on its way out: see [Stream.AwaitSent].
+// message back, Write gives nil with the message still on its way out: see [Stream.AwaitSent]. A Close or
+// an Abort at that point gives [ErrClosed], and the message may still arrive.
 func (s *Stream) Write(ctx context.Context, parts ...[]byte) error {
 	size, err := s.measure(parts)
 	if err != nil {
@@ -43,8 +44,10 @@ func (s *Stream) Write(ctx context.Context, parts ...[]byte) error {
 	}
 	s.mux.mu.Lock()
 	defer s.mux.mu.Unlock()
-	if err := s.awaitSent(ctx); err != nil {
-		return cmp.Or(s.writeErr, err)
+	for s.unsent > 0 && s.writeErr == nil {
+		if err := s.await(ctx, s.writable); err != nil {
+			return cmp.Or(s.writeErr, err)
+		}
 	}
 	if err := s.spend(ctx, cost(len(table), size)); err != nil {
 		return err
@@ -52,8 +55,13 @@ func (s *Stream) Write(ctx context.Context, parts ...[]byte) error {
 	if err := s.mux.send(kindInline, s.id, table, parts...); err != nil {
 		return err
 	}
-	if err := s.awaitSent(ctx); errors.Is(err, sennit.ErrPeerLost) {
-		return err
+	// It is too late to take the message back. Whatever the other side does now, the send has the result.
+	for s.unsent > 0 {
+		if s.closed {
+			return ErrClosed
+		} else if s.await(ctx, s.writable) != nil {
+			break
+		}
 	}
 	return s.sendErr
 }
@@ -79,16 +87,6 @@ func (s *Stream) AwaitSent(ctx context.Context) error {
 		}
 	}
 	return s.sendErr
-}
-
-// awaitSent is AwaitSent for a write, which also ends with the stream's writing half.
-func (s *Stream) awaitSent(ctx context.Context) (err error) {
-	for s.unsent > 0 && err == nil {
-		if err = s.writeErr; err == nil {
-			err = s.await(ctx, s.writable)
-		}
-	}
-	return err
 }
 
 // TryWrite is [Stream.Write] with no waiting. It sends nothing, and reports false, unless the message
