@@ -18,7 +18,7 @@ import (
 // parked, so that a caller who polls will find it. Place says that its turn in the queue has come.
 //
 // Each new receive is sought once. For the sends that are queued later, and the receives from before
-// the lane was blocked, the sender lists its queue's tags, and one that a receive matches is sought.
+// the search began, the sender lists its queue's tags, and one that a receive matches is sought.
 // So each receive and each send costs a constant amount, and a Seek that fails is not kept.
 
 const (
@@ -62,7 +62,7 @@ type search struct {
 
 func (ln *lane) searching() *search {
 	if ln.search == nil {
-		ln.search = &search{queued: map[lead]bool{}}
+		ln.search = &search{queued: map[lead]bool{}, relist: true}
 		ln.space.searches.Push(&ln.inSearches, ln)
 	}
 	return ln.search
@@ -111,8 +111,9 @@ func (f *search) next() (l lead, ok bool) {
 // search moves the lane's search on, once grant has decided whether it is blocked.
 func (s *Session) search(ln *lane, blocked bool) {
 	f, posted := ln.searching(), &ln.space.posted
-	f.relist = f.relist || blocked && !f.blocked && posted.Len() > 0
-	f.blocked = blocked
+	if f.blocked = blocked; !blocked { // the leads keep until it is blocked again
+		return
+	}
 	for !f.seeking && f.declined <= mostParked {
 		l, ok := f.next()
 		if !ok {
@@ -120,7 +121,7 @@ func (s *Session) search(ln *lane, blocked bool) {
 		}
 		s.follow(ln, l)
 	}
-	if !blocked || posted.Len() == 0 || f.listed > wire.MaxTags {
+	if posted.Len() == 0 || f.listed > wire.MaxTags {
 		return
 	}
 	h := wire.Header{Kind: wire.Scan, Space: ln.id}
@@ -187,9 +188,10 @@ func (sp *Space) seek(s *Session, want match.Pattern) *Message {
 
 func (ln *lane) seek(want match.Pattern) *Message {
 	m := ln.parkedFor(want)
-	if m == nil && ln.search.blocked {
-		ln.search.add(leadFor(want))
-		ln.session.schedule(ln)
+	if m == nil {
+		if ln.search.add(leadFor(want)); ln.search.blocked {
+			ln.session.schedule(ln)
+		}
 	}
 	return m
 }

@@ -306,6 +306,28 @@ func TestTheCostOfALateTagDoesNotGrowWithTheBacklog(t *testing.T) {
 	}
 }
 
+// Each message that is taken frees a slot, so the lane is blocked anew for each.
+func TestDrainingABacklogListsItOnce(t *testing.T) {
+	const sends = 4000
+	for _, other := range []string{"waits", "polls"} {
+		p := newPair(t, 0, proto.LeastBufferBytes)
+		waiting := p.start(proto.Recv, p.named(99, 0))
+		for range sends {
+			p.send(1, 0)
+		}
+		for range sends {
+			p.settle()
+			if p.wantSize(p.start(proto.Recv, p.named(1, 0)), 0); other == "polls" {
+				p.to.core.Abandon(waiting, fault.ErrCanceled)
+				waiting = p.start(proto.Recv, p.named(99, 0))
+			}
+		}
+		if each := p.from.link.Stats().BytesSent / sends; each > 300 {
+			t.Errorf("%d bytes crossed for each empty message, beside a receive that %s", each, other)
+		}
+	}
+}
+
 // More receives than are sought one by one, and more found messages than are kept.
 func TestThousandsOfReceivesAndProbesBehindABacklog(t *testing.T) {
 	const count = 6000
