@@ -154,6 +154,11 @@ func TestDroppingAPeersMessagesDropsItsGaps(t *testing.T) {
 }
 
 func TestAMessageFoundEarlyHidesNoneThatWereSentBeforeIt(t *testing.T) {
+	hidesNone(t, (*pair).crash, fault.ErrPeerLost)
+	hidesNone(t, func(p *pair) { p.to.session.StartClose(); p.settle() }, fault.ErrClosed)
+}
+
+func hidesNone(t *testing.T, end func(*pair), cause error) {
 	eachLink(t, fewSlotsBytes, func(p *pair) {
 		for range 200 {
 			p.send(1, 0)
@@ -168,12 +173,12 @@ func TestAMessageFoundEarlyHidesNoneThatWereSentBeforeIt(t *testing.T) {
 		}
 		p.settle()
 		later := p.to.session.Received() - first
-		if p.crash(); later == 0 {
+		if end(p); later == 0 {
 			p.Fatal("nothing came after the message that was found")
 		}
 		for range later {
 			p.wantSize(p.start(proto.Recv, p.named(0, anyTag)), 0)
 		}
-		p.wantGap(p.start(proto.Recv, p.named(0, anyTag)), fault.ErrPeerLost)
+		p.wantGap(p.start(proto.Recv, p.named(0, anyTag)), cause)
 	})
 }

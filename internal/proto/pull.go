@@ -187,6 +187,9 @@ func (s *Session) refuseOffers(ln *lane) {
 		next := m.offer.Next()
 		if m.state != matched {
 			s.control(wire.Header{Kind: wire.Refuse, Flags: ln.closingFlags(), Tag: m.id})
+			if m.early { // what has arrived since it was found was sent before it
+				ln.space.waiting.Stamp(&m.place, s.number, m.place.Tag())
+			}
 			s.leaveGap(m, ln.sendErr)
 			s.dropOffer(m, ln.sendErr)
 		}
