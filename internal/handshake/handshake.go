@@ -72,7 +72,7 @@ func Dial(conn net.Conn, local *Local, call Call) (*Exchange, error) {
 		return nil, &WrongNodeError{Found: theirs.id()}
 	}
 	if err := agree(ours, theirs); err != nil {
-		return nil, err
+		return nil, helloError{err}
 	}
 	x := &Exchange{Conn: conn, Peer: theirs.id(), PeerShm: theirs.has(flagShm), Reversed: call.Reversed, dialler: true}
 	if err := x.secure(local, call.ServerName, ours, theirs); err != nil {
@@ -132,7 +132,7 @@ func (x *Exchange) secure(local *Local, serverName string, ours, theirs *hello) 
 	_, shm := x.Conn.LocalAddr().(*net.UnixAddr)
 	if x.encrypted = !shm; x.encrypted && local.TLS == nil {
 		if x.encrypted, err = encrypts(ours, theirs); err != nil {
-			return err
+			return helloError{err}
 		}
 	}
 	var binding []byte

@@ -117,6 +117,16 @@ func Reject(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", fault.ErrRejected, fmt.Errorf(format, args...))
 }
 
+// A helloError is a verdict on the other side's hello, which nothing has authenticated yet.
+type helloError struct{ error }
+
+func (e helloError) Unwrap() error { return e.error }
+
+// RestsOnHello reports whether a hello that was damaged on its way could have given this error.
+func RestsOnHello(err error) bool {
+	return errors.As(err, new(helloError)) || errors.Is(err, ErrNotSennit) || errors.As(err, new(*WrongNodeError))
+}
+
 // agree checks that two nodes can talk. Both work out the same answer.
 func agree(ours, theirs *hello) error {
 	a, b := ours.versions(), theirs.versions()

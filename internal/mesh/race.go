@@ -104,6 +104,11 @@ func (r *race) runCandidate(candidate string, failed func()) {
 func (r *race) runPlace(to netip.AddrPort, candidate string, failed func()) {
 	for failures := 1; ; failures++ {
 		err := r.try(to, candidate)
+		if handshake.RestsOnHello(err) { // it stands unless a second hello says otherwise
+			if again := r.try(to, candidate); again == nil || final(again) {
+				err = again
+			}
+		}
 		if err == nil || r.ctx.Err() != nil {
 			return
 		}

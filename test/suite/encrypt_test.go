@@ -22,6 +22,7 @@ type onPath struct {
 	seen        []byte
 	every, wait int
 	flips       int
+	helloBit    int // is flipped in the next answer, counting from 1
 }
 
 func standOnPath(t *testing.T, to *sennit.Node) *onPath {
@@ -39,15 +40,15 @@ func standOnPath(t *testing.T, to *sennit.Node) *onPath {
 			if far, err := net.Dial("tcp", target); err != nil {
 				_ = near.Close()
 			} else {
-				go p.pass(near, far)
-				go p.pass(far, near)
+				go p.pass(near, far, false)
+				go p.pass(far, near, true)
 			}
 		}
 	}()
 	return p
 }
 
-func (p *onPath) pass(from, to net.Conn) {
+func (p *onPath) pass(from, to net.Conn, answers bool) {
 	defer func() { _ = to.Close() }()
 	const handshakeBytes = 8 << 10 // or fewer
 	for buf, passed := make([]byte, 32<<10), 0; ; {
@@ -58,6 +59,10 @@ func (p *onPath) pass(from, to net.Conn) {
 				buf[n+p.wait] ^= 0x10
 				p.wait, p.flips = p.every, p.flips+1
 			}
+		}
+		if at := (p.helloBit-1)/8 - passed; answers && p.helloBit > 0 && at >= 0 && at < n {
+			buf[at] ^= 1 << ((p.helloBit - 1) % 8)
+			p.helloBit, p.flips = 0, p.flips+1
 		}
 		p.mu.Unlock()
 		passed += n
@@ -139,5 +144,25 @@ func TestAFlippedBitReplacesTheLink(t *testing.T) {
 	defer path.mu.Unlock()
 	if path.flips == 0 || ba.Stats().Resumes == 0 {
 		t.Errorf("%d flips made %d new links", path.flips, ba.Stats().Resumes)
+	}
+}
+
+func TestAFlippedBitInTheFirstHelloDoesNotFailTheDial(t *testing.T) {
+	s := setup{Transport: "tcp"}
+	for field, bit := range map[string]int{
+		"magic": 8 * 3, "version": 8 * 9, "certificates": 8 * 12, "no secret": 8*12 + 1, "never": 8*12 + 5, "identity": 8 * 20, "nonce": 8 * 40,
+	} {
+		t.Run(field, func(t *testing.T) {
+			a, b := s.node(t, dialOnly), s.node(t)
+			path := standOnPath(t, b)
+			path.mu.Lock()
+			path.helloBit = bit + 1
+			path.mu.Unlock()
+			ab, ba := dialThrough(t, path, a, b)
+			exchange(t, ab, ba)
+			path.mu.Lock()
+			defer path.mu.Unlock()
+			equal(t, "flips", path.flips, 1)
+		})
 	}
 }
