@@ -10,6 +10,7 @@ import (
 // A rank that is cut off only from ranks that it has never met has no sign of that, and would later
 // take their exits for a majority of its own. So word that an agreement has gone on without it goes
 // over every connection of the job, before the agreement returns, and again with every list of exits.
+// A rank that has the word also gives it to one that was left out, when the two first connect.
 
 // unprovenIn lists the ranks of the world that an outcome leaves out, and that this rank has lost
 // with no evidence of an exit. The outcome may be nil. It needs world.mu.

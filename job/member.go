@@ -153,7 +153,9 @@ func (w *world) setPeer(m *member, p *sennit.Peer) {
 	}
 	m.peer.Store(p)
 	m.outOfReach = time.Time{}
-	w.endDial(m, nil)
+	if w.endDial(m, nil); m.leftOut { // before anything else that this rank tells it
+		w.post(m.rank, control{Exits: &exits{LeftOut: withBit(nil, m.rank)}})
+	}
 }
 
 // endDial needs w.mu.

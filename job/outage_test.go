@@ -154,3 +154,50 @@ func TestNoSecondSubgroupWhereOnlyStrangersAreBlocked(t *testing.T) {
 		})
 	}
 }
+
+// The late ranks first meet the early ones after those have agreed, and left the group.
+func TestNoSecondOutcomeAfterAPartitionHeals(t *testing.T) {
+	const size = 17
+	early, late := []int{0, 1, 2}, []int{9, 10}
+	inSim(t, size, func(c *cluster) {
+		side := make([]bool, size)
+		side[late[0]], side[late[1]] = true, true
+		c.net.After(2*lostAfter, c.reject(side))
+		c.all(func(ctx context.Context, whole *Group) error {
+			rank, members := whole.Rank(), slices.Concat(early, late)
+			if !slices.Contains(members, rank) {
+				return nil
+			}
+			g := must(whole.Subgroup("five", members))
+			if !side[rank] {
+				return errors.Join(failure(g.Agree(ctx, true)), g.Leave(ctx))
+			}
+			time.Sleep(3 * lostAfter)
+			return errors.Join(matches(failure(g.Agree(ctx, false)), ErrNoMajority), matches(failure(g.Shrink(ctx)), ErrNoMajority))
+		})
+	})
+}
+
+// The minority connects to the majority after a partition has healed, and then sees it exit.
+func TestNoSecondGroupFromExitsAfterAPartitionHeals(t *testing.T) {
+	const size, majority = 17, 9
+	inSim(t, size, func(c *cluster) {
+		side := slices.Concat(make([]bool, majority), slices.Repeat([]bool{true}, size-majority))
+		c.net.After(2*lostAfter, c.reject(side))
+		c.each(func(ctx context.Context, g *Group) error {
+			if side[g.Rank()] {
+				time.Sleep(3 * lostAfter)
+				if err := matches(failure(g.Shrink(ctx)), ErrNoMajority); err != nil {
+					c.Errorf("rank %d: %v", g.Rank(), err)
+				}
+				return nil
+			}
+			if _, err := g.Agree(ctx, true); err != nil {
+				c.Errorf("rank %d: %v", g.Rank(), err)
+			}
+			time.Sleep(4 * lostAfter)
+			c.processes[g.Rank()].Kill()
+			return nil
+		})
+	})
+}
