@@ -57,7 +57,9 @@ func withoutCopies(e environment, candidates []launcher) []launcher {
 	copied := slices.ContainsFunc(candidates[:at], func(l launcher) bool {
 		return l.usable(e) && e.text(l.size) == e.text("WORLD_SIZE")
 	})
-	if copied || e.equals("WORLD_SIZE", 1) || !e.has("MASTER_ADDR") {
+	// With no MASTER_ADDR it is probably left over. But it is not passed over for a job of one.
+	alone := !slices.ContainsFunc(candidates, func(l launcher) bool { return l.name != rankLauncher && !e.equals(l.sizeName(e), 1) })
+	if copied || e.equals("WORLD_SIZE", 1) || !e.has("MASTER_ADDR") && !alone {
 		return slices.Delete(candidates, at, at+1)
 	}
 	return candidates

@@ -73,6 +73,8 @@ func TestVariablesSetByScripts(t *testing.T) {
 		{"unset SENNIT_RANK or SLURM_PROCID", "sh" + explicit, "!slurmstepd" + slurm},
 		{"unset SENNIT_RANK or SLURM_PROCID", "sh SENNIT_RANK=0 SENNIT_SIZE=1", "!slurmstepd" + slurm + "SLURM_PROCID=0"},
 		{"unset SLURM_PROCID or RANK", "!slurmstepd" + lone + bareRank},
+		{"RANK 1/2 at head", "!slurmstepd" + lone, "bash", "sh RANK=1 WORLD_SIZE=2 SENNIT_ROOT=head"},
+		{"slurm 0/1", "bash RANK=1 WORLD_SIZE=2", "!slurmstepd" + lone},
 		{"slurm 0/1", "prterun" + openMPI, "!slurmstepd" + lone},
 		{"openmpi 0/1", "!slurmstepd" + slurm, "prterun" + openMPI + "OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=1"},
 		{"RANK 1/9 at gpu2", "!slurmstepd" + slurm, "deepspeed" + bareRank},
@@ -104,9 +106,6 @@ func TestNoSilentJobOfOne(t *testing.T) {
 				if v[sign] == "" {
 					v[sign] = "3"
 				}
-			}
-			if l.name == rankLauncher {
-				v["MASTER_ADDR"] = "a"
 			}
 			if p, err := detect(v.of(1), Options{}); err == nil && p.size == 1 {
 				t.Errorf("%v is a job of one", v)
