@@ -29,6 +29,9 @@ type runner struct {
 	mapping  mapping
 	warnings []string // about the arguments
 
+	allocation *hostfile.Allocation // nil outside one
+	globalDir  string               // for the programs that have no other
+
 	ssh, sshOptions, mpi, appfile string
 	asMPIExec, exportNone         bool
 	noInput, mergeOutput, dryRun  bool

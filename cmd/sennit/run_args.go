@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -100,6 +101,7 @@ func (r *runner) parseAppfile(c *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	r.globalDir, r.part.ownDir = cmp.Or(r.part.ownDir, r.globalDir), "" // beside the file, it is for all of its lines
 	number := 0
 	var words []string
 	for line := range strings.Lines(text + "\n\n") {

@@ -44,10 +44,7 @@ func (r *runner) check(c *cobra.Command) (err error) {
 	if err := r.addPrograms(); err != nil {
 		return err
 	}
-	// Only a host can say that it has too few CPUs.
-	lenient := *j
-	lenient.Mapping.Strict = false
-	if _, err := lenient.Plan(1); err != nil {
+	if _, err := j.Outline(); err != nil {
 		return err
 	}
 	if c.Flags().Changed("mpi") {
@@ -63,28 +60,27 @@ func (r *runner) findHosts() (err error) {
 	if first.hosts == nil && first.hostfile == "" && r.asMPIExec {
 		first.hostfile, first.bareIsOne = cmp.Or(os.Getenv("HYDRA_HOST_FILE"), os.Getenv("I_MPI_HYDRA_HOST_FILE")), true
 	}
-	if j.Hosts, err = first.readHosts(); err != nil {
-		return err
-	}
 	hostname, _ := os.Hostname() // with none, ssh reaches this host too
-	allocation, err := hostfile.FindAllocation(os.Getenv, hostname)
-	if err != nil && j.Hosts == nil {
+	if r.allocation, err = hostfile.FindAllocation(os.Getenv, hostname); err != nil && first.hosts == nil && first.hostfile == "" {
 		return fmt.Errorf("%w; --host or --hostfile takes its place", err)
 	}
-	if allocation != nil {
-		if j.Here, j.CPUsPerRank = allocation.Here, allocation.CPUsPerRank; j.Hosts == nil {
-			j.Hosts = allocation.Hosts
+	if j.Hosts, err = first.readHosts(r.allocation); err != nil {
+		return err
+	}
+	if a := r.allocation; a != nil {
+		if j.Here, j.CPUsPerRank = a.Here, a.CPUsPerRank; j.Hosts == nil {
+			j.Hosts = a.Hosts
 		}
 	}
 	if j.Hosts == nil {
 		j.Hosts = []hostfile.Host{{Login: hostfile.Login{Name: "localhost"}, Slots: hostfile.AllCPUs}}
 	}
 	// MPICH's launcher and the batch systems' own pass the environment on, and scripts count on that.
-	j.ExportAll = (j.ExportAll || r.asMPIExec || allocation != nil) && !r.exportNone
+	j.ExportAll = (j.ExportAll || r.asMPIExec || r.allocation != nil) && !r.exportNone
 	return nil
 }
 
-func (p part) readHosts() ([]hostfile.Host, error) {
+func (p part) readHosts(allocation *hostfile.Allocation) ([]hostfile.Host, error) {
 	switch {
 	case p.hosts != nil && p.hostfile != "":
 		return nil, errors.New("--host and --hostfile cannot both be given")
@@ -97,19 +93,15 @@ func (p part) readHosts() ([]hostfile.Host, error) {
 	case p.hostfile == "":
 		return nil, nil
 	}
-	hosts, err := hostfile.Read(p.hostfile)
-	if p.bareIsOne {
-		hosts = hostfile.OneSlotEach(hosts)
-	}
-	return hosts, err
+	return allocation.Read(p.hostfile, p.bareIsOne)
 }
 
 func (r *runner) addPrograms() (err error) {
 	sharing, unsized := 0, ""
 	for i, p := range r.parts {
-		program := launch.Program{Args: p.args, Size: p.size, Dir: cmp.Or(p.ownDir, p.dir, r.parts[0].dir)}
+		program := launch.Program{Args: p.args, Size: p.size, Dir: cmp.Or(p.ownDir, p.dir, r.parts[0].dir, r.globalDir)}
 		if i > 0 {
-			if program.Hosts, err = p.readHosts(); err != nil {
+			if program.Hosts, err = p.readHosts(r.allocation); err != nil {
 				return err
 			}
 			p.ownEnv = slices.Concat(p.env, p.ownEnv)

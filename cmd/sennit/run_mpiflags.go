@@ -81,7 +81,7 @@ var mpiFlags = eachName(map[string]mpiFlag{
 	}),
 	"hosts hostlist": textFlag(func(r *runner, list string) { r.part.hosts, r.mapping.Wrap = append(r.part.hosts, list), true }),
 	"wdir wd":        textFlag(func(r *runner, dir string) { r.part.ownDir = dir }),
-	"gwdir":          textFlag(func(r *runner, dir string) { r.part.dir = dir }),
+	"gwdir":          textFlag(func(r *runner, dir string) { r.globalDir = dir }),
 	"configfile":     textFlag(func(r *runner, path string) { r.appfile = path }),
 
 	"env":              envFlag(forProgram),

@@ -19,6 +19,34 @@ type Allocation struct {
 	Here string
 	// CPUsPerRank is 0 unless the batch system says.
 	CPUsPerRank int
+
+	source string // the value of the batch system's variable, which may be a file's path
+}
+
+// Read reads a host file, which scripts often name though they are in an allocation. The batch system's own file
+// stands for the allocation. In another, a host on one bare line has one slot if bareIsOne, or else its slots in the
+// allocation, if it has any. The allocation may be nil.
+func (a *Allocation) Read(path string, bareIsOne bool) ([]Host, error) {
+	if a == nil {
+		a = new(Allocation)
+	}
+	if path == a.source {
+		return a.Hosts, nil
+	}
+	hosts, err := Read(path)
+	if bareIsOne {
+		return OneSlotEach(hosts), err
+	}
+	allocated := map[string]int{}
+	for _, h := range a.Hosts {
+		allocated[strings.ToLower(h.Name)] = h.Slots
+	}
+	for i, h := range hosts {
+		if h.Slots == AllCPUs {
+			hosts[i].Slots = cmp.Or(allocated[strings.ToLower(h.Name)], AllCPUs)
+		}
+	}
+	return hosts, err
 }
 
 type getenv = func(name string) string
@@ -58,7 +86,7 @@ func FindAllocation(environment getenv, hostname string) (*Allocation, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the allocation in %s: %w", system.variable, err)
 		}
-		a := &Allocation{Hosts: hosts, Here: cmp.Or(env("SLURMD_NODENAME"), withDomain(hostname, hosts))}
+		a := &Allocation{Hosts: hosts, source: env(system.variable), Here: cmp.Or(env("SLURMD_NODENAME"), withDomain(hostname, hosts))}
 		a.CPUsPerRank, _ = strconv.Atoi(env("SLURM_CPUS_PER_TASK")) // it need not be set
 		return a, nil
 	}

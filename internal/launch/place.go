@@ -57,6 +57,14 @@ func (j *Job) Plan(remote int) ([]Placement, error) {
 	})
 }
 
+// Outline is Plan with one CPU on each other host. It is never strict, as only a host can say
+// that it has too few.
+func (j *Job) Outline() ([]Placement, error) {
+	lenient := *j
+	lenient.Mapping.Strict = false
+	return lenient.Plan(1)
+}
+
 // place gives each rank's placement. Programs with no hosts of their own share the job's slots.
 func (j *Job) place(units func(hostfile.Login) int) ([]Placement, error) {
 	order := func(hosts []hostfile.Host, size int) ([]int, error) {
@@ -117,7 +125,7 @@ func (j *Job) key(l hostfile.Login) hostfile.Login {
 // connectAll contacts the hosts that can get a rank: those that would, if each remote host whose
 // CPUs count had only one.
 func (l *launcher) connectAll() error {
-	placed, err := l.job.Plan(1)
+	placed, err := l.job.Outline()
 	if err != nil {
 		return err
 	}

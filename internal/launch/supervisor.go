@@ -220,7 +220,7 @@ func describeExit(rank int, status syscall.WaitStatus, blamed []int, affected bo
 
 // end ends every process that is left, and says whether it could.
 func (s *supervisor) end(onlyHelpers bool) bool {
-	if !s.reap() {
+	if s.task == nil || !s.reap() { // with no task, any child is one that a login script left
 		return true
 	}
 	grace := s.task.Grace

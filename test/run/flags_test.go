@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -109,6 +111,11 @@ func TestWorkingDirectoryOfMPIIsOneProgramsOwn(t *testing.T) {
 	here, err := filepath.EvalSymlinks(l.Dir)
 	must(t, err)
 	l.want(0).prints("/", here)
+	command(t, "-n", "1", "pwd", ":", "-gwdir", "/", "-n", "1", "pwd").want(0).prints("/", "/")
+
+	l = command(t, "-wdir", "/", "--app", "programs")
+	write(t, l.Dir, "programs", "-n 1 pwd\n-n 1 pwd\n-n 1 -wdir /usr pwd\n", 0o600)
+	l.want(0).prints("/", "/", "/usr")
 }
 
 func TestRanksNeedNotBeConsecutive(t *testing.T) {
@@ -165,5 +172,28 @@ func TestSettingsAndSecretTravelOnlyInsideSSH(t *testing.T) {
 	log, err := os.ReadFile(filepath.Join(l.Dir, "ssh.log"))
 	if must(t, err); !strings.Contains(string(log), "-- far") || strings.Contains(string(log), secret) || strings.Contains(string(log), "SENNIT") {
 		t.Errorf("ssh's command line was %s", log)
+	}
+}
+
+func TestAHostFileInAnAllocationHasItsSlots(t *testing.T) {
+	names := write(t, t.TempDir(), "nodes", "a\nb\n", 0o600)
+	counted := write(t, t.TempDir(), "nodes", "a 2 all.q@a UNDEFINED\nb 1 all.q@b UNDEFINED\n", 0o600)
+	command(t, "--dry-run", "-machinefile", names).with("PBS_NODEFILE=" + names).want(0).prints(placed("ab")...)
+	command(t, "--dry-run", "-machinefile", counted).with("PE_HOSTFILE=" + counted).want(0).prints(placed("aab")...)
+	command(t, "--dry-run", "--hostfile", names).with("SLURM_JOB_NODELIST=a,b,c", "SLURM_TASKS_PER_NODE=1,3,1").
+		want(0).prints(placed("abbb")...)
+}
+
+func TestRanksThatFitAnotherHostAreNotOversubscribed(t *testing.T) {
+	hosts, cpus := write(t, t.TempDir(), "hosts", "far\n", 0o600), runtime.NumCPU()
+	remote(t, "--hostfile", hosts, "--nooversubscribe", "-n", strconv.Itoa(cpus), "true").want(0)
+	remote(t, "--hostfile", hosts, "--nooversubscribe", "-n", strconv.Itoa(cpus+1), "true").want(1, "do not fit")
+}
+
+// A login script can leave a job in the background, which the supervisor inherits.
+func TestSupervisorWithNoTaskEndsQuietly(t *testing.T) {
+	out, err := exec.Command("sh", "-c", `sleep 2 >&- 2>&- & exec "$0" supervise`, sennit).CombinedOutput()
+	if err != nil {
+		t.Errorf("%v: %q", err, out)
 	}
 }
