@@ -57,6 +57,24 @@ func (n *jobNode) HasSession(id ID) bool {
 	return n.mesh.HasSession(id)
 }
 
+// Seal closes a space to the peers that have yet to use it, and gives those that have.
+func (n *jobNode) Seal(s *Space) (users []*Peer) {
+	n.engine.Lock()
+	defer n.engine.Unlock()
+	for _, session := range s.space.Seal() {
+		users = append(users, peerOf(session))
+	}
+	return users
+}
+
+// OnDeparture has a function called, under the node's lock, when a peer ends. That is before any call
+// can fail for it.
+func (n *jobNode) OnDeparture(departed func(ID, error)) {
+	n.engine.Lock()
+	defer n.engine.Unlock()
+	n.mesh.Departed = departed
+}
+
 // StallLimit gives that setting, wherever it came from.
 func (n *jobNode) StallLimit() time.Duration { return n.mesh.StallLimit() }
 

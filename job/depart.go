@@ -33,7 +33,7 @@ func (d *departed) has(id uint64) bool {
 func (g *Group) leavePart(ctx context.Context) error {
 	w := g.world
 	w.drain(ctx)
-	disagreement := w.compare(ctx, []*Group{g}, map[tallied]bool{})
+	disagreement := w.compare(ctx, []*Group{g}, map[tallied]*bool{})
 	if errors.Is(g.ended(), ErrRevoked) {
 		g.awaitOutboxes(ctx) // the others hear the cause before they see the spaces close
 	}

@@ -160,7 +160,7 @@ func (g *Group) end(why error) {
 // A nil error means that everything sent has reached the other processes, apart from those whose
 // departure an earlier error, or a revocation, has reported. The error matches [ErrMismatch] if the
 // members have disagreed on a collective, or on how many there were, and no call has said so. Of two
-// that differ, at least the later to leave is told.
+// that differ, at least one is told.
 func (g *Group) Leave(ctx context.Context) error {
 	if g.whole {
 		return g.world.leave(ctx)

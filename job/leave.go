@@ -28,7 +28,7 @@ func (w *world) leave(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
-	told := map[tallied]bool{}
+	told := map[tallied]*bool{}
 	failures := []error{w.compare(ctx, groups, told)}
 	w.handOnNotices(ctx)
 	failures = append(failures, w.awaitPosts(ctx)...)

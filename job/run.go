@@ -20,7 +20,8 @@ type run struct {
 	peers   []atomic.Pointer[sennit.Peer] // by rank: those that a collective has used
 	err     error
 	pending []transfer
-	awaited int // the rank that the current step waits for
+	blames  uint64 // what the launcher had been told when it began
+	awaited int    // the rank that the current step waits for
 	scratch []uint64
 	mergers any // for the element type used last
 	inquirer
@@ -61,6 +62,7 @@ func (g *Group) begin(ctx context.Context, s signature) (*run, error) {
 		return nil, g.Err()
 	}
 	r.Context, r.kind, r.tag, r.digest, r.err = ctx, s.kind(), sennit.Tag(tag), mix(tag), nil
+	r.blames = g.world.launcher.Blames()
 	if err := r.Err(); err != nil {
 		r.fail(err)
 	}
@@ -77,6 +79,9 @@ func (r *run) finish() error {
 	err := r.err
 	if r.asleep {
 		r.stopInquiring()
+	}
+	if r.blames != 0 && err == nil && r.group.whole && r.kind.needsAll() {
+		r.group.world.launcher.Survived(r.blames) // every rank has gone on since
 	}
 	r.reset()
 	if err != nil || 8*cap(r.scratch) > keptScratch {

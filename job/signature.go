@@ -96,6 +96,11 @@ func (f fields) root() int { return int(f >> 24 % foldedRoot) }
 
 func (k kind) rooted() bool { return k == broadcast || k == reduce || k >= gather && k <= scatterV }
 
+// needsAll reports whether no rank can finish such a collective before every rank has called it.
+func (k kind) needsAll() bool {
+	return k == barrier || k == allReduce || k == allGather || k == allToAll
+}
+
 // valid reports whether a rank of a group of this size could have made f.
 func (f fields) valid(size int) bool {
 	k, element, op := f.kind(), reflect.Kind(f>>47%16), uint8(f>>39)

@@ -11,7 +11,7 @@ import (
 )
 
 // Ranks that disagree can all finish, if what each has sent to one that differs is never received.
-// So a rank that leaves a group tells those that it has dealt with what its last collective was,
+// So a rank that leaves a group tells its partners what its last collective was,
 // whose tag stands for all. It waits until they hold that, and not for them to leave: of any two,
 // the later has the other's.
 
@@ -38,18 +38,30 @@ func (w *world) onTally(from int, id uint64, last inquiry) {
 	}
 }
 
+// A partner is a rank of the world that may have sent this one a message of a group's collectives,
+// or have been sent one.
+type partner struct {
+	inWorld int
+	stray   bool // it has left a message that no collective has taken
+}
+
 // compare is for groups that this rank is leaving. It gives the disagreements in them that no call
-// has reported, and adds to told the members that it tells.
-func (w *world) compare(ctx context.Context, groups []*Group, told map[tallied]bool) error {
+// has reported. It adds to told the members that it tells, with whether they have taken that.
+func (w *world) compare(ctx context.Context, groups []*Group, told map[tallied]*bool) error {
+	untold := map[*Group]int{} // a partner that has left a message, and cannot learn of this rank's calls
 	for more := true; more; {
 		var telling sync.WaitGroup
 		more = false
 		for _, g := range groups {
 			last := g.run.inquiry(g.run.count())
-			for _, rank := range g.partners() {
-				if key := (tallied{g.id, rank}); !told[key] {
-					told[key], more = true, true
-					telling.Go(func() { w.tellTally(ctx, &w.members[rank], control{Group: g.id, Tally: &last}) })
+			for _, p := range g.partners() {
+				key, m := tallied{g.id, p.inWorld}, &w.members[p.inWorld]
+				if told[key] == nil {
+					taken := new(bool)
+					told[key], more = taken, true
+					telling.Go(func() { *taken = w.tellTally(ctx, m, control{Group: g.id, Tally: &last}) })
+				} else if p.stray && !*told[key] && ctx.Err() == nil && !errors.Is(w.departureOf(m.rank), sennit.ErrPeerLost) {
+					untold[g] = g.rankOf[m.rank]
 				}
 			}
 		}
@@ -58,57 +70,61 @@ func (w *world) compare(ctx context.Context, groups []*Group, told map[tallied]b
 	w.drain(ctx)
 	var failures []error
 	for _, g := range groups {
-		if err := g.disagreement(); err != nil && !g.reported.Swap(true) {
+		err := g.disagreement()
+		if rank, found := untold[g]; found && err == nil && g.ended() == nil {
+			err = fmt.Errorf("%w: rank %d has sent a message of a collective that rank %d, which leaves after %d, never called",
+				ErrMismatch, rank, g.rank, g.run.count())
+		}
+		if err != nil && !g.reported.Swap(true) {
 			failures = append(failures, err)
 		}
 	}
 	return errors.Join(failures...)
 }
 
-// tellTally waits out an outage, and leaves a member that is stopped to read it later.
-func (w *world) tellTally(ctx context.Context, to *member, c control) {
+// tellTally reports whether a member has a tally, or is going to. It waits out an outage. A member
+// that is stopped reads it later, if this rank stays in the job.
+func (w *world) tellTally(ctx context.Context, to *member, c control) bool {
 	p := w.known(to.rank)
 	if p == nil {
-		return
+		return false
 	}
 	ctx, stop := untilStalled(ctx, p)
 	defer stop()
-	if !w.tell(ctx, to, c) && ctx.Err() != nil {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		if !w.parting {
-			w.post(to.rank, c)
-		}
+	if taken := w.tell(ctx, to, c); taken || ctx.Err() == nil {
+		return taken
 	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.parting {
+		w.post(to.rank, c)
+	}
+	return !w.parting
 }
 
-// partners lists the other ranks of the world that this one's collectives in a group that is
-// usable have dealt with, or have left a message of. It revokes the group if such a message shows
-// a disagreement.
-func (g *Group) partners() (ranks []int) {
+// partners lists those of a group that is usable, and lets no other rank become one. It revokes the
+// group if a message that is left over shows a disagreement.
+func (g *Group) partners() (found []partner) {
 	if g.ended() != nil || g.run.busy() {
 		return nil
 	}
-	_, strays, err := g.collectives.TryPeek(anything)
-	strays = strays || departure(err)
-	for rank, inWorld := range g.members {
-		dealt := g.run.peers[rank].Load() != nil
-		if p := g.world.members[inWorld].peer.Load(); strays {
-			if p == nil {
-				p = g.world.known(inWorld)
-			}
-			if stray, found := g.strayOf(p); found {
-				if err := g.decode(g.run.count(), rank, stray); err != nil {
-					g.revoke(err)
-				}
-				dealt = true
-			}
-		}
-		if dealt && rank != g.rank {
-			ranks = append(ranks, inWorld)
-		}
+	w, users := g.world, map[int]*sennit.Peer{}
+	for _, p := range w.private.Seal(g.collectives) {
+		users[g.RankOf(p)] = p
 	}
-	return ranks
+	for rank, inWorld := range g.members {
+		if rank == g.rank || users[rank] == nil && g.run.peers[rank].Load() == nil {
+			continue
+		}
+		tag, stray := g.strayOf(users[rank])
+		if stray {
+			if err := g.decode(g.run.count(), rank, tag); err != nil {
+				g.revoke(err)
+			}
+		}
+		found = append(found, partner{inWorld, stray})
+	}
+	return found
 }
 
 func (g *Group) strayOf(p *sennit.Peer) (tag sennit.Tag, found bool) {
@@ -151,6 +167,9 @@ func (g *Group) disagreement() error {
 	last := ours
 	if theirs.Number > ours.Number {
 		last = theirs.inquiry
+	} else {
+		w.launcher.BlameEarlier(theirs.from)
+		w.launcher.Affected()
 	}
 	return fmt.Errorf("%w: rank %d left the group after %d collectives, and rank %d after %d; the last was %v",
 		ErrMismatch, rank, theirs.Number, g.rank, ours.Number, last.Fields)

@@ -127,3 +127,57 @@ func TestADepartureDoesNotHideTheDisagreementBeforeIt(t *testing.T) {
 		}
 	})
 }
+
+// Rank 1 makes a call of its own while rank 0 is in Leave, and waits there for a message to be taken.
+func TestACallDuringAnotherRanksLeaveIsReported(t *testing.T) {
+	delays := []time.Duration{time.Second}
+	for delay := range 24 {
+		delays = append(delays, time.Duration(delay)*50*time.Microsecond)
+	}
+	for _, part := range []bool{false, true} {
+		for _, size := range []int{1, 1 << 20} {
+			for _, delay := range delays {
+				inSim(t, 2, func(c *cluster) {
+					errs := c.each(func(ctx context.Context, g *Group) error {
+						if part {
+							g = must(g.Subgroup("all", []int{0, 1}))
+						}
+						if g.Rank() == 0 {
+							must(g.StartSend(ctx, 1, 1, make([]byte, size)))
+							return g.Leave(ctx)
+						}
+						time.Sleep(delay)
+						err := Broadcast(ctx, g, 1, []int{1})
+						time.Sleep(time.Second)
+						if err == nil {
+							must(g.Recv(ctx, 0, 1, make([]byte, size)))
+						}
+						return errors.Join(err, g.Leave(ctx))
+					})
+					if !errors.Is(errs[1], ErrMismatch) && !departure(errs[1]) {
+						c.Errorf("in a part: %v, with %d bytes, after %v: got %v", part, size, delay, errs)
+					}
+				})
+			}
+		}
+	}
+}
+
+// One rank has made two calls, and the other one. Rank 1 is stopped while rank 0 leaves the job.
+func TestADisagreementWithAStoppedRankIsReported(t *testing.T) {
+	for root := range 2 {
+		inSim(t, 2, func(c *cluster) {
+			ctx, ahead, behind := c.Context(), c.groups[root], c.groups[1-root]
+			if err := errors.Join(Broadcast(ctx, ahead, root, []int{1}), Broadcast(ctx, ahead, root, []int{2}), Broadcast(ctx, behind, root, []int{0})); err != nil {
+				c.Fatal(err)
+			}
+			time.Sleep(time.Second)
+			c.net.After(10*time.Second, c.processes[1].Pause())
+			errs := []error{c.groups[0].Leave(ctx), nil}
+			time.Sleep(11 * time.Second)
+			if errs[1] = c.groups[1].Leave(ctx); !errors.Is(errs[1-root], ErrMismatch) {
+				c.Errorf("with root %d, Leave gave %v", root, errs)
+			}
+		})
+	}
+}

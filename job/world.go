@@ -62,6 +62,8 @@ type privateNode interface {
 	EndStandIn(id sennit.ID, cause error)
 	Sending(*sennit.Peer) int
 	HasSession(sennit.ID) bool
+	Seal(*sennit.Space) []*sennit.Peer
+	OnDeparture(func(sennit.ID, error))
 	StallLimit() time.Duration
 	ReportExit(p *sennit.Peer, evidence error)
 }
@@ -100,6 +102,13 @@ func newWorld(node *sennit.Node, rank int, roster []rendezvous.Member, launcher 
 	ranks := make([]int, len(roster))
 	for i, each := range roster {
 		w.members[i].Member, w.members[i].rank, w.byID[each.ID], ranks[i] = each, i, i, i
+	}
+	if launcher != nil { // the program may learn of a departure from a Peer, and never ask its group
+		w.private.OnDeparture(func(id sennit.ID, err error) {
+			if gone, isRank := w.byID[id]; isRank && gone != rank && departure(err) {
+				launcher.Blame(gone)
+			}
+		})
 	}
 	g := w.newGroup(0, ranks, true)
 	status.DescribeJob(node.ID(), w.describe)

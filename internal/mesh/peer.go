@@ -235,7 +235,11 @@ func (e *events) Bulk() {
 
 func (e *events) Ended() {
 	p := (*Peer)(e)
-	if err := p.Session.Err(); errors.Is(err, fault.ErrPeerLost) {
+	err := p.Session.Err()
+	if p.announced && p.mesh.Departed != nil {
+		p.mesh.Departed(p.ID, err)
+	}
+	if errors.Is(err, fault.ErrPeerLost) {
 		p.setHealth(liveness.Lost)
 		if p.announced {
 			p.mesh.log.Warn("peer lost", "peer", p.ID, "error", err)

@@ -81,7 +81,8 @@ func (s *Session) laneFor(h *wire.Header) (*lane, error) {
 		return ln, nil
 	}
 	opens := h.Kind == wire.Want || h.Kind == wire.Credit
-	if ln != nil || s.core.closedNames.has[h.Space] || s.shutting[h.Space] {
+	sp := s.core.spaces[h.Space]
+	if ln != nil || s.core.closedNames.has[h.Space] || s.shutting[h.Space] || sp != nil && sp.sealed {
 		if opens {
 			s.control(wire.Header{Kind: wire.Shut, Space: h.Space})
 		}
@@ -90,7 +91,7 @@ func (s *Session) laneFor(h *wire.Header) (*lane, error) {
 	if !opens {
 		return nil, fmt.Errorf("frame of kind %d in a space where it has no credit", h.Kind)
 	}
-	if sp := s.core.spaces[h.Space]; (sp == nil || !sp.opened) && s.foreign >= MaxForeignSpaces {
+	if (sp == nil || !sp.opened) && s.foreign >= MaxForeignSpaces {
 		return nil, errNoRoom
 	}
 	return s.lane(s.core.space(h.Space)), nil

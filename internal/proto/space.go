@@ -25,6 +25,7 @@ type Space struct {
 	id      uint64
 	name    string
 	opened  bool
+	sealed  bool // it takes no more peers
 	closing bool
 	err     error   // set once shut
 	owing   []*lane // of peers that have gone with messages missing
@@ -90,6 +91,16 @@ func (sp *Space) forgetIfUnused() {
 // ClosedError gives the error for using the space after this node has closed it.
 func (sp *Space) ClosedError() error {
 	return fmt.Errorf("space %q is %w", sp.name, fault.ErrClosed)
+}
+
+// Seal makes the space closed to the peers that have yet to use it, and gives those that have. No
+// other can have a message in it, or on the way.
+func (sp *Space) Seal() (users []*Session) {
+	sp.sealed = true
+	for ln := sp.lanes.Front(); ln != nil; ln = ln.inSpace.Next() {
+		users = append(users, ln.session)
+	}
+	return users
 }
 
 // StartClose refuses new sends, and announced messages that no receive is waiting for. Each

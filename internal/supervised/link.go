@@ -22,7 +22,10 @@ type Link struct {
 	conn net.Conn
 	rank int
 
+	standing atomic.Uint64 // the count of changes while there is blame, or else 0
+
 	mu       sync.Mutex
+	changes  uint64
 	blamed   map[int]bool
 	affected bool
 	exits    map[int]chan struct{}
@@ -70,13 +73,21 @@ func dial(value, root string, rank int) *Link {
 //
 // With this rank's own number, it says that this rank is about to do one of those. What it sees
 // afterwards may be the effect, and is not passed on.
-func (l *Link) Blame(rank int) {
+func (l *Link) Blame(rank int) { l.blame(rank, false) }
+
+// BlameEarlier is Blame for what cannot be the effect of this rank's own leaving.
+func (l *Link) BlameEarlier(rank int) { l.blame(rank, true) }
+
+func (l *Link) blame(rank int, earlier bool) {
 	if l == nil {
 		return
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.blamed[l.rank] || l.blamed[rank] {
+	if l.blamed[l.rank] && !earlier {
+		return
+	}
+	if l.change(); l.blamed[rank] {
 		return
 	}
 	if l.blamed[rank] = true; rank != l.rank {
@@ -94,6 +105,7 @@ func (l *Link) Affected() {
 	defer l.mu.Unlock()
 	if !l.affected && !l.blamed[l.rank] {
 		l.affected = true
+		l.change()
 		l.write(kindAffected, l.rank)
 	}
 }
@@ -105,6 +117,33 @@ func (l *Link) Recovered() {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.withdraw()
+}
+
+// Blames gives a number that stands for the blame so far, or 0 if there is none.
+func (l *Link) Blames() uint64 {
+	if l == nil {
+		return 0
+	}
+	return l.standing.Load()
+}
+
+// Survived is Recovered, unless there has been more blame since Blames gave this number.
+func (l *Link) Survived(blames uint64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.standing.Load() == blames {
+		l.withdraw()
+	}
+}
+
+func (l *Link) change() {
+	l.changes++
+	l.standing.Store(l.changes)
+}
+
+func (l *Link) withdraw() {
+	l.standing.Store(0)
 	clear(l.blamed)
 	l.affected = false
 	l.write(kindRecovered, l.rank)

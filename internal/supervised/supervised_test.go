@@ -40,6 +40,24 @@ func TestBlameIsKnownAtTheExit(t *testing.T) {
 	}
 }
 
+func TestOnlyBlameFromBeforeACollectiveIsSurvived(t *testing.T) {
+	s, _ := serve(t)
+	l := dial(value(s, 2), root, 2)
+	l.Blame(7)
+	l.Survived(l.Blames())
+	if l.Blames() != 0 {
+		t.Error("blame stands after it was survived")
+	}
+	l.Blame(5)
+	before := l.Blames()
+	l.Blame(2)
+	l.BlameEarlier(1)
+	l.Survived(before)
+	if _, blamed, _ := s.Reaped(2); !slices.Equal(blamed, []int{5, 1}) {
+		t.Errorf("it blamed %v", blamed)
+	}
+}
+
 func TestOnlyTheRankAttaches(t *testing.T) {
 	s, _ := serve(t)
 	for what, l := range map[string]*Link{

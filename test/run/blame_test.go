@@ -18,7 +18,9 @@ import (
 
 const loopback = "127.0.0.1:0"
 
-func init() { roles["fail"], roles["unwind"], roles["outlive"] = fail, unwind, outlive }
+func init() {
+	roles["fail"], roles["unwind"], roles["outlive"], roles["bystand"] = fail, unwind, outlive, bystand
+}
 
 // fail has rank 2 fail between two sums. The others exit as soon as they see that.
 func fail(args []string) error {
@@ -98,6 +100,64 @@ func unwind(args []string) error {
 func TestRankThatExitsLastGetsTheBlame(t *testing.T) {
 	for _, in := range []string{"job", "subgroup"} {
 		command(t, "-n", "4", self, "play", "unwind", in).want(2, "rank 2 on localhost exited with status 2", "panic: the real cause")
+	}
+}
+
+// bystand has rank 2 leave and fail slowly. The others learn of that in some way but a sum.
+func bystand(args []string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	g, err := job.Join(ctx, library.Config{Listen: loopback})
+	if err != nil {
+		return err
+	}
+	culprit, err := g.Peer(ctx, 2)
+	if err != nil {
+		return err
+	}
+	if args[0] == "revoked" { // which the job survives
+		part, err := g.Dup(ctx)
+		if err != nil {
+			return err
+		} else if g.Rank() == 0 {
+			part.Revoke()
+		} else if err := part.Barrier(ctx); !errors.Is(err, job.ErrRevoked) {
+			return fmt.Errorf("a barrier gave %w", err)
+		}
+	}
+	if err := g.Barrier(ctx); err != nil {
+		return err
+	}
+	if g.Rank() == 2 {
+		if args[0] == "reduce" { // the others only send, and are about to leave when it does
+			for i := range g.Size() - 1 {
+				if _, err := g.Recv(ctx, (3+i)%g.Size(), 0, nil); err != nil {
+					return err
+				}
+			}
+		}
+		_ = g.Leave(ctx) // the others may be gone by then
+		time.Sleep(300 * time.Millisecond)
+		panic("the real cause")
+	}
+	switch args[0] {
+	case "peer":
+		_, err = culprit.Recv(ctx, 1, nil)
+		return err
+	case "reduce":
+		if err := errors.Join(job.Reduce(ctx, g, job.Sum, 2, []int64{1}), g.Send(ctx, 2, 0, nil)); err != nil {
+			return err
+		}
+		return g.Leave(ctx)
+	}
+	return g.Barrier(ctx)
+}
+
+func TestBlameDoesNotDependOnHowTheOthersFail(t *testing.T) {
+	for way, size := range map[string]string{"peer": "4", "revoked": "4", "reduce": "3"} {
+		t.Run(way, func(t *testing.T) {
+			command(t, "-n", size, self, "play", "bystand", way).want(2, "rank 2 on localhost exited with status 2", "panic: the real cause")
+		})
 	}
 }
 
