@@ -235,11 +235,7 @@ func (e *events) Bulk() {
 
 func (e *events) Ended() {
 	p := (*Peer)(e)
-	err := p.Session.Err()
-	if p.announced && p.mesh.Departed != nil {
-		p.mesh.Departed(p.ID, err)
-	}
-	if errors.Is(err, fault.ErrPeerLost) {
+	if err := p.Session.Err(); errors.Is(err, fault.ErrPeerLost) {
 		p.setHealth(liveness.Lost)
 		if p.announced {
 			p.mesh.log.Warn("peer lost", "peer", p.ID, "error", err)

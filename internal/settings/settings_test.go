@@ -198,6 +198,9 @@ func TestAGuessableSecretIsRefused(t *testing.T) {
 		"mysupersecretpassword123", "my-super-secret-password", "thisisaverylongpassword", "super-secret-key-12345", "change-me-in-production",
 		"correct horse battery staple", "MyClusterPassword2026!", "CHANGE_ME_BEFORE_DEPLOYING",
 	} {
+		if checkStrength(weak) == nil {
+			t.Fatalf("%q is accepted", weak)
+		}
 		refused(t, Given{Secret: weak}, "Config.Secret", "easy to guess", "openssl rand")
 		must(t, os.WriteFile(file, []byte(weak), 0))
 		refused(t, Given{}, file, "easy to guess")
@@ -214,6 +217,15 @@ func TestAGuessableSecretIsRefused(t *testing.T) {
 			}
 		}
 	}
+	for letters := make([]byte, leastSecretBytes); len(letters) < 25; letters = append(letters, 0) {
+		for range 500 {
+			for i := range letters {
+				letters[i] = lower[random.Uint64()%26]
+			}
+			must(t, checkStrength(string(letters)))
+		}
+	}
+	must(t, checkStrength("rain tide moss lane cord pine"))
 	must(t, checkStrength("gravel onion twelve harbour mint lasso"))
 }
 

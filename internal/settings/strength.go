@@ -5,7 +5,6 @@ import (
 	"math"
 	"regexp"
 	"strings"
-	"unicode"
 )
 
 // Whoever answers at an address that a node dials gets a proof of its secret, and can try guesses
@@ -36,7 +35,7 @@ func checkStrength(secret string) error {
 	if !stored && estimateBits(secret) < leastSecretBits {
 		return fmt.Errorf("is too easy to guess, as it is mostly repeats, runs or common words: %s", advice)
 	}
-	if parts := phrase.FindStringSubmatch(secret); !stored && parts != nil && phraseBits(parts[1], parts[2]) < leastSecretBits {
+	if parts := phrase.FindStringSubmatch(secret); !stored && parts != nil && isShortPhrase(parts[1], parts[2]) {
 		return fmt.Errorf("is too easy to guess, as it is only a few words: %s", advice)
 	}
 	return nil
@@ -45,29 +44,33 @@ func checkStrength(secret string) error {
 // phrase matches words, and the number or the marks that people put after them.
 var phrase = regexp.MustCompile(`^([A-Za-z][A-Za-z ._-]*)([^A-Za-z]{0,8})$`)
 
+var oneWord = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
+
 // letterPairs are common in English. Each entry is a letter, and those that often follow it.
 const letterPairs = "abcdgilmnprstvy baelou caehkortu dadeiosu eacdeilmnprstvxy faeior gaehior haeiot iacdeglmnorstv kei " +
 	"laeilosy maeiopy nacdegiost odflmnoprstuvw paelor raderiosty saehiopstu taehiorstuy uclmnprst veia waehio yo"
 
-// phraseBits is for a search that tries what reads as words first.
-func phraseBits(words, suffix string) float64 {
-	const initialBits, pairedBits, letterBits, suffixBits = 3, 1.5, 4.7, 3.3
-	bits, followers := suffixBits*float64(len(suffix)), map[byte]string{}
+// isShortPhrase reports whether text reads as words, and would fall to a search that tries those first.
+func isShortPhrase(words, suffix string) bool {
+	const initialBits, pairedBits, letterBits, leastWordBits, suffixBits = 3, 1.5, 4.7, 11, 3.3
+	const pairedShare = 0.7 // random letters have about a quarter
+	followers := map[byte]string{}
 	for _, entry := range strings.Fields(letterPairs) {
 		followers[entry[0]] = entry[1:]
 	}
-	for _, word := range strings.FieldsFunc(words, func(r rune) bool { return !unicode.IsLetter(r) }) {
-		bits += initialBits
+	bits, pairs, paired := suffixBits*float64(len(suffix)), 0.0, 0.0
+	for _, word := range oneWord.FindAllString(words, -1) {
+		wordBits := float64(initialBits)
 		for i, text := 1, strings.ToLower(word); i < len(text); i++ {
-			capital := word[i] != text[i] && word[i-1] == text[i-1] // it starts a word, or is random
-			if !capital && strings.IndexByte(followers[text[i-1]], text[i]) >= 0 {
-				bits += pairedBits
+			if pairs++; strings.IndexByte(followers[text[i-1]], text[i]) >= 0 {
+				wordBits, paired = wordBits+pairedBits, paired+1
 			} else {
-				bits += letterBits
+				wordBits += letterBits
 			}
 		}
+		bits += max(wordBits, leastWordBits)
 	}
-	return bits
+	return paired >= pairedShare*pairs && bits < leastSecretBits
 }
 
 func distinctBytes(text string) int {
