@@ -24,6 +24,8 @@ type Node struct {
 	mesh   *mesh.Mesh
 	space  *Space         // the default
 	status *status.Server // nil if it does not answer "sennit status"
+
+	failed func(ID, error) // under the lock; see OnFailure
 }
 
 func init() {

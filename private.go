@@ -67,12 +67,12 @@ func (n *jobNode) Seal(s *Space) (users []*Peer) {
 	return users
 }
 
-// OnDeparture has a function called, under the node's lock, when a peer ends. That is before any call
-// can fail for it.
-func (n *jobNode) OnDeparture(departed func(ID, error)) {
+// OnFailure has a function called, under the node's lock, with each error that an operation with a
+// peer is about to give its caller.
+func (n *jobNode) OnFailure(failed func(ID, error)) {
 	n.engine.Lock()
 	defer n.engine.Unlock()
-	n.mesh.Departed = departed
+	n.failed = failed
 }
 
 // StallLimit gives that setting, wherever it came from.

@@ -80,7 +80,9 @@ func (n *Node) tryOnce(op *proto.Op) bool {
 
 func (n *Node) collect(op *proto.Op) (Info, error) {
 	info, err := Info{Peer: peerOf(op.Session), Tag: Tag(op.Tag), Len: op.Len}, op.Err
-	n.core.Free(op)
+	if n.core.Free(op); err != nil && n.failed != nil && info.Peer != nil {
+		n.failed(info.Peer.ID(), err)
+	}
 	return info, err
 }
 

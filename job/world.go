@@ -63,7 +63,7 @@ type privateNode interface {
 	Sending(*sennit.Peer) int
 	HasSession(sennit.ID) bool
 	Seal(*sennit.Space) []*sennit.Peer
-	OnDeparture(func(sennit.ID, error))
+	OnFailure(func(sennit.ID, error))
 	StallLimit() time.Duration
 	ReportExit(p *sennit.Peer, evidence error)
 }
@@ -103,8 +103,8 @@ func newWorld(node *sennit.Node, rank int, roster []rendezvous.Member, launcher 
 	for i, each := range roster {
 		w.members[i].Member, w.members[i].rank, w.byID[each.ID], ranks[i] = each, i, i, i
 	}
-	if launcher != nil { // the program may learn of a departure from a Peer, and never ask its group
-		w.private.OnDeparture(func(id sennit.ID, err error) {
+	if launcher != nil { // the program may learn of a departure from a Peer or a Space, and never ask its group
+		w.private.OnFailure(func(id sennit.ID, err error) {
 			if gone, isRank := w.byID[id]; isRank && gone != rank && departure(err) {
 				launcher.Blame(gone)
 			}

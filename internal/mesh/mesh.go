@@ -45,8 +45,6 @@ type Options struct {
 type Mesh struct {
 	Engine *progress.Engine
 	Core   *proto.Core
-	// Departed, if it is set, is called under the lock when a peer that has been announced ends.
-	Departed func(wire.ID, error)
 
 	settings *settings.Settings
 	network  transport.Network

@@ -20,6 +20,7 @@ const loopback = "127.0.0.1:0"
 
 func init() {
 	roles["fail"], roles["unwind"], roles["outlive"], roles["bystand"] = fail, unwind, outlive, bystand
+	roles["outstay"] = outstay
 }
 
 // fail has rank 2 fail between two sums. The others exit as soon as they see that.
@@ -159,6 +160,29 @@ func TestBlameDoesNotDependOnHowTheOthersFail(t *testing.T) {
 			command(t, "-n", size, self, "play", "bystand", way).want(2, "rank 2 on localhost exited with status 2", "panic: the real cause")
 		})
 	}
+}
+
+// outstay has rank 0 leave and go on running. Rank 1 then fails for a reason of its own.
+func outstay([]string) error {
+	g, err := job.Join(context.Background(), library.Config{Listen: loopback})
+	if err != nil {
+		return err
+	}
+	other, err := g.Peer(context.Background(), 1-g.Rank())
+	if err = errors.Join(err, g.Barrier(context.Background())); err != nil {
+		return err
+	}
+	if g.Rank() == 1 {
+		<-other.Done()
+		return errors.New("its own reason")
+	}
+	_ = g.Leave(context.Background()) // rank 1 may be gone by then
+	time.Sleep(patience)
+	return nil
+}
+
+func TestRankThatLeftIsNotAwaitedForAFailureThatItDidNotCause(t *testing.T) {
+	command(t, "-n", "2", self, "play", "outstay").want(1, "sennit run: rank 1 on localhost exited with status 1\n")
 }
 
 func TestRankThatFinishedIsNotBlamed(t *testing.T) {
