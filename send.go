@@ -61,10 +61,10 @@ func (s *Space) StartSend(to *Peer, tag Tag, buf []byte) Request {
 	if n.engine.Lock(); !s.space.TrySend(to.session, uint64(tag), buf) {
 		return n.startedSend(s.space.StartSend(to.session, proto.Send, uint64(tag), buf, nil))
 	}
-	op := s.space.Sent(to.session, uint64(tag), len(buf))
 	if n.core.Dirty() {
-		return n.startedSend(op)
+		return n.startedSend(s.space.Sent(to.session, uint64(tag), len(buf)))
 	}
+	op := n.core.DoneSend(to.session, uint64(tag), len(buf)) // it is in the peer's ring
 	r := Request{node: n, op: op, generation: op.Generation}
 	n.engine.Leave(n.core.Pending())
 	return r

@@ -22,6 +22,13 @@ func (c *Core) newOp(kind Kind, s *Session, tag uint64) *Op {
 	return op
 }
 
+// DoneSend gives a send of n bytes that has succeeded.
+func (c *Core) DoneSend(s *Session, tag uint64, n int) *Op {
+	op := c.newOp(Send, s, tag)
+	op.Len = n
+	return op
+}
+
 // reuse takes op, which is the first of the free ones.
 func (c *Core) reuse(op *Op, kind Kind, s *Session, tag uint64) {
 	c.freeOps = op.next

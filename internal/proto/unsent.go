@@ -15,8 +15,8 @@ func (s *Session) awaitTransmission(op *Op, sp *Space) {
 // Sent gives the operation for the message that TrySend has just taken.
 func (sp *Space) Sent(s *Session, tag uint64, n int) *Op {
 	c := sp.core
-	op := c.newOp(Send, s, tag)
-	if op.Len = n; s.ring == nil {
+	op := c.DoneSend(s, tag, n)
+	if s.ring == nil {
 		c.begin(op, unsent)
 		s.awaitTransmission(op, sp)
 	}
