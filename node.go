@@ -25,7 +25,7 @@ type Node struct {
 	space  *Space         // the default
 	status *status.Server // nil if it does not answer "sennit status"
 
-	failed func(ID, error) // under the lock; see OnFailure
+	failed *func(ID, error) // under the lock; see OnFailure. A bare function would make Node incomparable.
 }
 
 func init() {

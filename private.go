@@ -72,7 +72,7 @@ func (n *jobNode) Seal(s *Space) (users []*Peer) {
 func (n *jobNode) OnFailure(failed func(ID, error)) {
 	n.engine.Lock()
 	defer n.engine.Unlock()
-	n.failed = failed
+	n.failed = &failed
 }
 
 // StallLimit gives that setting, wherever it came from.

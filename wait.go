@@ -81,7 +81,7 @@ func (n *Node) tryOnce(op *proto.Op) bool {
 func (n *Node) collect(op *proto.Op) (Info, error) {
 	info, err := Info{Peer: peerOf(op.Session), Tag: Tag(op.Tag), Len: op.Len}, op.Err
 	if n.core.Free(op); err != nil && n.failed != nil && info.Peer != nil {
-		n.failed(info.Peer.ID(), err)
+		(*n.failed)(info.Peer.ID(), err)
 	}
 	return info, err
 }
