@@ -92,6 +92,9 @@ func readHello(r io.Reader) (*hello, error) {
 		n, err := r.Read(h[have:])
 		have += n
 		if checked := min(have, len(magic)); string(h[:checked]) != magic[:checked] {
+			if have >= len(magic) && h.nearlyMagic() {
+				return nil, helloError{ErrNotSennit}
+			}
 			return nil, ErrNotSennit
 		}
 		if err != nil && have < helloBytes {
@@ -102,6 +105,17 @@ func readHello(r io.Reader) (*hello, error) {
 		return nil, ErrNotSennit
 	}
 	return h, nil
+}
+
+// nearlyMagic tells a hello that was damaged from another protocol's bytes.
+func (h *hello) nearlyMagic() bool {
+	wrong := 0
+	for i := range len(magic) {
+		if h[i] != magic[i] {
+			wrong++
+		}
+	}
+	return wrong == 1
 }
 
 func (h *hello) id() wire.ID          { return wire.ID(h[16:32]) }
@@ -124,7 +138,7 @@ func (e helloError) Unwrap() error { return e.error }
 
 // RestsOnHello reports whether a hello that was damaged on its way could have given this error.
 func RestsOnHello(err error) bool {
-	return errors.As(err, new(helloError)) || errors.Is(err, ErrNotSennit) || errors.As(err, new(*WrongNodeError))
+	return errors.As(err, new(helloError)) || errors.As(err, new(*WrongNodeError))
 }
 
 // agree checks that two nodes can talk. Both work out the same answer.
