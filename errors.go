@@ -1,29 +1,29 @@
 package sennit
 
-import "github.com/sennit-go/sennit/internal/fault"
+import "github.com/sennit-go/sennit/internal/errs"
 
 // Errors to branch on, with [errors.Is]. A call whose context ends gives an error that matches the
 // context's.
 var (
 	// ErrPeerClosed means that the peer, or its end of the space, was closed. See [ClosedError].
-	ErrPeerClosed = fault.ErrPeerClosed
+	ErrPeerClosed = errs.ErrPeerClosed
 	// ErrPeerLost means that the peer went away without a goodbye. See [LostError].
-	ErrPeerLost = fault.ErrPeerLost
+	ErrPeerLost = errs.ErrPeerLost
 	// ErrTruncated means that the buffer was too small. The message stays receivable, unless
 	// [Space.DiscardTruncated] has been called. See [TruncatedError].
-	ErrTruncated = fault.ErrTruncated
+	ErrTruncated = errs.ErrTruncated
 	// ErrClosed means that this process has closed the node, the peer or the space.
-	ErrClosed = fault.ErrClosed
+	ErrClosed = errs.ErrClosed
 	// ErrCanceled is the result of a request that was cancelled or abandoned.
-	ErrCanceled = fault.ErrCanceled
+	ErrCanceled = errs.ErrCanceled
 	// ErrWithdrawn means that the receive had matched a message whose send was then cancelled.
-	ErrWithdrawn = fault.ErrWithdrawn
+	ErrWithdrawn = errs.ErrWithdrawn
 	// ErrSpent means that the request's result has been collected, or that the claimed message has
 	// been used. It is also the error for a request that another goroutine or a queue waits for.
-	ErrSpent = fault.ErrSpent
+	ErrSpent = errs.ErrSpent
 	// ErrRejected means that a dial failed in a way that retrying would not mend, such as a wrong
 	// secret, protocol version or certificate.
-	ErrRejected = fault.ErrRejected
+	ErrRejected = errs.ErrRejected
 )
 
 // A LostError matches [ErrPeerLost]. Its fields are:
@@ -31,7 +31,7 @@ var (
 //	Peer   ID
 //	Cause  error // the evidence, and the setting involved if there is one
 //	Proven bool  // the evidence shows an exit; otherwise the peer may be running, out of reach
-type LostError = fault.LostError
+type LostError = errs.LostError
 
 // A ClosedError matches [ErrPeerClosed], and [ErrClosed] too if this node did the closing. Its
 // fields are:
@@ -40,20 +40,20 @@ type LostError = fault.LostError
 //	Local     bool   // this node closed the peer
 //	Space     string // if only that space was closed
 //	Withdrawn int    // messages that the peer gave up on because its Close ran out of time
-type ClosedError = fault.ClosedError
+type ClosedError = errs.ClosedError
 
 // A TruncatedError matches [ErrTruncated]. Its fields are:
 //
 //	MessageBytes int
 //	BufferBytes  int
-type TruncatedError = fault.TruncatedError
+type TruncatedError = errs.TruncatedError
 
 // An UndeliveredError is how Flush and Close fail. It matches its cause. Its fields are:
 //
 //	Peer     ID
 //	Messages int   // that the other process is not known to hold; some may have arrived
 //	Cause    error // the context's error, or how the peer ended
-type UndeliveredError = fault.UndeliveredError
+type UndeliveredError = errs.UndeliveredError
 
 // A DialError is how Dial fails. It matches its cause, and each attempt's error. Its fields are:
 //
@@ -61,10 +61,10 @@ type UndeliveredError = fault.UndeliveredError
 //	Tried   []Attempt
 //	Cause   error
 //	Refused bool // every place refused the connection, or answered as something else; a firewall can cause that
-type DialError = fault.DialError
+type DialError = errs.DialError
 
 // An Attempt is what came of trying one address. Its fields are:
 //
 //	Addr string // "host:port", or "shared memory"
 //	Err  error  // nil if the node answered there
-type Attempt = fault.Attempt
+type Attempt = errs.Attempt

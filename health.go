@@ -4,7 +4,7 @@ import (
 	"context"
 	"iter"
 
-	"github.com/sennit-go/sennit/internal/liveness"
+	"github.com/sennit-go/sennit/internal/mesh/liveness"
 )
 
 // Health is what the evidence says of a peer.

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit/internal/inject"
+	"github.com/sennit-go/sennit/internal/inspect"
 	"github.com/sennit-go/sennit/internal/mesh"
 	"github.com/sennit-go/sennit/internal/progress"
 	"github.com/sennit-go/sennit/internal/proto"
-	"github.com/sennit-go/sennit/internal/status"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -22,8 +22,8 @@ type Node struct {
 	engine *progress.Engine
 	core   *proto.Core
 	mesh   *mesh.Mesh
-	space  *Space         // the default
-	status *status.Server // nil if it does not answer "sennit status"
+	space  *Space          // the default
+	status *inspect.Server // nil if it does not answer "sennit status"
 
 	failed *func(ID, error) // under the lock; see OnFailure. A bare function would make Node incomparable.
 }

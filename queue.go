@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/sennit-go/sennit/internal/chain"
+	"github.com/sennit-go/sennit/internal/base/chain"
+	"github.com/sennit-go/sennit/internal/base/sys"
 	"github.com/sennit-go/sennit/internal/proto"
-	"github.com/sennit-go/sennit/internal/sys"
 )
 
 // Completion is the result of a request that was added to a [Queue].

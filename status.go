@@ -5,29 +5,29 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/sennit-go/sennit/internal/inspect"
 	"github.com/sennit-go/sennit/internal/proto"
-	"github.com/sennit-go/sennit/internal/status"
 )
 
 // serveStatus answers "sennit status". It cannot fail the node, which works as well unseen.
 func (n *Node) serveStatus(log *slog.Logger) {
-	if !status.Supported {
+	if !inspect.Supported {
 		return
 	}
 	began := time.Now()
 	var err error
-	n.status, err = status.Serve(n.ID(), func() status.Node { return n.report(time.Since(began)) })
+	n.status, err = inspect.Serve(n.ID(), func() inspect.Node { return n.report(time.Since(began)) })
 	if err != nil && log != nil {
 		log.Warn("sennit status will not see this node", "error", err)
 	}
 }
 
-func (n *Node) report(uptime time.Duration) status.Node {
+func (n *Node) report(uptime time.Duration) inspect.Node {
 	stats := n.Stats()
-	r := status.Node{
+	r := inspect.Node{
 		Listen: n.HostPort(), UptimeSeconds: uptime.Seconds(), BufferLimit: stats.BufferLimit,
 		PeersLost: stats.Peers[Lost], PeersClosed: stats.Peers[Closed],
-		Traffic: status.Traffic{
+		Traffic: inspect.Traffic{
 			MessagesSent: stats.MessagesSent, MessagesReceived: stats.MessagesReceived,
 			BytesSent: stats.BytesSent, BytesReceived: stats.BytesReceived,
 			Resumes: stats.Resumes, BufferedBytes: stats.BufferedBytes,
@@ -35,8 +35,8 @@ func (n *Node) report(uptime time.Duration) status.Node {
 	}
 	r.Operations, r.OperationsOmitted = n.operations()
 	peers := n.Peers()
-	if len(peers) > status.MostPeers {
-		r.PeersOmitted, peers = len(peers)-status.MostPeers, ailingFirst(peers)[:status.MostPeers]
+	if len(peers) > inspect.MostPeers {
+		r.PeersOmitted, peers = len(peers)-inspect.MostPeers, ailingFirst(peers)[:inspect.MostPeers]
 	}
 	for _, p := range peers {
 		r.Peers = append(r.Peers, p.report())
@@ -45,15 +45,15 @@ func (n *Node) report(uptime time.Duration) status.Node {
 }
 
 // operations holds up the node while it looks at every operation that is under way.
-func (n *Node) operations() (list []status.Operation, omitted int) {
+func (n *Node) operations() (list []inspect.Operation, omitted int) {
 	n.engine.Lock()
 	defer n.engine.Unlock()
 	var sessions []*proto.Session
 	for _, p := range n.mesh.Peers() {
 		sessions = append(sessions, p.Session)
 	}
-	for _, p := range n.core.ListPending(sessions, status.MostOperations) {
-		op := status.Operation{
+	for _, p := range n.core.ListPending(sessions, inspect.MostOperations) {
+		op := inspect.Operation{
 			Kind: p.Kind, State: p.State, Space: p.Space, Tag: p.Tag, Ignore: p.Ignore,
 			Bytes: p.Len, AgeSeconds: p.Age.Seconds(), Awaited: p.Awaited,
 		}
@@ -77,11 +77,11 @@ func ailingFirst(peers []*Peer) []*Peer {
 	return append(ailing, well...)
 }
 
-func (p *Peer) report() status.Peer {
+func (p *Peer) report() inspect.Peer {
 	stats := p.Stats()
-	r := status.Peer{
+	r := inspect.Peer{
 		ID: p.ID(), Health: p.Health().String(), Transport: stats.Transport, Encrypted: stats.Encrypted, TLS: stats.TLS,
-		Traffic: status.Traffic{
+		Traffic: inspect.Traffic{
 			MessagesSent: stats.MessagesSent, MessagesReceived: stats.MessagesReceived,
 			BytesSent: stats.BytesSent, BytesReceived: stats.BytesReceived,
 			Resumes: stats.Resumes, BufferedBytes: stats.BufferedBytes,
@@ -96,11 +96,11 @@ func (p *Peer) report() status.Peer {
 		r.Why = "no shared memory: " + cmp.Or(stats.Fallback, "the connection began over TCP")
 	}
 	for _, l := range stats.Links {
-		r.Links = append(r.Links, status.Link{Local: l.Local, Remote: l.Remote, BytesSent: l.BytesSent, BytesReceived: l.BytesReceived})
+		r.Links = append(r.Links, inspect.Link{Local: l.Local, Remote: l.Remote, BytesSent: l.BytesSent, BytesReceived: l.BytesReceived})
 	}
 	for _, attempt := range stats.Tried {
 		if attempt.Err != nil {
-			r.Failed = append(r.Failed, status.Attempt{Addr: attempt.Addr, Error: attempt.Err.Error()})
+			r.Failed = append(r.Failed, inspect.Attempt{Addr: attempt.Addr, Error: attempt.Err.Error()})
 		}
 	}
 	return r

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/simnet"
-	"github.com/sennit-go/sennit/internal/status"
+	"github.com/sennit-go/sennit/internal/inspect"
+	"github.com/sennit-go/sennit/internal/testing/simnet"
 )
 
 func TestAReportLeavesOutOnlyPeersThatAreAlive(t *testing.T) {
@@ -26,7 +26,7 @@ func TestAReportLeavesOutOnlyPeersThatAreAlive(t *testing.T) {
 		var process *simnet.Process
 		var last *sennit.Node
 		var toLast *sennit.Peer
-		for range status.MostPeers + extra {
+		for range inspect.MostPeers + extra {
 			process = host.Start()
 			if last, err = process.Node(sennit.Config{}); err != nil {
 				t.Fatal(err)
@@ -41,10 +41,10 @@ func TestAReportLeavesOutOnlyPeersThatAreAlive(t *testing.T) {
 			time.Sleep(100 * time.Millisecond)
 		}
 		report := sennit.StatusOf(hub)
-		if first := report.Peers[0]; len(report.Peers) != status.MostPeers || report.PeersOmitted != extra || first.ID != last.ID() || first.Health != "stalled" {
+		if first := report.Peers[0]; len(report.Peers) != inspect.MostPeers || report.PeersOmitted != extra || first.ID != last.ID() || first.Health != "stalled" {
 			t.Errorf("%d peers and %d omitted, starting with %+v", len(report.Peers), report.PeersOmitted, first)
 		}
-		if text := status.NewView([]status.Node{report}).Text(); !strings.Contains(text, "and 995 more peers") {
+		if text := inspect.NewView([]inspect.Node{report}).Text(); !strings.Contains(text, "and 995 more peers") {
 			t.Error(text)
 		}
 	})

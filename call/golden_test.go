@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit/call"
-	"github.com/sennit-go/sennit/internal/testkit/golden"
-	"github.com/sennit-go/sennit/internal/testkit/tap"
+	"github.com/sennit-go/sennit/internal/testing/golden"
+	"github.com/sennit-go/sennit/internal/testing/tap"
 )
 
 func TestGoldenMessages(t *testing.T) {

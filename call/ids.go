@@ -4,7 +4,7 @@ import (
 	"sync"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/shrink"
+	"github.com/sennit-go/sennit/internal/base/shrink"
 )
 
 // ids are shared by all clients, because several may call one peer. An id is given back only when

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/chain"
-	"github.com/sennit-go/sennit/internal/shrink"
+	"github.com/sennit-go/sennit/internal/base/chain"
+	"github.com/sennit-go/sennit/internal/base/shrink"
 )
 
 // How calls wait for their handler. All of this needs the endpoint's lock, unless it says otherwise.

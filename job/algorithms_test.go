@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/testkit/golden"
+	"github.com/sennit-go/sennit/internal/testing/golden"
 )
 
 // A wiretap sees every message of a cluster's collectives. It gives each rank a space of its own

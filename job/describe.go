@@ -7,13 +7,13 @@ import (
 	"strconv"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/status"
+	"github.com/sennit-go/sennit/internal/inspect"
 )
 
 // describe tells "sennit status" about this rank. The job goes by the name of rank 0's node, which
 // no other job has, whatever the launcher.
-func (w *world) describe() *status.Job {
-	j := &status.Job{
+func (w *world) describe() *inspect.Job {
+	j := &inspect.Job{
 		ID: w.members[0].ID.String(), Rank: w.rank, Size: len(w.members),
 		ControlSpace: w.control.Name(), Nodes: make([]sennit.ID, len(w.members)),
 	}
@@ -34,8 +34,8 @@ func (w *world) describe() *status.Job {
 	return j
 }
 
-func (g *Group) describe() status.Group {
-	d := status.Group{
+func (g *Group) describe() inspect.Group {
+	d := inspect.Group{
 		ID: "world", Size: len(g.members), Members: slices.Clone(g.members),
 		MessageSpace: g.messages.Name(), CollectiveSpace: g.collectives.Name(),
 	}

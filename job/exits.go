@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/process"
+	"github.com/sennit-go/sennit/internal/base/process"
 	"github.com/sennit-go/sennit/job/internal/agree"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/simnet"
+	"github.com/sennit-go/sennit/internal/testing/simnet"
 )
 
 const promptly = 2 * time.Second

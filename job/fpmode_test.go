@@ -9,7 +9,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/sennit-go/sennit/internal/sys/fpmode"
+	"github.com/sennit-go/sennit/internal/base/sys/fpmode"
 )
 
 // In the simulation, messages arrive on other goroutines than the caller's.

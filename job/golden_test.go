@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/testkit/golden"
+	"github.com/sennit-go/sennit/internal/testing/golden"
 	"github.com/sennit-go/sennit/job/internal/agree"
 )
 

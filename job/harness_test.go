@@ -15,10 +15,10 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/process"
-	"github.com/sennit-go/sennit/internal/rendezvous"
-	"github.com/sennit-go/sennit/internal/simnet"
-	"github.com/sennit-go/sennit/internal/testkit"
+	"github.com/sennit-go/sennit/internal/base/process"
+	"github.com/sennit-go/sennit/internal/boot/wireup"
+	"github.com/sennit-go/sennit/internal/testing/simnet"
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 )
 
 var (
@@ -90,7 +90,7 @@ func onHosts(t *testing.T, size, each int, config simnet.Config, test func(*clus
 		c := &cluster{T: t, net: simnet.New(config)}
 		lan := c.net.LAN(100*time.Microsecond, 1e9)
 		var nodes []*sennit.Node
-		var roster []rendezvous.Member
+		var roster []wireup.Member
 		var host *simnet.Host
 		for rank := range size {
 			if rank%each == 0 {
@@ -99,7 +99,7 @@ func onHosts(t *testing.T, size, each int, config simnet.Config, test func(*clus
 			started := host.Start()
 			node := must(started.Node(sennit.Config{Listen: fmt.Sprint(":", 7000+rank%each), LostAfter: lostAfter, Encrypt: "never"})) // which halves the work
 			c.processes, nodes = append(c.processes, started), append(nodes, node)
-			roster = append(roster, rendezvous.Member{ID: node.ID(), Addr: node.Addr(), Process: process.Identity{Host: host.String()}})
+			roster = append(roster, wireup.Member{ID: node.ID(), Addr: node.Addr(), Process: process.Identity{Host: host.String()}})
 		}
 		for rank, node := range nodes {
 			c.groups = append(c.groups, newWorld(node, rank, roster, nil))

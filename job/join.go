@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/enlist"
-	"github.com/sennit-go/sennit/internal/supervised"
+	"github.com/sennit-go/sennit/internal/boot/enlist"
+	"github.com/sennit-go/sennit/internal/boot/supervised"
 )
 
 // Option changes how [Join] finds its job. Make one with a With function.

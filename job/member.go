@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/rendezvous"
+	"github.com/sennit-go/sennit/internal/boot/wireup"
 	"github.com/sennit-go/sennit/job/internal/agree"
 )
 
@@ -20,7 +20,7 @@ const (
 
 // A member is one rank of the world. It gets one peer for good: a rank that is lost stays lost.
 type member struct {
-	rendezvous.Member
+	wireup.Member
 	rank     int
 	peer     atomic.Pointer[sennit.Peer]
 	reported atomic.Bool   // the caller has been told that it has gone

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/sys/fpmode"
+	"github.com/sennit-go/sennit/internal/base/sys/fpmode"
 )
 
 // exchangeMerging sends out to partner, and combines what that sends into ours. Either may be

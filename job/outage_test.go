@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/simnet"
+	"github.com/sennit-go/sennit/internal/testing/simnet"
 )
 
 // eachBlock runs test with a network that drops, and with one that rejects.

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/simnet"
-	"github.com/sennit-go/sennit/internal/testkit"
+	"github.com/sennit-go/sennit/internal/testing/simnet"
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 )
 
 // weather is the kind of faults that a seed has.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/safe"
+	"github.com/sennit-go/sennit/internal/base/safe"
 )
 
 // A notice says that a group is revoked.

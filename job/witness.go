@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/rendezvous"
+	"github.com/sennit-go/sennit/internal/boot/wireup"
 	"github.com/sennit-go/sennit/job/internal/agree"
 )
 
@@ -30,7 +30,7 @@ type ring struct {
 	host         []int // by rank
 }
 
-func newRing(roster []rendezvous.Member) ring {
+func newRing(roster []wireup.Member) ring {
 	r := ring{order: make([]int, len(roster)), place: make([]int, len(roster)), host: make([]int, len(roster))}
 	first, count, turn := map[string]int{}, make([]int, len(roster)), make([]int, len(roster))
 	for rank, m := range roster {

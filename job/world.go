@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/boot/supervised"
+	"github.com/sennit-go/sennit/internal/boot/wireup"
+	"github.com/sennit-go/sennit/internal/inspect"
 	"github.com/sennit-go/sennit/internal/private"
-	"github.com/sennit-go/sennit/internal/rendezvous"
-	"github.com/sennit-go/sennit/internal/status"
-	"github.com/sennit-go/sennit/internal/supervised"
 )
 
 // A world is what all of one process's groups share: the node, the ranks, and the control traffic.
@@ -77,7 +77,7 @@ func init() {
 }
 
 // newWorld gives the group of all ranks.
-func newWorld(node *sennit.Node, rank int, roster []rendezvous.Member, launcher *supervised.Link) *Group {
+func newWorld(node *sennit.Node, rank int, roster []wireup.Member, launcher *supervised.Link) *Group {
 	w := &world{
 		node:       node,
 		private:    private.Node(node).(privateNode),
@@ -111,7 +111,7 @@ func newWorld(node *sennit.Node, rank int, roster []rendezvous.Member, launcher 
 		})
 	}
 	g := w.newGroup(0, ranks, true)
-	status.DescribeJob(node.ID(), w.describe)
+	inspect.DescribeJob(node.ID(), w.describe)
 	events := node.Watch(w.ctx)
 	w.running.Go(w.listen)
 	w.running.Go(func() {

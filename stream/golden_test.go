@@ -7,8 +7,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/sennit-go/sennit/internal/testkit/golden"
-	"github.com/sennit-go/sennit/internal/testkit/tap"
+	"github.com/sennit-go/sennit/internal/testing/golden"
+	"github.com/sennit-go/sennit/internal/testing/tap"
 	"github.com/sennit-go/sennit/stream"
 )
 

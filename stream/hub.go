@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/shrink"
+	"github.com/sennit-go/sennit/internal/base/shrink"
 )
 
 // A hub is this package's presence on one node. A space's name serves only once, so the hub stays

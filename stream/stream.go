@@ -6,7 +6,7 @@ import (
 	"errors"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/shrink"
+	"github.com/sennit-go/sennit/internal/base/shrink"
 )
 
 // Stream is an ordered, two-way channel of messages. Every method is safe from any goroutine. Reads

@@ -11,7 +11,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/sennit-go/sennit/internal/measure"
+	"github.com/sennit-go/sennit/internal/tools/measure"
 )
 
 type row struct {

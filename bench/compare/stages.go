@@ -16,7 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sennit-go/sennit/internal/measure"
+	"github.com/sennit-go/sennit/internal/tools/measure"
 )
 
 // The hidden commands with which this program starts itself.

@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 
-	"github.com/sennit-go/sennit/internal/measure"
+	"github.com/sennit-go/sennit/internal/tools/measure"
 )
 
 // A figure is one line of mpibench's output.

@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/sennit-go/sennit/internal/faultlab"
+	"github.com/sennit-go/sennit/internal/testing/faultlab"
 )
 
 func main() {

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/faultlab"
+	"github.com/sennit-go/sennit/internal/testing/faultlab"
 )
 
 // Runs that mostly wait overlap. They start this far apart, so that few are set up at once.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/sennit-go/sennit/internal/faultlab"
+	"github.com/sennit-go/sennit/internal/testing/faultlab"
 )
 
 type report struct {

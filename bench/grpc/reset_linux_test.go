@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/netlab"
+	"github.com/sennit-go/sennit/internal/testing/netlab"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/measure"
+	"github.com/sennit-go/sennit/internal/tools/measure"
 )
 
 const jobTime = 2 * time.Minute // beyond any time spent idle

@@ -2,4 +2,4 @@
 
 package main
 
-import _ "github.com/sennit-go/sennit/bindings/internal/capi"
+import _ "github.com/sennit-go/sennit/bindings/internal/python"

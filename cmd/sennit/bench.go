@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sennit-go/sennit/internal/measure"
 	"github.com/sennit-go/sennit/internal/settings"
+	"github.com/sennit-go/sennit/internal/tools/measure"
 )
 
 const benchBatches = 5

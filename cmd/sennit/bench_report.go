@@ -6,7 +6,7 @@ import (
 	"slices"
 	"text/tabwriter"
 
-	"github.com/sennit-go/sennit/internal/measure"
+	"github.com/sennit-go/sennit/internal/tools/measure"
 )
 
 type benchReport struct {

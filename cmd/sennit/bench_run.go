@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/measure"
+	"github.com/sennit-go/sennit/internal/tools/measure"
 )
 
 func (b *bench) run(ctx context.Context, out io.Writer) error {

@@ -16,12 +16,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/address"
-	"github.com/sennit-go/sennit/internal/handshake"
-	"github.com/sennit-go/sennit/internal/measure"
-	"github.com/sennit-go/sennit/internal/safe"
+	"github.com/sennit-go/sennit/internal/base/safe"
+	"github.com/sennit-go/sennit/internal/links/tcp"
+	"github.com/sennit-go/sennit/internal/mesh/handshake"
 	"github.com/sennit-go/sennit/internal/settings"
-	"github.com/sennit-go/sennit/internal/transport"
+	"github.com/sennit-go/sennit/internal/tools/measure"
+	"github.com/sennit-go/sennit/internal/wire/address"
 )
 
 const trialTime = 10 * time.Second
@@ -74,7 +74,7 @@ func gatherInfo(ctx context.Context) (*infoReport, error) {
 	if err != nil {
 		return nil, err
 	}
-	locals, err := transport.System{}.Locals()
+	locals, err := tcp.System{}.Locals()
 	if err != nil {
 		return nil, err
 	}

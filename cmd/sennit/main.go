@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sennit-go/sennit/internal/launch"
-	"github.com/sennit-go/sennit/internal/safe"
+	"github.com/sennit-go/sennit/internal/base/safe"
+	"github.com/sennit-go/sennit/internal/tools/launch"
 )
 
 // Each subcommand has a file of its own.

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/sennit-go/sennit/internal/safe"
+	"github.com/sennit-go/sennit/internal/base/safe"
 )
 
 func writeJSON(w io.Writer, v any) error {

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/address"
-	"github.com/sennit-go/sennit/internal/measure"
+	"github.com/sennit-go/sennit/internal/tools/measure"
+	"github.com/sennit-go/sennit/internal/wire/address"
 )
 
 type ping struct {

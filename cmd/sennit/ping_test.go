@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/measure"
+	"github.com/sennit-go/sennit/internal/tools/measure"
 )
 
 func listen(t *testing.T, transport string) *sennit.Node {

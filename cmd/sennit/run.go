@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sennit-go/sennit/internal/hostfile"
-	"github.com/sennit-go/sennit/internal/launch"
-	"github.com/sennit-go/sennit/internal/safe"
+	"github.com/sennit-go/sennit/internal/base/safe"
 	"github.com/sennit-go/sennit/internal/settings"
+	"github.com/sennit-go/sennit/internal/tools/hostfile"
+	"github.com/sennit-go/sennit/internal/tools/launch"
 )
 
 func init() { commands = append(commands, runCommand, superviseCommand) }

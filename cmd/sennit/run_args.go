@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sennit-go/sennit/internal/hostfile"
+	"github.com/sennit-go/sennit/internal/tools/hostfile"
 )
 
 // parse reads the parts of a command line. The flag package cannot by itself: MPI's launchers have

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sennit-go/sennit/internal/hostfile"
-	"github.com/sennit-go/sennit/internal/launch"
+	"github.com/sennit-go/sennit/internal/tools/hostfile"
+	"github.com/sennit-go/sennit/internal/tools/launch"
 )
 
 // check makes the job, from the arguments and the files and variables that they lead to.

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/sennit-go/sennit/internal/hostfile"
-	"github.com/sennit-go/sennit/internal/launch"
-	"github.com/sennit-go/sennit/internal/topology"
+	"github.com/sennit-go/sennit/internal/tools/hostfile"
+	"github.com/sennit-go/sennit/internal/tools/launch"
+	"github.com/sennit-go/sennit/internal/tools/topology"
 )
 
 // A mapping is what --map-by, --bind-to and their older spellings have said.

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sennit-go/sennit/internal/launch"
+	"github.com/sennit-go/sennit/internal/tools/launch"
 )
 
 const (

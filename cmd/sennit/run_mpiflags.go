@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sennit-go/sennit/internal/topology"
+	"github.com/sennit-go/sennit/internal/tools/topology"
 )
 
 // An mpiFlag is a flag of Open MPI's, MPICH's or Intel MPI's launcher. It takes one dash or two.

@@ -14,11 +14,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/sennit-go/sennit/internal/status"
+	"github.com/sennit-go/sennit/internal/inspect"
 )
 
 type looker struct {
-	query       status.Query
+	query       inspect.Query
 	interval    time.Duration
 	watch, json bool
 }
@@ -75,7 +75,7 @@ func (l *looker) run(ctx context.Context, out *os.File) error {
 	if err != nil {
 		return err
 	}
-	view := status.NewView(nodes)
+	view := inspect.NewView(nodes)
 	if l.json {
 		return writeJSON(out, view)
 	}
@@ -84,12 +84,12 @@ func (l *looker) run(ctx context.Context, out *os.File) error {
 }
 
 func (l *looker) keepWatch(ctx context.Context, out *os.File) (err error) {
-	var nodes []status.Node
+	var nodes []inspect.Node
 	for {
 		if nodes, err = l.query.Sample(ctx, nodes); err != nil {
 			return err
 		}
-		if err := l.draw(out, status.NewView(nodes)); err != nil {
+		if err := l.draw(out, inspect.NewView(nodes)); err != nil {
 			return err
 		}
 		select {
@@ -101,7 +101,7 @@ func (l *looker) keepWatch(ctx context.Context, out *os.File) (err error) {
 }
 
 // draw replaces the last view on a terminal, and elsewhere follows it.
-func (l *looker) draw(out *os.File, view status.View) error {
+func (l *looker) draw(out *os.File, view inspect.View) error {
 	if l.json {
 		return json.NewEncoder(out).Encode(view)
 	}

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sennit-go/sennit/internal/status"
+	"github.com/sennit-go/sennit/internal/inspect"
 )
 
 func TestStatusFindsRanksThatWaitOnEachOther(t *testing.T) {
@@ -59,9 +59,9 @@ func TestStatusShowsAStoppedRankAndDoesNotWaitForIt(t *testing.T) {
 	s := startJob(t, 3, "ring")
 	s.awaitFinding("ranks 0-2 wait on each other")
 	s.signal(1, syscall.SIGSTOP)
-	s.await(func(v status.View) bool {
-		return slices.ContainsFunc(v.Nodes, func(n status.Node) bool {
-			return n.Job != nil && n.Job.Rank == 0 && slices.ContainsFunc(n.Peers, func(p status.Peer) bool { return p.Health == "stalled" })
+	s.await(func(v inspect.View) bool {
+		return slices.ContainsFunc(v.Nodes, func(n inspect.Node) bool {
+			return n.Job != nil && n.Job.Rank == 0 && slices.ContainsFunc(n.Peers, func(p inspect.Peer) bool { return p.Health == "stalled" })
 		})
 	})
 	// Waiting for it would outlast the test.
@@ -75,11 +75,11 @@ func TestStatusShowsPlainNodesAndTheirRates(t *testing.T) {
 	s := startPair(t)
 	s.look().want(t, 0, "a) T ?[2Jb, pid "+s.pid, "receive from any tag 255 in space odd?[2J????? 34 B", "posted, not awaited")
 	for ctx := testContext(t); ctx.Err() == nil; { // a starved process may send nothing between two samples
-		view := decode[status.View](t, s.look("--json", "--interval", "100ms"))
+		view := decode[inspect.View](t, s.look("--json", "--interval", "100ms"))
 		if len(view.Nodes) != 2 || len(view.Findings) != 0 {
 			t.Fatalf("%+v", view)
 		}
-		receiver := view.Nodes[slices.IndexFunc(view.Nodes, func(n status.Node) bool { return n.MessagesSent == 0 })]
+		receiver := view.Nodes[slices.IndexFunc(view.Nodes, func(n inspect.Node) bool { return n.MessagesSent == 0 })]
 		from := receiver.Peers[0]
 		if from.BufferedBytes < len(testPayload) || receiver.Job != nil || from.Rank != nil || from.Rates.MessagesSent != 0 {
 			t.Fatalf("%+v", receiver)
@@ -98,7 +98,7 @@ func TestStatusKeepsToTheProcessesNamed(t *testing.T) {
 	t.Parallel()
 	s := startJob(t, 2, "ring")
 	s.pid = fmt.Sprint(s.pids[1])
-	if nodes := decode[status.View](t, s.look("--json")).Nodes; len(nodes) != 1 || nodes[0].Job.Rank != 1 {
+	if nodes := decode[inspect.View](t, s.look("--json")).Nodes; len(nodes) != 1 || nodes[0].Job.Rank != 1 {
 		t.Errorf("%+v", nodes)
 	}
 }
@@ -135,7 +135,7 @@ func TestWatchPrintsALineOfJSONForEachView(t *testing.T) {
 	must(t, err)
 	must(t, cmd.Start())
 	lines := bufio.NewScanner(out)
-	next := func() (view status.View) {
+	next := func() (view inspect.View) {
 		if !lines.Scan() {
 			t.Fatal("the watch has ended: ", lines.Err())
 		}

@@ -16,8 +16,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sennit-go/sennit/internal/status"
-	"github.com/sennit-go/sennit/internal/testkit"
+	"github.com/sennit-go/sennit/internal/inspect"
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 )
 
 // isolate moves the test's goroutine, and so the processes that it starts, to a network namespace
@@ -51,10 +51,10 @@ func TestStatusShowsEachUserOnlyTheirOwn(t *testing.T) {
 	for _, uid := range []uint32{alice, bob} {
 		pids[uid] = startSubject(t, as(uid, "play", "pair"), 1).pids[0]
 	}
-	sees := func(uid uint32, count int, flags ...string) []status.Node {
+	sees := func(uid uint32, count int, flags ...string) []inspect.Node {
 		t.Helper()
 		o := finish(t, as(uid, append([]string{"status", "--json", "--interval", "0", "--timeout", "1m"}, flags...)...)).want(t, 0)
-		nodes := decode[status.View](t, o).Nodes
+		nodes := decode[inspect.View](t, o).Nodes
 		if len(nodes) != count || count > 0 && (nodes[0].PID != pids[uid] || nodes[count-1].PID != pids[uid]) {
 			t.Fatalf("user %d should see %d nodes:\n%s", uid, count, o.stdout)
 		}
@@ -80,7 +80,7 @@ func TestStatusShowsEachUserOnlyTheirOwn(t *testing.T) {
 	sees(alice, 2)
 	must(t, syscall.Kill(pids[alice], syscall.SIGSTOP))
 	must(t, unix.Waitid(unix.P_PID, pids[alice], nil, unix.WSTOPPED, nil))
-	if nodes := sees(alice, 2); nodes[0].State != status.Stopped {
+	if nodes := sees(alice, 2); nodes[0].State != inspect.Stopped {
 		t.Errorf("%+v", nodes)
 	}
 	must(t, impostor.Close())

@@ -5,7 +5,7 @@ import (
 	"runtime"
 	"runtime/debug"
 
-	"github.com/sennit-go/sennit/internal/handshake"
+	"github.com/sennit-go/sennit/internal/mesh/handshake"
 )
 
 // version describes this build. In a checkout, Go makes the module's version from the revision.

@@ -6,17 +6,17 @@ import (
 	"net"
 	"net/netip"
 
-	"github.com/sennit-go/sennit/internal/fault"
-	"github.com/sennit-go/sennit/internal/handshake"
-	"github.com/sennit-go/sennit/internal/safe"
-	"github.com/sennit-go/sennit/internal/shm"
-	"github.com/sennit-go/sennit/internal/transport"
+	"github.com/sennit-go/sennit/internal/base/safe"
+	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/links/shm"
+	"github.com/sennit-go/sennit/internal/links/tcp"
+	"github.com/sennit-go/sennit/internal/mesh/handshake"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
 // The acceptor's side of a new link.
 
-func (m *Mesh) admitTCP(conn transport.Conn, v *visitor) {
+func (m *Mesh) admitTCP(conn tcp.Conn, v *visitor) {
 	x, r := m.hear(conn, v)
 	if r == nil || !m.settings.TCP {
 		m.turnAway(x, v, verdict{Status: statusRejected, Reason: "its SENNIT_TRANSPORTS leaves out tcp"})
@@ -84,10 +84,10 @@ func (m *Mesh) hear(conn net.Conn, v *visitor) (*handshake.Exchange, *request) {
 		}
 		return ""
 	})
-	if errors.Is(err, fault.ErrRejected) {
+	if errors.Is(err, errs.ErrRejected) {
 		m.log.Warn("rejected a connection", "from", conn.RemoteAddr(), "error", err)
 		last := &rejection{from: "this host", cause: err}
-		if from := transport.AddrPort(conn.RemoteAddr()).Addr(); from.IsValid() {
+		if from := tcp.AddrPort(conn.RemoteAddr()).Addr(); from.IsValid() {
 			last.from = from.String()
 		}
 		m.rejected.Store(last)
@@ -237,11 +237,11 @@ func withoutZone(at netip.AddrPort) netip.AddrPort {
 }
 
 func endsOf(conn net.Conn) ends {
-	return ends{local: transport.AddrPort(conn.LocalAddr()), remote: transport.AddrPort(conn.RemoteAddr())}
+	return ends{local: tcp.AddrPort(conn.LocalAddr()), remote: tcp.AddrPort(conn.RemoteAddr())}
 }
 
 // detach ends a handshake. An exit socket carries nothing, so it needs no encryption.
-func detach(conn transport.Conn, x *handshake.Exchange, k kind) (transport.Socket, error) {
+func detach(conn tcp.Conn, x *handshake.Exchange, k kind) (tcp.Socket, error) {
 	if k != kindExit {
 		return x.Detach(conn)
 	}

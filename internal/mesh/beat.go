@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/chain"
-	"github.com/sennit-go/sennit/internal/liveness"
+	"github.com/sennit-go/sennit/internal/base/chain"
+	"github.com/sennit-go/sennit/internal/mesh/liveness"
 )
 
 const (

@@ -4,9 +4,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/liveness"
+	"github.com/sennit-go/sennit/internal/links/tcp"
+	"github.com/sennit-go/sennit/internal/mesh/liveness"
 	"github.com/sennit-go/sennit/internal/settings"
-	"github.com/sennit-go/sennit/internal/transport"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -28,12 +28,12 @@ func TestPeersAreSpreadOverNoMoreShiftsThanTheyNeed(t *testing.T) {
 
 // A hookedSocket runs a function in the middle of a Write.
 type hookedSocket struct {
-	transport.Socket
+	tcp.Socket
 	inWrite func()
 	resets  int
 }
 
-func (*hookedSocket) Sense() transport.Reading   { return transport.Reading{} }
+func (*hookedSocket) Sense() tcp.Reading         { return tcp.Reading{} }
 func (*hookedSocket) Read([][]byte) (int, error) { return 0, nil }
 func (*hookedSocket) Wait()                      {}
 

@@ -9,12 +9,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/address"
-	"github.com/sennit-go/sennit/internal/chain"
-	"github.com/sennit-go/sennit/internal/handshake"
-	"github.com/sennit-go/sennit/internal/liveness"
-	"github.com/sennit-go/sennit/internal/safe"
-	"github.com/sennit-go/sennit/internal/transport"
+	"github.com/sennit-go/sennit/internal/base/chain"
+	"github.com/sennit-go/sennit/internal/base/safe"
+	"github.com/sennit-go/sennit/internal/links/tcp"
+	"github.com/sennit-go/sennit/internal/mesh/handshake"
+	"github.com/sennit-go/sennit/internal/mesh/liveness"
+	"github.com/sennit-go/sennit/internal/wire/address"
 )
 
 var (
@@ -28,7 +28,7 @@ var (
 // queue as many would. The call ends if the other kernel has been silent for its patience.
 type call struct {
 	mesh       *Mesh
-	conn       transport.Conn
+	conn       tcp.Conn
 	x          *handshake.Exchange
 	to         netip.AddrPort
 	serverName string
@@ -133,7 +133,7 @@ func (c *call) greet(known handshake.Call) (err error) {
 }
 
 // ask sends the request, and gives a socket if the verdict allows one.
-func (c *call) ask(r *request) (v verdict, socket transport.Socket, err error) {
+func (c *call) ask(r *request) (v verdict, socket tcp.Socket, err error) {
 	r.From, r.To, r.Port = c.ends.local.Addr().WithZone(""), c.to.Addr().WithZone(""), c.ends.local.Port()
 	if v, err = ask(c.x, r); err != nil || v.Status != statusOK || r.Kind == kindWhere {
 		return v, nil, c.explain(err)
@@ -162,7 +162,7 @@ func (c *call) explain(err error) error {
 	case errors.Is(err, net.ErrClosed):
 		err = errFellSilent
 	}
-	return &brokenError{transport.Plain(err)}
+	return &brokenError{tcp.Plain(err)}
 }
 
 // A brokenError is a connection that was accepted, and ended in the handshake.

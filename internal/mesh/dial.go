@@ -8,16 +8,16 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/address"
-	"github.com/sennit-go/sennit/internal/fault"
-	"github.com/sennit-go/sennit/internal/handshake"
-	"github.com/sennit-go/sennit/internal/safe"
+	"github.com/sennit-go/sennit/internal/base/safe"
+	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/mesh/handshake"
 	"github.com/sennit-go/sennit/internal/wire"
+	"github.com/sennit-go/sennit/internal/wire/address"
 )
 
 var (
 	errDialOnly = errors.New("that node does not listen, and has not dialled this one")
-	errLeaving  = fmt.Errorf("%w: the node is closing", fault.ErrPeerClosed)
+	errLeaving  = fmt.Errorf("%w: the node is closing", errs.ErrPeerClosed)
 	errAgain    = errors.New("another dial is under way")
 )
 
@@ -36,7 +36,7 @@ type dial struct {
 func (m *Mesh) Dial(ctx context.Context, text string, once bool) (*Peer, error) {
 	addr, err := address.Parse(text)
 	if err != nil {
-		return nil, &fault.DialError{Addr: text, Cause: err}
+		return nil, &errs.DialError{Addr: text, Cause: err}
 	}
 	m.Lock()
 	closing := m.closing()
@@ -46,7 +46,7 @@ func (m *Mesh) Dial(ctx context.Context, text string, once bool) (*Peer, error) 
 	}
 	m.Engine.Unlock()
 	if closing {
-		return nil, &fault.DialError{Addr: text, Cause: ErrNodeClosed}
+		return nil, &errs.DialError{Addr: text, Cause: ErrNodeClosed}
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -60,8 +60,8 @@ func (m *Mesh) Dial(ctx context.Context, text string, once bool) (*Peer, error) 
 			if m.closing() {
 				err = ErrNodeClosed
 			}
-			failures := slices.DeleteFunc(d.list, func(a fault.Attempt) bool { return a.Err == nil })
-			return nil, &fault.DialError{Addr: text, Tried: failures, Cause: err, Refused: allRefused(failures)}
+			failures := slices.DeleteFunc(d.list, func(a errs.Attempt) bool { return a.Err == nil })
+			return nil, &errs.DialError{Addr: text, Tried: failures, Cause: err, Refused: allRefused(failures)}
 		}
 		if p.welcome(ctx, d.settled()) {
 			return p, nil
@@ -69,7 +69,7 @@ func (m *Mesh) Dial(ctx context.Context, text string, once bool) (*Peer, error) 
 	}
 }
 
-func allRefused(failures []fault.Attempt) (refused bool) {
+func allRefused(failures []errs.Attempt) (refused bool) {
 	for _, each := range failures {
 		var wrong *handshake.WrongNodeError
 		switch {
@@ -194,7 +194,7 @@ func serverName(candidate string) string {
 //
 // A session that the other node founded may be the remains of a dial that it cancelled before the
 // verdict came. welcome reports false if that node has not shown that it has the session.
-func (p *Peer) welcome(ctx context.Context, tried []fault.Attempt) bool {
+func (p *Peer) welcome(ctx context.Context, tried []errs.Attempt) bool {
 	m := p.mesh
 	m.Lock()
 	first := !p.dialed && !p.announced
@@ -220,7 +220,7 @@ func (p *Peer) welcome(ctx context.Context, tried []fault.Attempt) bool {
 			op.Notify = nil
 			m.Engine.Release(w)
 		}
-		answered := op.Done() && !errors.Is(op.Err, fault.ErrPeerLost)
+		answered := op.Done() && !errors.Is(op.Err, errs.ErrPeerLost)
 		m.Core.Abandon(op, nil) // whatever else became of the peer, its next operation will say
 		if m.Core.Free(op); !answered && !p.founder && !p.announced {
 			return false

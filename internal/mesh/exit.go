@@ -7,8 +7,8 @@ import (
 	"io"
 	"net/netip"
 
-	"github.com/sennit-go/sennit/internal/fault"
-	"github.com/sennit-go/sennit/internal/handshake"
+	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/mesh/handshake"
 )
 
 // The evidence of an exit. A firewall can reset and refuse connections, so neither is any.
@@ -50,7 +50,7 @@ func (p *Peer) noteExit(l *sideLink) {
 // leaveExit lets go of an exit socket when the session is over. A node that is closing keeps it, and
 // sends the FIN once it has ceased to exist, for a peer that has missed its goodbye.
 func (p *Peer) leaveExit(pa *path) {
-	if m := p.mesh; pa.exit != nil && m.closing() && !errors.Is(p.Session.Err(), fault.ErrPeerLost) {
+	if m := p.mesh; pa.exit != nil && m.closing() && !errors.Is(p.Session.Err(), errs.ErrPeerLost) {
 		m.lastExits, pa.exit = append(m.lastExits, pa.exit.socket), nil
 	}
 	p.dropSide(&pa.exit)

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/sennit-go/sennit/internal/chain"
-	"github.com/sennit-go/sennit/internal/liveness"
+	"github.com/sennit-go/sennit/internal/base/chain"
+	"github.com/sennit-go/sennit/internal/mesh/liveness"
 )
 
 const (

@@ -9,10 +9,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/fault"
-	"github.com/sennit-go/sennit/internal/handshake"
-	"github.com/sennit-go/sennit/internal/shm"
-	"github.com/sennit-go/sennit/internal/transport"
+	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/links/shm"
+	"github.com/sennit-go/sennit/internal/links/tcp"
+	"github.com/sennit-go/sennit/internal/mesh/handshake"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -199,7 +199,7 @@ func (d *dial) foundShm(ctx context.Context, id wire.ID, serverName string) (*Pe
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	} else if err != nil {
-		return nil, d.withoutShm(transport.Plain(err))
+		return nil, d.withoutShm(tcp.Plain(err))
 	}
 	r := d.takeTurn(ctx, origin{serverName: serverName})
 	if r == nil {
@@ -249,7 +249,7 @@ func (d *dial) withoutShm(err error) error {
 	}
 	d.note(shmName, err)
 	// A certificate may be good for a TCP address that we have yet to try.
-	if final(err) && (d.mesh.local.TLS == nil || !errors.Is(err, fault.ErrRejected)) {
+	if final(err) && (d.mesh.local.TLS == nil || !errors.Is(err, errs.ErrRejected)) {
 		return err
 	}
 	return nil

@@ -6,8 +6,8 @@ import (
 	"net/netip"
 	"testing"
 
-	"github.com/sennit-go/sennit/internal/process"
-	"github.com/sennit-go/sennit/internal/testkit/golden"
+	"github.com/sennit-go/sennit/internal/base/process"
+	"github.com/sennit-go/sennit/internal/testing/golden"
 )
 
 func TestGoldenMessages(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/liveness"
+	"github.com/sennit-go/sennit/internal/mesh/liveness"
 )
 
 // How long a session lingers for a peer that may need its last acknowledgement.

@@ -13,9 +13,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/address"
-	"github.com/sennit-go/sennit/internal/shm"
-	"github.com/sennit-go/sennit/internal/sys"
+	"github.com/sennit-go/sennit/internal/base/sys"
+	"github.com/sennit-go/sennit/internal/links/shm"
+	"github.com/sennit-go/sennit/internal/wire/address"
 )
 
 const resolveTime = 30 * time.Second

@@ -5,7 +5,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/chain"
+	"github.com/sennit-go/sennit/internal/base/chain"
 )
 
 const (

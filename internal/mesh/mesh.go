@@ -11,21 +11,21 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/address"
-	"github.com/sennit-go/sennit/internal/chain"
-	"github.com/sennit-go/sennit/internal/fault"
-	"github.com/sennit-go/sennit/internal/handshake"
-	"github.com/sennit-go/sennit/internal/process"
+	"github.com/sennit-go/sennit/internal/base/chain"
+	"github.com/sennit-go/sennit/internal/base/process"
+	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/links/shm"
+	"github.com/sennit-go/sennit/internal/links/tcp"
+	"github.com/sennit-go/sennit/internal/mesh/handshake"
 	"github.com/sennit-go/sennit/internal/progress"
 	"github.com/sennit-go/sennit/internal/proto"
 	"github.com/sennit-go/sennit/internal/settings"
-	"github.com/sennit-go/sennit/internal/shm"
-	"github.com/sennit-go/sennit/internal/transport"
 	"github.com/sennit-go/sennit/internal/wire"
+	"github.com/sennit-go/sennit/internal/wire/address"
 )
 
 // ErrNodeClosed is the error for using a node after Close.
-var ErrNodeClosed = fmt.Errorf("the node is %w", fault.ErrClosed)
+var ErrNodeClosed = fmt.Errorf("the node is %w", errs.ErrClosed)
 
 // mostUnreported is how many departed peers with undelivered messages Close names one by one.
 const mostUnreported = 64
@@ -33,7 +33,7 @@ const mostUnreported = 64
 // Options are what tests may change about a node. The zero value is a real one.
 type Options struct {
 	// Network replaces the host's. It rules out shared memory.
-	Network transport.Network
+	Network tcp.Network
 	// NoTimers turns off the hand-over timer and the heartbeat, so that nothing but a wake-up can
 	// move a message.
 	NoTimers bool
@@ -47,14 +47,14 @@ type Mesh struct {
 	Core   *proto.Core
 
 	settings *settings.Settings
-	network  transport.Network
+	network  tcp.Network
 	local    handshake.Local
 	process  process.Identity
 	log      *slog.Logger
 	adopt    func(*Peer)
 
 	addr        address.Address
-	listener    transport.Listener
+	listener    tcp.Listener
 	shmListener shm.Listener
 	noShm       string // why this node has no shared memory, if it has none
 
@@ -75,8 +75,8 @@ type Mesh struct {
 	lobby      lobby
 	calls      chain.List[call]
 	shifts     shifts
-	lateness   time.Duration      // of the last beat
-	lastExits  []transport.Socket // that end with a FIN, once the node has closed
+	lateness   time.Duration // of the last beat
+	lastExits  []tcp.Socket  // that end with a FIN, once the node has closed
 	arrivals   arrivals
 	watchers   chain.List[Watcher]
 	unreported []*Peer // gone with undelivered messages, and not closed by the caller
@@ -107,7 +107,7 @@ func New(listen string, set *settings.Settings, log *slog.Logger, options Option
 		return nil, fmt.Errorf("SENNIT_TRANSPORTS allows only shm, but %s", m.noShm)
 	}
 	if m.network == nil {
-		m.network, m.process = transport.System{}, process.Self()
+		m.network, m.process = tcp.System{}, process.Self()
 	}
 	if log == nil {
 		m.log = slog.New(slog.DiscardHandler)

@@ -3,7 +3,7 @@ package mesh
 import (
 	"net/netip"
 
-	"github.com/sennit-go/sennit/internal/process"
+	"github.com/sennit-go/sennit/internal/base/process"
 )
 
 // Two nodes can have one session after another, so each side numbers its own: the tag. A link

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/liveness"
+	"github.com/sennit-go/sennit/internal/links/tcp"
+	"github.com/sennit-go/sennit/internal/mesh/liveness"
 	"github.com/sennit-go/sennit/internal/progress"
 	"github.com/sennit-go/sennit/internal/proto"
-	"github.com/sennit-go/sennit/internal/transport"
 )
 
 // mostPaths is how many paths a peer uses at once. It may have as many again that are going stale.
@@ -42,7 +42,7 @@ func (k pathKey) sameHost() bool { return k[0] == k[1] || k[0].IsLoopback() || k
 
 // A line is what a path's sockets have in common.
 type line struct {
-	socket  transport.Socket
+	socket  tcp.Socket
 	rank    rank
 	ends    ends
 	silence liveness.Socket
@@ -51,7 +51,7 @@ type line struct {
 }
 
 // observe gives the silence that a reading shows.
-func (l *line) observe(step time.Duration, r transport.Reading) time.Duration {
+func (l *line) observe(step time.Duration, r tcp.Reading) time.Duration {
 	return l.silence.Observe(step, r.Silence, r.Acked, r.Waiting)
 }
 
@@ -109,7 +109,7 @@ func (p *Peer) wouldKeep(r *request, ours bool) bool {
 }
 
 // attach puts a socket that has finished its handshake to use.
-func (p *Peer) attach(socket transport.Socket, r *request, ours bool, at ends) {
+func (p *Peer) attach(socket tcp.Socket, r *request, ours bool, at ends) {
 	m := p.mesh
 	p.generation = max(p.generation, r.Generation)
 	if p.isGone() || !p.wouldKeep(r, ours) {
@@ -143,7 +143,7 @@ func (p *Peer) attach(socket transport.Socket, r *request, ours bool, at ends) {
 	p.tend()
 }
 
-func (m *Mesh) discard(socket transport.Socket, reset bool) {
+func (m *Mesh) discard(socket tcp.Socket, reset bool) {
 	socket.Close(reset)
 	m.running.Go(socket.Wait)
 }
@@ -216,7 +216,7 @@ func (l *dataLink) Closed(err error) {
 	m.Engine.Remove(&l.slot, func() { l.socket.Close(reset) })
 	m.running.Go(l.socket.Wait)
 	if err != nil {
-		p.lastBreak = transport.Plain(err)
+		p.lastBreak = tcp.Plain(err)
 		m.running.Go(p.afterBreak)
 	}
 }

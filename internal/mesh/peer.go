@@ -7,10 +7,10 @@ import (
 	"slices"
 	"sync/atomic"
 
-	"github.com/sennit-go/sennit/internal/chain"
-	"github.com/sennit-go/sennit/internal/fault"
-	"github.com/sennit-go/sennit/internal/liveness"
-	"github.com/sennit-go/sennit/internal/process"
+	"github.com/sennit-go/sennit/internal/base/chain"
+	"github.com/sennit-go/sennit/internal/base/process"
+	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/mesh/liveness"
 	"github.com/sennit-go/sennit/internal/progress"
 	"github.com/sennit-go/sennit/internal/proto"
 	"github.com/sennit-go/sennit/internal/wire"
@@ -30,7 +30,7 @@ type Peer struct {
 	origin              origin
 	noShm               string
 	process             process.Identity // zero unless it is on this host, and visible
-	tried               []fault.Attempt
+	tried               []errs.Attempt
 
 	ring       *ringLink
 	paths      []*path
@@ -148,14 +148,14 @@ func (p *Peer) announce() {
 
 // lose ends the session on evidence that the peer has gone. What has arrived is read first: it may
 // end with a goodbye.
-func (p *Peer) lose(evidence error) { p.end(&fault.LostError{Peer: p.ID, Cause: evidence}) }
+func (p *Peer) lose(evidence error) { p.end(&errs.LostError{Peer: p.ID, Cause: evidence}) }
 
 // bury is lose for evidence that the peer's process, or its node, no longer exists.
 func (p *Peer) bury(evidence error) {
-	p.end(&fault.LostError{Peer: p.ID, Cause: evidence, Proven: true})
+	p.end(&errs.LostError{Peer: p.ID, Cause: evidence, Proven: true})
 }
 
-func (p *Peer) end(lost *fault.LostError) {
+func (p *Peer) end(lost *errs.LostError) {
 	p.drain()
 	p.Session.Abort(lost)
 }
@@ -202,7 +202,7 @@ func (p *Peer) Abort() {
 	for _, pa := range p.paths {
 		p.dropSide(&pa.exit)
 	}
-	p.Session.Abort(&fault.ClosedError{Peer: p.ID, Local: true})
+	p.Session.Abort(&errs.ClosedError{Peer: p.ID, Local: true})
 	p.Session.DropMessages()
 	p.reported()
 }
@@ -235,7 +235,7 @@ func (e *events) Bulk() {
 
 func (e *events) Ended() {
 	p := (*Peer)(e)
-	if err := p.Session.Err(); errors.Is(err, fault.ErrPeerLost) {
+	if err := p.Session.Err(); errors.Is(err, errs.ErrPeerLost) {
 		p.setHealth(liveness.Lost)
 		if p.announced {
 			p.mesh.log.Warn("peer lost", "peer", p.ID, "error", err)
@@ -286,7 +286,7 @@ func (p *Peer) grave() grave {
 	if p.announced {
 		dug.last = p
 	}
-	var lost *fault.LostError
+	var lost *errs.LostError
 	if errors.As(p.Session.Err(), &lost) {
 		dug.reason = fmt.Sprintf("it gave up on this node, for this reason: %v", lost.Cause)
 	} else if dug.closed = p.Session.Closed(); !dug.closed {

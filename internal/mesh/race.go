@@ -11,9 +11,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/fault"
-	"github.com/sennit-go/sennit/internal/handshake"
-	"github.com/sennit-go/sennit/internal/sys"
+	"github.com/sennit-go/sennit/internal/base/sys"
+	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/mesh/handshake"
 )
 
 const (
@@ -35,7 +35,7 @@ var (
 )
 
 // final reports whether trying again would be pointless, or would hide the cause.
-func final(err error) bool { return errors.Is(err, fault.ErrRejected) || sys.OutOfDescriptors(err) }
+func final(err error) bool { return errors.Is(err, errs.ErrRejected) || sys.OutOfDescriptors(err) }
 
 // A race tries all of an address's candidates, and ends with the first that proves the node.
 type race struct {
@@ -169,7 +169,7 @@ func (r *race) finish(winner *call, fatal error) bool {
 // attempts is what came of each address that a dial has tried, in the order first tried.
 type attempts struct {
 	mu   sync.Mutex
-	list []fault.Attempt
+	list []errs.Attempt
 }
 
 func (a *attempts) note(addr string, err error)      { a.put(addr, err, true) }
@@ -178,8 +178,8 @@ func (a *attempts) noteIfNew(addr string, err error) { a.put(addr, err, false) }
 func (a *attempts) put(addr string, err error, replace bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if at := slices.IndexFunc(a.list, func(each fault.Attempt) bool { return each.Addr == addr }); at < 0 {
-		a.list = append(a.list, fault.Attempt{Addr: addr, Err: err})
+	if at := slices.IndexFunc(a.list, func(each errs.Attempt) bool { return each.Addr == addr }); at < 0 {
+		a.list = append(a.list, errs.Attempt{Addr: addr, Err: err})
 	} else if replace {
 		a.list[at].Err = err
 	}
@@ -187,14 +187,14 @@ func (a *attempts) put(addr string, err error, replace bool) {
 
 // settled gives the attempts of a dial that has succeeded, without those that were only cut short by
 // another link, as when dials cross. An address that stayed silent while a later one answered is kept.
-func (a *attempts) settled() []fault.Attempt {
+func (a *attempts) settled() []errs.Attempt {
 	won := -1
 	for i, each := range a.list {
 		if each.Err == nil {
 			won = i
 		}
 	}
-	var kept []fault.Attempt
+	var kept []errs.Attempt
 	for i, each := range a.list {
 		if each.Err != errUnanswered && each.Err != errAgain && (each.Err != errConnecting || i < won) {
 			kept = append(kept, each)
@@ -208,6 +208,6 @@ func (a *attempts) forget(name string) {
 	if _, err := netip.ParseAddrPort(name); err != nil {
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		a.list = slices.DeleteFunc(a.list, func(each fault.Attempt) bool { return each.Addr == name })
+		a.list = slices.DeleteFunc(a.list, func(each errs.Attempt) bool { return each.Addr == name })
 	}
 }

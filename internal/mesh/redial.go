@@ -7,9 +7,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/address"
-	"github.com/sennit-go/sennit/internal/handshake"
-	"github.com/sennit-go/sennit/internal/liveness"
+	"github.com/sennit-go/sennit/internal/mesh/handshake"
+	"github.com/sennit-go/sennit/internal/mesh/liveness"
+	"github.com/sennit-go/sennit/internal/wire/address"
 )
 
 const (

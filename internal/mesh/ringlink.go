@@ -1,10 +1,10 @@
 package mesh
 
 import (
+	"github.com/sennit-go/sennit/internal/links/shm"
+	"github.com/sennit-go/sennit/internal/links/shm/ring"
 	"github.com/sennit-go/sennit/internal/progress"
 	"github.com/sennit-go/sennit/internal/proto"
-	"github.com/sennit-go/sennit/internal/ring"
-	"github.com/sennit-go/sennit/internal/shm"
 )
 
 const loopBytes = 512 << 10

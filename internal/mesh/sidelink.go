@@ -1,6 +1,6 @@
 package mesh
 
-import "github.com/sennit-go/sennit/internal/transport"
+import "github.com/sennit-go/sennit/internal/links/tcp"
 
 // Heartbeats that a stopped process has not read would fill its buffer in the end. After this many,
 // the kernel's keepalive probes take over.
@@ -18,7 +18,7 @@ type sideLink struct {
 	lent    bool // to the beat, which uses the socket and the fields below without the lock
 	dropped bool // meanwhile
 
-	reading    transport.Reading
+	reading    tcp.Reading
 	heard      bool
 	err        error // the first, as a socket that was reset reads as ended from then on
 	unanswered int

@@ -3,7 +3,7 @@ package mesh
 import (
 	"slices"
 
-	"github.com/sennit-go/sennit/internal/fault"
+	"github.com/sennit-go/sennit/internal/errs"
 	"github.com/sennit-go/sennit/internal/proto"
 )
 
@@ -22,7 +22,7 @@ type Report struct {
 	Encrypted bool
 	Resumes   uint64
 	Links     []LinkReport
-	Tried     []fault.Attempt
+	Tried     []errs.Attempt
 }
 
 // Report needs the lock.

@@ -1,7 +1,7 @@
 package mesh
 
 import (
-	"github.com/sennit-go/sennit/internal/liveness"
+	"github.com/sennit-go/sennit/internal/mesh/liveness"
 	"github.com/sennit-go/sennit/internal/proto"
 )
 

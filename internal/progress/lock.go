@@ -4,7 +4,7 @@ import (
 	"runtime"
 	"sync/atomic"
 
-	"github.com/sennit-go/sennit/internal/cpu"
+	"github.com/sennit-go/sennit/internal/base/cpu"
 )
 
 // The engine's lock is not a sync.Mutex because a holder that spins, or works for long, has to

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/cpu"
+	"github.com/sennit-go/sennit/internal/base/cpu"
 )
 
 const (

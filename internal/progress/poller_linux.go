@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/sennit-go/sennit/internal/sys"
+	"github.com/sennit-go/sennit/internal/base/sys"
 )
 
 // poller is the node's own epoll set, which Go's poller watches as one descriptor. Sockets that

@@ -1,9 +1,9 @@
 package proto
 
 import (
-	"github.com/sennit-go/sennit/internal/fault"
-	"github.com/sennit-go/sennit/internal/match"
-	"github.com/sennit-go/sennit/internal/shrink"
+	"github.com/sennit-go/sennit/internal/base/shrink"
+	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/proto/match"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -99,7 +99,7 @@ func (s *Session) onDecline(id uint64) {
 	}
 	s.control(wire.Header{Kind: wire.Withdraw, Tag: id})
 	if op.retracted {
-		s.finishSend(op, fault.ErrCanceled)
+		s.finishSend(op, errs.ErrCanceled)
 		return
 	}
 	shrink.Delete(&s.announced, id, &s.peaks.announced)

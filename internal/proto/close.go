@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/sennit-go/sennit/internal/fault"
+	"github.com/sennit-go/sennit/internal/errs"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -26,7 +26,7 @@ var (
 	errGaveUp  = errors.New("it gave up on this node, as it does after its SENNIT_STALL_LIMIT or SENNIT_LOST_AFTER; its own error has the evidence")
 )
 
-func (s *Session) closedHere() error { return &fault.ClosedError{Peer: s.peer, Local: true} }
+func (s *Session) closedHere() error { return &errs.ClosedError{Peer: s.peer, Local: true} }
 
 // StartClose begins the exchange. Events.Gone says when it is over.
 func (s *Session) StartClose() {
@@ -79,7 +79,7 @@ func (s *Session) sayBye() {
 
 func (s *Session) onBye() {
 	s.byeGot = true
-	s.end(&fault.ClosedError{Peer: s.peer})
+	s.end(&errs.ClosedError{Peer: s.peer})
 	s.sayBye()
 }
 
@@ -88,13 +88,13 @@ func (s *Session) onEnd(h *wire.Header) error {
 		return err
 	}
 	if h.Flags&wire.Breach != 0 {
-		s.Drop(&fault.LostError{Peer: s.peer, Cause: errBreach})
+		s.Drop(&errs.LostError{Peer: s.peer, Cause: errBreach})
 	} else if h.Flags&wire.GaveUp != 0 {
-		s.Drop(&fault.LostError{Peer: s.peer, Cause: errGaveUp})
+		s.Drop(&errs.LostError{Peer: s.peer, Cause: errGaveUp})
 	} else if h.Flags&wire.Aborted != 0 {
-		s.Drop(&fault.LostError{Peer: s.peer, Cause: errAborted})
+		s.Drop(&errs.LostError{Peer: s.peer, Cause: errAborted})
 	} else {
-		s.Drop(&fault.ClosedError{Peer: s.peer, Withdrawn: int(min(h.Tag, math.MaxInt32))})
+		s.Drop(&errs.ClosedError{Peer: s.peer, Withdrawn: int(min(h.Tag, math.MaxInt32))})
 	}
 	return nil
 }
@@ -103,7 +103,7 @@ func (s *Session) onEnd(h *wire.Header) error {
 // Eager frames.
 func (s *Session) Farewell(received uint64) {
 	s.eagerAcked = max(s.eagerAcked, min(received, s.eagerOut))
-	s.Drop(&fault.ClosedError{Peer: s.peer})
+	s.Drop(&errs.ClosedError{Peer: s.peer})
 }
 
 // end stops all messages. Operations fail with cause, apart from receives of messages that are
@@ -113,7 +113,7 @@ func (s *Session) end(cause error) {
 		return
 	}
 	s.err = cause
-	if s.closing && errors.Is(cause, fault.ErrPeerClosed) {
+	if s.closing && errors.Is(cause, errs.ErrPeerClosed) {
 		s.err = s.closedHere()
 	}
 	s.core.deferring.Remove(&s.deferring)
@@ -136,7 +136,7 @@ func (s *Session) GiveUp(cause error) {
 // Abort ends the session without a goodbye, and tells the peer if a link takes one last frame.
 func (s *Session) Abort(cause error) {
 	flags := wire.Aborted
-	if errors.Is(cause, fault.ErrPeerLost) {
+	if errors.Is(cause, errs.ErrPeerLost) {
 		flags |= wire.GaveUp
 	}
 	s.leave(cause, flags)
@@ -146,8 +146,8 @@ func (s *Session) leave(cause error, flags wire.Flags) {
 	if s.gone {
 		return
 	}
-	if s.byeGot && errors.Is(cause, fault.ErrPeerLost) { // leaving is not failing, even if its last words are lost
-		cause = fmt.Errorf("%w, and went before it had acknowledged everything (%s)", &fault.ClosedError{Peer: s.peer}, cause.Error())
+	if s.byeGot && errors.Is(cause, errs.ErrPeerLost) { // leaving is not failing, even if its last words are lost
+		cause = fmt.Errorf("%w, and went before it had acknowledged everything (%s)", &errs.ClosedError{Peer: s.peer}, cause.Error())
 	}
 	withdrawn := s.sends
 	s.end(cause)
@@ -202,7 +202,7 @@ func (s *Session) cause(ln *lane, failed int) error {
 	}
 	last := cmp.Or(s.unanswered, s.cutOff)
 	switch {
-	case first == nil || s.unanswered != nil && errors.Is(first, fault.ErrClosed): // which GiveUp failed them with
+	case first == nil || s.unanswered != nil && errors.Is(first, errs.ErrClosed): // which GiveUp failed them with
 		return last
 	case last == nil || last == first:
 		return first
@@ -216,7 +216,7 @@ func (s *Session) Outcome() error {
 	if missing == 0 && s.unanswered == nil {
 		return nil
 	}
-	return &fault.UndeliveredError{Peer: s.peer, Messages: missing, Cause: s.cause(nil, s.undelivered)}
+	return &errs.UndeliveredError{Peer: s.peer, Messages: missing, Cause: s.cause(nil, s.undelivered)}
 }
 
 // Closed reports whether either side began the close exchange, as opposed to aborting or failing.

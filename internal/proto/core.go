@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/chain"
+	"github.com/sennit-go/sennit/internal/base/chain"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 

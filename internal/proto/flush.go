@@ -1,7 +1,7 @@
 package proto
 
 import (
-	"github.com/sennit-go/sennit/internal/fault"
+	"github.com/sennit-go/sennit/internal/errs"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -76,7 +76,7 @@ func (f *Op) sendFinished(send *Op, ln *lane, err error) {
 // Unflushed gives the error for a flush that is about to be abandoned with cause.
 func (s *Session) Unflushed(f *Op, cause error) error {
 	s.readNote()
-	return &fault.UndeliveredError{Peer: s.peer, Messages: f.Len + f.left + s.unconfirmed(f.mark), Cause: cause}
+	return &errs.UndeliveredError{Peer: s.peer, Messages: f.Len + f.left + s.unconfirmed(f.mark), Cause: cause}
 }
 
 // unconfirmed counts the Eager frames up to mark that the peer has not acknowledged.
@@ -120,7 +120,7 @@ func (s *Session) flushed(f *Op) (bool, error) {
 		return false, nil
 	}
 	if missing += f.Len; missing > 0 {
-		return true, &fault.UndeliveredError{Peer: s.peer, Messages: missing, Cause: s.cause(f.lane, f.Len)}
+		return true, &errs.UndeliveredError{Peer: s.peer, Messages: missing, Cause: s.cause(f.lane, f.Len)}
 	}
 	return true, nil
 }

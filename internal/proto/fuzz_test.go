@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sennit-go/sennit/internal/fault"
+	"github.com/sennit-go/sennit/internal/errs"
 	"github.com/sennit-go/sennit/internal/proto"
 	"github.com/sennit-go/sennit/internal/wire"
 )
@@ -84,7 +84,7 @@ func TestABreachEndsTheSession(t *testing.T) {
 		t.Run(reason, func(t *testing.T) {
 			l := newListener()
 			l.hear(frames...)
-			if err := l.session.Err(); !errors.Is(err, fault.ErrPeerLost) || !strings.Contains(err.Error(), reason) {
+			if err := l.session.Err(); !errors.Is(err, errs.ErrPeerLost) || !strings.Contains(err.Error(), reason) {
 				t.Fatalf("the session's error is %v", err)
 			}
 			l.checkEnd(t)
@@ -98,7 +98,7 @@ func TestTheOtherSideIsToldOfABreach(t *testing.T) {
 	p.to.stream.in.Write(make([]byte, wire.HeaderBytes))
 	p.to.stream.whole = true
 	p.settle()
-	if err := p.from.session.Err(); !errors.Is(err, fault.ErrPeerLost) || !strings.Contains(err.Error(), "broke the protocol") || strings.Contains(err.Error(), "SENNIT_") {
+	if err := p.from.session.Err(); !errors.Is(err, errs.ErrPeerLost) || !strings.Contains(err.Error(), "broke the protocol") || strings.Contains(err.Error(), "SENNIT_") {
 		t.Errorf("the other side's error is %v", err)
 	}
 }
@@ -156,7 +156,7 @@ func (l *listener) survive(t *testing.T, frames ...[]byte) {
 	}
 	l.stream.broken = true
 	settle(l.end)
-	l.session.Abort(fault.ErrPeerLost)
+	l.session.Abort(errs.ErrPeerLost)
 	l.checkEnd(t)
 }
 

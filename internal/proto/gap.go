@@ -3,8 +3,8 @@ package proto
 import (
 	"errors"
 
-	"github.com/sennit-go/sennit/internal/fault"
-	"github.com/sennit-go/sennit/internal/match"
+	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/proto/match"
 )
 
 // An announced message whose data will never come leaves a gap, unless its sender withdrew it. Whole
@@ -53,7 +53,7 @@ func (s *Session) leaveGap(m *Message, cause error) {
 		all.rest = newGap(&all.byTag, m, cause)
 	}
 	// A receive that had matched m fails by itself, and a node knows what it has closed.
-	if m.state == unmatched && !errors.Is(cause, fault.ErrClosed) {
+	if m.state == unmatched && !errors.Is(cause, errs.ErrClosed) {
 		sp.untold.Add(&newGap(&sp.untold, m, cause).place)
 		if sp.untoldCount++; sp.untoldCount > mostUntold {
 			sp.dropUntold(sp.untold.Find(anything))

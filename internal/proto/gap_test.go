@@ -4,7 +4,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/sennit-go/sennit/internal/fault"
+	"github.com/sennit-go/sennit/internal/errs"
 	"github.com/sennit-go/sennit/internal/proto"
 )
 
@@ -46,7 +46,7 @@ func (p *pair) wantNothing(op *proto.Op) {
 	p.to.core.Abandon(op, errAbandoned)
 }
 
-func (p *pair) crash() { p.to.session.Drop(&fault.LostError{Cause: errors.New("killed")}) }
+func (p *pair) crash() { p.to.session.Drop(&errs.LostError{Cause: errors.New("killed")}) }
 
 func (p *pair) pullLarge() *proto.Op {
 	op := p.in.StartRecv(proto.Recv, p.named(4, 0), make([]byte, largeBytes), largeBytes)
@@ -62,17 +62,17 @@ func TestNoReceiveGetsPastAGap(t *testing.T) {
 		told  bool // a receive from any peer has nothing to learn
 		open  func(*pair)
 	}{
-		"crash":               {fault.ErrPeerLost, false, (*pair).crash},
-		"abort":               {fault.ErrPeerLost, false, func(p *pair) { p.from.session.Abort(fault.ErrClosed); p.drainWrites() }},
-		"space aborted":       {fault.ErrPeerClosed, false, func(p *pair) { p.out.Shut(fault.ErrClosed); p.settle() }},
-		"close that gives up": {fault.ErrPeerClosed, false, func(p *pair) { p.from.session.GiveUp(errAbandoned); p.drainWrites() }},
-		"closed here":         {fault.ErrClosed, true, func(p *pair) { p.to.session.StartClose(); p.settle() }},
-		"half moved":          {fault.ErrPeerLost, true, func(p *pair) { op := p.pullLarge(); p.crash(); p.wantGap(op, fault.ErrPeerLost) }},
-		"put back":            {fault.ErrPeerLost, false, func(p *pair) { p.to.core.Abandon(p.pullLarge(), errAbandoned); p.crash() }},
-		"claimed": {fault.ErrPeerLost, true, func(p *pair) {
+		"crash":               {errs.ErrPeerLost, false, (*pair).crash},
+		"abort":               {errs.ErrPeerLost, false, func(p *pair) { p.from.session.Abort(errs.ErrClosed); p.drainWrites() }},
+		"space aborted":       {errs.ErrPeerClosed, false, func(p *pair) { p.out.Shut(errs.ErrClosed); p.settle() }},
+		"close that gives up": {errs.ErrPeerClosed, false, func(p *pair) { p.from.session.GiveUp(errAbandoned); p.drainWrites() }},
+		"closed here":         {errs.ErrClosed, true, func(p *pair) { p.to.session.StartClose(); p.settle() }},
+		"half moved":          {errs.ErrPeerLost, true, func(p *pair) { op := p.pullLarge(); p.crash(); p.wantGap(op, errs.ErrPeerLost) }},
+		"put back":            {errs.ErrPeerLost, false, func(p *pair) { p.to.core.Abandon(p.pullLarge(), errAbandoned); p.crash() }},
+		"claimed": {errs.ErrPeerLost, true, func(p *pair) {
 			claim := p.in.StartRecv(proto.Claim, p.named(4, 0), nil, largeBytes)
 			p.crash()
-			p.wantGap(p.to.core.Receive(claim.Claimed(), make([]byte, largeBytes)), fault.ErrPeerLost)
+			p.wantGap(p.to.core.Receive(claim.Claimed(), make([]byte, largeBytes)), errs.ErrPeerLost)
 		}},
 	} {
 		for _, kind := range []proto.Kind{proto.Recv, proto.Peek, proto.Claim} {
@@ -113,7 +113,7 @@ func TestAReceiveFromAnyPeerGoesOnToOtherPeers(t *testing.T) {
 	joinByRing(other, toOther)
 	other.core.Space("").StartSend(other.session, proto.Send, 4, contents(0, 7), nil)
 	settle(other, toOther)
-	p.wantGap(p.start(proto.Recv, proto.Selector{Ignore: anyTag}), fault.ErrPeerLost)
+	p.wantGap(p.start(proto.Recv, proto.Selector{Ignore: anyTag}), errs.ErrPeerLost)
 	p.wantSize(p.start(proto.Recv, proto.Selector{Ignore: anyTag}), 7)
 	p.wantNothing(p.start(proto.Recv, proto.Selector{Ignore: anyTag}))
 }
@@ -140,7 +140,7 @@ func TestAMessageThatArrivesAfterARefusalIsPastAGap(t *testing.T) {
 		p.send(4, 3)
 		p.send(5, 4)
 		p.settle()
-		p.wantGap(wildcard, fault.ErrClosed)
+		p.wantGap(wildcard, errs.ErrClosed)
 		p.wantSize(other, 4)
 	})
 }
@@ -154,8 +154,8 @@ func TestDroppingAPeersMessagesDropsItsGaps(t *testing.T) {
 }
 
 func TestAMessageFoundEarlyHidesNoneThatWereSentBeforeIt(t *testing.T) {
-	hidesNone(t, (*pair).crash, fault.ErrPeerLost)
-	hidesNone(t, func(p *pair) { p.to.session.StartClose(); p.settle() }, fault.ErrClosed)
+	hidesNone(t, (*pair).crash, errs.ErrPeerLost)
+	hidesNone(t, func(p *pair) { p.to.session.StartClose(); p.settle() }, errs.ErrClosed)
 }
 
 func hidesNone(t *testing.T, end func(*pair), cause error) {

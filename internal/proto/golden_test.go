@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/sennit-go/sennit/internal/proto"
-	"github.com/sennit-go/sennit/internal/testkit/golden"
+	"github.com/sennit-go/sennit/internal/testing/golden"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/sennit-go/sennit/internal/chain"
-	"github.com/sennit-go/sennit/internal/fault"
-	"github.com/sennit-go/sennit/internal/shrink"
+	"github.com/sennit-go/sennit/internal/base/chain"
+	"github.com/sennit-go/sennit/internal/base/shrink"
+	"github.com/sennit-go/sennit/internal/errs"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -138,7 +138,7 @@ func (s *Session) onShut(id uint64) {
 }
 
 func (ln *lane) shutError() error {
-	return &fault.ClosedError{Peer: ln.session.peer, Space: ln.space.name}
+	return &errs.ClosedError{Peer: ln.session.peer, Space: ln.space.name}
 }
 
 // dropIfSpent forgets a stopped lane that has nothing left to tell.

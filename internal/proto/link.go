@@ -3,7 +3,7 @@ package proto
 import (
 	"slices"
 
-	"github.com/sennit-go/sennit/internal/ring"
+	"github.com/sennit-go/sennit/internal/links/shm/ring"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 

@@ -1,10 +1,10 @@
 package proto
 
 import (
-	"github.com/sennit-go/sennit/internal/chain"
-	"github.com/sennit-go/sennit/internal/fault"
-	"github.com/sennit-go/sennit/internal/match"
-	"github.com/sennit-go/sennit/internal/span"
+	"github.com/sennit-go/sennit/internal/base/chain"
+	"github.com/sennit-go/sennit/internal/base/span"
+	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/proto/match"
 )
 
 // Kind says what an operation does.
@@ -179,7 +179,7 @@ func (op *Op) notify() {
 func (c *Core) Cancel(op *Op) {
 	switch op.state {
 	case queued, posted:
-		c.Abandon(op, fault.ErrCanceled)
+		c.Abandon(op, errs.ErrCanceled)
 	case announced:
 		op.Session.retract(op)
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/match"
+	"github.com/sennit-go/sennit/internal/proto/match"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 

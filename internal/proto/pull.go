@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/sennit-go/sennit/internal/fault"
-	"github.com/sennit-go/sennit/internal/shrink"
+	"github.com/sennit-go/sennit/internal/base/shrink"
+	"github.com/sennit-go/sennit/internal/errs"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -215,7 +215,7 @@ func (ln *lane) refusalError(flags wire.Flags) error {
 	if flags&wire.InSpace != 0 {
 		return ln.shutError()
 	}
-	return &fault.ClosedError{Peer: ln.session.peer}
+	return &errs.ClosedError{Peer: ln.session.peer}
 }
 
 // refuseUnwanted is refuse for when this end is closing.
@@ -232,7 +232,7 @@ func (s *Session) onSecondThoughts(h *wire.Header) {
 	case h.Kind == wire.Withdraw:
 		var cause error
 		if m.taken() {
-			cause = fmt.Errorf("peer %v: %w", s.peer, fault.ErrWithdrawn)
+			cause = fmt.Errorf("peer %v: %w", s.peer, errs.ErrWithdrawn)
 		}
 		s.dropOffer(m, cause)
 	case !m.taken():

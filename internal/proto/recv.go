@@ -1,10 +1,10 @@
 package proto
 
 import (
-	"github.com/sennit-go/sennit/internal/chain"
-	"github.com/sennit-go/sennit/internal/fault"
-	"github.com/sennit-go/sennit/internal/match"
-	"github.com/sennit-go/sennit/internal/shrink"
+	"github.com/sennit-go/sennit/internal/base/chain"
+	"github.com/sennit-go/sennit/internal/base/shrink"
+	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/proto/match"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -130,7 +130,7 @@ func (sp *Space) offer(op *Op, s *Session, tag uint64, size int) bool {
 	case op.kind == Peek:
 		sp.core.complete(op, nil)
 	case size > op.left && !sp.Discarding:
-		sp.core.complete(op, &fault.TruncatedError{MessageBytes: size, BufferBytes: op.left})
+		sp.core.complete(op, &errs.TruncatedError{MessageBytes: size, BufferBytes: op.left})
 	default:
 		return true
 	}
@@ -151,7 +151,7 @@ func (c *Core) take(op *Op, m *Message) {
 	switch {
 	case m.size > op.left:
 		_ = c.Discard(m) // it fails only for a claimed message that is void
-		c.complete(op, &fault.TruncatedError{MessageBytes: op.Len, BufferBytes: op.left})
+		c.complete(op, &errs.TruncatedError{MessageBytes: op.Len, BufferBytes: op.left})
 	case op.kind == Claim:
 		m.state, op.message = claimed, m
 		c.complete(op, nil)

@@ -3,8 +3,8 @@ package proto
 import (
 	"errors"
 
-	"github.com/sennit-go/sennit/internal/fault"
-	"github.com/sennit-go/sennit/internal/ring"
+	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/links/shm/ring"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -117,7 +117,7 @@ func (l *Link) writeRing(stuck bool) (moved bool) {
 		moved, stuck = !l.ackNow, stuck || l.ackNow
 	}
 	if s.endDue && !stuck {
-		s.leave(&fault.ClosedError{Peer: s.peer}, 0)
+		s.leave(&errs.ClosedError{Peer: s.peer}, 0)
 		return true
 	}
 	chunk := min(ringChunkBytes, l.writer.Size()/4)

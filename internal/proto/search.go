@@ -4,7 +4,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/sennit-go/sennit/internal/match"
+	"github.com/sennit-go/sennit/internal/proto/match"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/sennit-go/sennit/internal/fault"
-	"github.com/sennit-go/sennit/internal/match"
+	"github.com/sennit-go/sennit/internal/errs"
 	"github.com/sennit-go/sennit/internal/proto"
+	"github.com/sennit-go/sennit/internal/proto/match"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -141,7 +141,7 @@ func (j *jam) collect(check func(*jamReceive, *jamSend)) {
 		if !r.op.Done() {
 			return false
 		}
-		if err := r.op.Err; err == errAbandoned || errors.Is(err, fault.ErrWithdrawn) {
+		if err := r.op.Err; err == errAbandoned || errors.Is(err, errs.ErrWithdrawn) {
 			return true
 		} else if err != nil {
 			j.Fatalf("%+v failed: %v", r.pattern, err)
@@ -165,7 +165,7 @@ func eachJam(t *testing.T, tell func(*jam)) {
 			j.from.session.StartClose()
 			j.to.session.StartClose()
 			j.settle()
-			if !j.from.session.Gone() || !j.to.session.Gone() || j.from.core.Pending() || errors.Is(j.to.session.Err(), fault.ErrPeerLost) {
+			if !j.from.session.Gone() || !j.to.session.Gone() || j.from.core.Pending() || errors.Is(j.to.session.Err(), errs.ErrPeerLost) {
 				t.Fatalf("the close is stuck or has failed: %v, %v", j.from.session.Err(), j.to.session.Err())
 			}
 		})
@@ -318,7 +318,7 @@ func TestDrainingABacklogListsItOnce(t *testing.T) {
 		for range sends {
 			p.settle()
 			if p.wantSize(p.start(proto.Recv, p.named(1, 0)), 0); other == "polls" {
-				p.to.core.Abandon(waiting, fault.ErrCanceled)
+				p.to.core.Abandon(waiting, errs.ErrCanceled)
 				waiting = p.start(proto.Recv, p.named(99, 0))
 			}
 		}

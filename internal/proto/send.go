@@ -1,8 +1,8 @@
 package proto
 
 import (
-	"github.com/sennit-go/sennit/internal/fault"
-	"github.com/sennit-go/sennit/internal/shrink"
+	"github.com/sennit-go/sennit/internal/base/shrink"
+	"github.com/sennit-go/sennit/internal/errs"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -250,7 +250,7 @@ func (s *Session) onVerdict(h *wire.Header) {
 		s.stats.BytesSent += uint64(op.Len)
 		s.finishSend(op, nil)
 	case h.Flags&wire.Canceled != 0 && op.retracted:
-		s.finishSend(op, fault.ErrCanceled)
+		s.finishSend(op, errs.ErrCanceled)
 	default:
 		s.failSend(op, op.lane.refusalError(h.Flags))
 	}

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/chain"
-	"github.com/sennit-go/sennit/internal/fault"
-	"github.com/sennit-go/sennit/internal/resend"
+	"github.com/sennit-go/sennit/internal/base/chain"
+	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/links/tcp/resend"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -254,5 +254,5 @@ func (s *Session) onControl(l *Link, h *wire.Header, payload []byte) error {
 
 // breach ends the session over a frame that no correct peer would send.
 func (s *Session) breach(err error) {
-	s.leave(&fault.LostError{Peer: s.peer, Cause: fmt.Errorf("protocol violation: %w", err)}, wire.Aborted|wire.Breach)
+	s.leave(&errs.LostError{Peer: s.peer, Cause: fmt.Errorf("protocol violation: %w", err)}, wire.Aborted|wire.Breach)
 }

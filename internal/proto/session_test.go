@@ -9,7 +9,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/sennit-go/sennit/internal/fault"
+	"github.com/sennit-go/sennit/internal/errs"
 	"github.com/sennit-go/sennit/internal/proto"
 )
 
@@ -87,12 +87,12 @@ func (s *story) collect(closing bool) {
 			if m.receipts++; m.from == c.side || !bytes.Equal(c.buf[:result.Len], contents(result.Tag, m.size)) {
 				s.Fatalf("message %d, %+v, is not what was sent", result.Tag, m)
 			}
-		case errors.Is(err, fault.ErrCanceled) && c.canceled:
+		case errors.Is(err, errs.ErrCanceled) && c.canceled:
 			if c.message != nil {
 				c.message.canceled = true
 			}
-		case err == errAbandoned, closing && errors.Is(err, fault.ErrPeerClosed):
-		case c.message == nil && (errors.Is(err, fault.ErrWithdrawn) || errors.Is(err, fault.ErrTruncated)):
+		case err == errAbandoned, closing && errors.Is(err, errs.ErrPeerClosed):
+		case c.message == nil && (errors.Is(err, errs.ErrWithdrawn) || errors.Is(err, errs.ErrTruncated)):
 		default:
 			s.Fatalf("a call for %+v failed: %v", c.message, err)
 		}
@@ -150,7 +150,7 @@ func (s *story) drain(closing bool) {
 			for more := true; more; s.collect(closing) {
 				c := s.receive(side, space, mostStoryBytes)
 				settle(s.ends[:]...)
-				more = c.op.Done() && (c.op.Err == nil || errors.Is(c.op.Err, fault.ErrWithdrawn))
+				more = c.op.Done() && (c.op.Err == nil || errors.Is(c.op.Err, errs.ErrWithdrawn))
 				e.core.Abandon(c.op, errAbandoned)
 			}
 		}
@@ -186,13 +186,13 @@ func (s *story) finish(mayMiss bool) {
 	}
 	for side, e := range s.ends {
 		outcome, reported := e.session.Outcome(), 0
-		if undelivered, ok := errors.AsType[*fault.UndeliveredError](outcome); ok {
+		if undelivered, ok := errors.AsType[*errs.UndeliveredError](outcome); ok {
 			reported = undelivered.Messages
 		}
 		if missing[side] > reported || outcome != nil && !mayMiss {
 			s.Fatalf("side %d: %d messages are missing, and Close gives %v", side, missing[side], outcome)
 		}
-		if !errors.Is(e.session.Err(), fault.ErrPeerClosed) || e.ended != 1 || e.gone != 1 || e.core.Pending() || e.core.Buffered() != 0 {
+		if !errors.Is(e.session.Err(), errs.ErrPeerClosed) || e.ended != 1 || e.gone != 1 || e.core.Pending() || e.core.Buffered() != 0 {
 			s.Fatalf("side %d: error %v, ended %d times, gone %d times, pending %v, %d bytes buffered",
 				side, e.session.Err(), e.ended, e.gone, e.core.Pending(), e.core.Buffered())
 		}

@@ -1,8 +1,8 @@
 package proto
 
 import (
-	"github.com/sennit-go/sennit/internal/match"
-	"github.com/sennit-go/sennit/internal/ring"
+	"github.com/sennit-go/sennit/internal/links/shm/ring"
+	"github.com/sennit-go/sennit/internal/proto/match"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 

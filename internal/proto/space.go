@@ -5,10 +5,10 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"github.com/sennit-go/sennit/internal/chain"
-	"github.com/sennit-go/sennit/internal/fault"
-	"github.com/sennit-go/sennit/internal/match"
-	"github.com/sennit-go/sennit/internal/shrink"
+	"github.com/sennit-go/sennit/internal/base/chain"
+	"github.com/sennit-go/sennit/internal/base/shrink"
+	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/proto/match"
 )
 
 // mostOwing is how many departed peers a space's Close reports on.
@@ -90,7 +90,7 @@ func (sp *Space) forgetIfUnused() {
 
 // ClosedError gives the error for using the space after this node has closed it.
 func (sp *Space) ClosedError() error {
-	return fmt.Errorf("space %q is %w", sp.name, fault.ErrClosed)
+	return fmt.Errorf("space %q is %w", sp.name, errs.ErrClosed)
 }
 
 // Seal makes the space closed to the peers that have yet to use it, and gives those that have. No

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sennit-go/sennit/internal/testkit/golden"
+	"github.com/sennit-go/sennit/internal/testing/golden"
 )
 
 func TestGoldenSpaces(t *testing.T) {

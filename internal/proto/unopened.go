@@ -1,7 +1,7 @@
 package proto
 
 import (
-	"github.com/sennit-go/sennit/internal/shrink"
+	"github.com/sennit-go/sennit/internal/base/shrink"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/sennit-go/sennit/internal/fault"
+	"github.com/sennit-go/sennit/internal/errs"
 	"github.com/sennit-go/sennit/internal/proto"
 )
 
@@ -76,7 +76,7 @@ func TestTwoNodesThatDeferEachOtherCanClose(t *testing.T) {
 		p.to.session.StartClose()
 		p.settle()
 		for _, e := range []*end{p.from, p.to} {
-			if err := e.session.Outcome(); !e.session.Gone() || !errors.Is(err, fault.ErrPeerClosed) {
+			if err := e.session.Outcome(); !e.session.Gone() || !errors.Is(err, errs.ErrPeerClosed) {
 				p.Errorf("gone: %v, with outcome %v", e.session.Gone(), err)
 			}
 		}
@@ -97,7 +97,7 @@ func TestASendThatAClosingSpaceRefusesNamesIt(t *testing.T) {
 		later := out.StartSend(p.from.session, proto.Send, 2, nil, nil)
 		p.settle()
 		for _, op := range []*proto.Op{sends[0], sends[100], later} {
-			if closed, ok := errors.AsType[*fault.ClosedError](op.Err); !ok || closed.Space != "library" {
+			if closed, ok := errors.AsType[*errs.ClosedError](op.Err); !ok || closed.Space != "library" {
 				p.Errorf("a send gave %v", op.Err)
 			}
 		}
@@ -109,20 +109,20 @@ func TestOnlyTheLatestClosedSpacesAreRemembered(t *testing.T) {
 		late, oldest := p.from.core.Space("oldest"), p.to.core.Space("oldest")
 		late.StartSend(p.from.session, proto.Send, 1, nil, nil)
 		p.settle()
-		oldest.Shut(fault.ErrClosed)
-		p.in.Shut(fault.ErrClosed)
+		oldest.Shut(errs.ErrClosed)
+		p.in.Shut(errs.ErrClosed)
 		for i := range proto.KeptNames {
-			p.to.core.Space(fmt.Sprint(i)).Shut(fault.ErrClosed)
+			p.to.core.Space(fmt.Sprint(i)).Shut(errs.ErrClosed)
 		}
 		late.StartSend(p.from.session, proto.Send, 1, nil, nil) // with credit, and before it has heard
 		recent := p.from.core.Space("0").StartSend(p.from.session, proto.Send, 1, nil, nil)
-		if p.settle(); p.to.session.Err() != nil || !errors.Is(recent.Err, fault.ErrPeerClosed) {
+		if p.settle(); p.to.session.Err() != nil || !errors.Is(recent.Err, errs.ErrPeerClosed) {
 			p.Fatalf("the session's error is %v, and the send's %v", p.to.session.Err(), recent.Err)
 		}
 		if records := p.to.core.ClosedRecords(p.to.session); records != proto.KeptNames+1 {
 			p.Errorf("%d records are kept", records)
 		}
-		for name, want := range map[string]error{"": fault.ErrClosed, "0": fault.ErrClosed, "oldest": fault.ErrPeerClosed} {
+		for name, want := range map[string]error{"": errs.ErrClosed, "0": errs.ErrClosed, "oldest": errs.ErrPeerClosed} {
 			op := p.to.core.Space(name).StartSend(p.to.session, proto.Send, 1, nil, nil)
 			if p.settle(); !errors.Is(op.Err, want) {
 				p.Errorf("a send in %q gave %v", name, op.Err)

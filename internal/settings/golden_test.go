@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/sennit-go/sennit/internal/testkit/golden"
+	"github.com/sennit-go/sennit/internal/testing/golden"
 )
 
 func TestGoldenSecretFile(t *testing.T) {

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/address"
-	"github.com/sennit-go/sennit/internal/handshake"
+	"github.com/sennit-go/sennit/internal/mesh/handshake"
 	"github.com/sennit-go/sennit/internal/progress"
 	"github.com/sennit-go/sennit/internal/proto"
+	"github.com/sennit-go/sennit/internal/wire/address"
 )
 
 func (s *Settings) parseTransports(text string) error {

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/sennit-go/sennit/internal/sys"
+	"github.com/sennit-go/sennit/internal/base/sys"
 )
 
 const mostSecretFileBytes = 4096

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/address"
-	"github.com/sennit-go/sennit/internal/handshake"
+	"github.com/sennit-go/sennit/internal/mesh/handshake"
 	"github.com/sennit-go/sennit/internal/progress"
+	"github.com/sennit-go/sennit/internal/wire/address"
 )
 
 // Given holds the fields of sennit.Config that have a variable.

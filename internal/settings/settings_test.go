@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/handshake"
+	"github.com/sennit-go/sennit/internal/mesh/handshake"
 	"github.com/sennit-go/sennit/internal/progress"
 )
 

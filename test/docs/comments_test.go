@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sennit-go/sennit/internal/api"
+	"github.com/sennit-go/sennit/internal/testing/api"
 )
 
 func TestExportedNamesHaveComments(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sennit-go/sennit/internal/api"
+	"github.com/sennit-go/sennit/internal/testing/api"
 
 	// So that go test does not reuse its result after these change.
 	_ "github.com/sennit-go/sennit/call"

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/sennit-go/sennit/internal/faultlab"
-	"github.com/sennit-go/sennit/internal/netlab"
-	"github.com/sennit-go/sennit/internal/testkit"
+	"github.com/sennit-go/sennit/internal/testing/faultlab"
+	"github.com/sennit-go/sennit/internal/testing/netlab"
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 )
 
 // How many of the scenarios that mostly wait run at once. t.Parallel would allow one a processor.

@@ -19,9 +19,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/netlab"
-	"github.com/sennit-go/sennit/internal/testkit"
-	"github.com/sennit-go/sennit/internal/transport"
+	"github.com/sennit-go/sennit/internal/links/tcp"
+	"github.com/sennit-go/sennit/internal/testing/netlab"
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 	"github.com/sennit-go/sennit/job"
 )
 
@@ -172,7 +172,7 @@ func TestAWaitingDialLeavesItsPortToTheServer(t *testing.T) {
 	at := netip.MustParseAddrPort("127.0.0.1:41000")
 	must(t, host.Do(func() error {
 		for range 5 {
-			if _, err := (transport.System{}).Dial(t.Context(), at); !errors.Is(err, syscall.ECONNREFUSED) {
+			if _, err := (tcp.System{}).Dial(t.Context(), at); !errors.Is(err, syscall.ECONNREFUSED) {
 				return fmt.Errorf("dialling the only port that there is to dial from gave %w", err)
 			}
 		}

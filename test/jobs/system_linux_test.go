@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/netlab"
+	"github.com/sennit-go/sennit/internal/testing/netlab"
 )
 
 var runs = flag.Int("runs", 3, "how many times to run the job of 32 ranks")

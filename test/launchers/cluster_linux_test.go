@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/netlab"
-	"github.com/sennit-go/sennit/internal/testkit"
+	"github.com/sennit-go/sennit/internal/testing/netlab"
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 )
 
 func TestMain(m *testing.M) {

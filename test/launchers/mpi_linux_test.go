@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sennit-go/sennit/internal/testkit"
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 )
 
 func TestAnMPIProgramUnderSlurm(t *testing.T) {

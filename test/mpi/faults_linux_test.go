@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/netlab"
+	"github.com/sennit-go/sennit/internal/testing/netlab"
 )
 
 func done(ranks int) string { return strings.Repeat("done\n", ranks) }

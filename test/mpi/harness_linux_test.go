@@ -17,8 +17,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/netlab"
-	"github.com/sennit-go/sennit/internal/testkit"
+	"github.com/sennit-go/sennit/internal/testing/netlab"
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 )
 
 const patience = 3 * time.Minute

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/sennit-go/sennit/internal/testkit"
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 )
 
 func TestAnotherMPILibraryIsNamed(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sennit-go/sennit/internal/topology"
+	"github.com/sennit-go/sennit/internal/tools/topology"
 )
 
 func TestRanksAreBoundOnlyWhenAsked(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	library "github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/supervised"
+	"github.com/sennit-go/sennit/internal/boot/supervised"
 	"github.com/sennit-go/sennit/job"
 )
 

@@ -13,8 +13,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/sennit-go/sennit/internal/netlab"
-	"github.com/sennit-go/sennit/internal/testkit"
+	"github.com/sennit-go/sennit/internal/testing/netlab"
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 )
 
 // A cluster is a desk, where the launcher runs, and the hosts alpha and beta, each with an sshd.

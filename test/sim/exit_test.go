@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/transport"
+	"github.com/sennit-go/sennit/internal/links/tcp"
 )
 
 // What shows an exit, and what does not.
@@ -32,7 +32,7 @@ var outageKinds = map[string]func(l *lab, from, to *side) (heal func()){
 		return together(from.host.Reject(), to.host.Redirect(7001))
 	},
 	"redirect to another protocol": func(_ *lab, from, to *side) func() {
-		serve(to, 80, func(c transport.Conn) {
+		serve(to, 80, func(c tcp.Conn) {
 			_, _ = io.WriteString(c, "HTTP/1.1 403 Forbidden\r\n\r\n")
 			_, _ = io.Copy(io.Discard, c)
 		})
@@ -49,7 +49,7 @@ func together(first, second func()) func() {
 }
 
 // serve runs a server that is no node in the side's process.
-func serve(s *side, port uint16, handle func(transport.Conn)) {
+func serve(s *side, port uint16, handle func(tcp.Conn)) {
 	listener := must(s.process.Listen(netip.Addr{}, port))
 	context.AfterFunc(s.process.Context(), func() { _ = listener.Close() })
 	go func() {
@@ -232,7 +232,7 @@ func TestAProxysFINShowsNoExit(t *testing.T) {
 				for range 10 { // so that its ports are not in step with the client's
 					_ = must(proxy.process.Listen(netip.Addr{}, 0)).Close()
 				}
-				serve(proxy, 9000, func(near transport.Conn) {
+				serve(proxy, 9000, func(near tcp.Conn) {
 					far, err := proxy.process.Dial(proxy.process.Context(), netip.MustParseAddrPort(server.HostPort()))
 					if err != nil {
 						return

@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/simnet"
+	"github.com/sennit-go/sennit/internal/testing/simnet"
 )
 
 // weather says which faults a seed has. Only deaths may make a peer Lost.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/simnet"
+	"github.com/sennit-go/sennit/internal/testing/simnet"
 )
 
 // There are more diallers than the listener has room for, and their link is so slow that a handshake

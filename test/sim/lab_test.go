@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/simnet"
-	"github.com/sennit-go/sennit/internal/testkit"
+	"github.com/sennit-go/sennit/internal/testing/simnet"
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 )
 
 // A lab is two nodes, for the directed tests. a has dialled b.

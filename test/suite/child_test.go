@@ -18,7 +18,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/mesh"
-	"github.com/sennit-go/sennit/internal/testkit"
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 )
 
 const childVariable = "SUITE_CHILD"

@@ -16,9 +16,9 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/handshake"
+	"github.com/sennit-go/sennit/internal/links/shm"
 	"github.com/sennit-go/sennit/internal/mesh"
-	"github.com/sennit-go/sennit/internal/shm"
+	"github.com/sennit-go/sennit/internal/mesh/handshake"
 )
 
 func listenAt(at string) func(*sennit.Config) { return func(c *sennit.Config) { c.Listen = at } }

@@ -19,8 +19,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/ring"
-	"github.com/sennit-go/sennit/internal/shm"
+	"github.com/sennit-go/sennit/internal/links/shm"
+	"github.com/sennit-go/sennit/internal/links/shm/ring"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 

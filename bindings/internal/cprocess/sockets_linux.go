@@ -10,7 +10,7 @@ import "C"
 import (
 	"fmt"
 
-	"github.com/sennit-go/sennit/internal/sys"
+	"github.com/sennit-go/sennit/internal/base/sys"
 )
 
 func init() { sys.Forks = forkGuard{} }

@@ -11,8 +11,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/sennit-go/sennit/internal/boot/supervised"
 	"github.com/sennit-go/sennit/internal/private"
-	"github.com/sennit-go/sennit/internal/supervised"
 )
 
 // lastWords bounds each of the two things that an aborting process waits for.

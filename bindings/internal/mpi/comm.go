@@ -11,8 +11,8 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/bindings/internal/mpi/topology"
+	"github.com/sennit-go/sennit/internal/boot/supervised"
 	"github.com/sennit-go/sennit/internal/private"
-	"github.com/sennit-go/sennit/internal/supervised"
 	"github.com/sennit-go/sennit/job"
 )
 

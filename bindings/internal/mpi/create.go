@@ -13,7 +13,7 @@ import (
 	"slices"
 
 	"github.com/sennit-go/sennit/bindings/internal/mpi/topology"
-	"github.com/sennit-go/sennit/internal/process"
+	"github.com/sennit-go/sennit/internal/base/process"
 	"github.com/sennit-go/sennit/job"
 )
 

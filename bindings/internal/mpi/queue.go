@@ -6,7 +6,7 @@ import (
 	"context"
 	"sync"
 
-	"github.com/sennit-go/sennit/internal/sys/fpmode"
+	"github.com/sennit-go/sennit/internal/base/sys/fpmode"
 )
 
 // A collective is one whose arguments have been checked.

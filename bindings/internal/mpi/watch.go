@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/supervised"
+	"github.com/sennit-go/sennit/internal/boot/supervised"
 	"github.com/sennit-go/sennit/job"
 )
 

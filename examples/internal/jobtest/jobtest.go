@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/hostfile"
-	"github.com/sennit-go/sennit/internal/launch"
+	"github.com/sennit-go/sennit/internal/tools/hostfile"
+	"github.com/sennit-go/sennit/internal/tools/launch"
 )
 
 const sizeVariable = "TEST_AS_JOB"

@@ -1,4 +1,4 @@
-"""Requests and replies, in the form that bindings/internal/capi describes."""
+"""Requests and replies, in the form that bindings/internal/python describes."""
 
 import ctypes
 import functools

@@ -1,0 +1,13 @@
+//go:build cgo
+
+// Package python is the half of the Python package that lives in libsennit.so. Its one caller is
+// bindings/python/src/sennit, which is built from the same source.
+//
+// Python makes every call through sennit_py_call, with a name from the table in call.go. A call
+// never waits. It gives its reply at once, or starts an operation, whose reply goes to a port: a
+// queue with a descriptor that an event loop can watch. Only the calls named "cancel" and "exit"
+// wait, and Python releases its interpreter lock for those.
+//
+// No Go pointer crosses. Python refers to Go's objects by handle, keeps each buffer that it passes
+// alive until the reply, and gets large received parts in C memory, which it frees.
+package python

@@ -1,0 +1,91 @@
+//go:build cgo
+
+package python
+
+import (
+	"errors"
+	"fmt"
+	"math/bits"
+	"sync"
+	"time"
+
+	"github.com/sennit-go/sennit/stream"
+)
+
+const (
+	mostSpareBytes = 256 << 20
+	spareTime      = 250 * time.Millisecond
+)
+
+var errNoMemory = errors.New("out of memory")
+
+// A pool gives the C memory that Python receives into. It keeps freed blocks for a moment, because
+// faulting in fresh pages takes longer than a copy into them.
+type pool struct {
+	mu         sync.Mutex
+	spare      map[int][][]byte // by capacity
+	spareBytes int
+}
+
+var blocks = pool{spare: map[int][][]byte{}}
+
+// capacityFor rounds n up to one of eight sizes in each doubling.
+func capacityFor(n int) int {
+	step := 1 << max(0, bits.Len(uint(n))-4)
+	return (n + step - 1) &^ (step - 1)
+}
+
+// Allocate gives a block of n bytes, whose capacity is capacityFor(n).
+func (p *pool) Allocate(n int) ([]byte, error) {
+	capacity := capacityFor(n)
+	block := p.reuse(capacity)
+	if block == nil {
+		if block = allocate(capacity); block == nil {
+			return nil, fmt.Errorf("%w for a part of %d bytes", errNoMemory, n)
+		}
+	}
+	return block[:n], nil
+}
+
+func (p *pool) reuse(capacity int) (block []byte) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if list := p.spare[capacity]; len(list) > 0 {
+		block, p.spare[capacity] = list[len(list)-1], list[:len(list)-1]
+		p.spareBytes -= capacity
+	}
+	return block
+}
+
+// Free takes back a block.
+func (p *pool) Free(block []byte) {
+	if !p.keep(block) {
+		free(block)
+	}
+}
+
+func (p *pool) keep(block []byte) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if cap(block) < stream.LargePartBytes || p.spareBytes+cap(block) > mostSpareBytes {
+		return false
+	}
+	if len(p.spare) == 0 {
+		time.AfterFunc(spareTime, p.empty)
+	}
+	p.spare[cap(block)] = append(p.spare[cap(block)], block)
+	p.spareBytes += cap(block)
+	return true
+}
+
+func (p *pool) empty() {
+	p.mu.Lock()
+	spare := p.spare
+	p.spare, p.spareBytes = map[int][][]byte{}, 0
+	p.mu.Unlock()
+	for _, list := range spare {
+		for _, block := range list {
+			free(block)
+		}
+	}
+}

@@ -1,0 +1,72 @@
+//go:build cgo
+
+package python
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sennit-go/sennit/job"
+)
+
+// setEnvironment takes names and values, then the names to unset. Go copied the environment when the
+// library was loaded, and sees none of Python's changes by itself.
+func setEnvironment(c *call) reply {
+	pairs := 2 * int(c.args[0])
+	for i := 0; i < pairs; i += 2 {
+		_ = os.Setenv(string(c.buffers[i]), string(c.buffers[i+1])) // a name that Go refuses is none of ours
+	}
+	for _, name := range c.buffers[pairs:] {
+		_ = os.Unsetenv(string(name))
+	}
+	return reply{}
+}
+
+// spareProcessor is for a process that is confined to one core. A thread that returns to Python keeps
+// its processor until Go's monitor takes it away, and with no other, every reply would wait for that.
+var spareProcessor = sync.OnceFunc(func() {
+	if runtime.GOMAXPROCS(0) == 1 {
+		runtime.GOMAXPROCS(2)
+	}
+})
+
+// Once exiting is set, no operation starts and no reply is sent. Daemon threads, which are about to
+// be stopped, then see no failure to complain of.
+var exiting atomic.Bool
+
+// mute is apart from exit so that Python can hold its lock for it, and no other call is under way.
+func mute(*call) reply {
+	exiting.Store(true)
+	return reply{}
+}
+
+// exit delivers what has been sent, within the call's time.
+func exit(c *call) reply {
+	ctx, cancel := c.context()
+	defer cancel()
+	for p := range ports.all {
+		for _, o := range p.operations() {
+			if !o.lasting {
+				o.cancel()
+				_ = await(ctx, o.done)
+			}
+		}
+	}
+	var closing sync.WaitGroup
+	for n := range nodes.all {
+		closing.Go(func() { _ = n.shutDown(ctx) })
+	}
+	for g := range jobs.all {
+		closing.Go(func() {
+			if err := g.Leave(ctx); errors.Is(err, job.ErrMismatch) { // the program's results may be wrong
+				fmt.Fprintln(os.Stderr, "sennit: leaving the job at exit:", err)
+			}
+		})
+	}
+	closing.Wait()
+	return reply{}
+}

@@ -1,0 +1,123 @@
+package inspect
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sennit-go/sennit/internal/wire"
+)
+
+// blocks reports whether op has long needed another program to act. Sennit's other packages keep
+// receives posted in their spaces for as long as they are idle, so those say nothing.
+func (n *Node) blocks(op Operation) bool {
+	g, _ := n.groupOf(op)
+	return op.Awaited && op.AgeSeconds >= longWaitSeconds && op.State != "moving" && (g != nil || !strings.HasPrefix(op.Space, "sennit/"))
+}
+
+// A waitGraph says which nodes an operation waits for. It names them by their index in the view.
+type waitGraph struct {
+	index map[wire.ID]int
+	// blocked has each job's ranks that wait in one of its groups.
+	blocked map[string]map[int]int
+}
+
+func newWaitGraph(nodes []Node) waitGraph {
+	w := waitGraph{map[wire.ID]int{}, map[string]map[int]int{}}
+	for i := range nodes {
+		n := &nodes[i]
+		w.index[n.ID] = i
+		if slices.ContainsFunc(n.Operations, func(op Operation) bool { g, _ := n.groupOf(op); return g != nil && n.blocks(op) }) {
+			if w.blocked[n.Job.ID] == nil {
+				w.blocked[n.Job.ID] = map[int]int{}
+			}
+			w.blocked[n.Job.ID][n.Job.Rank] = i
+		}
+	}
+	return w
+}
+
+// targets counts a receive from any rank only if the whole job is seen to wait, since otherwise
+// some rank may yet send.
+func (w waitGraph) targets(n *Node, op Operation) (targets []int) {
+	if !n.blocks(op) {
+		return nil
+	}
+	if op.Peer != nil {
+		if other, seen := w.index[*op.Peer]; seen {
+			return []int{other}
+		}
+	} else if g, _ := n.groupOf(op); g != nil && len(w.blocked[n.Job.ID]) == n.Job.Size {
+		for _, rank := range g.Members {
+			if other, seen := w.blocked[n.Job.ID][rank]; seen && (rank != n.Job.Rank || g.Size == 1) {
+				targets = append(targets, other)
+			}
+		}
+	}
+	return targets
+}
+
+// cycles finds the sets of nodes in which each waits, directly or not, for every other.
+func (v *View) cycles() []Finding {
+	const mostWaits = 8 // that a finding spells out
+	graph, edges := newWaitGraph(v.Nodes), make([][]int, len(v.Nodes))
+	for i := range v.Nodes {
+		for _, op := range v.Nodes[i].Operations {
+			edges[i] = append(edges[i], graph.targets(&v.Nodes[i], op)...)
+		}
+		slices.Sort(edges[i])
+		edges[i] = slices.Clone(slices.Compact(edges[i]))
+	}
+	var findings []Finding
+	for _, set := range knots(edges) {
+		var members []*Node
+		for _, i := range set {
+			members = append(members, &v.Nodes[i])
+		}
+		f := newFinding("cycle", members, names(members)+" "+verb(members, "waits on itself", "wait on each other"))
+		inSet := func(i int) bool { return slices.Contains(set, i) }
+		for _, n := range members[:min(len(members), mostWaits)] {
+			op := n.Operations[slices.IndexFunc(n.Operations, func(op Operation) bool { return slices.ContainsFunc(graph.targets(n, op), inSet) })]
+			f.Waits = append(f.Waits, fmt.Sprintf("%s: %s %s, %s", n.name(), op.Kind, op.target(), n.subject(op)))
+		}
+		if len(members) > mostWaits {
+			f.Waits = append(f.Waits, fmt.Sprintf("and %d more", len(members)-mostWaits))
+		}
+		findings = append(findings, f)
+	}
+	return findings
+}
+
+// knots gives the strongly connected components that have a cycle, each in order. It searches once
+// along the edges, and then against them from the vertex that finished last.
+func knots(edges [][]int) (found [][]int) {
+	var finished []int
+	seen := make([]bool, len(edges))
+	var search func(edges [][]int, from int)
+	search = func(edges [][]int, from int) {
+		if !seen[from] {
+			seen[from] = true
+			for _, to := range edges[from] {
+				search(edges, to)
+			}
+			finished = append(finished, from)
+		}
+	}
+	reversed := make([][]int, len(edges))
+	for from, targets := range edges {
+		search(edges, from)
+		for _, to := range targets {
+			reversed[to] = append(reversed[to], from)
+		}
+	}
+	clear(seen)
+	for _, from := range slices.Backward(finished) {
+		finished = nil
+		if search(reversed, from); len(finished) > 1 || len(finished) == 1 && slices.Contains(edges[from], from) {
+			slices.Sort(finished)
+			found = append(found, finished)
+		}
+	}
+	slices.SortFunc(found, slices.Compare)
+	return found
+}

@@ -1,0 +1,156 @@
+package inspect
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/sennit-go/sennit/internal/wire"
+)
+
+// The nodes are not sampled at one instant, so a short wait is no evidence of anything.
+const longWaitSeconds = 1
+
+// Finding is something that may explain a hang.
+type Finding struct {
+	// Kind is "absent", "cycle" or "missing".
+	Kind string `json:"kind"`
+	// Job is empty for nodes that are in none.
+	Job string `json:"job"`
+	// Nodes are those that the others wait for, and Ranks their ranks.
+	Nodes []wire.ID `json:"nodes"`
+	Ranks []int     `json:"ranks"`
+	Text  string    `json:"text"`
+	// Waits spells out a cycle, with one operation of each node.
+	Waits []string `json:"waits"`
+}
+
+func newFinding(kind string, culprits []*Node, text string) Finding {
+	f := Finding{Kind: kind, Ranks: []int{}, Text: text, Waits: []string{}}
+	for _, n := range culprits {
+		if f.Nodes = append(f.Nodes, n.ID); n.Job != nil {
+			f.Job, f.Ranks = n.Job.ID, append(f.Ranks, n.Job.Rank)
+		}
+	}
+	return f
+}
+
+// absent finds the nodes that are waited for, and are stopped, silent, stalled or unreachable.
+func (v *View) absent() []Finding {
+	type absence struct {
+		node    *Node
+		how     string
+		waiters []*Node
+	}
+	var order []*absence
+	found := map[wire.ID]*absence{}
+	type place struct {
+		job  string
+		rank int
+	}
+	byRank := map[place]*absence{}
+	note := func(n *Node, how string) {
+		a := &absence{node: n, how: how}
+		if order, found[n.ID] = append(order, a), a; n.Job != nil {
+			byRank[place{n.Job.ID, n.Job.Rank}] = a
+		}
+	}
+	for i := range v.Nodes {
+		if n := &v.Nodes[i]; n.State != Running {
+			note(n, n.State)
+		}
+	}
+	for _, n := range v.Nodes {
+		for _, p := range n.Peers {
+			if found[p.ID] == nil && (p.Health == "stalled" || p.Health == "unreachable") {
+				other := &Node{ID: p.ID}
+				if p.Rank != nil && n.Job != nil {
+					other.Job = &Job{ID: n.Job.ID, Rank: *p.Rank}
+				}
+				note(other, p.Health)
+			}
+		}
+	}
+	for i := range v.Nodes {
+		n := &v.Nodes[i]
+		wait := func(a *absence) {
+			if a != nil && !slices.Contains(a.waiters, n) {
+				a.waiters = append(a.waiters, n)
+			}
+		}
+		for _, op := range n.Operations {
+			if op.Peer != nil {
+				wait(found[*op.Peer])
+			}
+		}
+		if n.Job != nil {
+			for _, rank := range n.Job.Connecting {
+				wait(byRank[place{n.Job.ID, rank}])
+			}
+		}
+	}
+	var findings []Finding
+	for _, a := range order {
+		if len(a.waiters) > 0 {
+			text := fmt.Sprintf("%s is %s, and %s %s for it", a.node.name(), a.how, names(a.waiters), verb(a.waiters, "waits", "wait"))
+			findings = append(findings, newFinding("absent", []*Node{a.node}, text))
+		}
+	}
+	return findings
+}
+
+func verb(subjects []*Node, one, many string) string {
+	if len(subjects) == 1 {
+		return one
+	}
+	return many
+}
+
+// missing finds, for each group, the members that have not entered the earliest collective in which
+// another has waited long.
+func (v *View) missing() []Finding {
+	type key struct{ job, group string }
+	type member struct {
+		*Node
+		group Group
+	}
+	var order []key
+	groups := map[key][]member{}
+	for i := range v.Nodes {
+		if n := &v.Nodes[i]; n.Job != nil {
+			for _, g := range n.Job.Groups {
+				k := key{n.Job.ID, g.ID}
+				if groups[k] == nil {
+					order = append(order, k)
+				}
+				groups[k] = append(groups[k], member{n, g})
+			}
+		}
+	}
+	var findings []Finding
+	for _, k := range order {
+		var stuck *Group
+		for _, m := range groups[k] {
+			if m.group.Inside && (stuck == nil || m.group.Number < stuck.Number) && slices.ContainsFunc(m.Operations, func(op Operation) bool {
+				return op.Space == m.group.CollectiveSpace && op.AgeSeconds >= longWaitSeconds
+			}) {
+				stuck = &m.group
+			}
+		}
+		if stuck == nil {
+			continue
+		}
+		var inside, behind []*Node
+		for _, m := range groups[k] {
+			if m.group.Number < stuck.Number {
+				behind = append(behind, m.Node)
+			} else if m.group.Number == stuck.Number && m.group.Inside {
+				inside = append(inside, m.Node)
+			}
+		}
+		if len(behind) > 0 {
+			findings = append(findings, newFinding("missing", behind, fmt.Sprintf("%s %s not entered collective %d of group %s (%s), in which %s %s",
+				names(behind), verb(behind, "has", "have"), stuck.Number, stuck.ID, stuck.Collective, names(inside), verb(inside, "waits", "wait"))))
+		}
+	}
+	return findings
+}

@@ -1,0 +1,156 @@
+// Package inspect is both ends of "sennit status": the socket on which a node describes itself, and
+// the search for those sockets, with the conclusions that are drawn from their answers.
+//
+// A node writes one JSON [Node] to a client of its own user, and hangs up. It reads nothing.
+// The JSON names here are those of --json, and docs/status.md promises that they stay.
+package inspect
+
+import (
+	"encoding/json"
+	"reflect"
+
+	"github.com/sennit-go/sennit/internal/base/safe"
+	"github.com/sennit-go/sennit/internal/wire"
+)
+
+// What one node's report holds at most.
+const (
+	MostOperations = 1024
+	MostPeers      = 1024
+	mostGroups     = 64
+	mostRanks      = 1024 // in one list
+
+	mostTextBytes   = 256
+	mostReportBytes = 32 << 20
+)
+
+// A node's states.
+const (
+	Running = "running"
+	Stopped = "stopped" // by a signal or a debugger
+	Silent  = "silent"  // it did not answer in time
+)
+
+// Node is one node. Unless it is Running, only the fields up to Error are known, and perhaps its rank.
+type Node struct {
+	ID      wire.ID `json:"id"`
+	Host    string  `json:"host,omitempty"` // set only by sennit run
+	PID     int     `json:"pid"`
+	Program string  `json:"program"`
+	State   string  `json:"state"`
+	Error   string  `json:"error,omitempty"`
+
+	Listen        string  `json:"listen"`
+	UptimeSeconds float64 `json:"uptime_seconds"`
+	Traffic
+	BufferLimit       int         `json:"buffer_limit"`
+	Job               *Job        `json:"job"`
+	Peers             []Peer      `json:"peers"`
+	PeersOmitted      int         `json:"peers_omitted"`
+	PeersLost         int         `json:"peers_lost"`
+	PeersClosed       int         `json:"peers_closed"`
+	Operations        []Operation `json:"operations"`
+	OperationsOmitted int         `json:"operations_omitted"`
+}
+
+// Traffic is what is counted for a peer and for a whole node alike.
+type Traffic struct {
+	MessagesSent     uint64 `json:"messages_sent"`
+	MessagesReceived uint64 `json:"messages_received"`
+	BytesSent        uint64 `json:"bytes_sent"`
+	BytesReceived    uint64 `json:"bytes_received"`
+	Resumes          uint64 `json:"resumes"`
+	BufferedBytes    int    `json:"buffered_bytes"`
+	Rates            *Rates `json:"per_second"` // nil without an earlier sample
+}
+
+// Rates are per second, between two samples.
+type Rates struct {
+	MessagesSent     float64 `json:"messages_sent"`
+	MessagesReceived float64 `json:"messages_received"`
+	BytesSent        float64 `json:"bytes_sent"`
+	BytesReceived    float64 `json:"bytes_received"`
+}
+
+// Peer is a node's connection to another.
+type Peer struct {
+	ID        wire.ID   `json:"id"`
+	Rank      *int      `json:"rank"`
+	Health    string    `json:"health"`
+	Transport string    `json:"transport"`
+	Why       string    `json:"why"`
+	Encrypted bool      `json:"encrypted"`
+	TLS       bool      `json:"tls"`
+	Links     []Link    `json:"links"`
+	Failed    []Attempt `json:"failed"`
+	Traffic
+}
+
+// Link is a socket, or a pair of rings, which has no addresses.
+type Link struct {
+	Local         string `json:"local"`
+	Remote        string `json:"remote"`
+	BytesSent     uint64 `json:"bytes_sent"`
+	BytesReceived uint64 `json:"bytes_received"`
+}
+
+// Attempt is an address that the first dial tried in vain.
+type Attempt struct {
+	Addr  string `json:"addr"`
+	Error string `json:"error"`
+}
+
+// Operation is one that is under way. Its tags are strings in JSON, whose readers often keep only
+// 53 bits of a number.
+type Operation struct {
+	Kind       string   `json:"kind"`
+	State      string   `json:"state"`
+	Space      string   `json:"space"`
+	Peer       *wire.ID `json:"peer"`
+	Rank       *int     `json:"rank"`
+	Tag        uint64   `json:"tag,string"`
+	Ignore     uint64   `json:"ignore,string"`
+	Bytes      int      `json:"bytes"`
+	AgeSeconds float64  `json:"age_seconds"`
+	Awaited    bool     `json:"awaited"`
+}
+
+// Decode reads a list of nodes that another process has written. Text that is not one gives none.
+func Decode(text []byte) (nodes []Node) {
+	if json.Unmarshal(text, &nodes) != nil {
+		return nil
+	}
+	tidy(&nodes)
+	return nodes
+}
+
+// tidy makes every string that pointer leads to short and printable, and every nil list an empty one.
+// It goes by reflection so that no field can be forgotten.
+func tidy(pointer any) { tidyValue(reflect.ValueOf(pointer)) }
+
+func tidyValue(v reflect.Value) {
+	switch v.Kind() {
+	case reflect.String:
+		v.SetString(printable(v.String()))
+	case reflect.Pointer:
+		tidyValue(v.Elem())
+	case reflect.Struct:
+		for i := range v.NumField() {
+			tidyValue(v.Field(i))
+		}
+	case reflect.Slice:
+		if v.IsNil() {
+			v.Set(reflect.MakeSlice(v.Type(), 0, 0))
+		}
+		for i := range v.Len() {
+			tidyValue(v.Index(i))
+		}
+	}
+}
+
+func printable(text string) string {
+	if len(text) > mostTextBytes {
+		text = text[:mostTextBytes-3] + "..."
+	}
+	return safe.Printable(text)
+}

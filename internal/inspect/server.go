@@ -1,0 +1,97 @@
+package inspect
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sennit-go/sennit/internal/base/sys"
+	"github.com/sennit-go/sennit/internal/wire"
+)
+
+const (
+	mostClients = 4 // further ones wait in the kernel's queue
+	writeTime   = 5 * time.Second
+	acceptPause = 250 * time.Millisecond // after a failure, such as having no descriptor left
+)
+
+// A socket's name is this, then "pid/node". It is abstract, so it goes when its process does.
+// Anyone can take any such name: it only says where to look, and credentials say who is there.
+func namePrefix() string { return fmt.Sprintf("@sennit-status/%d/", os.Geteuid()) }
+
+// Server answers for one node. While nobody asks, it is a descriptor and a sleeping goroutine.
+type Server struct {
+	id       wire.ID
+	listener *net.UnixListener
+	report   func() Node
+	job      atomic.Pointer[func() *Job]
+	ctx      context.Context
+	stop     context.CancelFunc
+	running  sync.WaitGroup
+}
+
+// Serve starts answering. report may be called from several goroutines at once.
+func Serve(id wire.ID, report func() Node) (*Server, error) {
+	var config net.ListenConfig
+	defer sys.CloseNextOnFork(&config.Control)()
+	listener, err := config.Listen(context.Background(), "unix", fmt.Sprintf("%s%d/%x", namePrefix(), os.Getpid(), id[:]))
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{id: id, listener: listener.(*net.UnixListener), report: report}
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	servers.Store(id, s)
+	s.running.Go(s.accept)
+	return s, nil
+}
+
+// Close returns when the socket and all clients are closed. It may be called again, and on nil.
+func (s *Server) Close() {
+	if s != nil {
+		servers.Delete(s.id)
+		s.stop()
+		_ = s.listener.Close() // it may be closed already
+		s.running.Wait()
+	}
+}
+
+func (s *Server) accept() {
+	clients := make(chan struct{}, mostClients)
+	for s.ctx.Err() == nil {
+		conn, err := s.listener.AcceptUnix()
+		if err != nil {
+			select {
+			case <-time.After(acceptPause):
+			case <-s.ctx.Done():
+			}
+			continue
+		}
+		if _, ours := otherEnd(conn); !ours {
+			_ = conn.Close()
+			continue
+		}
+		clients <- struct{}{} // Close makes room, by ending the answers
+		s.running.Go(func() {
+			s.answer(conn)
+			<-clients
+		})
+	}
+}
+
+// answer ignores errors: a client that has gone, or does not read, has only itself to blame.
+func (s *Server) answer(conn *net.UnixConn) {
+	defer func() { _ = conn.Close() }()
+	node := s.report()
+	if describe := s.job.Load(); describe != nil {
+		node.join((*describe)())
+	}
+	tidy(&node)
+	_ = conn.SetWriteDeadline(time.Now().Add(writeTime))
+	defer context.AfterFunc(s.ctx, func() { _ = conn.SetWriteDeadline(time.Now()) })()
+	_ = json.NewEncoder(conn).Encode(node)
+}

@@ -1,0 +1,133 @@
+package ring
+
+import (
+	"sync/atomic"
+
+	"github.com/sennit-go/sennit/internal/base/cpu"
+)
+
+// The writer leaves two lines free: one for a last frame, and the one after it, which it may
+// have to clear.
+const spareBytes = 2 * lineBytes
+
+// Owning a line before it is needed keeps a store from waiting for the other core. The writer asks
+// twice: early enough for a distant core, and again after the reader's own prefetcher has had its turn.
+const (
+	farBytes  = 16 * lineBytes
+	nearBytes = 4 * lineBytes
+)
+
+const (
+	rewindFrom = 48 << 10 // above the pieces of a large message, which need the whole ring
+	slackBytes = 4 << 10  // small frames that the reader may have read without saying so
+)
+
+// Writer is the sending end of a ring. It is for one goroutine at a time.
+type Writer struct {
+	half
+	position uint64
+	seen     uint64 // the reader's position when we last looked
+	mixed    uint64 // before this position, a line may start with payload rather than a word
+	filler   filler
+	length   int // of the reserved frame
+	size     int // of its record
+}
+
+// Reserve gives room for a frame of n bytes, or nil if the reader must make room first. n is at
+// least 1, and at most a quarter of the ring plus a header.
+func (w *Writer) Reserve(n int) []byte { return w.reserve(n, spareBytes) }
+
+// ReserveLast is Reserve for a final frame of one line, for which there is always room.
+func (w *Writer) ReserveLast(n int) []byte { return w.reserve(n, lineBytes) }
+
+func (w *Writer) reserve(n, spare int) []byte {
+	start, size := extent(n)
+	at, skip := w.offset(w.position), 0
+	if at+size > len(w.records) || size >= rewindFrom && w.worthRewinding(at, size) {
+		at, skip = 0, len(w.records)-at
+	}
+	// A position that the reader made up only makes us wait, or overwrite what it has not read.
+	if room := uint64(len(w.records) - skip - size - spare); w.position-w.seen > room {
+		if w.seen = w.consumed.Load(); w.position-w.seen > room {
+			return nil
+		}
+	}
+	if skip != 0 {
+		w.publish(0, skip)
+	}
+	w.length, w.size = n, size
+	return w.records[at+start : at+start+n]
+}
+
+// worthRewinding reports whether a large record had better go at the start of a ring that is
+// empty. Occasional messages then keep to a small part of it, which stays in the cache.
+func (w *Writer) worthRewinding(at, size int) bool {
+	if at < size+spareBytes+slackBytes {
+		return false
+	}
+	w.seen = w.consumed.Load()
+	return w.position-w.seen <= slackBytes
+}
+
+// Commit publishes the reserved frame. It reports whether the reader is asleep and must be woken.
+func (w *Writer) Commit() (wake bool) {
+	w.publish(w.length, w.size)
+	return lower(&w.readerAsleep)
+}
+
+func (w *Writer) publish(length, size int) {
+	end := w.position + uint64(size)
+	if size > lineBytes {
+		w.mixed = end
+	}
+	// The reader looks at the line after this record next. Old payload there could pass for a word.
+	if end < w.mixed+uint64(len(w.records)) {
+		if next := w.word(end); next.Load()>>32 == stamp(end) {
+			next.Store(0)
+		}
+	}
+	at := w.position
+	w.position = end
+	cpu.Publish(w.word(at), stamp(at)<<32|uint64(length), &w.line(end + nearBytes)[0], &w.line(end + farBytes)[0])
+}
+
+// Line is Reserve for a frame of up to LineFrameBytes, but may give nil when Reserve would not.
+func (w *Writer) Line() *[LineFrameBytes]byte {
+	if w.position-w.seen > uint64(len(w.records)-lineBytes-spareBytes) {
+		return nil
+	}
+	return (*[LineFrameBytes]byte)(w.line(w.position)[wordBytes:])
+}
+
+// CommitLine is Commit for the first n bytes of what Line gave.
+func (w *Writer) CommitLine(n int) (wake bool) {
+	if at := w.position; at+lineBytes >= w.mixed+uint64(len(w.records)) {
+		w.position += lineBytes
+		cpu.Publish(w.word(at), stamp(at)<<32|uint64(n), &w.line(at + nearBytes)[0], &w.line(at + farBytes)[0])
+	} else {
+		w.publish(n, lineBytes)
+	}
+	return lower(&w.readerAsleep)
+}
+
+// Position counts the bytes of the ring that have been used so far.
+func (w *Writer) Position() uint64 { return w.position }
+
+// Watch gives, after Reserve has failed, a word that changes from old when it is worth trying again.
+func (w *Writer) Watch() (word *atomic.Uint64, old uint64) { return &w.consumed, w.seen }
+
+// Sleep asks, after Reserve has failed, to be woken when the reader makes room. It reports false
+// if the reader already has.
+func (w *Writer) Sleep() bool {
+	w.writerAsleep.Store(1)
+	return w.consumed.Load() == w.seen
+}
+
+// Rouse takes back Sleep.
+func (w *Writer) Rouse() { lower(&w.writerAsleep) }
+
+// Note gives the reader's latest note.
+func (w *Writer) Note() uint64 { return w.note.Load() }
+
+// Pulse gives a number that changes while the reader's process runs.
+func (w *Writer) Pulse() uint64 { return w.pulse.Load() }

@@ -1,0 +1,78 @@
+package faultlab
+
+import (
+	"bytes"
+	"net/rpc"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"github.com/sennit-go/sennit/internal/testing/netlab"
+)
+
+// A Child is this program again, on a host. It answers calls from [ServeIfAgent], also those of
+// any service that it has registered with net/rpc by then.
+type Child struct {
+	name    string
+	r       Reporter
+	process *netlab.Process
+	client  *rpc.Client
+	printed bytes.Buffer
+}
+
+// StartChild starts one as a user, with only env and a secret for its environment. The reporter's
+// clean-up calls [Child.End].
+func StartChild(r Reporter, host *netlab.Host, name string, user uint32, env ...string) *Child {
+	r.Helper()
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC|syscall.SOCK_NONBLOCK, 0)
+	if err != nil {
+		r.Fatalf("starting %s: %v", name, err)
+	}
+	ours, theirs := os.NewFile(uintptr(fds[0]), "control"), os.NewFile(uintptr(fds[1]), "control")
+	defer func() { _ = theirs.Close() }()
+
+	c := &Child{name: name, r: r, client: rpc.NewClient(ours)}
+	cmd := exec.Command("/proc/self/exe") // which another user can run, wherever it lies
+	cmd.Env = append([]string{agentVariable + "=1", "SENNIT_SECRET=7c1e9a40d3b85f62e0a4c9d17b38f5a6"}, env...)
+	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = &c.printed, &c.printed, []*os.File{theirs}
+	if user != 0 {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: user, Gid: user}}
+	}
+	c.process = host.Start(cmd)
+	r.Cleanup(c.End)
+	return c
+}
+
+// Name gives the name that it was started with.
+func (c *Child) Name() string { return c.name }
+
+// Begin starts a call of "Service.Method".
+func (c *Child) Begin(method string, argument, result any) *rpc.Call {
+	return c.client.Go(method, argument, result, nil)
+}
+
+// Signal sends the process a signal.
+func (c *Child) Signal(s syscall.Signal) error { return c.process.Signal(s) }
+
+// Kill returns once the process has ended.
+func (c *Child) Kill() {
+	_ = c.process.Kill() // it may have ended
+	<-c.process.Done()
+}
+
+// DumpStacks ends the process, and makes it print its goroutines.
+func (c *Child) DumpStacks() {
+	if c.Signal(syscall.SIGQUIT) == nil && c.Signal(syscall.SIGCONT) == nil {
+		<-c.process.Done()
+	}
+}
+
+// End kills the process, and reports a failure if it has printed anything, such as a data race.
+func (c *Child) End() {
+	c.Kill()
+	_ = c.client.Close() // it may be closed already
+	if c.printed.Len() > 0 {
+		c.r.Errorf("%s printed:\n%s", c.name, &c.printed)
+		c.printed.Reset()
+	}
+}

@@ -1,0 +1,188 @@
+package simnet
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/sennit-go/sennit/internal/links/tcp"
+)
+
+const mostSynRetries = 6
+
+type listener struct {
+	process  *Process
+	addr     netip.AddrPort
+	queue    []*endpoint
+	acceptor *waiter
+	closed   bool
+}
+
+// Listen implements tcp.Network.
+func (p *Process) Listen(ip netip.Addr, number uint16) (tcp.Listener, error) {
+	p.net.mu.Lock()
+	defer p.net.mu.Unlock()
+	h := p.host
+	if !ip.IsValid() || ip.IsUnspecified() {
+		ip = netip.IPv4Unspecified()
+	} else if !slices.ContainsFunc(h.ports, func(each *port) bool { return each.ip == ip }) {
+		return nil, syscall.EADDRNOTAVAIL
+	}
+	if number == 0 {
+		number = h.freePort()
+	}
+	l := &listener{process: p, addr: netip.AddrPortFrom(ip, number)}
+	if h.listenerAt(l.addr) != nil {
+		return nil, syscall.EADDRINUSE
+	}
+	if !p.dead {
+		h.listeners = append(h.listeners, l)
+	}
+	p.open++
+	return l, nil
+}
+
+func (l *listener) Addr() netip.AddrPort { return l.addr }
+
+// Accept serves one goroutine at a time.
+func (l *listener) Accept() (tcp.Conn, error) {
+	p := l.process
+	p.net.mu.Lock()
+	defer p.net.mu.Unlock()
+	// Each connection is accepted at an instant of its own.
+	for !l.closed {
+		if l.acceptor = p.waiter(p.key); len(l.queue) > 0 {
+			l.acceptor.wake(p.lag(p.key))
+		}
+		if l.acceptor.wait(context.Background()); len(l.queue) > 0 {
+			e := l.queue[0]
+			l.queue = l.queue[1:]
+			p.open++
+			return &conn{e: e}, nil
+		}
+	}
+	return nil, net.ErrClosed
+}
+
+func (l *listener) Close() error {
+	p := l.process
+	p.net.mu.Lock()
+	defer p.net.mu.Unlock()
+	if l.closed {
+		return net.ErrClosed
+	}
+	l.closed = true
+	p.open--
+	l.acceptor.wake(0)
+	p.whenRunning(p.key, l.unbind)
+	return nil
+}
+
+// whenRunning puts off what a paused process's goroutines do to its kernel.
+func (p *Process) whenRunning(key uint64, do func()) {
+	if p.paused {
+		p.net.schedule(0, key, p, do)
+	} else {
+		do()
+	}
+}
+
+func (l *listener) unbind() {
+	h := l.process.host
+	h.listeners = slices.DeleteFunc(h.listeners, func(other *listener) bool { return other == l })
+	for _, e := range l.queue {
+		e.close(true)
+	}
+	l.queue = nil
+}
+
+// Dial implements tcp.Network.
+func (p *Process) Dial(ctx context.Context, to netip.AddrPort) (tcp.Conn, error) {
+	p.net.mu.Lock()
+	defer p.net.mu.Unlock()
+	turn := p.waiter(mix(p.key, hashText(to.String())))
+	turn.wake(p.lag(turn.key))
+	for turn.wait(ctx); p.dead && ctx.Err() == nil; {
+		p.waiter(turn.key).wait(ctx)
+	}
+	from, far := p.host.route(to.Addr())
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	} else if from == nil {
+		return nil, syscall.ENETUNREACH
+	}
+	e := newEndpoint(p, from, far, netip.AddrPortFrom(from.ip, p.host.freePort()), to)
+	p.host.sockets = append(p.host.sockets, e)
+	e.reader = p.waiter(e.key)
+	e.sendSyn(0)
+	e.reader.wait(ctx)
+	err := ctx.Err()
+	if err == nil && e.state != established {
+		if err = e.takeError(); err == nil {
+			err = syscall.ECONNABORTED
+		}
+	}
+	if err != nil {
+		e.close(false)
+		return nil, err
+	}
+	p.open++
+	return &conn{e: e}, nil
+}
+
+func (e *endpoint) sendSyn(tries int) {
+	if e.state != opening {
+		return
+	}
+	if tries > mostSynRetries {
+		e.fail(syscall.ETIMEDOUT)
+		return
+	}
+	e.transmit(packet{kind: syn})
+	e.net.schedule(time.Second<<tries, e.key, nil, func() { e.sendSyn(tries + 1) })
+}
+
+// onSyn is the far kernel's answer to e's attempt to connect.
+func (e *endpoint) onSyn() {
+	h, at := e.far.host, e.remote
+	if h.redirect != 0 && h != e.port.host {
+		at = netip.AddrPortFrom(at.Addr(), h.redirect)
+	}
+	switch l := h.listenerAt(at); {
+	case l == nil || h.rejecting > 0:
+		refusal := newEndpoint(e.process, e.far, e.port, e.remote, e.local)
+		refusal.other, refusal.state = e, over
+		refusal.transmit(packet{kind: reset})
+	case len(l.queue) < e.net.config.Backlog:
+		if e.other == nil {
+			e.other = newEndpoint(l.process, e.far, e.port, at, e.local)
+			e.other.other, e.other.listener = e, l
+		}
+		e.other.transmit(packet{kind: data})
+	}
+}
+
+// establish takes the packet that ends this side's part in the three-way handshake. It reports
+// false if the packet is to be dropped.
+func (e *endpoint) establish() bool {
+	h := e.port.host
+	switch l := e.listener; {
+	case l == nil:
+		e.owesAck = true
+		e.reader.wake(e.process.lag(e.key))
+	case !slices.Contains(h.listeners, l):
+		e.abort(syscall.ECONNRESET)
+		return false
+	case len(l.queue) >= e.net.config.Backlog:
+		return false
+	default:
+		l.queue, h.sockets = append(l.queue, e), append(h.sockets, e)
+		l.acceptor.wake(l.process.lag(e.key))
+	}
+	e.state = established
+	e.net.schedule(keepAliveTime, e.key, nil, e.keepAlive)
+	return true
+}

@@ -1,0 +1,180 @@
+package launch
+
+import (
+	"cmp"
+	"fmt"
+	"runtime"
+	"strings"
+
+	"github.com/sennit-go/sennit/internal/tools/hostfile"
+	"github.com/sennit-go/sennit/internal/tools/topology"
+)
+
+// A Placement says where one rank runs, and what.
+type Placement struct {
+	Login   hostfile.Login
+	Program int
+}
+
+// counted gives what a host's slots depend on.
+func (j *Job) counted() topology.Level {
+	if j.Mapping.Per > 0 {
+		return j.Unit
+	} else if j.Binding.Width > 1 {
+		return j.Binding.To
+	}
+	return topology.Thread
+}
+
+// count gives how many objects of a level this process may use.
+func count(level topology.Level) (int, error) {
+	switch level {
+	case topology.Host:
+		return 1, nil
+	case topology.Thread:
+		return runtime.NumCPU(), nil
+	}
+	machine, err := topology.This()
+	if err != nil {
+		return 0, err
+	}
+	groups, err := machine.Groups(level)
+	return len(groups), err
+}
+
+// Plan places the ranks without contacting a host. It takes the others to have remote CPUs, or
+// whatever else the mapping counts, or with 0 to be like this one.
+func (j *Job) Plan(remote int) ([]Placement, error) {
+	local, err := count(j.counted())
+	if err != nil {
+		return nil, err
+	}
+	return j.place(func(l hostfile.Login) int {
+		if remote == 0 || j.counted() == topology.Host || j.isLocal(l) {
+			return local
+		}
+		return remote
+	})
+}
+
+// Outline is Plan with one CPU on each other host. It is never strict, as only a host can say
+// that it has too few.
+func (j *Job) Outline() ([]Placement, error) {
+	lenient := *j
+	lenient.Mapping.Strict = false
+	return lenient.Plan(1)
+}
+
+// place gives each rank's placement. Programs with no hosts of their own share the job's slots.
+func (j *Job) place(units func(hostfile.Login) int) ([]Placement, error) {
+	order := func(hosts []hostfile.Host, size int) ([]int, error) {
+		return j.Mapping.Order(hosts, size, func(i int) int {
+			if j.Mapping.Per > 0 {
+				return max(1, units(hosts[i].Login))
+			}
+			return max(1, units(hosts[i].Login)/max(1, j.Binding.Width))
+		})
+	}
+	sharedSize := 0
+	for _, p := range j.Programs {
+		if p.Hosts == nil {
+			sharedSize += p.Size
+		}
+	}
+	tooMany := fmt.Errorf("a job can have at most %d ranks", hostfile.MostRanks)
+	if sharedSize > hostfile.MostRanks {
+		return nil, tooMany
+	}
+	var placed []Placement
+	var shared []int
+	for number, p := range j.Programs {
+		var indexes []int
+		var err error
+		hosts := p.Hosts
+		if hosts != nil {
+			indexes, err = order(hosts, p.Size)
+		} else if hosts = j.Hosts; shared == nil {
+			shared, err = order(hosts, sharedSize)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if p.Hosts == nil {
+			size := cmp.Or(p.Size, len(shared))
+			indexes, shared = shared[:size], shared[size:]
+		}
+		for _, i := range indexes {
+			placed = append(placed, Placement{hosts[i].Login, number})
+		}
+		if len(placed) > hostfile.MostRanks {
+			return nil, tooMany
+		}
+	}
+	return placed, nil
+}
+
+// key is the same for the logins that lead to one supervisor.
+func (j *Job) key(l hostfile.Login) hostfile.Login {
+	if j.isLocal(l) {
+		return hostfile.Login{}
+	}
+	l.Name = strings.ToLower(l.Name)
+	return l
+}
+
+// connectAll contacts the hosts that can get a rank: those that would, if each remote host whose
+// CPUs count had only one.
+func (l *launcher) connectAll() error {
+	placed, err := l.job.Outline()
+	if err != nil {
+		return err
+	}
+	for i, p := range placed {
+		if i > 0 && p.Login == placed[i-1].Login || l.contacted[l.job.key(p.Login)] != nil {
+			continue
+		}
+		h := &host{login: p.Login, local: l.job.isLocal(p.Login)}
+		if err := l.connect(h); err != nil {
+			return fmt.Errorf("%v: %w", h.login, err)
+		}
+		l.hosts[h], l.contacted[l.job.key(p.Login)] = struct{}{}, h
+	}
+	l.awaited = len(l.hosts)
+	return nil
+}
+
+// assign places the ranks, now that every host has answered.
+func (l *launcher) assign() error {
+	placed, err := l.job.place(func(login hostfile.Login) int {
+		if h := l.contacted[l.job.key(login)]; h != nil {
+			return h.units
+		}
+		return 1
+	})
+	if err != nil {
+		return err
+	}
+	var h *host
+	for rank, p := range placed {
+		if rank == 0 || p.Login != placed[rank-1].Login {
+			h = l.contacted[l.job.key(p.Login)]
+		}
+		if h.seats = append(h.seats, seat{rank, p.Program}); len(h.seats) == 1 {
+			l.needed = append(l.needed, h)
+		}
+	}
+	for h := range l.hosts {
+		if h.seats == nil {
+			h.dismiss()
+		}
+	}
+	l.size = len(placed)
+	if l.meeting, err = openMeeting(l.size, len(l.needed) == 1 && h.local); err != nil {
+		return err
+	}
+	for _, h := range l.needed {
+		h.send(order{Task: l.task(h)})
+	}
+	l.awaited = len(l.needed)
+	return nil
+}

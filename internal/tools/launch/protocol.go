@@ -1,0 +1,139 @@
+// Package launch starts the ranks of a job, on this host and through ssh, and sees them end.
+//
+// The launcher ([Run]) starts one supervisor ([Supervise]) on each host, and talks to it over the
+// supervisor's standard input and output:
+//
+//	launcher:   an order with Count
+//	supervisor: the greeting line, then a report with Units
+//	launcher:   an order with the Task          once every host has answered
+//	supervisor: a report with Ready, or Refusal
+//	launcher:   an order with Start             once every host is ready
+//	supervisor: reports with Output and Exit, and at last one with Done
+//
+// The end of its input, like the order Stop, tells a supervisor to end its ranks. So the launcher's
+// death, however it comes, has the effect of an orderly stop. For that to hold, a supervisor always
+// reads its input, and nothing on the way to ending the ranks waits for its output.
+package launch
+
+import (
+	"syscall"
+	"time"
+
+	"github.com/sennit-go/sennit/internal/tools/topology"
+)
+
+// SupervisorCommand is the subcommand of the sennit binary that calls [Supervise].
+const SupervisorCommand = "supervise"
+
+const (
+	greeting = "sennit supervisor, protocol "
+	protocol = "2"
+
+	// mostLineBytes is the longest line that is sure to stay whole.
+	mostLineBytes = 1 << 20
+
+	// Forwarded input has at most inputWindow chunks on their way, so that a rank which does not
+	// read cannot block the supervisor's input.
+	inputChunkBytes = 64 << 10
+	inputWindow     = 16
+
+	lingerTime = time.Second     // for what the ranks left running to end by itself
+	helperTime = 2 * time.Second // from SIGTERM to SIGKILL for that, unless the grace is shorter
+	killTime   = 2 * time.Second // from SIGKILL to giving up on a process
+)
+
+// Exit statuses that are not a rank's. They follow those of shells and of timeout(1).
+const (
+	statusFailed     = 1
+	statusTimeout    = 124
+	statusCannotRun  = 126
+	statusNotFound   = 127
+	statusSignalBase = 128
+)
+
+// An order goes from the launcher to a supervisor, as gob. One field is set.
+type order struct {
+	Count         topology.Level // answered by a report with Units
+	Task          *task
+	Start         bool
+	Input         *chunk
+	InputEnd      bool
+	Pause, Resume bool
+	Signal        string // for each rank, by name
+	Ended         []int  // ranks of any host whose processes have ended
+	Inspect       bool   // answered by a report with Nodes
+	Stop          bool   // SIGTERM, and SIGKILL after the grace
+	Kill          bool   // the grace is over
+}
+
+// A chunk is a piece of rank 0's input.
+type chunk struct {
+	Data []byte
+	// Exact has the report InputTaken wait until the rank has read all of it.
+	Exact bool
+}
+
+// A task is one host's share of the job.
+type task struct {
+	Programs    []command // as in Job.Programs
+	Seats       []seat    // in the order of their ranks
+	Size        int
+	Root        string
+	Binding     topology.Binding
+	ShowCPUs    bool
+	CPUsPerRank int
+	Grace       time.Duration
+	SearchDir   bool
+	InputPassed bool // rank 0 reads the supervisor's descriptor passedInput, and not Input orders
+	Prompts     bool // rank 0's unfinished lines are shown when it pauses
+}
+
+// A command is a program as one host is to run it.
+type command struct {
+	Args, Env []string // Env goes over the supervisor's own environment
+	Base      string   // where a relative Dir starts, if the host has that directory
+	Dir       string
+}
+
+type seat struct{ Rank, Program int }
+
+const passedInput = 3
+
+// A report goes from a supervisor to the launcher, as gob. One field is set.
+type report struct {
+	Units      int
+	Ready      bool
+	Refusal    *refusal
+	Output     *output
+	Exit       *exit
+	Ended      []int // ranks whose own processes have ended, which behind a wrapper is not Exit
+	InputTaken bool  // a chunk has left the window; it comes with InputRead
+	InputRead  int64 // how much rank 0 has read in all
+	Notice     string
+	Nodes      []byte // those of the ranks, as the JSON of a []status.Node
+	Survivors  bool   // some process could not be killed
+	Done       bool
+}
+
+// A refusal says why a host cannot do its task. It ends the job.
+type refusal struct {
+	Status int
+	Reason string
+}
+
+type output struct {
+	Rank   int
+	Stderr bool
+	Text   []byte
+}
+
+type exit struct {
+	Rank   int
+	Status int    // as a shell would give it
+	Signal string // by name, since hosts number them differently; empty for a plain exit
+	Blamed []int  // the ranks whose departure or revocation it had seen, in order
+	// Affected says that one of its calls had failed for such a cause.
+	Affected bool
+}
+
+func signalStatus(signal syscall.Signal) int { return statusSignalBase + int(signal) }

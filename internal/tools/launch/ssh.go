@@ -1,0 +1,63 @@
+package launch
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sennit-go/sennit/internal/tools/hostfile"
+)
+
+// remoteCommand is all that a remote login shell gets to interpret, and it never varies. It reads
+// two places to look for sennit from its input.
+const remoteCommand = `exec sh -c 'IFS= read -r a; IFS= read -r b; for p in "$a" "$b"; do ` +
+	`if command -v "$p" >/dev/null; then exec "$p" ` + SupervisorCommand + `; fi; done; exit 127'`
+
+// isLocal says whether ranks for this login start without ssh. It goes by the name alone.
+func (j *Job) isLocal(l hostfile.Login) bool {
+	self, _ := os.Hostname() // with none, the fixed names still count
+	short, _, _ := strings.Cut(self, ".")
+	return l.User == "" && l.Port == 0 && slices.ContainsFunc([]string{"localhost", "127.0.0.1", "::1", self, short, j.Here},
+		func(name string) bool { return strings.EqualFold(name, l.Name) })
+}
+
+// sshArgs gives the command that starts a supervisor on a host. ssh takes the first value that it
+// is given for an option, so the user's own go first.
+func sshArgs(ssh []string, l hostfile.Login) []string {
+	args := append(slices.Clone(ssh), "-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=30", "-o", "ServerAliveInterval=15")
+	if l.User != "" {
+		args = append(args, "-l", l.User)
+	}
+	if l.Port != 0 {
+		args = append(args, "-p", strconv.Itoa(l.Port))
+	}
+	return append(args, "--", l.Name, remoteCommand)
+}
+
+// shielded runs a command with the signals ignored that a batch system sends to every process of a
+// job. They would end ssh, and with it the ranks that they are meant to warn.
+func shielded(args []string) []string {
+	return append([]string{"/bin/sh", "-c", `trap "" INT TERM USR1 USR2 ALRM XCPU; exec "$@"`, "sh"}, args...)
+}
+
+// A search is where a remote host looks for sennit.
+type search struct{ first, second string }
+
+func newSearch(given, self string) search {
+	if given != "" {
+		return search{given, given}
+	}
+	return search{self, "sennit"}
+}
+
+// lines is what remoteCommand reads.
+func (s search) lines() string { return s.first + "\n" + s.second + "\n" }
+
+func (s search) failure() string {
+	if s.first == s.second {
+		return fmt.Sprintf("it has no %s, which --remote-sennit names", s.first)
+	}
+	return fmt.Sprintf("it has no sennit, at %s or on its PATH: install it there, or give its place with --remote-sennit", s.first)
+}
