@@ -7,6 +7,7 @@ import (
 	"go/parser"
 	"go/token"
 	"go/types"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -81,7 +82,7 @@ func TestGoNamesExist(t *testing.T) {
 		}
 	}
 	for _, s := range readManual(t).spans {
-		found, python := selector.FindStringSubmatch(s.text), s.page == "docs/python.md" || s.page == "docs/dask.md"
+		found, python := selector.FindStringSubmatch(s.text), filepath.Base(s.page) == "python.md" || filepath.Base(s.page) == "dask.md"
 		if found != nil && !python && members[found[1]] != nil && !slices.Contains(members[found[1]], found[2]) {
 			t.Errorf("%v: there is no %s", s, s.text)
 		}

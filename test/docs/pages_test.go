@@ -2,6 +2,7 @@ package docs
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -36,17 +37,25 @@ func read(t *testing.T, path string) string {
 }
 
 func readManual(t *testing.T) (m manual) {
-	m.add("README.md", read(t, "README.md"))
-	entries, err := os.ReadDir(filepath.Join(root, "docs"))
+	for _, page := range append(docsPages(t), "README.md") {
+		m.add(page, read(t, page))
+	}
+	return m
+}
+
+// docsPages lists the pages in docs and in every folder below it.
+func docsPages(t *testing.T) (pages []string) {
+	t.Helper()
+	err := fs.WalkDir(os.DirFS(root), "docs", func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, ".md") {
+			pages = append(pages, path)
+		}
+		return err
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, entry := range entries {
-		if page := "docs/" + entry.Name(); strings.HasSuffix(page, ".md") {
-			m.add(page, read(t, page))
-		}
-	}
-	return m
+	return pages
 }
 
 // add cuts a page into blocks and paragraphs.

@@ -67,13 +67,13 @@ func offered(t *testing.T) []string {
 }
 
 func TestTheManualListsEveryFunction(t *testing.T) {
-	_, rest, _ := strings.Cut(read(t, "../../docs/mpi.md"), "\n## Functions\n")
+	_, rest, _ := strings.Cut(read(t, "../../docs/reference/mpi.md"), "\n## Functions\n")
 	section, _, _ := strings.Cut(rest, "\n## ")
 	var listed []string
 	for _, name := range names("`((?:[A-Z]|T_)[a-z]\\w*)`", section) {
 		listed = append(listed, "MPI_"+name)
 	}
-	wantSame(t, "docs/mpi.md", listed, offered(t))
+	wantSame(t, "docs/reference/mpi.md", listed, offered(t))
 }
 
 func TestAProgramCallsEveryFunction(t *testing.T) {

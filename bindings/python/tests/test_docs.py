@@ -14,7 +14,7 @@ import sennit
 
 
 def find_samples():
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]:
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]:
         for section in re.split(r"^#+ (?=[A-Z])", page.read_text(), flags=re.MULTILINE):
             for source in re.findall(r"^```python\n(.*?)^```", section, flags=re.MULTILINE | re.DOTALL):
                 yield f"{page.name}: {section.splitlines()[0]}", source
