@@ -50,6 +50,14 @@ func Serve(id wire.ID, report func() Node) (*Server, error) {
 	return s, nil
 }
 
+// SetJob makes the node's reports describe its job too. Several calls of describe can run at once, so
+// each must return a Job that shares no memory with any other. SetJob does nothing on a nil Server.
+func (s *Server) SetJob(describe func() *Job) {
+	if s != nil {
+		s.job.Store(&describe)
+	}
+}
+
 // Close returns when the socket and all clients are closed. It may be called again, and on nil.
 func (s *Server) Close() {
 	if s != nil {
