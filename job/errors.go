@@ -5,18 +5,19 @@ import (
 	"fmt"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/job/joberr"
 )
 
 // Errors to branch on, beside those of package sennit.
 var (
 	// ErrRevoked means that the group can no longer be used, except to agree, shrink or leave.
-	ErrRevoked = errors.New("group revoked")
+	ErrRevoked = joberr.ErrRevoked
 	// ErrMismatch means that ranks disagreed on a collective's kind, length, type, operation or root,
 	// or on how many there were.
-	ErrMismatch = errors.New("ranks disagree on a collective")
+	ErrMismatch = joberr.ErrMismatch
 	// ErrNoMajority means that this rank cannot reach a majority of those not proven to have gone,
 	// or that the majority has gone on without it.
-	ErrNoMajority = errors.New("not part of a majority")
+	ErrNoMajority = joberr.ErrNoMajority
 )
 
 var errLeft = fmt.Errorf("this rank has left the group, which is %w", sennit.ErrClosed)
