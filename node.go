@@ -19,6 +19,7 @@ type ID = wire.ID
 
 // Node is one end of any number of connections.
 type Node struct {
+	lock   *progress.Lock
 	engine *progress.Engine
 	core   *proto.Core
 	mesh   *mesh.Mesh
@@ -42,13 +43,18 @@ func newNode(config Config, options mesh.Options) (*Node, error) {
 		return nil, err
 	}
 	n := new(Node)
-	n.mesh, err = mesh.New(config.Listen, set, config.Logger, options, func(p *mesh.Peer) {
-		p.Session.Owner = &Peer{node: n, peer: p, session: p.Session}
-	})
+	n.engine, n.lock, err = progress.New(progress.Options{Mode: set.Progress, NoTimer: options.NoTimers, NoPoller: options.Network != nil})
 	if err != nil {
 		return nil, err
 	}
-	n.engine, n.core = n.mesh.Engine, n.mesh.Core
+	began := time.Now()
+	n.core = proto.New(set.BufferBytes, func() time.Duration { return time.Since(began) + 1 })
+	adopt := func(p *mesh.Peer) { p.Session.Owner = &Peer{node: n, peer: p, session: p.Session} }
+	owner := mesh.Node{Locker: (*flushingLock)(n), Engine: n.engine, Core: n.core, Await: n.await, Adopt: adopt}
+	if n.mesh, err = mesh.New(owner, config.Listen, set, config.Logger, options); err != nil {
+		n.engine.Close()
+		return nil, err
+	}
 	n.space = n.Space("")
 	n.mesh.Start()
 	if options.Network == nil {
@@ -98,8 +104,8 @@ func public(p *mesh.Peer, err error) (*Peer, error) {
 
 // Peers lists the peers that are neither [Lost] nor [Closed], oldest first.
 func (n *Node) Peers() []*Peer {
-	n.engine.Lock()
-	defer n.engine.Unlock()
+	n.mesh.Lock()
+	defer n.mesh.Unlock()
 	var peers []*Peer
 	for _, p := range n.mesh.Peers() {
 		peers = append(peers, peerOf(p.Session))
@@ -111,8 +117,8 @@ func (n *Node) Peers() []*Peer {
 // there is none. A peer that has gone is remembered while it has messages waiting, or is among the
 // last 4,096 to go.
 func (n *Node) Peer(id ID) *Peer {
-	n.engine.Lock()
-	defer n.engine.Unlock()
+	n.mesh.Lock()
+	defer n.mesh.Unlock()
 	if p := n.mesh.Find(id); p != nil {
 		return peerOf(p.Session)
 	}
@@ -144,7 +150,7 @@ func (n *Node) leave() {
 	if n.core.Dirty() {
 		n.core.Flush()
 	}
-	n.engine.Leave(n.core.Pending())
+	n.lock.Leave(n.core.Pending())
 }
 
 var errForeignPeer = errors.New("the peer is nil, or belongs to another node")

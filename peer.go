@@ -73,7 +73,7 @@ func (p *Peer) StartRecv(tag Tag, buf []byte) Request {
 // process, which may not have received it yet. A message that waits for its receive keeps Flush
 // waiting too. The error is an [*UndeliveredError].
 func (p *Peer) Flush(ctx context.Context) error {
-	p.node.engine.Lock()
+	p.node.lock.Enter()
 	defer p.node.leave()
 	return p.node.awaitFlush(ctx, p.session.StartFlush(nil))
 }
@@ -82,7 +82,7 @@ func (p *Peer) Flush(ctx context.Context) error {
 // [Stalled] one keeps Ping waiting.
 func (p *Peer) Ping(ctx context.Context) (time.Duration, error) {
 	began := time.Now()
-	p.node.engine.Lock()
+	p.node.lock.Enter()
 	if _, err := p.node.finish(ctx, p.session.StartPing()); err != nil {
 		return 0, err
 	}
@@ -110,7 +110,7 @@ func (p *Peer) Done() <-chan struct{} { return p.peer.Done() }
 
 // Err is nil until [Peer.Done] is closed, and then a [*LostError] or a [*ClosedError].
 func (p *Peer) Err() error {
-	p.node.engine.Lock()
-	defer p.node.engine.Unlock()
+	p.node.mesh.Lock()
+	defer p.node.mesh.Unlock()
 	return p.session.Err()
 }

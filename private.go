@@ -45,22 +45,22 @@ func (n *jobNode) EndStandIn(id ID, cause error) {
 
 // Sending counts the sends to a peer, or to a stand-in, that are under way.
 func (n *jobNode) Sending(p *Peer) int {
-	n.engine.Lock()
-	defer n.engine.Unlock()
+	n.mesh.Lock()
+	defer n.mesh.Unlock()
 	return p.session.Sending()
 }
 
 // HasSession reports whether the node has a connection to id, even one that it has yet to show.
 func (n *jobNode) HasSession(id ID) bool {
-	n.engine.Lock()
-	defer n.engine.Unlock()
+	n.mesh.Lock()
+	defer n.mesh.Unlock()
 	return n.mesh.HasSession(id)
 }
 
 // Seal closes a space to the peers that have yet to use it, and gives those that have.
 func (n *jobNode) Seal(s *Space) (users []*Peer) {
-	n.engine.Lock()
-	defer n.engine.Unlock()
+	n.mesh.Lock()
+	defer n.mesh.Unlock()
 	for _, session := range s.space.Seal() {
 		users = append(users, peerOf(session))
 	}
@@ -70,8 +70,8 @@ func (n *jobNode) Seal(s *Space) (users []*Peer) {
 // OnFailure has a function called, under the node's lock, with each error that an operation with a
 // peer is about to give its caller.
 func (n *jobNode) OnFailure(failed func(ID, error)) {
-	n.engine.Lock()
-	defer n.engine.Unlock()
+	n.mesh.Lock()
+	defer n.mesh.Unlock()
 	n.failed = &failed
 }
 

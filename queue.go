@@ -37,7 +37,7 @@ type queueEntry struct {
 	Completion
 	queue *Queue
 	op    *proto.Op
-	debt  proto.Debt
+	debt  proto.UnseenFailure
 	link  chain.Link[queueEntry]
 }
 
@@ -69,7 +69,7 @@ func (q *Queue) Add(r Request, token uint64) error {
 	} else if r.node != n {
 		return errors.New("the request belongs to another node than the queue")
 	}
-	n.engine.Lock()
+	n.mesh.Lock()
 	defer n.mesh.Unlock()
 	if q.closed {
 		return errQueueClosed
@@ -98,7 +98,7 @@ func (q *Queue) Add(r Request, token uint64) error {
 // Fire moves a request that has completed to the ready list.
 func (e *queueEntry) Fire() {
 	q := e.queue
-	e.debt = e.op.TakeDebt()
+	e.debt = e.op.TakeUnseen()
 	e.Info, e.Err = q.node.collect(e.op)
 	e.op = nil
 	if q.ready.Empty() {
@@ -117,15 +117,15 @@ func (q *Queue) wakeAll() {
 
 // Poll fills out with results, in the order of completion, and gives how many. It never waits.
 func (q *Queue) Poll(out []Completion) int {
-	q.node.engine.Lock()
+	q.node.lock.Enter()
 	defer q.node.leave()
 	return q.take(out)
 }
 
 func (q *Queue) take(out []Completion) (count int) {
 	for e := q.ready.Front(); e != nil && count < len(out); e = q.ready.Front() {
-		e.debt.Settle()
-		out[count], e.Completion, e.debt = e.Completion, Completion{}, proto.Debt{}
+		e.debt.MarkSeen()
+		out[count], e.Completion, e.debt = e.Completion, Completion{}, proto.UnseenFailure{}
 		count++
 		if q.ready.Remove(&e.link); q.spares < keptEntries {
 			q.spare.Push(&e.link, e)
@@ -142,7 +142,7 @@ func (q *Queue) take(out []Completion) (count int) {
 // ctx ends or the queue is closed.
 func (q *Queue) Wait(ctx context.Context, out []Completion) (int, error) {
 	n := q.node
-	n.engine.Lock()
+	n.lock.Enter()
 	defer n.leave()
 	for q.ready.Empty() && len(out) > 0 {
 		if q.closed {
@@ -164,7 +164,7 @@ func (q *Queue) Wait(ctx context.Context, out []Completion) (int, error) {
 // descriptor.
 func (q *Queue) Close() {
 	n := q.node
-	n.engine.Lock()
+	n.lock.Enter()
 	defer n.leave()
 	if q.closed {
 		return

@@ -45,12 +45,12 @@ func (s *Space) Recv(ctx context.Context, from Match, buf []byte) (Info, error) 
 		return Info{}, err
 	}
 	n := s.node
-	n.engine.Lock()
+	n.lock.Enter()
 	if p := from.Peer; s.owns(p) {
 		if ring := s.space.Direct(p.session); ring != nil {
 			if word, stamp := ring.Expect(); n.engine.Glance(p.peer.Hint, word, stamp) {
 				if tag, size := p.session.TakeDirect(uint64(from.Tag), uint64(from.Ignore), buf); size >= 0 {
-					n.engine.Leave(n.core.Pending())
+					n.lock.Leave(n.core.Pending())
 					return Info{Peer: p, Tag: Tag(tag), Len: size}, nil
 				}
 			}
@@ -62,10 +62,10 @@ func (s *Space) Recv(ctx context.Context, from Match, buf []byte) (Info, error) 
 // StartRecv starts a [Space.Recv]. buf is Sennit's until the request completes or is abandoned.
 func (s *Space) StartRecv(from Match, buf []byte) Request {
 	n := s.node
-	if n.engine.Lock(); s.owns(from.Peer) && from.Ignore == 0 {
+	if n.lock.Enter(); s.owns(from.Peer) && from.Ignore == 0 {
 		if op := s.space.TryPost(from.Peer.session, uint64(from.Tag), buf); op != nil {
 			r := Request{node: n, op: op, generation: op.Generation}
-			n.engine.Leave(n.core.Pending())
+			n.lock.Leave(n.core.Pending())
 			return r
 		}
 	}
@@ -81,7 +81,7 @@ func (s *Space) StartRecv(from Match, buf []byte) Request {
 // while they are read.
 func (s *Space) StartView(from Match, buf []byte, use func(message []byte)) Request {
 	n := s.node
-	n.engine.Lock()
+	n.lock.Enter()
 	if selector, ok := s.selector(from); ok {
 		return n.started(s.space.StartView(selector, buf, use))
 	}
@@ -109,20 +109,20 @@ func (s *Space) Peek(ctx context.Context, from Match) (Info, error) {
 	if err := ctx.Err(); err != nil {
 		return Info{}, err
 	}
-	s.node.engine.Lock()
+	s.node.lock.Enter()
 	return s.node.finish(ctx, s.start(proto.Peek, from, nil, 0))
 }
 
 // StartPeek starts a [Space.Peek]. With a [Queue], it tells an event loop the size of a message.
 func (s *Space) StartPeek(from Match) Request {
-	s.node.engine.Lock()
+	s.node.lock.Enter()
 	return s.node.started(s.start(proto.Peek, from, nil, 0))
 }
 
 // TryPeek is [Space.Peek] with no waiting. It reports false if no message matches now.
 func (s *Space) TryPeek(from Match) (info Info, found bool, err error) {
 	n := s.node
-	n.engine.Lock()
+	n.lock.Enter()
 	defer n.leave()
 	op := s.start(proto.Peek, from, nil, 0)
 	found = n.tryOnce(op)
@@ -150,7 +150,7 @@ func (s *Space) claim(ctx context.Context, from Match, limit int, wait bool) (m 
 		return Message{}, err
 	}
 	n := s.node
-	n.engine.Lock()
+	n.lock.Enter()
 	defer n.leave()
 	op := s.start(proto.Claim, from, nil, limit)
 	if wait {
@@ -190,7 +190,7 @@ func (m Message) Recv(ctx context.Context, buf []byte) (Info, error) {
 	if m.node == nil {
 		return Info{}, ErrSpent
 	}
-	m.node.engine.Lock()
+	m.node.lock.Enter()
 	return m.node.finish(ctx, m.start(buf))
 }
 
@@ -199,7 +199,7 @@ func (m Message) StartRecv(buf []byte) Request {
 	if m.node == nil {
 		return Request{}
 	}
-	m.node.engine.Lock()
+	m.node.lock.Enter()
 	return m.node.started(m.start(buf))
 }
 
@@ -209,7 +209,7 @@ func (m Message) Discard() {
 	if m.node == nil {
 		return
 	}
-	m.node.engine.Lock()
+	m.node.lock.Enter()
 	defer m.node.leave()
 	if m.message.Generation == m.generation {
 		_ = m.node.core.Discard(m.message) // that it had been withdrawn makes no difference

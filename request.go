@@ -46,11 +46,11 @@ func (r Request) Wait(ctx context.Context) (Info, error) {
 	if n == nil {
 		return Info{}, ErrSpent
 	}
-	n.engine.Lock()
+	n.lock.Enter()
 	if op := r.op; r.succeeded() {
 		info := Info{Peer: op.Session.Owner.(*Peer), Tag: Tag(op.Tag), Len: op.Len}
 		n.core.Recycle(op)
-		n.engine.Leave(n.core.Pending())
+		n.lock.Leave(n.core.Pending())
 		return info, nil
 	}
 	info, err := r.wait(ctx)
@@ -81,7 +81,7 @@ func (r Request) Test() (info Info, done bool, err error) {
 	if n == nil {
 		return Info{}, true, ErrSpent
 	}
-	n.engine.Lock()
+	n.lock.Enter()
 	defer n.leave()
 	if err := r.check(); err != nil {
 		return Info{}, true, err
@@ -98,7 +98,7 @@ func (r Request) Test() (info Info, done bool, err error) {
 // that waits for its receive, only the peer knows which it is, so the result takes a round trip.
 func (r Request) Cancel() {
 	if n := r.node; n != nil {
-		n.engine.Lock()
+		n.lock.Enter()
 		defer n.leave()
 		if r.op.Generation == r.generation {
 			n.core.Cancel(r.op)
@@ -115,7 +115,7 @@ func (r Request) Abandon() (Info, error) {
 	if n == nil {
 		return Info{}, ErrSpent
 	}
-	n.engine.Lock()
+	n.lock.Enter()
 	defer n.leave()
 	if r.op.Generation != r.generation {
 		return Info{}, ErrSpent
@@ -139,7 +139,7 @@ func WaitAll(ctx context.Context, requests []Request) error {
 			i++
 			continue
 		}
-		n.engine.Lock()
+		n.lock.Enter()
 		for ; i < len(requests) && requests[i].node == n; i++ {
 			r := requests[i]
 			if r.succeeded() {
@@ -170,7 +170,7 @@ func WaitAny(ctx context.Context, requests []Request) (int, Info, error) {
 		return -1, Info{}, ErrSpent
 	}
 	n, rest := requests[first].node, requests[first:]
-	n.engine.Lock()
+	n.lock.Enter()
 	defer n.leave()
 	i := n.firstReady(rest)
 	if i < 0 {

@@ -13,12 +13,12 @@ func (s *Space) Send(ctx context.Context, to *Peer, tag Tag, buf []byte) error {
 	}
 	n := s.node
 	var op *proto.Op
-	if n.engine.Lock(); !s.space.TrySend(to.session, uint64(tag), buf) {
+	if n.lock.Enter(); !s.space.TrySend(to.session, uint64(tag), buf) {
 		op = s.space.StartSend(to.session, proto.Send, uint64(tag), buf, nil)
 	} else if n.core.Dirty() {
 		op = s.space.Sent(to.session, uint64(tag), len(buf))
 	} else { // it is in the peer's ring
-		n.engine.Leave(n.core.Pending())
+		n.lock.Leave(n.core.Pending())
 		return nil
 	}
 	_, err := n.finish(ctx, op)
@@ -40,7 +40,7 @@ func (s *Space) send(ctx context.Context, to *Peer, kind proto.Kind, tag Tag, bu
 	if err := s.checkSend(ctx, to); err != nil {
 		return err
 	}
-	s.node.engine.Lock()
+	s.node.lock.Enter()
 	_, err := s.node.finish(ctx, s.space.StartSend(to.session, kind, uint64(tag), buf, parts))
 	return err
 }
@@ -58,7 +58,7 @@ func (s *Space) StartSend(to *Peer, tag Tag, buf []byte) Request {
 		return s.node.startedSend(s.startSend(to, proto.Send, tag, buf, nil))
 	}
 	n := s.node
-	if n.engine.Lock(); !s.space.TrySend(to.session, uint64(tag), buf) {
+	if n.lock.Enter(); !s.space.TrySend(to.session, uint64(tag), buf) {
 		return n.startedSend(s.space.StartSend(to.session, proto.Send, uint64(tag), buf, nil))
 	}
 	if n.core.Dirty() {
@@ -66,7 +66,7 @@ func (s *Space) StartSend(to *Peer, tag Tag, buf []byte) Request {
 	}
 	op := n.core.DoneSend(to.session, uint64(tag), len(buf)) // it is in the peer's ring
 	r := Request{node: n, op: op, generation: op.Generation}
-	n.engine.Leave(n.core.Pending())
+	n.lock.Leave(n.core.Pending())
 	return r
 }
 
@@ -86,13 +86,13 @@ func (s *Space) StartSendSync(to *Peer, tag Tag, buf []byte) Request {
 // acknowledgement. If it fails because the peer has left, Flush and Close report no loss.
 func (s *Space) StartNotice(to *Peer, tag Tag, buf []byte) Request {
 	op := s.startSend(to, proto.Send, tag, buf, nil)
-	op.Excuse()
+	op.BestEffort()
 	return s.node.startedSend(op)
 }
 
 // startSend takes the lock, which startedSend releases.
 func (s *Space) startSend(to *Peer, kind proto.Kind, tag Tag, buf []byte, parts [][]byte) *proto.Op {
-	if s.node.engine.Lock(); !s.owns(to) {
+	if s.node.lock.Enter(); !s.owns(to) {
 		return s.node.core.Failed(errForeignPeer)
 	}
 	return s.space.StartSend(to.session, kind, uint64(tag), buf, parts)
@@ -101,6 +101,6 @@ func (s *Space) startSend(to *Peer, kind proto.Kind, tag Tag, buf []byte, parts 
 func (n *Node) startedSend(op *proto.Op) Request {
 	r := Request{node: n, op: op, generation: op.Generation}
 	gathered := n.core.Dirty() && op.Session != nil && op.Session.Gather(op.Len)
-	n.engine.Leave(gathered || n.core.Pending())
+	n.lock.Leave(gathered || n.core.Pending())
 	return r
 }

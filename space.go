@@ -23,8 +23,8 @@ type Space struct {
 // Use a name once: after [Space.Close], its operations fail with [ErrClosed]. A node remembers the
 // latest 16,384 names that it has closed, and takes an older one for new.
 func (n *Node) Space(name string) *Space {
-	n.engine.Lock()
-	defer n.unlockFlushed()
+	n.mesh.Lock()
+	defer n.mesh.Unlock()
 	sp := n.core.Space(name)
 	if sp.Owner == nil {
 		sp.Owner = &Space{node: n, space: sp, name: name}
@@ -39,16 +39,16 @@ func (s *Space) Name() string { return s.name }
 // [ErrTruncated] also discards its message, so no later receive gets it. That includes
 // [Space.RecvNew] and [Message.Recv]. For the sender, the message was received.
 func (s *Space) DiscardTruncated() {
-	s.node.engine.Lock()
-	defer s.node.engine.Unlock()
+	s.node.mesh.Lock()
+	defer s.node.mesh.Unlock()
 	s.space.Discarding = true
 }
 
 // IgnoreGaps is for a space whose messages do not depend on each other. From now on, a receive passes
 // over a message that has died with its sender, and gets the next that matches.
 func (s *Space) IgnoreGaps() {
-	s.node.engine.Lock()
-	defer s.node.engine.Unlock()
+	s.node.mesh.Lock()
+	defer s.node.mesh.Unlock()
 	s.space.IgnoreGaps()
 }
 
@@ -57,7 +57,7 @@ func (s *Space) Flush(ctx context.Context, to *Peer) error {
 	if !s.owns(to) {
 		return errForeignPeer
 	}
-	s.node.engine.Lock()
+	s.node.lock.Enter()
 	defer s.node.leave()
 	return s.node.awaitFlush(ctx, to.session.StartFlush(s.space))
 }
@@ -67,7 +67,7 @@ func (s *Space) Flush(ctx context.Context, to *Peer) error {
 // peers then get [ErrPeerClosed], after what was sent to them. Calling it again gives the same result.
 func (s *Space) Close(ctx context.Context) error {
 	n := s.node
-	n.engine.Lock()
+	n.mesh.Lock()
 	defer n.mesh.Unlock()
 	var failures []error
 	for _, flush := range s.space.StartClose() {

@@ -65,8 +65,8 @@ type NodeStats struct {
 
 // Stats gives the peer's figures now.
 func (p *Peer) Stats() PeerStats {
-	p.node.engine.Lock()
-	defer p.node.engine.Unlock()
+	p.node.mesh.Lock()
+	defer p.node.mesh.Unlock()
 	report, counts := p.peer.Report(), p.session.Stats()
 	stats := PeerStats{
 		Transport: report.Transport, Fallback: report.NoShm, Encrypted: report.Encrypted, TLS: report.TLS, Tried: report.Tried,
@@ -83,8 +83,8 @@ func (p *Peer) Stats() PeerStats {
 
 // Stats gives the node's figures now.
 func (n *Node) Stats() NodeStats {
-	n.engine.Lock()
-	defer n.engine.Unlock()
+	n.mesh.Lock()
+	defer n.mesh.Unlock()
 	counters, totals := n.engine.Counters(), n.mesh.Totals()
 	return NodeStats{
 		BufferedBytes: n.core.Buffered(), BufferLimit: n.mesh.Limit(), Parks: counters.Parks, Wakeups: counters.Wakeups,

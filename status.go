@@ -46,8 +46,8 @@ func (n *Node) report(uptime time.Duration) inspect.Node {
 
 // operations holds up the node while it looks at every operation that is under way.
 func (n *Node) operations() (list []inspect.Operation, omitted int) {
-	n.engine.Lock()
-	defer n.engine.Unlock()
+	n.mesh.Lock()
+	defer n.mesh.Unlock()
 	var sessions []*proto.Session
 	for _, p := range n.mesh.Peers() {
 		sessions = append(sessions, p.Session)

@@ -94,11 +94,12 @@ func (n *Node) awaitFlush(ctx context.Context, op *proto.Op) error {
 	return err
 }
 
-// unlockFlushed ends a call that seldom has anything to write.
-func (n *Node) unlockFlushed() {
-	if n.core.Dirty() {
-		n.mesh.Unlock()
-	} else {
-		n.engine.Unlock()
-	}
+// flushingLock writes what is due before it releases the lock.
+type flushingLock Node
+
+func (l *flushingLock) Lock() { l.lock.Lock() }
+
+func (l *flushingLock) Unlock() {
+	l.core.Flush()
+	l.lock.Unlock()
 }

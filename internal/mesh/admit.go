@@ -75,7 +75,7 @@ func (m *Mesh) admitShm(conn shm.Conn, v *visitor) {
 func (m *Mesh) hear(conn net.Conn, v *visitor) (*handshake.Exchange, *request) {
 	x, err := handshake.Accept(conn, &m.local, func(id wire.ID) string {
 		m.Lock()
-		defer m.Engine.Unlock()
+		defer m.Unlock()
 		m.lobby.greet(v)
 		if p := m.peers[id]; p != nil {
 			return p.origin.serverName
@@ -118,7 +118,7 @@ func (m *Mesh) turnAway(x *handshake.Exchange, v *visitor, why verdict) {
 		_ = x.Send(why) // a courtesy
 	}
 	m.Lock()
-	defer m.Engine.Unlock()
+	defer m.Unlock()
 	m.lobby.leave(v)
 }
 

@@ -59,7 +59,7 @@ func (m *Mesh) beatLoop() {
 	m.Lock()
 	began := time.Now() // of the first shift's last beat
 	m.shifts[0].last = began
-	m.Engine.Unlock()
+	m.Unlock()
 	var peers []*Peer
 	for i := 0; ; {
 		s, due := &m.shifts[i], liveness.Beat
@@ -88,7 +88,7 @@ func (m *Mesh) beatLoop() {
 		}
 		calling := i == 0 && !m.calls.Empty()
 		i = m.shifts.next(i)
-		m.leave()
+		m.Unlock()
 		if calling {
 			m.beatCalls(step)
 		}
@@ -113,7 +113,7 @@ func (m *Mesh) beatPeers(peers []*Peer, step time.Duration, paused bool) (doubt 
 		lent = p.lendSides(lent)
 	}
 	if len(lent) > 0 {
-		m.leave()
+		m.Unlock()
 		for _, l := range lent {
 			l.look()
 		}
@@ -126,12 +126,6 @@ func (m *Mesh) beatPeers(peers []*Peer, step time.Duration, paused bool) (doubt 
 		p.beat(step)
 		doubt = doubt || p.unheard
 	}
-	m.leave()
+	m.Unlock()
 	return doubt
-}
-
-// leave releases the lock as a caller does, so that the links of a busy one stay hot.
-func (m *Mesh) leave() {
-	m.Core.Flush()
-	m.Engine.Leave(m.Core.Pending())
 }

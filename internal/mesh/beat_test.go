@@ -6,6 +6,8 @@ import (
 
 	"github.com/sennit-go/sennit/internal/links/tcp"
 	"github.com/sennit-go/sennit/internal/mesh/liveness"
+	"github.com/sennit-go/sennit/internal/progress"
+	"github.com/sennit-go/sennit/internal/proto"
 	"github.com/sennit-go/sennit/internal/settings"
 	"github.com/sennit-go/sennit/internal/wire"
 )
@@ -49,7 +51,12 @@ func (s *hookedSocket) Close(reset bool) {
 }
 
 func TestAHeartbeatIsWrittenWithoutTheLockAndItsSocketStaysOpenMeanwhile(t *testing.T) {
-	m, err := New("", &settings.Settings{TCP: true, BufferBytes: 1 << 20, LostAfter: time.Minute}, nil, Options{NoTimers: true}, func(*Peer) {})
+	engine, lock, err := progress.New(progress.Options{NoTimer: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	node := Node{Locker: lock, Engine: engine, Core: proto.New(1<<20, func() time.Duration { return 1 }), Adopt: func(*Peer) {}}
+	m, err := New(node, "", &settings.Settings{TCP: true, BufferBytes: 1 << 20, LostAfter: time.Minute}, nil, Options{NoTimers: true})
 	if err != nil {
 		t.Fatal(err)
 	}

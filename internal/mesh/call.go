@@ -117,7 +117,7 @@ func (m *Mesh) connect(ctx context.Context, to netip.AddrPort, patience time.Dur
 	c := &call{mesh: m, conn: conn, to: to, connect: time.Since(began), patience: connectPatience, ends: endsOf(conn)}
 	c.watch(ctx)
 	m.Lock()
-	defer m.Engine.Unlock()
+	defer m.Unlock()
 	m.calls.Push(&c.link, c)
 	return c, nil
 }
@@ -174,7 +174,7 @@ func (e *brokenError) Unwrap() error { return e.error }
 // release stops watching the call, and reports whether its connection is still open.
 func (c *call) release() bool {
 	c.mesh.Lock()
-	defer c.mesh.Engine.Unlock()
+	defer c.mesh.Unlock()
 	watched := c.link.Linked()
 	c.mesh.calls.Remove(&c.link)
 	c.released = c.unwatch() && watched
@@ -204,7 +204,7 @@ func (m *Mesh) beatCalls(step time.Duration) {
 	for c := m.calls.Front(); c != nil; c = c.link.Next() {
 		calls = append(calls, c)
 	}
-	m.Engine.Unlock()
+	m.Unlock()
 	for _, c := range calls {
 		r := c.conn.Sense()
 		m.Lock()
@@ -214,6 +214,6 @@ func (m *Mesh) beatCalls(step time.Duration) {
 			m.calls.Remove(&c.link)
 			abort(c.conn) // its goroutine sees the error
 		}
-		m.Engine.Unlock()
+		m.Unlock()
 	}
 }

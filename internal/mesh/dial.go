@@ -44,7 +44,7 @@ func (m *Mesh) Dial(ctx context.Context, text string, once bool) (*Peer, error) 
 		m.running.Add(1)
 		defer m.running.Done()
 	}
-	m.Engine.Unlock()
+	m.Unlock()
 	if closing {
 		return nil, &errs.DialError{Addr: text, Cause: ErrNodeClosed}
 	}
@@ -213,13 +213,7 @@ func (p *Peer) welcome(ctx context.Context, tried []errs.Attempt) bool {
 	defer m.Unlock()
 	if first {
 		op := p.Session.StartPing()
-		if m.Core.Flush(); !op.Done() {
-			w := m.Engine.Waiter()
-			op.Notify = w
-			m.Engine.Await(ctx, w, p.Hint)
-			op.Notify = nil
-			m.Engine.Release(w)
-		}
+		m.Await(ctx, op)
 		answered := op.Done() && !errors.Is(op.Err, errs.ErrPeerLost)
 		m.Core.Abandon(op, nil) // whatever else became of the peer, its next operation will say
 		if m.Core.Free(op); !answered && !p.founder && !p.announced {

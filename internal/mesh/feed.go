@@ -123,7 +123,7 @@ func (w *Watcher) Next(ctx context.Context) (event Event, ok bool) {
 				w.queue = nil // or a burst's array would stay
 			}
 		}
-		w.mesh.Engine.Unlock()
+		w.mesh.Unlock()
 		if ok || closed {
 			break
 		}
@@ -139,7 +139,7 @@ func (w *Watcher) Next(ctx context.Context) (event Event, ok bool) {
 // Stop ends the watch.
 func (w *Watcher) Stop() {
 	w.mesh.Lock()
-	defer w.mesh.Engine.Unlock()
+	defer w.mesh.Unlock()
 	w.mesh.watchers.Remove(&w.link)
 	w.queue = nil
 	notify(w.signal)

@@ -89,7 +89,7 @@ func (d *dial) letGo() {
 		return
 	}
 	m.Lock()
-	defer m.Engine.Unlock()
+	defer m.Unlock()
 	if f.holders--; f.holders == 0 && f.peer == nil {
 		delete(m.foundings, f.id)
 		f.settle()
@@ -102,7 +102,7 @@ func (d *dial) born() *Peer {
 		return nil
 	}
 	d.mesh.Lock()
-	defer d.mesh.Engine.Unlock()
+	defer d.mesh.Unlock()
 	return d.founding.peer
 }
 
@@ -124,10 +124,10 @@ func (d *dial) untilBorn(ctx context.Context) (context.Context, func()) {
 func (d *dial) takeTurn(ctx context.Context, from origin) *request {
 	f, m := d.founding, d.mesh
 	m.Lock()
-	defer m.Engine.Unlock()
+	defer m.Unlock()
 	for f.asking != nil && f.peer == nil && ctx.Err() == nil {
 		asking := f.asking
-		m.Engine.Unlock()
+		m.Unlock()
 		select {
 		case <-asking:
 		case <-f.pending.Done():
@@ -264,7 +264,7 @@ func turnedOut(err error) bool {
 // ringBytes gives the first peers large rings, for speed, and the later ones small, for memory.
 func (m *Mesh) ringBytes() int {
 	m.Lock()
-	defer m.Engine.Unlock()
+	defer m.Unlock()
 	switch peers := len(m.peers) + len(m.foundings); {
 	case peers <= 16:
 		return 512 << 10

@@ -63,7 +63,7 @@ func (p *Peer) prod() {
 		p.readExit(pa.exit)
 	}
 	if !p.exited {
-		p.Session.Prod()
+		p.Session.Probe()
 	}
 }
 

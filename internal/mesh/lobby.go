@@ -48,13 +48,13 @@ type visitor struct {
 func (m *Mesh) enterLobby(conn io.Closer) *visitor {
 	l := &m.lobby
 	m.Lock()
-	defer m.Engine.Unlock()
+	defer m.Unlock()
 	for !l.hasRoom() {
 		if l.makeRoom == nil {
 			l.room, l.makeRoom = context.WithCancel(context.Background())
 		}
 		room, began := l.room, time.Now()
-		m.Engine.Unlock()
+		m.Unlock()
 		m.network.Sleep(room, lobbyTick)
 		m.Lock()
 		l.waited += min(time.Since(began), lobbyTick) // this node's own delays are not the visitors'

@@ -1,5 +1,5 @@
 // Package mesh connects a node to its peers: it listens, dials, runs handshakes, keeps each peer
-// supplied with links, and judges its health. All of its state is under the engine's lock.
+// supplied with links, and judges its health. All of its state is under the node's lock.
 package mesh
 
 import (
@@ -41,17 +41,27 @@ type Options struct {
 	Versions handshake.Versions
 }
 
-// Mesh is a node's connections.
-type Mesh struct {
+// Node is what a mesh uses of the node that owns it.
+type Node struct {
+	// Locker is the node's lock. Releasing it writes whatever the holder has left to write.
+	sync.Locker
 	Engine *progress.Engine
 	Core   *proto.Core
+	// Await waits until op is done or ctx has ended. It needs the lock, and releases it meanwhile.
+	Await func(ctx context.Context, op *proto.Op)
+	// Adopt is called for each new peer, with the lock held.
+	Adopt func(*Peer)
+}
+
+// Mesh is a node's connections.
+type Mesh struct {
+	Node
 
 	settings *settings.Settings
 	network  tcp.Network
 	local    handshake.Local
 	process  process.Identity
 	log      *slog.Logger
-	adopt    func(*Peer)
 
 	addr        address.Address
 	listener    tcp.Listener
@@ -85,14 +95,13 @@ type Mesh struct {
 	closeErr   error
 }
 
-// New starts a node that listens at listen, unless that is empty. adopt is called for each new
-// peer, with the lock held.
-func New(listen string, set *settings.Settings, log *slog.Logger, options Options, adopt func(*Peer)) (*Mesh, error) {
+// New starts a node that listens at listen, unless that is empty.
+func New(node Node, listen string, set *settings.Settings, log *slog.Logger, options Options) (*Mesh, error) {
 	m := &Mesh{
 		settings:  set,
 		network:   options.Network,
 		log:       log,
-		adopt:     adopt,
+		Node:      node,
 		finished:  make(chan struct{}),
 		peers:     map[wire.ID]*Peer{},
 		foundings: map[wire.ID]*founding{},
@@ -119,19 +128,12 @@ func New(listen string, set *settings.Settings, log *slog.Logger, options Option
 	m.network.Random(m.local.ID[:])
 	m.addr.ID = m.local.ID
 
-	var err error
 	if listen != "" {
-		err = m.listen(listen)
+		if err := m.listen(listen); err != nil {
+			m.closeListeners()
+			return nil, err
+		}
 	}
-	if err == nil {
-		m.Engine, err = progress.New(progress.Options{Mode: set.Progress, NoTimer: options.NoTimers, NoPoller: options.Network != nil})
-	}
-	if err != nil {
-		m.closeListeners()
-		return nil, err
-	}
-	began := time.Now()
-	m.Core = proto.New(set.BufferBytes, func() time.Duration { return time.Since(began) + 1 })
 	m.ctx, m.stop = context.WithCancel(context.Background())
 	m.open, m.shut = context.WithCancel(m.ctx)
 	m.arrivals.signal = make(chan struct{}, 1)
@@ -172,15 +174,6 @@ func (m *Mesh) Find(id wire.ID) *Peer {
 		return p
 	}
 	return m.graves.byPeer[id].last
-}
-
-// Lock takes the node's lock for work that is not on the hot path.
-func (m *Mesh) Lock() { m.Engine.Lock() }
-
-// Unlock writes what is due, and releases the lock with no work left for later.
-func (m *Mesh) Unlock() {
-	m.Core.Flush()
-	m.Engine.Settle()
 }
 
 func (m *Mesh) closing() bool { return m.open.Err() != nil }

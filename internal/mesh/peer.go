@@ -92,7 +92,7 @@ func (m *Mesh) newPeer(id wire.ID, remoteTag uint64, told about, shared bool) *P
 	m.shifts.add(p)
 	m.peers[id] = p
 	m.peerList.Push(&p.inMesh, p)
-	m.adopt(p)
+	m.Adopt(p)
 	return p
 }
 

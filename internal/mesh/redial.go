@@ -188,7 +188,7 @@ func (p *Peer) reach(ctx context.Context, t *target) error {
 		patience = max(patience, connectPatience) // a crowded listener drops attempts to connect
 	}
 	known := handshake.Call{Expect: p.ID, ServerName: p.origin.serverName, Reversed: !p.founder}
-	m.Engine.Unlock()
+	m.Unlock()
 	from, err := m.network.Route(to)
 	var iface string
 	if err == nil && choosing {
@@ -201,7 +201,7 @@ func (p *Peer) reach(ctx context.Context, t *target) error {
 		t.iface = iface
 	}
 	_, needed := p.needOn(t.key, t.iface)
-	m.Engine.Unlock()
+	m.Unlock()
 	if err != nil || !needed {
 		if err == nil && len(places) > 1 {
 			err = errNotNeeded // so that the name's next address is tried, after a while
@@ -220,7 +220,7 @@ func (p *Peer) reach(ctx context.Context, t *target) error {
 		c.patience = backoff(liveness.KernelPatience, 1+t.silences, connectPatience)
 	}
 	suspect := t.exact && !p.hasGoodData() && !p.hasGoodProbe()
-	m.Engine.Unlock()
+	m.Unlock()
 	var wrong *handshake.WrongNodeError
 	if err = c.greet(known); err == nil {
 		return p.join(c, t)
@@ -236,10 +236,10 @@ var errNotNeeded = errors.New("not needed")
 func (p *Peer) nameInterfaces() {
 	m := p.mesh
 	m.Lock()
-	defer m.Engine.Unlock()
+	defer m.Unlock()
 	for _, pa := range slices.Clone(p.paths) {
 		if local := pa.local; pa.iface == "" {
-			m.Engine.Unlock()
+			m.Unlock()
 			name := m.localOf(local).Interface
 			m.Lock()
 			pa.iface = name
@@ -256,7 +256,7 @@ func (p *Peer) join(c *call, t *target) error {
 	t.committed = needed
 	p.generation++
 	r := &request{Mine: p.localTag, Yours: p.remoteTag, Kind: missing, Generation: p.generation, About: m.about()}
-	m.Engine.Unlock()
+	m.Unlock()
 	if !needed {
 		return nil
 	}

@@ -19,6 +19,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/sennit-go/sennit/link"
 )
 
 // Mode says how a caller waits.
@@ -47,10 +49,14 @@ type Source interface {
 
 // Slot is a source's place in an engine.
 type Slot struct {
-	Source  Source
+	Source Source
+	// Mover is needed only by a source that calls WantMove.
+	Mover link.Mover
+
 	hot     bool
 	used    bool // since the last hand-over tick
 	removed bool
+	move    move
 }
 
 // Options configure an engine.
@@ -69,39 +75,27 @@ type Counters struct {
 	Handovers uint64 // the timer found that no caller had come back
 }
 
-// Engine is a node's lock, and the polling of its links. Methods need the lock unless they say otherwise.
+// Engine polls a node's links. Its methods need the node's [Lock] unless they say otherwise.
 type Engine struct {
-	lock
-	// easy says that Leave has nothing to do: the timer runs, callers are trusted, and one has been seen.
-	easy bool
+	mutex
+	// quickLeave says that Leave has nothing to do but release the lock. Only Leave sets it, and
+	// whatever changes the hand-over's state, or gives Leave work, clears it.
+	quickLeave bool
+	heated     bool // since Lock, a link has become the holder's to arm
+	movesDue   bool // a hot link may have asked for a bulk move
 
 	hot     []*Slot
+	last    *Slot    // the last to have work
 	retired []func() // frees what the spinner may be watching
+	free    *Waiter
+	mode    Mode
+	closed  bool
 
-	visited   bool // a caller has come since the last tick
-	ticking   bool
-	trusted   bool // callers have been coming right back
-	spinning  bool // a caller has the spinner's role
-	watching  bool // and is reading watch without the lock
-	crowded   bool // other threads wanted the core when the spinner last yielded
-	woke      bool // a parked caller has been woken since the spinner last yielded
-	closed    bool
-	mode      Mode
-	noTimer   bool
-	leftAt    time.Duration // when a caller was last seen to be away, or 0
-	stoodIn   bool          // and the timer had work to do in its place
-	period    time.Duration
-	waryUntil time.Duration
-	recent    recent
-	free      *Waiter
-	last      *Slot // the last to have work
-
-	watch Watch
-	pace  pace
+	handover
+	spinner
 
 	poller   *poller
-	timer    *time.Timer
-	kick     chan struct{}
+	workLeft chan struct{} // wakes the background
 	stop     chan struct{}
 	stopped  sync.WaitGroup
 	began    time.Time
@@ -112,15 +106,14 @@ type Engine struct {
 	_      [64]byte
 }
 
-// New starts an engine.
-func New(options Options) (*Engine, error) {
+// New starts an engine, and gives the lock that its methods need.
+func New(options Options) (*Engine, *Lock, error) {
 	e := &Engine{
-		mode:    options.Mode,
-		noTimer: options.NoTimer || options.Mode == Block,
-		timer:   time.NewTimer(time.Hour),
-		kick:    make(chan struct{}, 1),
-		stop:    make(chan struct{}),
-		began:   time.Now(),
+		mode:     options.Mode,
+		handover: handover{noTimer: options.NoTimer || options.Mode == Block, timer: time.NewTimer(time.Hour)},
+		workLeft: make(chan struct{}, 1),
+		stop:     make(chan struct{}),
+		began:    time.Now(),
 	}
 	e.init()
 	e.timer.Stop()
@@ -130,14 +123,14 @@ func New(options Options) (*Engine, error) {
 	if !options.NoPoller {
 		var err error
 		if e.poller, err = newPoller(); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	if e.poller != nil {
 		e.stopped.Go(func() { e.poller.run(e) })
 	}
-	e.stopped.Go(e.help)
-	return e, nil
+	e.stopped.Go(e.background)
+	return e, (*Lock)(e), nil
 }
 
 // Close stops the engine's goroutines, once all sources are removed. Call it once, without the lock.
@@ -147,15 +140,15 @@ func (e *Engine) Close() {
 		e.poller.close(e)
 	}
 	e.stopped.Wait()
-	e.Lock()
+	e.acquire()
 	e.closed = true
 	for len(e.retired) > 0 && e.watching { // the spinner has been nudged, and is on its way in
-		e.Unlock()
+		e.release()
 		runtime.Gosched()
-		e.Lock()
+		e.acquire()
 	}
 	e.reap()
-	e.Unlock()
+	e.release()
 }
 
 // Counters gives the counts so far.
@@ -166,7 +159,7 @@ func (e *Engine) now() time.Duration { return time.Since(e.began) + 1 }
 
 // Heat says that s has work, or waits for something that it was not armed for.
 func (e *Engine) Heat(s *Slot) {
-	s.used = true
+	s.used, e.heated = true, true
 	if !s.hot && !s.removed {
 		s.hot = true
 		e.hot = append(e.hot, s)
@@ -183,6 +176,7 @@ func (e *Engine) nudge() {
 
 // Remove stops polling s. free runs, with the lock held, once nothing can be reading s's memory.
 func (e *Engine) Remove(s *Slot, free func()) {
+	s.Drain()
 	s.removed = true
 	if s.hot {
 		s.hot = false
@@ -192,7 +186,7 @@ func (e *Engine) Remove(s *Slot, free func()) {
 	if e.last == s {
 		e.last = nil
 	}
-	e.retired, e.easy = append(e.retired, free), false
+	e.retired, e.quickLeave = append(e.retired, free), false
 	e.nudge()
 }
 
@@ -207,11 +201,16 @@ func (e *Engine) reap() {
 	e.retired = nil
 }
 
-// pollAll gives each hot link a turn. A link that is removed meanwhile can make another miss its
-// turn; that one's Arm or Watch still shows its work.
+// pollAll gives each hot link a turn, and releases the lock for its bulk moves. A link that is removed
+// or armed meanwhile can make another miss its turn; that one's Arm or Watch still shows its work.
 func (e *Engine) pollAll() (moved bool) {
 	for i := 0; i < len(e.hot); i++ {
-		if s := e.hot[i]; s.Source.Poll() {
+		s := e.hot[i]
+		if s.move.running {
+			continue
+		}
+		polled := s.Source.Poll()
+		if s.move.wanted && e.runMoves(s) || polled {
 			moved, s.used = true, true
 			if e.last != s && !s.removed {
 				e.last = s
@@ -225,11 +224,14 @@ func (e *Engine) pollAll() (moved bool) {
 }
 
 // arm arms the hot links, or only those that were not used since the last tick. It reports
-// whether none is left.
+// whether none is left, apart from those that another goroutine is moving data on, and will poll next.
 func (e *Engine) arm(idleOnly bool) bool {
-	kept := e.hot[:0]
+	kept, moving := e.hot[:0], 0
 	for _, s := range e.hot {
-		if idleOnly && s.used || !s.Source.Arm() {
+		if s.move.running {
+			moving++
+		}
+		if s.move.running || idleOnly && s.used || !s.Source.Arm() {
 			kept = append(kept, s)
 		} else {
 			s.hot = false
@@ -238,5 +240,5 @@ func (e *Engine) arm(idleOnly bool) bool {
 	}
 	clear(e.hot[len(kept):])
 	e.hot = kept
-	return len(kept) == 0
+	return len(kept) == moving
 }

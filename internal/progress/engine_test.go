@@ -60,7 +60,7 @@ func (s *source) Watch(w *Watch) { w.Word(&s.posted, s.taken) }
 // call waits for work that comes after a random time.
 func (s *source) call(ctx context.Context) {
 	e := s.engine
-	e.Lock()
+	e.acquire()
 	w := e.Waiter()
 	s.onWork = w.Fire
 	s.poster.Go(func() {
@@ -70,13 +70,13 @@ func (s *source) call(ctx context.Context) {
 	})
 	e.Await(ctx, w, &s.slot)
 	e.Release(w)
-	e.Leave(false)
+	(*Lock)(e).Leave(false)
 }
 
 func eachEngine(t *testing.T, test func(*testing.T, context.Context, *Engine)) {
 	for _, options := range []Options{{Mode: Adaptive}, {Mode: Adaptive, NoTimer: true}, {Mode: Block}, {Mode: Poll}, {Mode: Poll, NoTimer: true}} {
 		t.Run(fmt.Sprintf("%+v", options), func(t *testing.T) {
-			e, err := New(options)
+			e, _, err := New(options)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -112,9 +112,9 @@ func TestWorkIsDoneAfterTheLastCallerHasLeft(t *testing.T) {
 				s.call(ctx)
 			}
 			done, finish := context.WithCancel(ctx)
-			e.Lock()
+			e.acquire()
 			s.onWork = finish
-			e.Leave(true)
+			(*Lock)(e).Leave(true)
 			s.post()
 			<-done.Done()
 			finish()
@@ -127,15 +127,16 @@ func TestIdleLinksAreNotPolled(t *testing.T) {
 		busy, idle := newSource(e), newSource(e)
 		idle.call(ctx)
 		idle.poster.Wait() // a spinner can take the work before its wake-up, which then heats the link
-		e.Lock()
+		e.acquire()
 		e.arm(false)
 		before := idle.polls
-		e.Settle()
+		e.settle()
+		e.release()
 		for range 200 {
 			busy.call(ctx)
 		}
-		e.Lock()
-		defer e.Unlock()
+		e.acquire()
+		defer e.release()
 		if idle.polls != before {
 			t.Errorf("an armed link was polled %d times", idle.polls-before)
 		}

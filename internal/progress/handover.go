@@ -1,46 +1,33 @@
 package progress
 
-import (
-	"sync/atomic"
-	"time"
-)
+import "time"
 
 const (
 	// These bound how long hot links go unpolled when a trusted caller does not come back. Each tick
 	// takes a core from a caller for a while, so the period grows from the first to the second while
-	// callers keep coming, unless one has left work waiting within waryTime.
+	// callers keep coming, unless one has left work waiting within shortTime.
 	handoverAfter  = time.Millisecond
 	latestHandover = 8 * time.Millisecond
-	waryTime       = time.Second
+	shortTime      = time.Second
 	// promptly is how soon a caller must wait again to be trusted.
 	promptly = 100 * time.Microsecond
 	// briefRounds is how many turns the links get from the goroutine that was woken.
 	briefRounds = 4
 )
 
-// Leave releases the lock at the end of a call that may well be followed by another. pending says
-// whether any operation is still under way.
-func (e *Engine) Leave(pending bool) {
-	if !e.easy || !atomic.CompareAndSwapUint32(&e.state, locked, unlocked) {
-		e.leaveSlow(pending)
-	}
-}
+// handover decides whether the hot links can wait for a caller that has left to come back.
+type handover struct {
+	noTimer    bool
+	timer      *time.Timer
+	ticking    bool
+	period     time.Duration
+	shortUntil time.Duration // the period does not grow until then
 
-func (e *Engine) leaveSlow(pending bool) {
-	e.reap()
-	e.visited = true
-	switch {
-	case e.spinning || len(e.hot) == 0:
-	case e.noTimer || e.recent.any(e):
-		e.settle()
-	case pending && !e.trusted:
-		e.leftAt = e.now()
-		e.settle()
-	case !e.ticking:
-		e.startTimer(handoverAfter)
-	}
-	e.easy = e.ticking && e.trusted && e.recent.count == 0 && e.retired == nil
-	e.Unlock()
+	visited     bool          // a caller has come since the last tick
+	trusted     bool          // callers have been coming right back
+	leftAt      time.Duration // when a caller was last seen to be away, or 0
+	timerWorked bool          // and the timer had work to do in its place
+	recent      recent
 }
 
 // startTimer sets the next tick. When cores are short, a link that has been idle for a time slice
@@ -48,43 +35,36 @@ func (e *Engine) leaveSlow(pending bool) {
 func (e *Engine) startTimer(period time.Duration) {
 	if e.crowded {
 		period = latestHandover
-	} else if e.now() < e.waryUntil {
+	} else if e.now() < e.shortUntil {
 		period = handoverAfter
 	}
 	e.ticking, e.period = true, min(period, latestHandover)
 	e.timer.Reset(e.period)
 }
 
-// Settle releases the lock, leaving no work for later.
-func (e *Engine) Settle() {
-	e.reap()
-	e.settle()
-	e.Unlock()
-}
-
 // settle arms the hot links, and wakes the background for those that have work already.
 func (e *Engine) settle() {
 	if !e.spinning && !e.arm(false) {
-		notify(e.kick)
+		notify(e.workLeft)
 	}
 }
 
-// judge decides, as a caller starts to wait, whether it came back soon enough to be trusted.
-func (e *Engine) judge() {
+// measureAbsence decides, as a caller starts to wait, whether it came back soon enough to be trusted.
+func (e *Engine) measureAbsence() {
 	now := e.now()
-	if e.stoodIn && now-e.leftAt > handoverAfter {
-		e.waryUntil = now + waryTime
+	if e.timerWorked && now-e.leftAt > handoverAfter {
+		e.shortUntil = now + shortTime
 	}
 	e.trusted = now-e.leftAt < promptly
-	e.leftAt, e.easy, e.stoodIn = 0, false, false
+	e.leftAt, e.quickLeave, e.timerWorked = 0, false, false
 }
 
 // Ready is the wake-up of a source that has no descriptor. Call it without the lock.
 func (e *Engine) Ready(s *Slot) {
-	e.Lock()
+	e.acquire()
 	e.wake(s)
 	e.serveBriefly()
-	e.Unlock()
+	e.release()
 }
 
 func (e *Engine) wake(s *Slot) {
@@ -98,20 +78,20 @@ func (e *Engine) wake(s *Slot) {
 // serve works in the background until the links are armed, or a caller has taken them over.
 func (e *Engine) serve() {
 	for !e.serveOnce() {
-		e.breathe()
+		e.letOthersIn()
 	}
 }
 
 // serveBriefly is serve for a goroutine that brings wake-ups. Were one busy link to keep it, the
-// other links would not be heard, so it leaves a long run of work to help.
+// other links would not be heard, so it leaves a long run of work to the background goroutine.
 func (e *Engine) serveBriefly() {
 	for range briefRounds {
 		if e.serveOnce() {
 			return
 		}
-		e.breathe()
+		e.letOthersIn()
 	}
-	notify(e.kick)
+	notify(e.workLeft)
 }
 
 func (e *Engine) serveOnce() (finished bool) {
@@ -127,26 +107,26 @@ func (e *Engine) expectsCaller() bool {
 	return e.ticking && e.trusted && e.visited && !e.recent.any(e)
 }
 
-// help is the background for work that no descriptor announces.
-func (e *Engine) help() {
+// background does the work that no descriptor announces.
+func (e *Engine) background() {
 	defer e.timer.Stop()
 	for {
 		select {
 		case <-e.stop:
 			return
-		case <-e.kick:
-			e.Lock()
+		case <-e.workLeft:
+			e.acquire()
 			e.serve()
 		case <-e.timer.C:
-			e.Lock()
+			e.acquire()
 			e.tick()
 		}
-		e.Unlock()
+		e.release()
 	}
 }
 
 func (e *Engine) tick() {
-	e.easy = false
+	e.quickLeave = false
 	if !e.visited && !e.spinning {
 		e.ticking = false
 		if len(e.hot) > 0 {
@@ -158,19 +138,19 @@ func (e *Engine) tick() {
 	}
 	e.visited = false
 	if !e.spinning {
-		// A sample of how long callers stay away: the next to wait will judge it.
+		// A sample of how long callers stay away: the next to wait will measure it.
 		if e.leftAt == 0 {
 			e.leftAt = e.now()
 		} else {
 			e.trusted = false
 		}
 		for !e.visited && e.pollAll() {
-			e.stoodIn = e.leftAt != 0
-			e.breathe()
+			e.timerWorked = e.leftAt != 0
+			e.letOthersIn()
 		}
 	}
 	e.arm(true)
-	e.easy = false // a caller may have come while the lock was open
+	e.quickLeave = false // a caller may have come while the lock was open
 	if e.ticking = len(e.hot) > 0; e.ticking {
 		e.startTimer(2 * e.period)
 	}
@@ -188,7 +168,7 @@ type recent struct {
 func (r *recent) add(e *Engine) (epoch uint64) {
 	r.any(e)
 	r.count++
-	e.easy = false
+	e.quickLeave = false
 	r.last = e.now()
 	return r.epoch
 }

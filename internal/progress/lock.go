@@ -1,79 +1,62 @@
 package progress
 
-import (
-	"runtime"
-	"sync/atomic"
+import "sync/atomic"
 
-	"github.com/sennit-go/sennit/internal/base/cpu"
-)
+// Lock guards all of a node's state. There are two ways to hold it, and each releases it with every
+// hot link in somebody's care:
+//
+//   - Enter and Leave are for a messaging call, which is likely to be followed by another.
+//   - Lock and Unlock are for everything else.
+type Lock Engine
 
-// The engine's lock is not a sync.Mutex because a holder that spins, or works for long, has to
-// see that somebody else wants it.
-type lock struct {
-	state    uint32
-	sleepers chan struct{} // holds a token when a sleeper should try again
-	tries    int           // before sleeping
-	blocked  atomic.Int32  // goroutines that want it
+// Lock takes the lock.
+func (l *Lock) Lock() {
+	l.acquire()
+	l.heated = false
 }
 
-const (
-	unlocked = iota
-	locked
-	contended // and somebody may be asleep
-)
-
-func (l *lock) init() {
-	l.sleepers = make(chan struct{}, 1)
-	if runtime.GOMAXPROCS(0) > 1 {
-		l.tries = 100
+// Unlock releases the lock. If the holder has given links work, it arms them, or wakes the background.
+func (l *Lock) Unlock() {
+	e := (*Engine)(l)
+	e.reap()
+	if e.heated {
+		e.settle()
 	}
+	e.release()
 }
 
-// Lock takes the lock. Release it with Leave or Settle, or with Unlock if no link was touched.
-func (l *lock) Lock() {
+// Enter takes the lock.
+func (l *Lock) Enter() {
 	if !atomic.CompareAndSwapUint32(&l.state, unlocked, locked) {
-		l.lockSlow()
+		l.acquireSlowly()
 	}
 }
 
-func (l *lock) lockSlow() {
-	l.blocked.Add(1)
-	// One that has slept takes the lock as contended, so that the next sleeper is woken in turn.
-	for as := uint32(locked); !l.spinFor(as) && atomic.SwapUint32(&l.state, contended) != unlocked; as = contended {
-		<-l.sleepers
-	}
-	l.blocked.Add(-1)
-}
-
-func (l *lock) spinFor(as uint32) bool {
-	for range l.tries {
-		if atomic.LoadUint32(&l.state) == unlocked && atomic.CompareAndSwapUint32(&l.state, unlocked, as) {
-			return true
-		}
-		cpu.Relax()
-	}
-	return false
-}
-
-// Unlock releases the lock.
-func (l *lock) Unlock() {
-	if atomic.SwapUint32(&l.state, unlocked) == contended {
-		notify(l.sleepers)
+// Leave makes the bulk moves that are due, and releases the lock. If callers have been coming right
+// back, it leaves the links hot. pending says whether any operation is still under way.
+func (l *Lock) Leave(pending bool) {
+	if !l.quickLeave || !atomic.CompareAndSwapUint32(&l.state, locked, unlocked) {
+		l.leaveSlowly(pending)
 	}
 }
 
-// breathe lets others have the lock in the middle of a long run of work.
-func (l *lock) breathe() {
-	if l.blocked.Load() != 0 {
-		l.Unlock()
-		runtime.Gosched()
-		l.Lock()
+func (l *Lock) leaveSlowly(pending bool) {
+	e := (*Engine)(l)
+	if e.movesDue {
+		e.runDueMoves()
 	}
-}
-
-func notify(signal chan struct{}) {
-	select {
-	case signal <- struct{}{}:
-	default:
+	e.reap()
+	e.visited = true
+	switch {
+	case e.spinning || len(e.hot) == 0:
+	case e.noTimer || e.recent.any(e):
+		e.settle()
+	case pending && !e.trusted:
+		e.leftAt = e.now()
+		e.settle()
+	case !e.ticking:
+		e.startTimer(handoverAfter)
 	}
+	e.quickLeave = e.ticking && e.trusted && e.recent.count == 0 && e.retired == nil
+	e.release()
 }

@@ -22,9 +22,9 @@ const (
 	yieldGoAfter = 30 * time.Microsecond
 
 	// A thread that never yields keeps the core for a whole time slice, where a sleeper would have
-	// been woken ahead of it. Losing hogDebt that way stops the yielding for hogRest.
+	// been woken ahead of it. Losing hogLoss that way stops the yielding for hogRest.
 	hogSlice = 700 * time.Microsecond
-	hogDebt  = 10 * time.Millisecond
+	hogLoss  = 10 * time.Millisecond
 	hogRest  = 50 * time.Millisecond
 )
 
@@ -33,10 +33,10 @@ const (
 type pace struct {
 	budget   atomic.Int64 // a time.Duration: how long to spin after the last work
 	most     time.Duration
-	oneProc  bool // GOMAXPROCS=1: no other goroutine runs unless the spinner lets it
-	crowded  int  // how many more quick yields it takes to believe that the core is ours
-	debt     time.Duration
-	debtAt   time.Duration
+	oneProc  bool          // GOMAXPROCS=1: no other goroutine runs unless the spinner lets it
+	crowded  int           // how many more quick yields it takes to believe that the core is ours
+	lost     time.Duration // to threads that never yield, less the time since
+	lostAt   time.Duration
 	restTill time.Duration
 }
 
@@ -65,8 +65,8 @@ func (p *pace) yielded(took, now time.Duration) {
 	}
 	p.crowded = min(p.crowded+4, 16)
 	if took > hogSlice {
-		p.debt = max(0, p.debt-(now-took-p.debtAt)) + took
-		if p.debtAt = now; p.debt > hogDebt {
+		p.lost = max(0, p.lost-(now-took-p.lostAt)) + took
+		if p.lostAt = now; p.lost > hogLoss {
 			p.restTill = now + hogRest
 		}
 	}

@@ -46,20 +46,20 @@ func (p *poller) run(e *Engine) {
 	// Go's poller reports edges, so this sleeps only after it has seen the set empty. Read ends
 	// with an error when the file is closed.
 	_ = raw.Read(func(uintptr) bool {
-		e.Lock()
-		defer e.Unlock()
+		e.acquire()
+		defer e.release()
 		for p.harvest(e) {
 			e.serveBriefly()
-			e.breathe()
+			e.letOthersIn()
 		}
 		return false
 	})
 }
 
 func (p *poller) close(e *Engine) {
-	e.Lock()
+	e.acquire()
 	p.closed = true
-	e.Unlock()
+	e.release()
 	_ = p.file.Close() // nothing is written to it
 }
 

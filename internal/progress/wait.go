@@ -42,7 +42,7 @@ func (w *Waiter) Fire() {
 // link that the caller expects to hear from, or nil.
 func (e *Engine) Await(ctx context.Context, w *Waiter, hint *Slot) {
 	if e.leftAt != 0 {
-		e.judge()
+		e.measureAbsence()
 	}
 	if e.mode != Block {
 		e.expect(hint)
@@ -53,6 +53,7 @@ func (e *Engine) Await(ctx context.Context, w *Waiter, hint *Slot) {
 	if !w.fired {
 		e.park(ctx, w)
 	}
+	e.heated = true
 }
 
 // Release takes back a waiter that nothing refers to any more.
@@ -74,7 +75,7 @@ func (e *Engine) Glance(s *Slot, word *atomic.Uint64, stamp uint64) bool {
 		return false
 	}
 	if s.used = true; e.leftAt != 0 {
-		e.judge()
+		e.measureAbsence()
 	}
 	looks := glanceLooks
 	if len(e.hot) > 1 || e.mode == Block || e.crowded {
@@ -91,21 +92,35 @@ func (e *Engine) Glance(s *Slot, word *atomic.Uint64, stamp uint64) bool {
 	return false
 }
 
-// Turn polls once, for a caller that will not wait.
+// Turn polls once, for a caller that will not wait. It may release the lock meanwhile.
 func (e *Engine) Turn(hint *Slot) {
 	if e.leftAt != 0 {
-		e.judge()
+		e.measureAbsence()
 	}
 	// Polling an armed link is harmless, and a caller that only tests may starve the background.
 	if hint != nil && !hint.hot && !hint.removed && hint.Source.Poll() {
 		e.Heat(hint)
 	}
 	e.pollAll()
+	e.heated = true
 }
 
 // Asleep says that someone outside the engine, such as an event loop, now sleeps until an
 // operation finishes.
-func (e *Engine) Asleep() { e.recent.add(e) }
+func (e *Engine) Asleep() {
+	e.recent.add(e)
+	e.heated = true
+}
+
+// spinner is the role of the one waiting caller that polls the hot links for everyone.
+type spinner struct {
+	spinning bool // a caller has the role
+	watching bool // and is reading watch without the lock
+	crowded  bool // other threads wanted the core when it last yielded
+	woke     bool // a parked caller has been woken since it last yielded
+	watch    Watch
+	pace     pace
+}
 
 // mostServed is how often a spinner wakes other callers before it parks. One of them had better have
 // the role: the spinner may be waiting for something rare.
@@ -133,12 +148,14 @@ func (e *Engine) spin(ctx context.Context, w *Waiter) {
 		}
 		e.watch.reset(&e.nudges)
 		for _, s := range e.hot {
-			s.Source.Watch(&e.watch)
+			if !s.move.running {
+				s.Source.Watch(&e.watch)
+			}
 		}
 		e.watching = true
-		e.Unlock()
+		e.release()
 		seen := e.idle(ctx)
-		e.Lock()
+		e.acquire()
 		e.watching, e.crowded = false, e.pace.crowded != 0
 		if seen == sawDescriptor {
 			e.poller.harvest(e)
@@ -155,18 +172,18 @@ func (e *Engine) spin(ctx context.Context, w *Waiter) {
 // yieldToWoken lets the callers that the spinner has woken run: they are queued on its processor.
 func (e *Engine) yieldToWoken() {
 	if !e.woke {
-		e.breathe()
+		e.letOthersIn()
 		return
 	}
 	e.woke = false
-	e.Unlock()
+	e.release()
 	runtime.Gosched()
-	e.Lock()
+	e.acquire()
 }
 
 func (e *Engine) park(ctx context.Context, w *Waiter) {
 	for !e.spinning && !w.fired && ctx.Err() == nil && (e.pollAll() || !e.arm(false)) {
-		e.breathe()
+		e.letOthersIn()
 	}
 	if w.fired || ctx.Err() != nil {
 		return
@@ -175,12 +192,12 @@ func (e *Engine) park(ctx context.Context, w *Waiter) {
 	e.counters.Parks++
 	w.epoch = e.recent.add(e)
 	since := e.recent.last
-	e.Unlock()
+	e.release()
 	select {
 	case <-w.signal:
-		e.Lock()
+		e.acquire()
 	case <-ctx.Done():
-		e.Lock()
+		e.acquire()
 		if w.parked {
 			w.parked = false
 			e.recent.remove(w.epoch)

@@ -35,12 +35,12 @@ func (s *Session) StartClose() {
 		return
 	}
 	s.closing = true
-	for ln := s.laneList.Front(); ln != nil; ln = ln.inSession.Next() {
-		if ln.sendErr == nil {
-			ln.sendErr = s.closedHere()
+	for fl := s.flowList.Front(); fl != nil; fl = fl.inSession.Next() {
+		if fl.sendErr == nil {
+			fl.sendErr = s.closedHere()
 		}
-		if s.refuseOffers(ln); ln.starved.Linked() {
-			s.schedule(ln)
+		if s.refuseOffers(fl); fl.starved.Linked() {
+			s.schedule(fl)
 		}
 	}
 	s.resume()
@@ -118,8 +118,8 @@ func (s *Session) end(cause error) {
 	}
 	s.core.deferring.Remove(&s.deferring)
 	s.shutting = nil
-	for _, ln := range s.allLanes() {
-		s.stopLane(ln, cause, s.err)
+	for _, fl := range s.allFlows() {
+		s.stopFlow(fl, cause, s.err)
 	}
 	s.touch()
 	s.events.Ended()
@@ -186,18 +186,18 @@ func (s *Session) drop(cause error) {
 	s.failUnsent(nil, cause)
 	s.core.logBytes -= s.log.Release()
 	s.checkFlushes()
-	for _, ln := range s.allLanes() {
-		s.dropIfSpent(ln)
+	for _, fl := range s.allFlows() {
+		s.dropIfSpent(fl)
 	}
 	s.events.Gone()
 }
 
-// cause says why messages are missing. failed is how many sends have failed, on ln or else on any lane.
-func (s *Session) cause(ln *lane, failed int) error {
+// cause says why messages are missing. failed is how many sends have failed, on fl or else on any flow.
+func (s *Session) cause(fl *flow, failed int) error {
 	var first error
 	if failed > 0 {
-		if first = s.failure; ln != nil {
-			first = ln.failure
+		if first = s.failure; fl != nil {
+			first = fl.failure
 		}
 	}
 	last := cmp.Or(s.unanswered, s.cutOff)

@@ -2,7 +2,7 @@
 // close exchange. It is a state machine. It starts no goroutine, holds no socket, reads no clock
 // of its own and never blocks, and its caller serialises all calls.
 //
-// A Core is one node. It has a Session for each peer and a Space for each world of tags; a lane
+// A Core is one node. It has a Session for each peer and a Space for each world of tags; a flow
 // is where one of each meet. A session's Links move its frames, and may come and go.
 package proto
 
@@ -28,10 +28,10 @@ const (
 
 // Core is the protocol state of one node.
 type Core struct {
-	dirty   chain.List[Session] // have something to write
-	pending int                 // operations under way
-	sated   bool                // a waiting caller has its result, and nothing else in that space is posted
-	tick    uint32              // the time of the last Beat, in tickTime
+	dirty     chain.List[Session] // have something to write
+	pending   int                 // operations under way
+	satisfied bool                // a waiting caller has its result, and nothing else in that space is posted
+	tick      uint32              // the time of the last Beat, in tickTime
 
 	freeOps      *Op
 	freeOpCount  int
@@ -42,7 +42,7 @@ type Core struct {
 	idleMessages idleness[Message]
 
 	bytes, slots pool
-	starved      chain.List[lane] // were refused credit
+	starved      chain.List[flow] // were refused credit
 	logBytes     int              // allocated for resending
 	logBudget    int
 	budget       int
@@ -50,7 +50,7 @@ type Core struct {
 	spaces      map[uint64]*Space
 	spacesPeak  int
 	closedNames closedNames
-	deferring   chain.List[Session]  // have lanes that were given no room
+	deferring   chain.List[Session]  // have flows that were given no room
 	standIns    map[wire.ID]*Session // by the peers that they stand for
 	sessions    uint64
 	closed      error
@@ -64,8 +64,8 @@ type Core struct {
 // messages, a quarter for their payloads, and an eighth for resending. now is a monotonic clock.
 func New(budget int, now func() time.Duration) *Core {
 	return &Core{
-		bytes:       pool{size: budget / 4, leastWindow: 128 << 10, mostWindow: 8 << 20, reliefStep: 64 << 10},
-		slots:       pool{size: budget / 8 * 5 / slotBytes, leastWindow: 128, mostWindow: 16 << 10, reliefStep: 64},
+		bytes:       pool{size: budget / 4, leastWindow: 128 << 10, mostWindow: 8 << 20, retryStep: 64 << 10},
+		slots:       pool{size: budget / 8 * 5 / slotBytes, leastWindow: 128, mostWindow: 16 << 10, retryStep: 64},
 		payloads:    payloadPool{room: budget / 32},
 		logBudget:   budget / 8,
 		budget:      budget,

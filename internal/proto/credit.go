@@ -8,17 +8,17 @@ import (
 )
 
 // Credit comes in two currencies. Every message takes a slot; an eager one takes bytes as well.
-// Each currency has a node-wide pool, of which a lane has an account.
+// Each currency has a node-wide pool, of which a flow has an account.
 //
-// A lane is given credit ahead of need, up to a window that grows with use. At most half of a pool
-// is out that way, and idle lanes are asked to return it, so the other half is always there for a
-// sender that asks. No lane may have more than seven times what it leaves free, so a flood on one
+// A flow is given credit ahead of need, up to a window that grows with use. At most half of a pool
+// is out that way, and idle flows are asked to return it, so the other half is always there for a
+// sender that asks. No flow may have more than seven times what it leaves free, so a flood on one
 // leaves room for the others.
 
 type pool struct {
 	size, promised, held    int
 	leastWindow, mostWindow int
-	freed, reliefStep       int // freed since starved lanes were last served, and how much is worth it
+	freed, retryStep        int // freed since starved flows were last served, and how much is worth it
 }
 
 type account struct {
@@ -59,11 +59,11 @@ func (p *pool) promise(a *account, n int) {
 
 func (p *pool) revoke(a *account, n int) { p.promise(a, -n) }
 
-// book tells the pools what ln's peer has used.
-func (c *Core) book(ln *lane) {
-	ln.active = ln.active || ln.slotsIn.booked != ln.slotsIn.promised
-	c.slots.promise(&ln.slotsIn, 0)
-	c.bytes.promise(&ln.bytesIn, 0)
+// book tells the pools what fl's peer has used.
+func (c *Core) book(fl *flow) {
+	fl.active = fl.active || fl.slotsIn.booked != fl.slotsIn.promised
+	c.slots.promise(&fl.slotsIn, 0)
+	c.bytes.promise(&fl.bytesIn, 0)
 }
 
 func (p *pool) hold(a *account, n int) {
@@ -72,87 +72,87 @@ func (p *pool) hold(a *account, n int) {
 }
 
 // spend takes the credit for a message that has arrived.
-func (s *Session) spend(ln *lane, cost int) error {
-	if ln.slotsIn.promised == 0 || ln.bytesIn.promised < cost {
+func (s *Session) spend(fl *flow, cost int) error {
+	if fl.slotsIn.promised == 0 || fl.bytesIn.promised < cost {
 		return errNoCredit
 	}
 	c := s.core
-	ln.slotsIn.promised--
-	ln.bytesIn.promised -= cost
-	if c.book(ln); ln.slotsIn.promised <= ln.slotsIn.window/2 || ln.bytesIn.promised <= ln.bytesIn.window/2 {
-		s.schedule(ln)
+	fl.slotsIn.promised--
+	fl.bytesIn.promised -= cost
+	if c.book(fl); fl.slotsIn.promised <= fl.slotsIn.window/2 || fl.bytesIn.promised <= fl.bytesIn.window/2 {
+		s.schedule(fl)
 	}
 	return nil
 }
 
-// ample reports whether ln's peer would need no more credit after another message of this cost.
-func (ln *lane) ample(cost int) bool {
-	return ln.slotsIn.promised-1 > ln.slotsIn.window>>1 && ln.bytesIn.promised-cost > ln.bytesIn.window>>1
+// ample reports whether fl's peer would need no more credit after another message of this cost.
+func (fl *flow) ample(cost int) bool {
+	return fl.slotsIn.promised-1 > fl.slotsIn.window>>1 && fl.bytesIn.promised-cost > fl.bytesIn.window>>1
 }
 
 // unhold gives back what a waiting message took.
-func (c *Core) unhold(ln *lane, cost int) {
-	c.slots.hold(&ln.slotsIn, -1)
-	c.bytes.hold(&ln.bytesIn, -cost)
+func (c *Core) unhold(fl *flow, cost int) {
+	c.slots.hold(&fl.slotsIn, -1)
+	c.bytes.hold(&fl.bytesIn, -cost)
 	c.slots.freed++
 	c.bytes.freed += cost
-	if ln.stopped {
-		ln.session.dropIfSpent(ln)
-	} else if ln.starved.Linked() {
-		ln.session.schedule(ln)
+	if fl.stopped {
+		fl.session.dropIfSpent(fl)
+	} else if fl.starved.Linked() {
+		fl.session.schedule(fl)
 	}
-	c.relieve()
+	c.retryStarved()
 }
 
-// relieve has the starved lanes try again, if enough has been freed.
-func (c *Core) relieve() {
-	if c.starved.Empty() || c.bytes.freed < c.bytes.reliefStep && c.slots.freed < c.slots.reliefStep {
+// retryStarved has the starved flows try again, if enough has been freed.
+func (c *Core) retryStarved() {
+	if c.starved.Empty() || c.bytes.freed < c.bytes.retryStep && c.slots.freed < c.slots.retryStep {
 		return
 	}
 	c.bytes.freed, c.slots.freed = 0, 0
-	for ln := c.starved.Front(); ln != nil; ln = ln.starved.Next() {
-		ln.session.schedule(ln)
+	for fl := c.starved.Front(); fl != nil; fl = fl.starved.Next() {
+		fl.session.schedule(fl)
 	}
 }
 
-// grant sends the peer whatever credit is due to it on ln.
-func (s *Session) grant(ln *lane) {
-	if ln.deferred.Linked() {
+// grant sends the peer whatever credit is due to it on fl.
+func (s *Session) grant(fl *flow) {
+	if fl.deferred.Linked() {
 		return
 	}
-	s.giveCredit(ln)
-	if blocked := ln.wanted.unanswered; blocked || ln.search != nil {
-		s.search(ln, blocked)
+	s.giveCredit(fl)
+	if blocked := fl.wanted.unanswered; blocked || fl.search != nil {
+		s.search(fl, blocked)
 	}
 }
 
-func (s *Session) giveCredit(ln *lane) {
-	c, w := s.core, &ln.wanted
-	c.book(ln)
-	if ln.recall {
-		ln.recall = false
-		s.control(wire.Header{Kind: wire.Credit, Flags: wire.Recall, Space: ln.id}, 0, 0)
+func (s *Session) giveCredit(fl *flow) {
+	c, w := s.core, &fl.wanted
+	c.book(fl)
+	if fl.recall {
+		fl.recall = false
+		s.control(wire.Header{Kind: wire.Credit, Flags: wire.Recall, Space: fl.id}, 0, 0)
 	}
-	if ln.greeted && !ln.active && !ln.starved.Linked() && !w.unanswered {
+	if fl.greeted && !fl.active && !fl.starved.Linked() && !w.unanswered {
 		return
 	}
-	slots, bytes := c.slots.offer(&ln.slotsIn, w.slots), c.bytes.offer(&ln.bytesIn, w.bytes)
-	if w.unanswered && ln.slotsIn.promised+ln.slotsIn.held == 0 {
-		slots = max(slots, 1) // even from an empty pool, so that no lane can stop another
+	slots, bytes := c.slots.offer(&fl.slotsIn, w.slots), c.bytes.offer(&fl.bytesIn, w.bytes)
+	if w.unanswered && fl.slotsIn.promised+fl.slotsIn.held == 0 {
+		slots = max(slots, 1) // even from an empty pool, so that no flow can stop another
 	}
-	if w.unanswered && ln.slotsIn.promised+slots == 0 && (s.closing || ln.space.closing) {
+	if w.unanswered && fl.slotsIn.promised+slots == 0 && (s.closing || fl.space.closing) {
 		// As with an offer that no receive waits for. Else two full nodes that close would wait for each other.
 		*w = want{}
-		c.starved.Remove(&ln.starved)
-		s.control(wire.Header{Kind: wire.Credit, Flags: wire.Answer | wire.Full | ln.closingFlags(), Space: ln.id}, 0, 0)
+		c.starved.Remove(&fl.starved)
+		s.control(wire.Header{Kind: wire.Credit, Flags: wire.Answer | wire.Full | fl.closingFlags(), Space: fl.id}, 0, 0)
 		return
 	}
-	dry := ln.bytesIn.promised+bytes < w.first
+	dry := fl.bytesIn.promised+bytes < w.first
 	if dry {
 		bytes = 0
 	}
-	answer := w.unanswered && ln.slotsIn.promised+slots > 0
-	if answer || slots > 0 || bytes > 0 || ln.peerDry && !dry || !ln.greeted {
+	answer := w.unanswered && fl.slotsIn.promised+slots > 0
+	if answer || slots > 0 || bytes > 0 || fl.peerDry && !dry || !fl.greeted {
 		var flags wire.Flags
 		if dry {
 			flags |= wire.Dry
@@ -163,91 +163,91 @@ func (s *Session) giveCredit(ln *lane) {
 			flags |= wire.Answer
 			w.unanswered, w.slots = false, 0
 		}
-		ln.peerDry, ln.greeted = dry, true
-		c.slots.promise(&ln.slotsIn, slots)
-		c.bytes.promise(&ln.bytesIn, bytes)
-		s.control(wire.Header{Kind: wire.Credit, Flags: flags, Space: ln.id}, uint64(bytes), uint64(slots))
+		fl.peerDry, fl.greeted = dry, true
+		c.slots.promise(&fl.slotsIn, slots)
+		c.bytes.promise(&fl.bytesIn, bytes)
+		s.control(wire.Header{Kind: wire.Credit, Flags: flags, Space: fl.id}, uint64(bytes), uint64(slots))
 	}
 	if dry || w.unanswered {
-		c.starved.Push(&ln.starved, ln)
+		c.starved.Push(&fl.starved, fl)
 	} else {
-		c.starved.Remove(&ln.starved)
+		c.starved.Remove(&fl.starved)
 	}
 }
 
-// recallIfIdle asks for an idle lane's credit back when much is out. Tick calls it.
-func (s *Session) recallIfIdle(ln *lane) {
+// recallIfIdle asks for an idle flow's credit back when much is out. Tick calls it.
+func (s *Session) recallIfIdle(fl *flow) {
 	c := s.core
-	c.book(ln)
+	c.book(fl)
 	scarce := c.bytes.promised > c.bytes.size/4 || c.slots.promised > c.slots.size/4
-	if scarce && !ln.active && !ln.stopped && ln.slotsIn.promised+ln.bytesIn.promised > 0 && !ln.recalled {
-		ln.recall, ln.recalled = true, true
-		s.schedule(ln)
+	if scarce && !fl.active && !fl.stopped && fl.slotsIn.promised+fl.bytesIn.promised > 0 && !fl.recalled {
+		fl.recall, fl.recalled = true, true
+		s.schedule(fl)
 	}
-	ln.active = false
+	fl.active = false
 }
 
 // ask tells the peer how much credit the queued sends need.
-func (s *Session) ask(ln *lane, first int) {
-	if !ln.asked && !ln.deferred.Linked() {
-		ln.asked = true
-		s.control(wire.Header{Kind: wire.Want, Space: ln.id, Tag: uint64(first)}, uint64(ln.queuedBytes), uint64(ln.queuedSlots))
+func (s *Session) ask(fl *flow, first int) {
+	if !fl.asked && !fl.deferred.Linked() {
+		fl.asked = true
+		s.control(wire.Header{Kind: wire.Want, Space: fl.id, Tag: uint64(first)}, uint64(fl.queuedBytes), uint64(fl.queuedSlots))
 	}
 }
 
 func (s *Session) onCreditFrame(h *wire.Header, payload []byte) error {
 	bytes, slots := wire.Word(payload, 0), wire.Word(payload, 1)
-	ln, err := s.laneFor(h)
+	fl, err := s.flowFor(h)
 	switch {
 	case err == errNoRoom:
-		s.deferLane(h, bytes, slots)
+		s.deferFlow(h, bytes, slots)
 		return nil
-	case ln == nil:
+	case fl == nil:
 		return err
-	case ln.deferred.Linked() && h.Kind != wire.Return:
-		s.undefer(ln)
+	case fl.deferred.Linked() && h.Kind != wire.Return:
+		s.undefer(fl)
 	}
 	c := s.core
 	switch h.Kind {
 	case wire.Want:
 		first := int(min(h.Tag, wire.MaxEagerBytes))
-		ln.active = true
-		ln.wanted = want{
+		fl.active = true
+		fl.wanted = want{
 			first:      first,
 			bytes:      max(first, int(min(bytes, uint64(c.bytes.mostWindow)))),
 			slots:      max(1, int(min(slots, uint64(c.slots.mostWindow)))),
 			unanswered: true,
 		}
 	case wire.Return:
-		if bytes > uint64(ln.bytesIn.promised) || slots > uint64(ln.slotsIn.promised) {
+		if bytes > uint64(fl.bytesIn.promised) || slots > uint64(fl.slotsIn.promised) {
 			return errors.New("it returned credit that it never had")
 		}
-		c.bytes.revoke(&ln.bytesIn, int(bytes))
-		c.slots.revoke(&ln.slotsIn, int(slots))
-		ln.bytesIn.window, ln.slotsIn.window, ln.recalled = 0, 0, false
-		if c.relieve(); h.Flags&wire.Deferred != 0 {
-			s.onDeferred(ln)
+		c.bytes.revoke(&fl.bytesIn, int(bytes))
+		c.slots.revoke(&fl.slotsIn, int(slots))
+		fl.bytesIn.window, fl.slotsIn.window, fl.recalled = 0, 0, false
+		if c.retryStarved(); h.Flags&wire.Deferred != 0 {
+			s.onDeferred(fl)
 		}
 	default:
-		if bytes > uint64(math.MaxInt32-ln.bytes) || slots > uint64(math.MaxInt32-ln.slots) {
+		if bytes > uint64(math.MaxInt32-fl.bytes) || slots > uint64(math.MaxInt32-fl.slots) {
 			return errors.New("it gave an impossible amount of credit")
 		}
 		if h.Flags&wire.Recall != 0 {
-			s.control(wire.Header{Kind: wire.Return, Space: ln.id}, uint64(ln.bytes), uint64(ln.slots))
-			ln.bytes, ln.slots = 0, 0
+			s.control(wire.Header{Kind: wire.Return, Space: fl.id}, uint64(fl.bytes), uint64(fl.slots))
+			fl.bytes, fl.slots = 0, 0
 		} else {
-			ln.bytes += int(bytes)
-			ln.slots += int(slots)
-			ln.dry = h.Flags&wire.Dry != 0
-			ln.asked = ln.asked && h.Flags&wire.Answer == 0
+			fl.bytes += int(bytes)
+			fl.slots += int(slots)
+			fl.dry = h.Flags&wire.Dry != 0
+			fl.asked = fl.asked && h.Flags&wire.Answer == 0
 		}
 		if h.Flags&wire.Full != 0 {
-			s.failQueued(ln, ln.refusalError(h.Flags))
+			s.failQueued(fl, fl.refusalError(h.Flags))
 		}
-		if ln.queue.Empty() {
+		if fl.queue.Empty() {
 			return nil
 		}
 	}
-	s.schedule(ln)
+	s.schedule(fl)
 	return nil
 }

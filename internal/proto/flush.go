@@ -14,21 +14,21 @@ func (s *Session) StartFlush(sp *Space) *Op {
 	if sp.err != nil {
 		return s.core.Failed(sp.err)
 	}
-	if ln := s.lanes[sp.id]; ln != nil {
-		return s.startFlush(ln)
+	if fl := s.flows[sp.id]; fl != nil {
+		return s.startFlush(fl)
 	}
 	if s.err != nil {
-		return s.startFlush(nil) // its lanes are forgotten, so answer for them all
+		return s.startFlush(nil) // its flows are forgotten, so answer for them all
 	}
 	return s.core.newOp(flush, s, 0)
 }
 
-func (s *Session) startFlush(ln *lane) *Op {
+func (s *Session) startFlush(fl *flow) *Op {
 	op := s.core.newOp(flush, s, 0)
-	op.lane, op.order, op.id, op.left, op.Len = ln, s.order, 0, s.sends, s.undelivered
+	op.flow, op.order, op.id, op.left, op.Len = fl, s.order, 0, s.sends, s.undelivered
 	op.mark = s.eagerOut
-	if ln != nil {
-		op.left, op.Len, op.mark = ln.sends, ln.undelivered, ln.lastEager
+	if fl != nil {
+		op.left, op.Len, op.mark = fl.sends, fl.undelivered, fl.lastEager
 	}
 	s.await(op)
 	return op
@@ -40,15 +40,15 @@ func (s *Session) StartPing() *Op {
 		return s.core.Failed(s.err)
 	}
 	op := s.core.newOp(ping, s, 0)
-	s.Prod() // even if nothing has been sent since the last Sync, or at all
+	s.Probe() // even if nothing has been sent since the last Sync, or at all
 	s.sync()
-	op.lane, op.id, op.left = nil, s.seqOut, 0
+	op.flow, op.id, op.left = nil, s.seqOut, 0
 	s.await(op)
 	return op
 }
 
-// Prod has the peer's process answer over the links, unless it has been asked already.
-func (s *Session) Prod() {
+// Probe has the peer's process answer over the links, unless it has been asked already.
+func (s *Session) Probe() {
 	if s.syncSeq <= s.seqAcked {
 		s.syncSeq = s.control(wire.Header{Kind: wire.Sync})
 	}
@@ -61,15 +61,15 @@ func (s *Session) await(op *Op) {
 }
 
 // sendFinished tells a flush about a send. Its Len counts the messages that failed.
-func (f *Op) sendFinished(send *Op, ln *lane, err error) {
-	if f.kind != flush || send.order > f.order || f.lane != nil && f.lane != ln {
+func (f *Op) sendFinished(send *Op, fl *flow, err error) {
+	if f.kind != flush || send.order > f.order || f.flow != nil && f.flow != fl {
 		return
 	}
 	f.left--
-	if send.owed {
+	if send.unseen {
 		f.Len++
 	} else if err == nil && send.state == queued {
-		f.mark = ln.lastEager
+		f.mark = fl.lastEager
 	}
 }
 
@@ -108,7 +108,7 @@ func (s *Session) flushed(f *Op) (bool, error) {
 		return s.err != nil, s.err
 	}
 	// A space that is closing also lets the receives that are under way finish.
-	if f.left > 0 || f.lane != nil && f.lane.space.closing && f.lane.pulls > 0 {
+	if f.left > 0 || f.flow != nil && f.flow.space.closing && f.flow.pulls > 0 {
 		return false, nil
 	}
 	missing := s.unconfirmed(f.mark)
@@ -120,7 +120,7 @@ func (s *Session) flushed(f *Op) (bool, error) {
 		return false, nil
 	}
 	if missing += f.Len; missing > 0 {
-		return true, &errs.UndeliveredError{Peer: s.peer, Messages: missing, Cause: s.cause(f.lane, f.Len)}
+		return true, &errs.UndeliveredError{Peer: s.peer, Messages: missing, Cause: s.cause(f.flow, f.Len)}
 	}
 	return true, nil
 }

@@ -33,7 +33,7 @@ type listener struct {
 
 func newListener() *listener { return listenOn(newEnd(1)) }
 
-// newFullListener has no slot to spare, so that its lane is blocked after one message.
+// newFullListener has no slot to spare, so that its flow is blocked after one message.
 func newFullListener() *listener { return listenOn(newEndWith(1, 0)) }
 
 func listenOn(e *end) *listener {

@@ -11,8 +11,8 @@ import (
 // messages may have arrived after it. A receive that matches the gap never gets one of those: if it
 // names the peer, it fails. One from any peer fails once for each gap, and then passes that peer over.
 
-// mostUntold is how many gaps a space keeps for receives from any peer to fail on.
-const mostUntold = 1024
+// mostUnreported is how many gaps a space keeps for receives from any peer to fail on.
+const mostUnreported = 1024
 
 type gap struct {
 	place   match.Message[gap]
@@ -22,13 +22,13 @@ type gap struct {
 }
 
 func newGap(in *match.Waiting[gap], m *Message, cause error) *gap {
-	g := &gap{session: m.lane.session, size: m.size, cause: cause}
+	g := &gap{session: m.flow.session, size: m.size, cause: cause}
 	g.place.Value = g
 	in.StampAs(&g.place, g.session.number, m.place.Tag(), m.place.Order())
 	return g
 }
 
-// gaps are those of one lane.
+// gaps are those of one flow.
 type gaps struct {
 	byTag match.Waiting[gap]
 	count int
@@ -37,16 +37,16 @@ type gaps struct {
 
 // leaveGap records that m is about to be dropped.
 func (s *Session) leaveGap(m *Message, cause error) {
-	ln, sp := m.lane, m.lane.space
-	if sp.err != nil || sp.gapless || ln.gapBefore(match.Pattern{Tag: m.place.Tag()}, m) != nil {
+	fl, sp := m.flow, m.flow.space
+	if sp.err != nil || sp.gapless || fl.gapBefore(match.Pattern{Tag: m.place.Tag()}, m) != nil {
 		return
 	}
-	if ln.gaps == nil {
-		ln.gaps = new(gaps)
+	if fl.gaps == nil {
+		fl.gaps = new(gaps)
 		sp.gapped++
-		s.laneIn = nil // which keeps the lane off the shortcuts
+		s.flowIn = nil // which keeps the flow off the shortcuts
 	}
-	if all := ln.gaps; all.count < s.core.slots.size {
+	if all := fl.gaps; all.count < s.core.slots.size {
 		all.byTag.Add(&newGap(&all.byTag, m, cause).place)
 		all.count++
 	} else {
@@ -54,9 +54,9 @@ func (s *Session) leaveGap(m *Message, cause error) {
 	}
 	// A receive that had matched m fails by itself, and a node knows what it has closed.
 	if m.state == unmatched && !errors.Is(cause, errs.ErrClosed) {
-		sp.untold.Add(&newGap(&sp.untold, m, cause).place)
-		if sp.untoldCount++; sp.untoldCount > mostUntold {
-			sp.dropUntold(sp.untold.Find(anything))
+		sp.unreported.Add(&newGap(&sp.unreported, m, cause).place)
+		if sp.unreportedCount++; sp.unreportedCount > mostUnreported {
+			sp.dropUnreported(sp.unreported.Find(anything))
 		}
 	}
 }
@@ -66,32 +66,32 @@ func (sp *Space) IgnoreGaps() {
 	if sp.gapless {
 		return
 	}
-	sp.gapless, sp.untold, sp.untoldCount = true, match.Waiting[gap]{}, 0
-	for ln := sp.lanes.Front(); ln != nil; ln = ln.inSpace.Next() {
-		ln.forgetGaps()
+	sp.gapless, sp.unreported, sp.unreportedCount = true, match.Waiting[gap]{}, 0
+	for fl := sp.flows.Front(); fl != nil; fl = fl.inSpace.Next() {
+		fl.forgetGaps()
 	}
 }
 
 var anything = match.Pattern{Ignore: ^uint64(0)}
 
-func (sp *Space) dropUntold(g *gap) {
-	sp.untold.Remove(&g.place)
-	sp.untoldCount--
+func (sp *Space) dropUnreported(g *gap) {
+	sp.unreported.Remove(&g.place)
+	sp.unreportedCount--
 }
 
-func (ln *lane) forgetGaps() {
-	if ln.gaps != nil {
-		ln.gaps = nil
-		ln.space.gapped--
+func (fl *flow) forgetGaps() {
+	if fl.gaps != nil {
+		fl.gaps = nil
+		fl.space.gapped--
 	}
 }
 
-// gapBefore gives the lane's first gap that matches, if it is earlier than m or m is nil.
-func (ln *lane) gapBefore(want match.Pattern, m *Message) *gap {
-	if ln.gaps == nil {
+// gapBefore gives the flow's first gap that matches, if it is earlier than m or m is nil.
+func (fl *flow) gapBefore(want match.Pattern, m *Message) *gap {
+	if fl.gaps == nil {
 		return nil
 	}
-	for _, g := range [...]*gap{ln.gaps.byTag.Find(want), ln.gaps.rest} {
+	for _, g := range [...]*gap{fl.gaps.byTag.Find(want), fl.gaps.rest} {
 		if g != nil && (m == nil || g.place.Order() < m.place.Order()) {
 			return g
 		}
@@ -99,33 +99,33 @@ func (ln *lane) gapBefore(want match.Pattern, m *Message) *gap {
 	return nil
 }
 
-// dropUnreachable frees a stopped lane's messages that follow a gap with their own tag.
-func (s *Session) dropUnreachable(ln *lane) {
-	if ln.gaps == nil || ln.slotsIn.held == 0 {
+// dropUnreachable frees a stopped flow's messages that follow a gap with their own tag.
+func (s *Session) dropUnreachable(fl *flow) {
+	if fl.gaps == nil || fl.slotsIn.held == 0 {
 		return
 	}
-	for _, m := range ln.space.waiting.List(s.number) {
-		if ln.gapBefore(match.Pattern{Tag: m.place.Tag()}, m) != nil {
+	for _, m := range fl.space.waiting.List(s.number) {
+		if fl.gapBefore(match.Pattern{Tag: m.place.Tag()}, m) != nil {
 			s.core.unplace(m)
 			s.core.release(m)
 		}
 	}
 }
 
-// mindGaps is given the first waiting message that matches a new receive, or nil. It gives the one
+// checkGaps is given the first waiting message that matches a new receive, or nil. It gives the one
 // that the receive may have, or else the gap that fails it.
-func (sp *Space) mindGaps(s *Session, want match.Pattern, m *Message) (*Message, *gap) {
+func (sp *Space) checkGaps(s *Session, want match.Pattern, m *Message) (*Message, *gap) {
 	if s != nil {
-		if ln := s.lanes[sp.id]; ln != nil {
-			return m, ln.gapBefore(want, m)
+		if fl := s.flows[sp.id]; fl != nil {
+			return m, fl.gapBefore(want, m)
 		}
 		return m, nil
 	}
-	if m != nil && m.lane.gapBefore(want, m) != nil {
+	if m != nil && m.flow.gapBefore(want, m) != nil {
 		m = sp.firstBeforeGaps(want)
 	}
-	for g := sp.untold.Find(want); g != nil && (m == nil || g.place.Order() < m.place.Order()); g = sp.untold.Find(want) {
-		if sp.dropUntold(g); !g.session.forgotten {
+	for g := sp.unreported.Find(want); g != nil && (m == nil || g.place.Order() < m.place.Order()); g = sp.unreported.Find(want) {
+		if sp.dropUnreported(g); !g.session.forgotten {
 			return nil, g
 		}
 	}
@@ -133,12 +133,12 @@ func (sp *Space) mindGaps(s *Session, want match.Pattern, m *Message) (*Message,
 }
 
 func (sp *Space) firstBeforeGaps(want match.Pattern) (first *Message) {
-	for ln := sp.lanes.Front(); ln != nil; ln = ln.inSpace.Next() {
-		if ln.slotsIn.held == 0 {
+	for fl := sp.flows.Front(); fl != nil; fl = fl.inSpace.Next() {
+		if fl.slotsIn.held == 0 {
 			continue
 		}
-		want.Peer = ln.session.number
-		if m := sp.waiting.Find(want); m != nil && ln.gapBefore(want, m) == nil && (first == nil || m.place.Order() < first.place.Order()) {
+		want.Peer = fl.session.number
+		if m := sp.waiting.Find(want); m != nil && fl.gapBefore(want, m) == nil && (first == nil || m.place.Order() < first.place.Order()) {
 			first = m
 		}
 	}
@@ -150,17 +150,17 @@ func (c *Core) failOnGap(op *Op, g *gap) {
 	c.complete(op, g.cause)
 }
 
-// carefulTaker is taker for a message that is early, or whose lane has gaps. It stops at a receive
+// takerInOrder is taker for a message that is early, or whose flow has gaps. It stops at a receive
 // whose pattern sought does not cover, and gives that as the obstacle.
-func (sp *Space) carefulTaker(m *Message, sought match.Pattern) (op *Op, obstacle *match.Receive[Op]) {
-	s, tag := m.lane.session, m.place.Tag()
+func (sp *Space) takerInOrder(m *Message, sought match.Pattern) (op *Op, obstacle *match.Receive[Op]) {
+	s, tag := m.flow.session, m.place.Tag()
 	for {
 		r := sp.posted.Find(s.number, tag)
 		if r == nil || !sought.Covers(r.Pattern()) {
 			return nil, r
 		}
 		sp.posted.Remove(r)
-		if g := m.lane.gapBefore(r.Pattern(), m); g != nil {
+		if g := m.flow.gapBefore(r.Pattern(), m); g != nil {
 			sp.core.failOnGap(r.Value, g)
 		} else if sp.offer(r.Value, s, tag, m.size) {
 			return r.Value, nil

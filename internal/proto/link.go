@@ -51,9 +51,9 @@ type Link struct {
 	stats   LinkStats
 	heard   uint64 // stats.BytesReceived at the last Session.Heard
 
-	in   inbound
-	out  outbound
-	flow flow
+	in    inbound
+	out   outbound
+	speed throughput
 }
 
 // AddRing gives the session its only link.

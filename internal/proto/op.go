@@ -53,14 +53,14 @@ type Op struct {
 	// Generation changes at Free, which tells this use of the Op from the next.
 	Generation uint64
 
-	kind      Kind
-	state     opState
-	retracted bool
-	early     bool   // a send that is announced ahead of its turn
-	awaited   bool   // a receive that was posted before its message was announced
-	excused   bool   // a send whose failure is never owed
-	owed      bool   // its failure is counted in Session.undelivered until someone sees it
-	began     uint32 // Core.tick at begin
+	kind       Kind
+	state      opState
+	retracted  bool
+	early      bool   // a send that is announced ahead of its turn
+	awaited    bool   // a receive that was posted before its message was announced
+	bestEffort bool   // a send whose failure is never owed
+	unseen     bool   // its failure is counted in Session.undelivered until someone sees it
+	began      uint32 // Core.tick at begin
 
 	next    *Op
 	left    int // a receive's limit, or the sends that a flush waits for
@@ -70,12 +70,12 @@ type Op struct {
 	use     func([]byte)
 
 	parts   [][]byte // a gathered send has these in place of buf
-	lane    *lane
+	flow    *flow
 	message *Message // being pulled, or claimed
 
 	queue  chain.Link[Op]     // in Session.pushes, Session.pulls, Session.unsent or Session.flushes
-	inLane chain.Link[Op]     // in lane.queue or lane.announced
-	entry  *match.Message[Op] // in its lane's backlog, if that has an index
+	inFlow chain.Link[Op]     // in flow.queue or flow.announced
+	entry  *match.Message[Op] // in its flow's backlog, if that has an index
 
 	order uint64   // of a send, or of the last send before a flush
 	id    uint64   // the sequence number of a send's announcement, or of a flush's Sync; an unsent send's count of Eager frames
@@ -116,42 +116,42 @@ func (c *Core) Failed(err error) *Op {
 // Free recycles a completed operation whose result the caller has taken.
 func (c *Core) Free(op *Op) {
 	if op.Err != nil {
-		op.TakeDebt().Settle()
+		op.TakeUnseen().MarkSeen()
 		op.Err = nil
 	}
 	op.message = nil
 	c.Recycle(op)
 }
 
-// Debt is a failed send that Flush and Close count until its sender has seen the error.
-type Debt struct {
+// UnseenFailure is a failed send that Flush and Close count until its sender has seen the error.
+type UnseenFailure struct {
 	session *Session // nil if nothing is owed
-	lane    *lane    // nil if the session had forgotten it
+	flow    *flow    // nil if the session had forgotten it
 }
 
-// TakeDebt is for a result that its caller will see only after Free.
-func (op *Op) TakeDebt() (d Debt) {
-	if op.owed {
-		d = Debt{op.Session, op.lane}
+// TakeUnseen is for a result that its caller will see only after Free.
+func (op *Op) TakeUnseen() (d UnseenFailure) {
+	if op.unseen {
+		d = UnseenFailure{op.Session, op.flow}
 	}
-	op.owed, op.lane = false, nil
+	op.unseen, op.flow = false, nil
 	return d
 }
 
-// Excuse stops Flush and Close from counting the failure of a send that has just been started.
-func (op *Op) Excuse() {
-	if op.excused = true; op.owed {
-		op.TakeDebt().Settle()
+// BestEffort stops Flush and Close from counting the failure of a send that has just been started.
+func (op *Op) BestEffort() {
+	if op.bestEffort = true; op.unseen {
+		op.TakeUnseen().MarkSeen()
 	}
 }
 
-// Settle stops Close from reporting a failure that the sender saw before it called Close.
-func (d Debt) Settle() {
-	if d.session == nil || d.session.closing || d.lane != nil && d.lane.space.closing {
+// MarkSeen stops Close from reporting a failure that the sender saw before it called Close.
+func (d UnseenFailure) MarkSeen() {
+	if d.session == nil || d.session.closing || d.flow != nil && d.flow.space.closing {
 		return
 	}
-	if d.session.undelivered--; d.lane != nil {
-		d.lane.undelivered--
+	if d.session.undelivered--; d.flow != nil {
+		d.flow.undelivered--
 	}
 }
 
@@ -200,7 +200,7 @@ func (c *Core) Abandon(op *Op, cause error) {
 		op.Session.putBack(op, cause)
 	case waiting:
 		op.Session.flushes.Remove(&op.queue)
-		op.lane = nil
+		op.flow = nil
 		c.complete(op, cause)
 	}
 }

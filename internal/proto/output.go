@@ -144,16 +144,16 @@ func (s *Session) pump() (moved bool) {
 	return moved
 }
 
-// emitDue serves the lanes in turn, and reports whether it ran out of room.
+// emitDue serves the flows in turn, and reports whether it ran out of room.
 func (s *Session) emitDue() (stuck bool) {
-	for ln := s.due.Front(); ln != nil; ln = s.due.Front() {
+	for fl := s.due.Front(); fl != nil; fl = s.due.Front() {
 		if !s.hasRoom() {
 			return true
 		}
-		s.due.Remove(&ln.due)
-		s.grant(ln)
-		if !s.emitQueued(ln) {
-			s.due.Push(&ln.due, ln)
+		s.due.Remove(&fl.due)
+		s.grant(fl)
+		if !s.emitQueued(fl) {
+			s.due.Push(&fl.due, fl)
 			return true
 		}
 	}

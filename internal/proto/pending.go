@@ -40,7 +40,7 @@ var (
 func (c *Core) PendingCount() int { return c.pending }
 
 // ListPending gives at most limit operations, and holds no more than twice that on the way. Those that
-// are awaited come first, and then the oldest. open has the sessions that may have no lane.
+// are awaited come first, and then the oldest. open has the sessions that may have no flow.
 func (c *Core) ListPending(open []*Session, limit int) []Pending {
 	var list []Pending
 	trimmed := false
@@ -87,9 +87,9 @@ func (c *Core) eachPending(open []*Session, visit func(op *Op, sp *Space, ignore
 	}
 	for _, sp := range c.spaces {
 		sp.posted.Each(func(op *Op, want match.Pattern) { visit(op, sp, want.Ignore) })
-		for ln := sp.lanes.Front(); ln != nil; ln = ln.inSpace.Next() {
-			sessions[ln.session] = struct{}{}
-			for op := ln.queue.Front(); op != nil; op = op.inLane.Next() {
+		for fl := sp.flows.Front(); fl != nil; fl = fl.inSpace.Next() {
+			sessions[fl.session] = struct{}{}
+			for op := fl.queue.Front(); op != nil; op = op.inFlow.Next() {
 				if !op.early {
 					visit(op, sp, 0)
 				}
@@ -98,21 +98,21 @@ func (c *Core) eachPending(open []*Session, visit func(op *Op, sp *Space, ignore
 	}
 	for s := range sessions {
 		for _, op := range s.announced {
-			visit(op, op.lane.space, 0)
+			visit(op, op.flow.space, 0)
 		}
 		for op := s.unsent.Front(); op != nil; op = op.queue.Next() {
 			visit(op, op.space, 0)
 		}
 		for _, m := range s.offers {
 			if m.op != nil {
-				visit(m.op, m.lane.space, 0)
+				visit(m.op, m.flow.space, 0)
 			}
 		}
 		for op := s.flushes.Front(); op != nil; op = op.queue.Next() {
-			if op.lane == nil {
+			if op.flow == nil {
 				visit(op, nil, 0)
 			} else {
-				visit(op, op.lane.space, 0)
+				visit(op, op.flow.space, 0)
 			}
 		}
 	}

@@ -17,32 +17,32 @@ import (
 const mostPieces = 4 * mostChunks
 
 // newOffer gives the message of an Announce or a Found, or nil if it is of no use.
-func (s *Session) newOffer(ln *lane, h *wire.Header, payload []byte) (*Message, error) {
+func (s *Session) newOffer(fl *flow, h *wire.Header, payload []byte) (*Message, error) {
 	size := wire.Word(payload, 0)
 	if size > math.MaxInt {
 		return nil, fmt.Errorf("it announced a message of %d bytes", size)
 	}
-	m := s.core.newMessage(ln, h.Tag, h.Seq, int(size))
+	m := s.core.newMessage(fl, h.Tag, h.Seq, int(size))
 	if s.byeSent { // which will fail it
 		s.leaveGap(m, s.closedHere())
 		s.core.release(m)
 		return nil, nil
 	}
 	s.offers[m.id] = m
-	ln.offers.Push(&m.offer, m)
+	fl.offers.Push(&m.offer, m)
 	s.noteSize(m.size)
 	return m, nil
 }
 
 func (s *Session) onAnnounce(h *wire.Header, payload []byte) error {
-	ln, err := s.laneFor(h)
-	if ln == nil {
+	fl, err := s.flowFor(h)
+	if fl == nil {
 		return err
 	}
-	if err := s.spend(ln, 0); err != nil {
+	if err := s.spend(fl, 0); err != nil {
 		return err
 	}
-	m, err := s.newOffer(ln, h, payload)
+	m, err := s.newOffer(fl, h, payload)
 	if m == nil {
 		return err
 	}
@@ -61,7 +61,7 @@ func (s *Session) startPull(op *Op, m *Message) {
 	op.spans.Reset()
 	m.state, m.op = matched, op
 	s.pulling++
-	m.lane.pulls++
+	m.flow.pulls++
 	if m.size == 0 {
 		s.finishPull(op)
 		return
@@ -130,7 +130,7 @@ func (s *Session) endPull(op *Op, err error) {
 	}
 	s.pulls.Remove(&op.queue)
 	s.pulling--
-	op.message.lane.pulls--
+	op.message.flow.pulls--
 	op.message.op, op.message = nil, nil
 	s.core.complete(op, err)
 	s.touch()
@@ -144,7 +144,7 @@ func (s *Session) putBack(op *Op, cause error) {
 	}
 	if s.endPull(op, cause); !m.early {
 		s.core.place(m)
-	} else if s.closing || m.lane.space.closing {
+	} else if s.closing || m.flow.space.closing {
 		s.refuseUnwanted(m)
 	} else {
 		s.declineTaken(m)
@@ -168,12 +168,12 @@ func (s *Session) dropOffer(m *Message, cause error) {
 
 func (s *Session) forgetOffer(m *Message) {
 	shrink.Delete(&s.offers, m.id, &s.peaks.offers)
-	m.lane.offers.Remove(&m.offer)
+	m.flow.offers.Remove(&m.offer)
 }
 
-// dropOffers is for a lane that has stopped.
-func (s *Session) dropOffers(ln *lane, cause error) {
-	for m := ln.offers.Front(); m != nil; m = ln.offers.Front() {
+// dropOffers is for a flow that has stopped.
+func (s *Session) dropOffers(fl *flow, cause error) {
+	for m := fl.offers.Front(); m != nil; m = fl.offers.Front() {
 		if !m.early { // or else every whole message was sent before it
 			s.leaveGap(m, cause)
 		}
@@ -182,16 +182,16 @@ func (s *Session) dropOffers(ln *lane, cause error) {
 }
 
 // refuseOffers tells the sender that no receive will come for what is not being pulled already.
-func (s *Session) refuseOffers(ln *lane) {
-	for m := ln.offers.Front(); m != nil; {
+func (s *Session) refuseOffers(fl *flow) {
+	for m := fl.offers.Front(); m != nil; {
 		next := m.offer.Next()
 		if m.state != matched {
-			s.control(wire.Header{Kind: wire.Refuse, Flags: ln.closingFlags(), Tag: m.id})
+			s.control(wire.Header{Kind: wire.Refuse, Flags: fl.closingFlags(), Tag: m.id})
 			if m.early { // what has arrived since it was found was sent before it
-				ln.space.waiting.Stamp(&m.place, s.number, m.place.Tag())
+				fl.space.waiting.Stamp(&m.place, s.number, m.place.Tag())
 			}
-			s.leaveGap(m, ln.sendErr)
-			s.dropOffer(m, ln.sendErr)
+			s.leaveGap(m, fl.sendErr)
+			s.dropOffer(m, fl.sendErr)
 		}
 		m = next
 	}
@@ -204,28 +204,28 @@ func (s *Session) refuse(m *Message, flags wire.Flags) {
 }
 
 // closingFlags tells the peer what is closing here, for its refusalError.
-func (ln *lane) closingFlags() wire.Flags {
-	if ln.session.closing {
+func (fl *flow) closingFlags() wire.Flags {
+	if fl.session.closing {
 		return 0
 	}
 	return wire.InSpace
 }
 
-func (ln *lane) refusalError(flags wire.Flags) error {
+func (fl *flow) refusalError(flags wire.Flags) error {
 	if flags&wire.InSpace != 0 {
-		return ln.shutError()
+		return fl.shutError()
 	}
-	return &errs.ClosedError{Peer: ln.session.peer}
+	return &errs.ClosedError{Peer: fl.session.peer}
 }
 
 // refuseUnwanted is refuse for when this end is closing.
 func (s *Session) refuseUnwanted(m *Message) {
-	s.leaveGap(m, m.lane.sendErr)
-	s.refuse(m, m.lane.closingFlags())
+	s.leaveGap(m, m.flow.sendErr)
+	s.refuse(m, m.flow.closingFlags())
 }
 
-// onSecondThoughts handles Withdraw and Retract. The message may have been received meanwhile.
-func (s *Session) onSecondThoughts(h *wire.Header) {
+// onWithdrawal handles Withdraw and Retract. The message may have been received meanwhile.
+func (s *Session) onWithdrawal(h *wire.Header) {
 	m := s.offers[h.Tag]
 	switch {
 	case m == nil:

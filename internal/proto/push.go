@@ -9,17 +9,17 @@ import "github.com/sennit-go/sennit/internal/wire"
 const turnBytes = 1 << 20
 
 // aheadBytes is the longest message that may follow its announcement unasked. That saves a round
-// trip if a receive is waiting, and is wasted if not. So it is done only on a lane whose last
+// trip if a receive is waiting, and is wasted if not. So it is done only on a flow whose last
 // announcement was awaited, and while no other transfer hides the round trip. With several links it
 // would often overtake its announcement, and be sent twice.
 const aheadBytes = 1 << 20
 
 func (s *Session) announce(op *Op) {
-	h := wire.Header{Kind: wire.Announce, Space: op.lane.id, Tag: op.Tag}
-	if s.ring == nil && len(s.links) == 1 && op.lane.awaited && op.Len <= aheadBytes && len(s.announced) == 0 {
+	h := wire.Header{Kind: wire.Announce, Space: op.flow.id, Tag: op.Tag}
+	if s.ring == nil && len(s.links) == 1 && op.flow.awaited && op.Len <= aheadBytes && len(s.announced) == 0 {
 		h.Flags = wire.Ahead
 	}
-	op.lane.announced.Push(&op.inLane, op)
+	op.flow.announced.Push(&op.inFlow, op)
 	if s.announceAs(op, h); h.Flags == wire.Ahead {
 		s.startPush(op, wire.AheadPull)
 	}

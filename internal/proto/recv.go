@@ -14,8 +14,8 @@ type Message struct {
 	Generation uint64
 
 	place   match.Message[Message]
-	lane    *lane
-	offer   chain.Link[Message] // in lane.offers
+	flow    *flow
+	offer   chain.Link[Message] // in flow.offers
 	id      uint64              // of its announcement; 0 if it came whole
 	size    int
 	payload []byte
@@ -69,9 +69,9 @@ func (sp *Space) post(op *Op, from Selector, buf []byte, limit int) *Op {
 	if !sp.waiting.Empty() {
 		m = sp.waiting.Find(pattern)
 	}
-	if sp.gapped|sp.untoldCount != 0 {
+	if sp.gapped|sp.unreportedCount != 0 {
 		var g *gap
-		if m, g = sp.mindGaps(s, pattern, m); g != nil {
+		if m, g = sp.checkGaps(s, pattern, m); g != nil {
 			c.failOnGap(op, g)
 			return op
 		}
@@ -80,7 +80,7 @@ func (sp *Space) post(op *Op, from Selector, buf []byte, limit int) *Op {
 		m = sp.seek(s, pattern)
 	}
 	if m != nil {
-		if !sp.offer(op, m.lane.session, m.place.Tag(), m.size) {
+		if !sp.offer(op, m.flow.session, m.place.Tag(), m.size) {
 			return op
 		}
 		if m.state == parked {
@@ -96,7 +96,7 @@ func (sp *Space) post(op *Op, from Selector, buf []byte, limit int) *Op {
 		return op
 	}
 	if s != nil {
-		if ln := s.laneIn; ln == nil || ln.space != sp || ln.stopped {
+		if fl := s.flowIn; fl == nil || fl.space != sp || fl.stopped {
 			if err := s.openForReceiving(sp); err != nil {
 				c.complete(op, err)
 				return op
@@ -108,17 +108,17 @@ func (sp *Space) post(op *Op, from Selector, buf []byte, limit int) *Op {
 	return op
 }
 
-// openForReceiving makes sure of a lane, through which we learn if the peer closes the space.
+// openForReceiving makes sure of a flow, through which we learn if the peer closes the space.
 func (s *Session) openForReceiving(sp *Space) error {
 	if s.err != nil {
 		return s.err
 	}
-	ln := s.lane(sp)
-	if ln.stopped {
-		return ln.shutError()
+	fl := s.flow(sp)
+	if fl.stopped {
+		return fl.shutError()
 	}
-	if ln.gaps == nil {
-		s.laneIn = ln
+	if fl.gaps == nil {
+		s.flowIn = fl
 	}
 	return nil
 }
@@ -156,7 +156,7 @@ func (c *Core) take(op *Op, m *Message) {
 		m.state, op.message = claimed, m
 		c.complete(op, nil)
 	case m.id != 0:
-		m.lane.session.startPull(op, m)
+		m.flow.session.startPull(op, m)
 	default:
 		op.deliver(m.payload)
 		c.release(m)
@@ -166,33 +166,33 @@ func (c *Core) take(op *Op, m *Message) {
 
 func (s *Session) onEager(h *wire.Header, payload []byte) error {
 	s.eagerIn++
-	ln := s.laneIn
-	if ln == nil || ln.id != h.Space || ln.stopped {
+	fl := s.flowIn
+	if fl == nil || fl.id != h.Space || fl.stopped {
 		var err error
-		if ln, err = s.laneFor(h); ln == nil {
+		if fl, err = s.flowFor(h); fl == nil {
 			return err
 		}
-		if ln.gaps != nil {
-			return s.onEagerPastGap(ln, h.Tag, payload)
+		if fl.gaps != nil {
+			return s.onEagerPastGap(fl, h.Tag, payload)
 		}
-		s.laneIn = ln
+		s.flowIn = fl
 	}
-	c, sp := s.core, ln.space
-	if err := s.spend(ln, charge(len(payload))); err != nil {
+	c, sp := s.core, fl.space
+	if err := s.spend(fl, charge(len(payload))); err != nil {
 		return err
 	}
 	s.stats.BytesReceived += uint64(len(payload))
 	op := sp.taker(s, h.Tag, len(payload))
 	if op != nil && op.receives() && len(payload) <= op.left {
 		op.deliver(payload)
-		c.sated = op.Notify != nil && sp.posted.Len() == 0
+		c.satisfied = op.Notify != nil && sp.posted.Len() == 0
 		c.complete(op, nil)
 		return nil
 	}
-	m := c.newMessage(ln, h.Tag, 0, len(payload))
+	m := c.newMessage(fl, h.Tag, 0, len(payload))
 	m.payload = c.payloads.get(len(payload))
 	copy(m.payload, payload)
-	c.bytes.hold(&ln.bytesIn, cap(m.payload))
+	c.bytes.hold(&fl.bytesIn, cap(m.payload))
 	if op != nil {
 		c.take(op, m)
 	} else {
@@ -202,19 +202,19 @@ func (s *Session) onEager(h *wire.Header, payload []byte) error {
 	return nil
 }
 
-func (s *Session) onEagerPastGap(ln *lane, tag uint64, payload []byte) error {
-	if err := s.spend(ln, charge(len(payload))); err != nil {
+func (s *Session) onEagerPastGap(fl *flow, tag uint64, payload []byte) error {
+	if err := s.spend(fl, charge(len(payload))); err != nil {
 		return err
 	}
 	s.stats.BytesReceived += uint64(len(payload))
-	m := s.core.newMessage(ln, tag, 0, len(payload))
+	m := s.core.newMessage(fl, tag, 0, len(payload))
 	m.payload = append(s.core.payloads.get(len(payload))[:0], payload...)
-	s.core.bytes.hold(&ln.bytesIn, cap(m.payload))
+	s.core.bytes.hold(&fl.bytesIn, cap(m.payload))
 	s.core.place(m)
 	return nil
 }
 
-func (c *Core) newMessage(ln *lane, tag, id uint64, size int) *Message {
+func (c *Core) newMessage(fl *flow, tag, id uint64, size int) *Message {
 	var m *Message
 	if last := len(c.freeMessages) - 1; last >= 0 {
 		m, c.freeMessages[last], c.freeMessages = c.freeMessages[last], nil, c.freeMessages[:last]
@@ -222,37 +222,37 @@ func (c *Core) newMessage(ln *lane, tag, id uint64, size int) *Message {
 		m = new(Message)
 		m.place.Value = m
 	}
-	m.lane, m.id, m.size, m.state, m.early = ln, id, size, unplaced, false
-	ln.space.waiting.Stamp(&m.place, ln.session.number, tag)
-	c.slots.hold(&ln.slotsIn, 1)
+	m.flow, m.id, m.size, m.state, m.early = fl, id, size, unplaced, false
+	fl.space.waiting.Stamp(&m.place, fl.session.number, tag)
+	c.slots.hold(&fl.slotsIn, 1)
 	return m
 }
 
 // release is done with a message that is not among its space's waiting ones.
 func (c *Core) release(m *Message) {
-	ln, cost := m.lane, cap(m.payload)
+	fl, cost := m.flow, cap(m.payload)
 	if m.id != 0 {
-		ln.session.forgetOffer(m)
+		fl.session.forgetOffer(m)
 	}
 	c.payloads.put(m.payload)
-	m.lane, m.payload, m.op = nil, nil, nil
+	m.flow, m.payload, m.op = nil, nil, nil
 	m.Generation++
 	if len(c.freeMessages) < keptMessages {
 		c.freeMessages = append(c.freeMessages, m)
 	}
-	c.unhold(ln, cost)
+	c.unhold(fl, cost)
 }
 
 // place gives a message to the earliest receive that takes it, or leaves it to wait.
 func (c *Core) place(m *Message) {
-	s, sp := m.lane.session, m.lane.space
+	s, sp := m.flow.session, m.flow.space
 	m.state, m.op = unplaced, nil
 	m.Generation++
 	var op *Op
-	if m.lane.gaps == nil {
+	if m.flow.gaps == nil {
 		op = sp.taker(s, m.place.Tag(), m.size)
 	} else {
-		op, _ = sp.carefulTaker(m, anything)
+		op, _ = sp.takerInOrder(m, anything)
 	}
 	if op != nil {
 		c.take(op, m)
@@ -268,13 +268,13 @@ func (c *Core) place(m *Message) {
 
 // Receive starts the receive of a claimed message. If buf is too small, it stays claimed.
 func (c *Core) Receive(m *Message, buf []byte) *Op {
-	s := m.lane.session
+	s := m.flow.session
 	op := c.newOp(Recv, s, m.place.Tag())
 	op.buf, op.left = buf, len(buf)
 	c.begin(op, posted)
 	if m.state == void {
 		c.complete(op, c.Discard(m))
-	} else if m.lane.space.offer(op, s, op.Tag, m.size) {
+	} else if m.flow.space.offer(op, s, op.Tag, m.size) {
 		m.Generation++
 		c.take(op, m)
 	}
@@ -284,7 +284,7 @@ func (c *Core) Receive(m *Message, buf []byte) *Op {
 // Discard drops a claimed message. For its sender, that counts as received. If the message had
 // ceased to exist, Discard gives the cause.
 func (c *Core) Discard(m *Message) (cause error) {
-	s := m.lane.session
+	s := m.flow.session
 	if m.state == void {
 		cause = s.voided[m]
 		shrink.Delete(&s.voided, m, &s.peaks.voided)
@@ -298,11 +298,11 @@ func (c *Core) Discard(m *Message) (cause error) {
 // DropMessages forgets the waiting messages of a session that has ended.
 func (s *Session) DropMessages() {
 	s.forgotten = true
-	for _, ln := range s.allLanes() {
-		if ln.slotsIn.held == 0 {
+	for _, fl := range s.allFlows() {
+		if fl.slotsIn.held == 0 {
 			continue
 		}
-		for _, m := range ln.space.waiting.List(s.number) {
+		for _, m := range fl.space.waiting.List(s.number) {
 			s.core.unplace(m)
 			s.core.release(m)
 		}

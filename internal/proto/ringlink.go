@@ -18,9 +18,9 @@ const (
 func (l *Link) readRing() (moved bool) {
 	s, c := l.session, l.session.core
 	eagerBefore, stop := s.eagerIn, l.reader.Position()+ringTurnBytes
-	c.sated = false
-	// Stopping when the caller is sated leaves the next message for its receive, with no copy between.
-	for frames := 0; frames < ringTurnFrames && l.reader.Position() < stop && !c.sated; frames++ {
+	c.satisfied = false
+	// Stopping when the caller is satisfied leaves the next message for its receive, with no copy between.
+	for frames := 0; frames < ringTurnFrames && l.reader.Position() < stop && !c.satisfied; frames++ {
 		if l.readLines() {
 			moved = true
 			continue

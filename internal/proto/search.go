@@ -8,7 +8,7 @@ import (
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
-// A lane is blocked while its sender has asked for a slot and there is none. The message that a
+// A flow is blocked while its sender has asked for a slot and there is none. The message that a
 // receive waits for may then be anywhere in the sender's queue, so the receiver searches that queue.
 //
 // It sends one Seek at a time, and the sender announces the first send that matches, with no slot:
@@ -60,23 +60,23 @@ type search struct {
 	declined int // messages that the sender has yet to take back
 }
 
-func (ln *lane) searching() *search {
-	if ln.search == nil {
-		ln.search = &search{queued: map[lead]bool{}, relist: true}
-		ln.space.searches.Push(&ln.inSearches, ln)
+func (fl *flow) searching() *search {
+	if fl.search == nil {
+		fl.search = &search{queued: map[lead]bool{}, relist: true}
+		fl.space.searches.Push(&fl.inSearches, fl)
 	}
-	return ln.search
+	return fl.search
 }
 
-func (ln *lane) endSearch() {
-	ln.search = nil
-	ln.space.searches.Remove(&ln.inSearches)
+func (fl *flow) endSearch() {
+	fl.search = nil
+	fl.space.searches.Remove(&fl.inSearches)
 }
 
 // endIdleSearch is for Tick.
-func (ln *lane) endIdleSearch() {
-	if f := ln.search; f != nil && !f.blocked && !f.seeking && len(f.parked)+f.declined == 0 {
-		ln.endSearch()
+func (fl *flow) endIdleSearch() {
+	if f := fl.search; f != nil && !f.blocked && !f.seeking && len(f.parked)+f.declined == 0 {
+		fl.endSearch()
 	}
 }
 
@@ -108,9 +108,9 @@ func (f *search) next() (l lead, ok bool) {
 	return l, true
 }
 
-// search moves the lane's search on, once grant has decided whether it is blocked.
-func (s *Session) search(ln *lane, blocked bool) {
-	f, posted := ln.searching(), &ln.space.posted
+// search moves the flow's search on, once grant has decided whether it is blocked.
+func (s *Session) search(fl *flow, blocked bool) {
+	f, posted := fl.searching(), &fl.space.posted
 	if f.blocked = blocked; !blocked { // the leads keep until it is blocked again
 		return
 	}
@@ -119,12 +119,12 @@ func (s *Session) search(ln *lane, blocked bool) {
 		if !ok {
 			break
 		}
-		s.follow(ln, l)
+		s.follow(fl, l)
 	}
 	if posted.Len() == 0 || f.listed > wire.MaxTags {
 		return
 	}
-	h := wire.Header{Kind: wire.Scan, Space: ln.id}
+	h := wire.Header{Kind: wire.Scan, Space: fl.id}
 	switch {
 	case f.relist && !f.midway:
 		h.Flags, f.relist, f.midway = wire.Restart, false, true
@@ -137,15 +137,15 @@ func (s *Session) search(ln *lane, blocked bool) {
 }
 
 // follow sends the Seek for a lead, unless that would be of no use.
-func (s *Session) follow(ln *lane, l lead) {
-	f, want := ln.search, match.Pattern{Tag: l.tag, Ignore: l.ignore}
+func (s *Session) follow(fl *flow, l lead) {
+	f, want := fl.search, match.Pattern{Tag: l.tag, Ignore: l.ignore}
 	if l.listed {
-		r := ln.space.posted.Find(s.number, l.tag)
+		r := fl.space.posted.Find(s.number, l.tag)
 		if r == nil {
 			return
 		}
 		want.Tag, want.Ignore = r.Pattern().Tag, r.Pattern().Ignore
-	} else if ln.parkedFor(want) != nil {
+	} else if fl.parkedFor(want) != nil {
 		return
 	}
 	// The sender passes over what is early, so give back any that could be the first.
@@ -155,14 +155,14 @@ func (s *Session) follow(ln *lane, l lead) {
 		}
 	}
 	f.seeking, f.following, f.sought, f.stale = true, l, want, false
-	s.control(wire.Header{Kind: wire.Seek, Space: ln.id, Tag: want.Tag}, want.Ignore)
+	s.control(wire.Header{Kind: wire.Seek, Space: fl.id, Tag: want.Tag}, want.Ignore)
 }
 
 // parkedFor gives the parked message that a new receive may take, or nil.
-func (ln *lane) parkedFor(want match.Pattern) *Message {
-	peer := ln.session.number
-	for _, p := range ln.search.parked {
-		if tag := p.message.place.Tag(); want.Matches(peer, tag) && p.sought.Covers(want) && ln.space.posted.Find(peer, tag) == nil {
+func (fl *flow) parkedFor(want match.Pattern) *Message {
+	peer := fl.session.number
+	for _, p := range fl.search.parked {
+		if tag := p.message.place.Tag(); want.Matches(peer, tag) && p.sought.Covers(want) && fl.space.posted.Find(peer, tag) == nil {
 			return p.message
 		}
 	}
@@ -170,76 +170,76 @@ func (ln *lane) parkedFor(want match.Pattern) *Message {
 }
 
 // seek is for a new receive that no waiting message matches. It gives a parked message for it, or
-// else has the blocked lanes searched.
+// else has the blocked flows searched.
 func (sp *Space) seek(s *Session, want match.Pattern) *Message {
 	if s != nil {
-		if ln := s.lanes[sp.id]; ln != nil && ln.search != nil {
-			return ln.seek(want)
+		if fl := s.flows[sp.id]; fl != nil && fl.search != nil {
+			return fl.seek(want)
 		}
 		return nil
 	}
-	for ln := sp.searches.Front(); ln != nil; ln = ln.inSearches.Next() {
-		if m := ln.seek(want); m != nil {
+	for fl := sp.searches.Front(); fl != nil; fl = fl.inSearches.Next() {
+		if m := fl.seek(want); m != nil {
 			return m
 		}
 	}
 	return nil
 }
 
-func (ln *lane) seek(want match.Pattern) *Message {
-	m := ln.parkedFor(want)
+func (fl *flow) seek(want match.Pattern) *Message {
+	m := fl.parkedFor(want)
 	if m == nil {
-		if ln.search.add(leadFor(want)); ln.search.blocked {
-			ln.session.schedule(ln)
+		if fl.search.add(leadFor(want)); fl.search.blocked {
+			fl.session.schedule(fl)
 		}
 	}
 	return m
 }
 
 func (s *Session) onSearchFrame(h *wire.Header, payload []byte) error {
-	ln, err := s.laneFor(h)
-	if ln == nil {
+	fl, err := s.flowFor(h)
+	if fl == nil {
 		return err
 	}
 	switch h.Kind {
 	case wire.Seek:
-		s.onSeek(ln, match.Pattern{Tag: h.Tag, Ignore: wire.Word(payload, 0)})
+		s.onSeek(fl, match.Pattern{Tag: h.Tag, Ignore: wire.Word(payload, 0)})
 	case wire.Scan:
-		s.onScan(ln, h)
+		s.onScan(fl, h)
 	case wire.Tags:
-		s.onTags(ln, h.Tag, payload)
+		s.onTags(fl, h.Tag, payload)
 	case wire.Found:
-		return s.onFound(ln, h, payload)
+		return s.onFound(fl, h, payload)
 	case wire.Place:
-		return s.onPlace(ln, h.Tag)
+		return s.onPlace(fl, h.Tag)
 	}
 	return nil
 }
 
-func (s *Session) onTags(ln *lane, scan uint64, tags []byte) {
-	f := ln.search
+func (s *Session) onTags(fl *flow, scan uint64, tags []byte) {
+	f := fl.search
 	if f == nil || f.scan != scan || scan == 0 { // a later Scan has replaced that one
 		return
 	}
 	f.scan, f.midway = 0, len(tags) == 8*wire.MaxTags
 	for i := range len(tags) / 8 {
-		if tag := wire.Word(tags, i); ln.space.posted.Find(s.number, tag) != nil {
+		if tag := wire.Word(tags, i); fl.space.posted.Find(s.number, tag) != nil {
 			f.add(lead{tag: tag, listed: true})
 		}
 	}
-	s.schedule(ln)
+	s.schedule(fl)
 }
 
-func (s *Session) onFound(ln *lane, h *wire.Header, payload []byte) error {
-	f, nothing := ln.search, h.Flags&wire.Nothing != 0
+func (s *Session) onFound(fl *flow, h *wire.Header, payload []byte) error {
+	f, nothing := fl.search, h.Flags&wire.Nothing != 0
 	if f == nil || !f.seeking || !nothing && !f.sought.Matches(s.number, h.Tag) {
 		return errors.New("it found a message that was not sought")
 	}
 	f.seeking = false
-	if s.schedule(ln); nothing {
+	if s.schedule(fl); nothing {
 		return nil
 	}
-	m, err := s.newOffer(ln, h, payload)
+	m, err := s.newOffer(fl, h, payload)
 	if m == nil {
 		return err
 	}
@@ -254,15 +254,15 @@ func (s *Session) onFound(ln *lane, h *wire.Header, payload []byte) error {
 
 // placeEarly is Core.place for a message that a Seek has just found. It reports whether it is parked.
 func (s *Session) placeEarly(m *Message, sought match.Pattern) bool {
-	ln, f := m.lane, m.lane.search
-	op, obstacle := ln.space.carefulTaker(m, sought)
+	fl, f := m.flow, m.flow.search
+	op, obstacle := fl.space.takerInOrder(m, sought)
 	switch {
 	case op != nil:
 		s.core.take(op, m)
 	case obstacle != nil:
 		f.urgent = append(f.urgent, leadFor(obstacle.Pattern()))
 		s.decline(m)
-	case s.closing || ln.space.closing:
+	case s.closing || fl.space.closing:
 		s.refuseUnwanted(m)
 	default:
 		if len(f.parked) == mostParked {
@@ -280,7 +280,7 @@ func (s *Session) decline(m *Message) {
 	s.core.unplace(m)
 	m.state, m.op = declined, nil
 	m.Generation++
-	m.lane.searching().declined++
+	m.flow.searching().declined++
 	s.control(wire.Header{Kind: wire.Decline, Tag: m.id})
 }
 
@@ -288,25 +288,25 @@ func (s *Session) decline(m *Message) {
 // may have been behind it.
 func (s *Session) declineTaken(m *Message) {
 	s.decline(m)
-	f := m.lane.search
+	f := m.flow.search
 	for len(f.parked) > 0 {
 		s.decline(f.parked[0].message)
 	}
 	f.stale, f.relist = true, true
-	s.schedule(m.lane)
+	s.schedule(m.flow)
 }
 
 // unplace takes a message out of wherever it waits.
 func (c *Core) unplace(m *Message) {
-	ln := m.lane
+	fl := m.flow
 	switch m.state {
 	case unmatched:
-		ln.space.waiting.Remove(&m.place)
+		fl.space.waiting.Remove(&m.place)
 	case parked:
-		ln.search.parked = slices.DeleteFunc(ln.search.parked, func(p parking) bool { return p.message == m })
+		fl.search.parked = slices.DeleteFunc(fl.search.parked, func(p parking) bool { return p.message == m })
 	case declined:
-		if ln.search.declined--; ln.search.declined == mostParked && !ln.stopped {
-			ln.session.schedule(ln)
+		if fl.search.declined--; fl.search.declined == mostParked && !fl.stopped {
+			fl.session.schedule(fl)
 		}
 	default:
 		return
@@ -315,19 +315,19 @@ func (c *Core) unplace(m *Message) {
 }
 
 // onPlace makes an early message an ordinary one, if it is still here.
-func (s *Session) onPlace(ln *lane, id uint64) error {
-	if err := s.spend(ln, 0); err != nil {
+func (s *Session) onPlace(fl *flow, id uint64) error {
+	if err := s.spend(fl, 0); err != nil {
 		return err
 	}
 	m := s.offers[id]
 	if m == nil {
 		return nil
 	}
-	if !m.early || m.lane != ln {
+	if !m.early || m.flow != fl {
 		return errors.New("it placed a message that was not early")
 	}
 	m.early = false
-	ln.space.waiting.Stamp(&m.place, s.number, m.place.Tag())
+	fl.space.waiting.Stamp(&m.place, s.number, m.place.Tag())
 	if s.core.unplace(m); m.state == unplaced {
 		s.core.place(m)
 	}

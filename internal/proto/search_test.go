@@ -54,7 +54,7 @@ func (p *pair) named(tag, ignore uint64) proto.Selector {
 	return proto.Selector{Session: p.to.session, Tag: tag, Ignore: ignore}
 }
 
-// A jam is a random story on a lane that is mostly out of slots. Each message has its own size.
+// A jam is a random story on a flow that is mostly out of slots. Each message has its own size.
 type jam struct {
 	*pair
 	sends    []*jamSend // in order
@@ -173,7 +173,7 @@ func eachJam(t *testing.T, tell func(*jam)) {
 }
 
 // With no cancelling, timing makes no difference: each receive in turn has the first message left.
-func TestAFullLaneMatchesAsAnEmptyOneWould(t *testing.T) {
+func TestAFullFlowMatchesAsAnEmptyOneWould(t *testing.T) {
 	eachJam(t, func(j *jam) {
 		for range 1500 {
 			switch what := j.random.IntN(100); {
@@ -208,7 +208,7 @@ func TestAFullLaneMatchesAsAnEmptyOneWould(t *testing.T) {
 	})
 }
 
-func TestAFullLaneKeepsItsOrderThroughCancelling(t *testing.T) {
+func TestAFullFlowKeepsItsOrderThroughCancelling(t *testing.T) {
 	eachJam(t, func(j *jam) {
 		once := func(r *jamReceive, m *jamSend) {
 			if r.kind != proto.Peek && r.want == nil {
@@ -306,7 +306,7 @@ func TestTheCostOfALateTagDoesNotGrowWithTheBacklog(t *testing.T) {
 	}
 }
 
-// Each message that is taken frees a slot, so the lane is blocked anew for each.
+// Each message that is taken frees a slot, so the flow is blocked anew for each.
 func TestDrainingABacklogListsItOnce(t *testing.T) {
 	const sends = 4000
 	for _, other := range []string{"waits", "polls"} {

@@ -8,29 +8,29 @@ import (
 
 // TrySend sends a small message at once if nothing is in its way. Otherwise it does nothing.
 func (sp *Space) TrySend(s *Session, tag uint64, buf []byte) bool {
-	ln := s.laneOut
-	if ln == nil || ln.space != sp {
-		if ln = s.lanes[sp.id]; ln == nil || ln.space != sp {
+	fl := s.flowOut
+	if fl == nil || fl.space != sp {
+		if fl = s.flows[sp.id]; fl == nil || fl.space != sp {
 			return false
 		}
-		s.laneOut = ln
+		s.flowOut = fl
 	}
-	if ln.sendErr != nil || !ln.queue.Empty() || len(buf) > s.eagerLimit || ln.slots == 0 || ln.bytes < charge(len(buf)) {
+	if fl.sendErr != nil || !fl.queue.Empty() || len(buf) > s.eagerLimit || fl.slots == 0 || fl.bytes < charge(len(buf)) {
 		return false
 	}
 	if l := s.ring; l != nil && len(buf) <= linePayloadBytes && s.log.Len() == 0 {
 		if frame := l.writer.Line(); frame != nil {
 			s.seqOut++
-			wire.PutEager(frame[:], len(buf), s.seqOut, ln.id, tag)
+			wire.PutEager(frame[:], len(buf), s.seqOut, fl.id, tag)
 			copy(frame[wire.HeaderBytes:], buf)
 			if l.writer.CommitLine(wire.HeaderBytes + len(buf)) {
 				l.driver.Bell()
 			}
-			s.countEager(ln, len(buf))
+			s.countEager(fl, len(buf))
 			return true
 		}
 	}
-	return s.sendEager(ln, tag, len(buf), buf, nil)
+	return s.sendEager(fl, tag, len(buf), buf, nil)
 }
 
 // StartSend starts a send of kind Send or SyncSend. Its payload is buf, or else parts joined.
@@ -40,18 +40,18 @@ func (sp *Space) StartSend(s *Session, kind Kind, tag uint64, buf []byte, parts 
 	op.Len = len(buf)
 	switch {
 	case s.err != nil:
-		return s.stillborn(op, sp, s.err)
+		return s.failAtStart(op, sp, s.err)
 	case sp.err != nil:
 		op.Err = sp.err
 		return op
 	}
-	ln := s.lane(sp)
-	if ln.peerShut {
-		return s.stillborn(op, sp, ln.shutError()) // the space's name may not have been known then
-	} else if ln.refusal != nil && ln.sendErr == ln.refusal {
-		return s.stillborn(op, sp, ln.refusal)
-	} else if ln.sendErr != nil {
-		op.Err = ln.sendErr
+	fl := s.flow(sp)
+	if fl.peerShut {
+		return s.failAtStart(op, sp, fl.shutError()) // the space's name may not have been known then
+	} else if fl.refusal != nil && fl.sendErr == fl.refusal {
+		return s.failAtStart(op, sp, fl.refusal)
+	} else if fl.sendErr != nil {
+		op.Err = fl.sendErr
 		return op
 	}
 	for _, part := range parts {
@@ -59,78 +59,78 @@ func (sp *Space) StartSend(s *Session, kind Kind, tag uint64, buf []byte, parts 
 	}
 	s.order++
 	s.sends++
-	ln.sends++
-	op.buf, op.parts, op.lane, op.order = buf, append(op.parts, parts...), ln, s.order
-	op.pull, op.retracted, op.excused = 0, false, false
+	fl.sends++
+	op.buf, op.parts, op.flow, op.order = buf, append(op.parts, parts...), fl, s.order
+	op.pull, op.retracted, op.bestEffort = 0, false, false
 	c.begin(op, queued)
-	ln.enqueue(op)
-	if ln.queue.Front() != op || !s.emitQueued(ln) {
-		s.schedule(ln)
+	fl.enqueue(op)
+	if fl.queue.Front() != op || !s.emitQueued(fl) {
+		s.schedule(fl)
 	}
 	return op
 }
 
-// stillborn fails a send to a peer that has left. Flush and Close count it just as they would
+// failAtStart fails a send to a peer that has left. Flush and Close count it just as they would
 // if it had started a moment earlier.
-func (s *Session) stillborn(op *Op, sp *Space, err error) *Op {
+func (s *Session) failAtStart(op *Op, sp *Space, err error) *Op {
 	if op.Err = err; s.closing || sp.closing {
 		return op
 	}
-	op.lane = s.lanes[sp.id]
-	s.owe(op, err)
+	op.flow = s.flows[sp.id]
+	s.countFailure(op, err)
 	return op
 }
 
-// owe counts a send's failure for Flush and Close.
-func (s *Session) owe(op *Op, err error) {
-	op.owed = true
+// countFailure counts a send's failure for Flush and Close.
+func (s *Session) countFailure(op *Op, err error) {
+	op.unseen = true
 	if s.undelivered++; s.undelivered == 1 {
 		s.failure = err
 	}
-	if ln := op.lane; ln != nil {
-		if ln.undelivered++; ln.undelivered == 1 {
-			ln.failure = err
+	if fl := op.flow; fl != nil {
+		if fl.undelivered++; fl.undelivered == 1 {
+			fl.failure = err
 		}
 	}
 }
 
 func (s *Session) small(op *Op) bool { return op.kind == Send && op.Len <= s.eagerLimit }
 
-// emitQueued sends or announces what it can of ln's queue. It reports false if it stopped for
+// emitQueued sends or announces what it can of fl's queue. It reports false if it stopped for
 // want of room on the link.
-func (s *Session) emitQueued(ln *lane) bool {
-	for op := ln.queue.Front(); op != nil; op = ln.queue.Front() {
+func (s *Session) emitQueued(fl *flow) bool {
+	for op := fl.queue.Front(); op != nil; op = fl.queue.Front() {
 		small, cost := s.small(op) && !op.early, 0
 		if small {
 			cost = charge(op.Len)
 		}
 		switch {
-		case ln.slots == 0 || ln.bytes < cost && !ln.dry:
-			s.ask(ln, cost)
-			return ln.backlog.scan == 0 || s.listTags(ln)
-		case small && ln.bytes >= cost:
-			if !s.sendEager(ln, op.Tag, op.Len, op.buf, op.parts) {
+		case fl.slots == 0 || fl.bytes < cost && !fl.dry:
+			s.ask(fl, cost)
+			return fl.backlog.scan == 0 || s.listTags(fl)
+		case small && fl.bytes >= cost:
+			if !s.sendEager(fl, op.Tag, op.Len, op.buf, op.parts) {
 				return false
 			}
 			s.finishSend(op, nil)
 		case !s.hasRoom():
 			return false
 		case op.early:
-			ln.slots--
-			ln.settleEarly(op)
-			s.control(wire.Header{Kind: wire.Place, Space: ln.id, Tag: op.id})
+			fl.slots--
+			fl.settleEarly(op)
+			s.control(wire.Header{Kind: wire.Place, Space: fl.id, Tag: op.id})
 		default:
-			ln.slots--
-			ln.dequeue(op)
+			fl.slots--
+			fl.dequeue(op)
 			s.announce(op)
 		}
 	}
-	return ln.backlog.scan == 0 || s.listTags(ln)
+	return fl.backlog.scan == 0 || s.listTags(fl)
 }
 
-// sendEager emits a message for which ln has credit, unless the link has no room.
-func (s *Session) sendEager(ln *lane, tag uint64, n int, buf []byte, parts [][]byte) bool {
-	h := wire.Header{Kind: wire.Eager, Len: uint32(n), Seq: s.seqOut + 1, Space: ln.id, Tag: tag}
+// sendEager emits a message for which fl has credit, unless the link has no room.
+func (s *Session) sendEager(fl *flow, tag uint64, n int, buf []byte, parts [][]byte) bool {
+	h := wire.Header{Kind: wire.Eager, Len: uint32(n), Seq: s.seqOut + 1, Space: fl.id, Tag: tag}
 	if l := s.ring; l != nil {
 		if s.log.Len() > 0 {
 			return false
@@ -154,43 +154,43 @@ func (s *Session) sendEager(ln *lane, tag uint64, n int, buf []byte, parts [][]b
 		s.keep(&h, buf, parts)
 	}
 	s.seqOut++
-	s.countEager(ln, n)
+	s.countEager(fl, n)
 	return true
 }
 
-func (s *Session) countEager(ln *lane, n int) {
+func (s *Session) countEager(fl *flow, n int) {
 	s.eagerOut++
-	ln.lastEager = s.eagerOut
-	ln.slots--
-	ln.bytes -= charge(n)
+	fl.lastEager = s.eagerOut
+	fl.slots--
+	fl.bytes -= charge(n)
 	s.stats.BytesSent += uint64(n)
 }
 
 // finishSend completes a send that is queued or announced.
 func (s *Session) finishSend(op *Op, err error) {
-	ln := op.lane
+	fl := op.flow
 	if op.state == queued || op.early {
-		ln.dequeue(op)
+		fl.dequeue(op)
 	}
 	if op.state == announced {
 		shrink.Delete(&s.announced, op.id, &s.peaks.announced)
-		ln.announced.Remove(&op.inLane)
+		fl.announced.Remove(&op.inFlow)
 		s.stopPush(op)
 	}
 	s.sends--
-	ln.sends--
-	if !op.owed {
-		op.lane = nil
+	fl.sends--
+	if !op.unseen {
+		op.flow = nil
 	}
 	if clear(op.parts); cap(op.parts) > keptParts {
 		op.parts = nil
 	}
 	op.parts = op.parts[:0]
 	for f := s.flushes.Front(); f != nil; f = f.queue.Next() {
-		f.sendFinished(op, ln, err)
+		f.sendFinished(op, fl, err)
 	}
 	if err == nil && op.state == queued && s.ring == nil {
-		s.awaitTransmission(op, ln.space)
+		s.awaitTransmission(op, fl.space)
 	} else {
 		s.core.complete(op, err)
 	}
@@ -201,17 +201,17 @@ func (s *Session) finishSend(op *Op, err error) {
 
 // failSend completes a send that its sender did not give up, and counts it for Flush and Close.
 func (s *Session) failSend(op *Op, err error) {
-	if !op.excused {
-		s.owe(op, err)
+	if !op.bestEffort {
+		s.countFailure(op, err)
 	}
 	s.finishSend(op, err)
 }
 
-func (s *Session) failSends(ln *lane, err error) {
-	for op := ln.announced.Front(); op != nil; op = ln.announced.Front() {
+func (s *Session) failSends(fl *flow, err error) {
+	for op := fl.announced.Front(); op != nil; op = fl.announced.Front() {
 		s.failSend(op, err)
 	}
-	for op := ln.queue.Front(); op != nil; op = ln.queue.Front() {
+	for op := fl.queue.Front(); op != nil; op = fl.queue.Front() {
 		s.failSend(op, err)
 	}
 }
@@ -221,8 +221,8 @@ func (s *Session) withdraw(op *Op, cause error) {
 	if op.state == announced {
 		s.control(wire.Header{Kind: wire.Withdraw, Tag: op.id})
 	}
-	if op.lane.queue.Front() == op {
-		s.schedule(op.lane) // the next in the queue may need less
+	if op.flow.queue.Front() == op {
+		s.schedule(op.flow) // the next in the queue may need less
 	}
 	s.finishSend(op, cause)
 }
@@ -241,7 +241,7 @@ func (s *Session) onVerdict(h *wire.Header) {
 	switch {
 	case op == nil:
 	case h.Kind == wire.Pull:
-		op.lane.awaited = h.Flags&wire.Awaited != 0
+		op.flow.awaited = h.Flags&wire.Awaited != 0
 		s.startPush(op, h.Seq)
 	case h.Kind == wire.Stop:
 		s.stopPush(op)
@@ -252,6 +252,6 @@ func (s *Session) onVerdict(h *wire.Header) {
 	case h.Flags&wire.Canceled != 0 && op.retracted:
 		s.finishSend(op, errs.ErrCanceled)
 	default:
-		s.failSend(op, op.lane.refusalError(h.Flags))
+		s.failSend(op, op.flow.refusalError(h.Flags))
 	}
 }

@@ -43,8 +43,8 @@ type Session struct {
 	core       *Core
 	number     uint64 // names the peer in matching
 	ring       *Link  // the only link, if it is shared memory
-	laneOut    *lane  // the last used, to spare a look-up
-	laneIn     *lane
+	flowOut    *flow  // the last used, to spare a look-up
+	flowIn     *flow
 	eagerLimit int
 
 	seqOut, seqAcked, seqIn       uint64
@@ -56,16 +56,16 @@ type Session struct {
 	logUsed                       bool // since the last Tick
 
 	dirty     chain.Link[Session]
-	due       chain.List[lane] // have credit to give or sends to emit
+	due       chain.List[flow] // have credit to give or sends to emit
 	links     []*Link
 	primary   *Link         // carries the sequenced frames
 	joinedAt  time.Duration // of the latest link. What a lone link sent has no time of its own.
 	burst     burst
-	lanes     map[uint64]*lane
-	laneList  chain.List[lane]
-	foreign   int                 // lanes in spaces that this node has not opened
+	flows     map[uint64]*flow
+	flowList  chain.List[flow]
+	foreign   int                 // flows in spaces that this node has not opened
 	deferring chain.Link[Session] // in Core.deferring
-	deferred  chain.List[lane]    // the peer has given them no room
+	deferred  chain.List[flow]    // the peer has given them no room
 	shutting  map[uint64]bool     // spaces whose Shut has no answer yet
 	announced map[uint64]*Op
 	pushes    chain.List[Op]
@@ -92,7 +92,7 @@ type Session struct {
 	err         error
 	unanswered  error // why we stopped waiting for the peer's goodbye
 
-	peaks struct{ lanes, announced, offers, voided, shutting int } // of those maps, for shrink.Delete
+	peaks struct{ flows, announced, offers, voided, shutting int } // of those maps, for shrink.Delete
 
 	bulk   bool
 	peer   wire.ID
@@ -107,7 +107,7 @@ func (c *Core) NewSession(peer wire.ID, events Events) *Session {
 		core:       c,
 		number:     c.sessions,
 		eagerLimit: wire.MaxEagerBytes,
-		lanes:      map[uint64]*lane{},
+		flows:      map[uint64]*flow{},
 		announced:  map[uint64]*Op{},
 		shutting:   map[uint64]bool{},
 		offers:     map[uint64]*Message{},
@@ -116,7 +116,7 @@ func (c *Core) NewSession(peer wire.ID, events Events) *Session {
 		events:     events,
 	}
 	if sp := c.Space(""); sp.err == nil {
-		s.lane(sp)
+		s.flow(sp)
 	}
 	return s
 }
@@ -135,8 +135,8 @@ func (s *Session) Stats() Stats {
 // Buffered gives what the session takes of the node's budget.
 func (s *Session) Buffered() int {
 	bytes := s.log.Cap()
-	for ln := s.laneList.Front(); ln != nil; ln = ln.inSession.Next() {
-		bytes += ln.bytesIn.held + ln.slotsIn.held*slotBytes
+	for fl := s.flowList.Front(); fl != nil; fl = fl.inSession.Next() {
+		bytes += fl.bytesIn.held + fl.slotsIn.held*slotBytes
 	}
 	return bytes
 }
@@ -161,9 +161,9 @@ func (s *Session) Tick() {
 	for _, l := range s.links {
 		l.tick()
 	}
-	for ln := s.laneList.Front(); ln != nil; ln = ln.inSession.Next() {
-		s.recallIfIdle(ln)
-		ln.endIdleSearch()
+	for fl := s.flowList.Front(); fl != nil; fl = fl.inSession.Next() {
+		s.recallIfIdle(fl)
+		fl.endIdleSearch()
 	}
 	if !s.logUsed && s.log.Len() == 0 && s.log.Cap() > idleLogBytes {
 		s.core.logBytes -= s.log.Release()
@@ -171,10 +171,10 @@ func (s *Session) Tick() {
 	s.logUsed = false
 }
 
-func (s *Session) allLanes() []*lane {
-	var all []*lane
-	for ln := s.laneList.Front(); ln != nil; ln = ln.inSession.Next() {
-		all = append(all, ln)
+func (s *Session) allFlows() []*flow {
+	var all []*flow
+	for fl := s.flowList.Front(); fl != nil; fl = fl.inSession.Next() {
+		all = append(all, fl)
 	}
 	return all
 }
@@ -227,7 +227,7 @@ func (s *Session) onControl(l *Link, h *wire.Header, payload []byte) error {
 	case wire.Pull, wire.Stop, wire.Done, wire.Refuse:
 		s.onVerdict(h)
 	case wire.Withdraw, wire.Retract:
-		s.onSecondThoughts(h)
+		s.onWithdrawal(h)
 	case wire.Want, wire.Credit, wire.Return:
 		err = s.onCreditFrame(h, payload)
 	case wire.Shut:

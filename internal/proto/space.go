@@ -11,8 +11,8 @@ import (
 	"github.com/sennit-go/sennit/internal/proto/match"
 )
 
-// mostOwing is how many departed peers a space's Close reports on.
-const mostOwing = 64
+// mostDeparted is how many departed peers a space's Close reports on.
+const mostDeparted = 64
 
 // Space is one world of tags. It exists from when this node opens it or a peer first uses it.
 type Space struct {
@@ -21,23 +21,23 @@ type Space struct {
 	// Discarding makes a receive whose buffer is too small use up its message.
 	Discarding bool
 
-	core    *Core
-	id      uint64
-	name    string
-	opened  bool
-	sealed  bool // it takes no more peers
-	closing bool
-	err     error   // set once shut
-	owing   []*lane // of peers that have gone with messages missing
-	posted  match.Posted[Op]
-	waiting match.Waiting[Message]
-	lanes   chain.List[lane]
+	core     *Core
+	id       uint64
+	name     string
+	opened   bool
+	sealed   bool // it takes no more peers
+	closing  bool
+	err      error   // set once shut
+	departed []*flow // of peers that have gone with messages missing
+	posted   match.Posted[Op]
+	waiting  match.Waiting[Message]
+	flows    chain.List[flow]
 
-	searches    chain.List[lane]   // have a search
-	gapless     bool               // it keeps no gaps
-	gapped      int                // lanes that have gaps
-	untold      match.Waiting[gap] // no receive from any peer has failed on them yet
-	untoldCount int
+	searches        chain.List[flow]   // have a search
+	gapless         bool               // it keeps no gaps
+	gapped          int                // flows that have gaps
+	unreported      match.Waiting[gap] // no receive from any peer has failed on them yet
+	unreportedCount int
 }
 
 // spaceID names a space on the wire. The default space, whose name is empty, is 0.
@@ -62,11 +62,11 @@ func (c *Core) Space(name string) *Space {
 	sp := c.space(id)
 	if !sp.opened {
 		sp.opened, sp.name = true, name
-		for ln := sp.lanes.Front(); ln != nil; ln = ln.inSpace.Next() {
-			ln.session.dropForeign()
+		for fl := sp.flows.Front(); fl != nil; fl = fl.inSpace.Next() {
+			fl.session.dropForeign()
 		}
 		for s := c.deferring.Front(); s != nil; s = s.deferring.Next() {
-			s.lane(sp) // its first Credit tells the peer, which may be waiting
+			s.flow(sp) // its first Credit tells the peer, which may be waiting
 		}
 	}
 	return sp
@@ -83,7 +83,7 @@ func (c *Core) space(id uint64) *Space {
 
 // forgetIfUnused drops a space that only peers knew of, once nothing is left in it.
 func (sp *Space) forgetIfUnused() {
-	if !sp.opened && sp.lanes.Empty() {
+	if !sp.opened && sp.flows.Empty() {
 		shrink.Delete(&sp.core.spaces, sp.id, &sp.core.spacesPeak)
 	}
 }
@@ -97,8 +97,8 @@ func (sp *Space) ClosedError() error {
 // other can have a message in it, or on the way.
 func (sp *Space) Seal() (users []*Session) {
 	sp.sealed = true
-	for ln := sp.lanes.Front(); ln != nil; ln = ln.inSpace.Next() {
-		users = append(users, ln.session)
+	for fl := sp.flows.Front(); fl != nil; fl = fl.inSpace.Next() {
+		users = append(users, fl.session)
 	}
 	return users
 }
@@ -108,18 +108,18 @@ func (sp *Space) Seal() (users []*Session) {
 func (sp *Space) StartClose() []*Op {
 	sp.closing = true
 	var flushes []*Op
-	for _, ln := range sp.owing {
-		flushes = append(flushes, ln.session.startFlush(ln))
+	for _, fl := range sp.departed {
+		flushes = append(flushes, fl.session.startFlush(fl))
 	}
-	sp.owing = nil
-	for ln := sp.lanes.Front(); ln != nil; ln = ln.inSpace.Next() {
-		if ln.sendErr == nil {
-			ln.sendErr = sp.ClosedError()
+	sp.departed = nil
+	for fl := sp.flows.Front(); fl != nil; fl = fl.inSpace.Next() {
+		if fl.sendErr == nil {
+			fl.sendErr = sp.ClosedError()
 		}
-		if ln.session.refuseOffers(ln); ln.starved.Linked() {
-			ln.session.schedule(ln)
+		if fl.session.refuseOffers(fl); fl.starved.Linked() {
+			fl.session.schedule(fl)
 		}
-		flushes = append(flushes, ln.session.startFlush(ln))
+		flushes = append(flushes, fl.session.startFlush(fl))
 	}
 	return flushes
 }
@@ -136,22 +136,22 @@ func (sp *Space) Shut(cause error) {
 		c.closedNames.add(sp.id)
 	}
 	sp.failPosted(match.AnyPeer, cause)
-	for ln := sp.lanes.Front(); ln != nil; ln = sp.lanes.Front() {
-		s := ln.session
-		s.stopLane(ln, cause, cause)
+	for fl := sp.flows.Front(); fl != nil; fl = sp.flows.Front() {
+		s := fl.session
+		s.stopFlow(fl, cause, cause)
 		s.failUnsent(sp, cause)
 		if !s.closing { // its closer has been told of these, or chose to abort
-			s.undelivered, ln.undelivered = s.undelivered-ln.undelivered, 0
+			s.undelivered, fl.undelivered = s.undelivered-fl.undelivered, 0
 		}
-		s.sayShut(ln)
-		s.dropLane(ln)
+		s.sayShut(fl)
+		s.dropFlow(fl)
 		s.checkProgress()
 	}
 	for _, m := range sp.waiting.List(match.AnyPeer) {
 		c.unplace(m)
 		c.release(m)
 	}
-	sp.posted, sp.waiting, sp.untold, sp.untoldCount = match.Posted[Op]{}, match.Waiting[Message]{}, match.Waiting[gap]{}, 0
+	sp.posted, sp.waiting, sp.unreported, sp.unreportedCount = match.Posted[Op]{}, match.Waiting[Message]{}, match.Waiting[gap]{}, 0
 }
 
 func (sp *Space) failPosted(peer uint64, cause error) {

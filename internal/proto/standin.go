@@ -51,22 +51,22 @@ func (s *Session) TakeOver() {
 	s.number, s.order, s.sends = old.number, old.order, old.sends
 	for f := old.flushes.Front(); f != nil; f = old.flushes.Front() {
 		old.flushes.Remove(&f.queue)
-		if f.Session = s; f.lane != nil {
-			f.lane = s.lane(f.lane.space)
+		if f.Session = s; f.flow != nil {
+			f.flow = s.flow(f.flow.space)
 		}
 		s.flushes.Push(&f.queue, f)
 	}
-	for _, from := range old.allLanes() {
-		to := s.lane(from.space)
+	for _, from := range old.allFlows() {
+		to := s.flow(from.space)
 		for op := from.queue.Front(); op != nil; op = from.queue.Front() {
 			from.dequeue(op)
-			op.Session, op.lane = s, to
+			op.Session, op.flow = s, to
 			to.enqueue(op)
 			to.sends++
 		}
 		s.schedule(to)
 		old.due.Remove(&from.due)
-		old.dropLane(from)
+		old.dropFlow(from)
 	}
 	old.sends = 0
 	old.Drop(s.closedHere())

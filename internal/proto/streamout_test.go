@@ -42,7 +42,7 @@ func TestAnAckDoesNotCutIntoAShortWrite(t *testing.T) {
 	for range 2 * messages {
 		b.core.Space("").StartSend(b.session, proto.Send, 0, nil, nil)
 	}
-	b.session.Prod() // so that a has another Ack to write
+	b.session.Probe() // so that a has another Ack to write
 	b.stream.whole, a.stream.whole = true, true
 	b.core.Flush()
 	settle(a, b)

@@ -37,8 +37,8 @@ type chunk struct {
 	repeated int           // of its last bytes, this many are on another link too
 }
 
-// flow is one link's data in flight, and its measured speed.
-type flow struct {
+// throughput is one link's data in flight, and its measured speed.
+type throughput struct {
 	chunks   []chunk
 	counted  uint64 // Data frames that the peer has counted
 	inFlight int
@@ -53,9 +53,9 @@ type flow struct {
 }
 
 // Rate gives the link's measured speed in bytes a second, or 0. A lone link is not measured.
-func (l *Link) Rate() float64 { return l.flow.rate }
+func (l *Link) Rate() float64 { return l.speed.rate }
 
-func (f *flow) chunkBytes() int {
+func (f *throughput) chunkBytes() int {
 	return min(max(leastChunkBytes, int(f.rate*chunkTime.Seconds())), loneChunkBytes)
 }
 
@@ -64,13 +64,13 @@ func (l *Link) loneBytes() int {
 	return int(min(max(4*leastChunkBytes, l.stats.BytesSent/4), loneChunkBytes))
 }
 
-func (f *flow) full() bool {
+func (f *throughput) full() bool {
 	return f.inFlight >= max(2*leastChunkBytes, int(2*f.rate*(f.rtt+queueTime).Seconds()))
 }
 
 // nextChunk picks the Data frame for l to write next, if any.
 func (l *Link) nextChunk() (*Op, wire.Header) {
-	s, f := l.session, &l.flow
+	s, f := l.session, &l.speed
 	op := s.pushes.Front()
 	switch {
 	case len(f.chunks) >= mostChunks || len(s.announced) == 0:
@@ -98,20 +98,20 @@ func (l *Link) nextChunk() (*Op, wire.Header) {
 
 // helps reports whether l would deliver n more bytes before the fastest link could do all that is left.
 func (l *Link) helps(n int, now time.Duration) bool {
-	f, best := &l.flow, l.session.fastest()
+	f, best := &l.speed, l.session.fastest()
 	if best == l || f.rate == 0 || f.inFlight == 0 && now-f.measuredAt > staleAfter {
 		return true
 	}
-	b := &best.flow
+	b := &best.speed
 	overdue := b.inFlight > 0 && now-b.busyFrom > 10*(b.rtt+queueTime)
 	return overdue || float64(f.inFlight+n)/f.rate <= float64(b.inFlight+l.session.unpushed)/b.rate
 }
 
 // repeatChunk picks, last first, part of a chunk in flight on another link that l may deliver sooner.
 func (l *Link) repeatChunk() (*Op, wire.Header) {
-	s, f := l.session, &l.flow
+	s, f := l.session, &l.speed
 	for _, other := range s.links {
-		o := &other.flow
+		o := &other.speed
 		faster := f.rate > 2*o.rate
 		if other == l || !faster && (f.inFlight > 0 || f.rate < o.rate/2) {
 			continue
@@ -139,7 +139,7 @@ func (s *Session) stillPulled(c *chunk) *Op {
 }
 
 func (l *Link) dispatch(op *Op, from, n int, now time.Duration) wire.Header {
-	f := &l.flow
+	f := &l.speed
 	if f.inFlight == 0 {
 		f.busyFrom = now
 	}
@@ -155,7 +155,7 @@ func (l *Link) dispatch(op *Op, from, n int, now time.Duration) wire.Header {
 
 // onReceipt handles the peer's count of the Data frames that it has read from l.
 func (l *Link) onReceipt(total uint64) error {
-	f := &l.flow
+	f := &l.speed
 	count := total - f.counted
 	if count > uint64(len(f.chunks)) {
 		return errors.New("it counted data frames that were never sent")
@@ -178,7 +178,7 @@ func (l *Link) onReceipt(total uint64) error {
 	return nil
 }
 
-func (f *flow) measure(bytes int, sentAt, now time.Duration) {
+func (f *throughput) measure(bytes int, sentAt, now time.Duration) {
 	if f.rtt == 0 || now-sentAt < f.rtt {
 		f.rtt = now - sentAt
 	}
@@ -204,21 +204,21 @@ func (f *flow) measure(bytes int, sentAt, now time.Duration) {
 // requeueChunks hands a closed link's data back to the session.
 func (l *Link) requeueChunks() {
 	s := l.session
-	for i := range l.flow.chunks {
-		c := &l.flow.chunks[i]
+	for i := range l.speed.chunks {
+		c := &l.speed.chunks[i]
 		if op := s.stillPulled(c); op != nil {
 			s.addToPush(op, c.from, c.n)
 			s.stats.ResentBytes += uint64(c.n)
 		}
 	}
-	l.flow.chunks, l.flow.inFlight = nil, 0
+	l.speed.chunks, l.speed.inFlight = nil, 0
 	s.touch()
 }
 
 // fastest gives the link with the highest measured speed, or nil if there is none.
 func (s *Session) fastest() (best *Link) {
 	for _, l := range s.links {
-		if best == nil || l.flow.rate > best.flow.rate {
+		if best == nil || l.speed.rate > best.speed.rate {
 			best = l
 		}
 	}
@@ -227,7 +227,7 @@ func (s *Session) fastest() (best *Link) {
 
 // choosePrimary keeps small messages off a path that has turned out to be much slower than another.
 func (s *Session) choosePrimary() {
-	current := &s.primary.flow
+	current := &s.primary.speed
 	speed := current.rate
 	if current.inFlight > 0 {
 		// It is at most this fast, or what it has in flight would have arrived.
@@ -240,7 +240,7 @@ func (s *Session) choosePrimary() {
 		return c.repeated == c.n && c.sentAt == 0 && s.stillPulled(&c) == nil
 	})
 	for _, l := range s.links {
-		if f := &l.flow; l != s.primary && (overtaken || speed > 0 && f.rate > 4*speed) && f.measuredAt > current.measuredAt {
+		if f := &l.speed; l != s.primary && (overtaken || speed > 0 && f.rate > 4*speed) && f.measuredAt > current.measuredAt {
 			s.setPrimary(l)
 			return
 		}

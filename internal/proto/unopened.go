@@ -8,15 +8,15 @@ import (
 // What a node keeps for the spaces that it does not have open: those that only its peers have used
 // so far, and those that it has closed.
 //
-// A peer gets lanes in MaxForeignSpaces that this node has not opened. Beyond that its lanes are
-// deferred: this node hands back their credit and keeps nothing, so their sends wait. A deferred lane
+// A peer gets flows in MaxForeignSpaces that this node has not opened. Beyond that its flows are
+// deferred: this node hands back their credit and keeps nothing, so their sends wait. A deferred flow
 // tries again when it hears from this node in its space, or on a Resume.
 
 // KeptNames is how many closed spaces a node remembers.
 const KeptNames = 1 << 14
 
-// deferLane answers a Want or a Credit for which there is no room for a lane.
-func (s *Session) deferLane(h *wire.Header, bytes, slots uint64) {
+// deferFlow answers a Want or a Credit for which there is no room for a flow.
+func (s *Session) deferFlow(h *wire.Header, bytes, slots uint64) {
 	switch {
 	case h.Kind == wire.Want && s.closing: // else two nodes that close could wait for each other
 		s.control(wire.Header{Kind: wire.Credit, Flags: wire.Answer | wire.Full, Space: h.Space}, 0, 0)
@@ -28,14 +28,14 @@ func (s *Session) deferLane(h *wire.Header, bytes, slots uint64) {
 	s.control(wire.Header{Kind: wire.Return, Flags: wire.Deferred, Space: h.Space}, bytes, slots)
 }
 
-// dropForeign counts off a lane whose space has been opened or forgotten.
+// dropForeign counts off a flow whose space has been opened or forgotten.
 func (s *Session) dropForeign() {
 	if s.foreign--; s.foreign <= MaxForeignSpaces/2 {
 		s.resume()
 	}
 }
 
-// resume has the peer's deferred lanes try again.
+// resume has the peer's deferred flows try again.
 func (s *Session) resume() {
 	if s.deferring.Linked() {
 		s.core.deferring.Remove(&s.deferring)
@@ -43,21 +43,21 @@ func (s *Session) resume() {
 	}
 }
 
-func (s *Session) onDeferred(ln *lane) {
-	ln.asked = false
-	s.deferred.Push(&ln.deferred, ln)
+func (s *Session) onDeferred(fl *flow) {
+	fl.asked = false
+	s.deferred.Push(&fl.deferred, fl)
 }
 
 func (s *Session) onResume() {
-	for ln := s.deferred.Front(); ln != nil; ln = s.deferred.Front() {
-		s.undefer(ln)
+	for fl := s.deferred.Front(); fl != nil; fl = s.deferred.Front() {
+		s.undefer(fl)
 	}
 }
 
-func (s *Session) undefer(ln *lane) {
-	s.deferred.Remove(&ln.deferred)
-	ln.active, ln.greeted = true, false
-	s.schedule(ln)
+func (s *Session) undefer(fl *flow) {
+	s.deferred.Remove(&fl.deferred)
+	fl.active, fl.greeted = true, false
+	s.schedule(fl)
 }
 
 // closedNames remembers the latest KeptNames closed spaces, and the default one for good.
@@ -79,13 +79,13 @@ func (n *closedNames) add(id uint64) {
 	}
 }
 
-// sayShut tells the peer that ln's space is closed here. Until it answers, it may use the credit that
+// sayShut tells the peer that fl's space is closed here. Until it answers, it may use the credit that
 // it has, however many spaces are closed meanwhile.
-func (s *Session) sayShut(ln *lane) {
-	if s.err == nil && !ln.peerShut {
-		s.shutting[ln.id] = true
+func (s *Session) sayShut(fl *flow) {
+	if s.err == nil && !fl.peerShut {
+		s.shutting[fl.id] = true
 	}
-	s.control(wire.Header{Kind: wire.Shut, Space: ln.id})
+	s.control(wire.Header{Kind: wire.Shut, Space: fl.id})
 }
 
 func (s *Session) onShutFrame(h *wire.Header) {

@@ -9,22 +9,22 @@ import (
 func TestTheLockExcludesAndWakesEverySleeper(t *testing.T) {
 	const holders, turns = 8, 5000
 	for _, tries := range []int{0, 100} {
-		var l lock
+		var l mutex
 		l.init()
 		l.tries = tries
 		count, finished := 0, make(chan struct{}, holders)
 		for range holders {
 			go func() {
 				for turn := range turns {
-					l.Lock()
+					l.acquire()
 					before := count
 					if turn%16 == 0 {
 						runtime.Gosched()
 					}
 					if count = before + 1; turn%3 == 0 {
-						l.breathe()
+						l.letOthersIn()
 					}
-					l.Unlock()
+					l.release()
 				}
 				finished <- struct{}{}
 			}()

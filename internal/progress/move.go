@@ -1,0 +1,56 @@
+package progress
+
+import "sync"
+
+// turnBytes is how much bulk data one link moves before the others get a turn.
+const turnBytes = 1 << 20
+
+// move is the state of a link's bulk moves. While one runs, the link stays hot, and nobody else
+// polls, arms or watches it: that is left to the goroutine that moves the data.
+type move struct {
+	wanted  bool
+	running bool
+	copying sync.Mutex // held while the data moves
+}
+
+// WantMove says that s has bulk data to move. The next to poll or to leave calls its Mover.
+func (e *Engine) WantMove(s *Slot) {
+	s.move.wanted, e.movesDue, e.quickLeave = true, true, false
+	e.Heat(s)
+}
+
+// Drain returns when no data is moving on s. It keeps the lock, which a move does not need.
+func (s *Slot) Drain() {
+	if s.move.running {
+		s.move.copying.Lock()
+		defer s.move.copying.Unlock()
+	}
+}
+
+// runMoves gives s one turn of bulk moves, each with the lock released, and reports whether any data moved.
+func (e *Engine) runMoves(s *Slot) bool {
+	total := 0
+	for total < turnBytes && !s.removed && s.Mover.Claim() {
+		s.move.running = true
+		s.move.copying.Lock()
+		e.release()
+		n := s.Mover.Move()
+		s.move.copying.Unlock()
+		e.acquire()
+		s.move.running = false
+		e.nudge() // a spinner may have begun to watch without s
+		s.Mover.Complete()
+		total += n
+	}
+	s.move.wanted = false
+	return total > 0
+}
+
+func (e *Engine) runDueMoves() {
+	e.movesDue = false
+	for i := 0; i < len(e.hot); i++ {
+		if s := e.hot[i]; s.move.wanted && !s.move.running {
+			e.runMoves(s)
+		}
+	}
+}

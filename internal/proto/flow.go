@@ -1,0 +1,179 @@
+package proto
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sennit-go/sennit/internal/base/chain"
+	"github.com/sennit-go/sennit/internal/base/shrink"
+	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/wire"
+)
+
+// A flow is one peer's traffic in one space: the unit of ordering and of flow control.
+type flow struct {
+	session *Session
+	space   *Space
+	id      uint64
+
+	// Sending.
+	sendErr      error // why no new send may start
+	refusal      error // the peer is closing, and has failed sends that were queued
+	bytes, slots int   // credit in hand
+	queue        chain.List[Op]
+	announced    chain.List[Op]
+	backlog      backlog
+	queuedBytes  int
+	queuedSlots  int
+	asked        bool // a Want has no answer yet
+	dry          bool // the peer has no room for payloads
+	awaited      bool // the last message that was pulled had a receive waiting for it
+	sends        int  // queued or announced
+	undelivered  int
+	failure      error  // why the first of those failed
+	lastEager    uint64 // Session.eagerOut after this flow's newest Eager frame
+
+	// Receiving.
+	bytesIn, slotsIn account
+	offers           chain.List[Message] // announced to us
+	pulls            int                 // receives matched to announced messages
+	search           *search             // while it is blocked, and a little longer
+	gaps             *gaps
+	greeted          bool // the peer has been sent a Credit, so it knows of the flow
+	wanted           want
+	peerDry          bool // what we last told the peer
+	active           bool // since the last Tick
+	recall           bool // a recall is to be sent
+	recalled         bool // and has no answer yet
+	stopped          bool // nothing more comes or goes
+	peerShut         bool
+
+	due, starved, deferred, inSearches, inSpace, inSession chain.Link[flow]
+}
+
+// flow gives the session's flow in sp, which it makes if need be. The session must be open.
+func (s *Session) flow(sp *Space) *flow {
+	if fl := s.flows[sp.id]; fl != nil {
+		return fl
+	}
+	fl := &flow{session: s, space: sp, id: sp.id, active: true}
+	if s.closing {
+		fl.sendErr = s.closedHere()
+	} else if sp.closing {
+		fl.sendErr = sp.ClosedError()
+	}
+	if !sp.opened {
+		s.foreign++
+	}
+	s.flows[sp.id] = fl
+	s.flowList.Push(&fl.inSession, fl)
+	sp.flows.Push(&fl.inSpace, fl)
+	s.schedule(fl) // to give the peer its first credit
+	return fl
+}
+
+// flowFor gives the flow that a frame from the peer belongs to, or nil if that space is closed. A Want
+// or a Credit makes the flow, or else fails with errNoRoom.
+func (s *Session) flowFor(h *wire.Header) (*flow, error) {
+	fl := s.flows[h.Space]
+	if fl != nil && !fl.stopped {
+		return fl, nil
+	}
+	opens := h.Kind == wire.Want || h.Kind == wire.Credit
+	sp := s.core.spaces[h.Space]
+	if fl != nil || s.core.closedNames.has[h.Space] || s.shutting[h.Space] || sp != nil && sp.sealed {
+		if opens {
+			s.control(wire.Header{Kind: wire.Shut, Space: h.Space})
+		}
+		return nil, nil
+	}
+	if !opens {
+		return nil, fmt.Errorf("frame of kind %d in a space where it has no credit", h.Kind)
+	}
+	if (sp == nil || !sp.opened) && s.foreign >= MaxForeignSpaces {
+		return nil, errNoRoom
+	}
+	return s.flow(s.core.space(h.Space)), nil
+}
+
+var errNoRoom = errors.New("no room for another flow")
+
+// schedule says that fl has frames to emit.
+func (s *Session) schedule(fl *flow) {
+	s.due.Push(&fl.due, fl)
+	s.touch()
+}
+
+// stopFlow ends all traffic on fl. Whole messages that have arrived stay receivable.
+func (s *Session) stopFlow(fl *flow, sendErr, recvErr error) {
+	if fl.stopped {
+		return
+	}
+	fl.stopped, fl.sendErr = true, sendErr
+	s.failSends(fl, sendErr)
+	s.dropOffers(fl, recvErr)
+	s.dropUnreachable(fl)
+	fl.space.failPosted(s.number, recvErr)
+	fl.endSearch()
+	s.deferred.Remove(&fl.deferred)
+	s.due.Remove(&fl.due)
+	s.core.starved.Remove(&fl.starved)
+	s.core.bytes.revoke(&fl.bytesIn, fl.bytesIn.promised)
+	s.core.slots.revoke(&fl.slotsIn, fl.slotsIn.promised)
+	s.core.retryStarved()
+}
+
+// onShut handles the peer's closing of a space.
+func (s *Session) onShut(id uint64) {
+	fl := s.flows[id]
+	if fl == nil || fl.stopped {
+		return
+	}
+	fl.peerShut = true
+	err := fl.shutError()
+	s.stopFlow(fl, err, err)
+	s.dropIfSpent(fl)
+	s.checkProgress()
+}
+
+func (fl *flow) shutError() error {
+	return &errs.ClosedError{Peer: fl.session.peer, Space: fl.space.name}
+}
+
+// dropIfSpent forgets a stopped flow that has nothing left to tell.
+func (s *Session) dropIfSpent(fl *flow) {
+	sp := fl.space
+	if fl.slotsIn.held > 0 {
+		return
+	}
+	fl.forgetGaps()
+	if sp.opened && (s.err == nil || !s.gone && fl.missing() > 0) || !fl.inSession.Linked() {
+		return
+	}
+	if fl.missing() > 0 && !sp.closing {
+		sp.departed = slices.DeleteFunc(sp.departed, func(other *flow) bool { return other.missing() == 0 })
+		if len(sp.departed) < mostDeparted {
+			sp.departed = append(sp.departed, fl)
+		}
+	}
+	s.dropFlow(fl)
+}
+
+// missing counts the flow's messages that have failed unseen, or may be unacknowledged.
+func (fl *flow) missing() int { return fl.undelivered + fl.session.unconfirmed(fl.lastEager) }
+
+func (s *Session) dropFlow(fl *flow) {
+	if !fl.inSession.Linked() {
+		return
+	}
+	shrink.Delete(&s.flows, fl.id, &s.peaks.flows)
+	s.flowList.Remove(&fl.inSession)
+	fl.space.flows.Remove(&fl.inSpace)
+	fl.forgetGaps()
+	s.flowOut, s.flowIn = nil, nil
+	if !fl.space.opened {
+		s.dropForeign()
+		fl.space.forgetIfUnused()
+	}
+}
