@@ -164,3 +164,24 @@ func TestTheSpinShrinksWithLongWaitsAndRestsWhenCrowded(t *testing.T) {
 		t.Errorf("after losing the core, crowded is %d and the rest ends at %v", p.crowded, p.restTill)
 	}
 }
+
+func TestASecondContextEndsAWait(t *testing.T) {
+	eachEngine(t, func(t *testing.T, ctx context.Context, e *Engine) {
+		abort, end := context.WithCancel(context.Background())
+		defer end()
+		if e.mode == Poll { // which never sleeps
+			defer time.AfterFunc(time.Millisecond, end).Stop()
+		}
+		e.acquire()
+		defer e.release()
+		w := e.Waiter()
+		w.Options = &WaitOptions{Abort: abort, BeforeSleep: func() {
+			e.acquire() // so the caller does not hold it
+			defer e.release()
+			end()
+		}}
+		if e.Await(ctx, w, nil); w.fired || abort.Err() == nil || w.Options != nil {
+			t.Errorf("the wait ended with %+v", w)
+		}
+	})
+}

@@ -1,7 +1,6 @@
 package progress
 
 import (
-	"context"
 	"runtime"
 	"sync/atomic"
 	"time"
@@ -81,7 +80,7 @@ const (
 )
 
 // idle spins, without the lock, until there may be work or it is time to park.
-func (e *Engine) idle(ctx context.Context) sighting {
+func (e *Engine) idle(waiter *Waiter) sighting {
 	w, p := &e.watch, &e.pace
 	if !w.ready && w.indirect > 0 && w.indirect == len(w.words)-1 && len(w.sockets) == 0 && e.mode != Poll {
 		return sawNothing
@@ -110,7 +109,7 @@ func (e *Engine) idle(ctx context.Context) sighting {
 			}
 			last = e.now()
 		}
-		if ctx.Err() != nil {
+		if waiter.ended() {
 			break
 		}
 		// What the caller is waiting for may be a goroutine queued behind it.

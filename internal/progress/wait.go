@@ -8,12 +8,29 @@ import (
 
 // Waiter is one caller's wait. Whoever finishes its operation calls Fire.
 type Waiter struct {
+	// Options, if set before Await, apply to that wait.
+	Options *WaitOptions
+
+	ctx    context.Context
 	engine *Engine
 	fired  bool
 	parked bool
 	epoch  uint64
 	signal chan struct{}
 	next   *Waiter
+}
+
+// WaitOptions add to what a wait does.
+type WaitOptions struct {
+	// Abort is a second context that ends the wait. It must not be nil.
+	Abort context.Context
+	// BeforeSleep, if set, is called without the lock just before the caller parks.
+	BeforeSleep func()
+}
+
+// ended reports whether one of the wait's contexts has. It needs no lock.
+func (w *Waiter) ended() bool {
+	return w.ctx.Err() != nil || w.Options != nil && w.Options.Abort.Err() != nil
 }
 
 // Waiter gives an unfired waiter, for one call of Await.
@@ -41,6 +58,7 @@ func (w *Waiter) Fire() {
 // Await returns once w has fired or ctx has ended, and releases the lock meanwhile. hint is the
 // link that the caller expects to hear from, or nil.
 func (e *Engine) Await(ctx context.Context, w *Waiter, hint *Slot) {
+	w.ctx = ctx
 	if e.leftAt != 0 {
 		e.measureAbsence()
 	}
@@ -48,12 +66,12 @@ func (e *Engine) Await(ctx context.Context, w *Waiter, hint *Slot) {
 		e.expect(hint)
 	}
 	if e.mode != Block && !e.spinning {
-		e.spin(ctx, w)
+		e.spin(w)
 	}
 	if !w.fired {
-		e.park(ctx, w)
+		e.park(w)
 	}
-	e.heated = true
+	w.ctx, w.Options, e.heated = nil, nil, true
 }
 
 // Release takes back a waiter that nothing refers to any more.
@@ -126,7 +144,7 @@ type spinner struct {
 // the role: the spinner may be waiting for something rare.
 const mostServed = 2
 
-func (e *Engine) spin(ctx context.Context, w *Waiter) {
+func (e *Engine) spin(w *Waiter) {
 	e.spinning, e.woke = true, false
 	for served := 0; ; {
 		moved := e.pollAll()
@@ -137,7 +155,7 @@ func (e *Engine) spin(ctx context.Context, w *Waiter) {
 			if e.woke {
 				served++
 			}
-			if ctx.Err() != nil || served > mostServed {
+			if w.ended() || served > mostServed {
 				break
 			}
 			e.yieldToWoken()
@@ -154,7 +172,7 @@ func (e *Engine) spin(ctx context.Context, w *Waiter) {
 		}
 		e.watching = true
 		e.release()
-		seen := e.idle(ctx)
+		seen := e.idle(w)
 		e.acquire()
 		e.watching, e.crowded = false, e.pace.crowded != 0
 		if seen == sawDescriptor {
@@ -181,11 +199,11 @@ func (e *Engine) yieldToWoken() {
 	e.acquire()
 }
 
-func (e *Engine) park(ctx context.Context, w *Waiter) {
-	for !e.spinning && !w.fired && ctx.Err() == nil && (e.pollAll() || !e.arm(false)) {
+func (e *Engine) park(w *Waiter) {
+	for !e.spinning && !w.fired && !w.ended() && (e.pollAll() || !e.arm(false)) {
 		e.letOthersIn()
 	}
-	if w.fired || ctx.Err() != nil {
+	if w.fired || w.ended() {
 		return
 	}
 	w.parked = true
@@ -193,18 +211,32 @@ func (e *Engine) park(ctx context.Context, w *Waiter) {
 	w.epoch = e.recent.add(e)
 	since := e.recent.last
 	e.release()
-	select {
-	case <-w.signal:
-		e.acquire()
-	case <-ctx.Done():
-		e.acquire()
-		if w.parked {
-			w.parked = false
-			e.recent.remove(w.epoch)
-		} else {
-			<-w.signal
-		}
+	signalled := w.sleep()
+	e.acquire()
+	if w.parked {
+		w.parked = false
+		e.recent.remove(w.epoch)
+	} else if !signalled { // it fired after its context had ended
+		<-w.signal
 	}
 	e.visited = true
 	e.pace.slept(e.now() - since)
+}
+
+// sleep reports whether it was Fire that ended it.
+func (w *Waiter) sleep() bool {
+	var aborted <-chan struct{}
+	if o := w.Options; o != nil {
+		aborted = o.Abort.Done()
+		if o.BeforeSleep != nil {
+			o.BeforeSleep()
+		}
+	}
+	select {
+	case <-w.signal:
+		return true
+	case <-w.ctx.Done():
+	case <-aborted:
+	}
+	return false
 }
