@@ -1,5 +1,5 @@
-// Package process tells whether another process on this host has exited. It needs Linux's /proc;
-// without it, no process is ever known to have.
+// Package process reads what Linux's /proc says of this host's processes: their state, their tree,
+// and whether one has exited. Without /proc, no process is found, and none is known to have exited.
 package process
 
 import (
@@ -7,8 +7,6 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 )
@@ -31,12 +29,11 @@ var Self = sync.OnceValue(func() Identity {
 	pids, pidsErr := os.Readlink("/proc/self/ns/pid")
 	network, networkErr := os.Readlink("/proc/self/ns/net")
 	clocks, _ := os.Readlink("/proc/self/ns/time") // older kernels have none
-	self, selfErr := os.Readlink("/proc/self")
-	start, _, statErr := stat(os.Getpid())
-	if Boot() == "" || errors.Join(pidsErr, networkErr, selfErr, statErr) != nil || self != strconv.Itoa(os.Getpid()) {
+	status, statErr := Stat(os.Getpid())
+	if Boot() == "" || errors.Join(pidsErr, networkErr, statErr) != nil || !Listed() {
 		return Identity{}
 	}
-	return Identity{Host: Boot() + pids + network + clocks, PID: os.Getpid(), Start: start}
+	return Identity{Host: Boot() + pids + network + clocks, PID: os.Getpid(), Start: status.start}
 })
 
 // Visible reports whether this process can see that one running. Only then does Exited mean anything.
@@ -44,31 +41,16 @@ func (id Identity) Visible() bool {
 	if id.Host == "" || id.Host != Self().Host {
 		return false
 	}
-	start, _, err := stat(id.PID)
-	return err == nil && start == id.Start
+	status, err := Stat(id.PID)
+	return err == nil && status.start == id.Start
 }
 
 // Exited reports whether a process that was visible has certainly ended.
 func (id Identity) Exited() bool {
-	start, dead, err := stat(id.PID)
+	status, err := Stat(id.PID)
 	if err != nil {
 		// /proc may hide a process that changed its user, but a signal of 0 still finds it.
 		return (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESRCH)) && syscall.Kill(id.PID, 0) == syscall.ESRCH
 	}
-	return dead || start != id.Start
-}
-
-func stat(pid int) (start string, dead bool, err error) {
-	text, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	if err != nil {
-		return "", false, err
-	}
-	// The command's name, in brackets, may hold anything. The state is the first field after it.
-	const state, threads, startTime = 0, 17, 19
-	fields := strings.Fields(string(text[bytes.LastIndexByte(text, ')')+1:]))
-	if len(fields) <= startTime {
-		return "", false, errors.New("short process status")
-	}
-	dead = (fields[state] == "Z" || fields[state] == "X") && (fields[threads] == "1" || fields[threads] == "0")
-	return fields[startTime], dead, nil
+	return status.dead || status.start != id.Start
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -51,10 +52,31 @@ func TestOnlyAnExitCounts(t *testing.T) {
 	if after(unix.SIGSTOP, unix.WSTOPPED); id.Exited() {
 		t.Error("a stopped process has exited")
 	}
+	if status, err := Stat(id.PID); !status.Stopped || status.Command != "a) Z 1 (b" || status.Parent != os.Getpid() {
+		t.Errorf("a stopped process has the status %+v, %v", status, err)
+	}
 	if after(unix.SIGKILL, unix.WEXITED); !id.Exited() {
 		t.Error("a zombie has not exited")
 	}
 	if _ = cmd.Wait(); !id.Exited() || id.Visible() {
 		t.Error("a process that was reaped has not exited")
+	}
+}
+
+func TestTreeOfProcesses(t *testing.T) {
+	child := exec.CommandContext(t.Context(), "sleep", "600")
+	if err := child.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _, _ = child.Process.Kill(), child.Wait() }()
+	if below := Descendants(os.Getpid()); !slices.Equal(below, []int{child.Process.Pid}) {
+		t.Errorf("the descendants are %v, and the child is %d", below, child.Process.Pid)
+	}
+	var lineage []int
+	for pid := range Lineage(child.Process.Pid) {
+		lineage = append(lineage, pid)
+	}
+	if len(lineage) < 2 || lineage[0] != child.Process.Pid || lineage[1] != os.Getpid() {
+		t.Errorf("the child's lineage is %v", lineage)
 	}
 }
