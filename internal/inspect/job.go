@@ -12,7 +12,7 @@ type Job struct {
 	ID            string    `json:"id"` // the same on all ranks
 	Rank          int       `json:"rank"`
 	Size          int       `json:"size"`
-	Nodes         []wire.ID `json:"nodes,omitempty"` // by rank. NewView uses it up.
+	Nodes         []wire.ID `json:"nodes,omitempty"` // by rank, to identify nodes that cannot answer; left out of --json
 	Connecting    []int     `json:"connecting"`      // ranks that it is trying to reach for the first time
 	Groups        []Group   `json:"groups"`
 	GroupsOmitted int       `json:"groups_omitted"`
@@ -44,8 +44,8 @@ func DescribeJob(node wire.ID, describe func() *Job) {
 	}
 }
 
-// join puts the node's report in the terms of its job, and cuts job down to the limits.
-func (n *Node) join(job *Job) {
+// addJob puts job in the report, cut down to the limits, and gives the peers and operations their ranks.
+func (n *Node) addJob(job *Job) {
 	n.Job = job
 	ranks := make(map[wire.ID]*int, len(job.Nodes))
 	for rank, id := range job.Nodes {
@@ -61,17 +61,17 @@ func (n *Node) join(job *Job) {
 		}
 	}
 
-	if len(job.Nodes) > mostRanks {
+	if len(job.Nodes) > mostListedRanks {
 		job.Nodes = nil
 	}
-	job.Connecting = job.Connecting[:min(len(job.Connecting), mostRanks)]
+	job.Connecting = job.Connecting[:min(len(job.Connecting), mostListedRanks)]
 	if len(job.Groups) > mostGroups { // those in a collective are the last to be left out
 		inside := slices.DeleteFunc(slices.Clone(job.Groups), func(g Group) bool { return !g.Inside })
 		outside := slices.DeleteFunc(job.Groups, func(g Group) bool { return g.Inside })
 		job.GroupsOmitted, job.Groups = len(job.Groups)-mostGroups, append(inside, outside...)[:mostGroups]
 	}
 	for i := range job.Groups {
-		if job.Groups[i].Size > mostRanks {
+		if job.Groups[i].Size > mostListedRanks {
 			job.Groups[i].Members = nil
 		}
 	}

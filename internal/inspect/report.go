@@ -1,12 +1,11 @@
-// Package inspect is both ends of "sennit status": the socket on which a node describes itself, and
-// the search for those sockets, with the conclusions that are drawn from their answers.
+// Package inspect is a node's end of "sennit status": the report in which the node describes itself,
+// and the socket that serves it. Package diagnose finds those sockets and analyses their reports.
 //
 // A node writes one JSON [Node] to a client of its own user, and hangs up. It reads nothing.
 // The JSON names here are those of --json, and docs/status.md promises that they stay.
 package inspect
 
 import (
-	"encoding/json"
 	"reflect"
 
 	"github.com/sennit-go/sennit/internal/base/safe"
@@ -15,20 +14,22 @@ import (
 
 // What one node's report holds at most.
 const (
-	MostOperations = 1024
-	MostPeers      = 1024
-	mostGroups     = 64
-	mostRanks      = 1024 // in one list
+	MostOperations  = 1024
+	MostPeers       = 1024
+	mostGroups      = 64
+	mostListedRanks = 1024 // in one list
 
-	mostTextBytes   = 256
-	mostReportBytes = 32 << 20
+	MostTextBytes = 256 // in one string
 )
+
+// A State says whether a node has answered. It is set by the process that asked.
+type State string
 
 // A node's states.
 const (
-	Running = "running"
-	Stopped = "stopped" // by a signal or a debugger
-	Silent  = "silent"  // it did not answer in time
+	Running State = "running"
+	Stopped State = "stopped" // by a signal or a debugger
+	Silent  State = "silent"  // it did not answer in time
 )
 
 // Node is one node. Unless it is Running, only the fields up to Error are known, and perhaps its rank.
@@ -37,7 +38,7 @@ type Node struct {
 	Host    string  `json:"host,omitempty"` // set only by sennit run
 	PID     int     `json:"pid"`
 	Program string  `json:"program"`
-	State   string  `json:"state"`
+	State   State   `json:"state"`
 	Error   string  `json:"error,omitempty"`
 
 	Listen        string  `json:"listen"`
@@ -115,42 +116,30 @@ type Operation struct {
 	Awaited    bool     `json:"awaited"`
 }
 
-// Decode reads a list of nodes that another process has written. Text that is not one gives none.
-func Decode(text []byte) (nodes []Node) {
-	if json.Unmarshal(text, &nodes) != nil {
-		return nil
-	}
-	tidy(&nodes)
-	return nodes
-}
+// Sanitize makes every string that pointer leads to short and printable, and every nil list an empty
+// one. It uses reflection so that no field can be forgotten.
+func Sanitize(pointer any) { sanitize(reflect.ValueOf(pointer)) }
 
-// tidy makes every string that pointer leads to short and printable, and every nil list an empty one.
-// It goes by reflection so that no field can be forgotten.
-func tidy(pointer any) { tidyValue(reflect.ValueOf(pointer)) }
-
-func tidyValue(v reflect.Value) {
+func sanitize(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.String:
-		v.SetString(printable(v.String()))
+		text := v.String()
+		if len(text) > MostTextBytes {
+			text = text[:MostTextBytes-3] + "..."
+		}
+		v.SetString(safe.Printable(text))
 	case reflect.Pointer:
-		tidyValue(v.Elem())
+		sanitize(v.Elem())
 	case reflect.Struct:
 		for i := range v.NumField() {
-			tidyValue(v.Field(i))
+			sanitize(v.Field(i))
 		}
 	case reflect.Slice:
 		if v.IsNil() {
 			v.Set(reflect.MakeSlice(v.Type(), 0, 0))
 		}
 		for i := range v.Len() {
-			tidyValue(v.Index(i))
+			sanitize(v.Index(i))
 		}
 	}
-}
-
-func printable(text string) string {
-	if len(text) > mostTextBytes {
-		text = text[:mostTextBytes-3] + "..."
-	}
-	return safe.Printable(text)
 }

@@ -20,9 +20,10 @@ const (
 	acceptPause = 250 * time.Millisecond // after a failure, such as having no descriptor left
 )
 
-// A socket's name is this, then "pid/node". It is abstract, so it goes when its process does.
-// Anyone can take any such name: it only says where to look, and credentials say who is there.
-func namePrefix() string { return fmt.Sprintf("@sennit-status/%d/", os.Geteuid()) }
+// SocketPrefix starts the name of each of this user's sockets, which goes on with "PID/NODE". The name
+// is abstract, so it disappears with its process. Anyone can take any such name, so it says only
+// where to look: [OtherEnd] says who is there.
+func SocketPrefix() string { return fmt.Sprintf("@sennit-status/%d/", os.Geteuid()) }
 
 // Server answers for one node. While nobody asks, it is a descriptor and a sleeping goroutine.
 type Server struct {
@@ -39,7 +40,7 @@ type Server struct {
 func Serve(id wire.ID, report func() Node) (*Server, error) {
 	var config net.ListenConfig
 	defer sys.CloseNextOnFork(&config.Control)()
-	listener, err := config.Listen(context.Background(), "unix", fmt.Sprintf("%s%d/%x", namePrefix(), os.Getpid(), id[:]))
+	listener, err := config.Listen(context.Background(), "unix", fmt.Sprintf("%s%d/%x", SocketPrefix(), os.Getpid(), id[:]))
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +80,7 @@ func (s *Server) accept() {
 			}
 			continue
 		}
-		if _, ours := otherEnd(conn); !ours {
+		if _, ours := OtherEnd(conn); !ours {
 			_ = conn.Close()
 			continue
 		}
@@ -91,14 +92,14 @@ func (s *Server) accept() {
 	}
 }
 
-// answer ignores errors: a client that has gone, or does not read, has only itself to blame.
+// answer ignores errors, since a client that has gone, or does not read, cannot be told of them.
 func (s *Server) answer(conn *net.UnixConn) {
 	defer func() { _ = conn.Close() }()
 	node := s.report()
 	if describe := s.job.Load(); describe != nil {
-		node.join((*describe)())
+		node.addJob((*describe)())
 	}
-	tidy(&node)
+	Sanitize(&node)
 	_ = conn.SetWriteDeadline(time.Now().Add(writeTime))
 	defer context.AfterFunc(s.ctx, func() { _ = conn.SetWriteDeadline(time.Now()) })()
 	_ = json.NewEncoder(conn).Encode(node)

@@ -7,26 +7,24 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sennit-go/sennit/internal/base/sys"
 )
 
 // Supported says whether nodes answer on this system.
 const Supported = true
 
-// otherEnd asks the kernel who is there. The pid is 0 for a process in a namespace that is hidden
-// from this one.
-func otherEnd(conn *net.UnixConn) (pid int, ours bool) {
-	raw, err := conn.SyscallConn()
+// OtherEnd returns the process at the other end of conn, and whether it is this user's.
+func OtherEnd(conn *net.UnixConn) (pid int, ours bool) {
+	peer, err := sys.PeerCredentials(conn)
 	if err != nil {
 		return 0, false
 	}
-	var who *unix.Ucred
-	if raw.Control(func(fd uintptr) { who, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) }) != nil || err != nil {
-		return 0, false
-	}
-	return int(who.Pid), isOurs(who.Uid)
+	return int(peer.Pid), isOurs(peer.Uid)
 }
 
-// isOurs trusts no id that stands for everyone whom this user namespace has no number for.
+// isOurs reports whether uid is this user's. Inside a user namespace, all users who have no number
+// there appear as the overflow UID, so that one is trusted only where every user has a number.
 func isOurs(uid uint32) bool {
 	if uid != uint32(os.Geteuid()) {
 		return false
@@ -42,7 +40,8 @@ func isOurs(uid uint32) bool {
 	return strings.Join(strings.Fields(string(mapping)), " ") == "0 0 4294967295"
 }
 
-func ownsProcess(pid int) bool {
+// OwnsProcess reports whether a process is this user's.
+func OwnsProcess(pid int) bool {
 	var info unix.Stat_t
 	return unix.Stat("/proc/"+strconv.Itoa(pid), &info) == nil && isOurs(info.Uid)
 }

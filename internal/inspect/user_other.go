@@ -7,6 +7,8 @@ import "net"
 // Supported says whether nodes answer on this system.
 const Supported = false
 
-func otherEnd(*net.UnixConn) (pid int, ours bool) { return 0, false }
+// OtherEnd needs Linux.
+func OtherEnd(*net.UnixConn) (pid int, ours bool) { return 0, false }
 
-func ownsProcess(int) bool { return false }
+// OwnsProcess needs Linux.
+func OwnsProcess(int) bool { return false }

@@ -1,9 +1,10 @@
-package inspect
+package diagnose
 
 import (
 	"fmt"
 	"slices"
 
+	"github.com/sennit-go/sennit/internal/inspect"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -24,10 +25,11 @@ type Finding struct {
 	Waits []string `json:"waits"`
 }
 
-func newFinding(kind string, culprits []*Node, text string) Finding {
+func newFinding(kind string, awaited []*inspect.Node, text string) Finding {
 	f := Finding{Kind: kind, Ranks: []int{}, Text: text, Waits: []string{}}
-	for _, n := range culprits {
-		if f.Nodes = append(f.Nodes, n.ID); n.Job != nil {
+	for _, n := range awaited {
+		f.Nodes = append(f.Nodes, n.ID)
+		if n.Job != nil {
 			f.Job, f.Ranks = n.Job.ID, append(f.Ranks, n.Job.Rank)
 		}
 	}
@@ -37,34 +39,35 @@ func newFinding(kind string, culprits []*Node, text string) Finding {
 // absent finds the nodes that are waited for, and are stopped, silent, stalled or unreachable.
 func (v *View) absent() []Finding {
 	type absence struct {
-		node    *Node
+		node    *inspect.Node
 		how     string
-		waiters []*Node
+		waiters []*inspect.Node
 	}
 	var order []*absence
 	found := map[wire.ID]*absence{}
-	type place struct {
+	type jobRank struct {
 		job  string
 		rank int
 	}
-	byRank := map[place]*absence{}
-	note := func(n *Node, how string) {
+	byRank := map[jobRank]*absence{}
+	note := func(n *inspect.Node, how string) {
 		a := &absence{node: n, how: how}
-		if order, found[n.ID] = append(order, a), a; n.Job != nil {
-			byRank[place{n.Job.ID, n.Job.Rank}] = a
+		order, found[n.ID] = append(order, a), a
+		if n.Job != nil {
+			byRank[jobRank{n.Job.ID, n.Job.Rank}] = a
 		}
 	}
 	for i := range v.Nodes {
-		if n := &v.Nodes[i]; n.State != Running {
-			note(n, n.State)
+		if n := &v.Nodes[i]; n.State != inspect.Running {
+			note(n, string(n.State))
 		}
 	}
 	for _, n := range v.Nodes {
 		for _, p := range n.Peers {
 			if found[p.ID] == nil && (p.Health == "stalled" || p.Health == "unreachable") {
-				other := &Node{ID: p.ID}
+				other := &inspect.Node{ID: p.ID}
 				if p.Rank != nil && n.Job != nil {
-					other.Job = &Job{ID: n.Job.ID, Rank: *p.Rank}
+					other.Job = &inspect.Job{ID: n.Job.ID, Rank: *p.Rank}
 				}
 				note(other, p.Health)
 			}
@@ -84,21 +87,21 @@ func (v *View) absent() []Finding {
 		}
 		if n.Job != nil {
 			for _, rank := range n.Job.Connecting {
-				wait(byRank[place{n.Job.ID, rank}])
+				wait(byRank[jobRank{n.Job.ID, rank}])
 			}
 		}
 	}
 	var findings []Finding
 	for _, a := range order {
 		if len(a.waiters) > 0 {
-			text := fmt.Sprintf("%s is %s, and %s %s for it", a.node.name(), a.how, names(a.waiters), verb(a.waiters, "waits", "wait"))
-			findings = append(findings, newFinding("absent", []*Node{a.node}, text))
+			text := fmt.Sprintf("%s is %s, and %s %s for it", name(a.node), a.how, names(a.waiters), verb(a.waiters, "waits", "wait"))
+			findings = append(findings, newFinding("absent", []*inspect.Node{a.node}, text))
 		}
 	}
 	return findings
 }
 
-func verb(subjects []*Node, one, many string) string {
+func verb(subjects []*inspect.Node, one, many string) string {
 	if len(subjects) == 1 {
 		return one
 	}
@@ -110,8 +113,8 @@ func verb(subjects []*Node, one, many string) string {
 func (v *View) missing() []Finding {
 	type key struct{ job, group string }
 	type member struct {
-		*Node
-		group Group
+		*inspect.Node
+		group inspect.Group
 	}
 	var order []key
 	groups := map[key][]member{}
@@ -128,9 +131,9 @@ func (v *View) missing() []Finding {
 	}
 	var findings []Finding
 	for _, k := range order {
-		var stuck *Group
+		var stuck *inspect.Group
 		for _, m := range groups[k] {
-			if m.group.Inside && (stuck == nil || m.group.Number < stuck.Number) && slices.ContainsFunc(m.Operations, func(op Operation) bool {
+			if m.group.Inside && (stuck == nil || m.group.Number < stuck.Number) && slices.ContainsFunc(m.Operations, func(op inspect.Operation) bool {
 				return op.Space == m.group.CollectiveSpace && op.AgeSeconds >= longWaitSeconds
 			}) {
 				stuck = &m.group
@@ -139,7 +142,7 @@ func (v *View) missing() []Finding {
 		if stuck == nil {
 			continue
 		}
-		var inside, behind []*Node
+		var inside, behind []*inspect.Node
 		for _, m := range groups[k] {
 			if m.group.Number < stuck.Number {
 				behind = append(behind, m.Node)

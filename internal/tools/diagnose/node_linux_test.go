@@ -1,4 +1,4 @@
-package inspect_test
+package diagnose_test
 
 import (
 	"context"
@@ -16,12 +16,13 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/inspect"
+	"github.com/sennit-go/sennit/internal/tools/diagnose"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // mine contacts no other process.
-var mine = inspect.Query{PIDs: []int{os.Getpid()}, Patience: time.Minute}
+var mine = diagnose.Query{PIDs: []int{os.Getpid()}, Timeout: time.Minute}
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -158,14 +159,14 @@ func TestANodeThatDoesNotAnswerIsSilent(t *testing.T) {
 	must(t, err)
 	defer func() { must(t, listener.Close()) }()
 	hasty := mine
-	hasty.Patience = 50 * time.Millisecond
+	hasty.Timeout = 50 * time.Millisecond
 	nodes, err := hasty.Measure(t.Context(), time.Hour) // with no node to give rates, it takes no second sample
-	if text := inspect.NewView(nodes).Text(); err != nil || !strings.Contains(text, "SILENT: no answer in 50ms") {
+	if text := diagnose.NewView(nodes).Text(); err != nil || !strings.Contains(text, "SILENT: no answer in 50ms") {
 		t.Error(text, err)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	hasty.Patience = time.Hour
+	hasty.Timeout = time.Hour
 	if _, err := hasty.Sample(ctx, nil); !errors.Is(err, context.DeadlineExceeded) {
 		t.Error(err)
 	}

@@ -1,4 +1,4 @@
-package inspect
+package diagnose
 
 import (
 	"cmp"
@@ -8,6 +8,8 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
+
+	"github.com/sennit-go/sennit/internal/inspect"
 )
 
 // mostRows is how many of a node's peers, and of its operations, Text shows.
@@ -44,70 +46,67 @@ func (v View) NodesText() string {
 	}
 	var text strings.Builder
 	for i := range v.Nodes {
-		v.Nodes[i].write(&text)
+		writeNode(&v.Nodes[i], &text)
 		text.WriteByte('\n')
 	}
 	return strings.TrimRight(text.String(), "\n")
 }
 
-func (n *Node) write(w io.Writer) {
+func writeNode(n *inspect.Node, w io.Writer) {
 	if n.Job != nil {
-		say(w, "rank %d of %d in job %s, ", n.Job.Rank, n.Job.Size, n.Job.ID)
+		fmt.Fprintf(w, "rank %d of %d in job %s, ", n.Job.Rank, n.Job.Size, n.Job.ID)
 	}
-	say(w, "node %v: %s, pid %d", n.ID, cmp.Or(n.Program, "?"), n.PID)
+	fmt.Fprintf(w, "node %v: %s, pid %d", n.ID, cmp.Or(n.Program, "?"), n.PID)
 	if n.Host != "" {
-		say(w, " on %s", n.Host)
+		fmt.Fprintf(w, " on %s", n.Host)
 	}
 	switch n.State {
-	case Stopped:
-		say(w, "\n  STOPPED by a signal or a debugger\n")
+	case inspect.Stopped:
+		fmt.Fprintf(w, "\n  STOPPED by a signal or a debugger\n")
 		return
-	case Silent:
-		say(w, "\n  SILENT: %s\n", n.Error)
+	case inspect.Silent:
+		fmt.Fprintf(w, "\n  SILENT: %s\n", n.Error)
 		return
 	}
 	where := "dials only"
 	if n.Listen != "" {
 		where = "listens on " + n.Listen
 	}
-	say(w, "\n  up %s, %s, buffers %s of %s", age(n.UptimeSeconds), where, size(float64(n.BufferedBytes)), size(float64(n.BufferLimit)))
+	fmt.Fprintf(w, "\n  up %s, %s, buffers %s of %s", age(n.UptimeSeconds), where, size(float64(n.BufferedBytes)), size(float64(n.BufferLimit)))
 	if n.PeersLost+n.PeersClosed > 0 {
-		say(w, "; past peers: %d lost, %d closed", n.PeersLost, n.PeersClosed)
+		fmt.Fprintf(w, "; past peers: %d lost, %d closed", n.PeersLost, n.PeersClosed)
 	}
-	say(w, "\n")
+	fmt.Fprintf(w, "\n")
 	if n.Job != nil {
-		n.Job.write(w)
+		writeJob(n.Job, w)
 	}
-	n.writePeers(w)
-	n.writeOperations(w)
+	writePeers(n, w)
+	writeOperations(n, w)
 }
 
-// say writes to memory, which does not fail.
-func say(w io.Writer, format string, args ...any) { _, _ = fmt.Fprintf(w, format, args...) }
-
-func (j *Job) write(w io.Writer) {
+func writeJob(j *inspect.Job, w io.Writer) {
 	for _, g := range j.Groups {
 		if g.Inside {
-			say(w, "  group %s: in collective %d, %s\n", g.ID, g.Number, g.Collective)
+			fmt.Fprintf(w, "  group %s: in collective %d, %s\n", g.ID, g.Number, g.Collective)
 		} else if g.Number > 0 {
-			say(w, "  group %s: finished collective %d, %s\n", g.ID, g.Number, g.Collective)
+			fmt.Fprintf(w, "  group %s: finished collective %d, %s\n", g.ID, g.Number, g.Collective)
 		}
 	}
 	if j.GroupsOmitted > 0 {
-		say(w, "  and %d more groups\n", j.GroupsOmitted)
+		fmt.Fprintf(w, "  and %d more groups\n", j.GroupsOmitted)
 	}
 	if len(j.Connecting) > 0 {
-		say(w, "  connecting to %s\n", rankList(j.Connecting))
+		fmt.Fprintf(w, "  connecting to %s\n", rankStyle.Text(j.Connecting))
 	}
 }
 
-func (n *Node) writePeers(w io.Writer) {
+func writePeers(n *inspect.Node, w io.Writer) {
 	if len(n.Peers) == 0 {
-		say(w, "  no peers\n")
+		fmt.Fprintf(w, "  no peers\n")
 		return
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	say(table, "  PEER\tHEALTH\tOUT/s\tIN/s\tBUFFERED\tRESUMES\tLINKS\n")
+	fmt.Fprintf(table, "  PEER\tHEALTH\tOUT/s\tIN/s\tBUFFERED\tRESUMES\tLINKS\n")
 	more := n.PeersOmitted
 	for i, p := range n.Peers {
 		if i >= mostRows && p.Health == "alive" {
@@ -124,44 +123,44 @@ func (n *Node) writePeers(w io.Writer) {
 		} else if p.Encrypted {
 			transport += ", encrypted"
 		}
-		say(table, "  %s\t%s\t%s\t%s\t%s\t%d\t%s (%s)\n", nameOf(p.ID, p.Rank), p.Health, out, in, size(float64(p.BufferedBytes)), p.Resumes, transport, p.Why)
+		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\t%s\t%d\t%s (%s)\n", nameOf(p.ID, p.Rank), p.Health, out, in, size(float64(p.BufferedBytes)), p.Resumes, transport, p.Why)
 		for _, l := range p.Links {
 			if l.Remote != "" {
-				say(table, "\t\t\t\t\t\t%s -> %s\n", l.Local, l.Remote)
+				fmt.Fprintf(table, "\t\t\t\t\t\t%s -> %s\n", l.Local, l.Remote)
 			}
 		}
 		for _, attempt := range p.Failed {
-			say(table, "\t\t\t\t\t\tnot %s: %s\n", attempt.Addr, attempt.Error)
+			fmt.Fprintf(table, "\t\t\t\t\t\tnot %s: %s\n", attempt.Addr, attempt.Error)
 		}
 	}
 	_ = table.Flush()
 	if more > 0 {
-		say(w, "  and %d more peers\n", more)
+		fmt.Fprintf(w, "  and %d more peers\n", more)
 	}
 }
 
-func (n *Node) writeOperations(w io.Writer) {
+func writeOperations(n *inspect.Node, w io.Writer) {
 	if len(n.Operations)+n.OperationsOmitted == 0 {
-		say(w, "  nothing pending\n")
+		fmt.Fprintf(w, "  nothing pending\n")
 		return
 	}
 	shown := n.Operations[:min(len(n.Operations), mostRows)]
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	say(table, "  PENDING\tWHAT\tSIZE\tAGE\tSTATE\n")
+	fmt.Fprintf(table, "  PENDING\tWHAT\tSIZE\tAGE\tSTATE\n")
 	for _, op := range shown {
 		state := op.State
 		if !op.Awaited {
 			state += ", not awaited"
 		}
-		say(table, "  %s %s\t%s\t%s\t%s\t%s\n", op.Kind, op.target(), n.subject(op), size(float64(op.Bytes)), age(op.AgeSeconds), state)
+		fmt.Fprintf(table, "  %s %s\t%s\t%s\t%s\t%s\n", op.Kind, target(op), subject(n, op), size(float64(op.Bytes)), age(op.AgeSeconds), state)
 	}
 	_ = table.Flush()
 	if more := len(n.Operations) - len(shown) + n.OperationsOmitted; more > 0 {
-		say(w, "  and %d more operations\n", more)
+		fmt.Fprintf(w, "  and %d more operations\n", more)
 	}
 }
 
-func (op Operation) target() string {
+func target(op inspect.Operation) string {
 	switch {
 	case op.Peer == nil:
 		return "from any"
@@ -172,8 +171,8 @@ func (op Operation) target() string {
 }
 
 // subject gives an operation's tag and space, in the terms of the program that started it.
-func (n *Node) subject(op Operation) string {
-	g, collective := n.groupOf(op)
+func subject(n *inspect.Node, op inspect.Operation) string {
+	g, collective := groupOf(n, op)
 	var text string
 	switch {
 	case op.State == "waiting":

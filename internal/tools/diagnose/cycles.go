@@ -1,17 +1,18 @@
-package inspect
+package diagnose
 
 import (
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/sennit-go/sennit/internal/inspect"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
-// blocks reports whether op has long needed another program to act. Sennit's other packages keep
-// receives posted in their spaces for as long as they are idle, so those say nothing.
-func (n *Node) blocks(op Operation) bool {
-	g, _ := n.groupOf(op)
+// blocks reports whether op has been waiting a long time for another program to act. Packages such as
+// call and stream keep receives posted while they are idle, so their spaces do not count.
+func blocks(n *inspect.Node, op inspect.Operation) bool {
+	g, _ := groupOf(n, op)
 	return op.Awaited && op.AgeSeconds >= longWaitSeconds && op.State != "moving" && (g != nil || !strings.HasPrefix(op.Space, "sennit/"))
 }
 
@@ -22,12 +23,12 @@ type waitGraph struct {
 	blocked map[string]map[int]int
 }
 
-func newWaitGraph(nodes []Node) waitGraph {
+func newWaitGraph(nodes []inspect.Node) waitGraph {
 	w := waitGraph{map[wire.ID]int{}, map[string]map[int]int{}}
 	for i := range nodes {
 		n := &nodes[i]
 		w.index[n.ID] = i
-		if slices.ContainsFunc(n.Operations, func(op Operation) bool { g, _ := n.groupOf(op); return g != nil && n.blocks(op) }) {
+		if slices.ContainsFunc(n.Operations, func(op inspect.Operation) bool { g, _ := groupOf(n, op); return g != nil && blocks(n, op) }) {
 			if w.blocked[n.Job.ID] == nil {
 				w.blocked[n.Job.ID] = map[int]int{}
 			}
@@ -37,17 +38,17 @@ func newWaitGraph(nodes []Node) waitGraph {
 	return w
 }
 
-// targets counts a receive from any rank only if the whole job is seen to wait, since otherwise
-// some rank may yet send.
-func (w waitGraph) targets(n *Node, op Operation) (targets []int) {
-	if !n.blocks(op) {
+// targets returns the nodes that op waits for. A receive from any rank counts only if the whole job
+// is seen to wait, since otherwise some rank may yet send.
+func (w waitGraph) targets(n *inspect.Node, op inspect.Operation) (targets []int) {
+	if !blocks(n, op) {
 		return nil
 	}
 	if op.Peer != nil {
 		if other, seen := w.index[*op.Peer]; seen {
 			return []int{other}
 		}
-	} else if g, _ := n.groupOf(op); g != nil && len(w.blocked[n.Job.ID]) == n.Job.Size {
+	} else if g, _ := groupOf(n, op); g != nil && len(w.blocked[n.Job.ID]) == n.Job.Size {
 		for _, rank := range g.Members {
 			if other, seen := w.blocked[n.Job.ID][rank]; seen && (rank != n.Job.Rank || g.Size == 1) {
 				targets = append(targets, other)
@@ -69,16 +70,16 @@ func (v *View) cycles() []Finding {
 		edges[i] = slices.Clone(slices.Compact(edges[i]))
 	}
 	var findings []Finding
-	for _, set := range knots(edges) {
-		var members []*Node
+	for _, set := range cyclicComponents(edges) {
+		var members []*inspect.Node
 		for _, i := range set {
 			members = append(members, &v.Nodes[i])
 		}
 		f := newFinding("cycle", members, names(members)+" "+verb(members, "waits on itself", "wait on each other"))
 		inSet := func(i int) bool { return slices.Contains(set, i) }
 		for _, n := range members[:min(len(members), mostWaits)] {
-			op := n.Operations[slices.IndexFunc(n.Operations, func(op Operation) bool { return slices.ContainsFunc(graph.targets(n, op), inSet) })]
-			f.Waits = append(f.Waits, fmt.Sprintf("%s: %s %s, %s", n.name(), op.Kind, op.target(), n.subject(op)))
+			op := n.Operations[slices.IndexFunc(n.Operations, func(op inspect.Operation) bool { return slices.ContainsFunc(graph.targets(n, op), inSet) })]
+			f.Waits = append(f.Waits, fmt.Sprintf("%s: %s %s, %s", name(n), op.Kind, target(op), subject(n, op)))
 		}
 		if len(members) > mostWaits {
 			f.Waits = append(f.Waits, fmt.Sprintf("and %d more", len(members)-mostWaits))
@@ -88,9 +89,9 @@ func (v *View) cycles() []Finding {
 	return findings
 }
 
-// knots gives the strongly connected components that have a cycle, each in order. It searches once
-// along the edges, and then against them from the vertex that finished last.
-func knots(edges [][]int) (found [][]int) {
+// cyclicComponents returns the strongly connected components that hold a cycle, each sorted. It is Kosaraju's
+// algorithm: a search along the edges, and then one against them, starting from the vertex that finished last.
+func cyclicComponents(edges [][]int) (found [][]int) {
 	var finished []int
 	seen := make([]bool, len(edges))
 	var search func(edges [][]int, from int)
@@ -113,7 +114,8 @@ func knots(edges [][]int) (found [][]int) {
 	clear(seen)
 	for _, from := range slices.Backward(finished) {
 		finished = nil
-		if search(reversed, from); len(finished) > 1 || len(finished) == 1 && slices.Contains(edges[from], from) {
+		search(reversed, from)
+		if len(finished) > 1 || len(finished) == 1 && slices.Contains(edges[from], from) {
 			slices.Sort(finished)
 			found = append(found, finished)
 		}

@@ -1,4 +1,4 @@
-package inspect
+package diagnose
 
 import (
 	"encoding/json"
@@ -11,21 +11,22 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/sennit-go/sennit/internal/inspect"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
 const anyRank = -1
 
 // waiting makes a job in which each rank has long waited for the ranks in its list.
-func waiting(waits ...[]int) []Node {
-	nodes, members := make([]Node, len(waits)), make([]int, len(waits))
+func waiting(waits ...[]int) []inspect.Node {
+	nodes, members := make([]inspect.Node, len(waits)), make([]int, len(waits))
 	for rank := range nodes {
 		members[rank] = rank
-		nodes[rank] = Node{ID: wire.ID{byte(rank)}, State: Running, Job: &Job{ID: "j", Rank: rank, Size: len(waits), Groups: []Group{
+		nodes[rank] = inspect.Node{ID: wire.ID{byte(rank)}, State: inspect.Running, Job: &inspect.Job{ID: "j", Rank: rank, Size: len(waits), Groups: []inspect.Group{
 			{ID: "world", Size: len(waits), Members: members, MessageSpace: "sennit/m", CollectiveSpace: "sennit/c"},
 		}}}
 		for _, other := range waits[rank] {
-			op := Operation{Kind: "receive", State: "posted", Space: "sennit/m", AgeSeconds: 5, Awaited: true}
+			op := inspect.Operation{Kind: "receive", State: "posted", Space: "sennit/m", AgeSeconds: 5, Awaited: true}
 			if other != anyRank {
 				op.Peer, op.Rank = &wire.ID{byte(other)}, &other
 			}
@@ -35,7 +36,7 @@ func waiting(waits ...[]int) []Node {
 	return nodes
 }
 
-func wantFindings(t *testing.T, nodes []Node, want ...string) {
+func wantFindings(t *testing.T, nodes []inspect.Node, want ...string) {
 	t.Helper()
 	var got []string
 	for _, f := range NewView(nodes).Findings {
@@ -54,19 +55,19 @@ func TestCycles(t *testing.T) {
 	wantFindings(t, waiting(to{anyRank}, to{0}, to{0}), "ranks 0-2 wait on each other")
 	wantFindings(t, waiting(to{anyRank}, to{0}, nil))       // rank 2 may yet send
 	wantFindings(t, waiting(to{anyRank}, to{0}, to{0})[:2]) // and so it may from another host
-	for _, excuse := range []func(*Operation){
-		func(op *Operation) { op.AgeSeconds = 0.5 },
-		func(op *Operation) { op.Awaited = false },
-		func(op *Operation) { op.State = "moving" },
-		func(op *Operation) { op.Space = "sennit/call" },
+	for _, change := range []func(*inspect.Operation){
+		func(op *inspect.Operation) { op.AgeSeconds = 0.5 },
+		func(op *inspect.Operation) { op.Awaited = false },
+		func(op *inspect.Operation) { op.State = "moving" },
+		func(op *inspect.Operation) { op.Space = "sennit/call" },
 	} {
 		nodes := waiting(to{1}, to{0})
-		excuse(&nodes[1].Operations[0])
+		change(&nodes[1].Operations[0])
 		wantFindings(t, nodes)
 	}
 }
 
-func TestKnotsAgreeWithReachability(t *testing.T) {
+func TestCyclicComponentsAgreeWithReachability(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		const n = 7
 		edges := rapid.SliceOfN(rapid.SliceOfN(rapid.IntRange(0, n-1), 0, 2), n, n).Draw(t, "edges")
@@ -92,7 +93,7 @@ func TestKnotsAgreeWithReachability(t *testing.T) {
 				want = append(want, set)
 			}
 		}
-		if got := knots(edges); !reflect.DeepEqual(got, want) {
+		if got := cyclicComponents(edges); !reflect.DeepEqual(got, want) {
 			t.Fatalf("got %v, want %v", got, want)
 		}
 	})
@@ -100,7 +101,7 @@ func TestKnotsAgreeWithReachability(t *testing.T) {
 
 func TestMissingFromACollective(t *testing.T) {
 	// Rank 0 has been in collective 5 for so long, and the others have finished these.
-	job := func(seconds float64, finished ...uint64) []Node {
+	job := func(seconds float64, finished ...uint64) []inspect.Node {
 		nodes := waiting(append([][]int{{1}}, make([][]int, len(finished))...)...)
 		nodes[0].Operations[0].Space, nodes[0].Operations[0].AgeSeconds = "sennit/c", seconds
 		for rank, number := range append([]uint64{5}, finished...) {
@@ -119,7 +120,7 @@ func TestMissingFromACollective(t *testing.T) {
 
 func TestAbsentPeerOnAnotherHost(t *testing.T) {
 	nodes := waiting([]int{1}, nil)[:1]
-	nodes[0].Peers = []Peer{{ID: wire.ID{1}, Rank: new(1), Health: "unreachable"}}
+	nodes[0].Peers = []inspect.Peer{{ID: wire.ID{1}, Rank: new(1), Health: "unreachable"}}
 	wantFindings(t, nodes, "rank 1 is unreachable, and rank 0 waits for it")
 }
 
@@ -143,13 +144,13 @@ func fill(v reflect.Value, text string) {
 
 func TestNoFieldCanDriveATerminalOrForgeALine(t *testing.T) {
 	lines := func(text string) int {
-		nodes := make([]Node, 2)
-		for i, state := range []string{Running, Silent} {
+		nodes := make([]inspect.Node, 2)
+		for i, state := range []inspect.State{inspect.Running, inspect.Silent} {
 			fill(reflect.ValueOf(&nodes[i]).Elem(), text)
 			nodes[i].State, nodes[i].Job.Groups[0].Inside = state, true
 		}
 		shown := NewView(nodes).Text()
-		if strings.ContainsFunc(shown, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) || len(shown) > 40*mostTextBytes {
+		if strings.ContainsFunc(shown, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) || len(shown) > 40*inspect.MostTextBytes {
 			t.Errorf("%q", shown)
 		}
 		return strings.Count(shown, "\n")
@@ -202,14 +203,4 @@ func shape(v any) string {
 		return "0"
 	}
 	return "null"
-}
-
-func TestAJobIsCutToTheLimits(t *testing.T) {
-	job := &Job{Nodes: make([]wire.ID, mostRanks+1), Groups: make([]Group, mostGroups+5), ControlSpace: "control"}
-	job.Groups[mostGroups+2] = Group{ID: "busy", Inside: true, Size: mostRanks + 1, Members: make([]int, mostRanks+1)}
-	n := Node{Operations: []Operation{{Space: "control"}, {Space: "other"}}}
-	n.join(job)
-	if first := job.Groups[0]; job.Nodes != nil || len(job.Groups) != mostGroups || job.GroupsOmitted != 5 || first.ID != "busy" || first.Members != nil || len(n.Operations) != 1 {
-		t.Errorf("%+v, %+v", job, n.Operations)
-	}
 }

@@ -1,13 +1,14 @@
-package inspect
+package diagnose
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/sennit-go/sennit/internal/base/process"
+	"github.com/sennit-go/sennit/internal/inspect"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -18,8 +19,8 @@ type socket struct {
 	id          wire.ID
 }
 
-// findSockets reads the kernel's table twice. That comes a page at a time, and can skip a socket if
-// another closes between two pages.
+// findSockets reads the kernel's table of Unix sockets twice, because the table comes a page at a
+// time and can skip a socket if another closes between two pages.
 func findSockets() ([]socket, error) {
 	first, err := os.ReadFile("/proc/net/unix")
 	if err != nil {
@@ -29,11 +30,11 @@ func findSockets() ([]socket, error) {
 	return listening(string(first) + string(second)), err
 }
 
-// listening reads the table in /proc/net/unix.
+// listening picks the listening status sockets out of the text of /proc/net/unix.
 func listening(table string) []socket {
 	const flags, inode, path, acceptsConnections = 3, 6, 7, "00010000"
 	var found []socket
-	prefix, seen := namePrefix(), map[string]bool{}
+	prefix, seen := inspect.SocketPrefix(), map[string]bool{}
 	for line := range strings.Lines(table) {
 		fields := strings.Fields(line)
 		if len(fields) != path+1 || fields[flags] != acceptsConnections || seen[fields[path]] {
@@ -54,39 +55,18 @@ func listening(table string) []socket {
 func (s socket) held() bool {
 	dir := fmt.Sprintf("/proc/%d/fd/", s.pid)
 	entries, _ := os.ReadDir(dir)
-	return ownsProcess(s.pid) && slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
+	return inspect.OwnsProcess(s.pid) && slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
 		target, _ := os.Readlink(dir + entry.Name())
 		return target == "socket:["+s.inode+"]"
 	})
 }
 
-type process struct {
-	program string
-	stopped bool
-	parent  int
-}
-
-// lookUp gives the zero process for one that cannot be seen.
-func lookUp(pid int) process {
-	// "pid (name) state parent ...", where the name can hold anything.
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	open, end := bytes.IndexByte(stat, '('), bytes.LastIndexByte(stat, ')')
-	fields := strings.Fields(string(stat[end+1:]))
-	if open < 0 || end < open || len(fields) < 2 {
-		return process{}
-	}
-	parent, _ := strconv.Atoi(fields[1])
-	return process{string(stat[open+1 : end]), fields[0] == "T" || fields[0] == "t", parent}
-}
-
 // descends reports whether pid is one of ancestors, or below one.
 func descends(pid int, ancestors []int) bool {
-	const deepest = 1024 // ids that are used again meanwhile could form a loop
-	for depth := 0; pid > 0 && depth < deepest; depth++ {
-		if slices.Contains(ancestors, pid) {
+	for each := range process.Lineage(pid) {
+		if slices.Contains(ancestors, each) {
 			return true
 		}
-		pid = lookUp(pid).parent
 	}
 	return false
 }
