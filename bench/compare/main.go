@@ -75,8 +75,8 @@ func (o *options) check() error {
 		o.ranks = suites[o.suite].ranks
 	}
 	o.ranks = slices.Compact(slices.Sorted(slices.Values(o.ranks)))
-	if len(o.ranks) == 0 || slices.ContainsFunc(o.ranks, func(n int) bool { return n < 2 || n > measure.MostRanks || n > 2 && o.suite != "coll" }) {
-		return fmt.Errorf("--ranks is %v, but accepts 2 to %d for coll, and otherwise 2", o.ranks, measure.MostRanks)
+	if len(o.ranks) == 0 || slices.ContainsFunc(o.ranks, func(n int) bool { return n < 2 || n > measure.MostMeasuredRanks || n > 2 && o.suite != "coll" }) {
+		return fmt.Errorf("--ranks is %v, but accepts 2 to %d for coll, and otherwise 2", o.ranks, measure.MostMeasuredRanks)
 	}
 	if o.rounds < 1 {
 		return fmt.Errorf("--rounds is %d, but must be at least 1", o.rounds)

@@ -131,8 +131,8 @@ func (b *bench) checkSuite(given func(flag string) bool) error {
 		return errors.New("--ranks is for the collectives, and does not go with --suite p2p")
 	case b.suite == "coll" && given("sizes"):
 		return errors.New("--sizes is for messages, and does not go with --suite coll")
-	case b.ranks < 2 || b.ranks > measure.MostRanks:
-		return fmt.Errorf("--ranks is %d, but accepts 2 to %d", b.ranks, measure.MostRanks)
+	case b.ranks < 2 || b.ranks > measure.MostMeasuredRanks:
+		return fmt.Errorf("--ranks is %d, but accepts 2 to %d", b.ranks, measure.MostMeasuredRanks)
 	}
 	return nil
 }

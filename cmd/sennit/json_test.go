@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sennit-go/sennit/internal/inspect"
 	"github.com/sennit-go/sennit/internal/testing/golden"
+	"github.com/sennit-go/sennit/internal/tools/diagnose"
 )
 
 // jsonFields lists the path and the JSON type of each value that t encodes.
@@ -44,7 +44,7 @@ func jsonFields(path string, t reflect.Type) (fields []string) {
 func TestGoldenJSONFields(t *testing.T) {
 	pinned := golden.Open(t, "json")
 	for name, report := range map[string]any{
-		"bench": benchReport{}, "bench --listen": listenReport{}, "info": infoReport{}, "ping": pingReport{}, "status": inspect.View{},
+		"bench": benchReport{}, "bench --listen": listenReport{}, "info": infoReport{}, "ping": pingReport{}, "status": diagnose.View{},
 	} {
 		fields := jsonFields("", reflect.TypeOf(report))
 		slices.Sort(fields)

@@ -180,7 +180,7 @@ func (r *runner) show(stdout, stderr io.Writer) error {
 	}
 	// An error, from too many slots, also shows that the CPUs matter.
 	few, _ := r.job.Plan(1)
-	many, _ := r.job.Plan(hostfile.MostRanks)
+	many, _ := r.job.Plan(hostfile.MostPlacedRanks)
 	if !slices.Equal(few, many) {
 		fmt.Fprintln(stderr, "sennit run: the placement depends on other hosts' CPUs; this takes them to be as here, and a real run asks them")
 	}

@@ -138,8 +138,8 @@ func (r *runner) parseAppfile(c *cobra.Command) error {
 
 func parseCount(what, text string) (int, error) {
 	n, err := strconv.Atoi(text)
-	if err != nil || n < 1 || n > hostfile.MostRanks {
-		return 0, fmt.Errorf("%s is %s, but accepts 1 to %d", what, text, hostfile.MostRanks)
+	if err != nil || n < 1 || n > hostfile.MostPlacedRanks {
+		return 0, fmt.Errorf("%s is %s, but accepts 1 to %d", what, text, hostfile.MostPlacedRanks)
 	}
 	return n, nil
 }

@@ -15,10 +15,11 @@ import (
 	"golang.org/x/term"
 
 	"github.com/sennit-go/sennit/internal/inspect"
+	"github.com/sennit-go/sennit/internal/tools/diagnose"
 )
 
 type looker struct {
-	query       inspect.Query
+	query       diagnose.Query
 	interval    time.Duration
 	watch, json bool
 }
@@ -42,15 +43,15 @@ or that are stopped. The programs need no set-up, and no payload is shown.`,
 	flags.IntSliceVarP(&l.query.PIDs, "pid", "p", nil, "keep to this `list` of processes, and their descendants")
 	flags.BoolVarP(&l.watch, "watch", "w", false, "redraw at each interval, until interrupted")
 	flags.DurationVar(&l.interval, "interval", time.Second, "the time that rates are measured over; 0 leaves them out")
-	flags.DurationVar(&l.query.Patience, "timeout", 2*time.Second, "how long a node has to answer")
+	flags.DurationVar(&l.query.Timeout, "timeout", 2*time.Second, "how long a node has to answer")
 	flags.BoolVar(&l.json, "json", false, "print JSON; with --watch, one line for each view")
 	return command
 }
 
 func (l *looker) check() error {
 	switch {
-	case l.query.Patience <= 0:
-		return fmt.Errorf("--timeout is %v, but must be positive", l.query.Patience)
+	case l.query.Timeout <= 0:
+		return fmt.Errorf("--timeout is %v, but must be positive", l.query.Timeout)
 	case l.interval < 0:
 		return fmt.Errorf("--interval is %v, but cannot be negative", l.interval)
 	case l.interval == 0 && l.watch:
@@ -75,7 +76,7 @@ func (l *looker) run(ctx context.Context, out *os.File) error {
 	if err != nil {
 		return err
 	}
-	view := inspect.NewView(nodes)
+	view := diagnose.NewView(nodes)
 	if l.json {
 		return writeJSON(out, view)
 	}
@@ -89,7 +90,7 @@ func (l *looker) keepWatch(ctx context.Context, out *os.File) (err error) {
 		if nodes, err = l.query.Sample(ctx, nodes); err != nil {
 			return err
 		}
-		if err := l.draw(out, inspect.NewView(nodes)); err != nil {
+		if err := l.draw(out, diagnose.NewView(nodes)); err != nil {
 			return err
 		}
 		select {
@@ -101,7 +102,7 @@ func (l *looker) keepWatch(ctx context.Context, out *os.File) (err error) {
 }
 
 // draw replaces the last view on a terminal, and elsewhere follows it.
-func (l *looker) draw(out *os.File, view inspect.View) error {
+func (l *looker) draw(out *os.File, view diagnose.View) error {
 	if l.json {
 		return json.NewEncoder(out).Encode(view)
 	}

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sennit-go/sennit/internal/inspect"
+	"github.com/sennit-go/sennit/internal/tools/diagnose"
 )
 
 func TestStatusFindsRanksThatWaitOnEachOther(t *testing.T) {
@@ -59,7 +60,7 @@ func TestStatusShowsAStoppedRankAndDoesNotWaitForIt(t *testing.T) {
 	s := startJob(t, 3, "ring")
 	s.awaitFinding("ranks 0-2 wait on each other")
 	s.signal(1, syscall.SIGSTOP)
-	s.await(func(v inspect.View) bool {
+	s.await(func(v diagnose.View) bool {
 		return slices.ContainsFunc(v.Nodes, func(n inspect.Node) bool {
 			return n.Job != nil && n.Job.Rank == 0 && slices.ContainsFunc(n.Peers, func(p inspect.Peer) bool { return p.Health == "stalled" })
 		})
@@ -75,7 +76,7 @@ func TestStatusShowsPlainNodesAndTheirRates(t *testing.T) {
 	s := startPair(t)
 	s.look().want(t, 0, "a) T ?[2Jb, pid "+s.pid, "receive from any tag 255 in space odd?[2J????? 34 B", "posted, not awaited")
 	for ctx := testContext(t); ctx.Err() == nil; { // a starved process may send nothing between two samples
-		view := decode[inspect.View](t, s.look("--json", "--interval", "100ms"))
+		view := decode[diagnose.View](t, s.look("--json", "--interval", "100ms"))
 		if len(view.Nodes) != 2 || len(view.Findings) != 0 {
 			t.Fatalf("%+v", view)
 		}
@@ -98,7 +99,7 @@ func TestStatusKeepsToTheProcessesNamed(t *testing.T) {
 	t.Parallel()
 	s := startJob(t, 2, "ring")
 	s.pid = fmt.Sprint(s.pids[1])
-	if nodes := decode[inspect.View](t, s.look("--json")).Nodes; len(nodes) != 1 || nodes[0].Job.Rank != 1 {
+	if nodes := decode[diagnose.View](t, s.look("--json")).Nodes; len(nodes) != 1 || nodes[0].Job.Rank != 1 {
 		t.Errorf("%+v", nodes)
 	}
 }
@@ -135,7 +136,7 @@ func TestWatchPrintsALineOfJSONForEachView(t *testing.T) {
 	must(t, err)
 	must(t, cmd.Start())
 	lines := bufio.NewScanner(out)
-	next := func() (view inspect.View) {
+	next := func() (view diagnose.View) {
 		if !lines.Scan() {
 			t.Fatal("the watch has ended: ", lines.Err())
 		}

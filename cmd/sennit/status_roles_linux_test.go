@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/inspect"
+	"github.com/sennit-go/sennit/internal/tools/diagnose"
 	"github.com/sennit-go/sennit/internal/tools/launch"
 	"github.com/sennit-go/sennit/job"
 )
@@ -209,11 +209,11 @@ func (s subject) look(flags ...string) outcome {
 }
 
 // await looks until the view is as wanted: a wait must have lasted a while to count.
-func (s subject) await(wanted func(inspect.View) bool) inspect.View {
+func (s subject) await(wanted func(diagnose.View) bool) diagnose.View {
 	s.t.Helper()
 	for ctx := testContext(s.t); ; time.Sleep(200 * time.Millisecond) {
 		o := s.look("--json")
-		if view := decode[inspect.View](s.t, o); wanted(view) {
+		if view := decode[diagnose.View](s.t, o); wanted(view) {
 			return view
 		} else if ctx.Err() != nil {
 			s.t.Fatalf("the view is still:\n%s", o.stdout)
@@ -222,9 +222,9 @@ func (s subject) await(wanted func(inspect.View) bool) inspect.View {
 }
 
 // awaitFinding waits until that is the only one.
-func (s subject) awaitFinding(text string) inspect.View {
+func (s subject) awaitFinding(text string) diagnose.View {
 	s.t.Helper()
-	return s.await(func(v inspect.View) bool { return len(v.Findings) == 1 && v.Findings[0].Text == text })
+	return s.await(func(v diagnose.View) bool { return len(v.Findings) == 1 && v.Findings[0].Text == text })
 }
 
 func (s subject) signal(rank int, signal syscall.Signal) {

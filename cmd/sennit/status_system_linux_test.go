@@ -18,6 +18,7 @@ import (
 
 	"github.com/sennit-go/sennit/internal/inspect"
 	"github.com/sennit-go/sennit/internal/testing/testkit"
+	"github.com/sennit-go/sennit/internal/tools/diagnose"
 )
 
 // isolate moves the test's goroutine, and so the processes that it starts, to a network namespace
@@ -54,7 +55,7 @@ func TestStatusShowsEachUserOnlyTheirOwn(t *testing.T) {
 	sees := func(uid uint32, count int, flags ...string) []inspect.Node {
 		t.Helper()
 		o := finish(t, as(uid, append([]string{"status", "--json", "--interval", "0", "--timeout", "1m"}, flags...)...)).want(t, 0)
-		nodes := decode[inspect.View](t, o).Nodes
+		nodes := decode[diagnose.View](t, o).Nodes
 		if len(nodes) != count || count > 0 && (nodes[0].PID != pids[uid] || nodes[count-1].PID != pids[uid]) {
 			t.Fatalf("user %d should see %d nodes:\n%s", uid, count, o.stdout)
 		}

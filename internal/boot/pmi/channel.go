@@ -66,8 +66,8 @@ func Adopt(fd int) (*Channel, error) {
 }
 
 // Dial connects to a launcher that listens at a "host:port".
-func Dial(ctx context.Context, place string) (*Channel, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", place)
+func Dial(ctx context.Context, endpoint string) (*Channel, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", endpoint)
 	if err != nil {
 		return nil, err
 	}

@@ -38,13 +38,13 @@ type Client struct {
 	pieceBytes int
 }
 
-// NewClient leaves the connection the caller's to close.
+// NewClient talks over conn, which the caller closes.
 func NewClient(conn net.Conn) *Client {
 	return &Client{conn: conn, replies: bufio.NewReaderSize(conn, mostReplyBytes)}
 }
 
 // Introduce comes before Start on a connection to a port, where the launcher cannot tell which
-// process has called. It gives the rank and the size, as the launcher wrote them.
+// process has connected. It gives the rank and the size, as the launcher wrote them.
 func (c *Client) Introduce(ctx context.Context, id int) (rank, size string, err error) {
 	settings := reply{}
 	err = c.during(ctx, "initack", func() error {
@@ -65,10 +65,10 @@ func (c *Client) Introduce(ctx context.Context, id int) (rank, size string, err 
 
 // Start greets the launcher.
 func (c *Client) Start(ctx context.Context) error {
-	if _, err := c.call(ctx, "init pmi_version=1 pmi_subversion=1", "response_to_init"); err != nil {
+	if _, err := c.request(ctx, "init pmi_version=1 pmi_subversion=1", "response_to_init"); err != nil {
 		return err
 	}
-	r, err := c.call(ctx, "get_maxes", "maxes")
+	r, err := c.request(ctx, "get_maxes", "maxes")
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (c *Client) Start(ctx context.Context) error {
 		return fmt.Errorf("PMI get_maxes: a vallen_max of %.20q is of no use", r["vallen_max"])
 	}
 	c.pieceBytes = (min(most, mostValueBytes) - len(last) - 1) / 2 // the limit counts C's final zero
-	if r, err = c.call(ctx, "get_my_kvsname", "my_kvsname"); err != nil {
+	if r, err = c.request(ctx, "get_my_kvsname", "my_kvsname"); err != nil {
 		return err
 	}
 	if c.Name = r["kvsname"]; c.Name == "" || len(c.Name) > mostNameBytes || strings.Contains(c.Name, " ") {
@@ -88,7 +88,7 @@ func (c *Client) Start(ctx context.Context) error {
 
 // AppNumber gives the place of this rank's program among those of the launcher's command line.
 func (c *Client) AppNumber(ctx context.Context) (n int, known bool) {
-	r, _ := c.call(ctx, "get_appnum", "appnum") // if the launcher has gone, the next request says so
+	r, _ := c.request(ctx, "get_appnum", "appnum") // if the launcher has gone, the next request says so
 	n, err := strconv.Atoi(r["appnum"])
 	return n, err == nil && n >= 0
 }
@@ -101,7 +101,7 @@ func (c *Client) Put(ctx context.Context, key, value string) error {
 			end = last
 		}
 		request := fmt.Sprintf("put kvsname=%s key=%s-%d value=%x%s", c.Name, key, i, piece, end)
-		if _, err := c.call(ctx, request, "put_result"); err != nil {
+		if _, err := c.request(ctx, request, "put_result"); err != nil {
 			return err
 		}
 	}
@@ -112,7 +112,7 @@ func (c *Client) Put(ctx context.Context, key, value string) error {
 func (c *Client) Get(ctx context.Context, key string) (string, error) {
 	var value []byte
 	for i := range mostPieces {
-		r, err := c.call(ctx, fmt.Sprintf("get kvsname=%s key=%s-%d", c.Name, key, i), "get_result")
+		r, err := c.request(ctx, fmt.Sprintf("get kvsname=%s key=%s-%d", c.Name, key, i), "get_result")
 		if err != nil {
 			return "", err
 		}
@@ -133,25 +133,25 @@ func (c *Client) Get(ctx context.Context, key string) (string, error) {
 
 // Barrier waits until every rank has called it.
 func (c *Client) Barrier(ctx context.Context) error {
-	_, err := c.call(ctx, "barrier_in", "barrier_out")
+	_, err := c.request(ctx, "barrier_in", "barrier_out")
 	return err
 }
 
 // Finalize tells the launcher that the connection's end will be no failure.
 func (c *Client) Finalize(ctx context.Context) error {
-	_, err := c.call(ctx, "finalize", "finalize_ack")
+	_, err := c.request(ctx, "finalize", "finalize_ack")
 	return err
 }
 
-func (c *Client) call(ctx context.Context, request, want string) (r reply, err error) {
-	name, _, _ := strings.Cut(request, " ")
-	if err := c.during(ctx, name, func() error { r, err = c.exchange(request, want); return err }); err != nil {
+func (c *Client) request(ctx context.Context, text, want string) (r reply, err error) {
+	name, _, _ := strings.Cut(text, " ")
+	if err := c.during(ctx, name, func() error { r, err = c.exchange(text, want); return err }); err != nil {
 		return nil, err
 	}
 	return r, nil
 }
 
-// during interrupts talk when ctx ends.
+// during runs talk, interrupts it when ctx ends, and puts the name of the request in its error.
 func (c *Client) during(ctx context.Context, name string, talk func() error) error {
 	stop := context.AfterFunc(ctx, func() { _ = c.conn.SetDeadline(time.Unix(1, 0)) })
 	err := talk()

@@ -31,14 +31,14 @@ type member struct {
 	ended    bool
 	partial  []byte // of a record
 	blamed   []int
-	isBlame  map[int]bool
+	isBlamed map[int]bool
 	affected bool
 	unsent   []byte
 	sending  bool
 }
 
-// Listen serves some ranks of the job of size ranks that meets at root. It calls
-// ended, which must not wait, once for each whose process has ended.
+// Listen serves this host's ranks of a job, which has size ranks and is identified by its root. It calls
+// ended, which must not wait, once for each rank whose process has ended.
 func Listen(root string, size int, ranks []int, ended func(rank int)) (*Server, error) {
 	address, cleanUp, err := newAddress()
 	if err != nil {
@@ -54,13 +54,13 @@ func Listen(root string, size int, ranks []int, ended func(rank int)) (*Server, 
 		ranks: map[int]*member{}, exited: map[int]bool{}, watchers: map[int]map[*member]struct{}{},
 	}
 	for _, rank := range ranks {
-		s.ranks[rank] = &member{rank: rank, isBlame: map[int]bool{}}
+		s.ranks[rank] = &member{rank: rank, isBlamed: map[int]bool{}}
 	}
 	go s.accept()
 	return s, nil
 }
 
-// Entry gives a rank's NAME=VALUE.
+// Entry gives the NAME=VALUE to put in a rank's environment.
 func (s *Server) Entry(rank int) string {
 	return Variable + "=" + owner(rank, s.root) + s.listener.Addr().String()
 }
@@ -111,7 +111,7 @@ func (s *Server) serve(conn *net.UnixConn, pid int) {
 	}
 }
 
-// drain handles all that a rank has written, and says whether that is its last. It needs s.mu.
+// drain handles all that a rank has written, and reports whether its socket has closed. The caller holds s.mu.
 func (s *Server) drain(m *member, fd uintptr) (closed bool) {
 	var buffer [100 * recordBytes]byte
 	for {
@@ -134,12 +134,12 @@ func (s *Server) drain(m *member, fd uintptr) (closed bool) {
 func (s *Server) handle(m *member, r []byte) {
 	switch kind, rank := parseRecord(r); {
 	case rank < 0 || rank >= s.size:
-	case kind == kindBlame && !m.isBlame[rank]:
-		m.blamed, m.isBlame[rank] = append(m.blamed, rank), true
+	case kind == kindBlame && !m.isBlamed[rank]:
+		m.blamed, m.isBlamed[rank] = append(m.blamed, rank), true
 	case kind == kindAffected:
 		m.affected = true
 	case kind == kindRecovered:
-		m.blamed, m.isBlame, m.affected = nil, map[int]bool{}, false
+		m.blamed, m.isBlamed, m.affected = nil, map[int]bool{}, false
 	case kind == kindExited && s.exited[rank]:
 		s.tell(m, kindExited, rank)
 	case kind == kindExited:
@@ -150,12 +150,13 @@ func (s *Server) handle(m *member, r []byte) {
 	}
 }
 
-// tell never waits for the rank, which may be stopped. It needs s.mu.
+// tell queues a record for a rank. It never waits, since the rank may be stopped. The caller holds s.mu.
 func (s *Server) tell(m *member, kind byte, rank int) {
 	if len(m.unsent) > s.size*recordBytes { // a rank asks about each other once
 		return
 	}
-	if m.unsent = append(m.unsent, record(kind, rank)...); m.sending {
+	m.unsent = append(m.unsent, record(kind, rank)...)
+	if m.sending {
 		return
 	}
 	m.sending = true
@@ -180,7 +181,7 @@ func (s *Server) end(m *member) {
 	}
 }
 
-// Reaped is for when the process that was started as a rank has been collected. It says whether the
+// Reaped is called once the process that was started as a rank has been collected. It says whether the
 // rank had joined the job, whom it blamed, in order, and whether it was affected.
 func (s *Server) Reaped(rank int) (joined bool, blamed []int, affected bool) {
 	s.mu.Lock()

@@ -23,15 +23,15 @@ func value(s *Server, rank int) string { return strings.TrimPrefix(s.Entry(rank)
 
 func TestBlameIsKnownAtTheExit(t *testing.T) {
 	s, _ := serve(t)
-	l := dial(value(s, 2), root, 2)
-	l.Blame(7)
-	l.Affected()
-	l.Blame(2)
-	l.Recovered()
+	c := dial(value(s, 2), root, 2)
+	c.Blame(7)
+	c.Affected()
+	c.Blame(2)
+	c.Recovered()
 	for _, rank := range []int{5, 1, 5, 99, 2, 4} {
-		l.Blame(rank)
+		c.Blame(rank)
 	}
-	l.Affected()
+	c.Affected()
 	if joined, blamed, affected := s.Reaped(2); !joined || affected || !slices.Equal(blamed, []int{5, 1}) {
 		t.Errorf("joined is %v, affected is %v, and it blamed %v", joined, affected, blamed)
 	}
@@ -42,17 +42,17 @@ func TestBlameIsKnownAtTheExit(t *testing.T) {
 
 func TestOnlyBlameFromBeforeACollectiveIsSurvived(t *testing.T) {
 	s, _ := serve(t)
-	l := dial(value(s, 2), root, 2)
-	l.Blame(7)
-	l.Survived(l.Blames())
-	if l.Blames() != 0 {
+	c := dial(value(s, 2), root, 2)
+	c.Blame(7)
+	c.Survived(c.Blames())
+	if c.Blames() != 0 {
 		t.Error("blame stands after it was survived")
 	}
-	l.Blame(5)
-	before := l.Blames()
-	l.Blame(2)
-	l.BlameEarlier(1)
-	l.Survived(before)
+	c.Blame(5)
+	before := c.Blames()
+	c.Blame(2)
+	c.BlameEarlier(1)
+	c.Survived(before)
 	if _, blamed, _ := s.Reaped(2); !slices.Equal(blamed, []int{5, 1}) {
 		t.Errorf("it blamed %v", blamed)
 	}
@@ -60,18 +60,18 @@ func TestOnlyBlameFromBeforeACollectiveIsSurvived(t *testing.T) {
 
 func TestOnlyTheRankAttaches(t *testing.T) {
 	s, _ := serve(t)
-	for what, l := range map[string]*Link{
+	for what, c := range map[string]*Client{
 		"another rank":        dial(value(s, 2), root, 3),
 		"another job":         dial(value(s, 2), "another root", 2),
 		"another host's rank": dial(value(s, 4), root, 4),
 		"no supervisor":       dial("", root, 2),
 	} {
-		if l != nil {
+		if c != nil {
 			t.Errorf("%s attached", what)
 		}
-		l.Blame(1)
-		l.Recovered()
-		if l.Exited(1) != nil {
+		c.Blame(1)
+		c.Recovered()
+		if c.Exited(1) != nil {
 			t.Errorf("%s can hear of an exit", what)
 		}
 	}
@@ -82,10 +82,10 @@ func TestOnlyTheRankAttaches(t *testing.T) {
 
 func TestExitsAreHeardBeforeAndAfterAsking(t *testing.T) {
 	s, _ := serve(t)
-	l := dial(value(s, 2), root, 2)
+	c := dial(value(s, 2), root, 2)
 	s.Exited(0)
-	alive, later := l.Exited(5), l.Exited(6)
-	<-l.Exited(0)
+	alive, later := c.Exited(5), c.Exited(6)
+	<-c.Exited(0)
 	s.Exited(6)
 	<-later
 	select {
@@ -97,11 +97,11 @@ func TestExitsAreHeardBeforeAndAfterAsking(t *testing.T) {
 
 func TestWrapperThatExitsIsNotTheRank(t *testing.T) {
 	s, ended := serve(t)
-	l := dial(value(s, 2), root, 2)
+	c := dial(value(s, 2), root, 2)
 	if s.Reaped(2); len(ended) != 0 {
 		t.Fatal("the process that joined still runs")
 	}
-	if err := l.conn.Close(); err != nil {
+	if err := c.conn.Close(); err != nil {
 		t.Fatal(err)
 	}
 	if rank := <-ended; rank != 2 {

@@ -15,7 +15,7 @@ import (
 	"github.com/sennit-go/sennit/internal/mesh/handshake"
 )
 
-// mock gives the place of a server that treats each connection so.
+// mock gives the endpoint of a server that treats each connection so.
 func mock(t *testing.T, treat func(net.Conn)) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -49,19 +49,19 @@ func version99(conn net.Conn) {
 	_, _ = io.Copy(io.Discard, conn)
 }
 
-func (f *fixture) seeker(rank int) *Visitor {
-	return &Visitor{Node: newNode(f.T, "", secret), JobID: "job", Rank: rank, Size: 2}
+func (f *fixture) newClient(rank int) *Client {
+	return &Client{Node: newNode(f.T, "", secret), JobID: "job", Rank: rank, Size: 2}
 }
 
 func TestFindFailsOnlyIfEveryPlaceIsTaken(t *testing.T) {
 	f := serve(t, "job", 2)
 	taken := []string{mock(t, echo), mock(t, web), mock(t, version99)}
 	for i, want := range []error{handshake.ErrNotSennit, handshake.ErrNotSennit, handshake.ErrVersion} {
-		if _, err := f.seeker(1).Find(f.ctx, taken[i:i+1]); !errors.Is(err, want) || f.ctx.Err() != nil {
+		if _, err := f.newClient(1).Find(f.ctx, taken[i:i+1]); !errors.Is(err, want) || f.ctx.Err() != nil {
 			t.Errorf("got %v, want %v", err, want)
 		}
 	}
-	if peer, err := f.seeker(1).Find(f.ctx, append(taken, f.root.HostPort())); err != nil || peer.ID() != f.root.ID() {
+	if peer, err := f.newClient(1).Find(f.ctx, append(taken, f.root.HostPort())); err != nil || peer.ID() != f.root.ID() {
 		t.Errorf("found %v, %v", peer, err)
 	}
 }
@@ -69,40 +69,40 @@ func TestFindFailsOnlyIfEveryPlaceIsTaken(t *testing.T) {
 func TestRootOfAnotherVersionIsNotWaitedFor(t *testing.T) {
 	t.Parallel()
 	f := serve(t, "job", 2)
-	_, err := f.seeker(1).Find(f.ctx, []string{mock(t, func(net.Conn) {}), mock(t, version99)})
+	_, err := f.newClient(1).Find(f.ctx, []string{mock(t, func(net.Conn) {}), mock(t, version99)})
 	wantError(t, err, fmt.Sprintf("%d to %d, the other 99 to 99", handshake.Spoken.Least, handshake.Spoken.Most))
 	if f.ctx.Err() != nil {
 		t.Error("it waited")
 	}
 }
 
-func TestSignpostLeadsToTheRoot(t *testing.T) {
+func TestRedirectorLeadsToTheRoot(t *testing.T) {
 	f := serve(t, "job", 2)
 	ctx, stop := context.WithCancel(f.ctx)
 	var running sync.WaitGroup
 	t.Cleanup(running.Wait)
 	defer stop()
-	var places []string
+	var endpoints []string
 	for _, jobID := range []string{"other", "job", "job"} {
 		node := newNode(t, "127.0.0.1:0", secret)
-		running.Go(func() { ServeSignpost(node, jobID) })
-		places = append(places, node.HostPort())
+		running.Go(func() { ServeRedirects(node, jobID) })
+		endpoints = append(endpoints, node.HostPort())
 	}
-	first := f.seeker(0)
-	if err := first.CheckRival(ctx, places[1]); err != nil {
-		t.Errorf("a signpost counted as a rival: %v", err)
+	first := f.newClient(0)
+	if err := first.CheckDuplicateRoot(ctx, endpoints[1]); err != nil {
+		t.Errorf("a redirector counted as a duplicate: %v", err)
 	}
-	running.Go(func() { first.Announce(ctx, append(places[:3:3], f.root.HostPort()), f.root.Addr()) })
-	if peer, err := f.seeker(1).Find(ctx, places); err != nil || peer.ID() != f.root.ID() {
+	running.Go(func() { first.Publish(ctx, append(endpoints[:3:3], f.root.HostPort()), f.root.Addr()) })
+	if peer, err := f.newClient(1).Find(ctx, endpoints); err != nil || peer.ID() != f.root.ID() {
 		t.Errorf("found %v, %v", peer, err)
 	}
 }
 
-func TestReachOutlastsBrokenHandshakes(t *testing.T) {
+func TestDialOutlastsBrokenHandshakes(t *testing.T) {
 	f := serve(t, "job", 2)
-	var calls atomic.Int32
-	place := mock(t, func(conn net.Conn) {
-		if calls.Add(1) <= 20 {
+	var attempts atomic.Int32
+	endpoint := mock(t, func(conn net.Conn) {
+		if attempts.Add(1) <= 20 {
 			return
 		}
 		root, err := net.Dial("tcp", f.root.HostPort())
@@ -117,9 +117,9 @@ func TestReachOutlastsBrokenHandshakes(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer Dismiss(node)
+	defer CloseNode(node)
 	id, _ := f.root.ID().MarshalText()
-	if _, err := (&Visitor{Node: node}).Reach(f.ctx, string(id)+"@"+place); err != nil {
+	if _, err := (&Client{Node: node}).Dial(f.ctx, string(id)+"@"+endpoint); err != nil {
 		t.Error(err)
 	}
 }

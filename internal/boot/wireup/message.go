@@ -1,11 +1,11 @@
-// Package wireup brings the ranks of a job together at one node, the root, and gives each of
-// them every rank's address.
+// Package wireup is how the ranks of a job find each other at the start. Each registers with one node,
+// the root, which then gives them all the table of every rank's address.
 //
-// The root is a node of its own, and so is each rank's visitor, so the ranks' real nodes start with
-// no peers. A visitor that is not sure of the root's port first asks whose root it has reached.
-// It then enrols, and waits for one answer: the table, or why there will be none.
+// The root is a node of its own, and so is each rank's [Client], so the ranks' real nodes start with
+// no peers. A client that is not sure of the root's port first asks whose root it has reached.
+// It then registers, and waits for one answer: the table, or why there will be none.
 //
-// Where a launcher names a host that need not be rank 0's, a signpost there gives the root's address.
+// Some launchers name a host that need not be rank 0's. A redirector there gives the root's address.
 package wireup
 
 import (
@@ -21,13 +21,13 @@ import (
 	"github.com/sennit-go/sennit/internal/base/process"
 )
 
-// MostRanks is the size of the largest job.
-const MostRanks = 1 << 20
+// MostJobRanks is the size of the largest job that can be wired up.
+const MostJobRanks = 1 << 20
 
 const (
 	// The space's name never changes, so that ranks of different versions can be told so.
-	spaceName = "sennit.rendezvous.1"
-	// version is that of all that a job's ranks must agree on above the wire, such as algorithms.
+	spaceName = "sennit.wireup"
+	// version covers everything above the wire protocol that ranks must agree on, such as the collectives' algorithms.
 	version = 2
 
 	mostRequestBytes = 32 << 10 // holds two of the longest addresses
@@ -41,18 +41,18 @@ const (
 type Member struct {
 	ID   sennit.ID
 	Addr string
-	// Process was running when the meeting ended, or soon before. It is zero where that cannot be told.
+	// Process was running when the wire-up ended, or soon before. It is zero where that cannot be told.
 	Process process.Identity `json:",omitzero"`
 }
 
 // The kinds of request. Every answer has the tag tagAnswer.
 const (
-	tagAsk    sennit.Tag = iota + 1 // is this the job's root?
-	tagEnrol                        // answered when the meeting ends
-	tagGiveUp                       // ends the meeting, and so brings the answer to tagEnrol
-	tagRival                        // the sender is another rank 0 of a job with this identity
+	tagAsk       sennit.Tag = iota + 1 // is this the job's root?
+	tagRegister                        // answered when the wire-up ends
+	tagGiveUp                          // ends the wire-up, and so brings the answer to tagRegister
+	tagDuplicate                       // the sender is another rank 0 of a job with this identity
 	tagAnswer
-	tagAnnounce // tells a signpost where the root is, and has no answer
+	tagPublish // tells a redirector where the root is, and has no answer
 )
 
 type request struct {
@@ -73,13 +73,13 @@ const (
 	statusOver     status = "over" // it had ended before the request came
 	statusFailed   status = "failed"
 	statusComplete status = "complete"
-	statusSignpost status = "signpost"
+	statusRedirect status = "redirect"
 )
 
 type answer struct {
 	Status     status
 	Members    []Member `json:",omitempty"`
-	Root       string   `json:",omitempty"` // from a signpost that has been told
+	Root       string   `json:",omitempty"` // from a redirector that has been told
 	Missing    []int    `json:",omitempty"`
 	TurnedAway string   `json:",omitempty"`
 	Reason     string   `json:",omitempty"`
@@ -94,18 +94,19 @@ func digest(jobID string) string {
 func encode(message any) []byte {
 	data, err := json.Marshal(message)
 	if err != nil {
-		panic(fmt.Sprintf("rendezvous: encoding a %T: %v", message, err))
+		panic(fmt.Sprintf("wire-up: encoding a %T: %v", message, err))
 	}
 	return data
 }
 
-// answerRequests runs until the space's node is closed. An answer that is nil is not sent.
+// answerRequests passes each request to handle, and sends back its answer unless that is nil. It runs
+// until the space's node is closed.
 func answerRequests(space *sennit.Space, handle func(*sennit.Peer, sennit.Tag, request) *answer) error {
 	ctx := context.Background()
 	for {
 		message, err := space.Claim(ctx, sennit.Match{Ignore: sennit.AnyTag})
 		if errors.Is(err, sennit.ErrPeerLost) || errors.Is(err, sennit.ErrPeerClosed) && !errors.Is(err, sennit.ErrClosed) {
-			continue // a request went with its sender
+			continue // a request was lost with its sender
 		} else if err != nil {
 			return err
 		}
@@ -113,7 +114,7 @@ func answerRequests(space *sennit.Space, handle func(*sennit.Peer, sennit.Tag, r
 			message.Discard()
 			continue
 		}
-		go func() { // a slow visitor holds up no other
+		go func() { // a slow client holds up no other
 			var r request
 			data := make([]byte, message.Len)
 			if _, err := message.Recv(ctx, data); err != nil || json.Unmarshal(data, &r) != nil {
@@ -124,25 +125,4 @@ func answerRequests(space *sennit.Space, handle func(*sennit.Peer, sennit.Tag, r
 			}
 		}()
 	}
-}
-
-// outlast gives a context that ends some time after ctx does.
-func outlast(ctx context.Context, by time.Duration) (context.Context, context.CancelFunc) {
-	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() {
-		select {
-		case <-time.After(by):
-			cancel()
-		case <-longer.Done():
-		}
-	})
-	return longer, func() { stop(); cancel() }
-}
-
-// Dismiss closes a root's or a visitor's node. Whatever mattered has been flushed or answered by
-// then, so a goodbye that is not acknowledged in time is no failure.
-func Dismiss(node *sennit.Node) {
-	ctx, cancel := context.WithTimeout(context.Background(), grace)
-	defer cancel()
-	_ = node.Close(ctx)
 }

@@ -195,7 +195,7 @@ func (t *tally) addSlurm(list, suffix string, env getenv) error {
 }
 
 func (t *tally) addCounted(name, count string) error {
-	slots, err := parseNumber(fmt.Sprintf("the count of slots for %.80q", name), count, 0, MostRanks)
+	slots, err := parseNumber(fmt.Sprintf("the count of slots for %.80q", name), count, 0, MostPlacedRanks)
 	if err != nil {
 		return err
 	}

@@ -46,10 +46,10 @@ func parseOptions(words []string) (o options, err error) {
 		seen[key] = true
 		switch key {
 		case "slots":
-			o.slots, err = parseNumber(typed, value, 0, MostRanks)
+			o.slots, err = parseNumber(typed, value, 0, MostPlacedRanks)
 			o.hasSlots = true
 		case "max_slots":
-			o.maxSlots, err = parseNumber(typed, value, 1, MostRanks)
+			o.maxSlots, err = parseNumber(typed, value, 1, MostPlacedRanks)
 		case "port":
 			o.port, err = parseNumber(typed, value, 1, 65535)
 		case "user":
@@ -93,7 +93,7 @@ func expand(item string, o options) ([]Host, error) {
 		if o.hasSlots {
 			return nil, fmt.Errorf("%.80q has a count of slots, and so has slots=; an SSH port is written port=N", item)
 		}
-		slots, err := parseNumber(fmt.Sprintf("the count after %.80q", item[:colon+1]), item[colon+1:], 0, MostRanks)
+		slots, err := parseNumber(fmt.Sprintf("the count after %.80q", item[:colon+1]), item[colon+1:], 0, MostPlacedRanks)
 		if err != nil {
 			return nil, err
 		}
@@ -140,4 +140,29 @@ func expandNames(pattern string) (names []string, err error) {
 func isIPv6(text string) bool {
 	addr, err := netip.ParseAddr(text)
 	return err == nil && addr.Is6() && (addr.Zone() == "" || validName.MatchString(addr.Zone()))
+}
+
+var spacedSign = regexp.MustCompile(` ?([=,]) ?| (:) |(:) (\d+)\b`)
+
+// splitWords splits a line at white space, other than that around a sign, as in "slots = 2".
+func splitWords(line string) []string {
+	line = strings.Join(strings.Fields(line), " ")
+	return strings.Fields(spacedSign.ReplaceAllString(line, "$1$2$3$4"))
+}
+
+// splitItems splits a list at the commas outside brackets, and drops what is empty.
+func splitItems(list string) (items []string) {
+	start, inside := 0, false
+	for i, c := range list + "," {
+		switch {
+		case c == '[' || c == ']':
+			inside = c == '['
+		case c == ',' && (!inside || i == len(list)):
+			if item := strings.TrimSpace(list[start:i]); item != "" {
+				items = append(items, item)
+			}
+			start = i + 1
+		}
+	}
+	return items
 }

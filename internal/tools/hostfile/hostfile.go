@@ -5,20 +5,16 @@ package hostfile
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 )
 
 const (
 	// MostHosts bounds the names in a file or list, with ranges expanded and repeats counted.
 	MostHosts = 1 << 16
-	// MostRanks bounds a job, and each count of slots.
-	MostRanks = 1 << 16
+	// MostPlacedRanks bounds the ranks that are placed on a list of hosts, and so each count of slots.
+	MostPlacedRanks = 1 << 16
 	// AllCPUs, as a host's Slots, stands for one slot for each of its CPUs.
 	AllCPUs = -1
-
-	mostFileBytes = 8 << 20
 )
 
 // A Login says how to reach a host. User and Port are zero where ssh is to choose.
@@ -52,39 +48,6 @@ func Read(path string) ([]Host, error) {
 		return nil, err
 	}
 	return parseLines(path, text, (*tally).addLine)
-}
-
-// ReadText gives the text of a file of up to 8 MiB, with plain line ends.
-func ReadText(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer func() { _ = file.Close() }() // it was only read
-	data, err := io.ReadAll(io.LimitReader(file, mostFileBytes+1))
-	if err != nil {
-		return "", err
-	}
-	if len(data) > mostFileBytes {
-		return "", fmt.Errorf("%s has more than %d MiB, too much for a list of hosts or programs", path, mostFileBytes>>20)
-	}
-	return decode(data), nil
-}
-
-func parseLines(path, text string, add func(all *tally, line string) error) ([]Host, error) {
-	var all tally
-	number := 0
-	for line := range strings.Lines(text) {
-		number++
-		line, _, _ = strings.Cut(line, "#")
-		if err := add(&all, line); err != nil {
-			return nil, fmt.Errorf("%s, line %d: %w", path, number, err)
-		}
-	}
-	if len(all.hosts) == 0 {
-		return nil, fmt.Errorf("%s names no host", path)
-	}
-	return all.hosts, nil
 }
 
 // ParseList reads a list such as "a:4,b,b,cn[1-4]:2". A host with no count has one slot.
@@ -168,10 +131,10 @@ func (t *tally) add(host Host) error {
 	}
 	sum := &t.hosts[i]
 	sum.Slots = count(*sum) + count(host)
-	sum.MaxSlots = min(sum.MaxSlots+host.MaxSlots, MostRanks)
+	sum.MaxSlots = min(sum.MaxSlots+host.MaxSlots, MostPlacedRanks)
 	switch {
-	case sum.Slots > MostRanks:
-		return fmt.Errorf("that gives %v more than %d slots", sum.Login, MostRanks)
+	case sum.Slots > MostPlacedRanks:
+		return fmt.Errorf("that gives %v more than %d slots", sum.Login, MostPlacedRanks)
 	case sum.MaxSlots != 0 && sum.Slots > sum.MaxSlots:
 		return fmt.Errorf("that gives %v %d slots, more than its max_slots=%d", sum.Login, sum.Slots, sum.MaxSlots)
 	}

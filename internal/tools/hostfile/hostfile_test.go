@@ -188,5 +188,9 @@ func FuzzParse(f *testing.F) {
 }
 
 func parse(path string, data []byte) ([]Host, error) {
-	return parseLines(path, decode(data), (*tally).addLine)
+	text, err := decode(path, data)
+	if err != nil {
+		return nil, err
+	}
+	return parseLines(path, text, (*tally).addLine)
 }

@@ -24,8 +24,8 @@ func Place(hosts []Host, size int, cpus func(host int) int) ([]int, error) {
 		if size != 0 {
 			counts[i] = min(counts[i], size-placed)
 		}
-		if placed += counts[i]; placed > MostRanks {
-			return nil, fmt.Errorf("the hosts have more slots than the %d ranks that a job can have: give -n", MostRanks)
+		if placed += counts[i]; placed > MostPlacedRanks {
+			return nil, fmt.Errorf("the hosts have more slots than the %d ranks that a job can have: give -n", MostPlacedRanks)
 		}
 		if counts[i] > 0 {
 			open = append(open, i)

@@ -1,57 +1,70 @@
 package hostfile
 
 import (
-	"bytes"
-	"encoding/binary"
-	"regexp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
 	"strings"
-	"unicode/utf16"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
-// The last three are invisible: byte-order marks, also those of joined files, zero-width spaces
-// and DOS's end of file.
+const mostFileBytes = 8 << 20
+
+// plain makes every line end a newline. It also drops what an editor does not show: the byte-order
+// marks of files that were joined, zero-width spaces, and DOS's end of file.
 var plain = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\ufeff", "", "\u200b", "", "\x1a", "")
 
-// decode gives a file's text, whichever editor or shell saved it.
-func decode(data []byte) string {
-	var order binary.ByteOrder
-	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		order = binary.BigEndian
+var errEncoding = errors.New("the text is not UTF-8, or UTF-16 with a byte-order mark: save the file as UTF-8")
+
+// ReadText gives the text of a file of up to 8 MiB, with plain line ends.
+func ReadText(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
 	}
-	if order == nil || len(data)%2 != 0 {
-		return plain.Replace(string(data))
+	defer func() { _ = file.Close() }() // it was only read
+	data, err := io.ReadAll(io.LimitReader(file, mostFileBytes+1))
+	if err != nil {
+		return "", err
 	}
-	units := make([]uint16, len(data)/2)
-	for i := range units {
-		units[i] = order.Uint16(data[2*i:])
+	if len(data) > mostFileBytes {
+		return "", fmt.Errorf("%s has more than %d MiB, too much for a list of hosts or programs", path, mostFileBytes>>20)
 	}
-	return plain.Replace(string(utf16.Decode(units)))
+	return decode(path, data)
 }
 
-var spacedSign = regexp.MustCompile(` ?([=,]) ?| (:) |(:) (\d+)\b`)
-
-// splitWords splits a line at white space, other than that around a sign, as in "slots = 2".
-func splitWords(line string) []string {
-	line = strings.Join(strings.Fields(line), " ")
-	return strings.Fields(spacedSign.ReplaceAllString(line, "$1$2$3$4"))
+func decode(path string, data []byte) (string, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	text := plain.Replace(string(data))
+	if before, _, found := strings.Cut(text, "\x00"); found { // no host, flag or argument can hold one
+		return "", fmt.Errorf("%s, line %d: it has a zero byte, so %w", path, 1+strings.Count(before, "\n"), errEncoding)
+	}
+	return text, nil
 }
 
-// splitItems splits a list at the commas outside brackets, and drops what is empty.
-func splitItems(list string) (items []string) {
-	start, inside := 0, false
-	for i, c := range list + "," {
-		switch {
-		case c == '[' || c == ']':
-			inside = c == '['
-		case c == ',' && (!inside || i == len(list)):
-			if item := strings.TrimSpace(list[start:i]); item != "" {
-				items = append(items, item)
-			}
-			start = i + 1
+// parseLines passes each line to add, without its comment, and puts the file and line in any error.
+func parseLines(path, text string, add func(all *tally, line string) error) ([]Host, error) {
+	var all tally
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		line, _, _ = strings.Cut(line, "#")
+		if strings.ContainsRune(line, utf8.RuneError) {
+			return nil, fmt.Errorf("%s, line %d: %w", path, number, errEncoding)
+		}
+		if err := add(&all, line); err != nil {
+			return nil, fmt.Errorf("%s, line %d: %w", path, number, err)
 		}
 	}
-	return items
+	if len(all.hosts) == 0 {
+		return nil, fmt.Errorf("%s names no host", path)
+	}
+	return all.hosts, nil
 }

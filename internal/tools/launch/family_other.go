@@ -22,9 +22,6 @@ func (f *family) start(program string, args []string, attributes *syscall.ProcAt
 	return pid, err
 }
 
-// descendants cannot be listed here.
-func descendants(int) []int { return nil }
-
 // dieWithParent has no equivalent here.
 func dieWithParent(*syscall.SysProcAttr) {}
 

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/sennit-go/sennit/internal/base/process"
 )
 
 // Another MPI library knows nothing of this launcher, so each rank takes itself for a job of one.
@@ -84,7 +86,7 @@ func (p *program) neededMPI(path string) string {
 
 // loadedMPI gives the other MPI library that a process or a descendant has loaded, or nothing.
 func loadedMPI(pid int) string {
-	for _, pid := range append(descendants(pid), pid) {
+	for _, pid := range append(process.Descendants(pid), pid) {
 		maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid)) // it may have ended
 		for line := range strings.Lines(string(maps)) {
 			_, path, _ := strings.Cut(strings.TrimSpace(line), " /")

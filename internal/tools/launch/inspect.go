@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit/internal/inspect"
+	"github.com/sennit-go/sennit/internal/tools/diagnose"
 )
 
 // Timing is for tests to change, so that a job times out when they are ready and not before.
@@ -57,7 +58,10 @@ func (l *launcher) inspected(h *host, text []byte) {
 	if _, awaited := in.awaited[h]; !awaited {
 		return
 	}
-	nodes := inspect.Decode(text)
+	var nodes []inspect.Node
+	if json.Unmarshal(text, &nodes) != nil {
+		nodes = nil
+	}
 	for i := range nodes {
 		if !h.local {
 			nodes[i].Host = h.login.Name
@@ -77,7 +81,7 @@ func (l *launcher) endInspection() {
 	}
 	l.inspection = inspection{}
 	if len(in.nodes) > 0 {
-		l.say("this is what the job was doing:\n\n%s", inspect.NewView(in.nodes).Text())
+		l.say("this is what the job was doing:\n\n%s", diagnose.NewView(in.nodes).Text())
 		for _, h := range l.needed {
 			if _, silent := in.awaited[h]; silent {
 				l.say("%v did not describe its %s in time", h.login, h.ranks())
@@ -92,7 +96,7 @@ func (l *launcher) endInspection() {
 
 // sendNodes answers the order Inspect. A host that cannot see its nodes reports none.
 func (r *relay) sendNodes() {
-	query := inspect.Query{PIDs: []int{os.Getpid()}, Patience: Timing.Patience}
+	query := diagnose.Query{PIDs: []int{os.Getpid()}, Timeout: Timing.Patience}
 	nodes, _ := query.Measure(context.Background(), inspectInterval)
 	if text, err := json.Marshal(nodes); err == nil {
 		r.send(report{Nodes: text})

@@ -81,8 +81,8 @@ func (j *Job) place(units func(hostfile.Login) int) ([]Placement, error) {
 			sharedSize += p.Size
 		}
 	}
-	tooMany := fmt.Errorf("a job can have at most %d ranks", hostfile.MostRanks)
-	if sharedSize > hostfile.MostRanks {
+	tooMany := fmt.Errorf("a job can have at most %d ranks", hostfile.MostPlacedRanks)
+	if sharedSize > hostfile.MostPlacedRanks {
 		return nil, tooMany
 	}
 	var placed []Placement
@@ -106,7 +106,7 @@ func (j *Job) place(units func(hostfile.Login) int) ([]Placement, error) {
 		for _, i := range indexes {
 			placed = append(placed, Placement{hosts[i].Login, number})
 		}
-		if len(placed) > hostfile.MostRanks {
+		if len(placed) > hostfile.MostPlacedRanks {
 			return nil, tooMany
 		}
 	}

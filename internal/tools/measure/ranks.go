@@ -13,8 +13,8 @@ import (
 	"github.com/sennit-go/sennit/job"
 )
 
-// MostRanks is the largest job that [Job] starts. An all-to-all's memory grows with its square.
-const MostRanks = 128
+// MostMeasuredRanks is the largest job that [Job] starts. An all-to-all's memory grows with its square.
+const MostMeasuredRanks = 128
 
 type rankOrders struct {
 	orders

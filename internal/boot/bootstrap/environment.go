@@ -1,22 +1,17 @@
-package enlist
+package bootstrap
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"iter"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/sennit-go/sennit/internal/base/process"
+	"github.com/sennit-go/sennit/internal/boot/pmi"
 	"github.com/sennit-go/sennit/internal/boot/wireup"
-)
-
-// joinedVariable holds the ID of the process that joined, then a fingerprint of each launcher's
-// variables as that process saw them, then pmiSpent if it used PMI.
-const (
-	joinedVariable = "SENNIT_JOINED"
-	pmiSpent       = "pmi"
 )
 
 // An environment is a process's view of how it was started. An empty variable is an unset one.
@@ -51,7 +46,7 @@ func (e environment) rankAndSize(rankName, sizeName string) (rank, size int, err
 	if !e.has(sizeName) {
 		return 0, 0, fmt.Errorf("%s is set, but %s is not set: set it to the number of ranks, or unset %[1]s if this is no rank", rankName, sizeName)
 	}
-	if size, err = e.number(sizeName, 1, wireup.MostRanks); err != nil {
+	if size, err = e.number(sizeName, 1, wireup.MostJobRanks); err != nil {
 		return 0, 0, fmt.Errorf("%s is set, but the job's size is not known: %w", rankName, err)
 	}
 	if rank, err = e.number(rankName, 0, size-1); err != nil {
@@ -88,43 +83,6 @@ func (e environment) timeout(given time.Duration) (time.Duration, error) {
 	return d, nil
 }
 
-func (e environment) fingerprint(l launcher) string {
-	sum := sha256.Sum256([]byte(l.name + e.values(l.rank, l.size) + e.values(l.identity...)))
-	return fmt.Sprintf("%x", sum[:8])
-}
-
-// markJoined claims every launcher's variables, as launchers nest: a child that passed over the one
-// that was used must not fall for the next.
-func (e environment) markJoined(p plan) {
-	if p.launcher == noLauncher {
-		return
-	}
-	marks := []string{strconv.Itoa(e.pid)}
-	for _, l := range launchers {
-		if l.name != pmiLauncher && l.present(e) {
-			marks = append(marks, e.fingerprint(l))
-		}
-	}
-	if p.usesPMI() {
-		marks = append(marks, pmiSpent)
-		e.set("PMI_PORT", "")
-	}
-	e.set("PMI_FD", "")
-	e.set(joinedVariable, strings.Join(marks, ","))
-}
-
-// joined reports whether an earlier Join left this mark, and whether that was in this process.
-func (e environment) joined(mark string) (found, here bool) {
-	marks := strings.Split(e.text(joinedVariable), ",")
-	return slices.Contains(marks[1:], mark), marks[0] == strconv.Itoa(e.pid)
-}
-
-// inherited reports whether a launcher's variables were meant for an ancestor of this process.
-func (e environment) inherited(l launcher) bool {
-	found, here := e.joined(e.fingerprint(l))
-	return found && !here
-}
-
 // without hides some variables.
 func (e environment) without(names ...string) environment {
 	get := e.get
@@ -135,4 +93,53 @@ func (e environment) without(names ...string) environment {
 		return get(name)
 	}
 	return e
+}
+
+// system returns the environment of this process.
+func system() environment {
+	return environment{
+		get:             os.Getenv,
+		hostname:        os.Hostname,
+		pid:             os.Getpid(),
+		ancestors:       ancestors,
+		inheritedSocket: func(fd int) bool { return pmi.Inherited(fd) == nil },
+		set: func(name, value string) {
+			// Neither fails, for a name and a value that hold no "=" or zero.
+			if value == "" {
+				_ = os.Unsetenv(name)
+			} else {
+				_ = os.Setenv(name, value)
+			}
+		},
+	}
+}
+
+// An ancestor is a process above this one. Its variables are those that it was started with, and it
+// has none if they may not be read.
+type ancestor struct {
+	environment
+	command string // its first 15 bytes
+}
+
+// ancestors goes up from the parent. It needs Linux's /proc, and yields none without.
+func ancestors(yield func(ancestor) bool) {
+	if !process.Listed() {
+		return
+	}
+	for pid, status := range process.Lineage(os.Getppid()) {
+		entries, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
+		variables := map[string]string{}
+		for entry := range strings.SplitSeq(string(entries), "\x00") {
+			name, value, _ := strings.Cut(entry, "=")
+			variables[name] = value
+		}
+		if !yield(ancestor{environmentOf(variables), status.Command}) {
+			return
+		}
+	}
+}
+
+// environmentOf returns an environment that can only be read.
+func environmentOf(variables map[string]string) environment {
+	return environment{get: func(name string) string { return variables[name] }}
 }

@@ -25,7 +25,7 @@ func newNode(t *testing.T, listen, secret string) *sennit.Node {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { Dismiss(node) })
+	t.Cleanup(func() { CloseNode(node) })
 	return node
 }
 
@@ -46,14 +46,14 @@ func serve(t *testing.T, jobID string, size int) *fixture {
 	return f
 }
 
-func (f *fixture) visitor(jobID string, rank, size int) (*Visitor, *sennit.Peer) {
+func (f *fixture) client(jobID string, rank, size int) (*Client, *sennit.Peer) {
 	f.Helper()
 	node := newNode(f.T, "", secret)
 	peer, err := node.Dial(f.ctx, f.root.Addr())
 	if err != nil {
 		f.Fatal(err)
 	}
-	return &Visitor{node, jobID, rank, size, Member{ID: node.ID(), Addr: node.Addr()}}, peer
+	return &Client{node, jobID, rank, size, Member{ID: node.ID(), Addr: node.Addr()}}, peer
 }
 
 type result struct {
@@ -61,11 +61,11 @@ type result struct {
 	err     error
 }
 
-func (f *fixture) enrol(ctx context.Context, jobID string, rank, size int) <-chan result {
-	v, peer := f.visitor(jobID, rank, size)
+func (f *fixture) register(ctx context.Context, jobID string, rank, size int) <-chan result {
+	c, peer := f.client(jobID, rank, size)
 	done := make(chan result, 1)
 	go func() {
-		members, err := v.Enrol(ctx, peer)
+		members, err := c.Register(ctx, peer)
 		done <- result{members, err}
 	}()
 	return done
@@ -81,10 +81,10 @@ func wantError(t *testing.T, err error, text string) {
 func TestEveryRankGetsTheTable(t *testing.T) {
 	const size = 20
 	f := serve(t, "job", size)
-	wantError(t, (<-f.enrol(f.ctx, "other", 0, size)).err, "another job")
+	wantError(t, (<-f.register(f.ctx, "other", 0, size)).err, "another job")
 	var results []<-chan result
 	for rank := range size {
-		results = append(results, f.enrol(f.ctx, "job", rank, size))
+		results = append(results, f.register(f.ctx, "job", rank, size))
 	}
 	first := <-results[0]
 	f.stop(errors.New("rank 0 has exited"))
@@ -96,12 +96,12 @@ func TestEveryRankGetsTheTable(t *testing.T) {
 	if err := <-f.served; err != nil {
 		t.Fatal(err)
 	}
-	wantError(t, (<-f.enrol(f.ctx, "job", 1, size)).err, "already started")
+	wantError(t, (<-f.register(f.ctx, "job", 1, size)).err, "already started")
 }
 
 func TestCauseReachesWaitingAndLateRanks(t *testing.T) {
 	f := serve(t, "job", 4)
-	early := f.enrol(f.ctx, "job", 0, 4)
+	early := f.register(f.ctx, "job", 0, 4)
 	cause := errors.New("rank 3 exited \x1b[0m")
 	f.stop(cause)
 	var missing *MissingError
@@ -109,14 +109,14 @@ func TestCauseReachesWaitingAndLateRanks(t *testing.T) {
 		t.Errorf("Serve gave %v", err)
 	}
 	wantError(t, (<-early).err, "rank 3 exited ?[0m")
-	wantError(t, (<-f.enrol(f.ctx, "job", 1, 4)).err, "rank 3 exited")
+	wantError(t, (<-f.register(f.ctx, "job", 1, 4)).err, "rank 3 exited")
 }
 
 func TestRankThatGivesUpLearnsWhoIsMissing(t *testing.T) {
 	f := serve(t, "job", 6)
 	ended, cancel := context.WithCancel(f.ctx)
 	cancel()
-	err := (<-f.enrol(ended, "job", 1, 6)).err
+	err := (<-f.register(ended, "job", 1, 6)).err
 	var missing *MissingError
 	if !errors.Is(err, context.Canceled) || !errors.As(err, &missing) {
 		t.Errorf("got %v", err)
@@ -125,26 +125,26 @@ func TestRankThatGivesUpLearnsWhoIsMissing(t *testing.T) {
 	wantError(t, <-f.served, "rank 1 stopped waiting")
 }
 
-func TestContradictionsEndTheMeeting(t *testing.T) {
+func TestContradictionsEndTheWireUp(t *testing.T) {
 	for want, second := range map[string]struct{ rank, size int }{
 		"two processes claim to be rank 1":           {1, 3},
 		"the job's size is 9, but the root says 3":   {8, 9},
 		"rank 0 says that the job's size is 2, but ": {0, 2},
 	} {
 		f := serve(t, "job", 3)
-		a, b := f.enrol(f.ctx, "job", 1, 3), f.enrol(f.ctx, "job", second.rank, second.size)
+		a, b := f.register(f.ctx, "job", 1, 3), f.register(f.ctx, "job", second.rank, second.size)
 		for _, err := range []error{(<-a).err, (<-b).err, <-f.served} {
 			wantError(t, err, want)
 		}
 	}
 }
 
-func TestOtherVersionOfTheJobProtocolEndsTheMeeting(t *testing.T) {
+func TestOtherVersionOfTheJobProtocolEndsTheWireUp(t *testing.T) {
 	f := serve(t, "job", 3)
-	v, peer := f.visitor("job", 2, 3)
-	r := v.request()
+	c, peer := f.client("job", 2, 3)
+	r := c.request()
 	r.Version = 77
-	if err := v.Node.Space(spaceName).Send(f.ctx, peer, tagEnrol, encode(r)); err != nil {
+	if err := c.Node.Space(spaceName).Send(f.ctx, peer, tagRegister, encode(r)); err != nil {
 		t.Fatal(err)
 	}
 	wantError(t, <-f.served, "rank 2 speaks version 77 of the job protocol, and the root version 2")
@@ -152,16 +152,16 @@ func TestOtherVersionOfTheJobProtocolEndsTheMeeting(t *testing.T) {
 
 func TestRootNamesARankOfAnotherJob(t *testing.T) {
 	f := serve(t, "job", 2)
-	<-f.enrol(f.ctx, "other", 1, 2)
+	<-f.register(f.ctx, "other", 1, 2)
 	f.stop(errors.New("time is up"))
 	wantError(t, <-f.served, "turned away a rank of a job with another identity")
 }
 
-func TestRankThatDiesEndsTheMeeting(t *testing.T) {
+func TestRankThatDiesEndsTheWireUp(t *testing.T) {
 	f := serve(t, "job", 3)
-	v, peer := f.visitor("job", 2, 3)
-	space := v.Node.Space(spaceName)
-	if err := errors.Join(space.Send(f.ctx, peer, tagEnrol, encode(v.request())), space.Flush(f.ctx, peer)); err != nil {
+	c, peer := f.client("job", 2, 3)
+	space := c.Node.Space(spaceName)
+	if err := errors.Join(space.Send(f.ctx, peer, tagRegister, encode(c.request())), space.Flush(f.ctx, peer)); err != nil {
 		t.Fatal(err)
 	}
 	peer.Abort()
@@ -170,13 +170,13 @@ func TestRankThatDiesEndsTheMeeting(t *testing.T) {
 
 func TestMalformedRequestsAreIgnored(t *testing.T) {
 	f := serve(t, "job", 1)
-	v, peer := f.visitor("job", 0, 1)
+	c, peer := f.client("job", 0, 1)
 	for _, junk := range []string{"", "{", strings.Repeat(" ", 1<<20)} {
-		if err := v.Node.Space(spaceName).SendSync(f.ctx, peer, tagEnrol, []byte(junk)); err != nil {
+		if err := c.Node.Space(spaceName).SendSync(f.ctx, peer, tagRegister, []byte(junk)); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if _, err := v.Enrol(f.ctx, peer); err != nil {
+	if _, err := c.Register(f.ctx, peer); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -188,37 +188,24 @@ func TestFindPassesOverStrangers(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = silent.Close() }()
-	places := []string{
+	endpoints := []string{
 		other.root.HostPort(), newNode(t, "127.0.0.1:0", rand.Text()+rand.Text()).HostPort(),
 		silent.Addr().String(), newNode(t, "127.0.0.1:0", secret).HostPort(), f.root.HostPort(),
 	}
-	v := &Visitor{Node: newNode(t, "", secret), JobID: "job", Rank: 1, Size: 2}
-	if peer, err := v.Find(f.ctx, places); err != nil || peer.ID() != f.root.ID() {
+	c := &Client{Node: newNode(t, "", secret), JobID: "job", Rank: 1, Size: 2}
+	if peer, err := c.Find(f.ctx, endpoints); err != nil || peer.ID() != f.root.ID() {
 		t.Fatalf("found %v, %v", peer, err)
 	}
-	_, err = v.Find(f.ctx, places[:1])
+	_, err = c.Find(f.ctx, endpoints[:1])
 	wantError(t, err, "another job")
-	if _, err = v.Find(f.ctx, places[1:2]); !errors.Is(err, sennit.ErrRejected) || f.ctx.Err() != nil {
+	if _, err = c.Find(f.ctx, endpoints[1:2]); !errors.Is(err, sennit.ErrRejected) || f.ctx.Err() != nil {
 		t.Errorf("with the wrong secret: %v", err)
 	}
 
-	if err := v.CheckRival(f.ctx, places[0]); err != nil {
-		t.Errorf("another job counted as a rival: %v", err)
+	if err := c.CheckDuplicateRoot(f.ctx, endpoints[0]); err != nil {
+		t.Errorf("another job counted as a duplicate: %v", err)
 	}
-	v.Rank = 0
-	wantError(t, v.CheckRival(f.ctx, f.root.HostPort()), "two processes claim to be rank 0")
+	c.Rank = 0
+	wantError(t, c.CheckDuplicateRoot(f.ctx, f.root.HostPort()), "two processes claim to be rank 0")
 	wantError(t, <-f.served, "two processes claim to be rank 0")
-}
-
-func TestRanges(t *testing.T) {
-	if got := ranges([]int{0, 2, 3, 5, 7, 8, 9}); got != "0, 2-3, 5, 7-9" {
-		t.Errorf("got %q", got)
-	}
-	var odd []int
-	for n := 1; n < 2000; n += 2 {
-		odd = append(odd, n)
-	}
-	if got := ranges(odd); !strings.HasSuffix(got, "125, 127 and 936 more") {
-		t.Errorf("got %q", got)
-	}
 }

@@ -1,4 +1,4 @@
-package enlist
+package bootstrap
 
 import (
 	"context"
@@ -29,7 +29,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 var config = sennit.Config{Secret: rand.Text() + rand.Text()}
 
 type outcome struct {
-	*Roster
+	*Result
 	err error
 }
 
@@ -41,7 +41,7 @@ func joinAll(t *testing.T, cfg sennit.Config, ranks ...string) []outcome {
 		running.Go(func() {
 			r, err := join(t.Context(), cfg, Options{}, parse(text).of(1))
 			if outcomes[i] = (outcome{r, err}); err == nil {
-				t.Cleanup(func() { wireup.Dismiss(r.Node); r.Finish() })
+				t.Cleanup(func() { wireup.CloseNode(r.Node); r.Finish() })
 			}
 		})
 	}
@@ -71,7 +71,7 @@ func wantJob(t *testing.T, launcher string, ranks []outcome) {
 	}
 	for rank, o := range ranks {
 		if o.Rank != rank || o.Launcher != launcher || !slices.Equal(o.Members, want) || len(o.Node.Peers()) > 0 {
-			t.Fatalf("rank %d has %+v, and %d peers", rank, o.Roster, len(o.Node.Peers()))
+			t.Fatalf("rank %d has %+v, and %d peers", rank, o.Result, len(o.Node.Peers()))
 		}
 		if !strings.HasSuffix(o.Node.Addr(), "@"+o.Node.HostPort()) || !strings.HasPrefix(o.Node.HostPort(), loopback) {
 			t.Fatalf("on one host, rank %d listens at %s", rank, o.Node.Addr())
@@ -115,7 +115,7 @@ func TestSomebodyElseServes(t *testing.T) {
 			t.Error(err)
 		}
 		wantErrors(t, joinAll(t, config, ranks[0]), "already started")
-		wireup.Dismiss(server)
+		wireup.CloseNode(server)
 		impatient := config
 		impatient.LostAfter = time.Second
 		wantErrors(t, joinAll(t, impatient, ranks[0]), "the root never answered in")
@@ -215,7 +215,7 @@ func pmiRanks(t *testing.T, server *pmitest.Server, count, size int, rest string
 	return ranks
 }
 
-// pmiPortRanks gives the variables of ranks that are to call the server.
+// pmiPortRanks gives the variables of ranks that are to connect to the server.
 func pmiPortRanks(t *testing.T, server *pmitest.Server, size int) (ranks []string) {
 	listener, err := net.Listen("tcp", loopback+":0")
 	if err != nil {

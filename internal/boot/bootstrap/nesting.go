@@ -1,4 +1,4 @@
-package enlist
+package bootstrap
 
 import (
 	"fmt"
@@ -10,7 +10,7 @@ import (
 // process. It is found by going up the tree of processes, to the first that is a launcher's daemon
 // or that was itself started without some launcher's variables.
 
-// chooseLauncher also sets p.daemon and p.doubt.
+// chooseLauncher returns the innermost launcher, and sets p.daemon and p.otherLauncherHint.
 func (p *plan) chooseLauncher(e environment) (launcher, error) {
 	present := only(launchers, func(l launcher) bool { return l.present(e) })
 	candidates := only(present, func(l launcher) bool { return !e.inherited(l) })
@@ -47,8 +47,8 @@ func (e environment) checkNoLauncher() error {
 	return nil
 }
 
-// withoutCopies drops a RANK that says no more than another launcher does. Scripts and container
-// images set it for PyTorch, at any depth.
+// withoutCopies drops the RANK launcher if its variables only repeat another launcher's. Scripts and
+// container images set them for PyTorch, at any depth of nesting.
 func withoutCopies(e environment, candidates []launcher) []launcher {
 	at := slices.IndexFunc(candidates, func(l launcher) bool { return l.name == rankLauncher })
 	if at < 0 || len(candidates) == 1 {
@@ -93,8 +93,8 @@ func (p *plan) chooseUnderDaemon(e environment, served, added []launcher) (launc
 	return p.chooseAmong(e, chosen, only(added, func(l launcher) bool { return l.rank == "RANK" }))
 }
 
-// chooseAmong takes the likeliest launcher. If that is wrong the ranks cannot meet, and will say so.
-// But a job of one meets nobody, so it must be certain.
+// chooseAmong takes the likeliest launcher. If that is wrong, the wire-up fails and names the other. But
+// a job of one has no wire-up to fail, so it is refused if another launcher may have started several ranks.
 func (p *plan) chooseAmong(e environment, likeliest launcher, others []launcher) (launcher, error) {
 	size := e.text(likeliest.sizeName(e))
 	for _, l := range others {
@@ -104,8 +104,8 @@ func (p *plan) chooseAmong(e environment, likeliest launcher, others []launcher)
 		case l.same(likeliest):
 		case size == "1" && several:
 			return likeliest, ambiguous(e, likeliest, l)
-		case p.doubt == "" && e.has(l.size) && e.text(l.size) != size:
-			p.doubt = fmt.Sprintf("; it has %s too, and if that is right, unset %s", l.describe(e), likeliest.rank)
+		case p.otherLauncherHint == "" && e.has(l.size) && e.text(l.size) != size:
+			p.otherLauncherHint = fmt.Sprintf("; it has %s too, and if that is right, unset %s", l.describe(e), likeliest.rank)
 		}
 	}
 	return likeliest, nil

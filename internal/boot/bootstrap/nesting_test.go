@@ -1,4 +1,4 @@
-package enlist
+package bootstrap
 
 import (
 	"os"
@@ -8,13 +8,13 @@ import (
 	"testing"
 )
 
-// below gives the environment of a process at the end of a line of others, the outermost first. Each
+// below gives the environment of a process at the end of a chain of others, the outermost first. Each
 // is a command and the variables that it adds for its child. A command that starts with ! is a daemon:
 // it was started without the variables of those before it, and passes them on.
-func below(line ...string) environment {
+func below(chain ...string) environment {
 	var above []ancestor
 	all := ""
-	for _, each := range line {
+	for _, each := range chain {
 		command, added, _ := strings.Cut(each, " ")
 		own := all
 		if name, isDaemon := strings.CutPrefix(command, "!"); isDaemon {
@@ -103,7 +103,7 @@ func TestNoSilentJobOfOne(t *testing.T) {
 			if v[l.rank] = "1"; l.size != "" {
 				v[l.size] = "3"
 			}
-			for _, sign := range l.signs {
+			for _, sign := range l.requires {
 				if v[sign] == "" {
 					v[sign] = "3"
 				}
@@ -136,7 +136,7 @@ func TestAncestors(t *testing.T) {
 	for a := range ancestors {
 		got = append(got, a.command+a.values("TEST_KEPT", "TEST_ADDED"))
 	}
-	if len(got) < 2 || got[0] != `a) b (c"a=b"""` || got[1] != `enlist.test""""` {
+	if len(got) < 2 || got[0] != `a) b (c"a=b"""` || got[1] != `bootstrap.test""""` {
 		t.Errorf("got %q", got)
 	}
 }

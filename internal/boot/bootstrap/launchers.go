@@ -1,4 +1,4 @@
-package enlist
+package bootstrap
 
 import (
 	"fmt"
@@ -20,8 +20,8 @@ const (
 type launcher struct {
 	name       string
 	rank, size string   // SENNIT_SIZE stands in for a size that is not set
-	signs      []string // what else is set only if it started this process
-	unless     string   // is set by another launcher that shares these
+	requires   []string // further variables that must be set
+	unless     string   // a variable that must not be set: another launcher that shares the rest sets it
 	identity   []string // what tells its jobs apart
 	localRank  string   // the rank among those of this host
 	localSize  string   // the number of ranks on this host
@@ -33,7 +33,7 @@ type launcher struct {
 }
 
 func (l launcher) present(e environment) bool {
-	return e.has(l.rank) && e.has(l.signs...) && !e.has(l.unless)
+	return e.has(l.rank) && e.has(l.requires...) && !e.has(l.unless)
 }
 
 func (l launcher) sizeName(e environment) string {
@@ -52,21 +52,22 @@ func (l launcher) describe(e environment) string {
 	return text
 }
 
-// Unless it is given one, every job has the same run ID. The count of restarts is each agent's own.
+// All of torchrun's jobs have the same run ID unless the user gives one, so the port is needed too.
+// The count of restarts is left out, because each agent keeps its own.
 var torchIdentity = []string{"TORCHELASTIC_RUN_ID", "MASTER_PORT"}
 
 var prrteDaemons = []string{"prted", "prterun", "prte", "orted"}
 
-// A launcher that sets others' variables too comes before those others, and so does one that is
-// usually started by them.
+// launchers are in order of preference. One that also sets another's variables comes before that other,
+// and so does one that is usually started by it.
 var launchers = []launcher{
 	{name: ownLauncher, rank: "SENNIT_RANK", size: "SENNIT_SIZE", identity: []string{"SENNIT_ROOT", "SENNIT_JOB"}},
 	{
-		name: "torchrun", rank: "RANK", size: "WORLD_SIZE", signs: []string{"WORLD_SIZE", "TORCHELASTIC_RUN_ID"},
+		name: "torchrun", rank: "RANK", size: "WORLD_SIZE", requires: []string{"WORLD_SIZE", "TORCHELASTIC_RUN_ID"},
 		identity: torchIdentity, localRank: "LOCAL_RANK", localSize: "LOCAL_WORLD_SIZE", locate: locateTorchrun,
 	},
 	{
-		name: pmiLauncher, rank: "PMI_RANK", size: "PMI_SIZE", signs: []string{"PMI_FD"},
+		name: pmiLauncher, rank: "PMI_RANK", size: "PMI_SIZE", requires: []string{"PMI_FD"},
 		daemons: []string{"hydra_pmi_proxy", "pmi_proxy", "slurmstepd", "flux-shell"},
 	},
 	{
@@ -74,7 +75,7 @@ var launchers = []launcher{
 		localRank: "MV2_COMM_WORLD_LOCAL_RANK", localSize: "MV2_COMM_WORLD_LOCAL_SIZE", daemons: []string{"mpispawn"},
 	},
 	{
-		name: pmiPortLauncher, rank: "PMI_ID", signs: []string{"PMI_PORT"}, identity: []string{"PMI_PORT"},
+		name: pmiPortLauncher, rank: "PMI_ID", requires: []string{"PMI_PORT"}, identity: []string{"PMI_PORT"},
 		daemons: []string{"hydra_pmi_proxy", "pmi_proxy"},
 	},
 	{
@@ -92,7 +93,7 @@ var launchers = []launcher{
 	},
 	{
 		// A batch script has a rank too, but no step.
-		name: "slurm", rank: "SLURM_PROCID", size: "SLURM_STEP_NUM_TASKS", signs: []string{"SLURM_STEP_ID", "SLURM_STEP_NUM_TASKS"},
+		name: "slurm", rank: "SLURM_PROCID", size: "SLURM_STEP_NUM_TASKS", requires: []string{"SLURM_STEP_ID", "SLURM_STEP_NUM_TASKS"},
 		identity:  []string{"SLURM_CLUSTER_NAME", "SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT"},
 		localRank: "SLURM_LOCALID", hosts: "SLURM_STEP_NUM_NODES", daemons: []string{"slurmstepd"}, locate: locateSlurm,
 	},
@@ -101,7 +102,7 @@ var launchers = []launcher{
 		localRank: "PALS_LOCAL_RANKID", localSize: "PALS_LOCAL_SIZE", daemons: []string{"palsd"},
 	},
 	{
-		name: rankLauncher, rank: "RANK", size: "WORLD_SIZE", signs: []string{"WORLD_SIZE"}, unless: "TORCHELASTIC_RUN_ID",
+		name: rankLauncher, rank: "RANK", size: "WORLD_SIZE", requires: []string{"WORLD_SIZE"}, unless: "TORCHELASTIC_RUN_ID",
 		identity: torchIdentity, localRank: "LOCAL_RANK", localSize: "LOCAL_WORLD_SIZE", locate: locateTorchrun,
 	},
 	{name: "alps", rank: "ALPS_APP_PE", identity: []string{"ALPS_APP_ID"}},
@@ -120,7 +121,7 @@ func (l launcher) place(e environment, p *plan) error {
 	if l.name != ownLauncher {
 		p.jobID = l.name + e.values(l.identity...)
 	}
-	// With no identity, two jobs on this host would meet at the same ports.
+	// With no identity, two jobs on this host would use the same ports.
 	named := slices.ContainsFunc(l.identity, func(name string) bool { return e.has(name) })
 	p.local = named && (e.equals(l.localSize, p.size) || e.equals(l.hosts, 1))
 	p.firstOnHost = e.equals(l.localRank, 0)
@@ -139,7 +140,8 @@ func locateTorchrun(e environment, p *plan) (err error) {
 	return err
 }
 
-// guessHosts is for PMI, which says nothing of hosts, and works without.
+// guessHosts takes what it can from other variables, since PMI says nothing of hosts. The guess serves
+// only to keep a local job on loopback, and to name missing ranks.
 func (p *plan) guessHosts(e environment) {
 	p.root = root{} // the launcher passes on the real one
 	for _, l := range []launcher{launcherNamed("flux"), launcherNamed("slurm")} {

@@ -1,4 +1,4 @@
-package enlist
+package bootstrap
 
 import (
 	"cmp"
@@ -95,6 +95,8 @@ func TestDetect(t *testing.T) {
 		{explicit + "SENNIT_RANK=", "SENNIT_RANK is not set"},
 		{explicit + "SENNIT_ROOT=", "set SENNIT_ROOT"},
 		{explicit + "SENNIT_ROOT=head:99999", `SENNIT_ROOT is "head:99999"`},
+		{explicit + "SENNIT_ROOT=:7000", `SENNIT_ROOT is ":7000"`},
+		{explicit + "SENNIT_ROOT=a:1,b:2", `SENNIT_ROOT is "a:1,b:2"`},
 		{explicit + "SENNIT_ROOT=me@head", `SENNIT_ROOT is "me@head"`},
 		{explicit + "SENNIT_ROOT=" + nodeID, "SENNIT_ROOT is"},
 		{torchrun + "MASTER_ADDR=a/b", `MASTER_ADDR is "a/b"`},
@@ -112,12 +114,12 @@ func TestDetect(t *testing.T) {
 
 func TestOptionsComeFirst(t *testing.T) {
 	for o, want := range map[Options]string{
-		{Rank: 2, Size: 8}:   "options 2/8 at head:7000",
-		{Size: 1}:            "options 0/1 at :0 local=true",
-		{Root: "other"}:      "sennit 1/2 at other:0",
-		{Rank: 8, Size: 8}:   "no rank 8 of 8",
-		{Size: -1}:           "no rank 0 of -1",
-		{Root: "two places"}: `the root is "two places"`,
+		{Rank: 2, Size: 8}:      "options 2/8 at head:7000",
+		{Size: 1}:               "options 0/1 at :0 local=true",
+		{Root: "other"}:         "sennit 1/2 at other:0",
+		{Rank: 8, Size: 8}:      "no rank 8 of 8",
+		{Size: -1}:              "no rank 0 of -1",
+		{Root: "two endpoints"}: `the root is "two endpoints"`,
 	} {
 		if got := summary(parse(explicit), 1, o); !strings.Contains(got, want) {
 			t.Errorf("%+v gave %s, want %s", o, got, want)

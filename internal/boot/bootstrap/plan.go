@@ -1,4 +1,4 @@
-package enlist
+package bootstrap
 
 import (
 	"cmp"
@@ -9,17 +9,17 @@ import (
 	"github.com/sennit-go/sennit/internal/boot/wireup"
 )
 
-// A plan says which rank this is, and where to meet the others.
+// A plan says which rank this is, and where the root of the wire-up is.
 type plan struct {
-	launcher    string
-	daemon      string // the launcher's command that started this rank, if it is known
-	rank, size  int    // under PMI_PORT the launcher has yet to give these, and the size is 0
-	jobID       string
-	root        root // under PMI, only a guess at one of the job's hosts, or zero
-	local       bool // every rank is known to be on this host
-	firstOnHost bool
-	pmiFD       int
-	doubt       string // names another launcher's variables that may be the right ones
+	launcher          string
+	daemon            string // the launcher's command that started this rank, if it is known
+	rank, size        int    // under PMI_PORT the launcher has yet to give these, and the size is 0
+	jobID             string
+	root              root // under PMI, only a guess at one of the job's hosts, or zero
+	local             bool // every rank is known to be on this host
+	firstOnHost       bool
+	pmiFD             int
+	otherLauncherHint string // names another launcher's variables that may be the right ones
 }
 
 func (p *plan) usesPMI() bool { return p.launcher == pmiLauncher || p.launcher == pmiPortLauncher }
@@ -37,17 +37,17 @@ func detect(e environment, o Options) (p plan, err error) {
 	if o.Size == 0 {
 		return readLauncher(e, o)
 	}
-	if o.Rank < 0 || o.Rank >= o.Size || o.Size > wireup.MostRanks {
-		return p, fmt.Errorf("there is no rank %d of %d: a job has from 1 to %d ranks, counted from 0", o.Rank, o.Size, wireup.MostRanks)
+	if o.Rank < 0 || o.Rank >= o.Size || o.Size > wireup.MostJobRanks {
+		return p, fmt.Errorf("there is no rank %d of %d: a job has from 1 to %d ranks, counted from 0", o.Rank, o.Size, wireup.MostJobRanks)
 	}
 	p = plan{launcher: "options", rank: o.Rank, size: o.Size, jobID: cmp.Or(o.JobID, e.text("SENNIT_JOB"))}
 	if o.Size == 1 {
-		e = e.without("SENNIT_ROOT") // it is some launcher's, which waits for other ranks than this
+		e = e.without("SENNIT_ROOT") // it belongs to a launcher's job, which this rank is not in
 	}
 	if p.root, err = givenRoot(e, o); err == nil && p.needsRoot() {
 		err = fmt.Errorf("rank %d of %d cannot tell where rank 0 is: set SENNIT_ROOT to its host", p.rank, p.size)
 	}
-	p.settle()
+	p.reconcileLocality()
 	return p, err
 }
 
@@ -61,7 +61,7 @@ func givenRoot(e environment, o Options) (root, error) {
 }
 
 func readLauncher(all environment, o Options) (p plan, err error) {
-	if found, here := all.joined(pmiSpent); found && here {
+	if found, here := all.joined(pmiUsed); found && here {
 		return p, errors.New("this process has used PMI to join a job, which can be done only once")
 	}
 	l, err := p.chooseLauncher(all)
@@ -87,7 +87,7 @@ func readLauncher(all environment, o Options) (p plan, err error) {
 	if l.name == pmiLauncher {
 		p.pmiFD, err = e.number("PMI_FD", 0, math.MaxInt32)
 		p.guessHosts(e)
-		p.settle()
+		p.reconcileLocality()
 		return p, err
 	}
 
@@ -98,7 +98,7 @@ func readLauncher(all environment, o Options) (p plan, err error) {
 		return p, err
 	}
 	p.jobID = cmp.Or(o.JobID, e.text("SENNIT_JOB"), p.jobID)
-	// For a launcher that names no host, a script that set torchrun's variables or ours may have.
+	// If the launcher names no host, a script may have named one in SENNIT_ROOT or MASTER_ADDR.
 	if outer, err := givenRoot(all, o); p.needsRoot() && err == nil && outer.addr == "" {
 		p.root = outer
 	}
@@ -109,12 +109,12 @@ func readLauncher(all environment, o Options) (p plan, err error) {
 		err = fmt.Errorf("this process has %s (launcher: %s), but cannot tell where rank 0 is: set SENNIT_ROOT to its host, or unset %s if this is no rank",
 			l.describe(e), l.name, l.rank)
 	}
-	p.settle()
+	p.reconcileLocality()
 	return p, err
 }
 
-// settle draws the conclusions from what is known of the hosts.
-func (p *plan) settle() {
+// reconcileLocality makes local and root agree: a root on loopback means a local job, and a local job has its root there.
+func (p *plan) reconcileLocality() {
 	if p.size == 1 || !p.usesPMI() && p.root.loopback {
 		p.local = true
 	} else if p.local && p.root == (root{}) {
