@@ -81,7 +81,7 @@ func (g *Group) Shrink(ctx context.Context) (*Group, error) {
 	g.reported.Store(true)
 	w.stopRelay(g.id)
 	w.mu.Unlock()
-	g.run.dropScratch()
+	g.team.Release()
 	g.messages.Abort()
 	g.collectives.Abort()
 	w.launcher.Recovered()

@@ -22,12 +22,14 @@ type wiretap struct {
 	sums    map[[2]int]uint32
 }
 
+func tappedSpace(g *Group) string { return fmt.Sprint("tapped ", g.Rank()) }
+
 func (c *cluster) wiretap() *wiretap {
 	w := &wiretap{lengths: map[[2]int][]int{}, sums: map[[2]int]uint32{}}
 	var relays sync.WaitGroup
 	c.Cleanup(relays.Wait)
-	for rank, g := range c.groups {
-		g.collectives = g.Node().Space(fmt.Sprint("tapped ", rank))
+	for _, g := range c.groups {
+		g.team = silentTeam(g, tappedSpace(g))
 	}
 	for from, sender := range c.groups {
 		for to, receiver := range c.groups {
@@ -41,10 +43,10 @@ func (c *cluster) wiretap() *wiretap {
 
 // relay runs until the test ends. If it fails sooner, the collective hangs and says so.
 func (w *wiretap) relay(ctx context.Context, sender, receiver *Group) {
-	source, sourceErr := receiver.Peer(ctx, sender.rank)
-	target, targetErr := sender.Peer(ctx, receiver.rank)
-	in, out := receiver.Node().Space(sender.collectives.Name()), sender.Node().Space(receiver.collectives.Name())
-	for pair := [2]int{sender.rank, receiver.rank}; sourceErr == nil && targetErr == nil; {
+	source, sourceErr := receiver.Peer(ctx, sender.Rank())
+	target, targetErr := sender.Peer(ctx, receiver.Rank())
+	in, out := receiver.Node().Space(tappedSpace(sender)), sender.Node().Space(tappedSpace(receiver))
+	for pair := [2]int{sender.Rank(), receiver.Rank()}; sourceErr == nil && targetErr == nil; {
 		payload, info, err := in.RecvNew(ctx, sennit.Match{Peer: source, Ignore: sennit.AnyTag}, 1<<30)
 		if err != nil {
 			return
@@ -89,16 +91,16 @@ func callByName(ctx context.Context, g *Group, name string, n int) error {
 	data := func(n int) []byte {
 		b := make([]byte, n)
 		for i := range b {
-			b[i] = byte(i%251 + 17*g.rank)
+			b[i] = byte(i%251 + 17*g.Rank())
 		}
 		return b
 	}
 	counts, crossed, total := make([]int, g.Size()), make([]int, g.Size()), 0
 	for rank := range counts {
-		counts[rank], crossed[rank] = n+rank, n+g.rank
+		counts[rank], crossed[rank] = n+rank, n+g.Rank()
 		total += n + rank
 	}
-	all, own := n*g.Size(), n+g.rank
+	all, own := n*g.Size(), n+g.Rank()
 	return map[string]func() error{
 		"Barrier":       func() error { return g.Barrier(ctx) },
 		"Broadcast":     func() error { return Broadcast(ctx, g, 1, data(n)) },
@@ -115,7 +117,7 @@ func callByName(ctx context.Context, g *Group, name string, n int) error {
 		"ReduceScatter": func() error { return ReduceScatter(ctx, g, Sum, data(total), data(own), counts) },
 		"Scan":          func() error { return Scan(ctx, g, Sum, data(n)) },
 		"ExScan":        func() error { return ExScan(ctx, g, Sum, data(n)) },
-		"Split":         func() error { return failure(g.Split(ctx, g.rank%2, -g.rank)) },
+		"Split":         func() error { return failure(g.Split(ctx, g.Rank()%2, -g.Rank())) },
 	}[name]()
 }
 
@@ -135,9 +137,9 @@ func TestGoldenCollectives(t *testing.T) {
 		c.all(func(ctx context.Context, g *Group) error { return callByName(ctx, g, name, n) })
 		pinned.Want(entry, w.take(size))
 	}
-	for _, name := range kindNames[1:] {
-		if name != "" && !slices.ContainsFunc(pinned.Names, func(entry string) bool { return strings.Contains(entry, " "+name+" ") }) {
-			t.Errorf("no golden entry has %s", name)
+	for _, k := range allKinds() {
+		if !slices.ContainsFunc(pinned.Names, func(entry string) bool { return strings.Contains(entry, " "+k.String()+" ") }) {
+			t.Errorf("no golden entry has %v", k)
 		}
 	}
 }

@@ -5,6 +5,10 @@ import (
 	"errors"
 	"slices"
 	"testing"
+	"time"
+
+	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/job/coll"
 )
 
 func TestBuffersMayBeLongerThanTheirCounts(t *testing.T) {
@@ -27,5 +31,62 @@ func TestBuffersMayBeLongerThanTheirCounts(t *testing.T) {
 			try([]int{2}, func(recv []int) error { return ScatterV(ctx, g, 2, each, ones, recv[:1]) })
 			return err
 		})
+	})
+}
+
+// worldCollectives is the space of the collectives of the group that Join gives.
+const worldCollectives = "sennit/job/0/collectives"
+
+// A silentGroup tells no other rank when a collective fails.
+type silentGroup struct{ *Group }
+
+func (silentGroup) Connect(int)                                    {}
+func (silentGroup) Inquire(int, coll.Record)                       {}
+func (silentGroup) Fail(_ context.Context, _ int, err error) error { return err }
+
+func silentTeam(g *Group, space string) *coll.Team {
+	return coll.NewTeam(coll.Config{
+		Group: silentGroup{g}, Rank: g.Rank(), Size: g.Size(), Hosts: 1, Space: g.Node().Space(space), Usable: context.Background(),
+		Seal: func(*sennit.Space) []*sennit.Peer { return nil },
+	})
+}
+
+// Rank 1 withdraws a message that rank 0 is receiving, and dies with no more said.
+func TestAWithdrawalDoesNotHideADeath(t *testing.T) {
+	inSim(t, 2, func(c *cluster) {
+		data, sent := make([]byte, 16<<20), make(chan error)
+		brief, cancel := context.WithTimeout(c.Context(), 3*time.Millisecond)
+		defer cancel()
+		go func() {
+			sent <- coll.Run(brief, silentTeam(c.groups[1], worldCollectives), &coll.Args{Kind: coll.Broadcast, Root: 1, Count: len(data)}, nil, data)
+		}()
+		c.net.After(time.Second, c.processes[1].Kill)
+		received := Broadcast(c.Context(), c.groups[0], 1, make([]byte, len(data)))
+		if err := errors.Join(matches(received, ErrRevoked, sennit.ErrPeerLost), matches(<-sent, context.DeadlineExceeded)); err != nil {
+			c.Error(err)
+		}
+	})
+}
+
+// After a failure, the caller may write to what was being sent. A rank that received that would
+// finish with a wrong result. Here a receive fails while a send waits for its own receive.
+func TestAFailedCollectiveSendsNothingMore(t *testing.T) {
+	inSim(t, 2, func(c *cluster) {
+		ctx, send, other := c.Context(), make([]byte, 2<<20), c.groups[1]
+		space, first := other.Node().Space(worldCollectives), must(other.Peer(ctx, 0))
+		if err := space.Send(ctx, first, 1, nil); err != nil {
+			c.Fatal(err)
+		}
+		failed := AllToAll(ctx, c.groups[0], send, make([]byte, len(send)))
+		send[1<<20] = 1
+		short, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		got := make([]byte, 1<<20)
+		if _, err := space.Recv(short, sennit.Match{Ignore: sennit.AnyTag}, got); err == nil && got[0] != 0 {
+			c.Error("rank 1 received what was written after the failure")
+		}
+		if err := errors.Join(matches(failed, ErrRevoked), says(failure(other.Recv(short, AnySource, 1, nil)), "rank 0 called AllToAll")); err != nil {
+			c.Error(err)
+		}
 	})
 }

@@ -10,47 +10,61 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/sennit-go/sennit/internal/job/coll"
+	"github.com/sennit-go/sennit/internal/job/reduce"
+)
+
+// The limits in package coll that these tests try both sides of. testdata/collectives.golden pins them.
+const (
+	tinyBlockBytes      = 256
+	smallBlockBytes     = 2 << 10
+	largeReduceBytes    = 32 << 10
+	smallAllGatherBytes = 64 << 10
+	segmentBytes        = 64 << 10
+	largeBroadcastBytes = 512 << 10
+	window              = 16
 )
 
 // thresholds gives the sizes, in bytes for each rank, at which a collective changes its algorithm.
-func thresholds(k kind, size int) []int {
+func thresholds(k coll.Kind, size int) []int {
 	switch k {
-	case broadcast:
+	case coll.Broadcast:
 		return []int{largeBroadcastBytes}
-	case reduce:
+	case coll.Reduce:
 		return []int{size * segmentBytes}
-	case allReduce:
+	case coll.AllReduce:
 		return []int{largeReduceBytes, segmentBytes, 2 * segmentBytes}
-	case gather, scatter, gatherV, scatterV:
+	case coll.Gather, coll.Scatter, coll.GatherV, coll.ScatterV:
 		return []int{smallBlockBytes, segmentBytes}
-	case allGather, allGatherV:
+	case coll.AllGather, coll.AllGatherV:
 		return []int{smallAllGatherBytes / size, 3 * smallAllGatherBytes / size}
-	case allToAll, allToAllV, reduceScatter:
+	case coll.AllToAll, coll.AllToAllV, coll.ReduceScatter:
 		return []int{tinyBlockBytes, 4 * segmentBytes / size}
-	case scan, exScan:
+	case coll.Scan, coll.ExScan:
 		return []int{segmentBytes}
 	}
 	return nil
 }
 
 // tryAll runs a collective at every root, with short data and on both sides of each threshold.
-func tryAll[T Number](c *cluster, k kind, op operation[T]) {
+func tryAll[T Number](c *cluster, k coll.Kind, op operation[T]) {
 	size, lengths := len(c.groups), []int{0, 1, 2, 7}
 	for _, bytes := range thresholds(k, size) {
-		at := bytes / sizeOf[T]() / op.width
+		at := bytes / reduce.ElementOf[T]().Size / op.width
 		lengths = append(lengths, at-1, at, at+1)
 	}
 	c.all(func(ctx context.Context, g *Group) error {
 		for i, records := range lengths {
 			for root := range size {
 				// Long data takes the roots in turn.
-				everyRoot := slices.Contains(rootedKinds, k) && (records*op.width*sizeOf[T]() < 2*smallBlockBytes || size <= 5 && !raceDetector)
+				everyRoot := slices.Contains(rootedKinds, k) && (records*op.width*reduce.ElementOf[T]().Size < 2*smallBlockBytes || size <= 5 && !raceDetector)
 				if !everyRoot && root != (i*5+int(k))%size {
 					continue
 				}
 				if err := (trial[T]{op, root, records, i + root}).run(ctx, g, k); err != nil {
 					g.Revoke()
-					return fmt.Errorf("%s of %d records of %T with %s at root %d: %w", kindNames[k], records, T(0), op.name, root, err)
+					return fmt.Errorf("%s of %d records of %T with %s at root %d: %w", k.String(), records, T(0), op.name, root, err)
 				}
 			}
 		}
@@ -85,13 +99,13 @@ func tryOperations[T Number](c *cluster, ops []operation[T]) {
 				kinds = allKinds()
 			}
 			for _, k := range kinds {
-				for _, count := range []int{1, 37, largeReduceBytes/sizeOf[T]() + 3} {
-					if count > 37 && k != allReduce {
+				for _, count := range []int{1, 37, largeReduceBytes/reduce.ElementOf[T]().Size + 3} {
+					if count > 37 && k != coll.AllReduce {
 						continue
 					}
 					if err := (trial[T]{op, i % g.Size(), count, i}).run(ctx, g, k); err != nil {
 						g.Revoke()
-						return fmt.Errorf("%s of %d %T with %s: %w", kindNames[k], count, T(0), op.name, err)
+						return fmt.Errorf("%s of %d %T with %s: %w", k.String(), count, T(0), op.name, err)
 					}
 				}
 			}
@@ -116,7 +130,7 @@ func TestEveryTypeAndOperation(t *testing.T) {
 	tryOperations(c, arithmetic[float32]())
 	tryOperations(c, arithmetic[float64]())
 	tryOperations(c, arithmetic[celsius]())
-	for _, k := range []kind{broadcast, reduce, allReduce, gather, scatter, allGather} {
+	for _, k := range []coll.Kind{coll.Broadcast, coll.Reduce, coll.AllReduce, coll.Gather, coll.Scatter, coll.AllGather} {
 		tryAll(c, k, summing[uint8]())
 	}
 }
@@ -166,10 +180,10 @@ func TestFloatsHaveTheSameBitsEverywhereAndAlways(t *testing.T) {
 						err = errors.Join(err, AllReduce(ctx, g, op, all), Reduce(ctx, g, op, 1, one), Scan(ctx, g, op, running),
 							ReduceScatter(ctx, g, op, input[:16*size], piece, nil))
 						if !math.IsNaN(all[2]) {
-							err = errors.Join(err, fmt.Errorf("%s lost a NaN", opName(op.code)))
+							err = errors.Join(err, fmt.Errorf("%s lost a NaN", op.op.Code))
 						}
-						everywhere[rank] = append(everywhere[rank], bytesOf(all)...)
-						results[rank] = append(results[rank], bytesOf(slices.Concat(all, one, running, piece))...)
+						everywhere[rank] = append(everywhere[rank], reduce.Bytes(all)...)
+						results[rank] = append(results[rank], reduce.Bytes(slices.Concat(all, one, running, piece))...)
 					}
 				}
 				return err

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/job/coll"
 	"github.com/sennit-go/sennit/job/internal/agree"
 )
 
@@ -15,15 +16,15 @@ const mostControlBytes, controlBytesPerRank = 1 << 20, 8
 
 // A control message is about a group, and is handled in the background. It has one part beside Group.
 type control struct {
-	Group   uint64    `json:"group"`
-	Revoke  *notice   `json:"revoke,omitempty"`
-	Inquiry *inquiry  `json:"inquiry,omitempty"`
-	Agree   *agreeing `json:"agree,omitempty"`
-	Watch   bool      `json:"watch,omitempty"`
-	Left    bool      `json:"left,omitempty"`
-	Tally   *inquiry  `json:"tally,omitempty"`
-	Ask     *int      `json:"ask,omitempty"` // after that rank of the world
-	Exits   *exits    `json:"exits,omitempty"`
+	Group   uint64       `json:"group"`
+	Revoke  *notice      `json:"revoke,omitempty"`
+	Inquiry *coll.Record `json:"inquiry,omitempty"`
+	Agree   *agreeing    `json:"agree,omitempty"`
+	Watch   bool         `json:"watch,omitempty"`
+	Left    bool         `json:"left,omitempty"`
+	Tally   *coll.Record `json:"tally,omitempty"`
+	Ask     *int         `json:"ask,omitempty"` // after that rank of the world
+	Exits   *exits       `json:"exits,omitempty"`
 }
 
 type agreeing struct {

@@ -38,7 +38,7 @@ func (g *Group) leavePart(ctx context.Context) error {
 		g.awaitOutboxes(ctx) // the others hear the cause before they see the spaces close
 	}
 	err := errors.Join(disagreement, w.unexpected(g.messages.Close(ctx)), w.unexpected(g.collectives.Close(ctx)))
-	g.run.dropScratch()
+	g.team.Release()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	g.end(errLeft)

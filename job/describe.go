@@ -42,8 +42,8 @@ func (g *Group) describe() inspect.Group {
 	if g.id != 0 {
 		d.ID = strconv.FormatUint(g.id, 16)
 	}
-	if d.Number = g.run.count(); d.Number > 0 {
-		d.Collective, d.Inside = g.run.inquiry(d.Number).Fields.String(), g.run.busy()
+	if last := g.team.Last(); last.Number > 0 {
+		d.Number, d.Collective, d.Inside = last.Number, last.String(), g.team.Busy()
 	}
 	return d
 }

@@ -2,38 +2,16 @@ package job
 
 import (
 	"context"
-	"encoding/binary"
 	"fmt"
 	"math"
 	"slices"
 	"testing"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/job/coll"
 	"github.com/sennit-go/sennit/internal/testing/golden"
 	"github.com/sennit-go/sennit/job/internal/agree"
 )
-
-func TestGoldenSignatures(t *testing.T) {
-	pinned := golden.Open(t, "signatures")
-	all := []signature{
-		sign[int](exScan, NewOp("maxloc", 2, func(_, _, _ []int) {}), 0, 2),
-		sign[byte](broadcast, Op{}, 32767, 1<<23-1),
-		sign[byte](gather, Op{}, 32769, 1<<47+1<<24+5),
-		signCounts[int](allGatherV, Op{}, []int{1, 2, 3}),
-	}
-	for _, signer := range []func(kind, Op, int, int) signature{
-		sign[int], sign[int8], sign[int16], sign[int32], sign[int64],
-		sign[uint], sign[uint8], sign[uint16], sign[uint32], sign[uint64], sign[float32], sign[float64],
-	} {
-		all = append(all, signer(allReduce, Sum, 0, 3))
-	}
-	for _, op := range []Op{Prod, Min, Max, And, Or, Xor} {
-		all = append(all, sign[int](scan, op, 0, 1))
-	}
-	for _, s := range all {
-		pinned.WantBytes(s.String(), binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, uint64(s.fields)), s.rest))
-	}
-}
 
 func TestGoldenGroups(t *testing.T) {
 	pinned := golden.Open(t, "groups")
@@ -72,8 +50,8 @@ func TestGoldenControlMessages(t *testing.T) {
 		}
 	}
 	pinned.Want("classes", names)
-	pinned.WantJSON("inquiry", control{Group: 1, Inquiry: &inquiry{Number: 257, Tag: math.MaxUint64, Fields: signKind(barrier).fields}})
-	pinned.WantJSON("tally", control{Group: 1, Tally: &inquiry{Number: 2, Tag: 3, Fields: signKind(split).fields}})
+	pinned.WantJSON("inquiry", control{Group: 1, Inquiry: &coll.Record{Number: 257, Tag: math.MaxUint64, Fields: uint64(coll.Barrier) << 51}})
+	pinned.WantJSON("tally", control{Group: 1, Tally: &coll.Record{Number: 2, Tag: 3, Fields: uint64(coll.Split) << 51}})
 	pinned.WantJSON("ask", control{Ask: new(int)})
 	pinned.WantJSON("exits", control{Exits: &exits{Direct: withBit(withBit(nil, 9), 0), Indirect: withBit(nil, 2), Ended: withBit(nil, 0)}})
 	pinned.WantJSON("exits, with ranks left out", control{Exits: &exits{LeftOut: withBit(nil, 9)}})

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/job/coll"
 )
 
 // Group is a set of a job's processes, numbered from 0. Each group has its own tags. Any goroutine
@@ -25,9 +26,9 @@ type Group struct {
 
 	failure  atomic.Pointer[error] // why it cannot be used
 	usable   context.Context       // ends after failure is set
-	spoil    context.CancelFunc
-	run      run
-	splits   uint64
+	spoil    context.CancelCauseFunc
+	team     *coll.Team
+	splits   atomic.Uint64
 	reported atomic.Bool // the caller has been given failure, or a disagreement
 
 	// Under world.mu:
@@ -49,9 +50,8 @@ func (w *world) newGroup(id uint64, members []int, whole bool) *Group {
 	for rank, inWorld := range members {
 		g.rankOf[inWorld] = rank
 	}
-	g.usable, g.spoil = context.WithCancel(context.Background())
-	g.run.group, g.run.peers = g, make([]atomic.Pointer[sennit.Peer], len(members))
-	g.run.start()
+	g.usable, g.spoil = context.WithCancelCause(context.Background())
+	g.team = g.newTeam(g.collectives)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.groups[id] = g
@@ -147,7 +147,7 @@ func (g *Group) ended() error {
 // end makes the group unusable, unless it is already. It needs world.mu.
 func (g *Group) end(why error) {
 	g.failure.CompareAndSwap(nil, &why)
-	g.spoil()
+	g.spoil(g.ended())
 }
 
 // Leave ends this process's part in a group. The others need not leave at the same time, and what

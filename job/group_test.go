@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/job/coll"
 )
 
 func letter(from, to, length int) []byte {
@@ -178,13 +179,13 @@ func permutations(n int) [][]int {
 func TestLeavingInAnyOrderIsQuiet(t *testing.T) {
 	for i, order := range permutations(4) {
 		for _, gap := range []time.Duration{0, 150 * time.Microsecond, 5 * time.Second} {
-			last := allKinds()[(i+int(gap%7))%int(split)]
+			last := allKinds()[(i+int(gap%7))%int(coll.Split)]
 			inSim(t, len(order), func(c *cluster) {
 				c.all(func(ctx context.Context, g *Group) error {
 					err := calling(last, summing[int64](), i%4, 1+i%2*9000)(ctx, g)
 					time.Sleep(time.Duration(order[g.Rank()]) * gap)
 					if err = errors.Join(err, g.Err(), g.Leave(ctx), g.Leave(ctx)); err != nil {
-						return fmt.Errorf("after %s, in the order %v, %v apart: %w", kindNames[last], order, gap, err)
+						return fmt.Errorf("after %s, in the order %v, %v apart: %w", last.String(), order, gap, err)
 					}
 					return nil
 				})
@@ -237,7 +238,7 @@ func TestARankThatLeftEarly(t *testing.T) {
 
 // The root is long gone when the others come to the collective.
 func TestACollectiveOutlastsItsSender(t *testing.T) {
-	for _, k := range []kind{broadcast, scatter, scatterV, scan} {
+	for _, k := range []coll.Kind{coll.Broadcast, coll.Scatter, coll.ScatterV, coll.Scan} {
 		inSim(t, 6, func(c *cluster) {
 			c.all(func(ctx context.Context, g *Group) error {
 				time.Sleep(time.Duration(g.Rank()) * 2 * lostAfter)

@@ -116,20 +116,6 @@ func TestLeaveReportsSendsThatNeverFoundTheirRank(t *testing.T) {
 	}
 }
 
-// Rank 1 withdraws a message that rank 0 is receiving, and dies with no more said.
-func TestAWithdrawalDoesNotHideADeath(t *testing.T) {
-	inSim(t, 2, func(c *cluster) {
-		ctx, data := c.Context(), make([]byte, 16<<20)
-		r := must(c.groups[1].begin(ctx, sign[byte](broadcast, Op{}, 1, len(data))))
-		r.startSend(0, data)
-		time.AfterFunc(3*time.Millisecond, func() { _, _ = r.pending[0].request.Abandon() })
-		c.net.After(time.Second, c.processes[1].Kill)
-		if err := matches(Broadcast(ctx, c.groups[0], 1, make([]byte, len(data))), ErrRevoked, sennit.ErrPeerLost); err != nil {
-			c.Error(err)
-		}
-	})
-}
-
 // Each rank exits on its first error, as with log.Fatal.
 func TestAnExitDoesNotHideADisagreement(t *testing.T) {
 	for _, count := range []int{1, 300_000} {

@@ -7,11 +7,16 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/sennit-go/sennit/internal/job/coll"
 )
+
+// remembered is how many collectives package coll keeps for comparing.
+const remembered = 64
 
 type call func(context.Context, *Group) error
 
-func calling[T Number](k kind, op operation[T], root, records int) call {
+func calling[T Number](k coll.Kind, op operation[T], root, records int) call {
 	return func(ctx context.Context, g *Group) error { return trial[T]{op, root, records, 0}.run(ctx, g, k) }
 }
 
@@ -45,7 +50,7 @@ func TestDisagreementOnKind(t *testing.T) {
 				continue
 			}
 			size := 2 + turn%3
-			t.Run(kindNames[usual]+"-"+kindNames[other], func(t *testing.T) {
+			t.Run(usual.String()+"-"+other.String(), func(t *testing.T) {
 				disagree(t, size, turn/3%size, calling(usual, sum, 0, 4), calling(other, sum, 0, 4), "rank")
 			})
 		}
@@ -55,7 +60,7 @@ func TestDisagreementOnKind(t *testing.T) {
 func TestDisagreementOnArguments(t *testing.T) {
 	sum := summing[int32]()
 	for _, k := range allKinds() {
-		if k == barrier || k == split {
+		if k == coll.Barrier || k == coll.Split {
 			continue
 		}
 		cases := map[string][2]call{
@@ -74,9 +79,9 @@ func TestDisagreementOnArguments(t *testing.T) {
 			cases["custom operation"] = [2]call{calling(k, matrices(), 0, 4), calling(k, summing[uint64](), 0, 12)}
 		}
 		for name, calls := range cases {
-			t.Run(kindNames[k]+"/"+name, func(t *testing.T) {
+			t.Run(k.String()+"/"+name, func(t *testing.T) {
 				for _, at := range [][2]int{{2, 1}, {3, 0}, {5, 4}} {
-					disagree(t, at[0], at[1], calls[0], calls[1], kindNames[k])
+					disagree(t, at[0], at[1], calls[0], calls[1], k.String())
 				}
 			})
 		}
@@ -85,10 +90,10 @@ func TestDisagreementOnArguments(t *testing.T) {
 
 func TestTheErrorDescribesBothCalls(t *testing.T) {
 	sum, most := summing[int32](), arithmetic[float64]()[3]
-	disagree(t, 4, 2, calling(allReduce, sum, 0, 4), calling(allReduce, most, 0, 5),
+	disagree(t, 4, 2, calling(coll.AllReduce, sum, 0, 4), calling(coll.AllReduce, most, 0, 5),
 		"rank 2 called AllReduce of 5 float64 with Max", "called AllReduce of 4 int32 with Sum")
-	disagree(t, 2, 0, calling(barrier, sum, 0, 0), calling(reduce, sum, 0, 7), "rank 0 called Reduce of 7 int32 with Sum at root 0", "rank 1 called Barrier")
-	disagree(t, 2, 1, calling(gatherV, sum, 0, 4), calling(gatherV, sum, 0, 6), "GatherV of int32 at root 0", "expected 8 bytes from rank 1, which sent 12")
+	disagree(t, 2, 0, calling(coll.Barrier, sum, 0, 0), calling(coll.Reduce, sum, 0, 7), "rank 0 called Reduce of 7 int32 with Sum at root 0", "rank 1 called Barrier")
+	disagree(t, 2, 1, calling(coll.GatherV, sum, 0, 4), calling(coll.GatherV, sum, 0, 6), "GatherV of int32 at root 0", "expected 8 bytes from rank 1, which sent 12")
 }
 
 // No message is sent, so there is none to show the disagreement.
@@ -146,7 +151,7 @@ func TestALateRankIsNoDisagreement(t *testing.T) {
 				if i%(remembered-1) == 0 && g.Rank() == i%4 {
 					time.Sleep(3 * time.Second)
 				}
-				if err := calling([]kind{broadcast, scatter, broadcast}[i%3], summing[int8](), 0, i)(ctx, g); err != nil {
+				if err := calling([]coll.Kind{coll.Broadcast, coll.Scatter, coll.Broadcast}[i%3], summing[int8](), 0, i)(ctx, g); err != nil {
 					return err
 				}
 			}

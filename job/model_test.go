@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/sennit-go/sennit/internal/job/coll"
 )
 
 // An operation is an Op with its naive twin, which folds one more rank's data into a result.
@@ -130,41 +132,41 @@ func compare[T Number](err error, got, want []T) error {
 }
 
 // run calls a collective, and checks its output and that it left its input alone.
-func (t trial[T]) run(ctx context.Context, g *Group, k kind) error {
+func (t trial[T]) run(ctx context.Context, g *Group, k coll.Kind) error {
 	rank, size, n := g.Rank(), g.Size(), t.count()
-	uneven := k == gatherV || k == scatterV || k == allGatherV || k == allToAllV || k == reduceScatter && t.salt%2 == 1
+	uneven := k == coll.GatherV || k == coll.ScatterV || k == coll.AllGatherV || k == coll.AllToAllV || k == coll.ReduceScatter && t.salt%2 == 1
 	counts := t.counts(size, uneven, 0)
 	own := t.input(rank, 0, counts[rank])
 	switch k {
-	case barrier:
+	case coll.Barrier:
 		return g.Barrier(ctx)
-	case split:
+	case coll.Split:
 		child, err := g.Dup(ctx)
 		if err != nil {
 			return err
 		}
 		return compare(nil, membersOf(child), membersOf(g))
-	case broadcast:
+	case coll.Broadcast:
 		return compare(Broadcast(ctx, g, t.root, own), own, t.input(t.root, 0, n))
-	case reduce:
+	case coll.Reduce:
 		if rank != t.root {
 			return compare(Reduce(ctx, g, t.op.Op, t.root, own), own, t.input(rank, 0, n))
 		}
 		return compare(Reduce(ctx, g, t.op.Op, t.root, own), own, t.combined(size, 0, n))
-	case allReduce:
+	case coll.AllReduce:
 		return compare(AllReduce(ctx, g, t.op.Op, own), own, t.combined(size, 0, n))
-	case scan:
+	case coll.Scan:
 		return compare(Scan(ctx, g, t.op.Op, own), own, t.combined(rank+1, 0, n))
-	case exScan:
+	case coll.ExScan:
 		return compare(ExScan(ctx, g, t.op.Op, own), own, t.combined(rank, 0, n))
-	case allToAll, allToAllV:
+	case coll.AllToAll, coll.AllToAllV:
 		return t.exchange(ctx, g, uneven)
 	}
 	var got, want []T
 	var err error
 	sent, wasSent := own, slices.Clone(own)
 	switch k {
-	case gather, gatherV:
+	case coll.Gather, coll.GatherV:
 		if rank == t.root {
 			got, want = make([]T, total(counts)), t.concatenated(counts)
 		} else {
@@ -175,7 +177,7 @@ func (t trial[T]) run(ctx context.Context, g *Group, k kind) error {
 		} else {
 			err = Gather(ctx, g, t.root, sent, got)
 		}
-	case scatter, scatterV:
+	case coll.Scatter, coll.ScatterV:
 		if got, want, sent = make([]T, len(own)), own, nil; rank == t.root {
 			sent = t.concatenated(counts)
 		} else {
@@ -186,7 +188,7 @@ func (t trial[T]) run(ctx context.Context, g *Group, k kind) error {
 		} else {
 			err = Scatter(ctx, g, t.root, sent, got)
 		}
-	case allGather, allGatherV:
+	case coll.AllGather, coll.AllGatherV:
 		if got, want = make([]T, total(counts)), t.concatenated(counts); t.salt%2 == 1 { // in place
 			sent = append(got[total(counts[:rank]):][:0], own...)
 		}
@@ -195,7 +197,7 @@ func (t trial[T]) run(ctx context.Context, g *Group, k kind) error {
 		} else {
 			err = AllGather(ctx, g, sent, got)
 		}
-	case reduceScatter:
+	case coll.ReduceScatter:
 		sent, got, want = t.input(rank, 0, total(counts)), make([]T, len(own)), t.combined(size, total(counts[:rank]), len(own))
 		if wasSent = slices.Clone(sent); !uneven {
 			counts = nil
@@ -224,14 +226,14 @@ func (t trial[T]) exchange(ctx context.Context, g *Group, uneven bool) error {
 	return compare(compare(err, got, want), sent, t.input(rank, 0, len(sent)))
 }
 
-func allKinds() (kinds []kind) {
-	for k := barrier; k <= split; k++ {
+func allKinds() (kinds []coll.Kind) {
+	for k := coll.Barrier; k <= coll.Split; k++ {
 		kinds = append(kinds, k)
 	}
 	return kinds
 }
 
 var (
-	rootedKinds    = []kind{broadcast, reduce, gather, gatherV, scatter, scatterV}
-	combiningKinds = []kind{reduce, allReduce, reduceScatter, scan, exScan}
+	rootedKinds    = []coll.Kind{coll.Broadcast, coll.Reduce, coll.Gather, coll.GatherV, coll.Scatter, coll.ScatterV}
+	combiningKinds = []coll.Kind{coll.Reduce, coll.AllReduce, coll.ReduceScatter, coll.Scan, coll.ExScan}
 )

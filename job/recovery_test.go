@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/job/coll"
 	"github.com/sennit-go/sennit/internal/testing/simnet"
 	"github.com/sennit-go/sennit/internal/testing/testkit"
 )
@@ -185,10 +186,10 @@ func (s *story) live(ctx context.Context, g *Group) error {
 		shared := rand.New(rand.NewPCG(s.seed, uint64(attempt)))
 		var failed error
 		for i := 0; i < 2 && failed == nil; i++ {
-			k := barrier + kind(shared.IntN(int(split)))
+			k := coll.Barrier + coll.Kind(shared.IntN(int(coll.Split)))
 			reach("collective")
 			failed = trial[uint64]{matrices(), shared.IntN(g.Size()), []int{0, 1, 5, 100, 100, 3000}[shared.IntN(6)], attempt}.run(ctx, g, k)
-			s.net.Note("r%d: %s gave %v", me, kindNames[k], failed)
+			s.net.Note("r%d: %s gave %v", me, k.String(), failed)
 		}
 		if failed != nil {
 			// One that has no majority leaves, which may be the first that others see of the fault.

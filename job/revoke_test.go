@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/job/coll"
 )
 
 // stuck waits, in one of several ways, for something that a living rank is never going to do.
@@ -128,7 +129,7 @@ func TestACancelledCollectiveRevokes(t *testing.T) {
 					}
 					next := must(g.Shrink(ctx))
 					if err = errors.Join(err, compare(next.Barrier(ctx), membersOf(next), []int{0, 1, 2}), next.Leave(ctx)); err != nil {
-						return fmt.Errorf("%s, cancelled after %v: %w", kindNames[k], after, err)
+						return fmt.Errorf("%s, cancelled after %v: %w", k.String(), after, err)
 					}
 					return nil
 				})
@@ -208,7 +209,7 @@ func TestAPartitionMakesOneGroup(t *testing.T) {
 
 func splitFive(c *cluster, minority []int, connected, late bool) {
 	if connected {
-		c.all(calling(allToAll, summing[int](), 0, 1))
+		c.all(calling(coll.AllToAll, summing[int](), 0, 1))
 	}
 	side := make([]bool, 5)
 	var majority []int
@@ -234,27 +235,6 @@ func splitFive(c *cluster, minority []int, connected, late bool) {
 	})
 }
 
-// An algorithm runs on after a failure, and may then write to what it was sending. A rank that
-// received that would finish with a wrong result.
-func TestAFailedCollectiveSendsNothingMore(t *testing.T) {
-	inSim(t, 2, func(c *cluster) {
-		ctx, buf := c.Context(), make([]byte, 1<<20)
-		r := must(c.groups[0].begin(ctx, signKind(allToAll)))
-		r.startSend(1, buf)
-		r.fail(errors.New("another step failed"))
-		buf[0] = 1
-		short, cancel := context.WithTimeout(ctx, time.Second)
-		defer cancel()
-		got := make([]byte, len(buf))
-		if _, err := c.groups[1].collectives.Recv(short, anything, got); err == nil && got[0] != 0 {
-			c.Error("rank 1 received what was written after the failure")
-		}
-		if err := errors.Join(matches(r.finish(), ErrRevoked), says(failure(c.groups[1].Recv(short, AnySource, 1, nil)), "another step failed")); err != nil {
-			c.Error(err)
-		}
-	})
-}
-
 // Every rank can reach the leader, so none has failed, but some pairs have lost each other for good.
 func TestShrinkPartsRanksThatLostEachOther(t *testing.T) {
 	for _, story := range []struct {
@@ -266,7 +246,7 @@ func TestShrinkPartsRanksThatLostEachOther(t *testing.T) {
 		{[][2]int{{1, 2}, {3, 4}}, []int{0, 1, 3}},
 	} {
 		inSim(t, 5, func(c *cluster) {
-			c.all(calling(allToAll, summing[int](), 0, 1))
+			c.all(calling(coll.AllToAll, summing[int](), 0, 1))
 			for _, pair := range story.pairs {
 				c.net.Partition(c.processes[pair[0]].Host(), c.processes[pair[1]].Host())
 			}

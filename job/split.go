@@ -9,16 +9,9 @@ import (
 // Split divides the group: it gives a new one of the members that pass the same color, ordered by
 // key and then by their old rank. A member that passes a negative color gets nil. It is a collective.
 func (g *Group) Split(ctx context.Context, color, key int) (*Group, error) {
-	r, err := g.begin(ctx, signKind(split))
-	if err != nil {
-		return nil, err
-	}
-	g.splits++
-	number, all := g.splits, make([]int64, 2*g.Size())
-	own := bytesOf([]int64{int64(color), int64(key)})
-	r.allGather(own, blocks{buf: bytesOf(all), each: len(own)})
-	id := g.childID("split", number, color)
-	if err := r.finish(); color < 0 {
+	all, err := g.team.Split(ctx, color, key)
+	id := g.childID("split", g.splits.Add(1), color)
+	if color < 0 {
 		return nil, err
 	} else if err != nil {
 		g.world.forgo(id)

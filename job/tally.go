@@ -3,11 +3,11 @@ package job
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/job/coll"
 )
 
 // Ranks that disagree can all finish, if what each has sent to one that differs is never received.
@@ -18,7 +18,7 @@ import (
 // A tally is another member's last collective.
 type tally struct {
 	from int // in the world
-	inquiry
+	coll.Record
 }
 
 // tallied is a rank of the world that has been told of a group.
@@ -28,7 +28,7 @@ type tallied struct {
 }
 
 // onTally keeps two that differ at most, as no rank can match both. It needs w.mu.
-func (w *world) onTally(from int, id uint64, last inquiry) {
+func (w *world) onTally(from int, id uint64, last coll.Record) {
 	if g := w.groups[id]; g != nil {
 		g.onInquiry(from, last)
 	}
@@ -36,13 +36,6 @@ func (w *world) onTally(from int, id uint64, last inquiry) {
 	if len(kept) == 0 && !w.departed.has(id) && len(w.tallies) < mostEarly+len(w.groups) || len(kept) == 1 && kept[0].Tag != last.Tag {
 		w.tallies[id] = append(kept, tally{from, last})
 	}
-}
-
-// A partner is a rank of the world that may have sent this one a message of a group's collectives,
-// or have been sent one.
-type partner struct {
-	inWorld int
-	stray   bool // it has left a message that no collective has taken
 }
 
 // compare is for groups that this rank is leaving. It gives the disagreements in them that no call
@@ -53,14 +46,14 @@ func (w *world) compare(ctx context.Context, groups []*Group, told map[tallied]*
 		var telling sync.WaitGroup
 		more = false
 		for _, g := range groups {
-			last := g.run.inquiry(g.run.count())
+			last := g.team.Last()
 			for _, p := range g.partners() {
-				key, m := tallied{g.id, p.inWorld}, &w.members[p.inWorld]
+				key, m := tallied{g.id, g.members[p.Rank]}, &w.members[g.members[p.Rank]]
 				if told[key] == nil {
 					taken := new(bool)
 					told[key], more = taken, true
 					telling.Go(func() { *taken = w.tellTally(ctx, m, control{Group: g.id, Tally: &last}) })
-				} else if p.stray && !*told[key] && ctx.Err() == nil && !errors.Is(w.departureOf(m.rank), sennit.ErrPeerLost) {
+				} else if p.Stray && !*told[key] && ctx.Err() == nil && !errors.Is(w.departureOf(m.rank), sennit.ErrPeerLost) {
 					untold[g] = g.rankOf[m.rank]
 				}
 			}
@@ -72,8 +65,7 @@ func (w *world) compare(ctx context.Context, groups []*Group, told map[tallied]*
 	for _, g := range groups {
 		err := g.disagreement()
 		if rank, found := untold[g]; found && err == nil && g.ended() == nil {
-			err = fmt.Errorf("%w: rank %d has sent a message of a collective that rank %d, which leaves after %d, never called",
-				ErrMismatch, rank, g.rank, g.run.count())
+			err = g.team.StrayError(rank)
 		}
 		if err != nil && !g.reported.Swap(true) {
 			failures = append(failures, err)
@@ -104,42 +96,31 @@ func (w *world) tellTally(ctx context.Context, to *member, c control) bool {
 
 // partners lists those of a group that is usable, and lets no other rank become one. It revokes the
 // group if a message that is left over shows a disagreement.
-func (g *Group) partners() (found []partner) {
-	if g.ended() != nil || g.run.busy() {
+func (g *Group) partners() []coll.Partner {
+	if g.ended() != nil || g.team.Busy() {
 		return nil
 	}
-	w, users := g.world, map[int]*sennit.Peer{}
-	for _, p := range w.private.Seal(g.collectives) {
-		users[g.RankOf(p)] = p
-	}
-	for rank, inWorld := range g.members {
-		if rank == g.rank || users[rank] == nil && g.run.peers[rank].Load() == nil {
-			continue
-		}
-		tag, stray := g.strayOf(users[rank])
-		if stray {
-			if err := g.decode(g.run.count(), rank, tag); err != nil {
-				g.revoke(err)
-			}
-		}
-		found = append(found, partner{inWorld, stray})
+	found, err := g.team.Partners(g.RankOf)
+	if err != nil {
+		g.revoke(err)
 	}
 	return found
 }
 
-func (g *Group) strayOf(p *sennit.Peer) (tag sennit.Tag, found bool) {
-	if p == nil {
-		return 0, false
+// onInquiry needs world.mu.
+func (g *Group) onInquiry(from int, theirs coll.Record) {
+	if rank, isMember := g.rankOf[from]; isMember {
+		if err := g.team.Check(rank, theirs); err != nil {
+			g.revokeLocked(err)
+		}
 	}
-	stray, found, _ := g.collectives.TryPeek(sennit.Match{Peer: p, Ignore: sennit.AnyTag})
-	return stray.Tag, found
 }
 
 // checkTallies revokes the group if a rank has left it after a call that differs from this one's.
 // It needs w.mu.
 func (g *Group) checkTallies() {
 	for _, theirs := range g.world.tallies[g.id] {
-		g.onInquiry(theirs.from, theirs.inquiry)
+		g.onInquiry(theirs.from, theirs.Record)
 	}
 }
 
@@ -151,10 +132,10 @@ func (g *Group) disagreement() error {
 	g.checkTallies()
 	if err := g.ended(); errors.Is(err, ErrMismatch) {
 		return err
-	} else if err != nil || g.run.busy() {
+	} else if err != nil || g.team.Busy() {
 		return nil
 	}
-	ours := g.run.inquiry(g.run.count())
+	ours := g.team.Last()
 	at := slices.IndexFunc(w.tallies[g.id], func(t tally) bool { return t.Number != ours.Number })
 	if at < 0 {
 		return nil
@@ -164,13 +145,9 @@ func (g *Group) disagreement() error {
 	if !isMember {
 		return nil
 	}
-	last := ours
-	if theirs.Number > ours.Number {
-		last = theirs.inquiry
-	} else {
+	if theirs.Number < ours.Number {
 		w.launcher.BlameEarlier(theirs.from)
 		w.launcher.Affected()
 	}
-	return fmt.Errorf("%w: rank %d left the group after %d collectives, and rank %d after %d; the last was %v",
-		ErrMismatch, rank, theirs.Number, g.rank, ours.Number, last.Fields)
+	return g.team.CheckFinal(rank, theirs.Record)
 }

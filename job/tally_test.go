@@ -99,23 +99,6 @@ func TestAStrayMessageIsNeverData(t *testing.T) {
 	}
 }
 
-// Each set has more members than the fields can tell apart.
-func TestSignaturesKeepAllDifferences(t *testing.T) {
-	seen := map[uint64]signature{}
-	add := func(s signature) {
-		if earlier, taken := seen[uint64(s.fields)^s.rest]; taken {
-			t.Fatalf("%v gives the same tag as %v", s, earlier)
-		}
-		seen[uint64(s.fields)^s.rest] = s
-	}
-	for i := range 20_000 {
-		add(sign[int](reduce, NewOp(fmt.Sprint("op", i/2), 1+i%2, func(_, _, _ []int) {}), 0, 2))
-		add(sign[int](broadcast, Op{}, i%32*foldedRoot, i/32))
-		add(sign[int](gather, Op{}, 0, (i+1)<<23|(i+1)))
-		add(signCounts[int](allGatherV, Op{}, []int{i / 100, i % 100, 7}))
-	}
-}
-
 func TestADepartureDoesNotHideTheDisagreementBeforeIt(t *testing.T) {
 	inSim(t, 2, func(c *cluster) {
 		ctx, first, late := c.Context(), c.groups[0], c.groups[1]

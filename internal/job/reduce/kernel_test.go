@@ -1,4 +1,4 @@
-package job
+package reduce
 
 import (
 	"math"
@@ -28,15 +28,16 @@ func compareKernels[T float32 | float64](t *testing.T) {
 		x, y := float64(a), float64(b)
 		return math.IsNaN(x) && math.IsNaN(y) || math.Float64bits(x) == math.Float64bits(y)
 	}
-	for _, op := range []Op{Sum, Prod, Min, Max} {
+	for _, code := range []Code{Sum, Prod, Min, Max} {
 		for n := range 300 {
 			left, right, want := fill(n + 1)[1:], fill(n), make([]T, n)
-			combinePlain(op, want, left, right)
+			loop[T](code, Bytes(want), Bytes(left), Bytes(right))
 			intoLeft, intoRight := slices.Clone(left), append(slices.Clone(right), 42)
-			combine(op, intoLeft, intoLeft, right)
-			combine(op, intoRight[:n], left, intoRight)
+			op, element := Op{Code: code}, ElementOf[T]()
+			op.Combine(&element, Bytes(intoLeft), Bytes(intoLeft), Bytes(right))
+			op.Combine(&element, Bytes(intoRight[:n]), Bytes(left), Bytes(intoRight[:n]))
 			if !slices.EqualFunc(intoLeft, want, same) || !slices.EqualFunc(intoRight, append(want, 42), same) {
-				t.Fatalf("%s of %v and %v gave %v and %v, want %v", opName(op.code), left, right, intoLeft, intoRight, want)
+				t.Fatalf("%s of %v and %v gave %v and %v, want %v", code, left, right, intoLeft, intoRight, want)
 			}
 		}
 	}

@@ -1,5 +1,5 @@
 // Package vector combines arrays of floats with the processor's vector instructions. Each kernel
-// gives the values that package job's plain loop gives; tests compare the two.
+// gives the values that package reduce's plain loop gives; tests compare the two.
 package vector
 
 // Op is an element-wise operation.

@@ -1,0 +1,110 @@
+// Package coll runs the collectives of a group.
+//
+// An algorithm is a function that builds one rank's schedule: a list of steps that send, receive,
+// reduce, copy and wait. The table in choose.go picks the algorithm, and one executor runs any
+// schedule. Every message carries the collective's signature, so that ranks that disagree find out.
+package coll
+
+// A schedule is one rank's part in a collective. It names memory by slot and offset, so it serves
+// any buffers of the same sizes. Long runs of steps are loops, so its length grows only with the
+// logarithm of the group's size, and not with the size of the data.
+type schedule struct {
+	steps        []step
+	scratchBytes int
+}
+
+type action uint8
+
+const (
+	doSend       action = iota // start to send src to peer
+	doStartRecv                // start to receive dst from peer
+	doRecv                     // receive dst from peer, and wait for that alone
+	doRecvReduce               // start to receive from peer, and combine the message into dst; it lands in src if it cannot be read in place
+	doWait                     // wait for all transfers that have been started
+	doReduce                   // combine src into dst
+	doCopy                     // copy src to dst
+	doConnect                  // start to connect to a window of ranks from peer on, so that they are not dialled one by one
+	doRepeat                   // go back to the step at loopStart, until the loop has run its rounds
+)
+
+// A step is one instruction of a schedule. In a loop, each round adds peerStride to its peer,
+// counting round the group, and each span's stride to that span's start.
+type step struct {
+	action            action
+	lower             bool // in a reduction, the other data is of lower ranks, and so is the left operand
+	peer, peerStride  int
+	dst, src          span
+	loopStart, rounds int
+}
+
+// A slot is one of the buffers that a schedule runs on. A collective that works in place has its
+// data in recvSlot.
+type slot uint8
+
+const (
+	sendSlot slot = iota
+	recvSlot
+	scratchSlot
+	slots
+)
+
+// A unit is what a span's start counts. Blocks and pieces are counted round the group, as ranks are.
+type unit uint8
+
+const (
+	inBytes  unit = iota
+	inBlocks      // the span is the block that the caller's counts give to rank start
+	inPieces      // the span is a piece, as shape.pieceStart cuts them
+)
+
+// A span is a part of a slot.
+type span struct {
+	slot          slot
+	unit          unit
+	start, stride int
+	len           int // if the unit is inBytes
+}
+
+func (s slot) first(bytes int) span { return span{slot: s, len: bytes} }
+func (s slot) block(rank int) span  { return span{slot: s, unit: inBlocks, start: rank} }
+func (s slot) piece(index int) span { return span{slot: s, unit: inPieces, start: index} }
+
+// cut is s[from:to] for a span of bytes. It stops at the end of s.
+func (s span) cut(from, to int) span {
+	from, to = min(from, s.len), min(to, s.len)
+	return span{slot: s.slot, start: s.start + from, len: to - from}
+}
+
+// from is s[offset:] for a span of bytes.
+func (s span) from(offset int) span { return s.cut(offset, s.len) }
+
+// A place is this rank's position in its group.
+type place struct{ rank, size, hosts int }
+
+// wrap brings a rank that has been counted past either end of the group back into it.
+func (p *place) wrap(rank int) int {
+	if uint(rank) < uint(p.size) {
+		return rank
+	}
+	return (rank%p.size + p.size) % p.size
+}
+
+// around gives the rank that is distance places after this one, or before it if that is negative.
+func (p *place) around(distance int) int { return p.wrap(p.rank + distance) }
+
+// A shape is all that a schedule depends on, apart from the rank's place and AllGatherV's counts.
+type shape struct {
+	kind        Kind
+	custom      bool // the operation is a user's
+	root        int
+	bytes       int // of the data, or of this rank's own block
+	recordBytes int // data is cut only at multiples of this
+}
+
+// pieceStart cuts the data into count pieces, as evenly as its records allow.
+func (s *shape) pieceStart(index, count int) int {
+	return s.bytes / s.recordBytes * index / count * s.recordBytes
+}
+
+// wholeRecords rounds a length down to whole records, but to no less than one.
+func (s *shape) wholeRecords(bytes int) int { return max(1, bytes/s.recordBytes) * s.recordBytes }

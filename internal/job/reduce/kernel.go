@@ -1,0 +1,84 @@
+package reduce
+
+import (
+	"encoding/binary"
+	"reflect"
+
+	"github.com/sennit-go/sennit/internal/job/reduce/vector"
+)
+
+// minVectorElements is the length below which a call to a vector kernel costs more than it saves.
+const minVectorElements = 32
+
+// arithmetic has the plain loop for each kind of element.
+var arithmetic = [...]func(code Code, dst, left, right []byte){
+	reflect.Int: loop[int], reflect.Int8: loop[int8], reflect.Int16: loop[int16], reflect.Int32: loop[int32], reflect.Int64: loop[int64],
+	reflect.Uint: loop[uint], reflect.Uint8: loop[uint8], reflect.Uint16: loop[uint16], reflect.Uint32: loop[uint32], reflect.Uint64: loop[uint64],
+	reflect.Float32: loop[float32], reflect.Float64: loop[float64],
+}
+
+// Combine sets each element of dst from those of left and right. The three have one length, dst may
+// be the same slice as either, and op must have passed Check for these elements.
+func (op Op) Combine(e *Element, dst, left, right []byte) {
+	switch {
+	case len(dst) == 0:
+	case op.Custom != nil:
+		op.Custom.combine(dst, left, right)
+	case op.Code > Max:
+		bitwise(op.Code, dst, left, right)
+	case len(dst) < minVectorElements*e.Size:
+		arithmetic[e.Kind](op.Code, dst, left, right)
+	default:
+		done := vector.Combine(vector.Op(op.Code), e.Kind, dst, left, right)
+		arithmetic[e.Kind](op.Code, dst[done:], left[done:], right[done:])
+	}
+}
+
+func loop[T Number](code Code, dstBytes, leftBytes, rightBytes []byte) {
+	dst := elements[T](dstBytes)
+	left, right := elements[T](leftBytes)[:len(dst)], elements[T](rightBytes)[:len(dst)]
+	switch code {
+	case Sum:
+		for i := range dst {
+			dst[i] = left[i] + right[i]
+		}
+	case Prod:
+		for i := range dst {
+			dst[i] = left[i] * right[i]
+		}
+	case Min:
+		for i, a := range left {
+			if b := right[i]; !(a <= b) && a == a { //nolint:staticcheck // a == a rules out NaN
+				a = b
+			}
+			dst[i] = a
+		}
+	case Max:
+		for i, a := range left {
+			if b := right[i]; !(a >= b) && a == a { //nolint:staticcheck // a == a rules out NaN
+				a = b
+			}
+			dst[i] = a
+		}
+	}
+}
+
+// bitwise goes eight bytes at a time, as the type of the integers makes no difference.
+func bitwise(code Code, dst, left, right []byte) {
+	apply := func(a, b uint64) uint64 {
+		switch code {
+		case And:
+			return a & b
+		case Or:
+			return a | b
+		}
+		return a ^ b
+	}
+	words := len(dst) &^ 7
+	for i := 0; i < words; i += 8 {
+		binary.NativeEndian.PutUint64(dst[i:], apply(binary.NativeEndian.Uint64(left[i:]), binary.NativeEndian.Uint64(right[i:])))
+	}
+	for i := words; i < len(dst); i++ {
+		dst[i] = byte(apply(uint64(left[i]), uint64(right[i])))
+	}
+}
