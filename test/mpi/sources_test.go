@@ -63,7 +63,7 @@ func wantSame(t *testing.T, what string, got, want []string) {
 
 // offered lists the functions that the header says the library has.
 func offered(t *testing.T) []string {
-	return names(`(?m)^SENNIT_(?:GO\(|OWN\(\w+, )(MPI_\w+),`, read(t, header))
+	return names(`(?m)^SENNIT_(?:OWN\(\w+, |[A-Z]+\()(MPI_\w+),`, read(t, header))
 }
 
 func TestTheManualListsEveryFunction(t *testing.T) {
