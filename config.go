@@ -4,8 +4,6 @@ import (
 	"crypto/tls"
 	"log/slog"
 	"time"
-
-	"github.com/sennit-go/sennit/internal/settings"
 )
 
 // Config sets up a node. Apart from Listen and Logger, a field that is zero takes its value from
@@ -72,12 +70,4 @@ type Config struct {
 	// Logger is told of lost peers, resumed links and rejected connections. Its handler must not
 	// call the node. With none, the library prints nothing.
 	Logger *slog.Logger
-}
-
-func (c *Config) resolve() (*settings.Settings, error) {
-	return settings.Resolve(settings.Given{
-		Transports: c.Transports, Interfaces: c.Interfaces, Ports: c.Ports, Advertise: c.Advertise,
-		Progress: c.Progress, BufferBytes: c.BufferBytes, LostAfter: c.LostAfter, StallLimit: c.StallLimit,
-		Secret: c.Secret, NoAuth: c.NoAuth, Encrypt: c.Encrypt, TLS: c.TLS,
-	})
 }

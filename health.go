@@ -4,7 +4,7 @@ import (
 	"context"
 	"iter"
 
-	"github.com/sennit-go/sennit/internal/mesh/liveness"
+	"github.com/sennit-go/sennit/internal/node"
 )
 
 // Health is what the evidence says of a peer.
@@ -12,24 +12,24 @@ type Health int
 
 const (
 	// Alive means that the peer's process answers, or that its data arrives.
-	Alive = Health(liveness.Alive)
+	Alive = Health(node.Alive)
 	// Stalled means that its kernel answers and its process does not. Operations wait. It never
 	// becomes Lost, unless [Config.StallLimit] is set.
-	Stalled = Health(liveness.Stalled)
+	Stalled = Health(node.Stalled)
 	// Unreachable means that nothing answers on any path. Operations wait while it is redialled,
 	// and nothing is lost if it comes back within [Config.LostAfter].
-	Unreachable = Health(liveness.Unreachable)
+	Unreachable = Health(node.Unreachable)
 	// Lost means that it has gone without a goodbye. [Peer.Err] states the evidence.
-	Lost = Health(liveness.Lost)
+	Lost = Health(node.Lost)
 	// Closed means that either side has closed the connection.
-	Closed = Health(liveness.Closed)
+	Closed = Health(node.Closed)
 )
 
 // String gives the constant's name in lower case.
-func (h Health) String() string { return liveness.Health(h).String() }
+func (h Health) String() string { return node.Health(h).String() }
 
 // Health gives the peer's health now.
-func (p *Peer) Health() Health { return Health(p.peer.Health()) }
+func (p *Peer) Health() Health { return Health((*node.Peer)(p).Health()) }
 
 // Event is a peer's arrival, or a change in its health.
 type Event struct {
@@ -47,14 +47,10 @@ type Event struct {
 // sequence ends with ctx, or after the node has closed, and can be ranged over once. Any number of
 // watchers may run, and a slow one holds up nothing.
 func (n *Node) Watch(ctx context.Context) iter.Seq[Event] {
-	w := n.mesh.Watch()
-	unwatch := context.AfterFunc(ctx, w.Stop)
+	events := (*node.Node)(n).Watch(ctx)
 	return func(yield func(Event) bool) {
-		defer w.Stop()
-		defer unwatch()
-		for {
-			e, ok := w.Next(ctx)
-			if !ok || !yield(Event{Peer: peerOf(e.Peer.Session), Health: Health(e.Health), Arrived: e.Arrived, Missed: e.Missed}) {
+		for p, e := range events {
+			if !yield(Event{Peer: (*Peer)(p), Health: Health(e.Health), Arrived: e.Arrived, Missed: e.Missed}) {
 				return
 			}
 		}

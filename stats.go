@@ -1,5 +1,7 @@
 package sennit
 
+import "github.com/sennit-go/sennit/internal/node"
+
 // PeerStats describe a peer's connection and count its traffic, in all spaces.
 type PeerStats struct {
 	// Transport is "shm", "tcp", or "self" for a node's connection to itself.
@@ -65,17 +67,13 @@ type NodeStats struct {
 
 // Stats gives the peer's figures now.
 func (p *Peer) Stats() PeerStats {
-	p.node.mesh.Lock()
-	defer p.node.mesh.Unlock()
-	report, counts := p.peer.Report(), p.session.Stats()
+	s := (*node.Peer)(p).Stats()
 	stats := PeerStats{
-		Transport: report.Transport, Fallback: report.NoShm, Encrypted: report.Encrypted, TLS: report.TLS, Tried: report.Tried,
-		MessagesSent: counts.MessagesSent, MessagesReceived: counts.MessagesReceived,
-		BytesSent: counts.BytesSent, BytesReceived: counts.BytesReceived,
-		Announced: counts.Announced, Resumes: report.Resumes, ResentBytes: counts.ResentBytes,
-		BufferedBytes: p.session.Buffered(),
+		Transport: s.Transport, Fallback: s.NoShm, Encrypted: s.Encrypted, TLS: s.TLS, Tried: s.Tried,
+		MessagesSent: s.MessagesSent, MessagesReceived: s.MessagesReceived, BytesSent: s.BytesSent, BytesReceived: s.BytesReceived,
+		Announced: s.Announced, Resumes: s.Resumes, ResentBytes: s.ResentBytes, BufferedBytes: s.BufferedBytes,
 	}
-	for _, l := range report.Links {
+	for _, l := range s.Links {
 		stats.Links = append(stats.Links, LinkStats{l.Local, l.Remote, l.BytesSent, l.BytesReceived, l.Rate})
 	}
 	return stats
@@ -83,14 +81,10 @@ func (p *Peer) Stats() PeerStats {
 
 // Stats gives the node's figures now.
 func (n *Node) Stats() NodeStats {
-	n.mesh.Lock()
-	defer n.mesh.Unlock()
-	counters, totals := n.engine.Counters(), n.mesh.Totals()
+	s := (*node.Node)(n).Stats()
 	return NodeStats{
-		BufferedBytes: n.core.Buffered(), BufferLimit: n.mesh.Limit(), Parks: counters.Parks, Wakeups: counters.Wakeups,
-		MessagesSent: totals.MessagesSent, MessagesReceived: totals.MessagesReceived,
-		BytesSent: totals.BytesSent, BytesReceived: totals.BytesReceived,
-		Announced: totals.Announced, Resumes: totals.Resumes, ResentBytes: totals.ResentBytes,
-		Peers: totals.Peers, Pending: n.core.PendingCount(),
+		BufferedBytes: s.BufferedBytes, BufferLimit: s.BufferLimit, Parks: s.Parks, Wakeups: s.Wakeups,
+		MessagesSent: s.MessagesSent, MessagesReceived: s.MessagesReceived, BytesSent: s.BytesSent, BytesReceived: s.BytesReceived,
+		Announced: s.Announced, Resumes: s.Resumes, ResentBytes: s.ResentBytes, Peers: s.Peers, Pending: s.Pending,
 	}
 }

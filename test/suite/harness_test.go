@@ -16,9 +16,9 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/inject"
 	"github.com/sennit-go/sennit/internal/links/shm"
 	"github.com/sennit-go/sennit/internal/mesh"
+	"github.com/sennit-go/sennit/internal/node"
 	"github.com/sennit-go/sennit/internal/testing/testkit"
 	"github.com/sennit-go/sennit/internal/wire"
 )
@@ -92,11 +92,8 @@ func (s setup) config() sennit.Config {
 }
 
 func newNode(config sennit.Config, options mesh.Options) (*sennit.Node, error) {
-	node, err := inject.NewNode(config, options)
-	if err != nil {
-		return nil, err
-	}
-	return node.(*sennit.Node), nil
+	n, err := node.New(node.Config(config), options)
+	return (*sennit.Node)(n), err
 }
 
 // start makes a node that is freed at the end of the test, whatever it still holds.

@@ -34,11 +34,13 @@ type outliner struct {
 
 func (o *outliner) line(format string, args ...any) { fmt.Fprintf(&o.body, format+"\n", args...) }
 
-// qualify takes an internal type to have an alias of the same name in the root package. If it has
-// none, the outline does not compile.
+// qualify takes an internal type to have an alias of the same name in package job, if it is one of
+// that package's parts, or else in the root package. If it has none, the outline does not compile.
 func (o *outliner) qualify(p *types.Package) string {
 	path, name := p.Path(), p.Name()
-	if strings.HasPrefix(path, module+"/internal/") {
+	if strings.HasPrefix(path, module+"/internal/job/") {
+		path, name = module+"/job", "job"
+	} else if strings.HasPrefix(path, module+"/internal/") {
 		path, name = module, "sennit"
 	}
 	if path == o.of.Path() {

@@ -1,4 +1,4 @@
-package sennit_test
+package node_test
 
 import (
 	"errors"
@@ -9,7 +9,9 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/inspect"
+	"github.com/sennit-go/sennit/internal/node"
 	"github.com/sennit-go/sennit/internal/testing/simnet"
+	"github.com/sennit-go/sennit/internal/tools/diagnose"
 )
 
 func TestAReportLeavesOutOnlyPeersThatAreAlive(t *testing.T) {
@@ -40,11 +42,11 @@ func TestAReportLeavesOutOnlyPeersThatAreAlive(t *testing.T) {
 		for began := time.Now(); toLast.Health() == sennit.Alive && time.Since(began) < time.Minute; {
 			time.Sleep(100 * time.Millisecond)
 		}
-		report := sennit.StatusOf(hub)
+		report := (*node.Node)(hub).Status()
 		if first := report.Peers[0]; len(report.Peers) != inspect.MostPeers || report.PeersOmitted != extra || first.ID != last.ID() || first.Health != "stalled" {
 			t.Errorf("%d peers and %d omitted, starting with %+v", len(report.Peers), report.PeersOmitted, first)
 		}
-		if text := inspect.NewView([]inspect.Node{report}).Text(); !strings.Contains(text, "and 995 more peers") {
+		if text := diagnose.NewView([]inspect.Node{report}).Text(); !strings.Contains(text, "and 995 more peers") {
 			t.Error(text)
 		}
 	})

@@ -1,4 +1,4 @@
-package sennit
+package node
 
 import (
 	"cmp"
@@ -6,8 +6,45 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit/internal/inspect"
+	"github.com/sennit-go/sennit/internal/mesh"
+	"github.com/sennit-go/sennit/internal/progress"
 	"github.com/sennit-go/sennit/internal/proto"
 )
+
+// PeerStats are a peer's figures at one moment.
+type PeerStats struct {
+	mesh.Report
+	proto.Stats
+	BufferedBytes int
+}
+
+// Stats are a node's figures at one moment.
+type Stats struct {
+	mesh.Totals
+	progress.Counters
+	BufferedBytes, BufferLimit, Pending int
+}
+
+func (p *Peer) Stats() PeerStats {
+	p.node.lock.Lock()
+	defer p.node.lock.Unlock()
+	return PeerStats{p.peer.Report(), p.session.Stats(), p.session.Buffered()}
+}
+
+func (n *Node) Stats() Stats {
+	n.lock.Lock()
+	defer n.lock.Unlock()
+	return Stats{n.mesh.Totals(), n.engine.Counters(), n.core.Buffered(), n.mesh.Limit(), n.core.PendingCount()}
+}
+
+// The rest of this file runs without the lock, on the status server's goroutines, and takes it as it needs.
+
+func traffic(counts proto.Stats, resumes uint64, bufferedBytes int) inspect.Traffic {
+	return inspect.Traffic{
+		MessagesSent: counts.MessagesSent, MessagesReceived: counts.MessagesReceived,
+		BytesSent: counts.BytesSent, BytesReceived: counts.BytesReceived, Resumes: resumes, BufferedBytes: bufferedBytes,
+	}
+}
 
 // serveStatus answers "sennit status". It cannot fail the node, which works as well unseen.
 func (n *Node) serveStatus(log *slog.Logger) {
@@ -27,16 +64,12 @@ func (n *Node) report(uptime time.Duration) inspect.Node {
 	r := inspect.Node{
 		Listen: n.HostPort(), UptimeSeconds: uptime.Seconds(), BufferLimit: stats.BufferLimit,
 		PeersLost: stats.Peers[Lost], PeersClosed: stats.Peers[Closed],
-		Traffic: inspect.Traffic{
-			MessagesSent: stats.MessagesSent, MessagesReceived: stats.MessagesReceived,
-			BytesSent: stats.BytesSent, BytesReceived: stats.BytesReceived,
-			Resumes: stats.Resumes, BufferedBytes: stats.BufferedBytes,
-		},
+		Traffic: traffic(stats.Stats, stats.Resumes, stats.BufferedBytes),
 	}
 	r.Operations, r.OperationsOmitted = n.operations()
 	peers := n.Peers()
 	if len(peers) > inspect.MostPeers {
-		r.PeersOmitted, peers = len(peers)-inspect.MostPeers, ailingFirst(peers)[:inspect.MostPeers]
+		r.PeersOmitted, peers = len(peers)-inspect.MostPeers, unhealthyFirst(peers)[:inspect.MostPeers]
 	}
 	for _, p := range peers {
 		r.Peers = append(r.Peers, p.report())
@@ -46,8 +79,8 @@ func (n *Node) report(uptime time.Duration) inspect.Node {
 
 // operations holds up the node while it looks at every operation that is under way.
 func (n *Node) operations() (list []inspect.Operation, omitted int) {
-	n.mesh.Lock()
-	defer n.mesh.Unlock()
+	n.lock.Lock()
+	defer n.lock.Unlock()
 	var sessions []*proto.Session
 	for _, p := range n.mesh.Peers() {
 		sessions = append(sessions, p.Session)
@@ -65,27 +98,23 @@ func (n *Node) operations() (list []inspect.Operation, omitted int) {
 	return list, n.core.PendingCount() - len(list)
 }
 
-func ailingFirst(peers []*Peer) []*Peer {
-	var well, ailing []*Peer
+func unhealthyFirst(peers []*Peer) []*Peer {
+	var healthy, unhealthy []*Peer
 	for _, p := range peers {
 		if p.Health() == Alive {
-			well = append(well, p)
+			healthy = append(healthy, p)
 		} else {
-			ailing = append(ailing, p)
+			unhealthy = append(unhealthy, p)
 		}
 	}
-	return append(ailing, well...)
+	return append(unhealthy, healthy...)
 }
 
 func (p *Peer) report() inspect.Peer {
 	stats := p.Stats()
 	r := inspect.Peer{
 		ID: p.ID(), Health: p.Health().String(), Transport: stats.Transport, Encrypted: stats.Encrypted, TLS: stats.TLS,
-		Traffic: inspect.Traffic{
-			MessagesSent: stats.MessagesSent, MessagesReceived: stats.MessagesReceived,
-			BytesSent: stats.BytesSent, BytesReceived: stats.BytesReceived,
-			Resumes: stats.Resumes, BufferedBytes: stats.BufferedBytes,
-		},
+		Traffic: traffic(stats.Stats, stats.Resumes, stats.BufferedBytes),
 	}
 	switch stats.Transport {
 	case "self":
@@ -93,7 +122,7 @@ func (p *Peer) report() inspect.Peer {
 	case "shm":
 		r.Why = "same host"
 	default:
-		r.Why = "no shared memory: " + cmp.Or(stats.Fallback, "the connection began over TCP")
+		r.Why = "no shared memory: " + cmp.Or(stats.NoShm, "the connection began over TCP")
 	}
 	for _, l := range stats.Links {
 		r.Links = append(r.Links, inspect.Link{Local: l.Local, Remote: l.Remote, BytesSent: l.BytesSent, BytesReceived: l.BytesReceived})

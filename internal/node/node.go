@@ -1,0 +1,111 @@
+// Package node is what the handles of package sennit stand for. It owns a node's lock, progress engine,
+// protocol core and mesh, and is the one place that starts operations and waits for them.
+//
+// Each exported method takes the lock and releases it itself. Unexported ones need it held, unless
+// they say otherwise. A method with no comment is documented on the public method of the same name.
+//
+// The public handles are defined types over those here, so the module's upper layers reach the
+// methods that are not public by a conversion, such as (*node.Node)(n).
+package node
+
+import (
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/sennit-go/sennit/internal/inspect"
+	"github.com/sennit-go/sennit/internal/mesh"
+	"github.com/sennit-go/sennit/internal/progress"
+	"github.com/sennit-go/sennit/internal/proto"
+	"github.com/sennit-go/sennit/internal/settings"
+	"github.com/sennit-go/sennit/internal/wire"
+)
+
+// Config has the fields of sennit.Config, which converts to it.
+type Config struct {
+	Listen, Transports, Interfaces, Ports, Advertise, Progress string
+	BufferBytes                                                int
+	LostAfter, StallLimit                                      time.Duration
+	Secret                                                     string
+	NoAuth                                                     bool
+	Encrypt                                                    string
+	TLS                                                        *tls.Config
+	Logger                                                     *slog.Logger
+}
+
+// Options are what tests may change about a node. The zero value gives a real one.
+type Options = mesh.Options
+
+// Node is one end of any number of connections. Its fields must stay comparable, as sennit.Node is.
+type Node struct {
+	lock     lock
+	engine   *progress.Engine
+	core     *proto.Core
+	mesh     *mesh.Mesh
+	space    *Space          // the default space
+	status   *inspect.Server // nil if the node does not answer "sennit status"
+	observer FailureObserver
+	attached *sync.Map // from a type T to the func() T that gives its value
+}
+
+// New starts a node.
+func New(c Config, options Options) (*Node, error) {
+	set, err := settings.Resolve(settings.Given{
+		Transports: c.Transports, Interfaces: c.Interfaces, Ports: c.Ports, Advertise: c.Advertise,
+		Progress: c.Progress, BufferBytes: c.BufferBytes, LostAfter: c.LostAfter, StallLimit: c.StallLimit,
+		Secret: c.Secret, NoAuth: c.NoAuth, Encrypt: c.Encrypt, TLS: c.TLS,
+	})
+	if err != nil {
+		return nil, err
+	}
+	simulated := options.Network != nil
+	engine, engineLock, err := progress.New(progress.Options{Mode: set.Progress, NoTimer: options.NoTimers, NoPoller: simulated})
+	if err != nil {
+		return nil, err
+	}
+	began := time.Now()
+	core := proto.New(set.BufferBytes, func() time.Duration { return time.Since(began) + 1 })
+	n := &Node{lock: lock{engineLock, core}, engine: engine, core: core, attached: new(sync.Map)}
+	n.space = n.Space("")
+
+	await := func(ctx context.Context, op *proto.Op) { n.await(ctx, op, nil) }
+	owner := mesh.Node{Locker: &n.lock, Engine: engine, Core: core, Await: await, Adopt: n.adopt}
+	if n.mesh, err = mesh.New(owner, c.Listen, set, c.Logger, options); err != nil {
+		engine.Close()
+		return nil, err
+	}
+	n.mesh.Start()
+	if !simulated {
+		n.serveStatus(c.Logger)
+	}
+	return n, nil
+}
+
+func (n *Node) Close(ctx context.Context) error {
+	defer n.status.Close() // last, so that "sennit status" can show why a Close waits
+	return n.mesh.Close(ctx)
+}
+
+func (n *Node) ID() wire.ID               { return n.mesh.ID() }
+func (n *Node) Addr() string              { return n.mesh.Addr() }
+func (n *Node) HostPort() string          { return n.mesh.HostPort() }
+func (n *Node) LostAfter() time.Duration  { return n.mesh.LostAfter() }
+func (n *Node) StallLimit() time.Duration { return n.mesh.StallLimit() }
+func (n *Node) DefaultSpace() *Space      { return n.space }
+
+// LastRejection gives the latest handshake that the node turned away, or a nil cause if there has been
+// none. from is an IP address, or "this host".
+func (n *Node) LastRejection() (from string, cause error) { return n.mesh.LastRejection() }
+
+// Attached gives the node's one value of type T, which the first call makes with create. The value lives
+// as long as the node does, even once that has closed. create runs without the lock, so it may use the node.
+func Attached[T any](n *Node, create func() T) T {
+	value, found := n.attached.Load(reflect.TypeFor[T]())
+	if !found {
+		value, _ = n.attached.LoadOrStore(reflect.TypeFor[T](), sync.OnceValue(create))
+	}
+	return value.(func() T)()
+}

@@ -1,0 +1,210 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/proto"
+)
+
+// Request is one use of an operation. Operations are recycled, so a request is spent once its
+// generation is no longer the operation's.
+type Request request
+
+// request is an alias so that WaitAll and WaitAny can take a slice of sennit.Request without copying it.
+type request = struct {
+	node       *Node
+	op         *proto.Op
+	generation uint64
+}
+
+var errAwaited = fmt.Errorf("%w: another goroutine or a queue waits for it", errs.ErrSpent)
+
+func (n *Node) request(op *proto.Op) Request {
+	return Request{node: n, op: op, generation: op.Generation}
+}
+
+func (r Request) spent() bool { return r.op.Generation != r.generation }
+
+// check gives an error unless the caller may wait for the request.
+func (r Request) check() error {
+	switch {
+	case r.spent():
+		return errs.ErrSpent
+	case r.op.Notify != nil:
+		return errAwaited
+	}
+	return nil
+}
+
+// succeeded reports whether there is nothing left to do but recycle the operation.
+func (r Request) succeeded() bool { return !r.spent() && r.op.Succeeded() }
+
+// Wait takes options, which may be nil.
+func (r Request) Wait(ctx context.Context, o *WaitOptions) (Info, error) {
+	n := r.node
+	if n == nil {
+		return Info{}, errs.ErrSpent
+	}
+	n.lock.Enter()
+	if op := r.op; r.succeeded() {
+		info := Info{Peer: op.Session.Owner.(*Peer), Tag: op.Tag, Len: op.Len}
+		n.core.Recycle(op)
+		n.lock.Leave(n.core.Pending())
+		return info, nil
+	}
+	info, err := r.wait(ctx, o)
+	n.lock.FlushAndLeave()
+	return info, err
+}
+
+func (r Request) wait(ctx context.Context, o *WaitOptions) (Info, error) {
+	if err := r.check(); err != nil {
+		return Info{}, err
+	}
+	if s := r.op.Session; s != nil {
+		s.EndBurst()
+	}
+	if !r.op.Done() {
+		r.node.await(ctx, r.op, o)
+	}
+	switch {
+	case r.spent():
+		return Info{}, errs.ErrSpent
+	case !r.op.Done():
+		return Info{}, waitError(ctx, o)
+	}
+	return r.node.collect(r.op)
+}
+
+func (r Request) Test() (info Info, done bool, err error) {
+	n := r.node
+	if n == nil {
+		return Info{}, true, errs.ErrSpent
+	}
+	n.lock.Enter()
+	defer n.lock.FlushAndLeave()
+	if r.check() == nil {
+		n.poll(r.op)
+	}
+	if err := r.check(); err != nil { // another goroutine may have taken the request during the poll
+		return Info{}, true, err
+	}
+	if !r.op.Done() {
+		return Info{}, false, nil
+	}
+	info, err = n.collect(r.op)
+	return info, true, err
+}
+
+func (r Request) Cancel() {
+	if r.node == nil {
+		return
+	}
+	r.node.lock.Enter()
+	defer r.node.lock.FlushAndLeave()
+	if !r.spent() {
+		r.node.core.Cancel(r.op)
+	}
+}
+
+func (r Request) Abandon() (Info, error) {
+	n := r.node
+	if n == nil {
+		return Info{}, errs.ErrSpent
+	}
+	n.lock.Enter()
+	defer n.lock.FlushAndLeave()
+	if r.spent() {
+		return Info{}, errs.ErrSpent
+	}
+	entry, queued := r.op.Notify.(*queueEntry)
+	n.core.Abandon(r.op, errs.ErrCanceled)
+	if queued { // the queue has collected the result
+		return entry.info, entry.err
+	}
+	return n.collect(r.op)
+}
+
+// WaitAll takes the lock once for each run of requests that are of one node.
+func WaitAll[R ~request](ctx context.Context, requests []R) error {
+	var failures []error
+	for i := 0; i < len(requests); {
+		n := Request(requests[i]).node
+		if n == nil {
+			i++
+			continue
+		}
+		n.lock.Enter()
+		for ; i < len(requests) && Request(requests[i]).node == n; i++ {
+			r := Request(requests[i])
+			if r.succeeded() {
+				n.core.Recycle(r.op)
+			} else if _, err := r.wait(ctx, nil); err != nil {
+				failures = append(failures, err)
+				if r.check() == nil { // it is still pending, so it was ctx that ended
+					n.lock.FlushAndLeave()
+					return errors.Join(failures...)
+				}
+			}
+			requests[i] = R{}
+		}
+		n.lock.FlushAndLeave()
+	}
+	return errors.Join(failures...)
+}
+
+func WaitAny[R ~request](ctx context.Context, requests []R) (int, Info, error) {
+	first := slices.IndexFunc(requests, func(r R) bool { return Request(r).node != nil })
+	if first < 0 {
+		return -1, Info{}, errs.ErrSpent
+	}
+	n, rest := Request(requests[first]).node, requests[first:]
+	n.lock.Enter()
+	defer n.lock.FlushAndLeave()
+	i := firstReady(n, rest)
+	if i < 0 {
+		awaitAny(ctx, n, rest)
+		i = firstReady(n, rest)
+	}
+	if i < 0 {
+		return -1, Info{}, ctx.Err()
+	}
+	r := Request(rest[i])
+	if r.node != n {
+		return -1, Info{}, errors.New("WaitAny needs requests of one node")
+	}
+	rest[i] = R{}
+	info, err := r.wait(ctx, nil)
+	return first + i, info, err
+}
+
+// firstReady finds a request that needs no wait, because it is done, spent or of another node.
+func firstReady[R ~request](n *Node, requests []R) int {
+	for i, each := range requests {
+		if r := Request(each); r.node != nil && (r.node != n || r.check() != nil || r.op.Done()) {
+			return i
+		}
+	}
+	return -1
+}
+
+func awaitAny[R ~request](ctx context.Context, n *Node, requests []R) {
+	w := n.engine.Waiter()
+	var last *proto.Op
+	for _, each := range requests {
+		if r := Request(each); r.node != nil {
+			r.op.Notify, last = w, r.op
+		}
+	}
+	n.engine.Await(ctx, w, hint(last))
+	for _, each := range requests {
+		if r := Request(each); r.node != nil {
+			detach(r.op, w)
+		}
+	}
+	n.engine.Release(w)
+}
