@@ -58,7 +58,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func twoHosts(t *testing.T) (a, b *netlab.Host, link netlab.Link) {
+func twoHosts(t *testing.T) (a, b *netlab.Host, link netlab.Cable) {
 	lab := netlab.Test(t)
 	a, b = lab.Host("a"), lab.Host("b")
 	return a, b, lab.Join(a.Port("eth0", "10.0.0.1/24"), b.Port("eth0", "10.0.0.2/24"))

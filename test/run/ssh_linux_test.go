@@ -23,7 +23,7 @@ type cluster struct {
 	t                 *testing.T
 	dir               string // keys and settings, and the worker's home
 	desk, alpha, beta *netlab.Host
-	alphaLink         netlab.Link
+	alphaLink         netlab.Cable
 }
 
 func newCluster(t *testing.T) *cluster {

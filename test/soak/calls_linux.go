@@ -46,7 +46,7 @@ type caller struct {
 func (c *caller) once(rng *rand.Rand) error {
 	request := draw(rng, mostBytes/4)
 	defer pace(2 * request.size)
-	ctx, cancel := impatient(rng)
+	ctx, cancel := shortDeadline(rng)
 	defer cancel()
 	name := "reverse"
 	switch rng.IntN(4) {

@@ -10,7 +10,7 @@ import (
 )
 
 // runCollectives runs them until one rank wants no more. All ranks have the same rng.
-func runCollectives(g *job.Group, rng *rand.Rand, t *tally, more func() bool) error {
+func runCollectives(g *job.Group, rng *rand.Rand, t *workers, more func() bool) error {
 	for {
 		all := []int32{0}
 		if more() {

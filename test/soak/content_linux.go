@@ -55,8 +55,8 @@ func cut(rng *rand.Rand, b []byte) [][]byte {
 	return [][]byte{b[:first], b[first:second], b[second:]}
 }
 
-// impatient gives a context that ends within 30 ms, and often within microseconds.
-func impatient(rng *rand.Rand) (context.Context, context.CancelFunc) {
+// shortDeadline gives a context that ends within 30 ms, and often within microseconds.
+func shortDeadline(rng *rand.Rand) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(context.Background(), 30*time.Millisecond>>rng.IntN(14))
 }
 

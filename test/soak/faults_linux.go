@@ -5,20 +5,18 @@ import (
 	"slices"
 	"syscall"
 	"time"
-
-	"github.com/sennit-go/sennit/internal/testing/faultlab"
 )
 
 const (
 	visitorsAtOnce = 3
-	longestTour    = 8 * time.Second
-	// longestFreeze is well over what makes a peer Stalled, and well under lostAfter, which decides
-	// for a frozen visitor that was reset and cannot be redialled.
+	longestStay    = 8 * time.Second
+	// longestFreeze is long enough to make a peer Stalled. It must be well under lostAfter, after which a
+	// frozen visitor that was reset, and cannot be redialled, would be lost.
 	longestFreeze = 4 * time.Second
 )
 
-// strike may reset sockets or freeze a process. Each kind happens early on, however short the soak.
-func (s *soak) strike(round time.Duration) {
+// injectFaults may reset sockets or freeze a process. Each kind happens early on, however short the soak.
+func (s *soak) injectFaults(round time.Duration) {
 	if s.rng.IntN(10) == 0 || s.counts[resets] == 0 {
 		var filter []string
 		if path := s.rng.IntN(paths + 1); path < paths {
@@ -48,40 +46,40 @@ func (s *soak) thaw() {
 	}
 }
 
-// turnVisitors ends the visitors whose time is up, and starts others until the round's end.
-func (s *soak) turnVisitors(end time.Duration) {
-	s.visitors = slices.DeleteFunc(s.visitors, s.dismiss)
+// replaceVisitors ends the visitors whose time is up, and starts others until the round's end.
+func (s *soak) replaceVisitors(end time.Duration) {
+	s.visitors = slices.DeleteFunc(s.visitors, s.retire)
 	left := end - s.now()
 	if len(s.visitors) == visitorsAtOnce || left <= 0 {
 		return
 	}
-	s.tours++
-	length := s.upTo(min(longestTour, left))
-	tour := Tour{Seed: s.rng.Uint64(), Ranks: s.addrs, Doomed: s.tours%2 == 0}
-	tour.DialOnly = s.rng.IntN(3) == 0
+	s.visitorCount++
+	length := s.upTo(min(longestStay, left))
+	visits := VisitPlan{Seed: s.rng.Uint64(), Ranks: s.addrs, ToBeKilled: s.visitorCount%2 == 0}
+	visits.DialOnly = s.rng.IntN(3) == 0
 	host := s.hosts[s.rng.IntN(len(s.hosts))]
-	p := s.start(host, "Visitor", fmt.Sprintf("visitor %d on %s (%+v)", s.tours, host.Name, struct{ DialOnly, Doomed bool }{tour.DialOnly, tour.Doomed}))
-	p.doomed, p.leaveAt = tour.Doomed, s.now()+length
-	ask[faultlab.None](p, "Work", tour)
-	s.visitors = append(s.visitors, p)
+	p := s.start(host, "Visitor", fmt.Sprintf("visitor %d on %s (%+v)", s.visitorCount, host.Name, struct{ DialOnly, ToBeKilled bool }{visits.DialOnly, visits.ToBeKilled}))
+	p.do("Work", visits)
+	s.visitors = append(s.visitors, &visitorProcess{p, visits.ToBeKilled, s.now() + length})
 }
 
-// dismiss reports whether the visitor has gone.
-func (s *soak) dismiss(p *process) bool {
+// retire kills or stops a visitor whose time is up, and reports whether it has gone.
+func (s *soak) retire(p *visitorProcess) bool {
 	switch {
 	case s.now() < p.leaveAt:
 		return false
-	case p.doomed: // frozen or not
-		p.look()
+	case p.toBeKilled: // frozen or not
+		p.checkWorkers()
 		s.counts[kills]++
 	case p.thawAt != 0:
 		return false
 	default:
-		if ask[faultlab.None](p, "Stop", none); p.look() {
+		p.do("Stop", none)
+		if p.checkWorkers() {
 			return false
 		}
 	}
 	p.End()
-	s.count(p)
+	s.count(p.process)
 	return true
 }

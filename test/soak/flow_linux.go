@@ -18,11 +18,11 @@ import (
 //
 // The outcomes have a byte for each message, which says how its send ended.
 type flow struct {
-	space *sennit.Space
-	peer  *sennit.Peer
-	tally *tally
-	plan  *rand.Rand // the same at both ends
-	rng   *rand.Rand // for how this end goes about it
+	space   *sennit.Space
+	peer    *sennit.Peer
+	workers *workers
+	plan    *rand.Rand // the same at both ends
+	rng     *rand.Rand // for this end's own choices
 }
 
 const flowSpace = "flows"
@@ -42,7 +42,7 @@ const (
 // Only the contexts that are meant to cancel have deadlines. It is the controller that finds stalls.
 var forever = context.Background()
 
-func newFlow(node *sennit.Node, peer *sennit.Peer, key uint64, t *tally) *flow {
+func newFlow(node *sennit.Node, peer *sennit.Peer, key uint64, t *workers) *flow {
 	return &flow{node.Space(flowSpace), peer, t, rand.New(rand.NewPCG(key, 0)), rand.New(rand.NewPCG(key, 1))}
 }
 
@@ -102,16 +102,16 @@ func (f *flow) sendBatch(b batch) (outcomes []byte, err error) {
 		if outcomes[i], err = f.sendOne(sennit.Tag(i), buf); err != nil {
 			return nil, err
 		}
-		clear(buf) // which shows if it is still being read
+		clear(buf) // so that the check fails if the library still reads it
 		if outcomes[i] != mustArrive {
-			f.tally.add(cancellations, 1)
+			f.workers.add(cancellations, 1)
 		}
 	}
 	return outcomes, sennit.WaitAll(forever, started)
 }
 
 func (f *flow) sendOne(tag sennit.Tag, buf []byte) (outcome byte, err error) {
-	ctx, cancel := impatient(f.rng)
+	ctx, cancel := shortDeadline(f.rng)
 	defer cancel()
 	switch f.rng.IntN(6) {
 	case 0:
@@ -143,7 +143,7 @@ func (f *flow) receive(progress func()) error {
 		case err != nil || tag == tagEnd:
 			return err
 		case tag != tagBatch:
-			return f.gap(misplaced(tag, len(buf), "between batches"))
+			return f.unlessLost(misplaced(tag, len(buf), "between batches"))
 		}
 		if f.rng.IntN(4) == 0 { // so that messages wait for their receives
 			time.Sleep(time.Duration(f.rng.IntN(50)) * time.Millisecond)
@@ -161,12 +161,12 @@ func (f *flow) receiveBatch(b batch) error {
 	arrived, next := make([]bool, len(b.messages)), 0
 	take := func(buf []byte, tag sennit.Tag) error {
 		if tag < sennit.Tag(next) || tag >= sennit.Tag(len(b.messages)) {
-			return f.gap(misplaced(tag, len(buf), fmt.Sprintf("after %d of a batch's %d", next, len(b.messages))))
+			return f.unlessLost(misplaced(tag, len(buf), fmt.Sprintf("after %d of a batch's %d", next, len(b.messages))))
 		}
 		arrived[tag], next = true, int(tag)+1
-		f.tally.add(messages, 1)
-		f.tally.add(messageBytes, len(buf))
-		return f.gap(b.messages[tag].check(buf))
+		f.workers.add(messages, 1)
+		f.workers.add(messageBytes, len(buf))
+		return f.unlessLost(b.messages[tag].check(buf))
 	}
 	if b.burst && f.rng.IntN(2) == 0 {
 		if err := f.receivePosted(b, take); err != nil {
@@ -190,7 +190,7 @@ func (f *flow) receiveBatch(b batch) error {
 func (f *flow) reconcile(outcomes []byte, arrived []bool) error {
 	for i, outcome := range outcomes {
 		if outcome == mustArrive && !arrived[i] {
-			return f.gap(fmt.Errorf("message %d of a batch's %d is lost", i, len(arrived)))
+			return f.unlessLost(fmt.Errorf("message %d of a batch's %d is lost", i, len(arrived)))
 		} else if outcome == mustNotArrive && arrived[i] {
 			return fmt.Errorf("message %d arrived, though it was cancelled before it matched", i)
 		}
@@ -234,7 +234,7 @@ func (f *flow) receiveOne() ([]byte, sennit.Tag, error) {
 		case way == 1 || tries > 4:
 			info, err = f.space.Recv(forever, f.from(), buf)
 		default:
-			ctx, cancel := impatient(f.rng)
+			ctx, cancel := shortDeadline(f.rng)
 			info, err = f.space.Recv(ctx, f.from(), buf)
 			cancel()
 		}
@@ -244,7 +244,7 @@ func (f *flow) receiveOne() ([]byte, sennit.Tag, error) {
 		case errors.As(err, &short) && short.MessageBytes > len(buf):
 			buf = slices.Grow(buf[:0], short.MessageBytes)[:short.MessageBytes]
 		case errors.Is(err, context.DeadlineExceeded):
-			f.tally.add(cancellations, 1)
+			f.workers.add(cancellations, 1)
 		case !errors.Is(err, sennit.ErrWithdrawn): // the outcomes will say whether it might be
 			return nil, 0, err
 		}
@@ -255,9 +255,9 @@ func misplaced(tag sennit.Tag, size int, where string) error {
 	return fmt.Errorf("a message of %d bytes with the tag %#x came %s", size, tag, where)
 }
 
-// gap excuses a message out of its place if the sender has died: those that were only announced are
-// then gone, and later ones can still be received.
-func (f *flow) gap(err error) error {
+// unlessLost replaces the error for a misplaced message with ErrPeerLost, if the sender has died. Messages that
+// were only announced are then gone, and later ones can still be received.
+func (f *flow) unlessLost(err error) error {
 	if lost := f.peer.Err(); err != nil && errors.Is(lost, sennit.ErrPeerLost) {
 		return lost
 	}

@@ -38,7 +38,7 @@ func main() {
 
 // serveIfChild does not return in a rank or a visitor.
 func serveIfChild() {
-	if err := errors.Join(rpc.RegisterName("Rank", new(rank)), rpc.RegisterName("Visitor", new(visitor))); err != nil {
+	if err := errors.Join(rpc.RegisterName("Rank", &rank{workers: newWorkers()}), rpc.RegisterName("Visitor", &visitor{newWorkers()})); err != nil {
 		panic(err)
 	}
 	faultlab.ServeIfAgent()

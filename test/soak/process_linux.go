@@ -16,15 +16,20 @@ var none faultlab.None
 type process struct {
 	*faultlab.Child
 	soak    *soak
-	service string
 	counts  map[string]int
 	workers map[string]progress
 	thawAt  time.Duration // or 0, if it is not frozen
+}
 
-	unjoined, first, peak Sample // of a rank
+type rankProcess struct {
+	*process
+	unjoined, first, peak Sample // before it joined, after the first round, and the highest in this one
+}
 
-	doomed  bool // of a visitor
-	leaveAt time.Duration
+type visitorProcess struct {
+	*process
+	toBeKilled bool
+	leaveAt    time.Duration
 }
 
 // progress is a worker's latest step, and when that was first seen.
@@ -34,7 +39,7 @@ type progress struct {
 }
 
 func (s *soak) start(host *netlab.Host, service, name string) *process {
-	return &process{Child: faultlab.StartChild(s, host, name, 0, "SENNIT_LOST_AFTER="+lostAfter.String()), soak: s, service: service}
+	return &process{Child: faultlab.StartChild(s, host, service, name, 0, "SENNIT_LOST_AFTER="+lostAfter.String()), soak: s}
 }
 
 func (s *soak) check(err error) {
@@ -43,11 +48,11 @@ func (s *soak) check(err error) {
 	}
 }
 
-// stuck fails the soak, with the goroutines of every process.
-func (s *soak) stuck(format string, args ...any) {
+// failWithStacks fails the soak, with the goroutines of every process.
+func (s *soak) failWithStacks(format string, args ...any) {
 	s.Errorf("after %v: %s", s.now().Round(time.Second), fmt.Sprintf(format, args...))
 	for _, p := range s.everyone() {
-		_ = p.Signal(syscall.SIGSTOP) // so that none sees another end
+		_ = p.Signal(syscall.SIGSTOP) // so that none sees another's exit, and changes its state
 	}
 	for _, p := range s.everyone() {
 		p.DumpStacks()
@@ -55,28 +60,26 @@ func (s *soak) stuck(format string, args ...any) {
 	s.Fatalf("each process was ended, to show its goroutines")
 }
 
-func (p *process) begin(method string, argument, result any) *rpc.Call {
-	return p.Begin(p.service+"."+method, argument, result)
-}
-
 func (p *process) finish(call *rpc.Call) {
-	for began := p.soak.now(); p.soak.now()-began < patience; {
+	for began := p.soak.now(); p.soak.now()-began < stallLimit; {
 		select {
 		case <-call.Done:
 			if call.Error != nil {
-				p.soak.Fatalf("%s: %s: %v", p.Name(), call.ServiceMethod, call.Error)
+				p.soak.Fatalf("%s: %s: %v", p.Name, call.ServiceMethod, call.Error)
 			}
 			return
 		case <-time.After(tickEvery):
 		}
 	}
-	p.soak.stuck("%s: %s has not returned", p.Name(), call.ServiceMethod)
+	p.soak.failWithStacks("%s: %s has not returned", p.Name, call.ServiceMethod)
 }
 
 func ask[Result any](p *process, method string, argument any) (result Result) {
-	p.finish(p.begin(method, argument, &result))
+	p.finish(p.Begin(method, argument, &result))
 	return result
 }
+
+func (p *process) do(method string, argument any) { ask[faultlab.None](p, method, argument) }
 
 func (p *process) thaw() {
 	if p.thawAt != 0 {
@@ -85,37 +88,35 @@ func (p *process) thaw() {
 	}
 }
 
-// look fails the soak if a worker has failed or stalled, and reports whether any is still running.
-func (p *process) look() (busy bool) {
+// checkWorkers fails the soak if a worker has failed or stalled, and reports whether any is still running.
+func (p *process) checkWorkers() (busy bool) {
 	if p.thawAt != 0 {
 		return true
 	}
 	report := ask[Report](p, "Report", none)
 	now, workers := p.soak.now(), map[string]progress{}
 	if report.Failure != "" {
-		p.soak.Fatalf("after %v: %s: %s", now.Round(time.Second), p.Name(), report.Failure)
+		p.soak.Fatalf("after %v: %s: %s", now.Round(time.Second), p.Name, report.Failure)
 	}
 	for name, step := range report.Steps {
-		if workers[name] = p.workers[name]; workers[name].step != step {
+		workers[name] = p.workers[name]
+		if workers[name].step != step {
 			workers[name] = progress{step, now}
-		} else if now-workers[name].at > patience {
-			p.soak.stuck("%s: %s: no progress for %v", p.Name(), name, patience)
+		} else if now-workers[name].at > stallLimit {
+			p.soak.failWithStacks("%s: %s: no progress for %v", p.Name, name, stallLimit)
 		}
 	}
 	p.counts, p.workers = report.Counts, workers
-	if p.service == "Rank" {
-		p.peak = p.peak.atLeast(ask[Sample](p, "Sample", false))
-	}
 	return len(workers) > 0
 }
 
-// rest waits for a sample that passes the test. What a rank is still letting go of is no growth.
-func (p *process) rest(test func(Sample) error) {
+// awaitSample waits for a sample that passes the test, since a rank takes a while to free what it no longer needs.
+func (p *process) awaitSample(test func(Sample) error) {
 	for began := p.soak.now(); ; time.Sleep(tickEvery) {
 		if err := test(ask[Sample](p, "Sample", true)); err == nil {
 			return
-		} else if p.soak.now()-began > patience {
-			p.soak.stuck("%s has not come to rest: %v", p.Name(), err)
+		} else if p.soak.now()-began > stallLimit {
+			p.soak.failWithStacks("%s has not come to rest: %v", p.Name, err)
 		}
 	}
 }

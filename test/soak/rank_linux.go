@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"sync/atomic"
 	"time"
 
 	"github.com/sennit-go/sennit"
@@ -20,21 +19,19 @@ const bufferBytes = 8 << 20
 
 // A rank is a process of the job. Its exported methods are called by net/rpc.
 type rank struct {
+	*workers
 	group   *job.Group
 	peers   []*sennit.Peer
 	callers []*caller
-	tally   *tally
-	stop    atomic.Bool
 }
 
-// A Place is a rank's in the job.
+// A Place is a rank's position in the job.
 type Place struct {
 	Rank, Size int
 	Root       string
 }
 
 func (r *rank) Join(p Place, addr *string) (err error) {
-	r.tally = newTally()
 	r.group, err = job.Join(forever, sennit.Config{BufferBytes: bufferBytes}, job.WithRank(p.Rank, p.Size), job.WithRoot(p.Root), job.WithTimeout(24*time.Hour))
 	if err != nil {
 		return err
@@ -49,15 +46,15 @@ func (r *rank) Join(p Place, addr *string) (err error) {
 	}
 	go r.receiveVisitors()
 	*addr = node.Addr()
-	return errors.Join(serveStreams(node, r.tally, r.isMember), serveCalls(node))
+	return errors.Join(serveStreams(node, r.workers, r.isMember), serveCalls(node))
 }
 
 func (r *rank) isMember(p *sennit.Peer) bool { return r.group.RankOf(p) >= 0 }
 
-// Greet makes all that a rank keeps for each other one, so that none of it passes for growth: a
-// stream's and a call's goroutines, and the second path, which a large message asks for. It says how
-// each rank is reached.
-func (r *rank) Greet(_ faultlab.None, transports *[]string) error {
+// WarmUp creates everything that a rank keeps for each other rank, so that none of it is later taken
+// for growth: the goroutines of streams and calls, and the second path, which a large message opens.
+// It returns the transport to each rank.
+func (r *rank) WarmUp(_ faultlab.None, transports *[]string) error {
 	for to, peer := range r.peers {
 		s, err := stream.Open(forever, r.group.Node(), peer, echoName)
 		if err != nil {
@@ -77,15 +74,15 @@ func (r *rank) Work(seed uint64, _ *faultlab.None) error {
 	r.stop.Store(false)
 	node, self := r.group.Node(), r.group.Rank()
 	for other, peer := range r.peers {
-		r.tally.start(fmt.Sprint("messages to rank ", other), func(step func()) error {
-			return newFlow(node, peer, seed+uint64(self<<8|other), r.tally).send(r.more(step))
+		r.start(fmt.Sprint("messages to rank ", other), func(step func()) error {
+			return newFlow(node, peer, seed+uint64(self<<8|other), r.workers).send(r.more(step))
 		})
-		r.tally.start(fmt.Sprint("messages from rank ", other), func(step func()) error {
-			return newFlow(node, peer, seed+uint64(other<<8|self), r.tally).receive(step)
+		r.start(fmt.Sprint("messages from rank ", other), func(step func()) error {
+			return newFlow(node, peer, seed+uint64(other<<8|self), r.workers).receive(step)
 		})
 	}
-	r.tally.start(collectives, func(step func()) error {
-		return runCollectives(r.group, rand.New(rand.NewPCG(seed, 2)), r.tally, r.more(step))
+	r.start(collectives, func(step func()) error {
+		return runCollectives(r.group, rand.New(rand.NewPCG(seed, 2)), r.workers, r.more(step))
 	})
 	r.repeat(streams, rand.NewPCG(seed+uint64(self), 3), func(rng *rand.Rand, to int) error { return useStream(node, r.peers[to], rng) })
 	r.repeat(calls, rand.NewPCG(seed+uint64(self), 4), func(rng *rand.Rand, to int) error {
@@ -94,17 +91,10 @@ func (r *rank) Work(seed uint64, _ *faultlab.None) error {
 	return nil
 }
 
-func (r *rank) more(step func()) func() bool {
-	return func() bool {
-		step()
-		return !r.stop.Load()
-	}
-}
-
 // repeat does one kind of work with any rank, over and over.
 func (r *rank) repeat(what string, source rand.Source, once func(rng *rand.Rand, to int) error) {
-	r.tally.start(what, func(step func()) error {
-		for rng, more := rand.New(source), r.more(step); more(); r.tally.add(what, 1) {
+	r.start(what, func(step func()) error {
+		for rng, more := rand.New(source), r.more(step); more(); r.add(what, 1) {
 			to := rng.IntN(len(r.peers))
 			if err := once(rng, to); err != nil {
 				return fmt.Errorf("with rank %d: %w", to, err)
@@ -114,16 +104,10 @@ func (r *rank) repeat(what string, source rand.Source, once func(rng *rand.Rand,
 	})
 }
 
-// Stop asks the workers to finish.
-func (r *rank) Stop(_ faultlab.None, _ *faultlab.None) error {
-	r.stop.Store(true)
-	return nil
-}
-
 func (r *rank) Report(_ faultlab.None, report *Report) error {
-	*report = r.tally.snapshot()
+	err := r.workers.Report(none, report)
 	report.Counts[resumes] = int(r.group.Node().Stats().Resumes)
-	return nil
+	return err
 }
 
 // Sample collects garbage first if the rank is at rest.

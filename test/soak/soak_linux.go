@@ -5,7 +5,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/rpc"
-	"slices"
 	"time"
 
 	"github.com/sennit-go/sennit/internal/testing/faultlab"
@@ -13,10 +12,10 @@ import (
 )
 
 const (
-	// patience is how long a worker may make no progress, and a rank take to come to rest.
-	patience  = 90 * time.Second
-	lostAfter = 30 * time.Second
-	tickEvery = 100 * time.Millisecond
+	// stallLimit is how long a worker may make no progress, and a rank take to come to rest.
+	stallLimit = 90 * time.Second
+	lostAfter  = 30 * time.Second
+	tickEvery  = 100 * time.Millisecond
 
 	longestRound = time.Minute
 	leastRounds  = 2
@@ -33,14 +32,14 @@ var hostOf = []int{0, 0, 1, 2}
 type soak struct {
 	faultlab.Reporter
 	clock
-	out      io.Writer
-	rng      *rand.Rand
-	hosts    []*netlab.Host
-	ranks    []*process
-	addrs    []string
-	visitors []*process
-	tours    int
-	counts   map[string]int // the faults, and the work of the visitors that have gone
+	out          io.Writer
+	rng          *rand.Rand
+	hosts        []*netlab.Host
+	ranks        []*rankProcess
+	addrs        []string
+	visitors     []*visitorProcess
+	visitorCount int
+	counts       map[string]int // the faults, and the work of the visitors that have gone
 }
 
 func run(r faultlab.Reporter, out io.Writer, length time.Duration, seed uint64) {
@@ -74,16 +73,16 @@ func (s *soak) join() {
 	s.addrs = make([]string, len(hostOf))
 	var joins []*rpc.Call
 	for i, host := range hostOf {
-		p := s.start(s.hosts[host], "Rank", fmt.Sprint("rank ", i))
+		p := &rankProcess{process: s.start(s.hosts[host], "Rank", fmt.Sprint("rank ", i))}
 		s.ranks = append(s.ranks, p)
-		p.unjoined = ask[Sample](p, "Sample", true)
-		joins = append(joins, p.begin("Join", Place{i, len(hostOf), "10.0.0.1:7000"}, &s.addrs[i]))
+		p.unjoined = ask[Sample](p.process, "Sample", true)
+		joins = append(joins, p.Begin("Join", Place{i, len(hostOf), "10.0.0.1:7000"}, &s.addrs[i]))
 	}
 	for i, p := range s.ranks {
 		p.finish(joins[i])
 	}
 	for i, p := range s.ranks {
-		for to, got := range ask[[]string](p, "Greet", none) {
+		for to, got := range ask[[]string](p.process, "WarmUp", none) {
 			if (got == "tcp") != (hostOf[i] != hostOf[to]) {
 				s.Fatalf("rank %d reaches rank %d by %s", i, to, got)
 			}
@@ -91,25 +90,44 @@ func (s *soak) join() {
 	}
 }
 
-func (s *soak) everyone() []*process { return slices.Concat(s.ranks, s.visitors) }
+func (s *soak) everyone() (all []*process) {
+	for _, p := range s.ranks {
+		all = append(all, p.process)
+	}
+	for _, p := range s.visitors {
+		all = append(all, p.process)
+	}
+	return all
+}
+
+// poll checks every process, updates the ranks' peaks, and reports whether any worker is running.
+func (s *soak) poll() (busy bool) {
+	for _, p := range s.everyone() {
+		busy = p.checkWorkers() || busy
+	}
+	for _, p := range s.ranks {
+		if p.thawAt == 0 {
+			p.peak = p.peak.atLeast(ask[Sample](p.process, "Sample", false))
+		}
+	}
+	return busy
+}
 
 // work runs the job under faults.
 func (s *soak) work(length time.Duration) {
 	seed := s.rng.Uint64()
 	for _, p := range s.ranks {
 		p.peak = Sample{}
-		ask[faultlab.None](p, "Work", seed)
+		p.do("Work", seed)
 	}
 	end := s.now() + length
 	for tick := 0; s.now() < end; tick++ {
 		time.Sleep(tickEvery)
 		s.thaw()
-		s.turnVisitors(end)
-		s.strike(length)
+		s.replaceVisitors(end)
+		s.injectFaults(length)
 		if tick%5 == 0 {
-			for _, p := range s.everyone() {
-				p.look()
-			}
+			s.poll()
 		}
 	}
 }
@@ -118,17 +136,16 @@ func (s *soak) work(length time.Duration) {
 func (s *soak) drain() {
 	for _, p := range s.everyone() {
 		p.thaw()
+	}
+	for _, p := range s.visitors {
 		p.leaveAt = 0
 	}
 	for _, p := range s.ranks {
-		ask[faultlab.None](p, "Stop", none)
+		p.do("Stop", none)
 	}
 	for busy := true; busy; time.Sleep(tickEvery) {
-		s.turnVisitors(0)
-		busy = len(s.visitors) > 0
-		for _, p := range s.everyone() {
-			busy = p.look() || busy
-		}
+		s.replaceVisitors(0)
+		busy = s.poll() || len(s.visitors) > 0
 	}
 }
 
@@ -136,9 +153,10 @@ func (s *soak) drain() {
 func (s *soak) measure(round int) {
 	for i, p := range s.ranks {
 		var last Sample
-		p.rest(func(now Sample) error {
+		p.awaitSample(func(now Sample) error {
 			before := last
-			switch last = now; {
+			last = now
+			switch {
 			case now.MissingPaths > 0:
 				return fmt.Errorf("%d of its paths have not come back", now.MissingPaths)
 			case now.Goroutines != before.Goroutines || now.Descriptors != before.Descriptors || now.Segments != before.Segments:
@@ -156,15 +174,15 @@ func (s *soak) measure(round int) {
 func (s *soak) leave() {
 	for _, i := range s.rng.Perm(len(s.ranks)) {
 		p := s.ranks[i]
-		ask[faultlab.None](p, "Leave", none)
-		p.rest(func(now Sample) error { return now.holdsMore(p.unjoined, 0) })
-		p.look()
+		p.do("Leave", none)
+		p.awaitSample(func(now Sample) error { return now.holdsMore(p.unjoined, 0) })
+		p.checkWorkers()
 	}
 }
 
 func (s *soak) total() {
 	for _, p := range s.ranks {
-		s.count(p)
+		s.count(p.process)
 	}
 	for _, what := range counted {
 		fmt.Fprintf(s.out, "%14d %s\n", s.counts[what], what)

@@ -15,7 +15,7 @@ import (
 const echoName = "echo"
 
 // serveStreams echoes every stream until the node closes. ours says which peers must stay.
-func serveStreams(node *sennit.Node, t *tally, ours func(*sennit.Peer) bool) error {
+func serveStreams(node *sennit.Node, t *workers, ours func(*sennit.Peer) bool) error {
 	listener, err := stream.Listen(node, echoName)
 	if err != nil {
 		return err
@@ -114,7 +114,7 @@ func writeAll(s *stream.Stream, writes [][][]byte) error {
 
 // readOne first tries a read that may be cancelled, which must leave the message to the next.
 func readOne(s *stream.Stream, rng *rand.Rand) ([][]byte, error) {
-	ctx, cancel := impatient(rng)
+	ctx, cancel := shortDeadline(rng)
 	defer cancel()
 	if parts, err := s.Read(ctx); !errors.Is(err, context.DeadlineExceeded) {
 		return parts, err

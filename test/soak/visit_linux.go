@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"sync/atomic"
 	"time"
 
 	"github.com/sennit-go/sennit"
@@ -31,25 +30,21 @@ func (v visit) batches(step func()) func() bool {
 	}
 }
 
-// A Tour is what a visitor's process is to do.
-type Tour struct {
-	Seed     uint64
-	Ranks    []string // their addresses
-	DialOnly bool
-	Doomed   bool // to be killed
+// A VisitPlan is what a visitor's process is to do.
+type VisitPlan struct {
+	Seed       uint64
+	Ranks      []string // their addresses
+	DialOnly   bool
+	ToBeKilled bool
 }
 
 // A visitor is a process that makes one visit after another. Its exported methods are called by net/rpc.
-type visitor struct {
-	tally *tally
-	stop  atomic.Bool
-}
+type visitor struct{ *workers }
 
-func (v *visitor) Work(tour Tour, _ *faultlab.None) error {
-	v.tally = newTally()
-	v.tally.start("visits", func(step func()) error {
-		for rng := rand.New(rand.NewPCG(tour.Seed, 0)); !v.stop.Load(); step() {
-			if err := v.visit(tour, rng, step); err != nil {
+func (v *visitor) Work(visits VisitPlan, _ *faultlab.None) error {
+	v.start("visits", func(step func()) error {
+		for rng := rand.New(rand.NewPCG(visits.Seed, 0)); !v.stop.Load(); step() {
+			if err := v.visit(visits, rng, step); err != nil {
 				return err
 			}
 		}
@@ -58,31 +53,21 @@ func (v *visitor) Work(tour Tour, _ *faultlab.None) error {
 	return nil
 }
 
-func (v *visitor) Stop(_ faultlab.None, _ *faultlab.None) error {
-	v.stop.Store(true)
-	return nil
-}
-
-func (v *visitor) Report(_ faultlab.None, report *Report) error {
-	*report = v.tally.snapshot()
-	return nil
-}
-
-func (v *visitor) visit(tour Tour, rng *rand.Rand, step func()) error {
+func (v *visitor) visit(visits VisitPlan, rng *rand.Rand, step func()) error {
 	config := sennit.Config{Listen: ":0", BufferBytes: bufferBytes}
-	if tour.DialOnly {
+	if visits.DialOnly {
 		config.Listen = ""
 	}
 	node, err := sennit.New(config)
 	if err != nil {
 		return err
 	}
-	peer, err := node.Dial(forever, tour.Ranks[rng.IntN(len(tour.Ranks))])
+	peer, err := node.Dial(forever, visits.Ranks[rng.IntN(len(visits.Ranks))])
 	if err != nil {
 		return err
 	}
 	aborts := rng.IntN(3) == 0
-	plan := visit{Key: rng.Uint64(), Batches: rng.IntN(3), MayBeLost: aborts || tour.Doomed}
+	plan := visit{Key: rng.Uint64(), Batches: rng.IntN(3), MayBeLost: aborts || visits.ToBeKilled}
 	greeting, _ := json.Marshal(plan) // it is plain data
 	if err := errors.Join(peer.Send(forever, 0, greeting), peer.Flush(forever)); err != nil {
 		return err
@@ -90,8 +75,8 @@ func (v *visitor) visit(tour Tour, rng *rand.Rand, step func()) error {
 	abortAfter := time.Duration(rng.IntN(200_000)>>rng.IntN(8)) * time.Microsecond
 	results := make(chan error, 4)
 	for i, work := range []func(*rand.Rand) error{
-		func(*rand.Rand) error { return newFlow(node, peer, plan.Key, v.tally).send(plan.batches(step)) },
-		func(*rand.Rand) error { return newFlow(node, peer, plan.Key+1, v.tally).receive(step) },
+		func(*rand.Rand) error { return newFlow(node, peer, plan.Key, v.workers).send(plan.batches(step)) },
+		func(*rand.Rand) error { return newFlow(node, peer, plan.Key+1, v.workers).receive(step) },
 		func(rng *rand.Rand) error { return useStream(node, peer, rng) },
 		func(rng *rand.Rand) error { return (&caller{Client: call.NewClient(node, peer)}).once(rng) },
 	} {
@@ -115,12 +100,12 @@ func (r *rank) receiveVisitors() {
 		peer, err := r.group.Node().Accept(forever)
 		if err != nil {
 			if !errors.Is(err, sennit.ErrClosed) {
-				r.tally.fail("accepting a visitor", err)
+				r.fail("accepting a visitor", err)
 			}
 			return
 		}
 		if !r.isMember(peer) {
-			r.tally.start(fmt.Sprint("visitor ", peer.ID()), func(step func()) error { return r.host(peer, step) })
+			r.start(fmt.Sprint("visitor ", peer.ID()), func(step func()) error { return r.host(peer, step) })
 		}
 	}
 }
@@ -136,8 +121,8 @@ func (r *rank) host(peer *sennit.Peer, step func()) error {
 	}
 	if err == nil {
 		sent := make(chan error, 1)
-		go func() { sent <- newFlow(node, peer, plan.Key+1, r.tally).send(plan.batches(step)) }()
-		if err := newFlow(node, peer, plan.Key, r.tally).receive(step); err != nil && !errors.Is(err, sennit.ErrPeerLost) {
+		go func() { sent <- newFlow(node, peer, plan.Key+1, r.workers).send(plan.batches(step)) }()
+		if err := newFlow(node, peer, plan.Key, r.workers).receive(step); err != nil && !errors.Is(err, sennit.ErrPeerLost) {
 			return err
 		} else if err != nil {
 			outcomes = append(outcomes, err)
@@ -146,7 +131,7 @@ func (r *rank) host(peer *sennit.Peer, step func()) error {
 		if _, err = peer.Recv(forever, 0, greeting); err == nil {
 			return errors.New("its greeting came twice")
 		} else if errors.Is(err, sennit.ErrPeerClosed) {
-			r.tally.add(closes, 1)
+			r.add(closes, 1)
 			return errors.Join(outcomes...)
 		}
 	}
@@ -155,6 +140,6 @@ func (r *rank) host(peer *sennit.Peer, step func()) error {
 			return fmt.Errorf("%+v: %w", plan, err)
 		}
 	}
-	r.tally.add(losses, 1)
+	r.add(losses, 1)
 	return nil
 }

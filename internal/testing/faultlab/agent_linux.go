@@ -3,9 +3,7 @@ package faultlab
 import (
 	"context"
 	"errors"
-	"fmt"
-	"net/rpc"
-	"os"
+	"iter"
 	"slices"
 	"sync"
 	"time"
@@ -15,66 +13,7 @@ import (
 	"github.com/sennit-go/sennit"
 )
 
-const agentVariable = "FAULTLAB_AGENT"
-
-// ServeIfAgent does not return in a process that a scenario has started. Call it first in main or
-// TestMain.
-func ServeIfAgent() {
-	if os.Getenv(agentVariable) == "" {
-		return
-	}
-	if err := rpc.RegisterName("Agent", new(agent)); err != nil {
-		panic(err)
-	}
-	rpc.ServeConn(os.NewFile(3, "control"))
-	os.Exit(0)
-}
-
-// now reads a clock that all processes share.
-func now() time.Duration {
-	var ts unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &ts) // that clock always exists
-	return time.Duration(ts.Nano())
-}
-
-// A Change is an event from Node.Watch.
-type Change struct {
-	At     time.Duration
-	Health sennit.Health
-}
-
-func (c Change) String() string { return fmt.Sprintf("%v at %.3f", c.Health, c.At.Seconds()) }
-
-// A Failure is an error, in a form that can leave the process. The zero value is none.
-type Failure struct {
-	At                     time.Duration
-	Text                   string
-	Lost, Closed, Rejected bool
-	Proven                 bool
-}
-
-func failure(err error) Failure {
-	if err == nil {
-		return Failure{}
-	}
-	var lost *sennit.LostError
-	return Failure{now(), err.Error(), errors.Is(err, sennit.ErrPeerLost), errors.Is(err, sennit.ErrPeerClosed), errors.Is(err, sennit.ErrRejected), errors.As(err, &lost) && lost.Proven}
-}
-
-// Status is what an agent has seen of its latest peer.
-type Status struct {
-	Arrivals      int // of any peer
-	Changes       []Change
-	Sending       bool
-	Sent          uint64
-	Received      uint64
-	ReceivedBytes uint64
-	ReceivedAt    time.Duration
-	SendFailure   Failure
-	RecvFailure   Failure
-}
-
-// None is the argument or result of a call that has none.
+// None is the argument or result of a method that has none.
 type None struct{}
 
 // An agent's exported methods are called by net/rpc.
@@ -106,7 +45,7 @@ func (a *agent) Open(setup Setup, addr *string) (err error) {
 	return nil
 }
 
-func (a *agent) watch(events func(func(sennit.Event) bool)) {
+func (a *agent) watch(events iter.Seq[sennit.Event]) {
 	byPeer := map[*sennit.Peer]*traffic{}
 	for e := range events {
 		at := now()
@@ -139,31 +78,25 @@ func (a *agent) Status(_ None, status *Status) error {
 	return nil
 }
 
-// Dialling is a call of Dial, or of TryDial if Once is set.
-type Dialling struct {
-	Addr  string
-	Once  bool
-	Limit time.Duration
-}
-
-// Dialled is its result.
+// Dialled is the result of Dial or TryDial.
 type Dialled struct {
 	Took    time.Duration
 	Failure Failure
 	Tried   map[string]string // from the error: each address, and why it failed
 }
 
-func (a *agent) Dial(d Dialling, result *Dialled) error {
-	ctx, cancel := context.WithTimeout(context.Background(), d.Limit)
+func (a *agent) Dial(addr string, result *Dialled) error { return timeDial(a.node.Dial, addr, result) }
+func (a *agent) TryDial(addr string, result *Dialled) error {
+	return timeDial(a.node.TryDial, addr, result)
+}
+
+func timeDial(dial func(context.Context, string) (*sennit.Peer, error), addr string, result *Dialled) error {
+	ctx, cancel := context.WithTimeout(context.Background(), waitLimit/2)
 	defer cancel()
-	dial := a.node.Dial
-	if d.Once {
-		dial = a.node.TryDial
-	}
 	began := now()
-	_, err := dial(ctx, d.Addr)
+	_, err := dial(ctx, addr)
 	*result = Dialled{Took: now() - began, Failure: failure(err), Tried: map[string]string{}}
-	if failed := (*sennit.DialError)(nil); errors.As(err, &failed) {
+	if failed, ok := errors.AsType[*sennit.DialError](err); ok {
 		for _, attempt := range failed.Tried {
 			result.Tried[attempt.Addr] = attempt.Err.Error()
 		}

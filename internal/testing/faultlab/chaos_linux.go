@@ -26,7 +26,7 @@ type toggle struct {
 
 func chaos(t *Trial, o options) {
 	const megabits = 100
-	p, links := t.twoPaths(megabits, megabits, o)
+	p, cables := t.twoPaths(megabits, megabits, o)
 	var faults []*toggle
 	add := func(name string, do, undo func()) { faults = append(faults, &toggle{name: name, do: do, undo: undo}) }
 	for i, n := range p.both() {
@@ -36,10 +36,10 @@ func chaos(t *Trial, o options) {
 		}
 		add("reset "+n.host.Name, reset, reset)
 		add("pause "+n.host.Name, func() { n.pause() }, func() { n.resume() })
-		link := links[i]
-		add(fmt.Sprint("drop at a on path ", i), link.A.Drop, link.A.Pass)
-		add(fmt.Sprint("drop at b on path ", i), link.B.Drop, link.B.Pass)
-		add(fmt.Sprint("slow path ", i), func() { link.Shape(2) }, func() { link.Shape(megabits) })
+		cable := cables[i]
+		add(fmt.Sprint("drop at a on path ", i), cable.A.Drop, cable.A.Pass)
+		add(fmt.Sprint("drop at b on path ", i), cable.B.Drop, cable.B.Pass)
+		add(fmt.Sprint("slow path ", i), func() { cable.Shape(2) }, func() { cable.Shape(megabits) })
 	}
 	var history []string
 	survived := false
@@ -50,7 +50,8 @@ func chaos(t *Trial, o options) {
 	}()
 	flip := func(f *toggle) {
 		history = append(history, fmt.Sprintf("%.3f %s", now().Seconds(), f.name))
-		if f.done = !f.done; f.done {
+		f.done = !f.done
+		if f.done {
 			f.do()
 		} else {
 			f.undo()
@@ -70,11 +71,10 @@ func chaos(t *Trial, o options) {
 				flip(f)
 			}
 		}
-		p.flowing()
+		p.awaitTraffic()
 	}
 	p.a.awaitLinks(pathHosts...)
-	p.a.never(sennit.Lost)
-	p.b.never(sennit.Lost)
+	p.never(sennit.Lost)
 	p.finish()
 	survived = true
 }

@@ -10,19 +10,20 @@ import (
 	"github.com/sennit-go/sennit/internal/testing/netlab"
 )
 
-// A Child is this program again, on a host. It answers calls from [ServeIfAgent], also those of
-// any service that it has registered with net/rpc by then.
+// A Child is this program again, on a host. It is controlled through net/rpc, and serves the agent
+// and any other service that it has registered before it calls [ServeIfAgent].
 type Child struct {
-	name    string
+	Name    string
+	service string
 	r       Reporter
 	process *netlab.Process
 	client  *rpc.Client
 	printed bytes.Buffer
 }
 
-// StartChild starts one as a user, with only env and a secret for its environment. The reporter's
-// clean-up calls [Child.End].
-func StartChild(r Reporter, host *netlab.Host, name string, user uint32, env ...string) *Child {
+// StartChild starts a child as the given user, with only env and a secret for its environment. The
+// reporter's clean-up calls [Child.End].
+func StartChild(r Reporter, host *netlab.Host, service, name string, user uint32, env ...string) *Child {
 	r.Helper()
 	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC|syscall.SOCK_NONBLOCK, 0)
 	if err != nil {
@@ -31,7 +32,7 @@ func StartChild(r Reporter, host *netlab.Host, name string, user uint32, env ...
 	ours, theirs := os.NewFile(uintptr(fds[0]), "control"), os.NewFile(uintptr(fds[1]), "control")
 	defer func() { _ = theirs.Close() }()
 
-	c := &Child{name: name, r: r, client: rpc.NewClient(ours)}
+	c := &Child{Name: name, service: service, r: r, client: rpc.NewClient(ours)}
 	cmd := exec.Command("/proc/self/exe") // which another user can run, wherever it lies
 	cmd.Env = append([]string{agentVariable + "=1", "SENNIT_SECRET=7c1e9a40d3b85f62e0a4c9d17b38f5a6"}, env...)
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = &c.printed, &c.printed, []*os.File{theirs}
@@ -43,12 +44,9 @@ func StartChild(r Reporter, host *netlab.Host, name string, user uint32, env ...
 	return c
 }
 
-// Name gives the name that it was started with.
-func (c *Child) Name() string { return c.name }
-
-// Begin starts a call of "Service.Method".
+// Begin starts a method of the child's service.
 func (c *Child) Begin(method string, argument, result any) *rpc.Call {
-	return c.client.Go(method, argument, result, nil)
+	return c.client.Go(c.service+"."+method, argument, result, nil)
 }
 
 // Signal sends the process a signal.
@@ -72,7 +70,22 @@ func (c *Child) End() {
 	c.Kill()
 	_ = c.client.Close() // it may be closed already
 	if c.printed.Len() > 0 {
-		c.r.Errorf("%s printed:\n%s", c.name, &c.printed)
+		c.r.Errorf("%s printed:\n%s", c.Name, &c.printed)
 		c.printed.Reset()
 	}
+}
+
+const agentVariable = "FAULTLAB_AGENT"
+
+// ServeIfAgent does not return in a process that [StartChild] has started. Call it first in main or
+// TestMain.
+func ServeIfAgent() {
+	if os.Getenv(agentVariable) == "" {
+		return
+	}
+	if err := rpc.RegisterName("Agent", new(agent)); err != nil {
+		panic(err)
+	}
+	rpc.ServeConn(os.NewFile(3, "control"))
+	os.Exit(0)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/sennit-go/sennit/internal/testing/netlab"
 )
 
-// Connecting just works.
+// Nodes connect with no configuration, whatever interfaces their hosts have.
 
 func connectScenarios() []Scenario {
 	return []Scenario{
@@ -24,10 +24,10 @@ func connectScenarios() []Scenario {
 	}
 }
 
-// messy gives two hosts whose only real path, to 10.9.0.2, is listed after all that leads astray:
+// messy gives two hosts whose only real path, to 10.9.0.2, is listed after every useless one:
 // a bridge with the same address on both, a route that drops everything, and a network to which
 // there is no route. Each interface has a link-local address too.
-func (t *Trial) messy() (a, b *netlab.Host, real netlab.Link) {
+func (t *Trial) messy() (a, b *netlab.Host) {
 	a, b = t.lab.Host("a"), t.lab.Host("b")
 	for _, host := range []*netlab.Host{a, b} {
 		host.Bridge("docker0", "172.17.0.1/16")
@@ -35,19 +35,20 @@ func (t *Trial) messy() (a, b *netlab.Host, real netlab.Link) {
 	}
 	t.lab.Join(a.Port("dead0", "10.1.0.1/24", "fd01::1/64", "169.254.0.1/16"), b.Port("dead0", "10.1.0.2/24", "fd01::2/64", "169.254.0.2/16")).Cut()
 	b.Bridge("private0", "10.2.0.2/24")
-	return a, b, t.lab.Join(a.Port("eth9", "10.9.0.1/24"), b.Port("eth9", "10.9.0.2/24"))
+	t.lab.Join(a.Port("eth9", "10.9.0.1/24"), b.Port("eth9", "10.9.0.2/24"))
+	return a, b
 }
 
-// On one port, so that the addresses which the hosts share lead the dialler to itself.
+// Both nodes use one port, so that the addresses which the hosts share lead the dialler to itself.
 func messyHosts(t *Trial) {
-	hostA, hostB, _ := t.messy()
+	hostA, hostB := t.messy()
 	a, b := t.start(hostA, options{port: 7000}), t.start(hostB, options{port: 7000})
 	p, took := t.connectAt(a, b, b.addr)
 	t.timed("Dial", took, time.Second)
 	a.awaitLinks("10.9.0.2")
 	p.exchange(light)
 	t.reset(hostA) // a redial meets the same false leads
-	p.flowing()
+	p.awaitTraffic()
 	a.awaitLinks("10.9.0.2")
 	p.finish()
 }
@@ -63,7 +64,7 @@ func family(t *Trial, want string, addrs ...string) {
 	}
 	p.exchange(light)
 	t.reset(hostB)
-	p.flowing()
+	p.awaitTraffic()
 	p.awaitSockets()
 	p.a.awaitLost(p.b.kill(), "exited")
 	// The side that was dialled has to find the way back.
@@ -116,10 +117,10 @@ func interfaces(t *Trial) {
 }
 
 func failedDial(t *Trial) {
-	hostA, hostB, _ := t.messy()
+	hostA, hostB := t.messy()
 	a, b := t.start(hostA, options{port: 7000}), t.start(hostB, options{port: 7000})
 	b.kill()
-	got := ask[Dialled](a, "Dial", Dialling{Addr: b.addr, Once: true, Limit: patience / 2})
+	got := a.tryDial(b.addr)
 	for addr, why := range map[string]string{
 		"172.17.0.1:7000":    "node",
 		"192.168.122.1:7000": "node",
@@ -131,7 +132,7 @@ func failedDial(t *Trial) {
 		t.wantWords(got.Tried[addr], why)
 		t.wantWords(got.Failure.Text, addr+": "+got.Tried[addr])
 	}
-	picky := t.start(hostA, with("SENNIT_INTERFACES=dead0"))
-	got = ask[Dialled](picky, "Dial", Dialling{Addr: "10.9.0.2:7000", Limit: patience / 2})
+	restricted := t.start(hostA, with("SENNIT_INTERFACES=dead0"))
+	got = restricted.dial("10.9.0.2:7000")
 	t.wantWords(got.Failure.Text, "10.9.0.2:7000", "SENNIT_INTERFACES")
 }

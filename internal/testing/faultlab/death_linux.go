@@ -6,7 +6,7 @@ import (
 	"github.com/sennit-go/sennit"
 )
 
-// Death needs evidence, and the error states it.
+// A peer is reported to have exited only on evidence, and the error states that evidence.
 
 func deathScenarios() []Scenario {
 	return []Scenario{
@@ -25,6 +25,12 @@ func deathScenarios() []Scenario {
 	}
 }
 
+// timeExit kills a node that is reached over TCP, and records how long the observer takes to prove its exit.
+func (t *Trial) timeExit(killed, observer *node) {
+	t.Helper()
+	t.timed("ErrPeerLost", observer.awaitLost(killed.kill(), "exited"), 2*time.Second)
+}
+
 func killedOverShm(t *Trial, load *Load) {
 	p := t.pair("shm", with(neverLost), options{})
 	if load != nil {
@@ -41,41 +47,41 @@ func killedOverTCP(t *Trial, dialler bool) {
 		p.a, p.b = p.b, p.a
 	}
 	p.exchange(light)
-	anyMoment()
-	t.timed("ErrPeerLost", p.a.awaitLost(p.b.kill(), "exited"), 2*time.Second)
+	randomisePhase()
+	t.timeExit(p.b, p.a)
 }
 
 func killedOnThisHost(t *Trial) {
-	host, o := t.lab.Host("a"), with(neverLost, "SENNIT_TRANSPORTS=tcp")
-	p := t.connect(t.start(host, o), t.start(host, o))
+	o := with(neverLost, "SENNIT_TRANSPORTS=tcp")
+	p := t.onOneHost(o, o)
 	p.wantTransport("tcp")
-	t.timed("ErrPeerLost", p.a.awaitLost(p.b.kill(), "exited"), 2*time.Second)
+	t.timeExit(p.b, p.a)
 }
 
 func killedWhileStopped(t *Trial) {
 	p := t.pair("tcp", with(neverLost), options{})
 	p.a.awaitHealth(sennit.Stalled, p.b.pause())
-	t.timed("ErrPeerLost", p.a.awaitLost(p.b.kill(), "exited"), 2*time.Second)
+	t.timeExit(p.b, p.a)
 }
 
 func killedWithTwoPaths(t *Trial) {
 	p, _ := t.twoPaths(100, 100, with(neverLost))
 	p.a.send(bulk)
 	p.a.awaitLinks(pathHosts...)
-	t.timed("ErrPeerLost", p.a.awaitLost(p.b.kill(), "exited"), 2*time.Second)
+	t.timeExit(p.b, p.a)
 }
 
 func killedDialOnly(t *Trial) {
 	p := t.pair("tcp", options{dialOnly: true}, with(neverLost))
 	p.exchange(light)
-	anyMoment()
-	t.timed("ErrPeerLost", p.b.awaitLost(p.a.kill(), "exited"), 2*time.Second)
+	randomisePhase()
+	t.timeExit(p.a, p.b)
 }
 
 func killedAfterDial(t *Trial) {
 	hostA, hostB, _ := t.twoHosts()
 	a, b := t.start(hostA, with(neverLost)), t.start(hostB, options{})
-	if dialled := ask[Dialled](a, "Dial", Dialling{Addr: b.addr, Limit: patience / 2}); dialled.Failure.Text != "" {
+	if dialled := a.dial(b.addr); dialled.Failure.Text != "" {
 		t.Fatalf("%s", dialled.Failure.Text)
 	}
 	at := b.kill()
@@ -88,7 +94,7 @@ func killedBehindNAT(t *Trial) {
 	hostA, hostB := t.twoHostsWithNAT()
 	p := t.connect(t.start(hostA, options{}), t.start(hostB, with(neverLost)))
 	p.exchange(light)
-	t.timed("ErrPeerLost", p.b.awaitLost(p.a.kill(), "exited"), 2*time.Second)
+	t.timeExit(p.a, p.b)
 }
 
 // If unseen, the network is down from before the death until the new process listens, and
@@ -98,21 +104,21 @@ func portReused(t *Trial, unseen bool) {
 	p.exchange(light)
 	var evidence []string
 	if unseen {
-		p.link.Cut()
+		p.cable.Cut()
 		p.b.host.Nft(dropFINs)
 		evidence = []string{"10.0.0.2:7000", "another node"}
 	}
 	at := p.b.kill()
-	heir := t.start(p.b.host, options{port: 7000})
+	successor := t.start(p.b.host, options{port: 7000})
 	if unseen {
-		p.link.Heal()
+		p.cable.Heal()
 	}
 	p.a.awaitLost(at, evidence...)
-	if s, stats := heir.status(), ask[sennit.NodeStats](heir, "NodeStats", None{}); s.Arrivals > 0 || stats.BufferedBytes > 0 {
+	if s, stats := successor.status(), ask[sennit.NodeStats](successor, "NodeStats", None{}); s.Arrivals > 0 || stats.BufferedBytes > 0 {
 		t.Fatalf("something reached the new process: %+v, %+v", s, stats)
 	}
-	old := ask[Dialled](p.a, "Dial", Dialling{Addr: p.b.addr, Once: true, Limit: patience / 2})
+	old := p.a.tryDial(p.b.addr)
 	t.wantWords(old.Tried["10.0.0.2:7000"], "another node")
-	fresh, _ := t.connectAt(p.a, heir, "10.0.0.2:7000")
+	fresh, _ := t.connectAt(p.a, successor, "10.0.0.2:7000")
 	fresh.works()
 }

@@ -30,7 +30,7 @@ func firewallScenarios() []Scenario {
 	return all
 }
 
-// Nothing is lost, and an exit after it is proven.
+// Nothing is lost when the rule is removed, and a later exit is still proven.
 func firewallHeals(t *Trial, rules string) {
 	p := t.pair("tcp", with(neverLost), with(neverLost))
 	p.exchange(light)
@@ -40,7 +40,7 @@ func firewallHeals(t *Trial, rules string) {
 	p.b.awaitHealth(sennit.Unreachable, at)
 	time.Sleep(time.Second)
 	p.b.host.Nft("delete table inet wall")
-	p.flowing()
+	p.awaitTraffic()
 	time.Sleep(time.Second) // by when keepalive probes have found the sockets that only one end has lost
 	p.awaitSockets()
 	t.timed("ErrPeerLost for a later exit", p.a.awaitLost(p.b.kill(), "exited"), 2*time.Second)
@@ -53,19 +53,13 @@ func firewallStays(t *Trial, rules string, load *Load) {
 	if load != nil {
 		p.exchange(*load)
 	}
-	anyMoment()
+	randomisePhase()
 	at := now()
 	p.b.host.Nft(rules)
-	for _, n := range p.both() {
-		took := n.awaitLost(at, "SENNIT_LOST_AFTER")
-		if took < limit-1500*time.Millisecond {
-			t.Errorf("%s lost its peer after only %v", n.name, took)
-		}
-		t.record(Figure{Name: "Lost, with LostAfter 8 s", Unit: "ms", Value: milliseconds(took), Least: milliseconds(limit - time.Second), Most: milliseconds(limit + 2*time.Second)})
-	}
+	p.awaitLostAfter(at, limit, time.Second, 2*time.Second)
 }
 
-// The dead process's kernel goes on answering while it tries to send them.
+// The dead process's kernel goes on answering while it tries to send its FINs.
 func finsDropped(t *Trial) {
 	p := t.pair("tcp", options{}, options{})
 	p.b.host.Nft(dropFINs)
@@ -83,6 +77,6 @@ func redirected(t *Trial) {
 	t.reset(hostA)
 	p.a.awaitHealth(sennit.Unreachable, at)
 	hostB.Nft("delete table inet wall")
-	p.flowing()
+	p.awaitTraffic()
 	p.finish()
 }

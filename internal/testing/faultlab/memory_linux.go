@@ -17,11 +17,6 @@ func memoryScenarios() []Scenario {
 	}
 }
 
-func (t *Trial) onOneHost(a, b options) pair {
-	host := t.lab.Host("a")
-	return t.connect(t.start(host, a), t.start(host, b))
-}
-
 func (p pair) fellBack(reason string) {
 	p.wantTransport("tcp")
 	for _, n := range p.both() {

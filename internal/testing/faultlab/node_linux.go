@@ -43,40 +43,39 @@ func (t *Trial) tryStart(host *netlab.Host, o options) (*node, error) {
 	t.Helper()
 	t.nodes++
 	env := append([]string{"SENNIT_LOST_AFTER=" + lostAfter.String()}, o.env...)
-	n := &node{t: t, host: host, Child: StartChild(t, host, fmt.Sprintf("node %d on %s", t.nodes, host.Name), o.user, env...)}
+	n := &node{t: t, host: host, Child: StartChild(t, host, "Agent", fmt.Sprintf("node %d on %s", t.nodes, host.Name), o.user, env...)}
 	setup := Setup{NoMemory: o.noMemory}
 	if !o.dialOnly {
 		setup.Listen = fmt.Sprintf(":%d", o.port)
 	}
-	return n, n.finish(n.begin("Open", setup, &n.addr))
-}
-
-func (n *node) begin(method string, argument, result any) *rpc.Call {
-	return n.Begin("Agent."+method, argument, result)
+	return n, n.finish(n.Begin("Open", setup, &n.addr))
 }
 
 func (n *node) finish(call *rpc.Call) error {
 	select {
 	case <-call.Done:
 		if call.Error != nil {
-			return fmt.Errorf("%s: %s: %w", n.name, call.ServiceMethod, call.Error)
+			return fmt.Errorf("%s: %s: %w", n.Name, call.ServiceMethod, call.Error)
 		}
 		return nil
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		n.DumpStacks()
-		return fmt.Errorf("%s: %s has not returned after %v", n.name, call.ServiceMethod, patience)
+		return fmt.Errorf("%s: %s has not returned after %v", n.Name, call.ServiceMethod, waitLimit)
 	}
 }
 
 func ask[Result any](n *node, method string, argument any) (result Result) {
 	n.t.Helper()
-	n.t.check(n.finish(n.begin(method, argument, &result)))
+	n.t.check(n.finish(n.Begin(method, argument, &result)))
 	return result
 }
 
-func (n *node) status() Status          { return ask[Status](n, "Status", None{}) }
-func (n *node) stats() sennit.PeerStats { return ask[sennit.PeerStats](n, "Stats", None{}) }
-func (n *node) send(load Load)          { ask[None](n, "Send", load) }
+func (n *node) do(method string)            { ask[None](n, method, None{}) }
+func (n *node) dial(addr string) Dialled    { return ask[Dialled](n, "Dial", addr) }
+func (n *node) tryDial(addr string) Dialled { return ask[Dialled](n, "TryDial", addr) }
+func (n *node) status() Status              { return ask[Status](n, "Status", None{}) }
+func (n *node) stats() sennit.PeerStats     { return ask[sennit.PeerStats](n, "Stats", None{}) }
+func (n *node) send(load Load)              { ask[None](n, "Send", load) }
 
 // signal gives the time just before it was sent.
 func (n *node) signal(s syscall.Signal) time.Duration {
@@ -96,7 +95,7 @@ func (n *node) kill() time.Duration {
 }
 
 // await waits until the node's status passes the test, and gives that status. It gives up early
-// once the peer has ended and all operations have failed, as nothing can change then.
+// once the status has ended.
 func (n *node) await(what string, test func(Status) bool) Status {
 	n.t.Helper()
 	for began := now(); ; time.Sleep(pollEvery) {
@@ -104,14 +103,10 @@ func (n *node) await(what string, test func(Status) bool) Status {
 		if test(s) {
 			return s
 		}
-		if s.ended() || now()-began > patience {
-			n.t.Fatalf("%s waited in vain for %s: %s", n.name, what, n.describe(s))
+		if s.ended() || now()-began > waitLimit {
+			n.t.Fatalf("%s waited in vain for %s: %s", n.Name, what, n.describe(s))
 		}
 	}
-}
-
-func (s Status) ended() bool {
-	return s.RecvFailure.Text != "" && !s.Sending && s.Changes[len(s.Changes)-1].Health >= sennit.Lost
 }
 
 func (n *node) describe(s Status) string {
@@ -133,26 +128,27 @@ func (n *node) awaitHealth(h sennit.Health, since time.Duration) time.Duration {
 func (n *node) never(healths ...sennit.Health) {
 	n.t.Helper()
 	if s := n.status(); slices.ContainsFunc(s.Changes, func(c Change) bool { return slices.Contains(healths, c.Health) }) {
-		n.t.Fatalf("%s should never have found its peer %v: %s", n.name, healths, n.describe(s))
+		n.t.Fatalf("%s should never have found its peer %v: %s", n.Name, healths, n.describe(s))
 	}
 }
 
-// awaitLost waits until the peer is Lost, and its operations have failed with ErrPeerLost in these
-// words, proven only if they are those of an exit. It gives the time from since until a receive failed.
+// awaitLost waits until the peer is Lost, and its operations have failed with an ErrPeerLost that has
+// these words. The loss must be Proven if and only if the words describe an exit. awaitLost returns
+// the time from since until a receive failed.
 func (n *node) awaitLost(since time.Duration, words ...string) time.Duration {
 	n.t.Helper()
 	s := n.await("the peer's end", Status.ended)
-	if !s.RecvFailure.Lost || s.Sent > 0 && !s.SendFailure.Lost || s.Changes[len(s.Changes)-1].Health != sennit.Lost {
-		n.t.Fatalf("%s should have lost its peer: %s", n.name, n.describe(s))
+	if !s.RecvFailure.Lost || s.Sent > 0 && !s.SendFailure.Lost || s.health() != sennit.Lost {
+		n.t.Fatalf("%s should have lost its peer: %s", n.Name, n.describe(s))
 	}
 	if s.RecvFailure.At < since {
-		n.t.Fatalf("%s lost its peer before the fault: %s", n.name, n.describe(s))
+		n.t.Fatalf("%s lost its peer before the fault: %s", n.Name, n.describe(s))
 	}
 	n.t.wantWords(s.RecvFailure.Text, words...)
 	if proof := slices.Contains(words, "exited") || slices.Contains(words, "another node"); len(words) > 0 && s.RecvFailure.Proven != proof {
-		n.t.Errorf("%s: Proven should be %v: %s", n.name, proof, s.RecvFailure.Text)
+		n.t.Errorf("%s: Proven should be %v: %s", n.Name, proof, s.RecvFailure.Text)
 	}
-	ask[None](n, "Forget", None{})
+	n.do("Forget")
 	return s.RecvFailure.At - since
 }
 

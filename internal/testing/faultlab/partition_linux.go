@@ -6,14 +6,14 @@ import (
 	"github.com/sennit-go/sennit"
 )
 
-// All packets are dropped.
+// A partition drops all packets. It makes a peer Unreachable, and Lost only after LostAfter.
 
 func partitionScenarios() []Scenario {
-	patient := with(neverLost)
+	unlimited := with(neverLost)
 	return []Scenario{
-		{Name: "cut-heals/idle", Timed: true, run: func(t *Trial) { cutHeals(t, patient, nil) }},
-		{Name: "cut-heals/busy", Timed: true, run: func(t *Trial) { cutHeals(t, patient, &mixed) }},
-		{Name: "cut-heals/dial-only", Timed: true, run: func(t *Trial) { cutHeals(t, options{env: patient.env, dialOnly: true}, &light) }},
+		{Name: "cut-heals/idle", Timed: true, run: func(t *Trial) { cutHeals(t, unlimited, nil) }},
+		{Name: "cut-heals/busy", Timed: true, run: func(t *Trial) { cutHeals(t, unlimited, &mixed) }},
+		{Name: "cut-heals/dial-only", Timed: true, run: func(t *Trial) { cutHeals(t, options{env: unlimited.env, dialOnly: true}, &light) }},
 		{Name: "cut-one-way", run: cutOneWay},
 		{Name: "cut-while-stopped", run: cutWhileStopped},
 		{Name: "cut-stays", Timed: true, run: cutStays},
@@ -24,22 +24,22 @@ func partitionScenarios() []Scenario {
 func cutHeals(t *Trial, dialler options, load *Load) {
 	p := t.pair("tcp", dialler, with(neverLost))
 	if load != nil {
-		p.link.Shape(200)
+		p.cable.Shape(200)
 		p.exchange(*load)
 	}
-	anyMoment()
+	randomisePhase()
 	at := now()
-	p.link.Cut()
+	p.cable.Cut()
 	t.timed("Unreachable", max(p.a.awaitHealth(sennit.Unreachable, at), p.b.awaitHealth(sennit.Unreachable, at)), 2*time.Second)
 	time.Sleep(5 * time.Second) // by when TCP has backed off to several seconds, and ARP has given up
-	anyMoment()
+	randomisePhase()
 	at = now()
-	p.link.Heal()
+	p.cable.Heal()
 	t.timed("Alive after healing", max(p.a.awaitHealth(sennit.Alive, at), p.b.awaitHealth(sennit.Alive, at)), 2*time.Second)
 	if load == nil {
 		p.exchange(light)
 	} else {
-		p.flowing()
+		p.awaitTraffic()
 		t.timed("messages after healing", now()-at, 0)
 	}
 	p.finish()
@@ -50,11 +50,11 @@ func cutOneWay(t *Trial) {
 	p := t.pair("tcp", with(neverLost), with(neverLost))
 	p.exchange(light)
 	at := now()
-	p.link.B.Drop()
+	p.cable.B.Drop()
 	p.b.awaitHealth(sennit.Unreachable, at)
 	time.Sleep(3 * time.Second)
-	p.link.B.Pass()
-	p.flowing()
+	p.cable.B.Pass()
+	p.awaitTraffic()
 	p.finish()
 }
 
@@ -63,13 +63,13 @@ func cutWhileStopped(t *Trial) {
 	p.exchange(light)
 	p.a.awaitHealth(sennit.Stalled, p.b.pause())
 	at := now()
-	p.link.Cut()
+	p.cable.Cut()
 	p.a.awaitHealth(sennit.Unreachable, at)
 	at = now()
-	p.link.Heal()
+	p.cable.Heal()
 	p.a.awaitHealth(sennit.Stalled, at)
 	p.a.awaitHealth(sennit.Alive, p.b.resume())
-	p.flowing()
+	p.awaitTraffic()
 	p.finish()
 }
 
@@ -78,27 +78,21 @@ func cutStays(t *Trial) {
 	o := with("SENNIT_LOST_AFTER=" + limit.String())
 	p := t.pair("tcp", o, o)
 	p.exchange(light)
-	anyMoment()
+	randomisePhase()
 	at := now()
-	p.link.Cut()
-	for _, n := range p.both() {
-		n.awaitHealth(sennit.Unreachable, at)
-		took := n.awaitLost(at, "SENNIT_LOST_AFTER", limit.String())
-		// The silence counts from the last answer, which is up to a keepalive probe before the cut.
-		if took < limit-1500*time.Millisecond {
-			t.Errorf("%s lost its peer after only %v", n.name, took)
-		}
-		t.record(Figure{Name: "Lost, with LostAfter 4 s", Unit: "ms", Value: milliseconds(took), Least: milliseconds(limit - time.Second/2), Most: milliseconds(limit + time.Second/2)})
-	}
+	p.cable.Cut()
+	p.a.awaitHealth(sennit.Unreachable, at)
+	p.b.awaitHealth(sennit.Unreachable, at)
+	p.awaitLostAfter(at, limit, time.Second/2, time.Second/2)
 }
 
 func givenUpOn(t *Trial) {
 	p := t.pair("tcp", options{}, with(neverLost))
 	p.exchange(light)
 	at := now()
-	p.link.Cut()
+	p.cable.Cut()
 	p.a.awaitLost(at, "SENNIT_LOST_AFTER")
-	p.link.Heal()
+	p.cable.Heal()
 	p.b.awaitLost(at, "gave up", "SENNIT_LOST_AFTER")
 	t.connect(p.b, p.a).works()
 }

@@ -17,31 +17,31 @@ func pathScenarios() []Scenario {
 		{Name: "paths/slow-second", Timed: true, Alone: true, run: func(t *Trial) { speedUp(t, bulk, 400, 10, noWorse) }},
 		{Name: "paths/equal-singly", Timed: true, Alone: true, run: func(t *Trial) { speedUp(t, single, 400, 400, 1.7) }},
 		{Name: "paths/slow-singly", Timed: true, Alone: true, run: func(t *Trial) { speedUp(t, single, 10, 400, noWorse) }},
-		{Name: "paths/lose-either", Timed: true, run: func(t *Trial) { loseEither(t, netlab.Link.Cut, netlab.Link.Heal) }},
+		{Name: "paths/lose-either", Timed: true, run: func(t *Trial) { loseEither(t, netlab.Cable.Cut, netlab.Cable.Heal) }},
 		{Name: "paths/unplug-either", Timed: true, run: func(t *Trial) { loseEither(t, setState("down"), setState("up")) }},
 		{Name: "paths/late", run: latePath},
 	}
 }
 
-// noWorse is a ratio of one, less the noise between two measurements of the same link.
+// noWorse is a ratio of one, less the noise between two measurements of the same path.
 const noWorse = 0.98
 
 // pathHosts are b's end of each path.
 var pathHosts = []string{"10.0.0.2", "10.1.0.2"}
 
-func (t *Trial) twoLinks(megabits ...int) (a, b *netlab.Host, links []netlab.Link) {
+func (t *Trial) twoCables(megabits ...int) (a, b *netlab.Host, cables []netlab.Cable) {
 	a, b = t.lab.Host("a"), t.lab.Host("b")
 	for i, speed := range megabits {
 		name := fmt.Sprint("eth", i)
-		links = append(links, t.lab.Join(a.Port(name, fmt.Sprintf("10.%d.0.1/24", i)), b.Port(name, pathHosts[i]+"/24")))
-		links[i].Shape(speed)
+		cables = append(cables, t.lab.Join(a.Port(name, fmt.Sprintf("10.%d.0.1/24", i)), b.Port(name, pathHosts[i]+"/24")))
+		cables[i].Shape(speed)
 	}
-	return a, b, links
+	return a, b, cables
 }
 
-func (t *Trial) twoPaths(firstMegabits, secondMegabits int, o options) (pair, []netlab.Link) {
-	a, b, links := t.twoLinks(firstMegabits, secondMegabits)
-	return t.connect(t.start(a, o), t.start(b, o)), links
+func (t *Trial) twoPaths(firstMegabits, secondMegabits int, o options) (pair, []netlab.Cable) {
+	a, b, cables := t.twoCables(firstMegabits, secondMegabits)
+	return t.connect(t.start(a, o), t.start(b, o)), cables
 }
 
 // megabits gives the speed of a transfer of at least 96 MiB on a new connection, so it includes
@@ -65,7 +65,7 @@ func (p pair) carried(path int) uint64 {
 
 // speedUp compares both paths with the faster alone.
 func speedUp(t *Trial, load Load, first, second int, least float64) {
-	hostA, hostB, _ := t.twoLinks(first, second)
+	hostA, hostB, _ := t.twoCables(first, second)
 	fast := 0
 	if second > first {
 		fast = 1
@@ -87,8 +87,8 @@ func speedUp(t *Trial, load Load, first, second int, least float64) {
 	t.record(Figure{Name: fmt.Sprintf("%d + %d Mbit/s, over that", first, second), Unit: "times", Value: together / alone, Least: least})
 }
 
-func setState(state string) func(netlab.Link) {
-	return func(l netlab.Link) { l.A.Host.Run("ip", "link", "set", "dev", l.A.Name, state) }
+func setState(state string) func(netlab.Cable) {
+	return func(l netlab.Cable) { l.A.Host.Run("ip", "link", "set", "dev", l.A.Name, state) }
 }
 
 func (p pair) awaitUseOf(path int) {
@@ -98,24 +98,24 @@ func (p pair) awaitUseOf(path int) {
 }
 
 // Each path in turn fails in mid-transfer, and is taken back when it returns.
-func loseEither(t *Trial, fail, mend func(netlab.Link)) {
-	p, links := t.twoPaths(400, 400, options{})
+func loseEither(t *Trial, fail, repair func(netlab.Cable)) {
+	p, cables := t.twoPaths(400, 400, options{})
 	p.a.send(bulk)
 	p.b.send(light)
-	for path, link := range links {
+	for path, cable := range cables {
 		p.awaitUseOf(0)
 		p.awaitUseOf(1)
-		fail(link)
+		fail(cable)
 		t.timed("longest gap between messages", p.longestGap(func() bool { return len(p.a.links()) == 1 }), 0)
 		p.a.awaitLinks(pathHosts[1-path])
-		p.flowing()
+		p.awaitTraffic()
 		at := now()
-		mend(link)
+		repair(cable)
 		p.a.awaitLinks(pathHosts...)
 		t.timed("path taken back", now()-at, 0)
 		p.awaitUseOf(path)
 	}
-	p.carriesOn()
+	p.finishAlive()
 }
 
 // longestGap watches what b receives until done, and then until its next message.
@@ -131,13 +131,13 @@ func (p pair) longestGap(done func() bool) (longest time.Duration) {
 
 // A path that was down when the nodes met is used once it works.
 func latePath(t *Trial) {
-	hostA, hostB, links := t.twoLinks(100, 100)
-	links[0].Cut()
+	hostA, hostB, cables := t.twoCables(100, 100)
+	cables[0].Cut()
 	p := t.connect(t.start(hostA, options{}), t.start(hostB, options{}))
 	p.b.send(bulk) // the side that was dialled has the large messages
 	p.a.await("a few messages", func(s Status) bool { return s.Received > 2 })
 	p.a.awaitLinks(pathHosts[1])
-	links[0].Heal()
+	cables[0].Heal()
 	p.a.awaitLinks(pathHosts...)
-	p.carriesOn()
+	p.finishAlive()
 }

@@ -1,26 +1,28 @@
 package faultlab
 
 import (
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/testing/netlab"
 )
 
-// Links fail; peers survive.
+// A session outlives the resets of its sockets.
 
 func resetScenarios() []Scenario {
 	return []Scenario{
-		{Name: "resets/plain", Alone: true, run: func(t *Trial) { storm(t.pair("tcp", options{}, options{})) }},
-		{Name: "resets/tls", Alone: true, run: stormUnderTLS},
+		{Name: "resets/plain", Alone: true, run: func(t *Trial) { resetRepeatedly(t.pair("tcp", options{}, options{})) }},
+		{Name: "resets/tls", Alone: true, run: resetsUnderTLS},
 		{Name: "resets/dial-only", run: func(t *Trial) {
 			p := t.pair("tcp", options{dialOnly: true}, options{})
-			p.link.Shape(200)
-			storm(p)
+			p.cable.Shape(200)
+			resetRepeatedly(p)
 		}},
 		{Name: "resets/two-paths", run: func(t *Trial) {
 			p, _ := t.twoPaths(100, 100, options{})
-			storm(p)
+			resetRepeatedly(p)
 		}},
 		{Name: "redial/by-dialler", run: func(t *Trial) { redial(t, true) }},
 		{Name: "redial/by-listener", run: func(t *Trial) { redial(t, false) }},
@@ -39,46 +41,37 @@ func (t *Trial) reset(host *netlab.Host) {
 	})
 }
 
-// storm resets every socket ten times a second, from each host in turn, under load and on through
-// the close exchange.
-func storm(p pair) {
+// resetRepeatedly resets every socket ten times a second, from each host in turn, under load and
+// during the close exchange.
+func resetRepeatedly(p pair) {
 	const leastResumes = 30
 	p.exchange(mixed)
-	stop, stopped := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		ticker := time.NewTicker(100 * time.Millisecond)
-		defer ticker.Stop()
-		for turn := 0; ; turn++ {
-			select {
-			case <-stop:
-				return
-			case <-ticker.C:
-			}
+	var stop atomic.Bool
+	var resetting sync.WaitGroup
+	defer resetting.Wait()
+	defer stop.Store(true)
+	resetting.Go(func() {
+		for turn, tick := 0, time.Tick(100*time.Millisecond); !stop.Load(); turn++ {
+			<-tick
 			if _, err := p.both()[turn%2].host.Reset(); err != nil {
 				p.t.Errorf("%v", err)
 				return
 			}
 		}
-	}()
-	defer func() {
-		close(stop)
-		<-stopped
-	}()
+	})
 	p.a.await("many resumes", func(Status) bool { return p.a.stats().Resumes >= leastResumes })
-	p.flowing()
-	p.a.never(sennit.Lost)
-	p.b.never(sennit.Lost)
+	p.awaitTraffic()
+	p.never(sennit.Lost)
 	p.finish()
 }
 
-func stormUnderTLS(t *Trial) {
+func resetsUnderTLS(t *Trial) {
 	ca := t.newAuthority()
 	p := t.pair("tcp", with(ca.issue()...), with(ca.issue()...))
 	if !p.a.stats().TLS || !p.b.stats().TLS {
 		t.Fatalf("the links are not encrypted")
 	}
-	storm(p)
+	resetRepeatedly(p)
 }
 
 // The stranger knows the secret and trusts the authority, but its own certificate is from another.
@@ -88,9 +81,9 @@ func tlsStranger(t *Trial) {
 	member := t.start(hostB, with(ca.issue()...))
 	stranger := t.start(hostA, with(append(t.newAuthority().issue(), "SENNIT_TLS_CA="+ca.file)...))
 	for from, to := range map[*node]*node{stranger: member, member: stranger} {
-		got := ask[Dialled](from, "Dial", Dialling{Addr: to.addr, Limit: patience / 2})
+		got := from.dial(to.addr)
 		if !got.Failure.Rejected || to.status().Arrivals > 0 {
-			t.Errorf("%s should have been rejected: %+v", from.name, got)
+			t.Errorf("%s should have been rejected: %+v", from.Name, got)
 		}
 		t.wantWords(got.Failure.Text, "certificate")
 	}
@@ -99,17 +92,17 @@ func tlsStranger(t *Trial) {
 // A firewall lets only one side make connections.
 func redial(t *Trial, byDialler bool) {
 	p := t.pair("tcp", with(neverLost), with(neverLost))
-	caller := p.b
+	initiator := p.b
 	if byDialler {
-		caller = p.a
+		initiator = p.a
 	}
-	caller.host.Nft("table inet wall { chain in { type filter hook input priority 0; tcp flags & (syn | ack) == syn drop; }; }")
+	initiator.host.Nft("table inet wall { chain in { type filter hook input priority 0; tcp flags & (syn | ack) == syn drop; }; }")
 	p.exchange(light)
 	for _, n := range p.both() {
-		before := caller.stats().Resumes
+		before := initiator.stats().Resumes
 		t.reset(n.host)
-		caller.await("a resume", func(Status) bool { return caller.stats().Resumes > before })
-		p.flowing()
+		initiator.await("a resume", func(Status) bool { return initiator.stats().Resumes > before })
+		p.awaitTraffic()
 	}
 	p.finish()
 }
@@ -131,7 +124,7 @@ func behindNAT(t *Trial) {
 	p.exchange(light)
 	for _, n := range p.both() {
 		t.reset(n.host)
-		p.flowing()
+		p.awaitTraffic()
 	}
 	p.finish()
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/sennit-go/sennit"
 )
 
-// Slow is not dead.
+// A peer that is stopped, overloaded or behind a slow network is never taken for dead.
 
 func slowScenarios() []Scenario {
 	return slices.Concat(
@@ -25,35 +25,25 @@ func slowScenarios() []Scenario {
 		overBoth(Scenario{Name: "all-paused"}, allPaused),
 		overBoth(Scenario{Name: "stall-limit"}, stallLimit),
 		[]Scenario{
-			{Name: "spinning-goroutines", Alone: true, run: func(t *Trial) { hogged(t, Hog{Spinners: 1000}) }},
+			{Name: "spinning-goroutines", Alone: true, run: func(t *Trial) { overloaded(t, Overload{Spinners: 1000}) }},
 			// Unlike /tmp, /var/tmp is seldom in memory.
-			{Name: "saturated-disk-and-cpu", Alone: true, run: func(t *Trial) { hogged(t, Hog{Spinners: 4 * runtime.NumCPU(), DiskDir: "/var/tmp"}) }},
+			{Name: "saturated-disk-and-cpu", Alone: true, run: func(t *Trial) { overloaded(t, Overload{Spinners: 4 * runtime.NumCPU(), DiskDir: "/var/tmp"}) }},
 		},
 	)
 }
 
-// carriesOn checks that neither side has been taken for gone, and that nothing was lost.
-func (p pair) carriesOn() {
-	p.t.Helper()
-	for _, n := range p.both() {
-		n.await("alive", func(s Status) bool { return s.Changes[len(s.Changes)-1].Health == sennit.Alive })
-		n.never(sennit.Unreachable, sennit.Lost)
-	}
-	p.finish()
-}
-
-// stall stops b for that long, and runs meanwhile once a has noticed. As b is an observer too,
-// this also shows that it does not hold its own pause against a.
+// stall stops b for length, and calls meanwhile once a has noticed. Since b watches a too, this
+// also shows that b does not mistake its own pause for a's silence.
 func (p pair) stall(length time.Duration, meanwhile func()) {
 	p.t.Helper()
-	anyMoment()
+	randomisePhase()
 	at := p.b.pause()
 	p.t.timed("Stalled", p.a.awaitHealth(sennit.Stalled, at), 2*time.Second)
 	if meanwhile != nil {
 		meanwhile()
 	}
 	time.Sleep(at + length - now())
-	if s := p.a.status(); s.Changes[len(s.Changes)-1].Health != sennit.Stalled {
+	if s := p.a.status(); s.health() != sennit.Stalled {
 		p.t.Fatalf("the peer should still be stalled: %s", p.a.describe(s))
 	}
 	p.a.awaitHealth(sennit.Alive, p.b.resume())
@@ -62,9 +52,9 @@ func (p pair) stall(length time.Duration, meanwhile func()) {
 func stopped(t *Trial, transport string) {
 	p := t.pair(transport, options{}, options{})
 	p.exchange(light)
-	p.stall(manyTimes, nil)
-	p.flowing()
-	p.carriesOn()
+	p.stall(longFault, nil)
+	p.awaitTraffic()
+	p.finishAlive()
 }
 
 func stoppedBehindFullWindow(t *Trial, transport string) {
@@ -72,18 +62,18 @@ func stoppedBehindFullWindow(t *Trial, transport string) {
 	if transport == "shm" {
 		p.a.send(bulk) // of which a ring holds a small part
 		p.b.awaitMessages()
-		p.stall(manyTimes, func() { ask[None](p.a, "StopSending", None{}) })
+		p.stall(longFault, func() { p.a.do("StopSending") })
 	} else {
 		// The slow link keeps the sender in mid-message, with far more to write than the buffer holds.
 		p.b.host.Sysctl("net/ipv4/tcp_rmem", "4096 131072 262144")
-		p.link.Shape(100)
+		p.cable.Shape(100)
 		p.a.send(bulk)
 		p.b.await("a message", func(s Status) bool { return s.Received > 0 })
-		p.stall(manyTimes, func() {
+		p.stall(longFault, func() {
 			t.until("a closed window", func() bool { return strings.Contains(p.a.host.Run("ss", "--tcp", "--numeric", "--options"), "persist") })
 		})
 	}
-	p.carriesOn()
+	p.finishAlive()
 }
 
 // After 64 heartbeats with no answer, which take 26 s, only keepalive probes show the kernel.
@@ -97,10 +87,10 @@ func stoppedPastHeartbeats(t *Trial) {
 			time.Sleep(lostAfter)
 			return unread() == before
 		})
-		time.Sleep(manyTimes)
+		time.Sleep(longFault)
 	})
 	p.exchange(light)
-	p.carriesOn()
+	p.finishAlive()
 }
 
 // With its sockets gone, only the stopped process's accept queue shows its kernel.
@@ -113,11 +103,11 @@ func stoppedAndReset(t *Trial, dialler bool) {
 	p.stall(0, func() {
 		for _, n := range p.both() {
 			t.reset(n.host)
-			time.Sleep(manyTimes / 2)
+			time.Sleep(longFault / 2)
 		}
 	})
-	p.flowing()
-	p.carriesOn()
+	p.awaitTraffic()
+	p.finishAlive()
 }
 
 func allPaused(t *Trial, transport string) {
@@ -125,12 +115,12 @@ func allPaused(t *Trial, transport string) {
 	p.exchange(light)
 	p.a.pause()
 	p.b.pause()
-	time.Sleep(manyTimes)
+	time.Sleep(longFault)
 	p.a.resume()
 	p.b.resume()
-	p.flowing()
+	p.awaitTraffic()
 	time.Sleep(lostAfter) // for a wrong verdict to come
-	p.carriesOn()
+	p.finishAlive()
 }
 
 // As when a machine sleeps: on waking, its kernel has heard nothing for longer than LostAfter.
@@ -139,14 +129,14 @@ func observerPausedInACut(t *Trial) {
 	p := t.pair("tcp", with("SENNIT_LOST_AFTER="+limit.String()), with(neverLost))
 	p.exchange(light)
 	at := now()
-	p.link.Cut()
+	p.cable.Cut()
 	p.a.awaitHealth(sennit.Unreachable, at) // so nothing is left for it to read when it wakes
 	p.a.pause()
 	time.Sleep(limit + 2*time.Second)
 	p.a.resume()
 	time.Sleep(time.Second) // for a wrong verdict to come
-	p.link.Heal()
-	p.flowing()
+	p.cable.Heal()
+	p.awaitTraffic()
 	p.finish()
 }
 
@@ -168,25 +158,25 @@ func stallLimit(t *Trial, transport string) {
 // Heartbeats share a full queue with messages that take longer than LostAfter.
 func slowLink(t *Trial) {
 	p := t.pair("tcp", options{}, options{})
-	p.link.Shape(4)
+	p.cable.Shape(4)
 	p.a.send(Load{Sizes: []int{2 << 20}, Single: true})
 	p.b.await("a message", func(s Status) bool { return s.Received > 0 })
-	p.carriesOn()
+	p.finishAlive()
 }
 
-// hogged loads one side of a pair over each transport, at once.
-func hogged(t *Trial, hog Hog) {
-	hog.For = manyTimes
+// overloaded loads one side of a pair over each transport, at once.
+func overloaded(t *Trial, work Overload) {
+	work.For = longFault
 	shm, tcp := t.pair("shm", options{}, options{}), t.pair("tcp", options{}, options{})
 	shm.exchange(light)
 	tcp.exchange(light)
-	shmHog, tcpHog := shm.b.begin("Hog", hog, &None{}), tcp.b.begin("Hog", hog, &None{})
+	shmWork, tcpWork := shm.b.Begin("Overload", work, &None{}), tcp.b.Begin("Overload", work, &None{})
 	time.Sleep(lostAfter)
 	t.reset(tcp.a.host) // so that it has to make new links too
-	t.check(shm.b.finish(shmHog))
-	t.check(tcp.b.finish(tcpHog))
+	t.check(shm.b.finish(shmWork))
+	t.check(tcp.b.finish(tcpWork))
 	for _, p := range []pair{shm, tcp} {
-		p.flowing()
-		p.carriesOn()
+		p.awaitTraffic()
+		p.finishAlive()
 	}
 }

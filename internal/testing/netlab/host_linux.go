@@ -38,15 +38,15 @@ func (l *Lab) Host(name string) *Host {
 }
 
 func (h *Host) boot() error {
-	var complaint bytes.Buffer
+	var stderr bytes.Buffer
 	first := exec.Command("sh", "-c", initScript)
-	first.Stderr = &complaint
+	first.Stderr = &stderr
 	first.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:   unix.CLONE_NEWNET | unix.CLONE_NEWPID | unix.CLONE_NEWUTS,
 		Unshareflags: unix.CLONE_NEWNS, // this way, os/exec also stops mounts from spreading
 		Setsid:       true,
 	}
-	lifeline, inErr := first.StdinPipe()
+	stdin, inErr := first.StdinPipe()
 	ready, outErr := first.StdoutPipe()
 	if err := errors.Join(inErr, outErr); err != nil {
 		return err
@@ -55,7 +55,7 @@ func (h *Host) boot() error {
 		return fmt.Errorf("making host %s: %w", h.Name, err)
 	}
 	halt := func() {
-		_ = lifeline.Close()
+		_ = stdin.Close()
 		_ = first.Wait() // returns when no process is left on the host
 		for _, namespace := range h.namespaces {
 			_ = namespace.Close()
@@ -63,7 +63,7 @@ func (h *Host) boot() error {
 	}
 	if _, err := io.ReadFull(ready, make([]byte, 1)); err != nil {
 		halt()
-		return fmt.Errorf("making host %s: %s", h.Name, &complaint)
+		return fmt.Errorf("making host %s: %s", h.Name, &stderr)
 	}
 	h.lab.r.Cleanup(halt)
 	for _, kind := range []string{"net", "pid", "uts", "mnt"} {
@@ -81,7 +81,7 @@ func (h *Host) boot() error {
 func (h *Host) Do(f func() error) error {
 	result := make(chan error)
 	go func() {
-		runtime.LockOSThread() // for good, so that the thread ends with the goroutine
+		runtime.LockOSThread() // never unlocked, so that the thread ends with the goroutine
 		if unix.Gettid() == unix.Getpid() {
 			// The main thread never ends, and /proc/self describes it. Hold it, to get another.
 			defer runtime.UnlockOSThread()
@@ -169,14 +169,14 @@ func (h *Host) Run(name string, args ...string) string {
 // Output runs cmd and gives its standard output. The error quotes its standard error. Any
 // goroutine may call it.
 func (h *Host) Output(cmd *exec.Cmd) (string, error) {
-	var output, complaint bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &output, &complaint
+	var output, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &output, &stderr
 	p, err := h.start(cmd)
 	if err == nil {
 		err = p.Wait()
 	}
 	if err != nil {
-		err = fmt.Errorf("on host %s, %q: %w: %s", h.Name, cmd.Args, err, bytes.TrimSpace(complaint.Bytes()))
+		err = fmt.Errorf("on host %s, %q: %w: %s", h.Name, cmd.Args, err, bytes.TrimSpace(stderr.Bytes()))
 	}
 	return output.String(), err
 }

@@ -1,8 +1,6 @@
 package netlab
 
 import (
-	"fmt"
-	"sync"
 	"testing"
 
 	"github.com/sennit-go/sennit/internal/testing/testkit"
@@ -22,9 +20,7 @@ type Reporter interface {
 // A Lab is a set of hosts, which last until its reporter cleans up. Methods that give no error
 // report to the reporter, so they belong on the goroutine of the test.
 type Lab struct {
-	r Reporter
-
-	mu       sync.Mutex
+	r        Reporter
 	switches int
 }
 
@@ -44,11 +40,4 @@ func (l *Lab) check(err error) {
 	if err != nil {
 		l.r.Fatalf("netlab: %v", err)
 	}
-}
-
-func (l *Lab) nextSwitch() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.switches++
-	return fmt.Sprintf("switch%d", l.switches)
 }

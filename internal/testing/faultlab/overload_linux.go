@@ -9,15 +9,15 @@ import (
 	"time"
 )
 
-// A Hog is work that keeps an agent's process from its messages.
-type Hog struct {
+// An Overload is work that keeps an agent's process from its messages.
+type Overload struct {
 	Spinners int
 	DiskDir  string // if set, threads write and sync files there, which have no names
 	For      time.Duration
 }
 
-// Hog returns when the work is over.
-func (*agent) Hog(h Hog, _ *None) error {
+// Overload returns when the work is over.
+func (*agent) Overload(h Overload, _ *None) error {
 	var workers sync.WaitGroup
 	var over atomic.Bool
 	end, gate := time.Now().Add(h.For), make(chan struct{})
@@ -34,7 +34,7 @@ func (*agent) Hog(h Hog, _ *None) error {
 	failures := make([]error, 4*runtime.NumCPU())
 	if h.DiskDir != "" {
 		for i := range min(len(failures), 16) {
-			workers.Go(func() { failures[i] = thrash(h.DiskDir, end) })
+			workers.Go(func() { failures[i] = writeAndSync(h.DiskDir, end) })
 		}
 	}
 	close(gate)
@@ -42,7 +42,7 @@ func (*agent) Hog(h Hog, _ *None) error {
 	return errors.Join(failures...)
 }
 
-func thrash(dir string, end time.Time) error {
+func writeAndSync(dir string, end time.Time) error {
 	file, err := os.CreateTemp(dir, "faultlab")
 	if err != nil {
 		return err

@@ -18,7 +18,7 @@ type Port struct {
 // link-local address.
 func (h *Host) Port(name string, addrs ...string) Port { return Port{h, name, addrs} }
 
-func (p Port) raise() {
+func (p Port) bringUp() {
 	p.Host.lab.r.Helper()
 	for _, addr := range p.Addrs {
 		p.Host.Run("ip", "address", "add", addr, "dev", p.Name)
@@ -76,45 +76,45 @@ func (h *Host) Nft(rules string) {
 func (h *Host) Bridge(name string, addrs ...string) {
 	h.lab.r.Helper()
 	h.Run("ip", "link", "add", "name", name, "type", "bridge", "mcast_snooping", "0")
-	h.Port(name, addrs...).raise()
+	h.Port(name, addrs...).bringUp()
 }
 
-// A Link is a cable between two ports.
-type Link struct{ A, B Port }
+// A Cable joins two ports.
+type Cable struct{ A, B Port }
 
 // Join makes two ports and a cable between them, which works when Join returns.
-func (l *Lab) Join(a, b Port) Link {
+func (l *Lab) Join(a, b Port) Cable {
 	l.r.Helper()
 	add := exec.Command("ip", "link", "add", "name", a.Name, "type", "veth", "peer", "name", b.Name, "netns", "/proc/self/fd/3")
 	add.ExtraFiles = b.Host.namespaces[:1]
 	_, err := a.Host.Output(add)
 	l.check(err)
-	a.raise()
-	b.raise()
+	a.bringUp()
+	b.bringUp()
 	a.awaitCarrier()
 	b.awaitCarrier()
-	return Link{a, b}
+	return Cable{a, b}
 }
 
 // Cut drops all packets, both ways. Neither host is told.
-func (l Link) Cut() {
-	l.A.Host.lab.r.Helper()
-	l.A.Drop()
-	l.B.Drop()
+func (c Cable) Cut() {
+	c.A.Host.lab.r.Helper()
+	c.A.Drop()
+	c.B.Drop()
 }
 
 // Heal undoes Cut.
-func (l Link) Heal() {
-	l.A.Host.lab.r.Helper()
-	l.A.Pass()
-	l.B.Pass()
+func (c Cable) Heal() {
+	c.A.Host.lab.r.Helper()
+	c.A.Pass()
+	c.B.Pass()
 }
 
-// Shape limits the link's speed, each way.
-func (l Link) Shape(megabitsPerSecond int) {
-	l.A.Host.lab.r.Helper()
-	l.A.Shape(megabitsPerSecond)
-	l.B.Shape(megabitsPerSecond)
+// Shape limits the cable's speed, each way.
+func (c Cable) Shape(megabitsPerSecond int) {
+	c.A.Host.lab.r.Helper()
+	c.A.Shape(megabitsPerSecond)
+	c.B.Shape(megabitsPerSecond)
 }
 
 // A Switch joins any number of ports.
@@ -126,16 +126,17 @@ type Switch struct {
 // Switch makes a switch with nothing plugged in.
 func (l *Lab) Switch() *Switch {
 	l.r.Helper()
-	s := &Switch{host: l.Host(l.nextSwitch())}
+	l.switches++
+	s := &Switch{host: l.Host(fmt.Sprint("switch", l.switches))}
 	s.host.Bridge("fabric")
 	return s
 }
 
-// Plug makes a port, and a cable from it to the switch. The port is the link's A.
-func (s *Switch) Plug(p Port) Link {
+// Plug makes a port, and a cable from it to the switch. The port is the cable's A.
+func (s *Switch) Plug(p Port) Cable {
 	s.host.lab.r.Helper()
 	s.ports++
-	link := s.host.lab.Join(p, s.host.Port(fmt.Sprintf("port%d", s.ports)))
-	s.host.Run("ip", "link", "set", "dev", link.B.Name, "master", "fabric")
-	return link
+	cable := s.host.lab.Join(p, s.host.Port(fmt.Sprintf("port%d", s.ports)))
+	s.host.Run("ip", "link", "set", "dev", cable.B.Name, "master", "fabric")
+	return cable
 }
