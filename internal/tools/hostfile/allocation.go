@@ -23,9 +23,9 @@ type Allocation struct {
 	source string // the value of the batch system's variable, which may be a file's path
 }
 
-// Read reads a host file, which scripts often name though they are in an allocation. The batch system's own file
-// stands for the allocation. In another, a host on one bare line has one slot if bareIsOne, or else its slots in the
-// allocation, if it has any. The allocation may be nil.
+// Read reads a host file inside an allocation, which may be nil. If path is the batch system's own file,
+// the result is the allocation's hosts. In any other file, a host that is named once with no count has
+// one slot if bareIsOne, and otherwise as many as it has in the allocation, if it is there.
 func (a *Allocation) Read(path string, bareIsOne bool) ([]Host, error) {
 	if a == nil {
 		a = new(Allocation)
@@ -51,7 +51,7 @@ func (a *Allocation) Read(path string, bareIsOne bool) ([]Host, error) {
 
 type getenv = func(name string) string
 
-// Each system is known by a variable, whose value read is given. The first that is set counts.
+// The first system whose variable is set counts, and its read is given that variable's value.
 var batchSystems = []struct {
 	variable string
 	read     func(value string, env getenv) ([]Host, error)
@@ -113,10 +113,7 @@ func readNodeFile(path string, _ getenv) ([]Host, error) {
 func readPairs(text string, _ getenv) ([]Host, error) {
 	var all tally
 	for pair := range slices.Chunk(strings.Fields(text), 2) {
-		if len(pair) == 1 {
-			return nil, fmt.Errorf("%.80q has no count of slots", pair[0])
-		}
-		if err := all.addCounted(pair[0], pair[1]); err != nil {
+		if err := all.addCounted(pair); err != nil {
 			return nil, err
 		}
 	}
@@ -129,16 +126,7 @@ func readGridEngine(path string, _ getenv) ([]Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	return parseLines(path, text, func(all *tally, line string) error {
-		switch words := strings.Fields(line); len(words) {
-		case 0:
-			return nil
-		case 1:
-			return fmt.Errorf("%.80q has no count of slots", words[0])
-		default:
-			return all.addCounted(words[0], words[1])
-		}
-	})
+	return parseLines(path, text, func(all *tally, line string) error { return all.addCounted(strings.Fields(line)) })
 }
 
 func readSlurm(list string, env getenv) ([]Host, error) {
@@ -179,7 +167,8 @@ func (t *tally) addSlurm(list, suffix string, env getenv) error {
 			return fmt.Errorf("%s is %.80q, but accepts counts such as 2(x3),1", variable, env(variable))
 		}
 		repeats, _ := strconv.Atoi(cmp.Or(match[2], "1")) // it is a few digits
-		if counts = append(counts, slices.Repeat(match[1:2], repeats)...); len(counts) > len(names) {
+		counts = append(counts, slices.Repeat(match[1:2], repeats)...)
+		if len(counts) > len(names) {
 			break
 		}
 	}
@@ -187,14 +176,22 @@ func (t *tally) addSlurm(list, suffix string, env getenv) error {
 		return fmt.Errorf("it has %d hosts, and %s is %.80q", len(names), variable, env(variable))
 	}
 	for i, name := range names {
-		if err := t.addCounted(name, counts[i]); err != nil {
+		if err := t.addCounted([]string{name, counts[i]}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *tally) addCounted(name, count string) error {
+// addCounted adds a host from its name and its count of slots, and ignores any further words.
+func (t *tally) addCounted(words []string) error {
+	switch len(words) {
+	case 0:
+		return nil
+	case 1:
+		return fmt.Errorf("%.80q has no count of slots", words[0])
+	}
+	name, count := words[0], words[1]
 	slots, err := parseNumber(fmt.Sprintf("the count of slots for %.80q", name), count, 0, MostPlacedRanks)
 	if err != nil {
 		return err

@@ -98,7 +98,8 @@ func (t *tally) addList(list string, o options) error {
 		if err != nil {
 			return err
 		}
-		if t.mentions += len(hosts); t.mentions > MostHosts {
+		t.mentions += len(hosts)
+		if t.mentions > MostHosts {
 			return fmt.Errorf("that makes more than %d hosts", MostHosts)
 		}
 		for _, host := range hosts {

@@ -105,6 +105,19 @@ func TestList(t *testing.T) {
 	}
 }
 
+// place counts the ranks that each host gets by default.
+func place(hosts []Host, size int, cpus func(host int) int) ([]int, error) {
+	order, err := Mapping{}.Order(hosts, size, cpus)
+	if err != nil {
+		return nil, err
+	}
+	counts := make([]int, len(hosts))
+	for _, host := range order {
+		counts[host]++
+	}
+	return counts, nil
+}
+
 func TestPlace(t *testing.T) {
 	for _, c := range []struct {
 		text string
@@ -124,7 +137,7 @@ func TestPlace(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		counts, err := Place(hosts, c.size, func(int) int { return 6 })
+		counts, err := place(hosts, c.size, func(int) int { return 6 })
 		if got := fmt.Sprint(counts, " ", err); got != c.want {
 			t.Errorf("%d on %q gave %s, want %s", c.size, c.text, got, c.want)
 		}
@@ -140,8 +153,8 @@ func TestMoreCPUsNeverBringInAHost(t *testing.T) {
 		}
 		size := rapid.IntRange(1, 30).Draw(t, "size")
 		cpus := rapid.SliceOfN(rapid.IntRange(1, 8), len(hosts), len(hosts)).Draw(t, "cpus")
-		least, _ := Place(hosts, size, func(int) int { return 1 })
-		counts, err := Place(hosts, size, func(i int) int { return cpus[i] })
+		least, _ := place(hosts, size, func(int) int { return 1 })
+		counts, err := place(hosts, size, func(i int) int { return cpus[i] })
 		for i, count := range counts {
 			if size -= count; count > 0 && least[i] == 0 {
 				t.Fatalf("%v, but with one CPU each %v", counts, least)

@@ -1,13 +1,15 @@
 package hostfile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 )
 
-// A Mapping changes how ranks are placed. With the zero value they go as [Place] says, and each
-// host's are consecutive.
+// A Mapping says how ranks are placed. With the zero value, hosts fill their slots in order, and ranks
+// beyond all the slots are dealt one to each host in turn, up to its MaxSlots. Each host's ranks are
+// then numbered consecutively. A host with no slots never takes a rank.
 type Mapping struct {
 	// Per, if it is not 0, replaces each host's slots by so many for each of its units.
 	Per int
@@ -27,7 +29,8 @@ func (m Mapping) Order(hosts []Host, size int, units func(host int) int) ([]int,
 	for i := range hosts {
 		h := &hosts[i]
 		if m.Per > 0 && h.Slots != 0 {
-			if h.Slots = m.Per * units(i); h.MaxSlots != 0 && h.Slots > h.MaxSlots {
+			h.Slots = m.Per * units(i)
+			if h.MaxSlots != 0 && h.Slots > h.MaxSlots {
 				return nil, fmt.Errorf("%v is to have %d ranks, more than its max_slots=%d", h.Login, h.Slots, h.MaxSlots)
 			}
 		} else if h.Slots == AllCPUs {
@@ -35,50 +38,51 @@ func (m Mapping) Order(hosts []Host, size int, units func(host int) int) ([]int,
 		}
 		slots += h.Slots
 	}
-	if m.Strict && size > slots {
+	size = cmp.Or(size, slots)
+	switch {
+	case m.Strict && size > slots:
 		return nil, fmt.Errorf("%d ranks do not fit in %d slots, and oversubscribing has been ruled out", size, slots)
+	case size > MostPlacedRanks:
+		return nil, fmt.Errorf("the hosts have more slots than the %d ranks that a job can have: give -n", MostPlacedRanks)
+	case slots == 0:
+		return nil, errors.New("no host has a slot")
 	}
-	counts, err := Place(hosts, size, nil)
-	if err != nil {
-		return nil, err
+	d := dealer{hosts: hosts, counts: make([]int, len(hosts)), size: size}
+	wraps := m.Wrap || m.Per > 0
+	d.deal(m.Cyclic, func(h Host) int { return h.Slots })
+	d.deal(m.Cyclic || !wraps, func(h Host) int { return cmp.Or(h.MaxSlots, size) })
+	if len(d.order) < size {
+		return nil, fmt.Errorf("%d ranks do not fit: max_slots allows %d in all", size, len(d.order))
 	}
-	var order []int
-	for i, count := range counts {
-		order = append(order, slices.Repeat([]int{i}, count)...)
+	if !m.Cyclic && !wraps {
+		slices.Sort(d.order)
 	}
-	if m.Cyclic || m.Wrap || m.Per > 0 {
-		return m.deal(hosts, len(order), slots)
-	}
-	return order, nil
+	return d.order, nil
 }
 
-// deal goes round the hosts. Each takes one rank a turn if m.Cyclic, and otherwise its slots.
-func (m Mapping) deal(hosts []Host, size, slots int) (order []int, err error) {
-	counts, open := make([]int, len(hosts)), []int(nil)
-	for len(order) < size {
-		if len(order) == 0 || len(order) == slots {
-			open = open[:0]
-			for i := range hosts {
-				open = append(open, i)
-			}
-		} else if len(open) == 0 {
-			return nil, errors.New("max_slots leaves no room for the ranks")
-		}
-		beyond := len(order) >= slots
+type dealer struct {
+	hosts  []Host
+	counts []int // of ranks, by host
+	order  []int // the host of each rank so far
+	size   int
+}
+
+// deal goes round the hosts until every rank is placed, or every host has reached its limit. In each
+// turn a host takes as many ranks as it has slots, or with singly, one.
+func (d *dealer) deal(singly bool, limit func(Host) int) {
+	open := make([]int, len(d.hosts))
+	for i := range open {
+		open[i] = i
+	}
+	for len(open) > 0 {
 		open = slices.DeleteFunc(open, func(i int) (full bool) {
-			h, room := hosts[i], size-len(order)
-			if !beyond {
-				room = min(room, h.Slots-counts[i])
-			} else if h.MaxSlots != 0 {
-				room = min(room, h.MaxSlots-counts[i])
-			}
-			turn := min(room, h.Slots)
-			if m.Cyclic {
+			turn := min(d.hosts[i].Slots, limit(d.hosts[i])-d.counts[i], d.size-len(d.order))
+			if singly {
 				turn = min(turn, 1)
 			}
-			order, counts[i] = append(order, slices.Repeat([]int{i}, turn)...), counts[i]+turn
+			d.order = append(d.order, slices.Repeat([]int{i}, turn)...)
+			d.counts[i] += turn
 			return turn == 0
 		})
 	}
-	return order, nil
 }
