@@ -5,20 +5,18 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sennit-go/sennit/internal/tools/cli"
 	"github.com/sennit-go/sennit/internal/tools/measure"
 )
 
@@ -32,27 +30,13 @@ type options struct {
 	mpi        bool
 }
 
-func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := command().ExecuteContext(ctx)
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "compare:", err)
-		os.Exit(1)
-	}
-}
+func main() { cli.Main("compare", command().ExecuteContext) }
 
 func command() *cobra.Command {
 	var o options
-	root := &cobra.Command{
-		Use:               "compare",
-		Short:             "Run Sennit, UCX and Open MPI on the same work, and print the ratios",
-		Args:              cobra.NoArgs,
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
-		RunE:              func(c *cobra.Command, _ []string) error { return o.run(c.Context(), c.OutOrStdout(), c.ErrOrStderr()) },
-	}
+	root := cli.Command("compare", "Run Sennit, UCX and Open MPI on the same work, and print the ratios", func(c *cobra.Command) error {
+		return o.run(c.Context(), c.OutOrStdout(), c.ErrOrStderr())
+	})
 	flags := root.Flags()
 	flags.StringVar(&o.suite, "suite", "p2p", "the work to compare: "+suiteNames())
 	flags.StringSliceVar(&o.transports, "transport", []string{"shm", "tcp"}, "shm, tcp or both")
@@ -71,8 +55,10 @@ func (o *options) check() error {
 	if _, known := suites[o.suite]; !known {
 		return fmt.Errorf("--suite is %q, but accepts %s", o.suite, suiteNames())
 	}
-	if o.ranks == nil {
-		o.ranks = suites[o.suite].ranks
+	if o.ranks == nil && o.suite == "coll" {
+		o.ranks = []int{2, 8}
+	} else if o.ranks == nil {
+		o.ranks = []int{2}
 	}
 	o.ranks = slices.Compact(slices.Sorted(slices.Values(o.ranks)))
 	if len(o.ranks) == 0 || slices.ContainsFunc(o.ranks, func(n int) bool { return n < 2 || n > measure.MostMeasuredRanks || n > 2 && o.suite != "coll" }) {
@@ -132,9 +118,7 @@ func (o *options) run(ctx context.Context, out, log io.Writer) error {
 		return err
 	}
 	if o.json {
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(map[string]any{"suite": o.suite, "mpi": o.mpi, "rounds": o.rounds, "versions": peers.versions(), "rows": results})
+		return cli.WriteJSON(out, map[string]any{"suite": o.suite, "mpi": o.mpi, "rounds": o.rounds, "versions": peers.versions(), "rows": results})
 	}
 	return results.write(out, o.rounds, peers.versions())
 }

@@ -23,8 +23,7 @@ import (
 const (
 	stageIsolated = "isolated" // brings loopback up in a new namespace, and becomes its arguments
 	stageSennit   = "sennit"   // does as mpibench does
-	stageSecond   = "second"   // is the other process of that
-	stageRank     = "rank"     // is a rank of its job, for the collectives
+	stageChild    = "child"    // is one of the other processes of that
 )
 
 const runTime = 2 * time.Minute
@@ -41,26 +40,15 @@ func stages() []*cobra.Command {
 	}, {
 		Use: stageSennit, Hidden: true, Args: cobra.ExactArgs(3),
 		RunE: func(c *cobra.Command, args []string) error {
-			suite, known := suites[args[0]]
-			if !known {
-				return fmt.Errorf("no suite is called %q", args[0])
-			}
 			ranks, err := strconv.Atoi(args[2])
 			if err != nil {
 				return err
 			}
-			figures, err := suite.run(c.Context(), args[1], ranks)
-			for _, f := range figures {
-				err = errors.Join(err, json.NewEncoder(c.OutOrStdout()).Encode(f))
-			}
-			return err
+			return runSuite(c.Context(), args[0], args[1], ranks)
 		},
 	}, {
-		Use: stageSecond, Hidden: true, Args: cobra.NoArgs,
-		RunE: func(c *cobra.Command, _ []string) error { return measure.Second(c.Context(), os.Stdin) },
-	}, {
-		Use: stageRank, Hidden: true, Args: cobra.NoArgs,
-		RunE: func(c *cobra.Command, _ []string) error { return measure.Rank(c.Context(), os.Stdin, os.Stdout) },
+		Use: stageChild, Hidden: true, Args: cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error { return measure.Child(c.Context()) },
 	}}
 }
 
@@ -69,12 +57,12 @@ func stages() []*cobra.Command {
 func runIsolated(ctx context.Context, self string, argv []string) ([]figure, error) {
 	ctx, cancel := context.WithTimeout(ctx, runTime)
 	defer cancel()
-	var complaint bytes.Buffer
+	var stderr bytes.Buffer
 	run := exec.CommandContext(ctx, self, append([]string{stageIsolated}, argv...)...)
 	run.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, "SENNIT_") || strings.HasPrefix(entry, "UCX_") || strings.HasPrefix(entry, "OMPI_")
 	})
-	run.Stderr, run.WaitDelay = &complaint, 10*time.Second
+	run.Stderr, run.WaitDelay = &stderr, 10*time.Second
 	run.Cancel = func() error { return run.Process.Signal(syscall.SIGTERM) } // so that mpirun ends its ranks
 	if err := isolate(run); err != nil {
 		return nil, err
@@ -85,7 +73,7 @@ func runIsolated(ctx context.Context, self string, argv []string) ([]figure, err
 	} else if errors.Is(err, syscall.EPERM) {
 		return nil, fmt.Errorf("making a network namespace takes root: %w", err)
 	} else if err != nil {
-		return nil, fmt.Errorf("%w\n%s", err, complaint.Bytes())
+		return nil, fmt.Errorf("%w\n%s", err, stderr.Bytes())
 	}
 	return parseFigures(output)
 }

@@ -2,6 +2,10 @@ package main
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
 
 	"github.com/sennit-go/sennit/internal/tools/measure"
 )
@@ -14,34 +18,27 @@ type figure struct {
 	Usec  float64 `json:"usec"`
 }
 
-// A suite is Sennit's side of the mpibench suite with the same name.
-type suite struct {
-	ranks []int // the sizes of job that it runs at by default
-	run   func(ctx context.Context, transport string, ranks int) ([]figure, error)
+// suites has Sennit's side of each of mpibench's suites.
+var suites = map[string]measure.Plan{
+	"p2p":      measure.PointToPoint(),
+	"patterns": measure.Patterns(measure.PointToPoint().Timing),
+	"coll":     measure.Collectives(measure.PointToPoint().Timing),
 }
 
-var suites = map[string]suite{
-	"p2p":      {ranks: []int{2}, run: pointToPoint(measure.Yardstick())},
-	"patterns": {ranks: []int{2}, run: pointToPoint(measure.Patterns(measure.Yardstick().Timing))},
-	"coll":     {ranks: []int{2, 8}, run: collectives},
-}
-
-func pointToPoint(plan measure.Plan) func(context.Context, string, int) ([]figure, error) {
-	return func(ctx context.Context, transport string, _ int) ([]figure, error) {
-		results, err := measure.Local(ctx, measure.Loopback(transport, ""), []string{stageSecond}, plan, nil)
-		return figuresOf(results, 2), err
+// runSuite measures Sennit, and prints what mpibench would.
+func runSuite(ctx context.Context, suite, transport string, ranks int) (err error) {
+	var results []measure.Result
+	config, child := measure.Loopback(transport, ""), []string{stageChild}
+	switch plan, known := suites[suite]; {
+	case !known:
+		return fmt.Errorf("no suite is called %q", suite)
+	case suite == "coll":
+		results, err = measure.Job(ctx, config, ranks, child, plan, nil)
+	default:
+		results, err = measure.Local(ctx, config, child, plan, nil)
 	}
-}
-
-func collectives(ctx context.Context, transport string, ranks int) ([]figure, error) {
-	plan := measure.Collectives(measure.Yardstick().Timing)
-	results, err := measure.Job(ctx, measure.Loopback(transport, ""), ranks, []string{stageRank}, plan, nil)
-	return figuresOf(results, ranks), err
-}
-
-func figuresOf(results []measure.Result, ranks int) (figures []figure) {
 	for _, r := range results {
-		figures = append(figures, figure{Test: string(r.Test), Ranks: ranks, Bytes: r.Bytes, Usec: r.Median * 1e6})
+		err = errors.Join(err, json.NewEncoder(os.Stdout).Encode(figure{string(r.Test), ranks, r.Bytes, r.Median * 1e6}))
 	}
-	return figures
+	return err
 }

@@ -8,10 +8,9 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 	"text/tabwriter"
 
+	"github.com/sennit-go/sennit/internal/tools/cli"
 	"github.com/sennit-go/sennit/internal/tools/measure"
 )
 
@@ -23,15 +22,10 @@ func main() {
 	flag.IntVar(&o.goroutines, "goroutines", 64, "that share the active peer")
 	flag.IntVar(&o.rounds, "rounds", 5, "of each measurement")
 	flag.Parse()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	run := o.run
 	if flag.Arg(0) == childCommand {
-		run = child
-	}
-	err := run(ctx)
-	if stop(); err != nil {
-		fmt.Fprintln(os.Stderr, "crowd:", err)
-		os.Exit(1)
+		cli.Main("crowd", child)
+	} else {
+		cli.Main("crowd", o.run)
 	}
 }
 
@@ -39,20 +33,20 @@ func (o options) run(ctx context.Context) error {
 	if min(o.idle, o.goroutines, o.rounds) < 1 {
 		return fmt.Errorf("-idle, -goroutines and -rounds are %d, %d and %d, but must be at least 1", o.idle, o.goroutines, o.rounds)
 	}
-	scenes := []struct {
+	scenarios := []struct {
 		name string
-		scene
+		scenario
 	}{
-		{"alone", scene{Goroutines: 1}},
-		{fmt.Sprintf("among %d idle peers", o.idle), scene{Goroutines: 1, Idle: o.idle}},
-		{fmt.Sprintf("%d goroutines", o.goroutines), scene{Goroutines: o.goroutines}},
+		{"alone", scenario{Goroutines: 1}},
+		{fmt.Sprintf("among %d idle peers", o.idle), scenario{Goroutines: 1, Idle: o.idle}},
+		{fmt.Sprintf("%d goroutines", o.goroutines), scenario{Goroutines: o.goroutines}},
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprintln(table, "transport\tpeer\tµs a message\tover alone\t")
 	for _, transport := range []string{"shm", "tcp"} {
-		times, ratios := make([][]float64, len(scenes)), make([][]float64, len(scenes))
+		times, ratios := make([][]float64, len(scenarios)), make([][]float64, len(scenarios))
 		for round := range o.rounds {
-			for i, s := range scenes {
+			for i, s := range scenarios {
 				seconds, err := s.measure(ctx, transport)
 				if err != nil {
 					return fmt.Errorf("%s over %s: %w", s.name, transport, err)
@@ -61,7 +55,7 @@ func (o options) run(ctx context.Context) error {
 				ratios[i] = append(ratios[i], seconds/times[0][round])
 			}
 		}
-		for i, s := range scenes {
+		for i, s := range scenarios {
 			fmt.Fprintf(table, "%s\t%s\t%.3f\t%.2f\t\n", transport, s.name, 1e6*measure.Median(times[i]), measure.Median(ratios[i]))
 		}
 	}

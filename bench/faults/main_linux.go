@@ -1,15 +1,16 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/sennit-go/sennit/internal/testing/faultlab"
+	"github.com/sennit-go/sennit/internal/tools/cli"
 )
 
 func main() {
@@ -40,11 +41,9 @@ func run() (met bool, err error) {
 		return false, err
 	}
 
-	r := measure(chosen, *runs)
+	r := runTrials(slices.Repeat(chosen, *runs))
 	if *asJSON {
-		encoder := json.NewEncoder(os.Stdout)
-		encoder.SetIndent("", "  ")
-		return r.Met, encoder.Encode(r)
+		return r.Met, cli.WriteJSON(os.Stdout, r)
 	}
 	return r.Met, r.print(os.Stdout)
 }
@@ -59,4 +58,23 @@ func choose(only string) ([]faultlab.Scenario, error) {
 		return nil, fmt.Errorf("--only: no timed scenario matches %q", only)
 	}
 	return chosen, nil
+}
+
+// A trial is the outcome of one run of a scenario.
+type trial struct {
+	name     string
+	figures  []faultlab.Figure
+	failures []string
+}
+
+func runTrials(scenarios []faultlab.Scenario) *report {
+	const stagger = 400 * time.Millisecond // so that few are being set up at once
+	trials := make([]trial, len(scenarios))
+	faultlab.Schedule(scenarios, stagger, func(i int, s faultlab.Scenario) {
+		t, began := trial{name: s.Name}, time.Now()
+		t.failures = faultlab.Failures(func(r faultlab.Reporter) { t.figures = s.Run(r) })
+		fmt.Fprintf(os.Stderr, "%s: %.1f s, %d failures\n", s.Name, time.Since(began).Seconds(), len(t.failures))
+		trials[i] = t
+	})
+	return summarise(trials)
 }

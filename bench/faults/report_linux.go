@@ -5,10 +5,10 @@ import (
 	"io"
 	"runtime"
 	"slices"
-	"strings"
-	"text/tabwriter"
 
 	"github.com/sennit-go/sennit/internal/testing/faultlab"
+	"github.com/sennit-go/sennit/internal/tools/cli"
+	"github.com/sennit-go/sennit/internal/tools/measure"
 )
 
 type report struct {
@@ -28,14 +28,16 @@ type row struct {
 	Met    bool      `json:"met"` // by every value
 }
 
-func summarise(trials []*trial) *report {
+func summarise(trials []trial) *report {
 	r := &report{Go: runtime.Version(), CPUs: runtime.NumCPU()}
 	for _, t := range trials {
-		r.Failures = append(r.Failures, t.failures...)
+		for _, failure := range t.failures {
+			r.Failures = append(r.Failures, t.name+": "+failure)
+		}
 		for _, f := range t.figures {
-			at := slices.IndexFunc(r.Rows, func(each *row) bool { return each.Scenario == t.scenario.Name && each.Name == f.Name })
+			at := slices.IndexFunc(r.Rows, func(each *row) bool { return each.Scenario == t.name && each.Name == f.Name })
 			if at < 0 {
-				at, r.Rows = len(r.Rows), append(r.Rows, &row{Scenario: t.scenario.Name, Figure: f})
+				at, r.Rows = len(r.Rows), append(r.Rows, &row{Scenario: t.name, Figure: f})
 			}
 			r.Rows[at].Values = append(r.Rows[at].Values, f.Value)
 		}
@@ -44,7 +46,7 @@ func summarise(trials []*trial) *report {
 	for _, each := range r.Rows {
 		v := each.Values
 		slices.Sort(v)
-		each.Median = (v[(len(v)-1)/2] + v[len(v)/2]) / 2
+		each.Median = measure.Median(v)
 		each.Met = v[0] >= each.Least && (each.Most == 0 || v[len(v)-1] <= each.Most)
 		r.Met = r.Met && each.Met
 	}
@@ -52,16 +54,13 @@ func summarise(trials []*trial) *report {
 }
 
 func (r *report) print(w io.Writer) error {
-	lines := []string{"scenario\tfigure\tleast\tmedian\tmost\tunit\tbound\t"}
+	rows := [][]string{{"scenario", "figure", "least", "median", "most", "unit", "bound", ""}}
 	for _, each := range r.Rows {
-		v := each.Values
-		lines = append(lines, strings.Join([]string{each.Scenario, each.Name, number(v[0]), number(each.Median), number(v[len(v)-1]), each.Unit, each.verdict()}, "\t"))
+		bound, verdict := each.verdict()
+		least, most := number(slices.Min(each.Values)), number(slices.Max(each.Values))
+		rows = append(rows, []string{each.Scenario, each.Name, least, number(each.Median), most, each.Unit, bound, verdict})
 	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	if _, err := fmt.Fprintln(table, strings.Join(lines, "\n")); err != nil {
-		return err
-	}
-	if err := table.Flush(); err != nil {
+	if err := cli.WriteTable(w, 0, rows); err != nil {
 		return err
 	}
 	for _, failure := range r.Failures {
@@ -72,21 +71,20 @@ func (r *report) print(w io.Writer) error {
 	return nil
 }
 
-// verdict gives two cells: the bound, and whether it was met.
-func (r *row) verdict() string {
-	word := "met"
+func (r *row) verdict() (bound, word string) {
+	word = "met"
 	if !r.Met {
 		word = "MISSED"
 	}
 	switch {
 	case r.Least != 0 && r.Most != 0:
-		return fmt.Sprintf("%v to %v\t%s", r.Least, r.Most, word)
+		return fmt.Sprintf("%v to %v", r.Least, r.Most), word
 	case r.Least != 0:
-		return fmt.Sprintf("at least %v\t%s", r.Least, word)
+		return fmt.Sprintf("at least %v", r.Least), word
 	case r.Most != 0:
-		return fmt.Sprintf("at most %v\t%s", r.Most, word)
+		return fmt.Sprintf("at most %v", r.Most), word
 	}
-	return "none\t"
+	return "none", ""
 }
 
 func number(value float64) string {

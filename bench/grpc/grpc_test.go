@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -21,7 +22,7 @@ import (
 const secret = "7c1e9a40d3b85f62e0a4c9d17b38f5a6"
 
 func TestMain(m *testing.M) {
-	if os.Getenv(serverVariable) != "" {
+	if slices.Contains(os.Args, serverCommand) {
 		main()
 		return
 	}

@@ -17,6 +17,8 @@ import (
 	"slices"
 	"text/tabwriter"
 	"time"
+
+	"github.com/sennit-go/sennit/internal/tools/measure"
 )
 
 const (
@@ -64,7 +66,7 @@ var works = []struct {
 
 func main() {
 	run := func() error { return compare(os.Args[1:], os.Stdout) }
-	if os.Getenv(serverVariable) != "" {
+	if slices.Contains(os.Args, serverCommand) {
 		run = serve
 	}
 	if err := run(); err != nil {
@@ -73,7 +75,7 @@ func main() {
 	}
 }
 
-func compare(args []string, out io.Writer) (err error) {
+func compare(args []string, out io.Writer) error {
 	flags := flag.NewFlagSet("grpc", flag.ExitOnError)
 	rounds := flags.Int("rounds", 7, "how many times to measure each contender")
 	each := flags.Duration("time", 300*time.Millisecond, "how long one measurement takes")
@@ -84,28 +86,16 @@ func compare(args []string, out io.Writer) (err error) {
 	if *rounds < 1 || *each <= 0 || flags.NArg() > 0 {
 		return errors.New("--rounds and --time must be positive, and there are no arguments")
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	server, err := startServer()
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, server.stop()) }()
-	contenders, err := server.connect(ctx)
-	for _, c := range contenders {
-		defer func() { err = errors.Join(err, c.close()) }()
-	}
-	if err != nil {
-		return err
-	}
-	rows, err := measureAll(ctx, contenders, *rounds, *each)
-	if err != nil {
-		return err
-	}
-	if *asJSON {
-		return json.NewEncoder(out).Encode(rows)
-	}
-	return printTable(out, rows)
+	return withServer(func(contenders []contender) error {
+		rows, err := measureAll(context.Background(), contenders, *rounds, *each)
+		if err != nil {
+			return err
+		}
+		if *asJSON {
+			return json.NewEncoder(out).Encode(rows)
+		}
+		return printTable(out, rows)
+	})
 }
 
 // measureAll takes the first contender as the baseline.
@@ -129,7 +119,7 @@ func measureAll(ctx context.Context, contenders []contender, rounds int, each ti
 			for round := range ratios {
 				ratios[round] = figures[i][round] / figures[0][round]
 			}
-			r := row{work.name, c.name, work.unit, median(figures[i]), figures[i], median(ratios), nil}
+			r := row{work.name, c.name, work.unit, measure.Median(figures[i]), figures[i], measure.Median(ratios), nil}
 			if t, ok := work.targets[c.name]; ok {
 				t.Met = r.Ratio >= t.AtLeast && (t.AtMost == 0 || r.Ratio <= t.AtMost)
 				r.Target = &t
@@ -175,18 +165,14 @@ func throughput(ctx context.Context, c contender, limit time.Duration) (float64,
 	return float64(sent) / 1e9 / time.Since(start).Seconds(), err
 }
 
-func median(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
-}
-
 func printTable(out io.Writer, rows []row) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	_, _ = fmt.Fprintln(table, "work\tcontender\tmedian\trange\tof gRPC's\ttarget")
 	for _, r := range rows {
 		verdict := ""
 		if t := r.Target; t != nil {
-			if verdict = fmt.Sprintf("at least %g", t.AtLeast); t.AtMost > 0 {
+			verdict = fmt.Sprintf("at least %g", t.AtLeast)
+			if t.AtMost > 0 {
 				verdict = fmt.Sprintf("at most %g", t.AtMost)
 			}
 			verdict += map[bool]string{true: ": met", false: ": MISSED"}[t.Met]

@@ -9,12 +9,14 @@ import (
 	"io"
 	"net"
 	"os"
-	"os/exec"
 	"runtime"
+	"sync"
+
+	"github.com/sennit-go/sennit/internal/tools/measure"
 )
 
-// serverVariable makes this program the server, and holds the secret.
-const serverVariable = "BENCH_GRPC_SERVER"
+// serverCommand is the argument that makes this program the server.
+const serverCommand = "server"
 
 func transports() []string {
 	if runtime.GOOS == "linux" {
@@ -23,8 +25,13 @@ func transports() []string {
 	return []string{"tcp"}
 }
 
-// serve prints its addresses, and serves until its input ends, as it does however the parent ends.
+// serve prints its addresses, and serves until its parent has gone.
 func serve() error {
+	var secret string
+	parent, err := measure.ReadSetup(context.Background(), &secret)
+	if err != nil {
+		return err
+	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
@@ -32,61 +39,49 @@ func serve() error {
 	go func() { _ = newGRPCServer().Serve(listener) }()
 	addrs := map[string]string{"grpc": listener.Addr().String()}
 	for _, transport := range transports() {
-		if addrs[transport], err = serveSennit(transport, os.Getenv(serverVariable)); err != nil {
+		if addrs[transport], err = serveSennit(transport, secret); err != nil {
 			return err
 		}
 	}
 	if err := json.NewEncoder(os.Stdout).Encode(addrs); err != nil {
 		return err
 	}
-	_, err = io.Copy(io.Discard, os.Stdin)
-	return err
+	<-parent.Done()
+	return nil
 }
 
-type server struct {
-	process *exec.Cmd
-	input   io.Closer
-	secret  string
-	addrs   map[string]string
-}
-
-func startServer() (*server, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	s := &server{process: exec.Command(self), secret: rand.Text()}
-	s.process.Env, s.process.Stderr = append(os.Environ(), serverVariable+"="+s.secret), os.Stderr
-	if s.input, err = s.process.StdinPipe(); err != nil {
-		return nil, err
-	}
-	output, err := s.process.StdoutPipe()
-	if err != nil {
-		return nil, err
-	}
-	if err := s.process.Start(); err != nil {
-		return nil, err
-	}
-	if err := json.NewDecoder(output).Decode(&s.addrs); err != nil {
-		return nil, errors.Join(fmt.Errorf("reading the server's addresses: %w", err), s.stop())
-	}
-	return s, nil
-}
-
-func (s *server) stop() error { return errors.Join(s.input.Close(), s.process.Wait()) }
-
-// connect gives gRPC first. With an error, it gives those that are connected.
-func (s *server) connect(ctx context.Context) ([]contender, error) {
-	c, err := dialGRPC(s.addrs["grpc"])
-	if err != nil {
-		return nil, err
-	}
-	all := []contender{c}
-	for _, transport := range transports() {
-		if c, err = dialSennit(ctx, transport, s.secret, s.addrs[transport]); err != nil {
-			return all, err
+// withServer starts the server, calls use with a connection of each kind, gRPC first, and then ends it.
+func withServer(use func([]contender) error) (err error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var serving sync.WaitGroup
+	defer serving.Wait()
+	defer cancel()
+	secret := rand.Text()
+	output, stdout := io.Pipe()
+	serving.Go(func() {
+		if err := measure.RunChild(ctx, []string{serverCommand}, secret, stdout); err != nil && ctx.Err() == nil {
+			fmt.Fprintln(os.Stderr, "the server failed:", err)
 		}
+		_ = stdout.Close() // always nil
+	})
+	var addrs map[string]string
+	if err := json.NewDecoder(output).Decode(&addrs); err != nil {
+		return fmt.Errorf("reading the server's addresses: %w", err)
+	}
+	_ = output.Close() // always nil
+	var all []contender
+	for _, transport := range append([]string{"grpc"}, transports()...) {
+		var c contender
+		if transport == "grpc" {
+			c, err = dialGRPC(addrs[transport])
+		} else {
+			c, err = dialSennit(ctx, transport, secret, addrs[transport])
+		}
+		if err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, c.close()) }()
 		all = append(all, c)
 	}
-	return all, nil
+	return use(all)
 }

@@ -4,19 +4,18 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"github.com/sennit-go/sennit/internal/tools/cli"
 )
 
 type options struct {
@@ -32,27 +31,13 @@ type report struct {
 	Idles  []idle  `json:"idle"`
 }
 
-func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := command().ExecuteContext(ctx)
-	stop()
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "startup:", err)
-		os.Exit(1)
-	}
-}
+func main() { cli.Main("startup", command().ExecuteContext) }
 
 func command() *cobra.Command {
 	var o options
-	root := &cobra.Command{
-		Use:               "startup",
-		Short:             "Measure the time to start and end a job, and the CPU of an idle one",
-		Args:              cobra.NoArgs,
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
-		RunE:              func(c *cobra.Command, _ []string) error { return o.run(c.Context(), c.OutOrStdout()) },
-	}
+	root := cli.Command("startup", "Measure the time to start and end a job, and the CPU of an idle one", func(c *cobra.Command) error {
+		return o.run(c.Context(), c.OutOrStdout())
+	})
 	flags := root.Flags()
 	flags.IntSliceVar(&o.sizes, "ranks", []int{64, 256}, "the sizes of job to start")
 	flags.IntVar(&o.rounds, "rounds", 5, "how many times to start each; 0 for none")
@@ -93,9 +78,7 @@ func (o *options) run(ctx context.Context, out io.Writer) error {
 	} else if !o.json {
 		return r.write(out)
 	}
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(r)
+	return cli.WriteJSON(out, r)
 }
 
 func (r report) write(out io.Writer) error {

@@ -59,16 +59,12 @@ func (o *options) measure(ctx context.Context) (report, error) {
 		if err := json.Unmarshal(output, &shares); err != nil || len(shares) != o.idleRanks {
 			return r, fmt.Errorf("%q is not a share for each rank", output)
 		}
-		i := idle{Transport: transport, Ranks: o.idleRanks, Seconds: o.idleTime.Seconds(), Most: slices.Max(shares)}
-		for _, share := range shares {
-			i.Mean += share / float64(len(shares))
-		}
-		r.Idles = append(r.Idles, i)
+		r.Idles = append(r.Idles, idle{transport, o.idleRanks, o.idleTime.Seconds(), measure.Mean(shares), slices.Max(shares)})
 	}
 	return r, nil
 }
 
-// launch runs this program as a job with default settings, which must succeed without a complaint.
+// launch runs this program as a job with default settings, which must succeed and print nothing on standard error.
 func (o *options) launch(ctx context.Context, ranks int, args ...string) ([]byte, error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -76,18 +72,18 @@ func (o *options) launch(ctx context.Context, ranks int, args ...string) ([]byte
 	}
 	ctx, cancel := context.WithTimeout(ctx, jobTime+o.idleTime)
 	defer cancel()
-	var complaint bytes.Buffer
+	var stderr bytes.Buffer
 	run := exec.CommandContext(ctx, o.sennit, append([]string{"run", "-n", strconv.Itoa(ranks), self}, args...)...)
 	run.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "SENNIT_") })
-	run.Stderr = &complaint
+	run.Stderr = &stderr
 	output, err := run.Output()
 	if ctx.Err() != nil {
 		err = ctx.Err()
 	}
 	if err != nil {
-		return nil, fmt.Errorf("a job of %d ranks: %w\n%s", ranks, err, &complaint)
-	} else if complaint.Len() > 0 {
-		return nil, fmt.Errorf("a job of %d ranks complained:\n%s", ranks, &complaint)
+		return nil, fmt.Errorf("a job of %d ranks: %w\n%s", ranks, err, &stderr)
+	} else if stderr.Len() > 0 {
+		return nil, fmt.Errorf("a job of %d ranks complained:\n%s", ranks, &stderr)
 	}
 	return output, nil
 }

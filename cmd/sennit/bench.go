@@ -23,7 +23,7 @@ type bench struct {
 	ranks                         int
 	listen, connect               string
 	duration, timeout             time.Duration
-	json, second, asRank          bool
+	json, child                   bool
 
 	transports      []string
 	plan, groupPlan measure.Plan // one that is not asked for has no cases
@@ -60,10 +60,8 @@ on one and --connect on the other.`,
 	flags.StringVar(&b.connect, "connect", "", "measure against the --listen at `address`")
 	flags.DurationVar(&b.timeout, "timeout", 30*time.Second, "how long --connect waits for the listener")
 	flags.BoolVar(&b.json, "json", false, "print JSON")
-	flags.BoolVar(&b.second, "second", false, "be the second process")
-	flags.Lookup("second").Hidden = true
-	flags.BoolVar(&b.asRank, "as-rank", false, "be a rank of the job")
-	flags.Lookup("as-rank").Hidden = true
+	flags.BoolVar(&b.child, "child", false, "be one of the other processes")
+	flags.Lookup("child").Hidden = true
 	return command
 }
 
@@ -87,7 +85,8 @@ func (b *bench) parse(c *cobra.Command) error {
 		source, b.transport = "SENNIT_TRANSPORTS", strings.TrimSpace(os.Getenv("SENNIT_TRANSPORTS"))
 	}
 	if b.transport == "" {
-		if b.transport = "tcp"; runtime.GOOS == "linux" {
+		b.transport = "tcp"
+		if runtime.GOOS == "linux" {
 			b.transport = "shm,tcp"
 		}
 	}

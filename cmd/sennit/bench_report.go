@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"text/tabwriter"
 
+	"github.com/sennit-go/sennit/internal/tools/cli"
 	"github.com/sennit-go/sennit/internal/tools/measure"
 )
 
@@ -29,6 +31,14 @@ type benchRow struct {
 	Samples           int     `json:"latency_samples"`
 	MessagesPerSecond float64 `json:"messages_per_second"`
 	BytesPerSecond    float64 `json:"bytes_per_second"`
+}
+
+type collectiveRow struct {
+	Transport  string  `json:"transport"`
+	Ranks      int     `json:"ranks"`
+	Collective string  `json:"collective"`
+	Bytes      int     `json:"bytes"`
+	MedianUS   float64 `json:"median_us"`
 }
 
 // benchRows joins each size's two results.
@@ -62,9 +72,21 @@ func (r benchReport) writeMessages(out io.Writer) error {
 			scaled(row.MessagesPerSecond, "/s", "k/s", "M/s"), scaled(row.BytesPerSecond, "B/s", "kB/s", "MB/s", "GB/s"),
 		})
 	}
-	if err := writeTable(out, tabwriter.AlignRight, rows); err != nil {
+	return writeFigures(out, rows, "Latency is the mean of half a round trip. Progress: "+r.Progress+". Payloads checked.")
+}
+
+func (r benchReport) writeCollectives(out io.Writer) error {
+	rows := [][]string{{"transport", "ranks", "collective", "size", "time"}}
+	for _, row := range r.Collectives {
+		rows = append(rows, []string{row.Transport, strconv.Itoa(row.Ranks), row.Collective, measure.Size(row.Bytes), microseconds(row.MedianUS)})
+	}
+	return writeFigures(out, rows, "The size of alltoall is for each pair of ranks. Progress: "+r.Progress+". Results checked.")
+}
+
+func writeFigures(out io.Writer, rows [][]string, note string) error {
+	if err := cli.WriteTable(out, tabwriter.AlignRight, rows); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintf(out, "\nLatency is the mean of half a round trip. Progress: %s. Payloads checked.\n", r.Progress)
+	_, err := fmt.Fprintf(out, "\n%s\n", note)
 	return err
 }

@@ -10,54 +10,57 @@ import (
 	"strings"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/tools/cli"
 	"github.com/sennit-go/sennit/internal/tools/measure"
 )
 
 func (b *bench) run(ctx context.Context, out io.Writer) error {
 	take := b.local
 	switch {
-	case b.second:
-		return measure.Second(ctx, os.Stdin)
-	case b.asRank:
-		return measure.Rank(ctx, os.Stdin, out)
+	case b.child:
+		return measure.Child(ctx)
 	case b.listen != "":
 		return b.serve(ctx, out)
 	case b.connect != "":
 		take = b.remote
 	}
 	report, err := take(ctx)
-	showStatus("")
+	showProgress("")
 	if err != nil {
 		return err
 	}
 	report.Progress = cmp.Or(b.progress, strings.ToLower(strings.TrimSpace(os.Getenv("SENNIT_PROGRESS"))), "adaptive")
 	if b.json {
-		return writeJSON(out, report)
+		return cli.WriteJSON(out, report)
 	}
 	return report.write(out)
 }
 
+// local measures messages over each transport, and then collectives over each.
 func (b *bench) local(ctx context.Context) (report benchReport, err error) {
-	status := &benchStatus{total: len(b.transports) * (len(b.plan.Cases) + len(b.groupPlan.Cases))}
-	if b.plan.Cases != nil {
-		report.Results, err = b.messages(ctx, status)
-	}
-	if b.groupPlan.Cases != nil && err == nil {
-		report.Collectives, err = b.collectives(ctx, status)
-	}
-	return report, err
-}
-
-func (b *bench) messages(ctx context.Context, status *benchStatus) (rows []benchRow, err error) {
-	for _, status.transport = range b.transports {
-		config := measure.Loopback(status.transport, b.progress)
-		results, err := measure.Local(ctx, config, []string{"bench", "--second"}, b.plan, status.starting)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", status.transport, err)
+	bar := &progressBar{total: len(b.transports) * (len(b.plan.Cases) + len(b.groupPlan.Cases))}
+	child := []string{"bench", "--child"}
+	for _, bar.transport = range b.transports {
+		if b.plan.Cases != nil {
+			results, err := measure.Local(ctx, measure.Loopback(bar.transport, b.progress), child, b.plan, bar.starting)
+			if err != nil {
+				return report, fmt.Errorf("%s: %w", bar.transport, err)
+			}
+			report.Results = append(report.Results, benchRows(bar.transport, results)...)
 		}
-		rows = append(rows, benchRows(status.transport, results)...)
 	}
-	return rows, nil
+	for _, bar.transport = range b.transports {
+		if b.groupPlan.Cases != nil {
+			results, err := measure.Job(ctx, measure.Loopback(bar.transport, b.progress), b.ranks, child, b.groupPlan, bar.starting)
+			if err != nil {
+				return report, fmt.Errorf("%s: %w", bar.transport, err)
+			}
+			for _, r := range results {
+				report.Collectives = append(report.Collectives, collectiveRow{bar.transport, b.ranks, string(r.Test), r.Bytes, r.Median * 1e6})
+			}
+		}
+	}
+	return report, nil
 }
 
 // serve prints its address as soon as it listens, so that a script can pass it on.
@@ -66,9 +69,9 @@ func (b *bench) serve(ctx context.Context, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	defer measure.Drop(node)
+	defer measure.CloseNow(node)
 	if b.json {
-		err = writeJSON(out, listenReport{node.Addr(), node.HostPort()})
+		err = cli.WriteJSON(out, listenReport{node.Addr(), node.HostPort()})
 	} else {
 		_, err = fmt.Fprintf(out, "Listening at %s. On the other host, run:\n  sennit bench --connect '%s'\n", node.HostPort(), node.Addr())
 	}
@@ -86,8 +89,8 @@ func (b *bench) remote(ctx context.Context) (benchReport, error) {
 	if err != nil {
 		return benchReport{}, err
 	}
-	defer measure.Drop(node)
-	showStatus("connecting")
+	defer measure.CloseNow(node)
+	showProgress("connecting")
 	dialling, cancel := context.WithTimeout(ctx, b.timeout)
 	defer cancel()
 	peer, err := node.Dial(dialling, b.connect)
@@ -96,22 +99,22 @@ func (b *bench) remote(ctx context.Context) (benchReport, error) {
 	} else if err != nil {
 		return benchReport{}, err
 	}
-	status := &benchStatus{total: len(b.plan.Cases), transport: peer.Stats().Transport}
-	results, err := measure.Lead(ctx, peer, b.plan, status.starting)
+	bar := &progressBar{total: len(b.plan.Cases), transport: peer.Stats().Transport}
+	results, err := measure.Lead(ctx, peer, b.plan, bar.starting)
 	if err != nil {
 		return benchReport{}, err
 	}
-	return benchReport{Results: benchRows(status.transport, results)}, measure.Close(ctx, node)
+	return benchReport{Results: benchRows(bar.transport, results)}, measure.Close(ctx, node)
 }
 
-type benchStatus struct {
+type progressBar struct {
 	transport   string
 	done, total int
 }
 
-func (s *benchStatus) starting(c measure.Case) {
+func (p *progressBar) starting(c measure.Case) {
 	const width = 28
-	bar := strings.Repeat("#", width*s.done/s.total)
-	s.done++
-	showStatus(fmt.Sprintf("[%-*s] %d/%d  %s %s at %s", width, bar, s.done, s.total, s.transport, c.Test, measure.Size(c.Bytes)))
+	bar := strings.Repeat("#", width*p.done/p.total)
+	p.done++
+	showProgress(fmt.Sprintf("[%-*s] %d/%d  %s %s at %s", width, bar, p.done, p.total, p.transport, c.Test, measure.Size(c.Bytes)))
 }

@@ -10,7 +10,6 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -20,11 +19,12 @@ import (
 	"github.com/sennit-go/sennit/internal/links/tcp"
 	"github.com/sennit-go/sennit/internal/mesh/handshake"
 	"github.com/sennit-go/sennit/internal/settings"
+	"github.com/sennit-go/sennit/internal/tools/cli"
 	"github.com/sennit-go/sennit/internal/tools/measure"
 	"github.com/sennit-go/sennit/internal/wire/address"
 )
 
-const trialTime = 10 * time.Second
+const transportTestTime = 10 * time.Second
 
 type infoReport struct {
 	Platform   string            `json:"platform"`
@@ -60,7 +60,7 @@ func infoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			} else if asJSON {
-				return writeJSON(c.OutOrStdout(), report)
+				return cli.WriteJSON(c.OutOrStdout(), report)
 			}
 			return report.write(c.OutOrStdout(), c.ErrOrStderr())
 		},
@@ -124,20 +124,20 @@ func describeTransport(ctx context.Context, name string, allowed bool) infoTrans
 
 // tryTransport makes a round trip between two nodes on loopback that have only that transport.
 func tryTransport(ctx context.Context, name string) error {
-	ctx, cancel := context.WithTimeout(ctx, trialTime)
+	ctx, cancel := context.WithTimeout(ctx, transportTestTime)
 	defer cancel()
 	config := measure.Loopback(name, "")
 	listener, err := sennit.New(config)
 	if err != nil {
 		return err
 	}
-	defer measure.Drop(listener)
+	defer measure.CloseNow(listener)
 	config.Listen = ""
 	dialler, err := sennit.New(config)
 	if err != nil {
 		return err
 	}
-	defer measure.Drop(dialler)
+	defer measure.CloseNow(dialler)
 	peer, err := dialler.TryDial(ctx, listener.Addr())
 	if failed, ok := errors.AsType[*sennit.DialError](err); ok && len(failed.Tried) > 0 {
 		return failed.Tried[0].Err
@@ -146,50 +146,6 @@ func tryTransport(ctx context.Context, name string) error {
 	}
 	_, err = peer.Ping(ctx)
 	return err
-}
-
-// jobVariables are read by job.Join, or set by it or by "sennit run".
-var jobVariables = []string{
-	"SENNIT_APPNUM", "SENNIT_SUPERVISOR", "SENNIT_LOCAL_SIZE",
-	"SENNIT_RANK", "SENNIT_SIZE", "SENNIT_LOCAL_RANK", "SENNIT_ROOT", "SENNIT_JOB", "SENNIT_JOIN_TIMEOUT", "SENNIT_JOINED",
-}
-
-// unknownVariables never shows a value, which could be a secret under a misspelt name.
-func unknownVariables(environment []string, origins []settings.Origin) []string {
-	known := []string{"SENNIT_SECRET"} // it has no origin when there is no authentication
-	known = append(known, jobVariables...)
-	for _, origin := range origins {
-		known = append(known, origin.Variable)
-	}
-	warnings := []string{}
-	for _, entry := range environment {
-		name, _, _ := strings.Cut(entry, "=")
-		if upper := strings.ToUpper(name); strings.HasPrefix(upper, "SENNIT_") && !slices.Contains(known, name) {
-			nearest := slices.MinFunc(known, func(a, b string) int { return editDistance(upper, a) - editDistance(upper, b) })
-			warnings = append(warnings, fmt.Sprintf("%s is not a setting; the nearest is %s", name, nearest))
-		}
-	}
-	slices.Sort(warnings)
-	return warnings
-}
-
-// editDistance counts the bytes to insert, delete or replace to turn a into b.
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }
 
 func (r *infoReport) write(out, warnings io.Writer) error {
@@ -214,7 +170,7 @@ func (r *infoReport) write(out, warnings io.Writer) error {
 	fmt.Fprintf(out, "Sennit, protocol %d, %s, %s\n", r.Protocol, r.Platform, r.Go)
 	for _, rows := range [][][]string{interfaces, transports, origins} {
 		fmt.Fprintln(out)
-		if err := writeTable(out, 0, rows); err != nil {
+		if err := cli.WriteTable(out, 0, rows); err != nil {
 			return err
 		}
 	}

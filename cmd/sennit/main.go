@@ -1,4 +1,4 @@
-// Command sennit starts jobs, and measures and inspects Sennit. docs/cli.md describes it.
+// Command sennit starts jobs, and measures and inspects Sennit.
 package main
 
 import (
@@ -7,22 +7,17 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sennit-go/sennit/internal/base/safe"
+	"github.com/sennit-go/sennit/internal/mesh/handshake"
 	"github.com/sennit-go/sennit/internal/tools/launch"
 )
-
-// Each subcommand has a file of its own.
-var commands = []func() *cobra.Command{
-	benchCommand,
-	infoCommand,
-	pingCommand,
-	statusCommand,
-}
 
 const (
 	exitFailed      = 1
@@ -30,18 +25,7 @@ const (
 	exitInterrupted = 130
 )
 
-func main() {
-	args := os.Args[1:]
-	if isMPIExec(os.Args[0]) && !slices.Equal(args, []string{launch.SupervisorCommand}) {
-		args = append([]string{"run", "--mpi"}, args...)
-	}
-	if len(args) > 0 && args[0] == "run" {
-		launch.Restart()
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal kills
-	os.Exit(execute(ctx, args))
-}
+func main() { os.Exit(execute(launch.Job{})) }
 
 // isMPIExec says whether the command was started by a link that has the name of an MPI launcher.
 func isMPIExec(path string) bool {
@@ -49,7 +33,18 @@ func isMPIExec(path string) bool {
 	return name == "mpiexec" || name == "mpirun"
 }
 
-func execute(ctx context.Context, args []string) int {
+// execute runs the command line, and returns the exit status. "sennit run" fills in a copy of job.
+func execute(job launch.Job) int {
+	args := os.Args[1:]
+	if isMPIExec(os.Args[0]) && !slices.Equal(args, []string{launch.SupervisorCommand}) {
+		args = append([]string{"run", "--mpi"}, args...)
+	}
+	if len(args) > 0 && args[0] == "run" {
+		job.ForwardSIGURG = launch.Restart()
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal kills
+
 	root := &cobra.Command{
 		Use:           "sennit",
 		Short:         "Sennit moves messages between processes, over shared memory and TCP",
@@ -61,8 +56,7 @@ func execute(ctx context.Context, args []string) int {
 	root.SetArgs(args)
 	// Whatever fails before a command's RunE, its PreRunE included, is a mistake in the arguments.
 	started := false
-	for _, build := range commands {
-		command := build()
+	for _, command := range []*cobra.Command{benchCommand(), infoCommand(), pingCommand(), statusCommand(), runCommand(job), superviseCommand()} {
 		run := command.RunE
 		command.RunE = func(c *cobra.Command, args []string) error {
 			started = true
@@ -84,4 +78,13 @@ func execute(ctx context.Context, args []string) int {
 		return exitUsage
 	}
 	return exitFailed
+}
+
+// version describes this build. In a checkout, Go makes the module's version from the revision.
+func version() string {
+	module := "(devel)"
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		module = info.Main.Version
+	}
+	return fmt.Sprintf("%s, wire version %d, %s %s/%s", module, handshake.Spoken.Most, runtime.Version(), runtime.GOOS, runtime.GOARCH)
 }

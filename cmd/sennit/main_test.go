@@ -7,10 +7,14 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
+
+	"github.com/sennit-go/sennit/internal/tools/launch"
 )
 
 const testSecret = "7c1e9a40d3b85f62e0a4c9d17b38f5a6"
@@ -18,9 +22,26 @@ const testSecret = "7c1e9a40d3b85f62e0a4c9d17b38f5a6"
 // The tests run their own binary as the command.
 func TestMain(m *testing.M) {
 	if os.Getenv("TEST_AS_SENNIT") != "" {
-		main()
+		var job launch.Job
+		if os.Getenv(heldTimeout) != "" {
+			job.Timer, job.NodeTimeout = timeoutOnSignal, time.Hour
+		}
+		os.Exit(execute(job))
 	}
 	os.Exit(m.Run())
+}
+
+// With this variable set, a launcher times out when it gets SIGUSR1.
+const heldTimeout = "TEST_HELD_TIMEOUT"
+
+func timeoutOnSignal(time.Duration) <-chan time.Time {
+	signals, expired := make(chan os.Signal, 1), make(chan time.Time, 1)
+	signal.Notify(signals, syscall.SIGUSR1)
+	go func() {
+		<-signals
+		expired <- time.Now()
+	}()
+	return expired
 }
 
 func testContext(t *testing.T) context.Context {

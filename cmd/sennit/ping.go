@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/tools/cli"
 	"github.com/sennit-go/sennit/internal/tools/measure"
 	"github.com/sennit-go/sennit/internal/wire/address"
 )
@@ -81,14 +82,14 @@ func (p *ping) check(addr string) error {
 func (p *ping) run(ctx context.Context, out io.Writer, addr string) error {
 	report := pingReport{Addr: addr, Tried: []pingAttempt{}, Links: []pingLink{}, RTTsUS: []float64{}}
 	err := p.probe(ctx, &report)
-	showStatus("")
+	showProgress("")
 	if !p.json {
 		return errors.Join(err, report.write(out))
 	}
 	if err != nil {
 		report.Error = err.Error()
 	}
-	return errors.Join(err, writeJSON(out, report))
+	return errors.Join(err, cli.WriteJSON(out, report))
 }
 
 func (p *ping) probe(ctx context.Context, report *pingReport) error {
@@ -96,8 +97,8 @@ func (p *ping) probe(ctx context.Context, report *pingReport) error {
 	if err != nil {
 		return err
 	}
-	defer measure.Drop(node)
-	showStatus("connecting")
+	defer measure.CloseNow(node)
+	showProgress("connecting")
 	dialling, cancel := context.WithTimeout(ctx, p.timeout)
 	defer cancel()
 	peer, err := node.TryDial(dialling, report.Addr)
@@ -114,7 +115,8 @@ func (p *ping) probe(ctx context.Context, report *pingReport) error {
 		report.Links = append(report.Links, pingLink{link.Local, link.Remote})
 	}
 	err = p.roundTrips(ctx, peer, report)
-	if report.Health = peer.Health().String(); err != nil {
+	report.Health = peer.Health().String()
+	if err != nil {
 		return err
 	}
 	closing, cancel := context.WithTimeout(ctx, p.timeout)
@@ -134,7 +136,7 @@ func (p *ping) roundTrips(ctx context.Context, peer *sennit.Peer, report *pingRe
 		if i == p.count {
 			return nil
 		}
-		showStatus(fmt.Sprintf("%d/%d  %s", i, p.count, microseconds(rtt.Seconds()*1e6)))
+		showProgress(fmt.Sprintf("%d/%d  %s", i, p.count, microseconds(rtt.Seconds()*1e6)))
 		select {
 		case <-time.After(p.interval):
 		case <-ctx.Done():
@@ -172,7 +174,7 @@ func (r *pingReport) write(out io.Writer) error {
 		add("tried", "%s: %s", attempt.Addr, attempt.Error)
 	}
 	if r.Transport == "" {
-		return writeTable(out, 0, rows)
+		return cli.WriteTable(out, 0, rows)
 	}
 	add("peer", "%v", r.Peer)
 	for _, link := range r.Links {
@@ -193,5 +195,5 @@ func (r *pingReport) write(out io.Writer) error {
 			microseconds(slices.Min(times)), microseconds(measure.Median(times)), microseconds(slices.Max(times)), len(times))
 	}
 	add("health", "%s", r.Health)
-	return writeTable(out, 0, rows)
+	return cli.WriteTable(out, 0, rows)
 }

@@ -14,7 +14,7 @@ func listen(t *testing.T, transport string) *sennit.Node {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { measure.Drop(node) })
+	t.Cleanup(func() { measure.CloseNow(node) })
 	return node
 }
 

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,13 +17,11 @@ import (
 	"github.com/sennit-go/sennit/internal/tools/launch"
 )
 
-func init() { commands = append(commands, runCommand, superviseCommand) }
-
-// A runner gathers a job from the arguments.
-type runner struct {
+// runOptions gathers a job from the arguments.
+type runOptions struct {
 	job      launch.Job
-	part     part   // the one being read
-	parts    []part // those before it
+	section  section   // the one being read
+	sections []section // those before it
 	env      []string
 	mapping  mapping
 	warnings []string // about the arguments
@@ -38,19 +35,19 @@ type runner struct {
 	help, version                 bool
 }
 
-// A part is what stands between two colons: a program, and the flags that can differ between programs.
-type part struct {
+// A section is what stands between two colons of an MPMD command line: a program, and the flags that can differ between programs.
+type section struct {
 	args        []string
 	size        int
 	hosts       []string
 	hostfile    string
-	dir, ownDir string   // the first part's dir is for every program
+	dir, ownDir string   // the first section's dir is for every program
 	bareIsOne   bool     // a bare line of the host file is one slot
-	env, ownEnv []string // the first part's env is for every program
+	env, ownEnv []string // the first section's env is for every program
 }
 
-func runCommand() *cobra.Command {
-	r := &runner{asMPIExec: isMPIExec(os.Args[0])}
+func runCommand(job launch.Job) *cobra.Command {
+	r := &runOptions{job: job, asMPIExec: isMPIExec(os.Args[0])}
 	command := &cobra.Command{
 		Use:   "run [flags] PROGRAM [ARGUMENT...] [: [flags] PROGRAM [ARGUMENT...]]...",
 		Short: "Run a program as the ranks of a job, on this host or others",
@@ -68,7 +65,7 @@ The flags of Open MPI's, MPICH's and Intel MPI's launchers work too, such as
   sennit run --mpi -n 1 ./manager : -n 4 ./worker
   sennit run --host alpha:4,beta:4 -x LOG_LEVEL=debug ./program --its-flag
   sennit run --hostfile hosts.txt -n 16 --dry-run`,
-		DisableFlagParsing: true, // see runner.parse
+		DisableFlagParsing: true, // see runOptions.parse
 		PreRunE: func(c *cobra.Command, args []string) error {
 			if err := r.parse(c, args); err != nil || r.help || r.version {
 				return err
@@ -90,7 +87,7 @@ The flags of Open MPI's, MPICH's and Intel MPI's launchers work too, such as
 	}
 	flags := command.Flags()
 	flags.FuncP("ranks", "n", "a `number` of ranks (default one a slot; with no hosts, one a CPU)", r.setSize)
-	flags.StringArrayVarP(&r.part.hosts, "host", "H", nil, "a `list` of hosts and their slots, such as a:4,b:2,cn[1-3]")
+	flags.StringArrayVarP(&r.section.hosts, "host", "H", nil, "a `list` of hosts and their slots, such as a:4,b:2,cn[1-3]")
 	flags.Func("hostfile", "a `file` with a host a line, such as \"alpha slots=4\"", r.setHostfile)
 	flags.Func("map-by", "place ranks by a `policy`: slot, node, package, ppr:2:node, slot:pe=4...", r.mapping.setPolicy)
 	flags.Func("bind-to", "bind each rank to an `object`: core, hwthread, package, numa, l3cache or none", r.mapping.setBinding)
@@ -102,12 +99,12 @@ The flags of Open MPI's, MPICH's and Intel MPI's launchers work too, such as
 	r.job.Grace = launch.DefaultGrace
 	flags.Func("grace", fmt.Sprintf("the `duration` that ranks have between SIGTERM and SIGKILL (default %v)", r.job.Grace), durationFlag("--grace", &r.job.Grace))
 	flags.BoolVarP(&r.job.Label, "label", "l", false, "start each line of output with its rank")
-	flags.StringArrayVarP(&r.part.env, "env", "x", nil, "give every rank a `variable`: NAME=VALUE, or NAME or PREFIX* from here")
-	flags.StringVar(&r.part.dir, "dir", "", "the `directory` that the ranks start in (default this one)")
+	flags.StringArrayVarP(&r.section.env, "env", "x", nil, "give every rank a `variable`: NAME=VALUE, or NAME or PREFIX* from here")
+	flags.StringVar(&r.section.dir, "dir", "", "the `directory` that the ranks start in (default this one)")
 	flags.StringVar(&r.ssh, "ssh", "ssh", "the ssh `command` and any options, split at spaces")
 	flags.StringVar(&r.job.RemoteSennit, "remote-sennit", "", "the `path` of sennit on other hosts (default as here, then their PATH)")
-	flags.StringVar(&r.mpi, "mpi", "", "run an MPI program on Sennit's "+mpiLibrary+"; --mpi=`directory` says where that is")
-	flags.Lookup("mpi").NoOptDefVal = findMPI
+	flags.StringVar(&r.mpi, "mpi", "", "run an MPI program on Sennit's "+launch.MPILibrary+"; --mpi=`directory` says where that is")
+	flags.Lookup("mpi").NoOptDefVal = launch.FindMPI
 	flags.BoolVarP(&r.help, "help", "h", false, "help for run")
 	return command
 }
@@ -122,7 +119,7 @@ func superviseCommand() *cobra.Command {
 	}
 }
 
-func (r *runner) run(ctx context.Context, stderr io.Writer) (err error) {
+func (r *runOptions) run(ctx context.Context, stderr io.Writer) (err error) {
 	// The launcher's own node must agree with the ranks' on settings such as SENNIT_AUTH.
 	for _, entry := range r.job.Env {
 		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "SENNIT_") {
@@ -141,13 +138,12 @@ func (r *runner) run(ctx context.Context, stderr io.Writer) (err error) {
 			return err
 		}
 	}
-	r.job.Clean = func(text string) string { return safe.Printable(text, '\n') }
 	os.Exit(launch.Run(ctx, r.job))
 	return nil
 }
 
-func (r *runner) warnOfVariables(stderr io.Writer) {
-	// With a secret of its own, this makes no file. The launcher reports a bad value.
+func (r *runOptions) warnOfVariables(stderr io.Writer) {
+	// Resolve is given a secret so that it creates no secret file. The launcher reports any bad setting.
 	set, err := settings.Resolve(settings.Given{Secret: rand.Text() + rand.Text()})
 	if err != nil {
 		return
@@ -161,7 +157,7 @@ func (r *runner) warnOfVariables(stderr io.Writer) {
 	}
 }
 
-func (r *runner) show(stdout, stderr io.Writer) error {
+func (r *runOptions) show(stdout, stderr io.Writer) error {
 	r.warnOfVariables(stderr)
 	placed, err := r.job.Plan(0)
 	if err != nil {
@@ -169,7 +165,7 @@ func (r *runner) show(stdout, stderr io.Writer) error {
 	}
 	var table strings.Builder
 	for rank, p := range placed {
-		table.WriteString("rank " + strconv.Itoa(rank) + " " + p.Login.String())
+		fmt.Fprint(&table, "rank ", rank, " ", p.Login)
 		if len(r.job.Programs) > 1 {
 			table.WriteString(" " + safe.Printable(r.job.Programs[p.Program].Args[0]))
 		}
@@ -178,7 +174,7 @@ func (r *runner) show(stdout, stderr io.Writer) error {
 	if _, err := io.WriteString(stdout, table.String()); err != nil {
 		return err
 	}
-	// An error, from too many slots, also shows that the CPUs matter.
+	// An error, from too many slots, makes the two plans differ too, and rightly so.
 	few, _ := r.job.Plan(1)
 	many, _ := r.job.Plan(hostfile.MostPlacedRanks)
 	if !slices.Equal(few, many) {

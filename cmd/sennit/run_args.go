@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -15,18 +14,18 @@ import (
 	"github.com/sennit-go/sennit/internal/tools/hostfile"
 )
 
-// parse reads the parts of a command line. The flag package cannot by itself: MPI's launchers have
+// parse reads the sections of a command line. The flag package cannot by itself: MPI's launchers have
 // long flags with one dash, and flags with two values.
-func (r *runner) parse(c *cobra.Command, words []string) (err error) {
+func (r *runOptions) parse(c *cobra.Command, words []string) (err error) {
 	for len(words) > 0 {
 		switch word := words[0]; {
 		case word == "--":
-			r.part.args, words = words[1:], nil
+			r.section.args, words = words[1:], nil
 		case word == ":":
-			if r.part.args == nil || len(words) == 1 {
+			if r.section.args == nil || len(words) == 1 {
 				return errors.New(`":" stands between two programs, and one is missing; to pass it to a program, write -- before that`)
 			}
-			r.endPart()
+			r.endSection()
 			words = words[1:]
 		case len(word) > 1 && word[0] == '-':
 			if words, err = r.parseFlag(c, words); err != nil {
@@ -37,24 +36,25 @@ func (r *runner) parse(c *cobra.Command, words []string) (err error) {
 			if end < 0 {
 				end = len(words)
 			}
-			r.part.args, words = words[:end], words[end:]
+			r.section.args, words = words[:end], words[end:]
 		}
 	}
 	return nil
 }
 
-func (r *runner) endPart() { r.parts, r.part = append(r.parts, r.part), part{} }
+func (r *runOptions) endSection() { r.sections, r.section = append(r.sections, r.section), section{} }
 
-// shortFlags matches one or more of the command's own, as in -n4 or -lx NAME.
+// shortFlags matches one or more of the command's own one-letter flags, as in -n4 or -lx NAME.
 var shortFlags = regexp.MustCompile(`(?s)^-[lh]*(?:([nxH])|n[=\d].*|[xH].+|l=.*)?$`)
 
 // parseFlag reads one flag and its values, and gives the words that follow.
-func (r *runner) parseFlag(c *cobra.Command, words []string) (rest []string, err error) {
+func (r *runOptions) parseFlag(c *cobra.Command, words []string) (rest []string, err error) {
 	typed, value, hasValue := strings.Cut(words[0], "=")
 	name := strings.TrimPrefix(typed[1:], "-")
 	own := c.Flags().Lookup(name)
 	if f, known := mpiFlags[name]; known && (own == nil || typed[1] != '-') {
-		if rest = words[1:]; hasValue {
+		rest = words[1:]
+		if hasValue {
 			rest = append([]string{value}, rest...)
 		}
 		count := f.values
@@ -88,54 +88,6 @@ func (r *runner) parseFlag(c *cobra.Command, words []string) (rest []string, err
 	return words[len(flag):], c.Flags().Parse(flag)
 }
 
-var appfileWord = regexp.MustCompile(`#.*|(?:[^\s'"]+|'[^']*'|"[^"]*")+|['"]`)
-var quoted = regexp.MustCompile(`'([^']*)'|"([^"]*)"`)
-
-// parseAppfile reads each line as a part. Quotes keep words together, and nothing is expanded.
-func (r *runner) parseAppfile(c *cobra.Command) error {
-	path := r.appfile
-	if r.part.args != nil || r.parts != nil {
-		return fmt.Errorf("the programs are in %s, so the command line can name none", path)
-	}
-	text, err := hostfile.ReadText(path)
-	if err != nil {
-		return err
-	}
-	r.globalDir, r.part.ownDir = cmp.Or(r.part.ownDir, r.globalDir), "" // beside the file, it is for all of its lines
-	number := 0
-	var words []string
-	for line := range strings.Lines(text + "\n\n") {
-		number++
-		line, continued := strings.CutSuffix(strings.TrimSpace(line), `\`)
-		for _, word := range appfileWord.FindAllString(line, -1) {
-			if word == `'` || word == `"` {
-				return fmt.Errorf("%s, line %d: a quote is not closed", path, number)
-			} else if word[0] != '#' {
-				words = append(words, quoted.ReplaceAllString(word, "$1$2"))
-			}
-		}
-		if continued || len(words) == 0 {
-			continue
-		}
-		if r.part.args != nil {
-			r.endPart()
-		}
-		if words[len(words)-1] == ":" {
-			words = words[:len(words)-1]
-		}
-		if err := r.parse(c, words); err != nil {
-			return fmt.Errorf("%s, line %d: %w", path, number, err)
-		} else if r.appfile != path {
-			return fmt.Errorf("%s, line %d: it cannot name another such file", path, number)
-		}
-		words = nil
-	}
-	if len(r.part.args) == 0 {
-		return fmt.Errorf("%s must end with a program", path)
-	}
-	return nil
-}
-
 func parseCount(what, text string) (int, error) {
 	n, err := strconv.Atoi(text)
 	if err != nil || n < 1 || n > hostfile.MostPlacedRanks {
@@ -144,13 +96,14 @@ func parseCount(what, text string) (int, error) {
 	return n, nil
 }
 
-func (r *runner) setSize(text string) (err error) {
-	r.part.size, err = parseCount("-n", text)
+func (r *runOptions) setSize(text string) (err error) {
+	r.section.size, err = parseCount("-n", text)
 	return err
 }
 
-func (r *runner) setHostfile(path string) error {
-	if r.part.hostfile = path; path == "" {
+func (r *runOptions) setHostfile(path string) error {
+	r.section.hostfile = path
+	if path == "" {
 		return errors.New("--hostfile needs a value")
 	}
 	return nil

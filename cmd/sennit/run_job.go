@@ -15,17 +15,17 @@ import (
 )
 
 // check makes the job, from the arguments and the files and variables that they lead to.
-func (r *runner) check(c *cobra.Command) (err error) {
+func (r *runOptions) check(c *cobra.Command) (err error) {
 	if r.appfile != "" {
 		if err := r.parseAppfile(c); err != nil {
 			return err
 		}
 	}
-	r.endPart()
+	r.endSection()
 	j := &r.job
 	j.SSH, j.SearchDir = strings.Fields(r.ssh+" "+r.sshOptions), r.asMPIExec
 	switch {
-	case len(r.parts[len(r.parts)-1].args) == 0 && (!r.dryRun || len(r.parts) > 1):
+	case len(r.sections[len(r.sections)-1].args) == 0 && (!r.dryRun || len(r.sections) > 1):
 		return errors.New("a program to run is missing, as in: sennit run -n 4 ./program")
 	case strings.TrimSpace(r.ssh) == "":
 		return errors.New("--ssh needs a value")
@@ -38,7 +38,7 @@ func (r *runner) check(c *cobra.Command) (err error) {
 	if err := r.findHosts(); err != nil {
 		return err
 	}
-	if j.Env, err = r.forwardedAll(slices.Concat(r.env, r.parts[0].env)); err != nil {
+	if j.Env, err = r.forwardedAll(slices.Concat(r.env, r.sections[0].env)); err != nil {
 		return err
 	}
 	if err := r.addPrograms(); err != nil {
@@ -48,15 +48,15 @@ func (r *runner) check(c *cobra.Command) (err error) {
 		return err
 	}
 	if c.Flags().Changed("mpi") {
-		return r.useMPI()
+		return j.UseMPI(r.mpi)
 	}
 	return nil
 }
 
 // findHosts takes the first program's hosts as the job's, or else those of an allocation.
-func (r *runner) findHosts() (err error) {
+func (r *runOptions) findHosts() (err error) {
 	j := &r.job
-	first := r.parts[0]
+	first := r.sections[0]
 	if first.hosts == nil && first.hostfile == "" && r.asMPIExec {
 		first.hostfile, first.bareIsOne = cmp.Or(os.Getenv("HYDRA_HOST_FILE"), os.Getenv("I_MPI_HYDRA_HOST_FILE")), true
 	}
@@ -68,7 +68,8 @@ func (r *runner) findHosts() (err error) {
 		return err
 	}
 	if a := r.allocation; a != nil {
-		if j.Here, j.CPUsPerRank = a.Here, a.CPUsPerRank; j.Hosts == nil {
+		j.Here, j.CPUsPerRank = a.Here, a.CPUsPerRank
+		if j.Hosts == nil {
 			j.Hosts = a.Hosts
 		}
 	}
@@ -80,7 +81,7 @@ func (r *runner) findHosts() (err error) {
 	return nil
 }
 
-func (p part) readHosts(allocation *hostfile.Allocation) ([]hostfile.Host, error) {
+func (p section) readHosts(allocation *hostfile.Allocation) ([]hostfile.Host, error) {
 	switch {
 	case p.hosts != nil && p.hostfile != "":
 		return nil, errors.New("--host and --hostfile cannot both be given")
@@ -96,17 +97,17 @@ func (p part) readHosts(allocation *hostfile.Allocation) ([]hostfile.Host, error
 	return allocation.Read(p.hostfile, p.bareIsOne)
 }
 
-func (r *runner) addPrograms() (err error) {
+func (r *runOptions) addPrograms() (err error) {
 	sharing, unsized := 0, ""
-	for i, p := range r.parts {
-		program := launch.Program{Args: p.args, Size: p.size, Dir: cmp.Or(p.ownDir, p.dir, r.parts[0].dir, r.globalDir)}
+	for i, p := range r.sections {
+		program := launch.Program{Args: p.args, Size: p.size, Dir: cmp.Or(p.ownDir, p.dir, r.sections[0].dir, r.globalDir)}
 		if i > 0 {
 			if program.Hosts, err = p.readHosts(r.allocation); err != nil {
 				return err
 			}
 			p.ownEnv = slices.Concat(p.env, p.ownEnv)
 		}
-		if len(r.parts) == 1 { // so that the launcher gets its settings too
+		if len(r.sections) == 1 { // so that the launcher gets its settings too
 			var own []string
 			own, err = r.forwardedAll(p.ownEnv)
 			r.job.Env = append(r.job.Env, own...)
@@ -117,7 +118,8 @@ func (r *runner) addPrograms() (err error) {
 			return err
 		}
 		if program.Hosts == nil {
-			if sharing++; p.size == 0 && len(r.parts) > 1 {
+			sharing++
+			if p.size == 0 && len(r.sections) > 1 {
 				unsized = p.args[0]
 			}
 		}
@@ -129,7 +131,7 @@ func (r *runner) addPrograms() (err error) {
 	return nil
 }
 
-func (r *runner) forwardedAll(flags []string) (env []string, err error) {
+func (r *runOptions) forwardedAll(flags []string) (env []string, err error) {
 	for _, flag := range flags {
 		entries, err := r.forwarded(flag)
 		if err != nil {
@@ -141,7 +143,7 @@ func (r *runner) forwardedAll(flags []string) (env []string, err error) {
 }
 
 // forwarded gives the entries that one --env stands for.
-func (r *runner) forwarded(flag string) ([]string, error) {
+func (r *runOptions) forwarded(flag string) ([]string, error) {
 	name, value, hasValue := strings.Cut(flag, "=")
 	prefix, isPattern := strings.CutSuffix(name, "*")
 	own, isSet := os.LookupEnv(name)

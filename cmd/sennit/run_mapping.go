@@ -63,7 +63,8 @@ func (m *mapping) setPolicy(text string) (err error) {
 func (m *mapping) setBinding(text string) (err error) {
 	fields := strings.Split(strings.ReplaceAll(strings.ToLower(text), ",", ":"), ":")
 	level, known := topology.ParseLevel(fields[0])
-	if m.to, m.unbound = level, fields[0] == "none" || level == topology.Host; !known && !m.unbound {
+	m.to, m.unbound = level, fields[0] == "none" || level == topology.Host
+	if !known && !m.unbound {
 		return fmt.Errorf("%q is not supported: ranks are bound to none, core, hwthread, package, numa, l1cache, l2cache or l3cache", fields[0])
 	}
 	for _, modifier := range fields[1:] {

@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/sennit-go/sennit/internal/tools/launch"
 )
 
 func TestMPIFlagSetsTheLibraryPath(t *testing.T) {
@@ -14,7 +16,7 @@ func TestMPIFlagSetsTheLibraryPath(t *testing.T) {
 	}
 	run(nil, "--mpi").want(t, exitUsage, "make mpi", filepath.Join("build", "lib"))
 	run(nil, "--mpi=").want(t, exitUsage, "needs a directory")
-	for _, name := range []string{mpiLibrary, "libsennit.so"} {
+	for _, name := range []string{launch.MPILibrary, "libsennit.so"} {
 		run(nil, "--mpi="+dir).want(t, exitUsage, "is not in "+dir)
 		if err := os.WriteFile(filepath.Join(dir, name), nil, 0o600); err != nil {
 			t.Fatal(err)

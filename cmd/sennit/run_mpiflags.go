@@ -14,35 +14,35 @@ import (
 type mpiFlag struct {
 	values  int
 	assigns bool // its two values can also be written as NAME=VALUE
-	apply   func(r *runner, values []string) error
+	apply   func(r *runOptions, values []string) error
 	refusal string
 }
 
-func switchFlag(set func(r *runner)) mpiFlag {
-	return mpiFlag{apply: func(r *runner, _ []string) error { set(r); return nil }}
+func switchFlag(set func(r *runOptions)) mpiFlag {
+	return mpiFlag{apply: func(r *runOptions, _ []string) error { set(r); return nil }}
 }
 
-func textFlag(set func(r *runner, value string)) mpiFlag {
-	return valueFlag(func(r *runner, value string) error { set(r, value); return nil })
+func textFlag(set func(r *runOptions, value string)) mpiFlag {
+	return valueFlag(func(r *runOptions, value string) error { set(r, value); return nil })
 }
 
-func valueFlag(set func(r *runner, value string) error) mpiFlag {
-	return mpiFlag{values: 1, apply: func(r *runner, values []string) error { return set(r, values[0]) }}
+func valueFlag(set func(r *runOptions, value string) error) mpiFlag {
+	return mpiFlag{values: 1, apply: func(r *runOptions, values []string) error { return set(r, values[0]) }}
 }
 
 func policyFlag(policy string) mpiFlag {
-	return mpiFlag{values: strings.Count(policy, "N"), apply: func(r *runner, values []string) error {
+	return mpiFlag{values: strings.Count(policy, "N"), apply: func(r *runOptions, values []string) error {
 		return r.mapping.setPolicy(strings.Replace(policy, "N", strings.Join(values, ""), 1))
 	}}
 }
 
 func bindingFlag(object string) mpiFlag {
-	return mpiFlag{apply: func(r *runner, _ []string) error { return r.mapping.setBinding(object) }}
+	return mpiFlag{apply: func(r *runOptions, _ []string) error { return r.mapping.setBinding(object) }}
 }
 
 // choiceFlag accepts the values that ask for what happens anyway.
 func choiceFlag(instead string, choices ...string) mpiFlag {
-	return valueFlag(func(_ *runner, value string) error {
+	return valueFlag(func(_ *runOptions, value string) error {
 		if !slices.Contains(choices, strings.ToLower(value)) {
 			return fmt.Errorf("%q is not supported: %s", value, instead)
 		}
@@ -50,16 +50,16 @@ func choiceFlag(instead string, choices ...string) mpiFlag {
 	})
 }
 
-func envFlag(list func(r *runner) *[]string) mpiFlag {
-	return mpiFlag{values: 2, assigns: true, apply: func(r *runner, values []string) error {
+func envFlag(list func(r *runOptions) *[]string) mpiFlag {
+	return mpiFlag{values: 2, assigns: true, apply: func(r *runOptions, values []string) error {
 		*list(r) = append(*list(r), strings.Join(values, "="))
 		return nil
 	}}
 }
 
 // envListFlag passes on those of some variables that are set, and no others.
-func envListFlag(list func(r *runner) *[]string) mpiFlag {
-	return textFlag(func(r *runner, names string) {
+func envListFlag(list func(r *runOptions) *[]string) mpiFlag {
+	return textFlag(func(r *runOptions, names string) {
 		r.exportNone = true
 		for name := range strings.SplitSeq(names, ",") {
 			if _, isSet := os.LookupEnv(name); isSet {
@@ -69,27 +69,29 @@ func envListFlag(list func(r *runner) *[]string) mpiFlag {
 	})
 }
 
-func forAll(r *runner) *[]string     { return &r.env }
-func forProgram(r *runner) *[]string { return &r.part.ownEnv }
+func forAll(r *runOptions) *[]string     { return &r.env }
+func forProgram(r *runOptions) *[]string { return &r.section.ownEnv }
 
 var mpiFlags = eachName(map[string]mpiFlag{
-	"n np c":                       valueFlag((*runner).setSize),
-	"machinefile default-hostfile": valueFlag((*runner).setHostfile),
-	"f": valueFlag(func(r *runner, path string) error {
-		r.part.bareIsOne, r.mapping.Wrap = true, true
+	"n np c":                       valueFlag((*runOptions).setSize),
+	"machinefile default-hostfile": valueFlag((*runOptions).setHostfile),
+	"f": valueFlag(func(r *runOptions, path string) error {
+		r.section.bareIsOne, r.mapping.Wrap = true, true
 		return r.setHostfile(path)
 	}),
-	"hosts hostlist": textFlag(func(r *runner, list string) { r.part.hosts, r.mapping.Wrap = append(r.part.hosts, list), true }),
-	"wdir wd":        textFlag(func(r *runner, dir string) { r.part.ownDir = dir }),
-	"gwdir":          textFlag(func(r *runner, dir string) { r.globalDir = dir }),
-	"configfile":     textFlag(func(r *runner, path string) { r.appfile = path }),
+	"hosts hostlist": textFlag(func(r *runOptions, list string) {
+		r.section.hosts, r.mapping.Wrap = append(r.section.hosts, list), true
+	}),
+	"wdir wd":    textFlag(func(r *runOptions, dir string) { r.section.ownDir = dir }),
+	"gwdir":      textFlag(func(r *runOptions, dir string) { r.globalDir = dir }),
+	"configfile": textFlag(func(r *runOptions, path string) { r.appfile = path }),
 
 	"env":              envFlag(forProgram),
 	"genv":             envFlag(forAll),
 	"envlist":          envListFlag(forProgram),
 	"genvlist":         envListFlag(forAll),
-	"envall genvall":   switchFlag(func(r *runner) { r.job.ExportAll = true }),
-	"envnone genvnone": switchFlag(func(r *runner) { r.exportNone = true }),
+	"envall genvall":   switchFlag(func(r *runOptions) { r.job.ExportAll = true }),
+	"envnone genvnone": switchFlag(func(r *runOptions) { r.exportNone = true }),
 
 	"ppn perhost grr N npernode":  policyFlag("ppr:N:node"),
 	"npersocket":                  policyFlag("ppr:N:package"),
@@ -106,35 +108,35 @@ var mpiFlags = eachName(map[string]mpiFlag{
 	"bind-to-socket":              bindingFlag(string(topology.Package)),
 	"bind-to-none":                bindingFlag("none"),
 	"rank-by":                     choiceFlag("ranks are numbered as --map-by places them", "slot", "core"),
-	"display-map display-allocation print-rank-map": switchFlag(func(r *runner) { r.job.ShowCPUs = true }),
+	"display-map display-allocation print-rank-map": switchFlag(func(r *runOptions) { r.job.ShowCPUs = true }),
 
-	"tag-output prepend-rank": switchFlag(func(r *runner) { r.job.Label = true }),
-	"merge-stderr-to-stdout":  switchFlag(func(r *runner) { r.mergeOutput = true }),
-	"output": valueFlag(func(r *runner, value string) error {
+	"tag-output prepend-rank": switchFlag(func(r *runOptions) { r.job.Label = true }),
+	"merge-stderr-to-stdout":  switchFlag(func(r *runOptions) { r.mergeOutput = true }),
+	"output": valueFlag(func(r *runOptions, value string) error {
 		r.job.Label = true
 		return choiceFlag("the only form is tag", "tag").apply(r, []string{value})
 	}),
-	"stdin s": valueFlag(func(r *runner, value string) error {
+	"stdin s": valueFlag(func(r *runOptions, value string) error {
 		r.noInput = strings.EqualFold(value, "none")
 		return choiceFlag("input goes to rank 0, or to none", "0", "none").apply(r, []string{value})
 	}),
-	"disable-auto-cleanup enable-recovery": switchFlag(func(r *runner) { r.job.KeepGoing = true }),
-	"with-ft": valueFlag(func(r *runner, value string) error {
+	"disable-auto-cleanup enable-recovery": switchFlag(func(r *runOptions) { r.job.KeepGoing = true }),
+	"with-ft": valueFlag(func(r *runOptions, value string) error {
 		r.job.KeepGoing = !strings.EqualFold(value, "no")
 		return choiceFlag("the choices are ulfm, mpi, yes and no", "ulfm", "mpi", "yes", "no").apply(r, []string{value})
 	}),
 
 	"launcher bootstrap":           choiceFlag("other hosts are reached with ssh", "ssh"),
-	"launcher-exec bootstrap-exec": textFlag(func(r *runner, command string) { r.ssh = command }),
-	"iface":                        textFlag(func(r *runner, name string) { r.env = append(r.env, "SENNIT_INTERFACES="+name) }),
-	"mca gmca omca prtemca pmixmca": {values: 2, apply: func(r *runner, values []string) error {
+	"launcher-exec bootstrap-exec": textFlag(func(r *runOptions, command string) { r.ssh = command }),
+	"iface":                        textFlag(func(r *runOptions, name string) { r.env = append(r.env, "SENNIT_INTERFACES="+name) }),
+	"mca gmca omca prtemca pmixmca": {values: 2, apply: func(r *runOptions, values []string) error {
 		return r.setParameter(values[0], values[1])
 	}},
-	"V version info": switchFlag(func(r *runner) { r.version = true }),
+	"V version info": switchFlag(func(r *runOptions) { r.version = true }),
 
 	// These ask for what happens anyway, or for chatter.
-	"allow-run-as-root q quiet v verbose noprefix disable-x disable-hostname-propagation ordered-output": switchFlag(func(*runner) {}),
-	"prefix demux topolib": textFlag(func(*runner, string) {}),
+	"allow-run-as-root q quiet v verbose noprefix disable-x disable-hostname-propagation ordered-output": switchFlag(func(*runOptions) {}),
+	"prefix demux topolib": textFlag(func(*runOptions, string) {}),
 
 	"rankfile rf rankmap":              {refusal: "give each program its own --host, with colons between"},
 	"cpu-set cpu-list binding":         {refusal: "use --bind-to, or start the launcher under taskset"},
@@ -161,8 +163,8 @@ func eachName(groups map[string]mpiFlag) map[string]mpiFlag {
 }
 
 // setParameter honours those of Open MPI's parameters that choose hosts, networks or the environment.
-// The others tune Open MPI's own parts.
-func (r *runner) setParameter(name, value string) error {
+// The others tune Open MPI's own components.
+func (r *runOptions) setParameter(name, value string) error {
 	list := strings.Split(value, ",")
 	switch name {
 	case "btl_tcp_if_include":

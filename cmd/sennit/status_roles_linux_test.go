@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/tools/diagnose"
-	"github.com/sennit-go/sennit/internal/tools/launch"
 	"github.com/sennit-go/sennit/job"
 )
 
@@ -32,9 +30,6 @@ const (
 // With the arguments "play ROLE", this binary is a program to be looked at. Each prints its pid when
 // it is ready, and then hangs.
 func init() {
-	if os.Getenv(heldTimeout) != "" {
-		launch.Timing.Timeout, launch.Timing.Patience = timeoutOnSignal, time.Hour
-	}
 	if len(os.Args) == 3 && os.Args[1] == "play" {
 		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 		err := play(ctx, os.Args[2])
@@ -42,19 +37,6 @@ func init() {
 		fmt.Fprintln(os.Stderr, "the role has ended:", err)
 		os.Exit(1)
 	}
-}
-
-// With this variable set, a launcher times out when it gets SIGUSR1.
-const heldTimeout = "TEST_HELD_TIMEOUT"
-
-func timeoutOnSignal(time.Duration) <-chan time.Time {
-	signals, expired := make(chan os.Signal, 1), make(chan time.Time, 1)
-	signal.Notify(signals, syscall.SIGUSR1)
-	go func() {
-		<-signals
-		expired <- time.Now()
-	}()
-	return expired
 }
 
 // playMute is a node that never answers. It prints a line when it is asked.

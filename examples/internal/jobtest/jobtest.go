@@ -35,7 +35,6 @@ func Main(m *testing.M, main func()) {
 			Programs: []launch.Program{{Args: os.Args, Size: size}}, KeepGoing: true, Grace: launch.DefaultGrace,
 			Hosts: []hostfile.Host{{Login: hostfile.Login{Name: "localhost"}, Slots: size}},
 			Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
-			Clean: func(text string) string { return text },
 		}))
 	}
 }

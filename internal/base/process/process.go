@@ -54,3 +54,13 @@ func (id Identity) Exited() bool {
 	}
 	return status.dead || status.start != id.Start
 }
+
+// SetVariable sets a variable of this process's environment, or unsets it if value is empty. The name
+// must hold no "=", and neither may hold a zero byte.
+func SetVariable(name, value string) {
+	if value == "" {
+		_ = os.Unsetenv(name)
+	} else {
+		_ = os.Setenv(name, value)
+	}
+}

@@ -103,14 +103,7 @@ func system() environment {
 		pid:             os.Getpid(),
 		ancestors:       ancestors,
 		inheritedSocket: func(fd int) bool { return pmi.Inherited(fd) == nil },
-		set: func(name, value string) {
-			// Neither fails, for a name and a value that hold no "=" or zero.
-			if value == "" {
-				_ = os.Unsetenv(name)
-			} else {
-				_ = os.Setenv(name, value)
-			}
-		},
+		set:             process.SetVariable,
 	}
 }
 

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// theLauncher, as a rank, marks the launcher's own messages.
-const theLauncher = -1
+// launcherRank, as a rank, marks the launcher's own messages.
+const launcherRank = -1
 
 // A console writes the ranks' output, and keeps each line to one writer.
 type console struct {
@@ -22,17 +22,18 @@ type console struct {
 	out, err       *cursor // the same one, if both lead to the same file
 }
 
+// A cursor is the state of the last line in one of the launcher's output files.
 type cursor struct {
 	mu       sync.Mutex
 	midLine  bool
 	rank     int // who wrote last, and to which stream
 	stderr   bool
 	returned bool // the last byte was a carriage return
-	broken   bool // a line has been ended for its writer
+	broken   bool // the console has added a newline, so the output is not just as the ranks wrote it
 }
 
 func newConsole(stdout, stderr *os.File, label bool) *console {
-	c := &console{patient{stdout}, patient{stderr}, label, new(cursor), new(cursor)}
+	c := &console{blockingWriter{stdout}, blockingWriter{stderr}, label, new(cursor), new(cursor)}
 	out, outErr := stdout.Stat()
 	err, errErr := stderr.Stat()
 	if outErr == nil && errErr == nil && os.SameFile(out, err) {
@@ -41,8 +42,8 @@ func newConsole(stdout, stderr *os.File, label bool) *console {
 	return c
 }
 
-// write adds a newline only where another writer's text would continue an unfinished line. So what
-// a lone writer writes is passed on unchanged, be it binary.
+// write adds a newline only where another writer's text would continue an unfinished line. So the output
+// of a lone writer is passed on unchanged, even if it is binary.
 func (c *console) write(o output) error {
 	if len(o.Text) == 0 {
 		return nil
@@ -58,7 +59,7 @@ func (c *console) write(o output) error {
 		text, at.midLine, at.broken = append(text, '\n'), false, true
 	}
 	switch {
-	case c.label && o.Rank != theLauncher:
+	case c.label && o.Rank != launcherRank:
 		// A carriage return would have the text overwrite the label, so that is written again.
 		for rest := o.Text; len(rest) > 0; {
 			end := bytes.IndexAny(rest, "\r\n") + 1
@@ -95,16 +96,22 @@ func (c *console) finish() {
 	end(c.stderr, c.err)
 }
 
-// patient waits for a file that another process, such as rank 0 on a shared terminal, has made
-// non-blocking.
-type patient struct{ file *os.File }
+// A blockingWriter waits for a file that another process, such as rank 0 on a shared terminal, has
+// made non-blocking.
+type blockingWriter struct{ file *os.File }
 
-func (p patient) Write(text []byte) (written int, err error) {
+func (w blockingWriter) Write(text []byte) (written int, err error) {
 	for {
-		n, err := p.file.Write(text[written:])
-		if written += n; !errors.Is(err, syscall.EAGAIN) {
+		n, err := w.file.Write(text[written:])
+		written += n
+		if !errors.Is(err, syscall.EAGAIN) {
 			return written, err
 		}
-		_, _ = unix.Poll([]unix.PollFd{{Fd: int32(p.file.Fd()), Events: unix.POLLOUT}}, -1) // the next write tells
+		awaitReady(w.file, unix.POLLOUT)
 	}
+}
+
+// awaitReady ignores errors, which the next read or write reports.
+func awaitReady(file *os.File, events int16) {
+	_, _ = unix.Poll([]unix.PollFd{{Fd: int32(file.Fd()), Events: events}}, -1)
 }

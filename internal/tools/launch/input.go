@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 )
 
 // exactBytes is how much of a pipe rank 0 must read before the launcher reads ahead of it.
@@ -37,31 +38,23 @@ func newInput(file *os.File) *input {
 	return in
 }
 
-// forward sends the input to rank 0's host. It may be left behind in a read.
+// forward sends the input to rank 0's host. It may still be blocked in a read when the job ends.
 func (in *input) forward(h *host) error {
-	// Reading in the background then fails, in place of stopping the launcher. No child starts
-	// after this, to inherit it.
+	// This makes a read in the background fail, where it would stop the launcher. No child inherits the
+	// setting, since all have been started.
 	signal.Ignore(syscall.SIGTTIN)
 	for sent := int64(0); ; {
 		c, err := in.next(sent)
 		switch {
 		case len(c.Data) > 0:
-			// An exact chunk takes the whole window, so the next is not looked for until it has been read.
-			if sent += int64(len(c.Data)); !in.reserve(h, 1) {
+			sent += int64(len(c.Data))
+			if !in.send(h, c) {
 				return nil
-			}
-			if h.send(order{Input: &c}); c.Exact {
-				if !in.reserve(h, inputWindow) {
-					return nil
-				}
-				for range inputWindow {
-					<-in.window
-				}
 			}
 		case errors.Is(err, syscall.EIO) && inBackground(in.file):
 			time.Sleep(200 * time.Millisecond) // nothing announces the return to the foreground
 		case errors.Is(err, syscall.EAGAIN) || errors.Is(err, syscall.EINTR):
-			_, _ = unix.Poll([]unix.PollFd{{Fd: int32(in.file.Fd()), Events: unix.POLLIN}}, -1) // the next read tells
+			awaitReady(in.file, unix.POLLIN)
 		case errors.Is(err, io.EOF) || errors.Is(err, syscall.EBADF): // nohup leaves an input that cannot be read
 			h.send(order{InputEnd: true})
 			return nil
@@ -69,6 +62,23 @@ func (in *input) forward(h *host) error {
 			return err
 		}
 	}
+}
+
+// send returns false if the host has gone. After an exact chunk it waits for the whole window, so that
+// the pipe is not peeked at again until the rank has read that chunk.
+func (in *input) send(h *host, c chunk) bool {
+	if !in.reserve(h, 1) {
+		return false
+	}
+	h.send(order{Input: &c})
+	if !c.Exact {
+		return true
+	}
+	emptied := in.reserve(h, inputWindow)
+	for i := 0; emptied && i < inputWindow; i++ {
+		<-in.window
+	}
+	return emptied
 }
 
 func (in *input) reserve(h *host, places int) bool {
@@ -100,7 +110,7 @@ func (in *input) next(sent int64) (chunk, error) {
 	return chunk{Data: data[:n]}, err
 }
 
-// advance takes from the input what rank 0 has read. If that fails, the next command gets it again.
+// advance consumes as much of the input as rank 0 has read. If that fails, the next command gets it again.
 func (in *input) advance(read int64, chunkTaken bool) {
 	in.mu.Lock()
 	if in.start >= 0 {
@@ -110,7 +120,8 @@ func (in *input) advance(read int64, chunkTaken bool) {
 		// Another reader may have taken it, and then a read would wait.
 		_, _ = io.CopyN(io.Discard, in.file, min(more, unread(in.file.Fd())))
 	}
-	if in.mu.Unlock(); chunkTaken {
+	in.mu.Unlock()
+	if chunkTaken {
 		<-in.window
 	}
 }
@@ -120,3 +131,15 @@ func unread(fd uintptr) int64 {
 	n, _ := unix.IoctlGetInt(int(fd), ioctlUnread) // 0 if it fails
 	return int64(n)
 }
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+// inBackground says whether f is this process's terminal, with another process group in its foreground.
+func inBackground(f *os.File) bool {
+	group, err := unix.IoctlGetInt(int(f.Fd()), unix.TIOCGPGRP)
+	return err == nil && group != syscall.Getpgrp()
+}
+
+// passesInput says whether a rank 0 on this host gets the launcher's standard input itself. That
+// is better than a copy: it stays a terminal or a file, and what the rank does not read is left.
+func (l *launcher) passesInput(h *host) bool { return h.local && !l.background }

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -8,35 +9,46 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/sennit-go/sennit/internal/base/safe"
 	"github.com/sennit-go/sennit/internal/tools/hostfile"
 )
 
-// After a signal or the timeout, the launcher waits this long beyond the grace for a host that is out
-// of reach or an output that is not read. Supervisors finish their work without it.
-const hurryTime = 2 * time.Second
+// exitMargin is how long the launcher waits beyond the grace, after a signal or the timeout, for a host
+// that is out of reach or an output that is not read. Supervisors finish their work without the launcher.
+const exitMargin = 2 * time.Second
 
-// A launcher runs one job. The fields below input belong to the goroutine of Run.
+// A phase is how far the job has come. It only moves forward, and can skip to stopping.
+type phase int
+
+const (
+	connecting phase = iota // the hosts are asked how many CPUs they have
+	preparing               // they have their tasks, and are looking for the programs
+	running
+	inspecting // the job has timed out, and is left running while its nodes describe themselves
+	stopping   // the hosts have been told to end their ranks
+)
+
+// A launcher runs one job. The fields from phase on belong to the goroutine of Run.
 type launcher struct {
 	job        Job
 	self       string
-	background bool // it began with its terminal in another job's hands
+	background bool // it was started in the background of its terminal
 	console    *console
 	events     chan event
 	returned   chan struct{}
 	input      *input
 
+	phase       phase
 	contacted   map[hostfile.Login]*host
 	hosts       map[*host]struct{} // those that have not ended
 	needed      []*host            // in the order of their first ranks
 	size        int
 	awaited     int // answers from hosts, before the next step
-	meeting     *meeting
-	started     bool
-	stopping    bool
+	root        *root
 	status      int
 	blame       blame
-	noticed     map[string]bool
-	said        chan struct{} // closed once every message so far is written
+	shown       map[string]bool
+	written     chan struct{} // closed once every message so far is written
 	interrupted time.Time     // when the first SIGINT came
 	giveUp      <-chan time.Time
 	inspection  inspection
@@ -46,21 +58,25 @@ type launcher struct {
 // process's signals, and the process should exit when it returns.
 func Run(ctx context.Context, job Job) int {
 	runtime.LockOSThread() // see dieWithParent
+	job.NodeTimeout = cmp.Or(job.NodeTimeout, 2*time.Second)
+	if job.Timer == nil {
+		job.Timer = time.After
+	}
 	l := &launcher{
 		job: job, background: inBackground(job.Stdin), console: newConsole(job.Stdout, job.Stderr, job.Label),
 		events: make(chan event), returned: make(chan struct{}), input: newInput(job.Stdin),
-		contacted: map[hostfile.Login]*host{}, hosts: map[*host]struct{}{}, noticed: map[string]bool{},
-		blame: blame{endings: map[int]*ending{}}, said: make(chan struct{}),
+		contacted: map[hostfile.Login]*host{}, hosts: map[*host]struct{}{}, shown: map[string]bool{},
+		blame: blame{ends: map[int]*ending{}}, written: make(chan struct{}),
 	}
-	close(l.said)
+	close(l.written)
 	defer close(l.returned)
-	signals := catchSignals()
+	signals := catchSignals(job.ForwardSIGURG)
 	if ctx.Err() != nil { // a signal came first
 		return signalStatus(syscall.SIGINT)
 	}
 	var timeout <-chan time.Time
 	if job.Timeout > 0 {
-		timeout = Timing.Timeout(job.Timeout)
+		timeout = job.Timer(job.Timeout)
 	}
 	var err error
 	if l.self, err = os.Executable(); err == nil {
@@ -70,10 +86,10 @@ func Run(ctx context.Context, job Job) int {
 		l.stop(statusFailed, "%v", err)
 	}
 	l.loop(signals, timeout)
-	if l.meeting != nil {
-		l.meeting.close()
+	if l.root != nil {
+		l.root.close()
 	}
-	if first := l.blame.first(); first != nil && !l.stopping { // with KeepGoing
+	if first := l.blame.first(); first != nil && !l.ending() { // KeepGoing let the job run on
 		return first.status
 	}
 	return l.status
@@ -83,7 +99,7 @@ func (l *launcher) loop(signals <-chan os.Signal, timeout <-chan time.Time) {
 	for {
 		var finished <-chan struct{}
 		if len(l.hosts) == 0 {
-			finished = l.said
+			finished = l.written
 		}
 		select {
 		case <-finished:
@@ -95,7 +111,7 @@ func (l *launcher) loop(signals <-chan os.Signal, timeout <-chan time.Time) {
 		case <-timeout:
 			l.timeOut()
 		case <-l.blame.waited:
-			l.settle()
+			l.stopAwaitingBlame()
 		case <-l.inspection.over:
 			l.endInspection()
 		case s := <-signals:
@@ -111,61 +127,47 @@ func (l *launcher) post(e event) {
 	}
 }
 
-func (l *launcher) start() {
-	l.started = true
-	for _, h := range l.needed {
-		h.send(order{Start: true})
-	}
-	if first := l.needed[0]; !l.passesInput(first) {
-		go func() {
-			if err := l.input.forward(first); err != nil {
-				l.post(event{host: first, report: report{Refusal: &refusal{statusFailed, "rank 0's input was lost: " + err.Error()}}})
-			}
-		}()
-	}
+// postFailure ends the job from another goroutine.
+func (l *launcher) postFailure(h *host, reason string) {
+	l.post(event{host: h, report: report{Refusal: &refusal{statusFailed, reason}}})
 }
 
 func (l *launcher) handle(e event) {
 	h := e.host
 	if e.ended {
 		defer l.inspected(h, nil)
-		if delete(l.hosts, h); len(l.hosts) == 0 {
+		delete(l.hosts, h)
+		if len(l.hosts) == 0 {
 			defer l.later(l.console.finish)
 		}
 	}
 	switch {
-	case e.Survivors:
+	case e.Unkillable:
 		l.fail(statusFailed, "%v: some of the job's processes cannot be killed", h.login)
 	case e.Notice != "":
-		if !l.noticed[e.Notice] {
-			l.noticed[e.Notice] = true
+		if !l.shown[e.Notice] {
+			l.shown[e.Notice] = true
 			l.say("%s", e.Notice)
 		}
 	case e.Ended != nil:
 		l.tellAll(order{Ended: e.Ended})
-	case h.dismissed: // what follows is the launcher's own doing, and no failure
+	case h.state == hostStopped: // what follows is the launcher's own doing, and no failure
 	case e.Refusal != nil:
-		l.settle()
+		l.stopAwaitingBlame()
 		l.stop(e.Refusal.Status, "%v: %s", h.login, e.Refusal.Reason)
-	case e.err != nil && !l.started:
+	case e.err != nil && l.phase < running:
 		l.stop(statusFailed, "%v: %v", h.login, e.err)
-	case e.err != nil && h.exited < len(h.seats):
+	case e.err != nil && h.exited < len(h.specs):
 		l.hostLost(h, e.err)
 	case e.Exit != nil:
 		l.rankExited(h, e.Exit)
 	case e.Nodes != nil:
 		l.inspected(h, e.Nodes)
 	case e.Units > 0:
-		h.units = e.Units
-		if l.awaited--; l.awaited == 0 {
-			if err := l.assign(); err != nil {
-				l.stop(statusFailed, "%v", err)
-			}
-		}
+		h.state, h.units = hostAnswered, e.Units
+		l.answered()
 	case e.Ready:
-		if l.awaited--; l.awaited == 0 {
-			l.start()
-		}
+		l.answered()
 	}
 }
 
@@ -184,38 +186,46 @@ func (l *launcher) fail(status int, format string, args ...any) {
 }
 
 func (l *launcher) say(format string, args ...any) {
-	text := "sennit run: " + l.job.Clean(fmt.Sprintf(format, args...)) + "\n"
-	l.later(func() { _ = l.console.write(output{theLauncher, true, []byte(text)}) }) // there is nowhere else to say it
+	text := "sennit run: " + safe.Printable(fmt.Sprintf(format, args...), '\n') + "\n"
+	l.later(func() { _ = l.console.write(output{launcherRank, true, []byte(text)}) }) // there is nowhere else to say it
 }
 
-// later calls write after those before it, and not on the loop, which must not wait for a reader.
+// later runs write after the earlier ones, on another goroutine, since the loop must never wait for
+// whoever reads the launcher's output.
 func (l *launcher) later(write func()) {
-	before, said := l.said, make(chan struct{})
-	l.said = said
+	before, written := l.written, make(chan struct{})
+	l.written = written
 	go func() {
-		defer close(said)
+		defer close(written)
 		<-before
 		write()
 	}()
 }
 
-// stop ends the job, for a reason that is given only if it is the first.
+// ending reports whether the job has a reason to end already.
+func (l *launcher) ending() bool { return l.phase >= inspecting }
+
+// stop ends the job and says why, unless it is ending already.
 func (l *launcher) stop(status int, format string, args ...any) {
-	if l.stopping {
-		return
-	}
-	l.stopping = true
-	l.fail(status, format, args...)
-	for h := range l.hosts {
-		h.dismiss()
+	if !l.ending() {
+		l.fail(status, format, args...)
+		l.stopHosts()
 	}
 }
 
-func (l *launcher) hurry(status int, why string) {
-	l.settle()
+func (l *launcher) stopHosts() {
+	l.phase = stopping
+	for h := range l.hosts {
+		h.stop()
+	}
+}
+
+// abort is stop for a signal or the timeout: it also ends every wait, and sets a deadline for the hosts.
+func (l *launcher) abort(status int, why string) {
+	l.stopAwaitingBlame()
 	l.endInspection()
 	l.stop(status, "%s", why)
 	if l.giveUp == nil {
-		l.giveUp = time.After(l.job.Grace + hurryTime)
+		l.giveUp = time.After(l.job.Grace + exitMargin)
 	}
 }

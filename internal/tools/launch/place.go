@@ -16,7 +16,7 @@ type Placement struct {
 	Program int
 }
 
-// counted gives what a host's slots depend on.
+// counted gives the kind of object whose number decides a host's slots.
 func (j *Job) counted() topology.Level {
 	if j.Mapping.Per > 0 {
 		return j.Unit
@@ -42,8 +42,8 @@ func count(level topology.Level) (int, error) {
 	return len(groups), err
 }
 
-// Plan places the ranks without contacting a host. It takes the others to have remote CPUs, or
-// whatever else the mapping counts, or with 0 to be like this one.
+// Plan places the ranks without contacting any host. It assumes that each other host has remote CPUs,
+// or of whatever else the mapping counts. If remote is 0, it assumes that they are like this host.
 func (j *Job) Plan(remote int) ([]Placement, error) {
 	local, err := count(j.counted())
 	if err != nil {
@@ -57,8 +57,8 @@ func (j *Job) Plan(remote int) ([]Placement, error) {
 	})
 }
 
-// Outline is Plan with one CPU on each other host. It is never strict, as only a host can say
-// that it has too few.
+// Outline is Plan with one CPU on each other host. It allows oversubscribing, since only the hosts
+// themselves can say whether they have too few.
 func (j *Job) Outline() ([]Placement, error) {
 	lenient := *j
 	lenient.Mapping.Strict = false
@@ -120,61 +120,4 @@ func (j *Job) key(l hostfile.Login) hostfile.Login {
 	}
 	l.Name = strings.ToLower(l.Name)
 	return l
-}
-
-// connectAll contacts the hosts that can get a rank: those that would, if each remote host whose
-// CPUs count had only one.
-func (l *launcher) connectAll() error {
-	placed, err := l.job.Outline()
-	if err != nil {
-		return err
-	}
-	for i, p := range placed {
-		if i > 0 && p.Login == placed[i-1].Login || l.contacted[l.job.key(p.Login)] != nil {
-			continue
-		}
-		h := &host{login: p.Login, local: l.job.isLocal(p.Login)}
-		if err := l.connect(h); err != nil {
-			return fmt.Errorf("%v: %w", h.login, err)
-		}
-		l.hosts[h], l.contacted[l.job.key(p.Login)] = struct{}{}, h
-	}
-	l.awaited = len(l.hosts)
-	return nil
-}
-
-// assign places the ranks, now that every host has answered.
-func (l *launcher) assign() error {
-	placed, err := l.job.place(func(login hostfile.Login) int {
-		if h := l.contacted[l.job.key(login)]; h != nil {
-			return h.units
-		}
-		return 1
-	})
-	if err != nil {
-		return err
-	}
-	var h *host
-	for rank, p := range placed {
-		if rank == 0 || p.Login != placed[rank-1].Login {
-			h = l.contacted[l.job.key(p.Login)]
-		}
-		if h.seats = append(h.seats, seat{rank, p.Program}); len(h.seats) == 1 {
-			l.needed = append(l.needed, h)
-		}
-	}
-	for h := range l.hosts {
-		if h.seats == nil {
-			h.dismiss()
-		}
-	}
-	l.size = len(placed)
-	if l.meeting, err = openMeeting(l.size, len(l.needed) == 1 && h.local); err != nil {
-		return err
-	}
-	for _, h := range l.needed {
-		h.send(order{Task: l.task(h)})
-	}
-	l.awaited = len(l.needed)
-	return nil
 }

@@ -25,8 +25,9 @@ type program struct {
 // withoutRepeats keeps the last entry of each name.
 func withoutRepeats(env []string) []string { return (&exec.Cmd{Env: env}).Environ() }
 
-func (p *program) variable(name string) string {
-	for _, entry := range p.env {
+// variable gives the value of a name's last entry in env.
+func variable(env []string, name string) string {
+	for _, entry := range slices.Backward(env) {
 		if value, found := strings.CutPrefix(entry, name+"="); found {
 			return value
 		}
@@ -44,8 +45,8 @@ func (p *program) resolve(path string) string {
 	return p.dir + "/" + path
 }
 
-// enter gives a command its directory and environment.
-func enter(c command) (*program, error) {
+// newProgram works out a command's directory and environment on this host.
+func newProgram(c command) (*program, error) {
 	p := &program{args: c.Args}
 	if info, err := os.Stat(c.Base); err == nil && info.IsDir() && syscall.Access(c.Base, 1) == nil {
 		p.dir = c.Base
@@ -71,7 +72,7 @@ func (p *program) lookPath(name string) (path string, err error) {
 		_, err = exec.LookPath(p.resolve(name))
 		return name, err
 	}
-	for _, dir := range filepath.SplitList(p.variable("PATH")) {
+	for _, dir := range filepath.SplitList(variable(p.env, "PATH")) {
 		if path, err = exec.LookPath(p.resolve(filepath.Join(dir, name))); err == nil {
 			return path, nil
 		}
@@ -82,6 +83,7 @@ func (p *program) lookPath(name string) (path string, err error) {
 // interpreters are suggested for a script that cannot be run by itself.
 var interpreters = map[string]string{".py": "python", ".sh": "bash", ".R": "Rscript", ".jl": "julia", ".pl": "perl"}
 
+// find sets p.path. If the program cannot be run, the error suggests what the user meant.
 func (p *program) find(searchDir bool) (err error) {
 	name := p.args[0]
 	if p.path, err = p.lookPath(name); err == nil {
@@ -104,7 +106,8 @@ func (p *program) find(searchDir bool) (err error) {
 	case notExecutable == nil:
 		hint = fmt.Sprintf("; for the one in this directory, write %q", "./"+name)
 	default:
-		if hint = "; make it executable (chmod +x)"; bare {
+		hint = "; make it executable (chmod +x)"
+		if bare {
 			hint = fmt.Sprintf("; the one in this directory is not executable: make it so (chmod +x) and write %q", "./"+name)
 		}
 		if interpreter := interpreters[filepath.Ext(name)]; interpreter != "" {

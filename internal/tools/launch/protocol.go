@@ -37,9 +37,9 @@ const (
 	inputChunkBytes = 64 << 10
 	inputWindow     = 16
 
-	lingerTime = time.Second     // for what the ranks left running to end by itself
-	helperTime = 2 * time.Second // from SIGTERM to SIGKILL for that, unless the grace is shorter
-	killTime   = 2 * time.Second // from SIGKILL to giving up on a process
+	lingerTime    = time.Second     // for processes that the ranks left behind to exit by themselves
+	leftoverGrace = 2 * time.Second // from SIGTERM to SIGKILL for those, unless the grace is shorter
+	killTime      = 2 * time.Second // from SIGKILL to giving up on a process
 )
 
 // Exit statuses that are not a rank's. They follow those of shells and of timeout(1).
@@ -59,24 +59,24 @@ type order struct {
 	Input         *chunk
 	InputEnd      bool
 	Pause, Resume bool
-	Signal        string // for each rank, by name
-	Ended         []int  // ranks of any host whose processes have ended
-	Inspect       bool   // answered by a report with Nodes
-	Stop          bool   // SIGTERM, and SIGKILL after the grace
-	Kill          bool   // the grace is over
+	Signal        string        // for each rank, by name
+	Ended         []int         // ranks of any host whose processes have ended
+	Inspect       time.Duration // how long each node has to describe itself; answered by a report with Nodes
+	Stop          bool          // SIGTERM, and SIGKILL after the grace
+	Kill          bool          // the grace is over
 }
 
 // A chunk is a piece of rank 0's input.
 type chunk struct {
 	Data []byte
-	// Exact has the report InputTaken wait until the rank has read all of it.
+	// Exact delays the report InputTaken until the rank has read the whole chunk.
 	Exact bool
 }
 
 // A task is one host's share of the job.
 type task struct {
-	Programs    []command // as in Job.Programs
-	Seats       []seat    // in the order of their ranks
+	Programs    []command  // as in Job.Programs
+	Ranks       []rankSpec // in the order of their ranks
 	Size        int
 	Root        string
 	Binding     topology.Binding
@@ -95,7 +95,8 @@ type command struct {
 	Dir       string
 }
 
-type seat struct{ Rank, Program int }
+// A rankSpec is a rank, and the index of the program that it runs.
+type rankSpec struct{ Rank, Program int }
 
 const passedInput = 3
 
@@ -106,12 +107,12 @@ type report struct {
 	Refusal    *refusal
 	Output     *output
 	Exit       *exit
-	Ended      []int // ranks whose own processes have ended, which behind a wrapper is not Exit
+	Ended      []int // ranks whose joined processes have ended; behind a wrapper, Exit is the wrapper's
 	InputTaken bool  // a chunk has left the window; it comes with InputRead
 	InputRead  int64 // how much rank 0 has read in all
 	Notice     string
-	Nodes      []byte // those of the ranks, as the JSON of a []status.Node
-	Survivors  bool   // some process could not be killed
+	Nodes      []byte // those of the ranks, as the JSON of a []inspect.Node
+	Unkillable bool   // some process could not be killed
 	Done       bool
 }
 
@@ -132,8 +133,15 @@ type exit struct {
 	Status int    // as a shell would give it
 	Signal string // by name, since hosts number them differently; empty for a plain exit
 	Blamed []int  // the ranks whose departure or revocation it had seen, in order
-	// Affected says that one of its calls had failed for such a cause.
+	// Affected says that one of its operations had failed for such a cause.
 	Affected bool
 }
 
 func signalStatus(signal syscall.Signal) int { return statusSignalBase + int(signal) }
+
+func ranksOf(specs []rankSpec) (ranks []int) {
+	for _, s := range specs {
+		ranks = append(ranks, s.Rank)
+	}
+	return ranks
+}

@@ -22,12 +22,11 @@ func (s *supervisor) prepare() (status int, err error) {
 		syscall.CloseOnExec(passedInput)
 	}
 	s.programs = make([]*program, len(t.Programs))
-	var ranks []int
-	for _, seat := range t.Seats {
-		if ranks = append(ranks, seat.Rank); s.programs[seat.Program] != nil {
+	for _, rankSpec := range t.Ranks {
+		if s.programs[rankSpec.Program] != nil {
 			continue
 		}
-		p, err := enter(t.Programs[seat.Program])
+		p, err := newProgram(t.Programs[rankSpec.Program])
 		if err != nil {
 			return statusFailed, err
 		}
@@ -37,28 +36,29 @@ func (s *supervisor) prepare() (status int, err error) {
 		if err != nil {
 			return runStatus(err), err
 		}
-		if s.programs[seat.Program] = p; t.Size > 1 {
+		s.programs[rankSpec.Program] = p
+		if t.Size > 1 {
 			if library := p.linkedMPI(); library != "" {
-				s.relay.send(report{Notice: foreignWarning(library)})
+				s.relay.send(report{Notice: otherMPIWarning(library)})
 				s.warned = true
 			}
 		}
 	}
 	if t.Binding.To != "" {
 		if s.machine, err = topology.This(); err == nil {
-			s.cpus, err = s.machine.Bind(t.Binding, len(t.Seats))
+			s.cpus, err = s.machine.Bind(t.Binding, len(t.Ranks))
 		}
 		if err != nil {
 			return statusFailed, err
 		}
 	}
-	s.channels, err = supervised.Listen(t.Root, t.Size, ranks, func(rank int) { s.relay.send(report{Ended: []int{rank}}) })
+	s.server, err = supervised.Listen(t.Root, t.Size, ranksOf(t.Ranks), func(rank int) { s.relay.send(report{Ended: []int{rank}}) })
 	return statusFailed, err
 }
 
 // threads gives a rank's share of the host's CPUs, or 0 if it may have all.
 func (s *supervisor) threads(localRank int) int {
-	cpus, sharers := runtime.NumCPU(), len(s.task.Seats)
+	cpus, sharers := runtime.NumCPU(), len(s.task.Ranks)
 	if s.cpus != nil {
 		own := s.cpus[localRank]
 		cpus, sharers = len(own), 0
@@ -79,21 +79,21 @@ func (s *supervisor) threads(localRank int) int {
 }
 
 func (s *supervisor) environment(localRank int) []string {
-	seat := s.task.Seats[localRank]
-	p := s.programs[seat.Program]
+	rankSpec := s.task.Ranks[localRank]
+	p := s.programs[rankSpec.Program]
 	env := slices.Concat(p.env, []string{
-		"SENNIT_RANK=" + strconv.Itoa(seat.Rank), "SENNIT_APPNUM=" + strconv.Itoa(seat.Program), s.channels.Entry(seat.Rank),
-		"SENNIT_LOCAL_RANK=" + strconv.Itoa(localRank), "SENNIT_LOCAL_SIZE=" + strconv.Itoa(len(s.task.Seats)),
+		"SENNIT_RANK=" + strconv.Itoa(rankSpec.Rank), "SENNIT_APPNUM=" + strconv.Itoa(rankSpec.Program), s.server.Entry(rankSpec.Rank),
+		"SENNIT_LOCAL_RANK=" + strconv.Itoa(localRank), "SENNIT_LOCAL_SIZE=" + strconv.Itoa(len(s.task.Ranks)),
 	})
-	if threads := s.threads(localRank); threads > 0 && p.variable(threadsVariable) == "" {
+	if threads := s.threads(localRank); threads > 0 && variable(p.env, threadsVariable) == "" {
 		env = append(env, threadsVariable+"="+strconv.Itoa(threads))
 	}
-	return withoutRepeats(env) // an outer job's values would come first, and win
+	return withoutRepeats(env) // or an outer job's values, which come first, would win
 }
 
 // startRank starts the next rank. It uses no os.Process, because reap collects every child.
 func (s *supervisor) startRank() (err error) {
-	rank, p := s.task.Seats[s.started].Rank, s.programs[s.task.Seats[s.started].Program]
+	rank, p := s.task.Ranks[s.started].Rank, s.programs[s.task.Ranks[s.started].Program]
 	var files []uintptr
 	defer func() {
 		for _, fd := range files {
@@ -117,7 +117,7 @@ func (s *supervisor) startRank() (err error) {
 		if err := syscall.SetNonblock(r, true); err != nil {
 			return err
 		}
-		s.relay.watch(&stream{fd: r, rank: rank, stderr: stderr, prompts: s.task.Prompts && rank == 0})
+		s.relay.watch(&outputPipe{fd: r, rank: rank, stderr: stderr, prompts: s.task.Prompts && rank == 0})
 	}
 	where := "is not bound"
 	if s.cpus != nil {
@@ -131,15 +131,18 @@ func (s *supervisor) startRank() (err error) {
 		hostname, _ := os.Hostname() // it is only shown
 		s.relay.send(report{Notice: fmt.Sprintf("rank %d on %s %s", rank, hostname, where)})
 	}
-	pid, err := s.family.start(p.path, p.args, &syscall.ProcAttr{Dir: p.dir, Env: s.environment(s.started), Files: files})
+	pid, err := s.tree.start(p.path, p.args, &syscall.ProcAttr{Dir: p.dir, Env: s.environment(s.started), Files: files})
 	if err != nil {
 		return p.explain(err)
 	}
 	if s.started == 0 && s.task.Size > 1 && !s.warned {
-		s.lookout = lookout{next: time.After(firstLook), pause: firstLook, pid: pid}
+		s.mpiWatch = mpiWatch{next: time.After(firstCheck), pause: firstCheck, pid: pid}
 	}
 	s.running[pid] = rank
 	s.started++
+	if s.started == len(s.task.Ranks) {
+		s.phase = ranksRunning
+	}
 	return nil
 }
 
@@ -151,7 +154,7 @@ func (s *supervisor) openInput(rank int) (int, error) {
 	if s.task.InputPassed {
 		return passedInput, nil
 	}
-	return s.feed.open(s.relay)
+	return s.inputPipe.open(s.relay)
 }
 
 // newPipe needs no lock against forks, as the one goroutine that calls it is the one that forks.

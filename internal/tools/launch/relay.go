@@ -19,8 +19,8 @@ const (
 	mostPipeBytes = 1 << 20
 )
 
-// A stream is a rank's standard output or standard error.
-type stream struct {
+// An outputPipe is the reading end of a rank's standard output or standard error.
+type outputPipe struct {
 	fd              int // non-blocking; -1 once it has ended
 	rank            int
 	stderr, prompts bool
@@ -30,8 +30,8 @@ type stream struct {
 	since           time.Time // when the first byte of unfinished came
 }
 
-// due says whether the unfinished line should be shown now.
-func (s *stream) due() bool {
+// due reports whether the unfinished line, a prompt or a progress bar, should be shown now.
+func (s *outputPipe) due() bool {
 	return s.prompts && time.Since(s.lastRead) >= promptAfter || s.redrawn && time.Since(s.since) >= promptAfter
 }
 
@@ -44,12 +44,12 @@ type relay struct {
 
 	mu      sync.Mutex
 	reports []report
-	added   []*stream
+	added   []*outputPipe
 	woken   bool // the wake pipe holds its one byte
 
 	// These belong to the goroutine.
 	encoder *gob.Encoder
-	streams []*stream
+	pipes   []*outputPipe
 	buffer  []byte
 }
 
@@ -65,7 +65,7 @@ func startRelay(launcher io.Writer) (r *relay, err error) {
 // send queues a report. An Exit goes after all that its rank wrote.
 func (r *relay) send(m report) { r.change(func() { r.reports = append(r.reports, m) }) }
 
-func (r *relay) watch(s *stream) { r.change(func() { r.added = append(r.added, s) }) }
+func (r *relay) watch(s *outputPipe) { r.change(func() { r.added = append(r.added, s) }) }
 
 // finish waits until everything has been sent.
 func (r *relay) finish() {
@@ -73,6 +73,7 @@ func (r *relay) finish() {
 	<-r.finished
 }
 
+// change runs f under the lock, and wakes the goroutine.
 func (r *relay) change(f func()) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -87,7 +88,7 @@ func (r *relay) take() (reports []report) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	_, _ = syscall.Read(r.wakeRead, r.buffer[:1]) // the byte is there
-	r.streams = append(r.streams, r.added...)
+	r.pipes = append(r.pipes, r.added...)
 	reports, r.reports, r.added, r.woken = r.reports, nil, nil, false
 	return reports
 }
@@ -96,10 +97,10 @@ func (r *relay) run() {
 	defer close(r.finished)
 	var polled []unix.PollFd
 	for {
-		r.streams = slices.DeleteFunc(r.streams, func(s *stream) bool { return s.fd < 0 })
+		r.pipes = slices.DeleteFunc(r.pipes, func(s *outputPipe) bool { return s.fd < 0 })
 		polled = append(polled[:0], unix.PollFd{Fd: int32(r.wakeRead), Events: unix.POLLIN})
 		timeoutMS := -1
-		for _, s := range r.streams {
+		for _, s := range r.pipes {
 			polled = append(polled, unix.PollFd{Fd: int32(s.fd), Events: unix.POLLIN})
 			if (s.prompts || s.redrawn) && len(s.unfinished) > 0 {
 				timeoutMS = int(promptAfter.Milliseconds())
@@ -108,7 +109,7 @@ func (r *relay) run() {
 		if _, err := unix.Poll(polled, timeoutMS); err != nil {
 			continue // a signal, or a passing lack of memory
 		}
-		for i, s := range r.streams {
+		for i, s := range r.pipes {
 			if polled[i+1].Revents != 0 {
 				r.read(s)
 			}
@@ -120,27 +121,28 @@ func (r *relay) run() {
 			continue
 		}
 		for _, m := range r.take() {
-			for _, s := range r.streams {
+			for _, s := range r.pipes {
 				if m.Done || m.Exit != nil && m.Exit.Rank == s.rank {
 					r.drain(s)
 					r.flush(s, nil)
 				}
 			}
-			if r.write(m); m.Done {
+			r.write(m)
+			if m.Done {
 				return
 			}
 		}
 	}
 }
 
-func (r *relay) drain(s *stream) {
+func (r *relay) drain(s *outputPipe) {
 	for total, n := 0, 1; n > 0 && total <= mostPipeBytes && s.fd >= 0; total += n {
 		n = r.read(s)
 	}
 }
 
 // read reads once, sends the lines that are complete, and gives how much it read.
-func (r *relay) read(s *stream) int {
+func (r *relay) read(s *outputPipe) int {
 	n, err := syscall.Read(s.fd, r.buffer)
 	if err == syscall.EAGAIN {
 		return 0
@@ -161,14 +163,15 @@ func (r *relay) read(s *stream) int {
 		s.since = s.lastRead
 	}
 	s.redrawn = s.redrawn || bytes.ContainsAny(r.buffer[whole:n], "\r\b")
-	if s.unfinished = append(s.unfinished, r.buffer[whole:n]...); len(s.unfinished) > mostLineBytes {
+	s.unfinished = append(s.unfinished, r.buffer[whole:n]...)
+	if len(s.unfinished) > mostLineBytes {
 		r.flush(s, nil)
 	}
 	return n
 }
 
-// flush sends what the stream holds, followed by more.
-func (r *relay) flush(s *stream, more []byte) {
+// flush sends the unfinished line, followed by more.
+func (r *relay) flush(s *outputPipe, more []byte) {
 	if s.unfinished != nil {
 		more, s.unfinished = append(s.unfinished, more...), nil
 	}

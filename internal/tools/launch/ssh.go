@@ -36,26 +36,26 @@ func sshArgs(ssh []string, l hostfile.Login) []string {
 	return append(args, "--", l.Name, remoteCommand)
 }
 
-// shielded runs a command with the signals ignored that a batch system sends to every process of a
+// ignoringSignals runs a command with the signals ignored that a batch system sends to every process of a
 // job. They would end ssh, and with it the ranks that they are meant to warn.
-func shielded(args []string) []string {
+func ignoringSignals(args []string) []string {
 	return append([]string{"/bin/sh", "-c", `trap "" INT TERM USR1 USR2 ALRM XCPU; exec "$@"`, "sh"}, args...)
 }
 
-// A search is where a remote host looks for sennit.
-type search struct{ first, second string }
+// remotePaths are the two paths at which a remote host looks for sennit.
+type remotePaths struct{ first, second string }
 
-func newSearch(given, self string) search {
+func newRemotePaths(given, self string) remotePaths {
 	if given != "" {
-		return search{given, given}
+		return remotePaths{given, given}
 	}
-	return search{self, "sennit"}
+	return remotePaths{self, "sennit"}
 }
 
 // lines is what remoteCommand reads.
-func (s search) lines() string { return s.first + "\n" + s.second + "\n" }
+func (s remotePaths) lines() string { return s.first + "\n" + s.second + "\n" }
 
-func (s search) failure() string {
+func (s remotePaths) failure() string {
 	if s.first == s.second {
 		return fmt.Sprintf("it has no %s, which --remote-sennit names", s.first)
 	}

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
-	"slices"
 	"syscall"
 	"time"
 
@@ -18,43 +17,52 @@ import (
 	"github.com/sennit-go/sennit/internal/tools/topology"
 )
 
+type supervisorPhase int
+
+const (
+	awaitingStart supervisorPhase = iota
+	startingRanks                 // one in each turn of the loop
+	ranksRunning
+	ranksExited // only processes that the ranks left behind can remain
+)
+
 // A supervisor owns the processes of one host. All its fields belong to the goroutine of Supervise.
 type supervisor struct {
-	relay  *relay
-	family family
-	feed   *feed
-	orders <-chan order // nil once they have ended
-	deaths chan os.Signal
+	relay      *relay
+	tree       processTree
+	inputPipe  *inputPipe
+	orders     <-chan order // nil once they have ended
+	childExits chan os.Signal
 
 	task     *task
 	programs []*program // nil for those that have no rank here
 	machine  topology.Machine
 	cpus     [][]int // by local rank, if ranks are bound
-	channels *supervised.Server
+	server   *supervised.Server
 	warned   bool // of another MPI library
-	lookout  lookout
+	mpiWatch mpiWatch
 
-	starting bool
-	started  int
-	running  map[int]int // rank by process id
+	phase   supervisorPhase
+	started int
+	running map[int]int // rank by process id
 }
 
-// Supervise does a launcher's orders from standard input, and reports on standard output. It takes
+// Supervise carries out a launcher's orders from standard input, and reports on standard output. It takes
 // over the process, and returns when no rank or descendant is left.
 func Supervise(ctx context.Context) error {
 	runtime.LockOSThread() // ranks are killed when the thread that started them ends
 
-	// Caught and not ignored, because the ranks would inherit that.
+	// SIGPIPE is caught and not ignored, because the ranks would inherit an ignored signal.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	endings := make(chan os.Signal, 1)
-	signal.Notify(endings, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	interrupts := make(chan os.Signal, 1)
+	signal.Notify(interrupts, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	if err := ctx.Err(); err != nil { // a signal came first
 		return err
 	}
 
-	s := &supervisor{running: make(map[int]int), feed: newFeed(), deaths: make(chan os.Signal, 1)}
-	signal.Notify(s.deaths, syscall.SIGCHLD)
-	if err := s.family.found(); err != nil {
+	s := &supervisor{running: make(map[int]int), inputPipe: newInputPipe(), childExits: make(chan os.Signal, 1)}
+	signal.Notify(s.childExits, syscall.SIGCHLD)
+	if err := s.tree.adoptOrphans(); err != nil {
 		return err
 	}
 	if _, err := fmt.Print(greeting, protocol, "\n"); err != nil {
@@ -65,11 +73,13 @@ func Supervise(ctx context.Context) error {
 		return err
 	}
 	s.orders = readOrders()
-	if !s.end(s.serve(endings)) {
-		s.relay.send(report{Survivors: true})
+	s.serve(interrupts)
+	if !s.end() {
+		s.relay.send(report{Unkillable: true})
 	}
-	if s.feed.finish(); s.channels != nil {
-		s.channels.Close()
+	s.inputPipe.finish()
+	if s.server != nil {
+		s.server.Close()
 	}
 	s.relay.finish()
 	return nil
@@ -91,48 +101,47 @@ func readOrders() <-chan order {
 }
 
 // serve returns when the ranks have ended, or are to be ended.
-func (s *supervisor) serve(endings <-chan os.Signal) (onlyHelpers bool) {
+func (s *supervisor) serve(interrupts <-chan os.Signal) {
 	always := make(chan struct{})
 	close(always)
 	var lingered <-chan time.Time
 	for {
 		// Ranks start one a turn, so that an early failure is seen in its order, and stops the rest.
 		var startNext <-chan struct{}
-		if s.starting && s.started < len(s.task.Seats) {
+		if s.phase == startingRanks {
 			startNext = always
 		}
 		select {
-		case ending := <-endings:
-			number := ending.(syscall.Signal)
+		case interrupt := <-interrupts:
+			number := interrupt.(syscall.Signal)
 			s.refuse(signalStatus(number), fmt.Errorf("its supervisor was interrupted by %s", unix.SignalName(number)))
-			return false
+			return
 		case <-lingered:
-			return true
-		case <-s.lookout.next:
-			s.look()
+			return
+		case <-s.mpiWatch.next:
+			s.checkMPI()
 		case o, ok := <-s.orders:
 			if !ok || !s.obey(o) {
-				return false
+				return
 			}
 		case <-startNext:
 			if err := s.startRank(); err != nil {
 				s.refuse(runStatus(err), err)
-				return false
+				return
 			}
-		case <-s.deaths:
+		case <-s.childExits:
 			anyLeft := s.reap()
-			if s.starting && s.started == len(s.task.Seats) && len(s.running) == 0 {
-				if !anyLeft {
-					return true
-				}
-				if lingered == nil {
-					lingered = time.After(lingerTime)
-				}
+			if s.phase == ranksRunning && len(s.running) == 0 {
+				s.phase, lingered = ranksExited, time.After(lingerTime)
+			}
+			if s.phase == ranksExited && !anyLeft {
+				return
 			}
 		}
 	}
 }
 
+// obey carries out one order, and returns false if the ranks are to be ended.
 func (s *supervisor) obey(o order) (ok bool) {
 	switch {
 	case o.Stop || o.Kill:
@@ -152,103 +161,30 @@ func (s *supervisor) obey(o order) (ok bool) {
 		}
 		s.relay.send(report{Ready: true})
 	case o.Start:
-		s.starting = true
+		s.phase = startingRanks
 	case o.Input != nil:
-		s.feed.chunks <- o.Input // the window leaves room
+		s.inputPipe.chunks <- o.Input // the window leaves room
 	case o.InputEnd:
-		close(s.feed.chunks)
+		close(s.inputPipe.chunks)
 	case o.Signal != "":
 		// Only the rank gets it: a wrapper or a helper that does not expect it would die.
 		for pid, rank := range s.running {
-			_ = syscall.Kill(cmp.Or(s.channels.Joined(rank), pid), unix.SignalNum(o.Signal)) // it may have ended
+			_ = syscall.Kill(cmp.Or(s.server.Joined(rank), pid), unix.SignalNum(o.Signal)) // it may have ended
 		}
-	case o.Ended != nil && s.channels != nil:
+	case o.Ended != nil && s.server != nil:
 		for _, rank := range o.Ended {
-			s.channels.Exited(rank)
+			s.server.Exited(rank)
 		}
-	case o.Inspect:
-		go s.relay.sendNodes()
+	case o.Inspect > 0:
+		go s.relay.sendNodes(o.Inspect)
 	case o.Pause:
-		s.family.signal(syscall.SIGSTOP)
+		s.tree.signal(syscall.SIGSTOP)
 	case o.Resume:
-		s.family.signal(syscall.SIGCONT)
+		s.tree.signal(syscall.SIGCONT)
 	}
 	return true
 }
 
 func (s *supervisor) refuse(status int, err error) {
 	s.relay.send(report{Refusal: &refusal{status, err.Error()}})
-}
-
-// reap collects the children that have ended, and says whether any process is left.
-func (s *supervisor) reap() (anyLeft bool) {
-	var exits []exit
-	for {
-		var status syscall.WaitStatus
-		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
-		if err == syscall.EINTR {
-			continue
-		}
-		if pid <= 0 {
-			anyLeft = s.family.hasStrays() || err == nil
-			break
-		}
-		if rank, ok := s.running[pid]; ok {
-			delete(s.running, pid)
-			joined, blamed, affected := s.channels.Reaped(rank)
-			if pid == s.lookout.pid {
-				s.endLookout(joined)
-			}
-			exits = append(exits, describeExit(rank, status, blamed, affected))
-		}
-	}
-	// The kernel does not say which of these ended first. One that was killed is more likely the
-	// cause of the others' exits than their effect.
-	slices.SortStableFunc(exits, func(a, b exit) int { return cmp.Compare(min(len(b.Signal), 1), min(len(a.Signal), 1)) })
-	for _, e := range exits {
-		s.relay.send(report{Exit: &e})
-	}
-	return anyLeft
-}
-
-func describeExit(rank int, status syscall.WaitStatus, blamed []int, affected bool) exit {
-	if !status.Signaled() {
-		return exit{Rank: rank, Status: status.ExitStatus(), Blamed: blamed, Affected: affected}
-	}
-	return exit{rank, signalStatus(status.Signal()), cmp.Or(unix.SignalName(status.Signal()), status.Signal().String()), blamed, affected}
-}
-
-// end ends every process that is left, and says whether it could.
-func (s *supervisor) end(onlyHelpers bool) bool {
-	if s.task == nil || !s.reap() { // with no task, any child is one that a login script left
-		return true
-	}
-	grace := s.task.Grace
-	if onlyHelpers {
-		grace = min(grace, helperTime)
-	}
-	s.family.signal(syscall.SIGTERM, syscall.SIGCONT)
-	killAt := time.Now().Add(grace)
-	// Killing is repeated, since a process can fork between being listed and being killed.
-	tick := time.NewTicker(50 * time.Millisecond)
-	defer tick.Stop()
-	for s.reap() {
-		select {
-		case <-s.deaths:
-		case o, ok := <-s.orders:
-			if !ok {
-				s.orders = nil
-			} else if s.obey(o); o.Kill && time.Now().Before(killAt) {
-				killAt = time.Now()
-			}
-		case <-tick.C:
-			if late := time.Since(killAt); late >= 0 {
-				s.family.signal(syscall.SIGKILL)
-				if late >= killTime {
-					return !s.reap()
-				}
-			}
-		}
-	}
-	return true
 }

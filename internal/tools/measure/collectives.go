@@ -66,7 +66,7 @@ func (t team) time(ctx context.Context, timing Timing, c Case, work collective) 
 	} else if !intact {
 		return Result{}, ErrPayload
 	}
-	return Result{Case: c, Mean: mean(batches), Median: Median(batches)}, nil
+	return Result{Case: c, Mean: Mean(batches), Median: Median(batches)}, nil
 }
 
 func (t team) allReduce(size int) collective {

@@ -18,7 +18,7 @@ func TestAWrongResultFailsEveryRank(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer Drop(root)
+	defer CloseNow(root)
 	failures := make(chan error)
 	go func() { failures <- wireup.Serve(t.Context(), root, "test", size) }()
 	for rank := range size {

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"time"
 
@@ -25,36 +24,20 @@ func Loopback(transport, progress string) sennit.Config {
 	return config
 }
 
-// orders tell a child whom to dial, and with which settings.
-type orders struct {
-	Addr, Listen, Transports, Progress, Secret, Interfaces, Advertise string
-}
-
-func ordersFor(node *sennit.Node, c sennit.Config) orders {
-	return orders{node.Addr(), c.Listen, c.Transports, c.Progress, c.Secret, c.Interfaces, c.Advertise}
-}
-
-func (o orders) config() sennit.Config {
-	return sennit.Config{
-		Listen: o.Listen, Transports: o.Transports, Progress: o.Progress,
-		Secret: o.Secret, Interfaces: o.Interfaces, Advertise: o.Advertise,
-	}
-}
-
 // Local runs plan between this process and a second one: this program again, with args, which must
-// lead it to call [Second]. That process has ended by the time Local returns.
+// lead it to call [Child]. That process has ended by the time Local returns.
 func Local(ctx context.Context, config sennit.Config, args []string, plan Plan, starting func(Case)) ([]Result, error) {
 	node, err := sennit.New(config)
 	if err != nil {
 		return nil, err
 	}
-	defer Drop(node)
+	defer CloseNow(node)
 
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	exited := make(chan error, 1)
 	go func() {
-		err := RunChild(ctx, args, ordersFor(node, config), nil)
+		err := RunChild(ctx, args, setup{Config: config, Addr: node.Addr()}, nil)
 		if err != nil && ctx.Err() == nil {
 			exited <- fmt.Errorf("the second process failed: %w", err)
 			cancel()
@@ -63,7 +46,7 @@ func Local(ctx context.Context, config sennit.Config, args []string, plan Plan, 
 	}()
 
 	results, err := leadLocal(ctx, node, plan, starting)
-	// A process that has gone, or has been seen to, has the better story to tell.
+	// If the second process has gone, it is left to exit by itself, since its own error says more.
 	if err != nil && !errors.Is(err, sennit.ErrPeerLost) && !errors.Is(err, sennit.ErrPeerClosed) {
 		cancel()
 	}
@@ -86,21 +69,14 @@ func leadLocal(ctx context.Context, node *sennit.Node, plan Plan, starting func(
 	return results, Close(ctx, node)
 }
 
-// Second is the other process of [Local]. It returns when lifeline, its standard input, ends, which
-// is how it learns that the first was killed.
-func Second(ctx context.Context, lifeline io.Reader) error {
-	var o orders
-	ctx, cancel, err := takeOrders(ctx, lifeline, &o)
+// runFollower is the second process of [Local].
+func (s setup) runFollower(ctx context.Context) error {
+	node, err := sennit.New(s.Config)
 	if err != nil {
 		return err
 	}
-	defer cancel()
-	node, err := sennit.New(o.config())
-	if err != nil {
-		return err
-	}
-	defer Drop(node)
-	if _, err := node.TryDial(ctx, o.Addr); err != nil {
+	defer CloseNow(node)
+	if _, err := node.TryDial(ctx, s.Addr); err != nil {
 		return err
 	}
 	if err := Follow(ctx, node); err != nil {
@@ -118,9 +94,9 @@ func Close(ctx context.Context, node *sennit.Node) error {
 	return node.Close(ctx)
 }
 
-// Drop frees a node without waiting. It is for after a failure, and does nothing after [Close].
-func Drop(node *sennit.Node) {
+// CloseNow frees a node without waiting for its peers. It does nothing to one that is closed.
+func CloseNow(node *sennit.Node) {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
-	_ = node.Close(ctx) // the failure that came first is the one to report
+	_ = node.Close(ctx) // it can only report that it did not wait
 }

@@ -27,7 +27,7 @@ func connect(t *testing.T) (context.Context, *sennit.Peer, *sennit.Node) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		t.Cleanup(func() { Drop(node) })
+		t.Cleanup(func() { CloseNow(node) })
 		nodes[i] = node
 	}
 	peer, err := nodes[0].Dial(ctx, nodes[1].Addr())
@@ -120,7 +120,7 @@ func TestStatistics(t *testing.T) {
 	for i := range 200 {
 		values = append(values, float64(i+1))
 	}
-	got := []float64{percentile(values, 50), percentile(values, 99), percentile(values[:5], 99), Median(values), Median([]float64{9, 1, 2}), mean(values[:4])}
+	got := []float64{percentile(values, 50), percentile(values, 99), percentile(values[:5], 99), Median(values), Median([]float64{9, 1, 2}), Mean(values[:4])}
 	if want := []float64{100, 198, 5, 100.5, 2, 2.5}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}

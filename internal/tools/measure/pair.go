@@ -123,7 +123,7 @@ func (p *Pair) measure(ctx context.Context, plan Plan, c Case) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	result := Result{Case: c, Mean: mean(batches) / messages, Median: Median(batches) / messages}
+	result := Result{Case: c, Mean: Mean(batches) / messages, Median: Median(batches) / messages}
 	if c.Test == Latency && plan.Percentiles {
 		samples, err := plan.Sample(ctx, p, step, Median(batches))
 		if err != nil {

@@ -25,8 +25,8 @@ func Patterns(timing Timing) Plan {
 	return plan
 }
 
-// drain receives a window one message at a time, and acknowledges it.
-func (p *Pair) drain(ctx context.Context, in []byte, window int) error {
+// receiveWindow receives a window one message at a time, and acknowledges it.
+func (p *Pair) receiveWindow(ctx context.Context, in []byte, window int) error {
 	for range window {
 		if _, err := p.peer.Recv(ctx, tagStream, in); err != nil {
 			return err
@@ -37,7 +37,7 @@ func (p *Pair) drain(ctx context.Context, in []byte, window int) error {
 
 func (p *Pair) rewritten(in, out []byte, window int) Step {
 	if !p.leader {
-		return func(ctx context.Context) error { return p.drain(ctx, in, window) }
+		return func(ctx context.Context) error { return p.receiveWindow(ctx, in, window) }
 	}
 	return func(ctx context.Context) error {
 		for range window {
@@ -57,7 +57,7 @@ func (p *Pair) late(in, out []byte, window int) Step {
 			if _, err := p.peer.Recv(ctx, tagPing, nil); err != nil {
 				return err
 			}
-			return p.drain(ctx, in, window)
+			return p.receiveWindow(ctx, in, window)
 		}
 	}
 	requests := p.requests[:window]

@@ -51,8 +51,8 @@ type Result struct {
 	Samples      int
 }
 
-// Yardstick is the work of "mpibench p2p", in bench/compare/peers/mpibench.c.
-func Yardstick() Plan {
+// PointToPoint is the work of "mpibench p2p", in bench/compare/peers/mpibench.c.
+func PointToPoint() Plan {
 	return Plan{
 		Timing: Timing{Batches: 5, Batch: 150 * time.Millisecond},
 		Cases:  []Case{{Latency, 8}, {Stream, 8}, {Stream, 64 << 10}, {Stream, 1 << 20}, {Stream, 64 << 20}},

@@ -96,7 +96,8 @@ func Median(values []float64) float64 {
 	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
 }
 
-func mean(values []float64) (sum float64) {
+// Mean gives the average of the values.
+func Mean(values []float64) (sum float64) {
 	for _, v := range values {
 		sum += v
 	}

@@ -17,19 +17,21 @@ import (
 // The supervisor looks for such a library in the program's file, and then in the running processes.
 
 var (
-	mpiLibrary = regexp.MustCompile(`^lib(mpi|mpich|mpi_abi|mpi_mpifh|mpifort|mpi_ibm|mpi_(gnu|cray|intel)\w*)(-[0-9a-f]{8})?\.so`)
-	mpiInit    = regexp.MustCompile(`(?i)^mpi_init(_thread)?(_f08)?_*$`)
+	anyMPILibrary = regexp.MustCompile(`^lib(mpi|mpich|mpi_abi|mpi_mpifh|mpifort|mpi_ibm|mpi_(gnu|cray|intel)\w*)(-[0-9a-f]{8})?\.so`)
+	mpiInit       = regexp.MustCompile(`(?i)^mpi_init(_thread)?(_f08)?_*$`)
 )
 
-// The first rank's processes are looked at after firstLook, and then ever less often until lastLook.
-const firstLook, lastLook = 50 * time.Millisecond, 30 * time.Second
+// The first rank's processes are looked at after firstCheck, and then ever less often until lastCheck.
+const firstCheck, lastCheck = 50 * time.Millisecond, 30 * time.Second
 
-func foreignWarning(library string) string {
+func otherMPIWarning(library string) string {
 	return fmt.Sprintf("warning: the program uses %s, which is not Sennit's MPI library, so each rank is a job of its own "+
 		"(a singleton): build it with Sennit's mpicc and give --mpi, or start it with its own mpiexec", library)
 }
 
-func isOurs(dir string) bool {
+// isSennitMPI reports whether the MPI library in dir is Sennit's. Another can have the same name, but not
+// libsennit.so beside it.
+func isSennitMPI(dir string) bool {
 	_, err := os.Stat(filepath.Join(dir, "libsennit.so"))
 	return err == nil
 }
@@ -37,7 +39,7 @@ func isOurs(dir string) bool {
 // linkedMPI gives the other MPI library that a program calls, or nothing. Behind a wrapper such as
 // env or numactl, the program is one of the arguments.
 func (p *program) linkedMPI() string {
-	if strings.Contains(p.variable("LD_PRELOAD"), "libmpi_abi") {
+	if strings.Contains(variable(p.env, "LD_PRELOAD"), "libmpi_abi") {
 		return ""
 	}
 	const mostArguments = 16
@@ -58,7 +60,7 @@ func (p *program) neededMPI(path string) string {
 	}
 	defer func() { _ = file.Close() }() // it was only read
 	needed, _ := file.ImportedLibraries()
-	i := slices.IndexFunc(needed, mpiLibrary.MatchString)
+	i := slices.IndexFunc(needed, anyMPILibrary.MatchString)
 	if i < 0 {
 		return ""
 	}
@@ -68,11 +70,11 @@ func (p *program) neededMPI(path string) string {
 	}
 	rpath, _ := file.DynString(elf.DT_RPATH)
 	runpath, _ := file.DynString(elf.DT_RUNPATH)
-	search := strings.Join(slices.Concat(rpath, []string{p.variable("LD_LIBRARY_PATH")}, runpath), ":")
+	search := strings.Join(slices.Concat(rpath, []string{variable(p.env, "LD_LIBRARY_PATH")}, runpath), ":")
 	origin := strings.NewReplacer("$ORIGIN", filepath.Dir(path), "${ORIGIN}", filepath.Dir(path))
 	for _, dir := range filepath.SplitList(origin.Replace(search)) {
 		if _, err := os.Stat(p.resolve(filepath.Join(dir, needed[i]))); err == nil {
-			if isOurs(p.resolve(dir)) {
+			if isSennitMPI(p.resolve(dir)) {
 				return ""
 			}
 			return filepath.Join(dir, needed[i])
@@ -90,42 +92,44 @@ func loadedMPI(pid int) string {
 		maps, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid)) // it may have ended
 		for line := range strings.Lines(string(maps)) {
 			_, path, _ := strings.Cut(strings.TrimSpace(line), " /")
-			if path = "/" + path; mpiLibrary.MatchString(filepath.Base(path)) && !isOurs(filepath.Dir(path)) {
-				return path
+			if anyMPILibrary.MatchString(filepath.Base(path)) && !isSennitMPI("/"+filepath.Dir(path)) {
+				return "/" + path
 			}
 		}
 	}
 	return ""
 }
 
-// A lookout watches a host's first rank for another MPI library. Having loaded one is no proof of
-// using it, so that is told only of a rank that does not join the job.
-type lookout struct {
+// An mpiWatch watches a host's first rank for another MPI library. Loading one is no proof of
+// using it, so the warning is given only if the rank does not join the job.
+type mpiWatch struct {
 	next    <-chan time.Time // nil when there is nothing more to look for
 	pause   time.Duration
 	pid     int
 	library string
 }
 
-func (s *supervisor) look() {
-	o := &s.lookout
-	if o.next = nil; s.channels.Joined(s.task.Seats[0].Rank) != 0 {
+func (s *supervisor) checkMPI() {
+	o := &s.mpiWatch
+	o.next = nil
+	if s.server.Joined(s.task.Ranks[0].Rank) != 0 {
 		return
 	}
 	if o.library == "" {
 		o.library = loadedMPI(o.pid)
 	}
-	if o.pause *= 2; o.pause <= lastLook {
+	o.pause *= 2
+	if o.pause <= lastCheck {
 		o.next = time.After(o.pause)
 	} else {
-		s.endLookout(false)
+		s.endMPIWatch(false)
 	}
 }
 
-func (s *supervisor) endLookout(joined bool) {
-	if !joined && s.lookout.library != "" {
+func (s *supervisor) endMPIWatch(joined bool) {
+	if !joined && s.mpiWatch.library != "" {
 		s.relay.send(report{Notice: fmt.Sprintf("warning: the program has loaded %s, which is not Sennit's MPI library, and has not "+
-			"joined this job: if it uses that library, each rank is a job of its own (a singleton)", s.lookout.library)})
+			"joined this job: if it uses that library, each rank is a job of its own (a singleton)", s.mpiWatch.library)})
 	}
-	s.lookout = lookout{}
+	s.mpiWatch = mpiWatch{}
 }

@@ -1,4 +1,4 @@
-package main
+package launch
 
 import (
 	"debug/elf"
@@ -9,35 +9,36 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/sennit-go/sennit/internal/tools/launch"
 )
 
 const (
-	mpiLibrary = "libmpi_abi.so.1"
-	findMPI    = "auto"
+	// MPILibrary is the name by which programs load Sennit's MPI library.
+	MPILibrary = "libmpi_abi.so.1"
+	// FindMPI has [Job.UseMPI] look beside this program, and in ./build/lib.
+	FindMPI = "auto"
 )
 
-// useMPI has the ranks load Sennit's MPI library.
-func (r *runner) useMPI() error {
-	dir, err := mpiDirectory(r.mpi)
+// UseMPI has the ranks load Sennit's MPI library from the directory that --mpi gave.
+func (j *Job) UseMPI(flag string) error {
+	dir, err := mpiDirectory(flag)
 	if err != nil {
 		return err
 	}
 	if strings.ContainsAny(dir, ":;$") {
 		return fmt.Errorf("--mpi: the loader cannot search %q, whose name has one of : ; $", dir)
 	}
-	for i := range r.job.Programs {
-		p := &r.job.Programs[i]
-		p.Env = append(p.Env, "LD_LIBRARY_PATH="+strings.TrimSuffix(dir+":"+r.variable(p, "LD_LIBRARY_PATH"), ":"))
-		if len(p.Args) == 0 || !hasOwnPath(p) {
+	for i := range j.Programs {
+		p := &j.Programs[i]
+		env := slices.Concat(os.Environ(), j.Env, p.Env)
+		p.Env = append(p.Env, "LD_LIBRARY_PATH="+strings.TrimSuffix(dir+":"+variable(env, "LD_LIBRARY_PATH"), ":"))
+		if len(p.Args) == 0 || !hasRPATH(p) {
 			continue
 		}
 		if strings.Contains(dir, " ") {
 			return fmt.Errorf("--mpi: the program has an RPATH, and the loader cannot preload from %q, whose name has a space", dir)
 		}
 		// After what is there already, such as a profiler, which must come first to take the MPI_ names.
-		p.Env = append(p.Env, "LD_PRELOAD="+strings.TrimPrefix(r.variable(p, "LD_PRELOAD")+":"+filepath.Join(dir, mpiLibrary), ":"))
+		p.Env = append(p.Env, "LD_PRELOAD="+strings.TrimPrefix(variable(env, "LD_PRELOAD")+":"+filepath.Join(dir, MPILibrary), ":"))
 	}
 	return nil
 }
@@ -47,7 +48,7 @@ func mpiDirectory(flag string) (string, error) {
 	switch flag {
 	case "":
 		return "", errors.New("--mpi= needs a directory")
-	case findMPI:
+	case FindMPI:
 		self, err := os.Executable()
 		if err != nil {
 			return "", err
@@ -55,29 +56,17 @@ func mpiDirectory(flag string) (string, error) {
 		places = []string{filepath.Join(filepath.Dir(self), "..", "lib"), filepath.Dir(self), filepath.Join("build", "lib")}
 	}
 	for _, dir := range places {
-		// Another MPI's library has the same name, but not this one beside it.
-		_, noMPI := os.Stat(filepath.Join(dir, mpiLibrary))
-		if _, noSennit := os.Stat(filepath.Join(dir, "libsennit.so")); noMPI == nil && noSennit == nil {
+		if _, err := os.Stat(filepath.Join(dir, MPILibrary)); err == nil && isSennitMPI(dir) {
 			return filepath.Abs(dir)
 		}
 	}
 	return "", fmt.Errorf("--mpi: Sennit's %s is not in %s: build it with \"make mpi\", and give its place as --mpi=DIRECTORY",
-		mpiLibrary, strings.Join(places, " or "))
+		MPILibrary, strings.Join(places, " or "))
 }
 
-// variable gives the value that a rank on this host would get.
-func (r *runner) variable(p *launch.Program, name string) string {
-	for _, entry := range slices.Backward(slices.Concat(r.job.Env, p.Env)) {
-		if value, found := strings.CutPrefix(entry, name+"="); found {
-			return value
-		}
-	}
-	return os.Getenv(name)
-}
-
-// hasOwnPath reports whether a program needs the MPI library and has an RPATH, which the loader
+// hasRPATH reports whether a program needs the MPI library and has an RPATH, which the loader
 // searches before LD_LIBRARY_PATH. Conda's compilers give one that leads to their own MPI.
-func hasOwnPath(p *launch.Program) bool {
+func hasRPATH(p *Program) bool {
 	program := p.Args[0]
 	if found, err := exec.LookPath(program); err == nil && !strings.Contains(program, "/") {
 		program = found
@@ -91,5 +80,5 @@ func hasOwnPath(p *launch.Program) bool {
 	defer func() { _ = file.Close() }() // it was only read
 	needed, _ := file.ImportedLibraries()
 	rpath, _ := file.DynString(elf.DT_RPATH)
-	return len(rpath) > 0 && slices.Contains(needed, mpiLibrary)
+	return len(rpath) > 0 && slices.Contains(needed, MPILibrary)
 }

@@ -6,21 +6,21 @@ import (
 	"time"
 )
 
-// A feed is the supervisor's end of rank 0's input, when that comes in orders. It keeps the pipe's
+// An inputPipe is the supervisor's end of rank 0's input, when that comes in orders. It keeps the pipe's
 // reading end, to see how much the rank has read.
-type feed struct {
+type inputPipe struct {
 	chunks            chan *chunk
 	r                 int
 	w                 *os.File // nil until it is opened
 	stopping, stopped chan struct{}
 }
 
-func newFeed() *feed {
-	return &feed{chunks: make(chan *chunk, inputWindow), stopping: make(chan struct{}), stopped: make(chan struct{})}
+func newInputPipe() *inputPipe {
+	return &inputPipe{chunks: make(chan *chunk, inputWindow), stopping: make(chan struct{}), stopped: make(chan struct{})}
 }
 
 // open gives a descriptor for the rank, which the caller closes.
-func (f *feed) open(launcher *relay) (int, error) {
+func (f *inputPipe) open(launcher *relay) (int, error) {
 	r, w, err := newPipe()
 	if err != nil {
 		return 0, err
@@ -35,7 +35,7 @@ func (f *feed) open(launcher *relay) (int, error) {
 	return own, err
 }
 
-func (f *feed) run(launcher *relay) {
+func (f *inputPipe) run(launcher *relay) {
 	defer close(f.stopped)
 	var written int64
 	read := func() int64 { return written - unread(uintptr(f.r)) }
@@ -51,7 +51,8 @@ func (f *feed) run(launcher *relay) {
 				continue
 			}
 			n, err := f.w.Write(c.Data)
-			if written += int64(n); err != nil || c.Exact && !f.awaitEmpty() {
+			written += int64(n)
+			if err != nil || c.Exact && !f.awaitEmpty() {
 				return
 			}
 			launcher.send(report{InputTaken: true, InputRead: read()})
@@ -59,8 +60,8 @@ func (f *feed) run(launcher *relay) {
 	}
 }
 
-// awaitEmpty looks ever less often, as nothing announces that a pipe has become empty.
-func (f *feed) awaitEmpty() bool {
+// awaitEmpty polls at growing intervals, since the kernel has no event for a pipe that becomes empty.
+func (f *inputPipe) awaitEmpty() bool {
 	for pause := 100 * time.Microsecond; unread(uintptr(f.r)) > 0; pause = min(2*pause, 250*time.Millisecond) {
 		select {
 		case <-time.After(pause):
@@ -72,7 +73,7 @@ func (f *feed) awaitEmpty() bool {
 }
 
 // finish reports how much was read in all.
-func (f *feed) finish() {
+func (f *inputPipe) finish() {
 	if f.w != nil {
 		close(f.stopping)
 		_ = f.w.Close() // it may be closed already

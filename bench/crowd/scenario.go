@@ -3,13 +3,11 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"os"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/tools/measure"
@@ -21,18 +19,19 @@ const (
 	batchTime    = 100 * time.Millisecond
 )
 
-// A scene is ping-pong of 8 bytes with another process, on a tag for each goroutine. The idle peers
+// A scenario is ping-pong of 8 bytes with another process, on a tag for each goroutine. The idle peers
 // are the nodes of a third process.
-type scene struct{ Goroutines, Idle int }
+type scenario struct{ Goroutines, Idle int }
 
-// orders tell a child to be either the idle peers or the active one.
-type orders struct {
-	scene
-	Addr, Transport, Secret string
+// childSetup tells a child to be either the idle peers or the active one.
+type childSetup struct {
+	scenario
+	Config sennit.Config
+	Addr   string
 }
 
 // measure gives the seconds that a message takes, or with several goroutines, those between two.
-func (s scene) measure(ctx context.Context, transport string) (seconds float64, err error) {
+func (s scenario) measure(ctx context.Context, transport string) (seconds float64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	config := measure.Loopback(transport, "")
@@ -40,20 +39,21 @@ func (s scene) measure(ctx context.Context, transport string) (seconds float64, 
 	if err != nil {
 		return 0, err
 	}
-	defer measure.Drop(node)
+	defer measure.CloseNow(node)
 	ctx, fail := context.WithCancelCause(ctx)
 	var children sync.WaitGroup
 	defer children.Wait()
 	defer fail(nil)
 	var peer *sennit.Peer
-	for _, part := range []scene{{Idle: s.Idle}, {Goroutines: s.Goroutines}} {
-		o := orders{part, node.Addr(), transport, config.Secret}
+	for _, part := range []scenario{{Idle: s.Idle}, {Goroutines: s.Goroutines}} {
+		o := childSetup{part, config, node.Addr()}
 		children.Go(func() { fail(measure.RunChild(ctx, []string{childCommand}, o, nil)) })
 		for range part.Idle + min(part.Goroutines, 1) {
 			greeting, err := node.Recv(ctx, tagGreeting, nil)
-			if peer = greeting.Peer; err != nil {
+			if err != nil {
 				return 0, fmt.Errorf("waiting for the peers: %w", cmp.Or(context.Cause(ctx), err))
 			}
+			peer = greeting.Peer
 		}
 	}
 	times := make([]float64, 1+batches)
@@ -67,7 +67,7 @@ func (s scene) measure(ctx context.Context, transport string) (seconds float64, 
 
 const tagGreeting = sennit.AnyTag
 
-func (s scene) batch(ctx context.Context, peer *sennit.Peer) (seconds float64, err error) {
+func (s scenario) batch(ctx context.Context, peer *sennit.Peer) (seconds float64, err error) {
 	const tripsAtOnce = 32 // between looks at the clock
 	began, trips := time.Now(), make([]int, s.Goroutines)
 	err = s.each(func(tag sennit.Tag) error {
@@ -95,27 +95,24 @@ func (s scene) batch(ctx context.Context, peer *sennit.Peer) (seconds float64, e
 	return time.Since(began).Seconds() / float64(total), err
 }
 
-func (s scene) each(work func(sennit.Tag) error) error {
-	var running sync.WaitGroup
-	failures := make([]error, s.Goroutines)
-	for i := range failures {
-		running.Go(func() { failures[i] = work(sennit.Tag(i)) })
+func (s scenario) each(work func(sennit.Tag) error) error {
+	var running errgroup.Group
+	for tag := range sennit.Tag(s.Goroutines) {
+		running.Go(func() error { return work(tag) })
 	}
-	running.Wait()
-	return errors.Join(failures...)
+	return running.Wait()
 }
 
-// child stays until its standard input ends.
+// child stays until its parent has gone.
 func child(ctx context.Context) error {
-	var o orders
-	if err := json.NewDecoder(os.Stdin).Decode(&o); err != nil {
+	var o childSetup
+	parent, err := measure.ReadSetup(ctx, &o)
+	if err != nil {
 		return err
 	}
-	config := measure.Loopback(o.Transport, "")
-	config.Secret = o.Secret
 	var peer *sennit.Peer
 	for range o.Idle + min(o.Goroutines, 1) {
-		node, err := sennit.New(config)
+		node, err := sennit.New(o.Config)
 		if err == nil {
 			peer, err = node.TryDial(ctx, o.Addr)
 		}
@@ -127,8 +124,8 @@ func child(ctx context.Context) error {
 		}
 	}
 	go o.each(func(tag sennit.Tag) error { return echo(ctx, peer, tag) }) //nolint:errcheck // the parent sees any failure
-	_, err := io.Copy(io.Discard, os.Stdin)
-	return err
+	<-parent.Done()
+	return nil
 }
 
 func echo(ctx context.Context, peer *sennit.Peer, tag sennit.Tag) (err error) {

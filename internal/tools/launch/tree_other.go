@@ -7,13 +7,13 @@ import (
 	"syscall"
 )
 
-// A family is the ranks and their descendants. With no way to adopt orphans, it is known by the
+// A processTree is the ranks and their descendants. With no way to adopt orphans, it is known by the
 // ranks' process groups, and loses a process that leaves its group.
-type family struct{ groups []int }
+type processTree struct{ groups []int }
 
-func (*family) found() error { return nil }
+func (*processTree) adoptOrphans() error { return nil }
 
-func (f *family) start(program string, args []string, attributes *syscall.ProcAttr) (int, error) {
+func (f *processTree) start(program string, args []string, attributes *syscall.ProcAttr) (int, error) {
 	attributes.Sys = &syscall.SysProcAttr{Setpgid: true}
 	pid, err := syscall.ForkExec(program, args, attributes)
 	if err == nil {
@@ -25,14 +25,14 @@ func (f *family) start(program string, args []string, attributes *syscall.ProcAt
 // dieWithParent has no equivalent here.
 func dieWithParent(*syscall.SysProcAttr) {}
 
-// hasStrays says whether there may be members that waiting for children would miss.
-func (f *family) hasStrays() bool {
+// hasUntracked says whether there may be members that waiting for children would miss.
+func (f *processTree) hasUntracked() bool {
 	f.signal(0)
 	return len(f.groups) > 0
 }
 
 // signal sends each signal to every member. It forgets empty groups, whose numbers can be reused.
-func (f *family) signal(signals ...syscall.Signal) {
+func (f *processTree) signal(signals ...syscall.Signal) {
 	for _, signal := range signals {
 		f.groups = slices.DeleteFunc(f.groups, func(group int) bool { return syscall.Kill(-group, signal) != nil })
 	}

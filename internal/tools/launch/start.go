@@ -1,0 +1,130 @@
+package launch
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/sennit-go/sennit/internal/tools/hostfile"
+)
+
+// The launcher starts a job in three steps: connectAll, assign and start. Each waits until every host
+// has answered the one before, so no rank runs anywhere unless all hosts can run theirs.
+
+// answered counts one host's answer, and takes the next step after the last.
+func (l *launcher) answered() {
+	l.awaited--
+	if l.awaited > 0 {
+		return
+	}
+	if l.phase == preparing {
+		l.start()
+	} else if err := l.assign(); err != nil {
+		l.stop(statusFailed, "%v", err)
+	}
+}
+
+// connectAll contacts every host that may get a rank. The other hosts' CPUs are not known yet, so it
+// assumes one on each, which spreads the ranks over the most hosts.
+func (l *launcher) connectAll() error {
+	placed, err := l.job.Outline()
+	if err != nil {
+		return err
+	}
+	for i, p := range placed {
+		if i > 0 && p.Login == placed[i-1].Login || l.contacted[l.job.key(p.Login)] != nil {
+			continue
+		}
+		h := &host{login: p.Login, local: l.job.isLocal(p.Login)}
+		if err := l.connect(h); err != nil {
+			return fmt.Errorf("%v: %w", h.login, err)
+		}
+		l.hosts[h], l.contacted[l.job.key(p.Login)] = struct{}{}, h
+	}
+	l.awaited = len(l.hosts)
+	return nil
+}
+
+// assign places the ranks, now that every host has answered.
+func (l *launcher) assign() error {
+	placed, err := l.job.place(func(login hostfile.Login) int {
+		if h := l.contacted[l.job.key(login)]; h != nil {
+			return h.units
+		}
+		return 1
+	})
+	if err != nil {
+		return err
+	}
+	var h *host
+	for rank, p := range placed {
+		if rank == 0 || p.Login != placed[rank-1].Login {
+			h = l.contacted[l.job.key(p.Login)]
+		}
+		if h.specs == nil {
+			l.needed = append(l.needed, h)
+		}
+		h.specs = append(h.specs, rankSpec{rank, p.Program})
+	}
+	for h := range l.hosts {
+		if h.specs == nil {
+			h.stop()
+		}
+	}
+	l.size = len(placed)
+	if l.root, err = startRoot(l.size, len(l.needed) == 1 && h.local); err != nil {
+		return err
+	}
+	for _, h := range l.needed {
+		h.send(order{Task: l.task(h)})
+	}
+	l.phase, l.awaited = preparing, len(l.needed)
+	return nil
+}
+
+// task gives a host its share of the job.
+func (l *launcher) task(h *host) *task {
+	j := &l.job
+	t := &task{
+		Ranks: h.specs, Size: l.size, Root: l.root.addr, Grace: j.Grace, SearchDir: j.SearchDir,
+		Binding: j.Binding, ShowCPUs: j.ShowCPUs, CPUsPerRank: j.CPUsPerRank,
+		InputPassed: l.passesInput(h), Prompts: l.size == 1 || isTerminal(j.Stdin) && isTerminal(j.Stdout),
+	}
+	var exported []string
+	if !h.local {
+		exported = slices.DeleteFunc(os.Environ(), func(entry string) bool { return !j.exports(entry) })
+	}
+	for _, p := range j.Programs {
+		c := command{Args: p.Args, Env: slices.Concat(exported, j.Env, p.Env, l.root.env), Dir: p.Dir}
+		if !h.local {
+			c.Base, _ = os.Getwd() // with none, the ranks stay where ssh leaves them
+		}
+		t.Programs = append(t.Programs, c)
+	}
+	return t
+}
+
+// ofThisHost matches the variables that describe one host or one login.
+var ofThisHost = regexp.MustCompile(`^(SENNIT_ADVERTISE|HOST|HOSTNAME|HOME|USER|LOGNAME|SHELL|SHLVL|PWD|OLDPWD|_|TMP|TMPDIR|` +
+	`DISPLAY|XAUTHORITY|KRB5CCNAME|DBUS_\w+|SSH_\w+|XDG_(RUNTIME|SESSION)_\w+|SLURMD_NODENAME|SLURM_(NODEID|PROCID|LOCALID|TASK_PID))=`)
+
+// exports says whether an entry of the launcher's environment goes to other hosts.
+func (j *Job) exports(entry string) bool {
+	return (j.ExportAll || strings.HasPrefix(entry, "SENNIT_") || strings.HasPrefix(entry, threadsVariable+"=")) && !ofThisHost.MatchString(entry)
+}
+
+func (l *launcher) start() {
+	l.phase = running
+	for _, h := range l.needed {
+		h.send(order{Start: true})
+	}
+	if first := l.needed[0]; !l.passesInput(first) {
+		go func() {
+			if err := l.input.forward(first); err != nil {
+				l.postFailure(first, "rank 0's input was lost: "+err.Error())
+			}
+		}()
+	}
+}
