@@ -17,28 +17,32 @@ type Args struct {
 	SendCounts, RecvCounts []int
 }
 
-// blocks is a buffer, and how it is divided among the ranks.
-type blocks struct {
-	buf     []byte
+// A layout divides a buffer into a block for each rank.
+type layout struct {
 	each    int   // bytes in a block, if they are equal
 	offsets []int // or else where each starts, and where the last ends
 }
 
-func (b *blocks) start(rank int) int {
-	if len(b.offsets) == 0 {
-		return rank * b.each
+func (l *layout) start(rank int) int {
+	if len(l.offsets) == 0 {
+		return rank * l.each
 	}
-	return b.offsets[rank]
+	return l.offsets[rank]
 }
 
-func (b *blocks) of(rank int) []byte { return b.buf[b.start(rank):b.start(rank+1)] }
+type buffer struct {
+	buf []byte
+	layout
+}
+
+func (b *buffer) of(rank int) []byte { return b.buf[b.start(rank):b.start(rank+1)] }
 
 // operands are the arguments of a collective once they have been checked: all that a schedule runs on.
 type operands struct {
 	shape
 	op      reduce.Op
 	element reduce.Element
-	slots   [slots]blocks
+	slots   [slots]buffer
 }
 
 // bind checks a collective's arguments, and fills in the rest of the operands from them. The

@@ -8,7 +8,7 @@ type builder struct {
 	place
 	shape
 	schedule
-	gathered blocks // how an all-gather's result is divided; only the offsets are used
+	gathered layout // of an all-gather's result
 }
 
 func (b *builder) add(s step) { b.steps = append(b.steps, s) }

@@ -1,5 +1,7 @@
 package coll
 
+import "slices"
+
 // The thresholds between algorithms. Ranks of different releases must agree on them.
 const (
 	fewRanks            = 8         // up to here, going through rank 0 takes the fewest messages, and one turn of each rank that shares a core
@@ -62,23 +64,20 @@ type cache struct {
 	oldest  int
 }
 
-// get gives a schedule, which is good until the next call.
-func (c *cache) get(p *place, s shape, gathered *blocks) *schedule {
-	for _, b := range &c.entries {
-		if b != nil && b.shape == s {
-			if s.kind == AllGatherV { // its steps depend on every rank's count
-				b.gathered.offsets = gathered.offsets
-				b.build()
-			}
-			return &b.schedule
-		}
+// get gives the schedule for a collective, which is good until the next call.
+func (c *cache) get(p *place, o *operands) *schedule {
+	at := slices.IndexFunc(c.entries[:], func(b *builder) bool { return b != nil && b.shape == o.shape })
+	if at >= 0 && o.kind != AllGatherV { // whose steps depend on every rank's count
+		return &c.entries[at].schedule
 	}
-	if c.entries[c.oldest] == nil {
-		c.entries[c.oldest] = &builder{place: *p}
+	if at < 0 {
+		at, c.oldest = c.oldest, (c.oldest+1)%len(c.entries)
 	}
-	b := c.entries[c.oldest]
-	c.oldest = (c.oldest + 1) % len(c.entries)
-	b.shape, b.gathered = s, blocks{each: gathered.each, offsets: gathered.offsets}
+	if c.entries[at] == nil {
+		c.entries[at] = &builder{place: *p}
+	}
+	b := c.entries[at]
+	b.shape, b.gathered = o.shape, o.slots[recvSlot].layout
 	b.build()
 	return &b.schedule
 }

@@ -125,7 +125,7 @@ func (t *Team) prepare(ctx context.Context, a *Args) error {
 	if err := e.bind(&t.place, a); err != nil {
 		return fmt.Errorf("%v: %w", a.Kind, err)
 	}
-	s := t.schedules.get(&t.place, e.shape, &e.slots[recvSlot])
+	s := t.schedules.get(&t.place, &e.operands)
 	if scratch := &e.slots[scratchSlot].buf; s.scratchBytes > len(*scratch) {
 		*scratch = reduce.Bytes(make([]uint64, (s.scratchBytes+7)/8)) // aligned for every element
 	}
@@ -146,7 +146,7 @@ func (t *Team) connect(first int) {
 // drops its own scratch memory when it fails.
 func (t *Team) Release() {
 	if t.history.reserve() {
-		t.execution.slots, t.execution.steps, t.schedules = [slots]blocks{}, nil, cache{}
+		t.execution.slots, t.execution.steps, t.schedules = [slots]buffer{}, nil, cache{}
 		t.history.end()
 	}
 }
