@@ -85,27 +85,28 @@ func (w *wiretap) take(size int) string {
 	return head + strings.Join(lines, "\n")
 }
 
-// callByName runs a collective on n bytes, or on blocks of that many. The root is rank 1, and in the
-// forms with counts rank i's block has i bytes more.
-func callByName(ctx context.Context, g *Group, name string, n int) error {
-	data := func(n int) []byte {
-		b := make([]byte, n)
+// callByName runs a collective on n records of width elements, or on blocks of that many. The root is
+// rank 1, and in the forms with counts rank i's block has i records more.
+func callByName[T Number](ctx context.Context, g *Group, name string, n int, op Op, width int) error {
+	n *= width
+	data := func(n int) []T {
+		b := make([]T, n)
 		for i := range b {
-			b[i] = byte(i%251 + 17*g.Rank())
+			b[i] = T(i%251 + 17*g.Rank())
 		}
 		return b
 	}
 	counts, crossed, total := make([]int, g.Size()), make([]int, g.Size()), 0
 	for rank := range counts {
-		counts[rank], crossed[rank] = n+rank, n+g.Rank()
-		total += n + rank
+		counts[rank], crossed[rank] = n+rank*width, n+g.Rank()*width
+		total += counts[rank]
 	}
-	all, own := n*g.Size(), n+g.Rank()
+	all, own := n*g.Size(), counts[g.Rank()]
 	return map[string]func() error{
 		"Barrier":       func() error { return g.Barrier(ctx) },
 		"Broadcast":     func() error { return Broadcast(ctx, g, 1, data(n)) },
-		"Reduce":        func() error { return Reduce(ctx, g, Sum, 1, data(n)) },
-		"AllReduce":     func() error { return AllReduce(ctx, g, Sum, data(n)) },
+		"Reduce":        func() error { return Reduce(ctx, g, op, 1, data(n)) },
+		"AllReduce":     func() error { return AllReduce(ctx, g, op, data(n)) },
 		"Gather":        func() error { return Gather(ctx, g, 1, data(n), data(all)) },
 		"GatherV":       func() error { return GatherV(ctx, g, 1, data(own), data(total), counts) },
 		"Scatter":       func() error { return Scatter(ctx, g, 1, data(all), data(n)) },
@@ -114,9 +115,9 @@ func callByName(ctx context.Context, g *Group, name string, n int) error {
 		"AllGatherV":    func() error { return AllGatherV(ctx, g, data(own), data(total), counts) },
 		"AllToAll":      func() error { return AllToAll(ctx, g, data(all), data(all)) },
 		"AllToAllV":     func() error { return AllToAllV(ctx, g, data(total), counts, data(own*g.Size()), crossed) },
-		"ReduceScatter": func() error { return ReduceScatter(ctx, g, Sum, data(total), data(own), counts) },
-		"Scan":          func() error { return Scan(ctx, g, Sum, data(n)) },
-		"ExScan":        func() error { return ExScan(ctx, g, Sum, data(n)) },
+		"ReduceScatter": func() error { return ReduceScatter(ctx, g, op, data(total), data(own), counts) },
+		"Scan":          func() error { return Scan(ctx, g, op, data(n)) },
+		"ExScan":        func() error { return ExScan(ctx, g, op, data(n)) },
 		"Split":         func() error { return failure(g.Split(ctx, g.Rank()%2, -g.Rank())) },
 	}[name]()
 }
@@ -134,7 +135,15 @@ func TestGoldenCollectives(t *testing.T) {
 			c = joined(t, size, "shm,tcp")
 			w = c.wiretap()
 		}
-		c.all(func(ctx context.Context, g *Group) error { return callByName(ctx, g, name, n) })
+		c.all(func(ctx context.Context, g *Group) error {
+			switch {
+			case strings.HasSuffix(entry, " words"):
+				return callByName[uint64](ctx, g, name, n, Sum, 1)
+			case strings.HasSuffix(entry, " matrices"):
+				return callByName[uint64](ctx, g, name, n, matrices().Op, matrices().width)
+			}
+			return callByName[byte](ctx, g, name, n, Sum, 1)
+		})
 		pinned.Want(entry, w.take(size))
 	}
 	for _, k := range allKinds() {

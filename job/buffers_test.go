@@ -47,7 +47,6 @@ func (silentGroup) Fail(_ context.Context, _ int, err error) error { return err 
 func silentTeam(g *Group, space string) *coll.Team {
 	return coll.NewTeam(coll.Config{
 		Group: silentGroup{g}, Rank: g.Rank(), Size: g.Size(), Hosts: 1, Space: g.Node().Space(space), Usable: context.Background(),
-		Seal: func(*sennit.Space) []*sennit.Peer { return nil },
 	})
 }
 

@@ -18,7 +18,7 @@ const noticeTime = 100 * time.Millisecond
 type collGroup struct{ *Group }
 
 func (g *Group) newTeam(space *sennit.Space) *coll.Team {
-	config := coll.Config{Group: collGroup{g}, Rank: g.rank, Size: g.Size(), Hosts: 1, Space: space, Usable: g.usable, Seal: g.world.private.Seal}
+	config := coll.Config{Group: collGroup{g}, Rank: g.rank, Size: g.Size(), Hosts: 1, Space: space, Usable: g.usable}
 	if g.whole {
 		config.Launcher = g.world.launcher
 	}

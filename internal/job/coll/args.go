@@ -17,87 +17,63 @@ type Args struct {
 	SendCounts, RecvCounts []int
 }
 
-// A layout divides a buffer into a block for each rank.
-type layout struct {
-	each    int   // bytes in a block, if they are equal
-	offsets []int // or else where each starts, and where the last ends
-}
-
-func (l *layout) start(rank int) int {
-	if len(l.offsets) == 0 {
-		return rank * l.each
-	}
-	return l.offsets[rank]
-}
-
-type buffer struct {
-	buf []byte
-	layout
-}
-
-func (b *buffer) of(rank int) []byte { return b.buf[b.start(rank):b.start(rank+1)] }
-
-// operands are the arguments of a collective once they have been checked: all that a schedule runs on.
+// operands are what one run of a schedule works on.
 type operands struct {
-	shape
 	op      reduce.Op
-	element reduce.Element
-	slots   [slots]buffer
+	slots   [slots][]byte
+	layouts [slots]layout
 }
 
-// bind checks a collective's arguments, and fills in the rest of the operands from them. The
-// element and the buffers must have been set.
-func (o *operands) bind(p *place, a *Args) error {
+// memory gives the bytes that a resolved span names.
+func (o *operands) memory(s *span) []byte { return o.slots[s.slot][s.start:][:s.len] }
+
+// check checks a collective's arguments against each other and its buffers, and gives its shape. It
+// sets the layouts.
+func (o *operands) check(p *place, a *Args, e *reduce.Element) (s shape, err error) {
+	s = shape{a.Kind, *e, a.Op.Custom != nil, a.Root, a.Count * e.Size, 1}
 	t := &kinds[a.Kind]
-	if t.rooted && uint(a.Root) >= uint(p.size) {
-		return fmt.Errorf("a group of %d has no rank %d", p.size, a.Root)
-	}
-	o.op = a.Op
-	o.shape = shape{a.Kind, a.Op.Custom != nil, a.Root, a.Count * o.element.Size, a.Op.Width() * o.element.Size}
-	if t.send != undivided || t.recv != undivided {
-		if t.rooted && p.rank != a.Root {
-			return nil
-		}
-		return o.bindBlocks(p, a)
-	}
 	if t.reduces {
-		return a.Op.Check(&o.element, a.Count)
+		s.recordBytes = a.Op.Width() * e.Size
 	}
-	return nil
+	switch {
+	case t.rooted && uint(a.Root) >= uint(p.size):
+		err = fmt.Errorf("a group of %d has no rank %d", p.size, a.Root)
+	case t.divides() && (!t.rooted || p.rank == a.Root):
+		err = o.checkBlocks(p, a, &s)
+	case t.reduces:
+		err = a.Op.Check(e, a.Count)
+	}
+	return s, err
 }
 
-// bindBlocks is the part of bind for a rank whose buffers hold a block for each rank.
-func (o *operands) bindBlocks(p *place, a *Args) error {
-	t, send, recv := kinds[a.Kind], &o.slots[sendSlot], &o.slots[recvSlot]
+// checkBlocks is the part of check for a rank whose buffers hold a block for each rank.
+func (o *operands) checkBlocks(p *place, a *Args, s *shape) error {
+	t, sending := &kinds[a.Kind], kinds[a.Kind].send
 	if a.Kind == ReduceScatter && a.SendCounts == nil {
-		t.send = equally
+		sending = equally
 	}
-	if err := o.divide(sendSlot, t.send, p.size, a.SendCounts); err != nil {
+	given, err := o.divide(sendSlot, sending, a.SendCounts, p, s)
+	if err != nil {
 		return err
 	}
-	if err := o.divide(recvSlot, t.recv, p.size, a.RecvCounts); err != nil {
+	counted, err := o.divide(recvSlot, t.recv, a.RecvCounts, p, s)
+	if err != nil {
 		return err
 	}
 	if t.reduces {
 		for rank := range p.size {
-			if err := a.Op.Check(&o.element, len(send.of(rank))/o.element.Size); err != nil {
+			if err := a.Op.Check(&s.element, o.layouts[sendSlot].bytes(rank)/s.element.Size); err != nil {
 				return fmt.Errorf("rank %d's block: %w", rank, err)
 			}
 		}
-		o.bytes = min(o.bytes, len(send.of(p.rank))) // recv may be longer than this rank's block
-		recv.buf = recv.buf[:o.bytes]
+		counted = min(counted, given) // recv may be longer than this rank's block
+		s.bytes, o.slots[recvSlot] = counted, o.slots[recvSlot][:counted]
 	}
-	if t.send != undivided && !t.rooted && reduce.Overlap(send.buf, recv.buf) {
+	if t.recv == undivided {
+		counted, given = given, counted
+	}
+	if t.send != undivided && !t.rooted && reduce.Overlap(o.slots[sendSlot], o.slots[recvSlot]) {
 		return errors.New("send and recv overlap")
-	}
-	var counted, given int
-	switch {
-	case t.send == undivided:
-		counted, given = len(recv.of(p.rank)), len(send.buf)
-	case t.recv == undivided:
-		counted, given = len(send.of(p.rank)), len(recv.buf)
-	default:
-		counted, given = len(recv.of(p.rank)), len(send.of(p.rank))
 	}
 	if counted != given {
 		return fmt.Errorf("this rank's count says %d bytes, and its slice has %d", counted, given)
@@ -105,54 +81,33 @@ func (o *operands) bindBlocks(p *place, a *Args) error {
 	return nil
 }
 
-// divide checks that a buffer has a block for each rank, and cuts off what it has beyond them. Only
-// a buffer of equal blocks to send must have no more.
-func (o *operands) divide(s slot, how division, size int, counts []int) error {
-	b, name := &o.slots[s], [...]string{sendSlot: "send", recvSlot: "recv"}[s]
-	b.each, b.offsets = o.bytes, b.offsets[:0]
+// divide checks that a slot has a block for each rank, cuts off what it has beyond them, and gives
+// the length of this rank's. Only a buffer of equal blocks to send must have no more.
+func (o *operands) divide(which slot, how division, counts []int, p *place, s *shape) (own int, err error) {
+	l, name := &o.layouts[which], [...]string{sendSlot: "send", recvSlot: "recv"}[which]
+	have, size := len(o.slots[which]), s.element.Size
+	l.each, l.offsets = s.bytes, l.offsets[:0]
 	switch how {
 	case undivided:
-		return nil
+		return have, nil
 	case equally:
-		if need := size * b.each; len(b.buf) < need || len(b.buf) > need && s == sendSlot {
-			return fmt.Errorf("%s has %d elements, not %d for each of %d ranks", name, len(b.buf)/o.element.Size, b.each/o.element.Size, size)
+		if need := p.size * l.each; have < need || have > need && which == sendSlot {
+			return 0, fmt.Errorf("%s has %d elements, not %d for each of %d ranks", name, have/size, l.each/size, p.size)
 		}
 	case byCounts:
-		if len(counts) != size {
-			return fmt.Errorf("%s has %d counts for %d ranks", name, len(counts), size)
+		if len(counts) != p.size {
+			return 0, fmt.Errorf("%s has %d counts for %d ranks", name, len(counts), p.size)
 		}
-		elements, total := len(b.buf)/o.element.Size, 0
-		b.offsets = append(b.offsets, 0)
+		elements, total := have/size, 0
+		l.offsets = append(l.offsets, 0)
 		for rank, count := range counts {
 			if count < 0 || count > elements-total {
-				return fmt.Errorf("%s has %d elements, and no room for rank %d's count of %d", name, elements, rank, count)
+				return 0, fmt.Errorf("%s has %d elements, and no room for rank %d's count of %d", name, elements, rank, count)
 			}
 			total += count
-			b.offsets = append(b.offsets, total*o.element.Size)
+			l.offsets = append(l.offsets, total*size)
 		}
 	}
-	b.buf = b.buf[:b.start(size)]
-	return nil
-}
-
-// resolve gives the memory that a span names in a round of its loop.
-func (o *operands) resolve(p *place, s *span, round int) []byte {
-	b, start := &o.slots[s.slot], s.start+round*s.stride
-	switch s.unit {
-	case inBytes:
-		return b.buf[start : start+s.len]
-	case inBlocks:
-		return b.of(p.wrap(start))
-	}
-	index := p.wrap(start)
-	return b.buf[o.pieceStart(index, p.size):o.pieceStart(index+1, p.size)]
-}
-
-// combine reduces theirs into ours, with the data of the lower ranks on the left.
-func (o *operands) combine(ours, theirs []byte, lower bool) {
-	if lower {
-		o.op.Combine(&o.element, ours, theirs, ours)
-	} else {
-		o.op.Combine(&o.element, ours, ours, theirs)
-	}
+	o.slots[which] = o.slots[which][:l.start(p.size)]
+	return l.bytes(p.rank), nil
 }

@@ -5,10 +5,8 @@ const window = 16
 
 // A builder collects the steps of an algorithm. It touches no data and no node.
 type builder struct {
-	place
-	shape
-	schedule
-	gathered layout // of an all-gather's result
+	*schedule
+	layouts *[slots]layout
 }
 
 func (b *builder) add(s step) { b.steps = append(b.steps, s) }

@@ -1,7 +1,5 @@
 package coll
 
-import "slices"
-
 // The thresholds between algorithms. Ranks of different releases must agree on them.
 const (
 	fewRanks            = 8         // up to here, going through rank 0 takes the fewest messages, and one turn of each rank that shares a core
@@ -42,42 +40,61 @@ func tinyAmongFew(b *builder) bool {
 }
 func tinyAmongMany(b *builder) bool      { return b.bytes <= tinyBlockBytes && b.size >= manyRanks }
 func smallBlocks(b *builder) bool        { return b.bytes <= smallBlockBytes }
-func smallTotal(b *builder) bool         { return b.gathered.start(b.size) <= smallAllGatherBytes }
+func smallTotal(b *builder) bool         { return b.layouts[recvSlot].start(b.size) <= smallAllGatherBytes }
 func largeReduce(b *builder) bool        { return b.bytes >= largeReduceBytes }
 func largeBroadcast(b *builder) bool     { return b.bytes >= largeBroadcastBytes && b.size > 2 }
 func segmentForEachRank(b *builder) bool { return b.bytes >= b.size*segmentBytes && b.size > 2 }
 
-// build replaces the builder's schedule with the one for its shape, in the same storage.
+// build fills in a schedule that has its place and shape, with the algorithm that the table chooses.
 func (b *builder) build() {
-	b.schedule = schedule{steps: b.steps[:0]}
 	for _, algorithm := range algorithms[b.kind] {
 		if algorithm.when == nil || algorithm.when(b) {
 			algorithm.build(b)
-			return
+			break
+		}
+	}
+	// Whatever will be the same each time is resolved now, so that running it costs less.
+	counts := kinds[b.kind].hasCounts()
+	for i := range b.steps {
+		s := &b.steps[i]
+		s.varies = s.peerStride != 0 || s.dst.stride != 0 || s.src.stride != 0 || counts && (s.dst.unit == inBlocks || s.src.unit == inBlocks)
+		if !s.varies {
+			b.resolve(s, 0, b.layouts)
 		}
 	}
 }
 
 // A cache keeps the last few schedules, as programs call the same collectives over and over.
 type cache struct {
-	entries [8]*builder
-	oldest  int
+	keys      [cached]cacheKey
+	schedules [cached]schedule
+	oldest    int
+	builder   builder // kept here so that building allocates nothing
 }
 
-// get gives the schedule for a collective, which is good until the next call.
-func (c *cache) get(p *place, o *operands) *schedule {
-	at := slices.IndexFunc(c.entries[:], func(b *builder) bool { return b != nil && b.shape == o.shape })
-	if at >= 0 && o.kind != AllGatherV { // whose steps depend on every rank's count
-		return &c.entries[at].schedule
+const cached = 8
+
+// A cacheKey stands for a shape. Its signature also covers any counts that the steps depend on.
+type cacheKey struct {
+	signature
+	count int // of this rank's own block, which a signature leaves out if the ranks' may differ
+}
+
+func (c *cache) find(key cacheKey) *schedule {
+	for i := range c.keys {
+		if c.keys[i] == key {
+			return &c.schedules[i]
+		}
 	}
-	if at < 0 {
-		at, c.oldest = c.oldest, (c.oldest+1)%len(c.entries)
-	}
-	if c.entries[at] == nil {
-		c.entries[at] = &builder{place: *p}
-	}
-	b := c.entries[at]
-	b.shape, b.gathered = o.shape, o.slots[recvSlot].layout
-	b.build()
-	return &b.schedule
+	return nil
+}
+
+// add builds a schedule in the storage of the oldest.
+func (c *cache) add(key cacheKey, p place, sh shape, layouts *[slots]layout) *schedule {
+	s := &c.schedules[c.oldest]
+	c.keys[c.oldest], c.oldest = key, (c.oldest+1)%cached
+	*s = schedule{place: p, shape: sh, steps: s.steps[:0]}
+	c.builder = builder{s, layouts}
+	c.builder.build()
+	return s
 }

@@ -4,13 +4,14 @@ package coll
 
 // bruckAllGather keeps the blocks from this rank's on in scratch memory, and doubles them with each step.
 func bruckAllGather(b *builder) {
-	total, own := b.gathered.start(b.size), b.gathered.start(b.rank)
+	gathered := &b.layouts[recvSlot]
+	total, own := gathered.start(b.size), gathered.start(b.rank)
 	// bytesOf gives the length of the first so many blocks that this rank holds.
 	bytesOf := func(count int) int {
 		if end := b.rank + count; end > b.size {
-			return total - own + b.gathered.start(end-b.size)
+			return total - own + gathered.start(end-b.size)
 		}
-		return b.gathered.start(b.rank+count) - own
+		return gathered.start(b.rank+count) - own
 	}
 	held := b.scratch(total)
 	b.copy(held, sendSlot.first(b.bytes))

@@ -8,18 +8,20 @@ import (
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/base/sys/fpmode"
 	"github.com/sennit-go/sennit/internal/job/joberr"
+	"github.com/sennit-go/sennit/internal/node"
 )
 
 // An execution is the whole state of one run of a schedule. Only the steps doRecv and doWait wait for
 // another rank, apart from the first step that needs a connection to it.
 type execution struct {
 	operands
-	team    *Team
-	tag     sennit.Tag
-	steps   []step
-	pc      int // the index of the current step
-	round   int // of the loop that it is in, or 0
-	awaited int // the rank that it waits for, or has failed on
+	team     *Team
+	schedule *schedule
+	tag      uint64
+	pc       int  // the index of the current step
+	round    int  // of the loop that it is in, or 0
+	resolved step // the current step, if it is one that varies
+	awaited  int  // the rank that it waits for, or has failed on
 
 	pending  []transfer
 	reducers [segmentsAtOnce]reducer
@@ -28,26 +30,60 @@ type execution struct {
 
 // A transfer is a send or a receive that has been started.
 type transfer struct {
-	request sennit.Request
+	request node.Request
 	rank    int
 	bytes   int // that a receive expects; -1 for a send
 }
 
 // run carries out the steps from pc on. If one fails, the pending transfers still hold their buffers.
-func (e *execution) run(ctx context.Context) (err error) {
-	p := &e.team.place
-	for ; e.pc < len(e.steps) && err == nil; e.pc++ {
-		switch s := &e.steps[e.pc]; s.action {
-		case doSend, doStartRecv, doRecv, doRecvReduce:
-			err = e.transfer(ctx, s)
+func (e *execution) run(ctx context.Context) error {
+	for t := e.team; e.pc < len(e.schedule.steps); e.pc++ {
+		s := &e.schedule.steps[e.pc]
+		if s.varies {
+			e.resolved = *s
+			s = &e.resolved
+			e.schedule.resolve(s, e.round, &e.layouts)
+		}
+		var peer *node.Peer
+		if s.action <= doRecvReduce {
+			e.awaited, peer = s.peer, t.peers[s.peer].Load()
+			if peer == nil {
+				found, err := t.config.Group.Peer(ctx, s.peer)
+				if err != nil {
+					return err
+				}
+				peer = (*node.Peer)(found)
+				t.peers[s.peer].Store(peer)
+			}
+		}
+		switch s.action {
+		case doSend:
+			if request, done := t.space.SendOrStart(peer, e.tag, e.memory(&s.src)); !done {
+				e.pending = append(e.pending, transfer{request, s.peer, -1})
+			}
+		case doStartRecv:
+			e.pending = append(e.pending, transfer{t.space.StartRecv(nextFrom(peer), e.memory(&s.dst)), s.peer, s.dst.len})
+		case doRecv:
+			got, err := t.space.Recv(ctx, nextFrom(peer), e.memory(&s.dst), &t.waiting)
+			if err != nil || got.Tag != e.tag || got.Len != s.dst.len {
+				return e.explain(s.dst.len, got, err)
+			}
+		case doRecvReduce:
+			request := t.space.StartView(nextFrom(peer), e.memory(&s.src), e.nextReducer(e.memory(&s.dst), s.lower))
+			e.pending = append(e.pending, transfer{request, s.peer, s.dst.len})
 		case doWait:
-			err = e.wait(ctx)
+			if len(e.pending) == 0 {
+				continue
+			}
+			if err := e.wait(ctx); err != nil {
+				return err
+			}
 		case doReduce:
-			e.combine(e.resolve(p, &s.dst, e.round), e.resolve(p, &s.src, e.round), s.lower)
+			e.combine(e.memory(&s.dst), e.memory(&s.src), s.lower)
 		case doCopy:
-			copy(e.resolve(p, &s.dst, e.round), e.resolve(p, &s.src, e.round))
+			copy(e.memory(&s.dst), e.memory(&s.src))
 		case doConnect:
-			e.team.connect(p.wrap(s.peer + e.round*s.peerStride))
+			t.connect(s.peer)
 		case doRepeat:
 			e.round = (e.round + 1) % s.rounds
 			if e.round > 0 {
@@ -55,70 +91,47 @@ func (e *execution) run(ctx context.Context) (err error) {
 			}
 		}
 	}
-	return err
+	return nil
 }
 
-// transfer carries out a step that has a peer. A receive takes whatever comes next from that peer,
-// and the tag is checked afterwards, so that a disagreement shows as an error and not as a hang.
-func (e *execution) transfer(ctx context.Context, s *step) error {
-	t := e.team
-	rank := t.wrap(s.peer + e.round*s.peerStride)
-	e.awaited = rank
-	peer := t.peers[rank].Load()
-	if peer == nil {
-		var err error
-		if peer, err = t.group.Peer(ctx, rank); err != nil {
-			return err
-		}
-		t.peers[rank].Store(peer)
-	}
-	if s.action == doSend {
-		e.pending = append(e.pending, transfer{t.space.StartSend(peer, e.tag, e.resolve(&t.place, &s.src, e.round)), rank, -1})
-		return nil
-	}
-	next, dst := sennit.Match{Peer: peer, Ignore: sennit.AnyTag}, e.resolve(&t.place, &s.dst, e.round)
-	switch s.action {
-	case doRecv:
-		got, err := t.space.Recv(t.waiting(ctx), next, dst)
-		if err != nil || got.Tag != e.tag || got.Len != len(dst) {
-			return e.check(len(dst), got, err)
-		}
-	case doStartRecv:
-		e.pending = append(e.pending, transfer{t.space.StartRecv(next, dst), rank, len(dst)})
-	default:
-		request := t.space.StartView(next, e.resolve(&t.place, &s.src, e.round), e.nextReducer(dst, s.lower))
-		e.pending = append(e.pending, transfer{request, rank, len(dst)})
-	}
-	return nil
+// nextFrom matches whatever comes next from a peer. The tag is checked afterwards, so that a
+// disagreement shows as an error and not as a hang.
+func nextFrom(peer *node.Peer) node.Match {
+	return node.Match{Peer: peer, Ignore: uint64(sennit.AnyTag)}
 }
 
 func (e *execution) wait(ctx context.Context) error {
 	for i := range e.pending {
 		t := &e.pending[i]
 		e.awaited = t.rank
-		got, err := t.request.Wait(e.team.waiting(ctx))
-		if err != nil || t.bytes >= 0 {
-			err = e.check(t.bytes, got, err)
-		}
-		if err != nil {
-			return err
+		got, err := t.request.Wait(ctx, &e.team.waiting)
+		if err != nil || t.bytes >= 0 && (got.Tag != e.tag || got.Len != t.bytes) {
+			return e.explain(t.bytes, got, err)
 		}
 	}
 	e.pending, e.reducing = e.pending[:0], 0
 	return nil
 }
 
-// check judges the result of a receive of so many bytes from the awaited rank.
-func (e *execution) check(bytes int, got sennit.Info, err error) error {
-	switch t := e.team; {
-	case err != nil && !errors.Is(err, sennit.ErrTruncated):
+// explain gives the error for a transfer with the awaited rank that failed, or brought the wrong message.
+func (e *execution) explain(bytes int, got node.Info, err error) error {
+	t := e.team
+	if err != nil && !errors.Is(err, sennit.ErrTruncated) {
 		return err
-	case got.Tag != e.tag:
-		return t.wrongTag(e.awaited, got.Tag)
-	case got.Len != bytes:
-		return fmt.Errorf("%w: in %v, rank %d expected %d bytes from rank %d, which sent %d", joberr.ErrMismatch, t.Last(), t.rank, bytes, e.awaited, got.Len)
 	}
-	return nil
+	if got.Tag != e.tag {
+		return t.wrongTag(e.awaited, got.Tag)
+	}
+	return fmt.Errorf("%w: in %v, rank %d expected %d bytes from rank %d, which sent %d", joberr.ErrMismatch, t.Last(), t.rank, bytes, e.awaited, got.Len)
+}
+
+// combine reduces theirs into ours, with the data of the lower ranks on the left.
+func (e *execution) combine(ours, theirs []byte, lower bool) {
+	left, right := ours, theirs
+	if lower {
+		left, right = theirs, ours
+	}
+	e.op.Combine(&e.schedule.element, ours, left, right)
 }
 
 // abandon takes back the buffers of the pending transfers.

@@ -36,7 +36,7 @@ func (h *history) init() {
 }
 
 // begin records a new collective and gives its tag, unless another is under way.
-func (h *history) begin(s signature) (_ sennit.Tag, idle bool) {
+func (h *history) begin(s signature) (tag uint64, idle bool) {
 	state := h.state.Load()
 	if state&busyBit != 0 {
 		return 0, false
@@ -52,7 +52,7 @@ func (h *history) begin(s signature) (_ sennit.Tag, idle bool) {
 		return 0, false
 	}
 	h.digest = mix(tag)
-	return sennit.Tag(tag), true
+	return tag, true
 }
 
 // reserve is begin with no collective.

@@ -40,7 +40,7 @@ func (t *Team) inquire() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.armed {
-		t.group.Inquire(q.rank, t.Last())
+		t.config.Group.Inquire(q.rank, t.Last())
 		q.gap = min(2*q.gap, maxInquiryGap)
 		q.timer.Reset(q.gap)
 	}

@@ -12,9 +12,8 @@ import (
 // A process is one rank in the interpreter, which runs the schedules of a whole group with no nodes.
 // Every send is a rendezvous: it reads its buffer, and completes, only when its receive is posted.
 type process struct {
-	place
+	*schedule
 	operands
-	steps     []step
 	pc, round int
 	pending   []*operation // started, and not yet waited for
 	blocking  *operation   // of the current step
@@ -39,8 +38,8 @@ type interpreter struct {
 
 // load gives a process a schedule, with dirty scratch memory of exactly the size that it asks for.
 func (p *process) load(s *schedule) {
-	p.steps, p.heard = s.steps, new(big.Int).SetBit(new(big.Int), p.rank, 1)
-	p.slots[scratchSlot].buf = bytes.Repeat([]byte{0xa5}, s.scratchBytes)
+	p.schedule, p.heard = s, new(big.Int).SetBit(new(big.Int), s.rank, 1)
+	p.slots[scratchSlot] = bytes.Repeat([]byte{0xa5}, s.scratchBytes)
 }
 
 // interpret runs the processes until all have finished.
@@ -50,7 +49,7 @@ func interpret(processes []*process) error {
 		moved = false
 		for _, p := range processes {
 			for p.pc < len(p.steps) {
-				done, err := in.step(p, &p.steps[p.pc])
+				done, err := in.step(p, p.steps[p.pc])
 				if err != nil {
 					return fmt.Errorf("rank %d, step %d (%+v): %w", p.rank, p.pc, p.steps[p.pc], err)
 				}
@@ -81,9 +80,18 @@ func (p *process) ready() bool {
 	return p.pc < len(p.steps) && !slices.ContainsFunc(p.pending, func(o *operation) bool { return !o.done })
 }
 
-func (in *interpreter) step(p *process, s *step) (done bool, err error) {
-	dst, src := p.resolve(&p.place, &s.dst, p.round), p.resolve(&p.place, &s.src, p.round)
-	peer := p.wrap(s.peer + p.round*s.peerStride)
+func (p *process) combine(ours, theirs []byte, lower bool) {
+	if lower {
+		p.op.Combine(&p.element, ours, theirs, ours)
+	} else {
+		p.op.Combine(&p.element, ours, ours, theirs)
+	}
+}
+
+func (in *interpreter) step(p *process, current step) (done bool, err error) {
+	s := &current
+	p.resolve(s, p.round, &p.layouts)
+	dst, src, peer := p.memory(&s.dst), p.memory(&s.src), s.peer
 	if p.blocking == nil {
 		for _, o := range p.pending {
 			if reduce.Overlap(dst, o.buf) || o.step.action != doSend && reduce.Overlap(src, o.buf) {

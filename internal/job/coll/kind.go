@@ -65,6 +65,7 @@ var kinds = [32]traits{
 
 func (k Kind) String() string { return kinds[k].name }
 
+func (t *traits) divides() bool   { return t.send != undivided || t.recv != undivided }
 func (t *traits) hasCounts() bool { return t.send == byCounts || t.recv == byCounts }
 
 // sharesCounts reports whether every rank must pass the same list of counts.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/job/joberr"
+	"github.com/sennit-go/sennit/internal/node"
 )
 
 // The methods in this file find and describe disagreements between ranks. Any goroutine may call them.
@@ -48,9 +49,9 @@ type Partner struct {
 // Partners lists the partners, and lets no other rank become one. The error is the first disagreement
 // that a stray message shows.
 func (t *Team) Partners(rankOf func(*sennit.Peer) int) (found []Partner, err error) {
-	users := map[int]*sennit.Peer{}
-	for _, peer := range t.seal(t.space) {
-		users[rankOf(peer)] = peer
+	users := map[int]*node.Peer{}
+	for _, peer := range t.space.Seal() {
+		users[rankOf((*sennit.Peer)(peer))] = peer
 	}
 	for rank := range t.size {
 		if rank == t.rank || users[rank] == nil && t.peers[rank].Load() == nil {
@@ -58,10 +59,8 @@ func (t *Team) Partners(rankOf func(*sennit.Peer) int) (found []Partner, err err
 		}
 		partner := Partner{Rank: rank}
 		if peer := users[rank]; peer != nil {
-			var message sennit.Info
-			message, partner.Stray, _ = t.space.TryPeek(sennit.Match{Peer: peer, Ignore: sennit.AnyTag}) // a failure means that there is none
-			if partner.Stray {
-				err = cmp.Or(err, t.decode(t.history.count(), rank, message.Tag))
+			if message, stray, _ := t.config.Space.TryPeek(sennit.Match{Peer: (*sennit.Peer)(peer), Ignore: sennit.AnyTag}); stray {
+				partner.Stray, err = true, cmp.Or(err, t.decode(t.history.count(), rank, uint64(message.Tag)))
 			}
 		}
 		found = append(found, partner)
@@ -80,11 +79,11 @@ const decodeDepth = 8
 
 // decode describes the disagreement that another rank's tag shows with the collective of this
 // number or one shortly before. It gives nil if it cannot read the tag.
-func (t *Team) decode(number uint64, other int, tag sennit.Tag) error {
+func (t *Team) decode(number uint64, other int, tag uint64) error {
 	for back := range min(number, decodeDepth) {
 		ours, before := t.history.recall(number - back)
 		for _, rest := range [...]uint64{ours.rest, 0} {
-			if theirs := fields(uint64(tag) ^ before ^ rest); theirs.valid(t.size) && (signature{theirs, rest}) != ours {
+			if theirs := fields(tag ^ before ^ rest); theirs.valid(t.size) && (signature{theirs, rest}) != ours {
 				return t.mismatch(number-back, other, theirs)
 			}
 		}
@@ -93,7 +92,7 @@ func (t *Team) decode(number uint64, other int, tag sennit.Tag) error {
 }
 
 // wrongTag describes a message that the current collective has received with another tag than its own.
-func (t *Team) wrongTag(other int, tag sennit.Tag) error {
+func (t *Team) wrongTag(other int, tag uint64) error {
 	ours := t.Last()
 	if err := t.decode(ours.Number, other, tag); err != nil {
 		return err

@@ -31,7 +31,7 @@ func binomialReduce(b *builder) {
 
 // scatterGatherReduce has each rank combine one piece, and the root gather them.
 func scatterGatherReduce(b *builder) {
-	own := b.pieceStart(b.rank+1, b.size) - b.pieceStart(b.rank, b.size)
+	own := b.pieceStart(b.rank+1) - b.pieceStart(b.rank)
 	room := b.scratch(3 * own)
 	result := room.cut(0, own)
 	b.reducePairwise(recvSlot.piece, result, room.from(own))

@@ -9,16 +9,16 @@ func binomialBroadcast(b *builder) {
 // scatterRingBroadcast scatters the data down the tree, a piece for each index, and then passes the
 // pieces round the ring.
 func scatterRingBroadcast(b *builder) {
-	b.downTree(func(from, to int) span { return b.data().cut(b.pieceStart(from, b.size), b.pieceStart(to, b.size)) })
+	b.downTree(func(from, to int) span { return b.data().cut(b.pieceStart(from), b.pieceStart(to)) })
 	b.roundRing(func(rank int) span { return recvSlot.piece(rank - b.root) }, b.root)
 }
 
 func binomialGather(b *builder) {
 	index, reach := b.subtree()
-	held, part := b.subtreeBlocks()
+	held := b.subtreeBlocks(index, index+reach)
 	b.copy(held, sendSlot.first(b.bytes))
 	for distance := 1; distance < reach && index+distance < b.size; distance *= 2 {
-		b.startRecv(b.around(distance), part(index+distance, min(index+2*distance, b.size)))
+		b.startRecv(b.around(distance), b.subtreeBlocks(index+distance, index+2*distance))
 	}
 	b.wait()
 	if index == 0 {
@@ -29,11 +29,12 @@ func binomialGather(b *builder) {
 }
 
 func binomialScatter(b *builder) {
-	held, part := b.subtreeBlocks()
+	index, reach := b.subtree()
+	held := b.subtreeBlocks(index, index+reach)
 	if b.rank == b.root {
 		b.rotate(held, sendSlot.first(held.len), held.len-b.root*b.bytes)
 	}
-	b.downTree(part)
+	b.downTree(b.subtreeBlocks)
 	b.copy(b.data(), held)
 }
 
@@ -69,11 +70,10 @@ func (b *builder) subtree() (index, reach int) {
 	return index, reach
 }
 
-// subtreeBlocks gives room for the blocks of this rank's subtree, and the part of that for a range of indexes.
-func (b *builder) subtreeBlocks() (held span, part func(from, to int) span) {
-	index, reach := b.subtree()
-	held = b.scratch(min(reach, b.size-index) * b.bytes)
-	return held, func(from, to int) span { return held.cut((from-index)*b.bytes, (to-index)*b.bytes) }
+// subtreeBlocks gives scratch memory for the blocks of a range of indexes in this rank's subtree.
+func (b *builder) subtreeBlocks(from, to int) span {
+	index := b.wrap(b.rank - b.root)
+	return b.scratch((min(to, b.size) - index) * b.bytes).from((from - index) * b.bytes)
 }
 
 // downTree passes data down the binomial tree. part gives what a range of indexes needs.

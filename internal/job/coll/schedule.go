@@ -5,14 +5,19 @@
 // schedule. Every message carries the collective's signature, so that ranks that disagree find out.
 package coll
 
+import "github.com/sennit-go/sennit/internal/job/reduce"
+
 // A schedule is one rank's part in a collective. It names memory by slot and offset, so it serves
 // any buffers of the same sizes. Long runs of steps are loops, so its length grows only with the
 // logarithm of the group's size, and not with the size of the data.
 type schedule struct {
+	place
+	shape
 	steps        []step
 	scratchBytes int
 }
 
+// An action is what a step does. The transfers come first.
 type action uint8
 
 const (
@@ -32,6 +37,7 @@ const (
 type step struct {
 	action            action
 	lower             bool // in a reduction, the other data is of lower ranks, and so is the left operand
+	varies            bool // it differs between rounds, or with the counts, and so must be resolved each time
 	peer, peerStride  int
 	dst, src          span
 	loopStart, rounds int
@@ -54,7 +60,7 @@ type unit uint8
 const (
 	inBytes  unit = iota
 	inBlocks      // the span is the block that the caller's counts give to rank start
-	inPieces      // the span is a piece, as shape.pieceStart cuts them
+	inPieces      // the span is a piece, as pieceStart cuts them
 )
 
 // A span is a part of a slot.
@@ -92,18 +98,51 @@ func (p *place) wrap(rank int) int {
 // around gives the rank that is distance places after this one, or before it if that is negative.
 func (p *place) around(distance int) int { return p.wrap(p.rank + distance) }
 
-// A shape is all that a schedule depends on, apart from the rank's place and AllGatherV's counts.
+// A shape is what a schedule needs to know of a collective's arguments, apart from their layouts.
 type shape struct {
 	kind        Kind
+	element     reduce.Element
 	custom      bool // the operation is a user's
 	root        int
 	bytes       int // of the data, or of this rank's own block
 	recordBytes int // data is cut only at multiples of this
 }
 
-// pieceStart cuts the data into count pieces, as evenly as its records allow.
-func (s *shape) pieceStart(index, count int) int {
-	return s.bytes / s.recordBytes * index / count * s.recordBytes
+// A layout divides a slot into a block for each rank.
+type layout struct {
+	each    int   // bytes in a block, if they are equal
+	offsets []int // or else where each starts, and where the last ends
+}
+
+func (l *layout) start(rank int) int {
+	if len(l.offsets) == 0 {
+		return rank * l.each
+	}
+	return l.offsets[rank]
+}
+
+func (l *layout) bytes(rank int) int { return l.start(rank+1) - l.start(rank) }
+
+// resolve makes a step what it is in one round of its loop, with both spans in bytes.
+func (s *schedule) resolve(st *step, round int, layouts *[slots]layout) {
+	st.peer = s.wrap(st.peer + round*st.peerStride)
+	for _, part := range [...]*span{&st.dst, &st.src} {
+		part.start += round * part.stride
+		switch index := part.start; part.unit {
+		case inBlocks:
+			index = s.wrap(index)
+			part.start, part.len = layouts[part.slot].start(index), layouts[part.slot].bytes(index)
+		case inPieces:
+			index = s.wrap(index)
+			part.start, part.len = s.pieceStart(index), s.pieceStart(index+1)-s.pieceStart(index)
+		}
+		part.unit = inBytes
+	}
+}
+
+// pieceStart cuts the data into a piece for each rank, as evenly as its records allow.
+func (s *schedule) pieceStart(index int) int {
+	return s.bytes / s.recordBytes * index / s.size * s.recordBytes
 }
 
 // wholeRecords rounds a length down to whole records, but to no less than one.

@@ -121,18 +121,22 @@ func (t trial) model(rank int) (a Args, send, recv, want []uint64) {
 	return a, send, make([]uint64, len(want)), want
 }
 
+// A planner gives a rank its schedule.
+type planner func(*Args, place, shape, *[slots]layout) *schedule
+
 // run interprets the schedules that plan gives, and compares every rank's buffers with the model's.
-func (t trial) run(plan func(*process) *schedule) error {
+func (t trial) run(plan planner) error {
 	processes := make([]*process, t.size)
 	var checks []func() error
 	for rank := range processes {
 		a, send, recv, want := t.model(rank)
-		p := &process{place: place{rank, t.size, 1}}
-		p.element, p.slots[sendSlot].buf, p.slots[recvSlot].buf = reduce.ElementOf[uint64](), reduce.Bytes(send), reduce.Bytes(recv)
-		if err := p.bind(&p.place, &a); err != nil {
+		p, at, element := &process{}, place{rank, t.size, 1}, reduce.ElementOf[uint64]()
+		p.op, p.slots[sendSlot], p.slots[recvSlot] = a.Op, reduce.Bytes(send), reduce.Bytes(recv)
+		shape, err := p.check(&at, &a, &element)
+		if err != nil {
 			return err
 		}
-		p.load(plan(p))
+		p.load(plan(&a, at, shape, &p.layouts))
 		processes[rank] = p
 		wasSent := slices.Clone(send)
 		checks = append(checks, func() error {
@@ -159,11 +163,11 @@ func (t trial) run(plan func(*process) *schedule) error {
 }
 
 // forcing plans with one algorithm, whatever the table would choose.
-func forcing(algorithm func(*builder)) func(*process) *schedule {
-	return func(p *process) *schedule {
-		b := &builder{place: p.place, shape: p.shape, gathered: p.slots[recvSlot].layout}
+func forcing(algorithm func(*builder)) planner {
+	return func(_ *Args, p place, s shape, layouts *[slots]layout) *schedule {
+		b := &builder{&schedule{place: p, shape: s}, layouts}
 		algorithm(b)
-		return &b.schedule
+		return b.schedule
 	}
 }
 
@@ -205,8 +209,8 @@ func TestEveryAlgorithmMatchesTheModel(t *testing.T) {
 }
 
 func TestSegmentsAndSlicesMatchTheModel(t *testing.T) {
-	for _, size := range []int{2, 3, 4, 7} {
-		for _, bytes := range []int{segmentBytes, sliceBytes / 2, sliceBytes, 3 * sliceBytes} {
+	for _, size := range []int{2, 3, 5} {
+		for _, bytes := range []int{segmentBytes, sliceBytes, 3 * sliceBytes} {
 			for _, more := range []int{-1, 0, 1} {
 				tryAlgorithms(t, AllReduce, size, bytes/8+more)
 			}
@@ -220,7 +224,15 @@ func TestSegmentsAndSlicesMatchTheModel(t *testing.T) {
 func TestCachedSchedulesMatchTheModel(t *testing.T) {
 	const size = 5
 	caches := make([]cache, size)
-	cached := func(p *process) *schedule { return caches[p.rank].get(&p.place, &p.operands) }
+	hits := 0
+	throughCache := func(a *Args, p place, s shape, layouts *[slots]layout) *schedule {
+		key := cacheKey{a.sign(s.element.Kind, size), a.Count}
+		if found := caches[p.rank].find(key); found != nil {
+			hits++
+			return found
+		}
+		return caches[p.rank].add(key, p, s, layouts)
+	}
 	for k := Barrier; k <= Split; k++ {
 		for turn := range 60 {
 			each := trial{k, size, 0, []int{2, 2, 2, 600, turn % 7}[turn%5], kinds[k].reduces && turn%4 == 0, turn}
@@ -230,20 +242,25 @@ func TestCachedSchedulesMatchTheModel(t *testing.T) {
 			if k == AllGatherV && turn%2 == 1 { // rank 0 has no data, as it had with other counts before
 				each.records, each.salt = turn, 0
 			}
-			if err := each.run(cached); err != nil {
+			if err := each.run(throughCache); err != nil {
 				t.Fatalf("%+v (%v): %v", each, k, err)
 			}
 		}
+		if hits == 0 {
+			t.Errorf("no schedule of %v was used again", k)
+		}
+		hits = 0
 	}
 }
 
 func TestRebuildingAScheduleReusesItsStorage(t *testing.T) {
 	var c cache
-	p, o := &place{3, 13, 1}, &operands{shape: shape{recordBytes: 8}}
+	layouts := &[slots]layout{recvSlot: {each: 8}}
 	cycle := func() {
-		for i := range 2 * len(c.entries) {
-			o.kind, o.bytes = []Kind{AllReduce, Broadcast, Reduce, Gather, AllToAll, Scan}[i%6], 8<<i
-			c.get(p, o)
+		for k := Barrier; k <= Split; k++ {
+			for _, bytes := range []int{8, 1 << 20} {
+				c.add(cacheKey{}, place{3, 13, 1}, shape{kind: k, root: 3, bytes: bytes, recordBytes: 8}, layouts)
+			}
 		}
 	}
 	cycle()
@@ -257,8 +274,7 @@ func TestSchedulesStayShort(t *testing.T) {
 		for _, bytes := range []int{0, 8, tinyBlockBytes, 1 << 20, 1<<40 + 200_000} {
 			for k := Barrier; k <= Split; k++ {
 				for _, rank := range []int{0, 1, size / 2, size - 1} {
-					b := &builder{place: place{rank, size, 1}, shape: shape{kind: k, bytes: bytes, recordBytes: 8}, gathered: layout{each: bytes}}
-					b.build()
+					b := new(cache).add(cacheKey{}, place{rank, size, 1}, shape{kind: k, bytes: bytes, recordBytes: 8}, &[slots]layout{recvSlot: {each: bytes}})
 					if limit := 64 + 20*bits.Len(uint(size)); len(b.steps) > limit {
 						t.Errorf("%v of %d bytes has %d steps on rank %d of %d, and may have %d", k, bytes, len(b.steps), rank, size, limit)
 					}

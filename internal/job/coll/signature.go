@@ -43,23 +43,31 @@ func (a *Args) sign(element reflect.Kind, size int) (s signature) {
 	if t.untyped {
 		return signature{fields: fields(a.Kind) << 51}
 	}
-	if a.Op.Custom != nil {
-		s.rest = a.Op.Custom.Digest
-	}
-	if uint64(a.Root) >= foldedRoot {
-		s.rest = mix(s.rest ^ uint64(a.Root))
-	}
-	switch {
-	case a.Kind.sharesCounts():
-		sum := a.sumCounts(size)
-		s.rest, count = mix(s.rest^sum), sum%foldedCount
-	case t.hasCounts(): // each rank knows only its own
-		count = 0
-	case count >= foldedCount:
-		s.rest, count = mix(s.rest^count), foldedCount|(count^count>>23^count>>46)%foldedCount
+	if a.Op.Custom != nil || uint64(a.Root) >= foldedRoot || count >= foldedCount || t.hasCounts() {
+		s.rest, count = a.fold(size)
 	}
 	s.fields = fields(uint64(a.Kind)<<51 | uint64(element)<<47 | uint64(a.Op.Code)<<39 | uint64(a.Root)%foldedRoot<<24 | count)
 	return s
+}
+
+// fold gives the digest of what a signature's fields cannot hold, and what goes in the count's field.
+func (a *Args) fold(size int) (rest, count uint64) {
+	if a.Op.Custom != nil {
+		rest = a.Op.Custom.Digest
+	}
+	if uint64(a.Root) >= foldedRoot {
+		rest = mix(rest ^ uint64(a.Root))
+	}
+	switch count = uint64(a.Count); {
+	case a.Kind.sharesCounts():
+		sum := a.sumCounts(size)
+		return mix(rest ^ sum), sum % foldedCount
+	case kinds[a.Kind].hasCounts(): // each rank knows only its own
+		return rest, 0
+	case count >= foldedCount:
+		return mix(rest ^ count), foldedCount | (count^count>>23^count>>46)%foldedCount
+	}
+	return rest, count
 }
 
 // sumCounts gives a checksum of the counts that all ranks must share.

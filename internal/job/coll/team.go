@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"sync/atomic"
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/boot/supervised"
 	"github.com/sennit-go/sennit/internal/job/reduce"
+	"github.com/sennit-go/sennit/internal/node"
 )
 
 // Group is what collectives need from the group that they run in. Ranks are the group's.
@@ -28,21 +30,18 @@ type Group interface {
 type Config struct {
 	Group             Group
 	Rank, Size, Hosts int
-	Space             *sennit.Space                      // used for nothing but the collectives
-	Usable            context.Context                    // ends when the group does, with the reason as its cause
-	Launcher          *supervised.Link                   // nil unless the group is the whole job
-	Seal              func(*sennit.Space) []*sennit.Peer // closes a space to new peers, and gives those that have used it
+	Space             *sennit.Space    // used for nothing but the collectives
+	Usable            context.Context  // ends when the group does, with the reason as its cause
+	Launcher          *supervised.Link // nil unless the group is the whole job
 }
 
 // A Team is one rank's state for the collectives of one group. It runs one at a time.
 type Team struct {
 	place
-	group    Group
-	space    *sennit.Space
-	usable   context.Context
-	launcher *supervised.Link
-	seal     func(*sennit.Space) []*sennit.Peer
-	peers    []atomic.Pointer[sennit.Peer] // by rank: those that a collective has used
+	config  Config
+	space   *node.Space
+	waiting node.WaitOptions
+	peers   []atomic.Pointer[node.Peer] // by rank: those that a collective has used
 
 	history  history
 	inquirer inquirer
@@ -50,7 +49,6 @@ type Team struct {
 	// These belong to the goroutine that has made history busy.
 	schedules cache
 	execution execution
-	guard     guard
 }
 
 // keptScratchBytes bounds the scratch memory that a team keeps from one collective to the next.
@@ -60,10 +58,8 @@ var errConcurrent = errors.New("two collectives were called on one group at once
 
 // NewTeam gives a team that has run no collective.
 func NewTeam(c Config) *Team {
-	t := &Team{
-		place: place{c.Rank, c.Size, c.Hosts}, group: c.Group, space: c.Space, usable: c.Usable, launcher: c.Launcher, seal: c.Seal,
-		peers: make([]atomic.Pointer[sennit.Peer], c.Size),
-	}
+	t := &Team{place: place{c.Rank, c.Size, c.Hosts}, config: c, space: (*node.Space)(c.Space), peers: make([]atomic.Pointer[node.Peer], c.Size)}
+	t.waiting = node.WaitOptions{Abort: c.Usable, BeforeSleep: t.inquireLater}
 	t.execution.team = t
 	t.history.init()
 	return t
@@ -71,14 +67,34 @@ func NewTeam(c Config) *Team {
 
 // Run runs a collective. One that works in place has its data in recv. Any failure revokes the group.
 func Run[T reduce.Number](ctx context.Context, t *Team, a *Args, send, recv []T) error {
-	element := reduce.ElementOf[T]()
-	tag, idle := t.history.begin(a.sign(element.Kind, t.size))
+	signature := a.sign(reflect.TypeFor[T]().Kind(), t.size)
+	tag, idle := t.history.begin(signature)
 	if !idle {
-		return t.group.Fail(ctx, -1, errConcurrent)
+		return t.config.Group.Fail(ctx, -1, errConcurrent)
 	}
-	e := &t.execution
-	e.tag, e.element, e.slots[sendSlot].buf, e.slots[recvSlot].buf = tag, element, reduce.Bytes(send), reduce.Bytes(recv)
-	return t.run(ctx, a)
+	e, key := &t.execution, cacheKey{signature, a.Count}
+	e.tag, e.pc, e.round, e.awaited = tag, 0, 0, -1
+	e.op, e.slots[sendSlot], e.slots[recvSlot], e.schedule = a.Op, reduce.Bytes(send), reduce.Bytes(recv), t.schedules.find(key)
+	blames := t.config.Launcher.Blames()
+	err := ctx.Err()
+	if t.config.Usable.Err() != nil {
+		err = context.Cause(t.config.Usable)
+	}
+	// A cached schedule has passed the checks, but its key says nothing of the lengths of divided
+	// buffers, or of the type that a user's operation was made for.
+	if err == nil && (e.schedule == nil || kinds[a.Kind].divides() || a.Op.Custom != nil) {
+		err = t.prepare(key, a, reduce.ElementOf[T]())
+	}
+	if err == nil {
+		if bytes := e.schedule.scratchBytes; bytes > len(e.slots[scratchSlot]) {
+			e.slots[scratchSlot] = reduce.Bytes(make([]uint64, (bytes+7)/8)) // aligned for every element
+		}
+		err = e.run(ctx)
+	}
+	if err == nil && blames != 0 && kinds[a.Kind].needsAll {
+		t.config.Launcher.Survived(blames) // every rank has gone on since the launcher heard of a failure
+	}
+	return t.finish(ctx, err)
 }
 
 // Split runs the collective part of splitting a group. It gives the color and the key of each rank in turn.
@@ -87,57 +103,42 @@ func (t *Team) Split(ctx context.Context, color, key int) ([]int64, error) {
 	return all, Run(ctx, t, &Args{Kind: Split, Count: 2}, []int64{int64(color), int64(key)}, all)
 }
 
-// run carries out and ends the collective that has begun.
-func (t *Team) run(ctx context.Context, a *Args) error {
-	e, blames := &t.execution, t.launcher.Blames()
-	err := t.prepare(ctx, a)
-	if err == nil {
-		err = e.run(ctx)
-	}
+// prepare checks the arguments, and builds their schedule if the cache has none.
+func (t *Team) prepare(key cacheKey, a *Args, element reduce.Element) error {
+	e := &t.execution
+	shape, err := e.check(&t.place, a, &element)
 	if err != nil {
-		err = t.group.Fail(ctx, e.awaited, err) // first, so that the others hear the cause before they see a message withdrawn
+		return fmt.Errorf("%v: %w", a.Kind, err)
+	}
+	if e.schedule == nil {
+		e.schedule = t.schedules.add(key, t.place, shape, &e.layouts)
+	}
+	return nil
+}
+
+// finish ends the collective that is under way, and gives its caller's error.
+func (t *Team) finish(ctx context.Context, err error) error {
+	e := &t.execution
+	if err != nil {
+		err = t.config.Group.Fail(ctx, e.awaited, err) // first, so that the others hear the cause before they see a message withdrawn
 		e.abandon()
-	} else if blames != 0 && kinds[a.Kind].needsAll {
-		t.launcher.Survived(blames) // every rank has gone on since the launcher heard of a failure
 	}
 	if t.inquirer.armed {
 		t.inquirer.disarm()
 	}
-	t.guard.reset()
-	e.slots[sendSlot].buf, e.slots[recvSlot].buf = nil, nil
-	if scratch := &e.slots[scratchSlot].buf; err != nil || len(*scratch) > keptScratchBytes {
-		*scratch = nil
+	e.slots[sendSlot], e.slots[recvSlot] = nil, nil
+	if err != nil || len(e.slots[scratchSlot]) > keptScratchBytes {
+		e.slots[scratchSlot] = nil
 	}
 	t.history.end()
 	return err
-}
-
-// prepare checks the arguments, and sets the execution at the first step of their schedule.
-func (t *Team) prepare(ctx context.Context, a *Args) error {
-	e := &t.execution
-	e.awaited = -1
-	if t.usable.Err() != nil {
-		return context.Cause(t.usable)
-	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	if err := e.bind(&t.place, a); err != nil {
-		return fmt.Errorf("%v: %w", a.Kind, err)
-	}
-	s := t.schedules.get(&t.place, &e.operands)
-	if scratch := &e.slots[scratchSlot].buf; s.scratchBytes > len(*scratch) {
-		*scratch = reduce.Bytes(make([]uint64, (s.scratchBytes+7)/8)) // aligned for every element
-	}
-	e.steps, e.pc, e.round = s.steps, 0, 0
-	return nil
 }
 
 // connect starts to connect to a window of ranks, from first on and no further than round to this one.
 func (t *Team) connect(first int) {
 	for rank, left := first, window; left > 0 && rank != t.rank; rank, left = t.wrap(rank+1), left-1 {
 		if t.peers[rank].Load() == nil {
-			t.group.Connect(rank)
+			t.config.Group.Connect(rank)
 		}
 	}
 }
@@ -146,7 +147,7 @@ func (t *Team) connect(first int) {
 // drops its own scratch memory when it fails.
 func (t *Team) Release() {
 	if t.history.reserve() {
-		t.execution.slots, t.execution.steps, t.schedules = [slots]buffer{}, nil, cache{}
+		t.execution.operands, t.schedules = operands{}, cache{}
 		t.history.end()
 	}
 }

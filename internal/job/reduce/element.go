@@ -31,10 +31,10 @@ func Bytes[T Number](data []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(data))), len(data)*int(unsafe.Sizeof(T(0))))
 }
 
-// elements is the reverse of Bytes. b need not be aligned: the elements hold no pointers, and the
-// processors that Sennit runs on load numbers from any address.
-func elements[T Number](b []byte) []T {
-	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/int(unsafe.Sizeof(T(0))))
+// elements is the reverse of Bytes. start need not be aligned: the elements hold no pointers, and
+// the processors that Sennit runs on load numbers from any address.
+func elements[T Number](start *byte, bytes int) []T {
+	return unsafe.Slice((*T)(unsafe.Pointer(start)), uintptr(bytes)/unsafe.Sizeof(T(0)))
 }
 
 // Overlap reports whether two slices share any memory.

@@ -11,7 +11,7 @@ import (
 const minVectorElements = 32
 
 // arithmetic has the plain loop for each kind of element.
-var arithmetic = [...]func(code Code, dst, left, right []byte){
+var arithmetic = [...]func(code Code, dst, left, right *byte, bytes int){
 	reflect.Int: loop[int], reflect.Int8: loop[int8], reflect.Int16: loop[int16], reflect.Int32: loop[int32], reflect.Int64: loop[int64],
 	reflect.Uint: loop[uint], reflect.Uint8: loop[uint8], reflect.Uint16: loop[uint16], reflect.Uint32: loop[uint32], reflect.Uint64: loop[uint64],
 	reflect.Float32: loop[float32], reflect.Float64: loop[float64],
@@ -19,24 +19,27 @@ var arithmetic = [...]func(code Code, dst, left, right []byte){
 
 // Combine sets each element of dst from those of left and right. The three have one length, dst may
 // be the same slice as either, and op must have passed Check for these elements.
-func (op Op) Combine(e *Element, dst, left, right []byte) {
+func (op *Op) Combine(e *Element, dst, left, right []byte) {
 	switch {
 	case len(dst) == 0:
 	case op.Custom != nil:
 		op.Custom.combine(dst, left, right)
 	case op.Code > Max:
 		bitwise(op.Code, dst, left, right)
-	case len(dst) < minVectorElements*e.Size:
-		arithmetic[e.Kind](op.Code, dst, left, right)
 	default:
-		done := vector.Combine(vector.Op(op.Code), e.Kind, dst, left, right)
-		arithmetic[e.Kind](op.Code, dst[done:], left[done:], right[done:])
+		done := 0
+		if len(dst) >= minVectorElements*e.Size {
+			done = vector.Combine(vector.Op(op.Code), e.Kind, dst, left, right)
+		}
+		if done < len(dst) {
+			arithmetic[e.Kind](op.Code, &dst[done], &left[:len(dst)][done], &right[:len(dst)][done], len(dst)-done)
+		}
 	}
 }
 
-func loop[T Number](code Code, dstBytes, leftBytes, rightBytes []byte) {
-	dst := elements[T](dstBytes)
-	left, right := elements[T](leftBytes)[:len(dst)], elements[T](rightBytes)[:len(dst)]
+// loop takes pointers, so that its arguments fit in registers.
+func loop[T Number](code Code, dstStart, leftStart, rightStart *byte, bytes int) {
+	dst, left, right := elements[T](dstStart, bytes), elements[T](leftStart, bytes), elements[T](rightStart, bytes)
 	switch code {
 	case Sum:
 		for i := range dst {

@@ -31,7 +31,9 @@ func compareKernels[T float32 | float64](t *testing.T) {
 	for _, code := range []Code{Sum, Prod, Min, Max} {
 		for n := range 300 {
 			left, right, want := fill(n + 1)[1:], fill(n), make([]T, n)
-			loop[T](code, Bytes(want), Bytes(left), Bytes(right))
+			if n > 0 {
+				loop[T](code, &Bytes(want)[0], &Bytes(left)[0], &Bytes(right)[0], len(Bytes(want)))
+			}
 			intoLeft, intoRight := slices.Clone(left), append(slices.Clone(right), 42)
 			op, element := Op{Code: code}, ElementOf[T]()
 			op.Combine(&element, Bytes(intoLeft), Bytes(intoLeft), Bytes(right))

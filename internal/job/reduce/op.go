@@ -51,7 +51,9 @@ func New[T Number](name string, width int, combine func(dst, left, right []T)) O
 	c := &Custom{Digest: binary.LittleEndian.Uint64(sum[:]), width: width}
 	if combine != nil {
 		c.element = reflect.TypeFor[T]()
-		c.combine = func(dst, left, right []byte) { combine(elements[T](dst), elements[T](left), elements[T](right)) }
+		c.combine = func(dst, left, right []byte) {
+			combine(elements[T](&dst[0], len(dst)), elements[T](&left[0], len(left)), elements[T](&right[0], len(right)))
+		}
 	}
 	return Op{Code(firstCustom + c.Digest%(256-firstCustom)), c}
 }
