@@ -1,2 +1,3 @@
-// Package docs tests README.md and the pages under docs: their samples, commands, names and links.
+// Package docs tests README.md, CONTRIBUTING.md and the pages under docs: their samples, commands,
+// names and links.
 package docs

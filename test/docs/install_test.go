@@ -9,8 +9,8 @@ import (
 	"testing"
 )
 
-// This follows the README's Install section, with this checkout for the clone, and runs its first
-// program in a module outside.
+// This follows the README's steps to install, with this checkout for the clone, and runs its first
+// program in a module outside. The manual's page on installing must give the same steps.
 func TestInstall(t *testing.T) {
 	blocks := readManual(t).blocks
 	block := func(start string) string {
@@ -19,6 +19,12 @@ func TestInstall(t *testing.T) {
 			t.Fatalf("no block of README.md starts with %q", start)
 		}
 		return blocks[at].text
+	}
+	page := read(t, "docs/start/install.md")
+	for step := range strings.Lines(block("git clone")) {
+		if !strings.HasPrefix(step, "#") && !strings.Contains(page, step) {
+			t.Errorf("docs/start/install.md lacks the README's step %q", step)
+		}
 	}
 	checkout, err := filepath.Abs(root)
 	if err != nil {

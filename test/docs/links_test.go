@@ -43,3 +43,13 @@ func TestLinksResolve(t *testing.T) {
 		t.Error("no link was found")
 	}
 }
+
+func TestTheIndexListsEveryPage(t *testing.T) {
+	const index = "docs/README.md"
+	text := read(t, index)
+	for _, page := range docsPages(t) {
+		if page != index && !strings.Contains(text, "]("+strings.TrimPrefix(page, "docs/")+")") {
+			t.Errorf("%s has no link to %s", index, page)
+		}
+	}
+}

@@ -37,7 +37,7 @@ func read(t *testing.T, path string) string {
 }
 
 func readManual(t *testing.T) (m manual) {
-	for _, page := range append(docsPages(t), "README.md") {
+	for _, page := range append(docsPages(t), "README.md", "CONTRIBUTING.md") {
 		m.add(page, read(t, page))
 	}
 	return m

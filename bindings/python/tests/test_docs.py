@@ -35,7 +35,7 @@ async def finish(name, **given):
 
 
 def test_every_sample_is_run_here():
-    covered = ["dask.md: Dask", "python.md: Messages", "python.md: Streams", "python.md: Jobs"]
+    covered = ["dask.md: Running Dask", "python.md: Messages", "python.md: Streams", "python.md: Jobs"]
     assert [name for name, _ in find_samples()] == covered
 
 
@@ -58,7 +58,7 @@ def test_jobs(monkeypatch):
 
 def test_dask():
     small = functools.partial(LocalCluster, n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
-    after, _ = start("dask.md: Dask", LocalCluster=small)
+    after, _ = start("dask.md: Running Dask", LocalCluster=small)
     with after["cluster"] as cluster, Client(cluster) as client:
         assert cluster.scheduler_address.startswith("sennit://")
         assert client.submit(abs, -3).result(PATIENCE) == 3
