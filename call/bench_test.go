@@ -16,6 +16,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/call"
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 )
 
 const childVariable = "CALL_TEST_SERVER"
@@ -32,7 +33,7 @@ func TestMain(m *testing.M) {
 }
 
 func config(transport string) sennit.Config {
-	return sennit.Config{Listen: "127.0.0.1:0", Secret: "7c1e9a40d3b85f62e0a4c9d17b38f5a6", Transports: transport}
+	return sennit.Config{Listen: "127.0.0.1:0", Secret: testkit.Secret, Transports: transport}
 }
 
 func echo(_ context.Context, request []byte) ([]byte, error) { return request, nil }

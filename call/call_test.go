@@ -37,7 +37,7 @@ func TestFailuresAreTheCallersErrors(t *testing.T) {
 	r.server.Handle("panic", func(context.Context, []byte) ([]byte, error) { panic("oh no") }, call.Serial())
 	r.server.Handle("exit", func(context.Context, []byte) ([]byte, error) { runtime.Goexit(); return nil, nil })
 	r.server.Handle("grow", func(_ context.Context, b []byte) ([]byte, error) { return make([]byte, 1<<len(b)<<10), nil })
-	r.server.Trust("exit")
+	r.server.MarkQuick("exit")
 	r.client.MaxReplyBytes = 1000
 	for _, c := range []struct {
 		name string
@@ -102,7 +102,7 @@ func TestUndecodableValuesAreMalformed(t *testing.T) {
 func TestCancellationReachesTheHandler(t *testing.T) {
 	eachTransport(t, func(t *testing.T, r *rig) {
 		g := r.gate("gate")
-		r.server.Trust("gate")
+		r.server.MarkQuick("gate")
 		ctx, cancel := context.WithCancel(r.ctx)
 		result := start(ctx, r.client, "gate", nil)
 		take(t, g.entered)

@@ -35,16 +35,17 @@ type Client struct {
 	MaxReplyBytes int
 
 	space *sennit.Space
+	ids   *idPool
 	peer  *sennit.Peer
 
 	mu      sync.Mutex
 	routes  map[string]*route
-	sweepAt int   // the count of routes at which the idle ones are dropped
-	notices tally // one-way messages that are not yet answered
-	failure error // the first of theirs since the last Flush
+	sweepAt int      // the count of routes at which the idle ones are dropped
+	oneWay  inFlight // one-way messages that are not yet answered
+	failure error    // the first of theirs since the last Flush
 }
 
-// A route is the way to one handler.
+// A route is a client's state for one handler's name.
 type route struct {
 	name   string
 	hash   sennit.Tag
@@ -54,7 +55,8 @@ type route struct {
 
 // NewClient makes a client for one of node's peers. It sends nothing.
 func NewClient(node *sennit.Node, peer *sennit.Peer) *Client {
-	return &Client{space: openSpace(node), peer: peer, routes: map[string]*route{}}
+	e := endpointOf(node)
+	return &Client{space: e.space, ids: &e.ids, peer: peer, routes: map[string]*route{}}
 }
 
 // Peer gives the peer that the client calls.
@@ -99,17 +101,15 @@ func (c *Client) Notify(ctx context.Context, name string, request []byte) error 
 		return c.abandon(r, id, err)
 	}
 	c.mu.Lock()
-	c.notices.add()
+	c.oneWay.add()
 	c.mu.Unlock()
 	go func() {
 		_, err := c.await(context.Background(), r, id, buf)
 		scratches.Put(buf)
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.failure == nil {
-			c.failure = err
-		}
-		c.notices.remove()
+		c.failure = cmp.Or(c.failure, err)
+		c.oneWay.remove()
 	}()
 	return nil
 }
@@ -118,13 +118,10 @@ func (c *Client) Notify(ctx context.Context, name string, request []byte) error 
 // first error that one of them has met since the last Flush, as [Client.Call] would have.
 func (c *Client) Flush(ctx context.Context) error {
 	c.mu.Lock()
-	empty := c.notices.empty()
-	c.mu.Unlock()
-	if err := awaitClosed(ctx, empty); err != nil {
+	defer c.mu.Unlock()
+	if err := c.oneWay.wait(ctx, &c.mu); err != nil {
 		return err
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	err := c.failure
 	c.failure = nil
 	return err
@@ -139,20 +136,11 @@ func (c *Client) begin(ctx context.Context, name string) (*route, sennit.Tag, er
 		return nil, 0, unanswered(name, err)
 	}
 	r := c.route(name)
-	select {
-	case r.window <- struct{}{}:
-	default:
-		select {
-		case r.window <- struct{}{}:
-		case <-ctx.Done():
-			r.users.Add(-1)
-			return nil, 0, unanswered(name, ctx.Err())
-		case <-c.peer.Done():
-			r.users.Add(-1)
-			return nil, 0, unanswered(name, c.peer.Err())
-		}
+	if err := r.enter(ctx, c.peer); err != nil {
+		r.users.Add(-1)
+		return nil, 0, unanswered(name, err)
 	}
-	id, ok := ids.take(c.peer)
+	id, ok := c.ids.take(c.peer)
 	if !ok {
 		r.leave()
 		return nil, 0, unanswered(name, ErrOverloaded)
@@ -161,8 +149,24 @@ func (c *Client) begin(ctx context.Context, name string) (*route, sennit.Tag, er
 }
 
 func (c *Client) release(r *route, id sennit.Tag) {
-	ids.give(c.peer, id)
+	c.ids.give(c.peer, id)
 	r.leave()
+}
+
+func (r *route) enter(ctx context.Context, peer *sennit.Peer) error {
+	select {
+	case r.window <- struct{}{}: // this is quicker than the select below
+		return nil
+	default:
+	}
+	select {
+	case r.window <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-peer.Done():
+		return peer.Err()
+	}
 }
 
 func (r *route) leave() {
@@ -225,7 +229,7 @@ func (c *Client) await(ctx context.Context, r *route, id sennit.Tag, buf *scratc
 	c.release(r, id)
 	status, data := parseReply(reply)
 	if status != statusOK {
-		return nil, c.answer(r.name, kinds[status], data)
+		return nil, c.errorFrom(r.name, statusErrors[status], data)
 	}
 	if len(data) > limit {
 		return nil, c.tooLarge(r, len(data), limit)
@@ -254,18 +258,19 @@ func (c *Client) settle(r *route, id, kind sennit.Tag) {
 	from := sennit.Match{Peer: c.peer, Tag: kindReply | id, Ignore: kindReply ^ kindSettled}
 	for {
 		m, err := c.space.Claim(ctx, from)
-		if m.Discard(); err != nil || m.Tag&kindMask == kindSettled {
+		m.Discard()
+		if err != nil || m.Tag&kindMask == kindSettled {
 			return
 		}
 	}
 }
 
-func (c *Client) answer(name string, kind error, text []byte) error {
+func (c *Client) errorFrom(name string, kind error, text []byte) error {
 	return &Error{Peer: c.peer.ID(), Name: name, Kind: kind, Text: printable(text)}
 }
 
 func (c *Client) tooLarge(r *route, size, limit int) error {
-	return c.answer(r.name, ErrTooLarge, fmt.Appendf(nil, "the reply has %d bytes, and MaxReplyBytes is %d", size, limit))
+	return c.errorFrom(r.name, ErrTooLarge, fmt.Appendf(nil, "the reply has %d bytes, and MaxReplyBytes is %d", size, limit))
 }
 
 func unanswered(name string, err error) error { return fmt.Errorf("calling %q: %w", name, err) }

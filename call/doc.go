@@ -8,5 +8,6 @@
 // once, with the [sennit.LostError], when the peer is Lost.
 //
 // The package keeps to a [sennit.Space] of its own, and never closes a peer. Its goroutines end
-// with the node, or with their handlers. docs/calls.md has the limits and the wire format.
+// with the node, or with their handlers. docs/reference/calls.md has the limits, and
+// docs/internals/calls.md the wire format.
 package call

@@ -2,210 +2,58 @@ package call
 
 import (
 	"context"
-	"fmt"
 	"sync"
-	"time"
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/base/shrink"
+	"github.com/sennit-go/sennit/internal/node"
 )
 
 const (
 	// maxPeerCalls bounds a node's unanswered calls to one peer. Both sides enforce it.
 	maxPeerCalls = 16384
-	// maxPeerNotes bounds the refusals and settlements that wait for a peer to take them. A call has
+	// maxPeerNotices bounds the refusals and settlements that wait for a peer to take them. A call has
 	// at most one of each, so only a peer that ignores maxPeerCalls comes near it.
-	maxPeerNotes = 4 * maxPeerCalls
+	maxPeerNotices = 4 * maxPeerCalls
 )
 
-// endpoints has each open node that has had a server.
-var endpoints = struct {
-	sync.Mutex
-	of map[*sennit.Node]*endpoint
-}{of: map[*sennit.Node]*endpoint{}}
-
-// An endpoint is the serving side of a node. It outlives servers, so that a call between two of
-// them is refused and does not hang.
+// An endpoint is this package's state on one node, which its clients and servers share. It outlives
+// servers, so that a call that comes between two of them is refused and does not hang.
 //
-// One goroutine at a time is its reader. The reader claims every message at once, and waits for no
-// peer, so a full queue holds up no cancellation and no other handler.
+// Its methods need mu, unless they say otherwise.
 type endpoint struct {
-	node  *sennit.Node
 	space *sennit.Space
+	ids   idPool
 
-	mu          sync.Mutex // also guards all callers, lines, jobs and handlers
-	server      *Server    // nil after a shutdown
-	started     bool
+	mu          sync.Mutex // also guards all servers, handlers, callers, queues and tasks
+	server      *Server    // nil unless one is taking calls
 	callers     map[*sennit.Peer]*caller
 	callersPeak int
-	relief      relief
-	cutoff      cutoff
+	drain       *drain // nil until the first server starts the reader
+	handoff     handoff
+}
+
+func endpointOf(n *sennit.Node) *endpoint {
+	return node.Attached((*node.Node)(n), func() *endpoint {
+		space := n.Space(spaceName)
+		space.IgnoreGaps() // a call that has died with its sender must hold up no other
+		return &endpoint{space: space, ids: idPool{taken: map[*sennit.Peer]int{}}, callers: map[*sennit.Peer]*caller{}}
+	})
 }
 
 // A caller is a peer, as the server sees it.
 type caller struct {
-	peer     *sennit.Peer
-	ctx      context.Context
-	jobs     map[sennit.Tag]*job // by id
-	lines    map[*handler]*line  // those that have jobs
-	jobsPeak int
-	spare    *line
-	held     int // jobs, including those whose id has been used again
-	gone     bool
+	peer       *sennit.Peer
+	ctx        context.Context // the parent of its handlers' contexts
+	gone       bool
+	tasks      map[sennit.Tag]*task // by id
+	tasksPeak  int
+	held       int                 // its tasks, including those whose id it has used again
+	queues     map[*handler]*queue // those that have tasks
+	spareQueue *queue              // saves an allocation on each call
 
-	unsentNotes int              // those that the node could not take at once
-	notes       []sennit.Request // of those, the ones that collectNotes has yet to take
-}
-
-func endpointOf(node *sennit.Node) (*endpoint, error) {
-	endpoints.Lock()
-	defer endpoints.Unlock()
-	space := openSpace(node)
-	if _, _, err := space.TryPeek(toServer); err != nil {
-		return nil, err
-	}
-	e := endpoints.of[node]
-	if e == nil {
-		e = &endpoint{node: node, space: space, callers: map[*sennit.Peer]*caller{}}
-		e.cutoff.arm()
-		endpoints.of[node] = e
-	}
-	return e, nil
-}
-
-// read is the reader, until the node closes or another goroutine takes the role.
-func (e *endpoint) read() {
-	for {
-		m, err := e.space.Claim(e.cutoff.due, toServer)
-		if err != nil && e.cutoff.due.Err() != nil {
-			e.cutOff()
-			continue
-		} else if err != nil {
-			e.close(err)
-			return
-		}
-		e.mu.Lock()
-		j := e.dispatch(m)
-		if j != nil {
-			e.lend(j)
-		}
-		e.mu.Unlock()
-		if j != nil && !e.run(j) {
-			return
-		}
-	}
-}
-
-func (e *endpoint) close(cause error) {
-	endpoints.Lock()
-	delete(endpoints.of, e.node)
-	endpoints.Unlock()
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.server = nil
-	close(e.cutoff.done) // for good, as there is no reader any more
-	e.stopAll(statusShutdown, cause, func(*job) bool { return true })
-}
-
-// dispatch acts on a message, and gives a job for the reader to run, if one can start.
-func (e *endpoint) dispatch(m sennit.Message) *job {
-	c := e.caller(m.Peer)
-	defer e.forget(c)
-	switch kind := m.Tag & kindMask; kind {
-	case kindCall, kindNotify:
-		return e.admit(c, m)
-	default:
-		m.Discard()
-		e.cancel(c, m.Tag&idMask, kind)
-		return nil
-	}
-}
-
-func (e *endpoint) admit(c *caller, m sennit.Message) *job {
-	id, oneWay := m.Tag&idMask, m.Tag&kindMask == kindNotify
-	// A caller that has its reply may use the id again before the send's end is noticed here.
-	old := c.jobs[id]
-	if old != nil && old.state != answering || c.gone && !oneWay { // no answer could reach the right caller
-		m.Discard()
-		return nil
-	}
-	h, refusal, text := e.screen(c, m)
-	if h == nil {
-		m.Discard()
-		e.note(c, kindReply|id, append([]byte{byte(refusal)}, text...))
-		return nil
-	}
-	j := &job{id: id, oneWay: oneWay, message: m, arrived: time.Now(), line: c.line(h)}
-	c.jobs[id] = j
-	c.held++
-	h.server.jobs.add()
-	j.line.jobs++
-	j.line.push(j)
-	e.advance(j.line)
-	return e.next(h)
-}
-
-// screen gives a request's handler, or else the reason to refuse it.
-func (e *endpoint) screen(c *caller, m sennit.Message) (*handler, status, string) {
-	if e.server == nil {
-		return nil, statusShutdown, ""
-	}
-	h := e.server.handler(m.Tag)
-	if h == nil {
-		return nil, statusUnknown, ""
-	}
-	if size, limit := m.Len-fixedBytes-len(h.name), e.server.config.MaxRequestBytes; size > limit {
-		return nil, statusTooLarge, fmt.Sprintf("the request has %d bytes, and MaxRequestBytes is %d", size, limit)
-	}
-	if c.held >= maxPeerCalls {
-		return nil, statusOverloaded, ""
-	}
-	return h, statusOK, ""
-}
-
-func (e *endpoint) cancel(c *caller, id, kind sennit.Tag) {
-	j := c.jobs[id]
-	if j == nil {
-		e.note(c, kindSettled|id, nil)
-		return
-	}
-	cause := context.Canceled
-	if kind == kindExpire {
-		cause = context.DeadlineExceeded
-	}
-	l := j.line
-	j.abandoned = true
-	e.stop(j, statusCanceled, cause)
-	e.pump(l)
-}
-
-// note sends a small message with no waiting. A peer that leaves too many untaken loses the rest.
-func (e *endpoint) note(c *caller, tag sennit.Tag, message []byte) {
-	if c.unsentNotes >= maxPeerNotes {
-		return
-	}
-	send := e.space.StartNotice(c.peer, tag, message)
-	if _, done, _ := send.Test(); done { // it fails only if the peer has gone
-		return
-	}
-	c.notes = append(c.notes, send)
-	if c.unsentNotes++; c.unsentNotes == 1 {
-		go e.collectNotes(c)
-	}
-}
-
-// collectNotes runs only while there are some. It takes them in batches, to keep up with the reader.
-func (e *endpoint) collectNotes(c *caller) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	for c.unsentNotes > 0 {
-		batch := c.notes
-		c.notes = nil
-		e.mu.Unlock()
-		_ = sennit.WaitAll(context.Background(), batch)
-		e.mu.Lock()
-		c.unsentNotes -= len(batch)
-	}
+	unsentNotices int              // those that the node could not send at once
+	notices       []sennit.Request // of those, the ones that collectNotices has yet to wait for
 }
 
 func (e *endpoint) caller(peer *sennit.Peer) *caller {
@@ -214,48 +62,71 @@ func (e *endpoint) caller(peer *sennit.Peer) *caller {
 		return c
 	}
 	c = &caller{
-		peer:  peer,
-		ctx:   context.WithValue(context.Background(), callerKey{}, peer),
-		jobs:  map[sennit.Tag]*job{},
-		lines: map[*handler]*line{},
-		gone:  peer.Err() != nil,
+		peer: peer, ctx: context.WithValue(context.Background(), callerKey{}, peer), gone: peer.Err() != nil,
+		tasks: map[sennit.Tag]*task{}, queues: map[*handler]*queue{},
 	}
-	if e.callers[peer] = c; !c.gone {
-		go e.outlive(c)
+	e.callers[peer] = c
+	if !c.gone {
+		go e.watchCaller(c)
 	}
 	return c
 }
 
-// outlive ends a peer's calls when it goes. Its one-way messages need nobody to answer to.
-func (e *endpoint) outlive(c *caller) {
+// watchCaller takes the lock when the peer goes, and cancels its calls. Its one-way messages still run.
+func (e *endpoint) watchCaller(c *caller) {
 	<-c.peer.Done()
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	c.gone = true
-	e.stopSome(c, statusCanceled, c.peer.Err(), func(j *job) bool { return !j.oneWay })
-	e.forget(c)
+	e.stopTasks(c, statusCanceled, c.peer.Err(), func(t *task) bool { return !t.oneWay })
+	e.forgetIfGone(c)
 }
 
-func (e *endpoint) forget(c *caller) {
+func (e *endpoint) forgetIfGone(c *caller) {
 	if c.gone && c.held == 0 && e.callers[c.peer] == c {
 		shrink.Delete(&e.callers, c.peer, &e.callersPeak)
 	}
 }
 
-func (e *endpoint) stopAll(why status, cause error, chosen func(*job) bool) {
-	for _, c := range e.callers {
-		e.stopSome(c, why, cause, chosen)
+// stopTasks stops the caller's chosen tasks. It starts no other until it has stopped them all.
+func (e *endpoint) stopTasks(c *caller, why status, cause error, chosen func(*task) bool) {
+	for _, t := range c.tasks {
+		if chosen(t) {
+			e.stop(t, why, cause)
+		}
+	}
+	for _, q := range c.queues {
+		e.schedule(q)
 	}
 }
 
-// stopSome starts nothing until it has stopped them all.
-func (e *endpoint) stopSome(c *caller, why status, cause error, chosen func(*job) bool) {
-	for _, j := range c.jobs {
-		if chosen(j) {
-			e.stop(j, why, cause)
-		}
+// sendNotice sends a small message with no waiting. A peer that leaves too many untaken loses the rest.
+func (e *endpoint) sendNotice(c *caller, tag sennit.Tag, message []byte) {
+	if c.unsentNotices >= maxPeerNotices {
+		return
 	}
-	for _, l := range c.lines {
-		e.pump(l)
+	send := e.space.StartNotice(c.peer, tag, message)
+	if _, done, _ := send.Test(); done { // it fails only if the peer has gone
+		return
+	}
+	c.notices = append(c.notices, send)
+	c.unsentNotices++
+	if c.unsentNotices == 1 {
+		go e.collectNotices(c)
+	}
+}
+
+// collectNotices takes the lock, and runs while the caller has unsent notices. It waits for them in
+// batches, to keep up with the reader.
+func (e *endpoint) collectNotices(c *caller) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for c.unsentNotices > 0 {
+		batch := c.notices
+		c.notices = nil
+		e.mu.Unlock()
+		_ = sennit.WaitAll(context.Background(), batch)
+		e.mu.Lock()
+		c.unsentNotices -= len(batch)
 	}
 }

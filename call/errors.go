@@ -32,7 +32,7 @@ var (
 	ErrMalformed = errors.New("malformed message")
 )
 
-var kinds = [statuses]error{
+var statusErrors = [statuses]error{
 	statusFailed:     ErrFailed,
 	statusPanic:      ErrPanic,
 	statusUnknown:    ErrUnknown,

@@ -4,7 +4,7 @@ package call
 func (s *Server) Held() int {
 	s.endpoint.mu.Lock()
 	defer s.endpoint.mu.Unlock()
-	return s.jobs.count
+	return s.tasks.count
 }
 
 // Unanswered gives how much of a name's window is in use.
@@ -21,12 +21,11 @@ func (c *Client) Routes() int {
 	return len(c.routes)
 }
 
-// Trust makes the reader run a handler's next call with no other reader started.
-func (s *Server) Trust(name string) {
-	h := s.handler(hashName(name))
+// MarkQuick makes the reader run a handler's next call with no other reader started.
+func (s *Server) MarkQuick(name string) {
 	s.endpoint.mu.Lock()
 	defer s.endpoint.mu.Unlock()
-	h.trust = mostTrust
+	s.handlers[hashName(name)].score = mostScore
 }
 
 // What a test needs to be a peer that breaks the rules.

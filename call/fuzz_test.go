@@ -25,8 +25,8 @@ func FuzzMessage(f *testing.F) {
 		if status != statusMalformed && !bytes.Equal(append([]byte{byte(status)}, data...), message) {
 			t.Errorf("it was read as the reply %d %q", status, data)
 		}
-		if (kinds[status] == nil) != (status == statusOK) {
-			t.Errorf("status %d has the error %v", status, kinds[status])
+		if (statusErrors[status] == nil) != (status == statusOK) {
+			t.Errorf("status %d has the error %v", status, statusErrors[status])
 		}
 		text := printable(data)
 		if len(text) > 4*maxTextBytes || !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {

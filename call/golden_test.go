@@ -12,8 +12,8 @@ import (
 )
 
 func TestGoldenMessages(t *testing.T) {
-	line := tap.New(t, "sennit/call/1", golden.Open(t, "messages"))
-	server, client, entered := call.NewServer(line.Far, call.Config{}), call.NewClient(line.Near, line.Peer), make(chan struct{}, 1)
+	tapped := tap.New(t, "sennit/call/1", golden.Open(t, "messages"))
+	server, client, entered := call.NewServer(tapped.Far, call.Config{}), call.NewClient(tapped.Near, tapped.Peer), make(chan struct{}, 1)
 	server.Handle("echo", echo)
 	server.Handle("fail", func(context.Context, []byte) ([]byte, error) { return nil, errors.New("why") })
 	server.Handle("panic", func(context.Context, []byte) ([]byte, error) { panic("why") })
@@ -28,27 +28,27 @@ func TestGoldenMessages(t *testing.T) {
 	try := func(ctx context.Context, entry, name string, want error) {
 		t.Helper()
 		wantError(t, take(t, start(ctx, client, name, ping)), want)
-		line.Want(entry)
+		tapped.Want(entry)
 	}
 	try(t.Context(), "call", "echo", nil)
 	long, cancel := context.WithTimeout(t.Context(), 1000*time.Hour)
 	defer cancel()
 	try(long, "call with 1,000 hours left", "echo", nil)
-	must(t, client.Notify(line.Ctx, "echo", ping))
-	must(t, client.Flush(line.Ctx))
-	line.Want("one-way message")
+	must(t, client.Notify(tapped.Ctx, "echo", ping))
+	must(t, client.Flush(tapped.Ctx))
+	tapped.Want("one-way message")
 	try(t.Context(), "failure", "fail", call.ErrFailed)
 	try(t.Context(), "panic", "panic", call.ErrPanic)
 	try(t.Context(), "unknown name", "none", call.ErrUnknown)
 
 	brief, cancel := context.WithCancel(t.Context())
 	result := start(brief, client, "wait", ping)
-	line.Want("call to be cancelled")
+	tapped.Want("call to be cancelled")
 	take(t, entered)
 	cancel()
 	wantError(t, take(t, result), context.Canceled)
-	line.Want("cancel")
+	tapped.Want("cancel")
 
-	must(t, server.Shutdown(line.Ctx))
+	must(t, server.Shutdown(tapped.Ctx))
 	try(t.Context(), "shut down", "echo", call.ErrShutdown)
 }

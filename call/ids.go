@@ -7,15 +7,13 @@ import (
 	"github.com/sennit-go/sennit/internal/base/shrink"
 )
 
-// ids are shared by all clients, because several may call one peer. An id is given back only when
-// nothing more can arrive for it.
-var ids = idPool{taken: map[*sennit.Peer]int{}}
-
+// An idPool gives the ids for all of a node's clients, because several may call one peer. An id is given
+// back only when nothing more can arrive for it.
 type idPool struct {
 	mu        sync.Mutex
 	free      []sennit.Tag
 	next      sennit.Tag
-	taken     map[*sennit.Peer]int
+	taken     map[*sennit.Peer]int // how many ids each peer's calls have
 	takenPeak int
 }
 
@@ -41,7 +39,8 @@ func (p *idPool) give(peer *sennit.Peer, id sennit.Tag) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.free = append(p.free, id)
-	if p.taken[peer]--; p.taken[peer] == 0 {
+	p.taken[peer]--
+	if p.taken[peer] == 0 {
 		shrink.Delete(&p.taken, peer, &p.takenPeak)
 	}
 	if len(p.taken) == 0 && len(p.free) > maxPeerCalls { // a burst is over

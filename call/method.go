@@ -61,7 +61,7 @@ func (m Method[Request, Reply]) Call(ctx context.Context, c *Client, request Req
 		return none, err
 	}
 	if err := m.codec().Unmarshal(data, &reply); err != nil {
-		return none, c.answer(m.Name, ErrMalformed, clip("decoding the reply: "+err.Error()))
+		return none, c.errorFrom(m.Name, ErrMalformed, clip("decoding the reply: "+err.Error()))
 	}
 	return reply, nil
 }

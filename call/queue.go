@@ -9,207 +9,188 @@ import (
 	"github.com/sennit-go/sennit/internal/base/shrink"
 )
 
-// How calls wait for their handler. All of this needs the endpoint's lock, unless it says otherwise.
-
 const (
-	// maxUnsentBytes is how much of a line's replies may wait for its peer before the line pauses.
+	// maxUnsentBytes is how much of a queue's replies may wait for its peer before the queue pauses.
 	maxUnsentBytes = 16 << 20
-	// A request larger than promptBytes is not allocated or fetched under the lock.
-	promptBytes = 64 << 10
+	// A request larger than maxLockedFetchBytes is not allocated or fetched under the lock.
+	maxLockedFetchBytes = 64 << 10
 )
 
 type handler struct {
-	server *Server
-	name   string
-	serve  Handler
-	limit  int
-
+	server  *Server
+	name    string
+	serve   Handler
+	limit   int // on running
 	running int
-	turns   chain.List[line] // those whose first job could run, in the order that they will
-	trust   int              // see relief.go
+	ready   chain.List[queue] // those whose first task could run, in the order that they will
+	score   int               // see handoff.go
 }
 
-// A line is one peer's queue for one handler. Only its first job's data is fetched. A job holds a
-// place in the handler neither before that nor while its reply waits, so a peer that freezes holds
-// up only its own lines.
-type line struct {
+// A queue is one peer's tasks for one handler. Only the first one's data is fetched. A task counts against
+// the handler's limit neither before that nor while its reply waits, so a peer that freezes holds up
+// only its own queues.
+type queue struct {
 	caller      *caller
 	handler     *handler
-	first, last *job
-	jobs        int // in any state
+	waiting     chain.List[task] // those that have not started
+	held        int              // its tasks, in any state
 	unsentBytes int
-	turn        chain.Link[line]
+	link        chain.Link[queue]
 }
 
-type jobState uint8
+type taskState uint8
 
 const (
-	queued   jobState = iota
-	fetching          // first in its line
-	fetched           // first in its line
+	queued   taskState = iota
+	fetching           // first in its queue, and its data is being received
+	fetched            // first in its queue, and ready to run
 	running
-	answering
+	answering // its reply is being sent
 )
 
-// A job is a call, from its arrival until its answer has been sent.
-type job struct {
-	line       *line
-	prev, next *job
-	id         sennit.Tag
-	arrived    time.Time
-	message    sennit.Message
-	request    []byte
-	ctx        context.Context
-	cancel     context.CancelCauseFunc
-	state      jobState
-	stopped    status // why it must not run, once its fetch ends
-	oneWay     bool
-	abandoned  bool // the caller waits for kindSettled
+// A task is a call on the server's side, from its arrival until its answer has been sent.
+type task struct {
+	queue     *queue
+	link      chain.Link[task]
+	id        sennit.Tag
+	arrived   time.Time
+	message   sennit.Message
+	request   []byte
+	ctx       context.Context
+	cancel    context.CancelCauseFunc
+	state     taskState
+	stopped   status // why it must not run, if it was stopped during its fetch
+	oneWay    bool
+	abandoned bool // the caller has given up, and waits for kindSettled
 }
 
-func (c *caller) line(h *handler) *line {
-	l := c.lines[h]
-	if l == nil {
-		if l, c.spare = c.spare, nil; l == nil {
-			l = new(line)
+func (c *caller) queue(h *handler) *queue {
+	q := c.queues[h]
+	if q == nil {
+		q, c.spareQueue = c.spareQueue, nil
+		if q == nil {
+			q = new(queue)
 		}
-		*l = line{caller: c, handler: h}
-		c.lines[h] = l
+		*q = queue{caller: c, handler: h}
+		c.queues[h] = q
 	}
-	return l
+	return q
 }
 
-func (l *line) push(j *job) {
-	if j.prev = l.last; l.last == nil {
-		l.first = j
-	} else {
-		l.last.next = j
+func (q *queue) remove(t *task) {
+	if q.waiting.Front() == t {
+		q.handler.ready.Remove(&q.link)
 	}
-	l.last = j
+	q.waiting.Remove(&t.link)
 }
 
-func (l *line) remove(j *job) {
-	if j.prev == nil {
-		l.first = j.next
-		l.handler.turns.Remove(&l.turn)
-	} else {
-		j.prev.next = j.next
+// advance fetches the queue's first task, and marks the queue as ready once that could run.
+func (e *endpoint) advance(q *queue) {
+	first := q.waiting.Front()
+	for ; first != nil && first.state == queued; first = q.waiting.Front() {
+		e.fetch(first)
 	}
-	if j.next == nil {
-		l.last = j.prev
-	} else {
-		j.next.prev = j.prev
-	}
-	j.prev, j.next = nil, nil
-}
-
-// advance fetches the line's first job, and gives the line a turn once that could run.
-func (e *endpoint) advance(l *line) {
-	for l.first != nil && l.first.state == queued {
-		e.fetch(l.first)
-	}
-	if l.first != nil && l.first.state == fetched && l.unsentBytes < maxUnsentBytes {
-		l.handler.turns.Push(&l.turn, l)
+	if first != nil && first.state == fetched && q.unsentBytes < maxUnsentBytes {
+		q.handler.ready.Push(&q.link, q)
 	}
 }
 
-// fetch receives a job's data. A fetch is never abandoned: that would put the message back, and
+// fetch receives a task's data. A fetch is never abandoned: that would put the message back, and
 // the reader would take it for a new call.
-func (e *endpoint) fetch(j *job) {
-	j.state = fetching
-	var recv sennit.Request
-	if j.message.Len <= promptBytes {
-		recv = j.startFetch()
-		if _, done, err := recv.Test(); done {
-			e.endFetch(j, err)
-			return
-		}
+func (e *endpoint) fetch(t *task) {
+	t.state = fetching
+	if t.message.Len > maxLockedFetchBytes {
+		go func() { e.awaitFetch(t, t.startFetch()) }()
+		return
 	}
-	go e.awaitFetch(j, recv)
+	recv := t.startFetch()
+	if _, done, err := recv.Test(); done {
+		e.endFetch(t, err)
+	} else {
+		go e.awaitFetch(t, recv)
+	}
 }
 
-func (j *job) startFetch() sennit.Request {
-	j.request = make([]byte, j.message.Len)
-	return j.message.StartRecv(j.request)
+func (t *task) startFetch() sennit.Request {
+	t.request = make([]byte, t.message.Len)
+	return t.message.StartRecv(t.request)
 }
 
-// awaitFetch runs without the lock. recv is zero if the fetch has not begun.
-func (e *endpoint) awaitFetch(j *job, recv sennit.Request) {
-	if recv == (sennit.Request{}) {
-		recv = j.startFetch()
-	}
+// awaitFetch takes the lock when the data has come.
+func (e *endpoint) awaitFetch(t *task, recv sennit.Request) {
 	_, err := recv.Wait(context.Background())
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.endFetch(j, err)
-	e.pump(j.line)
+	e.endFetch(t, err)
+	e.schedule(t.queue)
 }
 
-func (e *endpoint) endFetch(j *job, err error) {
-	j.state = fetched
+func (e *endpoint) endFetch(t *task, err error) {
+	t.state = fetched
 	if err != nil { // its sender withdrew it, or has gone
-		j.stopped = statusCanceled
+		t.stopped = statusCanceled
 	}
-	if j.stopped != statusOK {
-		e.stop(j, j.stopped, nil)
+	if t.stopped != statusOK {
+		e.stop(t, t.stopped, nil)
 	}
 }
 
-// next takes a job that can start now, if there is one.
-func (e *endpoint) next(h *handler) *job {
-	if h.running == h.limit || h.turns.Empty() {
+// next takes a task that can start now, if there is one.
+func (e *endpoint) next(h *handler) *task {
+	if h.running == h.limit || h.ready.Empty() {
 		return nil
 	}
-	l := h.turns.Front()
-	j := l.first
-	l.remove(j)
+	q := h.ready.Front()
+	t := q.waiting.Front()
+	q.remove(t)
 	h.running++
-	j.state = running
-	j.ctx, j.cancel = context.WithCancelCause(l.caller.ctx)
-	e.advance(l)
-	return j
+	t.state = running
+	t.ctx, t.cancel = context.WithCancelCause(q.caller.ctx)
+	e.advance(q)
+	return t
 }
 
-// pump starts whatever a change to l has made possible.
-func (e *endpoint) pump(l *line) {
-	e.advance(l)
-	for j := e.next(l.handler); j != nil; j = e.next(l.handler) {
-		go e.run(j)
+// schedule starts every task that a change to q has made ready.
+func (e *endpoint) schedule(q *queue) {
+	e.advance(q)
+	for t := e.next(q.handler); t != nil; t = e.next(q.handler) {
+		go e.run(t)
 	}
 }
 
-// stop refuses a job that has not started, and cancels one that has. Pump its line afterwards.
-func (e *endpoint) stop(j *job, why status, cause error) {
-	switch j.state {
+// stop refuses a task that has not started, and cancels one that has. Schedule its queue afterwards.
+func (e *endpoint) stop(t *task, why status, cause error) {
+	switch t.state {
 	case queued, fetched:
-		j.message.Discard()
-		j.line.remove(j)
-		if !j.abandoned {
-			e.note(j.line.caller, kindReply|j.id, why.bytes())
+		t.message.Discard()
+		t.queue.remove(t)
+		if !t.abandoned {
+			e.sendNotice(t.queue.caller, kindReply|t.id, why.bytes())
 		}
-		e.retire(j)
+		e.retire(t)
 	case fetching:
-		j.stopped = why
+		t.stopped = why
 	case running:
-		j.cancel(cause)
+		t.cancel(cause)
 	case answering: // its send ends with the peer, or when the caller discards the reply
 	}
 }
 
-// retire forgets a job, after whatever answer it gets.
-func (e *endpoint) retire(j *job) {
-	l, c := j.line, j.line.caller
-	if j.abandoned {
-		e.note(c, kindSettled|j.id, nil)
+// retire forgets a task, after whatever answer it gets.
+func (e *endpoint) retire(t *task) {
+	q, c := t.queue, t.queue.caller
+	if t.abandoned {
+		e.sendNotice(c, kindSettled|t.id, nil)
 	}
-	if c.jobs[j.id] == j { // see admit
-		shrink.Delete(&c.jobs, j.id, &c.jobsPeak)
+	if c.tasks[t.id] == t { // or else the caller has used the id again
+		shrink.Delete(&c.tasks, t.id, &c.tasksPeak)
 	}
 	c.held--
-	if l.jobs--; l.jobs == 0 {
-		delete(c.lines, l.handler)
-		c.spare = l
+	q.held--
+	if q.held == 0 {
+		delete(c.queues, q.handler)
+		c.spareQueue = q
 	}
-	l.handler.server.jobs.remove()
-	e.forget(c)
+	q.handler.server.tasks.remove()
+	e.forgetIfGone(c)
 }

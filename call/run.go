@@ -10,40 +10,38 @@ import (
 	"github.com/sennit-go/sennit"
 )
 
-// run runs a job and answers it, without the lock. It reports whether this goroutine is the reader.
-func (e *endpoint) run(j *job) (reader bool) {
+// run runs a task without the lock, and answers it. It reports whether this goroutine is the reader.
+func (e *endpoint) run(t *task) (reader bool) {
 	began := time.Now()
 	result, data, returned := statusPanic, []byte(nil), false
 	defer func() {
-		exiting := false
+		var value any
 		if !returned {
-			value := recover()
-			if exiting = value == nil; exiting {
-				value = "it called runtime.Goexit"
-			}
-			data = j.line.handler.panicked(j, value)
+			value = recover()
+			data = t.queue.handler.panicked(t, value)
 		}
-		if reader = e.finish(j, result, data, time.Since(began)); reader && exiting {
+		reader = e.finish(t, result, data, time.Since(began))
+		if reader && !returned && value == nil { // runtime.Goexit is about to end this goroutine
 			go e.read()
 		}
 	}()
-	result, data = j.line.handler.invoke(j)
+	result, data = t.queue.handler.invoke(t)
 	returned = true
 	return false // the deferred call sets the result
 }
 
-func (h *handler) invoke(j *job) (status, []byte) {
-	r, ok := parseRequest(j.request)
+func (h *handler) invoke(t *task) (status, []byte) {
+	r, ok := parseRequest(t.request)
 	switch {
 	case !ok:
 		return statusMalformed, []byte("the request has a bad header")
 	case string(r.name) != h.name: // it only has the same hash
 		return statusUnknown, nil
 	}
-	ctx := j.ctx
+	ctx := t.ctx
 	if r.timeout > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, j.arrived.Add(r.timeout))
+		ctx, cancel = context.WithDeadline(ctx, t.arrived.Add(r.timeout))
 		defer cancel()
 		if ctx.Err() == context.DeadlineExceeded {
 			return statusExpired, nil
@@ -51,7 +49,7 @@ func (h *handler) invoke(j *job) (status, []byte) {
 	}
 	reply, err := h.serve(ctx, r.data)
 	if err == nil {
-		if j.oneWay {
+		if t.oneWay {
 			reply = nil
 		}
 		return statusOK, reply
@@ -68,53 +66,55 @@ func (h *handler) invoke(j *job) (status, []byte) {
 }
 
 // panicked logs a panic, and gives the text for the caller, which is not shown the stack.
-func (h *handler) panicked(j *job, value any) []byte {
+func (h *handler) panicked(t *task, value any) []byte {
 	text := clip(fmt.Sprint(value))
+	if value == nil {
+		text = clip("it called runtime.Goexit")
+	}
 	if logger := h.server.config.Logger; logger != nil {
-		logger.Error("a handler panicked", "handler", h.name, "peer", j.line.caller.peer.ID(),
+		logger.Error("a handler panicked", "handler", h.name, "peer", t.queue.caller.peer.ID(),
 			"value", printable(text), "stack", string(debug.Stack()))
 	}
 	return text
 }
 
-// finish answers a job that has run, and starts the next. It takes the lock, and reports whether
-// this goroutine is the reader.
-func (e *endpoint) finish(j *job, result status, data []byte, took time.Duration) (reader bool) {
+// finish takes the lock, answers a task that has run, and starts the next. Its result is that of run.
+func (e *endpoint) finish(t *task, result status, data []byte, took time.Duration) (reader bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	l := j.line
-	j.state, j.request = answering, nil
-	if j.abandoned || l.caller.gone {
-		e.retire(j)
+	q := t.queue
+	t.state, t.request = answering, nil
+	if t.abandoned || q.caller.gone {
+		e.retire(t)
 	} else {
-		e.answer(j, result, data)
+		e.answer(t, result, data)
 	}
-	j.cancel(nil)
-	l.handler.running--
-	l.handler.learn(took)
-	e.pump(l)
-	return e.reclaim(j)
+	t.cancel(nil)
+	q.handler.running--
+	q.handler.scoreRun(took)
+	e.schedule(q)
+	return e.handoff.endInline(t)
 }
 
-func (e *endpoint) answer(j *job, result status, data []byte) {
-	l := j.line
+func (e *endpoint) answer(t *task, result status, data []byte) {
+	q := t.queue
 	var send sennit.Request
-	if j.oneWay { // its sender is free to leave
-		send = e.space.StartNotice(l.caller.peer, kindReply|j.id, append([]byte{byte(result)}, data...))
+	if t.oneWay { // its sender is free to leave
+		send = e.space.StartNotice(q.caller.peer, kindReply|t.id, append([]byte{byte(result)}, data...))
 	} else {
-		send = e.space.StartSendParts(l.caller.peer, kindReply|j.id, result.bytes(), data)
+		send = e.space.StartSendParts(q.caller.peer, kindReply|t.id, result.bytes(), data)
 	}
 	if _, done, _ := send.Test(); done { // it fails only if the peer has gone
-		e.retire(j)
+		e.retire(t)
 		return
 	}
-	l.unsentBytes += len(data)
+	q.unsentBytes += len(data)
 	go func() {
 		_, _ = send.Wait(context.Background())
 		e.mu.Lock()
 		defer e.mu.Unlock()
-		l.unsentBytes -= len(data)
-		e.retire(j)
-		e.pump(l)
+		q.unsentBytes -= len(data)
+		e.retire(t)
+		e.schedule(q)
 	}()
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
 
 	"github.com/sennit-go/sennit"
 )
@@ -56,22 +55,19 @@ type Config struct {
 
 // Server answers the calls of all of a node's peers. Its methods are safe from any goroutine.
 type Server struct {
-	node   *sennit.Node
-	config Config
-
-	mu       sync.RWMutex // never held while taking the endpoint's
-	handlers map[sennit.Tag]*handler
-	endpoint *endpoint // nil until the first Start
+	endpoint *endpoint
+	config   Config
 
 	// The endpoint's lock guards these.
-	jobs      tally
+	handlers  map[sennit.Tag]*handler // by the hashes of their names
+	tasks     inFlight
 	shutdowns int // under way
 }
 
 // NewServer makes a server for node. Give it its handlers, then start it.
 func NewServer(node *sennit.Node, config Config) *Server {
 	config.MaxRequestBytes = cmp.Or(config.MaxRequestBytes, defaultMaxBytes)
-	return &Server{node: node, config: config, handlers: map[sennit.Tag]*handler{}}
+	return &Server{endpoint: endpointOf(node), config: config, handlers: map[sennit.Tag]*handler{}}
 }
 
 // Handle adds a handler, before or after [Server.Start]. It panics if serve is nil, or if the name
@@ -87,8 +83,8 @@ func (s *Server) Handle(name string, serve Handler, options ...Option) {
 	for _, option := range options {
 		h.limit = cmp.Or(option.concurrency, h.limit)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.endpoint.mu.Lock()
+	defer s.endpoint.mu.Unlock()
 	hash := hashName(name)
 	if other := s.handlers[hash]; other != nil {
 		panic(fmt.Sprintf("call: the name %q clashes with the handler %q", name, other.name))
@@ -96,24 +92,14 @@ func (s *Server) Handle(name string, serve Handler, options ...Option) {
 	s.handlers[hash] = h
 }
 
-func (s *Server) handler(tag sennit.Tag) *handler {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.handlers[tag&hashMask]
-}
-
 // Start begins to serve, in the background. Calls that came before the node's first server have
 // waited for it. A node has one server at a time, so Start fails while one runs: after
 // [Server.Shutdown], this one or another can be started.
 func (s *Server) Start() error {
-	e, err := endpointOf(s.node)
-	if err != nil {
+	e := s.endpoint
+	if _, _, err := e.space.TryPeek(toServer); err != nil { // the node has closed
 		return fmt.Errorf("starting a server: %w", err)
 	}
-	s.mu.Lock()
-	s.endpoint = e
-	s.mu.Unlock()
-
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	switch {
@@ -122,8 +108,9 @@ func (s *Server) Start() error {
 	case s.shutdowns > 0:
 		return errors.New("the server is still shutting down")
 	}
-	if e.server = s; !e.started {
-		e.started = true
+	e.server = s
+	if e.drain == nil {
+		e.drain = newDrain()
 		go e.read()
 	}
 	return nil
@@ -136,28 +123,21 @@ func (s *Server) Start() error {
 // If ctx ends first, Shutdown refuses the queued calls too, cancels the running ones, and returns
 // without waiting for them. A handler that calls it would wait for itself: use another goroutine.
 func (s *Server) Shutdown(ctx context.Context) error {
-	s.mu.RLock()
 	e := s.endpoint
-	s.mu.RUnlock()
-	if e == nil {
-		return nil
-	}
-	e.mu.Lock()
-	if s.shutdowns++; e.server == s {
-		e.stopIntake(ctx)
-	}
-	empty := s.jobs.empty()
-	e.mu.Unlock()
-
-	err := awaitClosed(ctx, empty)
-
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	s.shutdowns++
+	if e.server == s {
+		e.stopIntake(ctx)
+	}
+	err := s.tasks.wait(ctx, &e.mu)
 	s.shutdowns--
-	left := s.jobs.count
+	left := s.tasks.count
 	if err == nil || left == 0 {
 		return nil
 	}
-	e.stopAll(statusShutdown, ErrShutdown, func(j *job) bool { return j.line.handler.server == s })
+	for _, c := range e.callers {
+		e.stopTasks(c, statusShutdown, ErrShutdown, func(t *task) bool { return t.queue.handler.server == s })
+	}
 	return fmt.Errorf("shutting down, with calls unfinished (%d): %w", left, err)
 }

@@ -62,7 +62,7 @@ func TestUntakenRepliesPauseOnlyTheirPeer(t *testing.T) {
 func TestBadRequestsNeverReachAHandler(t *testing.T) {
 	r := newRig(t, "tcp", call.Config{})
 	g := r.gate("gate")
-	const unknown, malformed = 3, 7 // as docs/calls.md has them
+	const unknown, malformed = 3, 7 // as docs/internals/calls.md has them
 	for message, want := range map[string]byte{
 		"": malformed,
 		string(call.AppendHeader(nil, -1, "gate")):     malformed,

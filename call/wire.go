@@ -2,6 +2,7 @@ package call
 
 import (
 	"encoding/binary"
+	"hash/fnv"
 	"time"
 
 	"github.com/sennit-go/sennit"
@@ -10,13 +11,6 @@ import (
 // spaceName includes the version of the format. The space is never closed, because a name serves
 // only once, and servers and clients come and go.
 const spaceName = "sennit/call/1"
-
-// openSpace gives the package's space. A call that has died with its sender holds up no other.
-func openSpace(node *sennit.Node) *sennit.Space {
-	space := node.Space(spaceName)
-	space.IgnoreGaps()
-	return space
-}
 
 // A tag says enough to queue, refuse or cancel a call without fetching its data:
 //
@@ -40,15 +34,14 @@ const (
 	kindSettled            // answers kindCancel or kindExpire: nothing more will come for this id
 )
 
+// toServer matches every kind before kindReply.
 var toServer = sennit.Match{Ignore: ^kindReply}
 
 // hashName is 64-bit FNV-1a, cut to its place in a tag.
 func hashName(name string) sennit.Tag {
-	hash := uint64(14695981039346656037)
-	for i := range len(name) {
-		hash = (hash ^ uint64(name[i])) * 1099511628211
-	}
-	return sennit.Tag(hash<<idBits) & hashMask
+	hash := fnv.New64a()
+	hash.Write([]byte(name))
+	return sennit.Tag(hash.Sum64()<<idBits) & hashMask
 }
 
 const (
