@@ -63,15 +63,15 @@ func (heap) Free([]byte)                    {}
 // limits are what a reader tells the writer at the other end.
 type limits struct{ windowBytes, messageBytes int }
 
-// Credit goes back a step at a time. The writer starts with a step more than the window, so what
-// the reader has yet to give back never counts against the window.
-func (l limits) step() int   { return l.windowBytes / 4 }
-func (l limits) credit() int { return l.windowBytes + l.step() }
+// The reader returns credit a step at a time. The writer starts with one step more than the window, so
+// what has been read but not yet returned never counts against the window.
+func (l limits) creditStep() int { return l.windowBytes / 4 }
+func (l limits) credit() int     { return l.windowBytes + l.creditStep() }
 
 func (c Config) limits() limits { return limits{c.WindowBytes, c.MaxMessageBytes} }
 
-// settle fills in the defaults, and checks the result and the name.
-func (c Config) settle(name string) (Config, error) {
+// resolve fills in the defaults, and checks the result and the name.
+func (c Config) resolve(name string) (Config, error) {
 	if len(name) > maxNameBytes {
 		return c, fmt.Errorf("a stream's name has at most %d bytes, not %d", maxNameBytes, len(name))
 	}
@@ -85,7 +85,8 @@ func (c Config) settle(name string) (Config, error) {
 		{"Backlog", &c.Backlog, 1024, 1, mostBacklog},
 		{"MaxStreams", &c.MaxStreams, 1 << 16, 1, math.MaxInt},
 	} {
-		if *f.value = cmp.Or(*f.value, f.usual); *f.value < f.least || *f.value > f.most {
+		*f.value = cmp.Or(*f.value, f.usual)
+		if *f.value < f.least || *f.value > f.most {
 			return c, fmt.Errorf("%s is %d, and must be from %d to %d", f.name, *f.value, f.least, f.most)
 		}
 	}

@@ -3,17 +3,19 @@ package stream
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/sennit-go/sennit"
 )
 
-// A conn writes only inline messages, because one of those is never in doubt after a deadline: the
-// count that Write gives is exact.
+// A conn writes only messages that fit in one frame. When a deadline ends the write of one, it is known
+// whether it was sent, so the count that Write gives is exact.
 const chunkBytes = maxBodyBytes - 4 // less the table of one part
 
 type conn struct {
@@ -43,9 +45,10 @@ func (c *conn) Read(p []byte) (n int, err error) {
 	c.reading.Lock()
 	defer c.reading.Unlock()
 	ctx := c.readDeadline.context()
-	if err = ctx.Err(); c.closed.Load() {
-		err = ErrClosed
+	if c.closed.Load() {
+		return 0, c.opError("read", ErrClosed)
 	}
+	err = ctx.Err()
 	for err == nil && n == 0 && len(p) > 0 {
 		if len(c.unread) == 0 {
 			c.unread, err = c.stream.Read(ctx)
@@ -53,39 +56,39 @@ func (c *conn) Read(p []byte) (n int, err error) {
 		for len(c.unread) > 0 && n < len(p) {
 			copied := copy(p[n:], c.unread[0])
 			n += copied
-			if c.unread[0] = c.unread[0][copied:]; len(c.unread[0]) == 0 {
-				c.unread = c.unread[1:]
+			c.unread[0] = c.unread[0][copied:]
+			if len(c.unread[0]) == 0 {
+				c.unread = popFront(c.unread)
 			}
 		}
 	}
-	if len(c.unread) == 0 {
-		c.unread = nil
-	}
-	return n, c.explain("read", err)
+	return n, c.opError("read", err)
 }
 
 func (c *conn) Write(p []byte) (n int, err error) {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	if c.closed.Load() {
-		return 0, c.explain("write", ErrClosed)
+		return 0, c.opError("write", ErrClosed)
 	}
-	for ctx := c.writeDeadline.context(); ; {
+	ctx := c.writeDeadline.context()
+	for {
 		chunk := p[n:min(len(p), n+chunkBytes)]
 		if err := c.stream.Write(ctx, chunk); err != nil {
-			return n, c.explain("write", err)
+			return n, c.opError("write", err)
 		}
-		if n += len(chunk); n == len(p) {
+		n += len(chunk)
+		if n == len(p) {
 			return n, nil
 		}
 	}
 }
 
-func (c *conn) CloseWrite() error { return c.explain("close", c.stream.CloseWrite()) }
+func (c *conn) CloseWrite() error { return c.opError("close", c.stream.CloseWrite()) }
 
 func (c *conn) Close() error {
 	if c.closed.Swap(true) {
-		return c.explain("close", ErrClosed)
+		return c.opError("close", ErrClosed)
 	}
 	c.readDeadline.set(time.Time{})
 	c.writeDeadline.set(time.Time{})
@@ -101,7 +104,7 @@ func (c *conn) SetWriteDeadline(t time.Time) error { return c.set(t, &c.writeDea
 
 func (c *conn) set(t time.Time, deadlines ...*deadline) error {
 	if c.closed.Load() {
-		return c.explain("set", ErrClosed)
+		return c.opError("set", ErrClosed)
 	}
 	for _, d := range deadlines {
 		d.set(t)
@@ -109,15 +112,13 @@ func (c *conn) set(t time.Time, deadlines ...*deadline) error {
 	return nil
 }
 
-func (c *conn) LocalAddr() net.Addr  { return c.addr(c.stream.mux.hub.node.ID().String(), c.stream.id) }
-func (c *conn) RemoteAddr() net.Addr { return c.addr(c.stream.mux.peer.ID().String(), c.stream.id^1) }
+// The addresses have the form "host:port", since servers split them to log or count their clients.
+func (c *conn) LocalAddr() net.Addr  { return addr(c.stream.mux.endpoint.node.ID(), c.stream.id) }
+func (c *conn) RemoteAddr() net.Addr { return addr(c.stream.mux.peer.ID(), c.stream.id^1) }
 
-// addr has the form "host:port", since servers split it to log or count their clients.
-func (c *conn) addr(node string, id uint64) net.Addr {
-	return netAddr(node + ":" + strconv.FormatUint(id, 10))
-}
+func addr(node sennit.ID, id uint64) net.Addr { return netAddr(fmt.Sprint(node, ":", id)) }
 
-func (c *conn) explain(op string, err error) error {
+func (c *conn) opError(op string, err error) error {
 	switch {
 	case err == nil || err == io.EOF:
 		return err

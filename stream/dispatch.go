@@ -17,35 +17,38 @@ var errMalformed = violation("sent a malformed frame")
 // receive takes the peer's frames for as long as it lives. It never waits for a stream's reader,
 // so frames do not gather in the node's buffer, whatever the readers do.
 func (m *mux) receive() {
-	defer m.hub.forget(m)
+	defer m.endpoint.forget(m)
 	from := sennit.Match{Peer: m.peer, Tag: tagFrame}
 	buf := make([]byte, maxFrameBytes)
 	for {
-		info, err := m.hub.space.Recv(context.Background(), from, buf)
-		m.mu.Lock()
-		if m.err != nil {
-			err = m.err // a read has found a bad segment
-		} else if err == nil {
-			err = m.onFrame(buf[:info.Len])
-		} else if errors.Is(err, sennit.ErrTruncated) {
-			err = violation("sent too long a frame")
-		}
-		if err != nil {
-			m.end(err)
-		}
-		m.mu.Unlock()
-		if err != nil {
+		info, err := m.endpoint.space.Recv(context.Background(), from, buf)
+		if !m.onReceived(buf[:min(info.Len, len(buf))], err) {
 			break
 		}
 	}
 	// The peer is not ours to close, so whatever else it sends is thrown away.
 	for {
-		frame, err := m.hub.space.Claim(context.Background(), from)
+		frame, err := m.endpoint.space.Claim(context.Background(), from)
 		if err != nil {
 			return
 		}
 		frame.Discard()
 	}
+}
+
+// onReceived takes the lock, acts on the result of a receive, and reports whether the mux goes on.
+func (m *mux) onReceived(frame []byte, err error) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if errors.Is(err, sennit.ErrTruncated) {
+		err = violation("sent too long a frame")
+	} else if err == nil && m.err == nil { // m.err is set if a read has found a bad segment
+		err = m.onFrame(frame)
+	}
+	if err != nil {
+		m.end(err)
+	}
+	return m.err == nil
 }
 
 func (m *mux) onFrame(frame []byte) error {
@@ -59,7 +62,7 @@ func (m *mux) onFrame(frame []byte) error {
 	if m.queuedControl > maxQueuedControl {
 		return violation("takes none of its answers")
 	}
-	k, id, body := kind(frame[0]), binary.LittleEndian.Uint64(frame[5:])^1, cursor{rest: frame[headerBytes:]}
+	k, id, body := kind(frame[0]), binary.LittleEndian.Uint64(frame[5:])^1, decoder{rest: frame[headerBytes:]}
 	switch s := m.streams[id]; {
 	case k < kindOpen || k > kindQuit:
 		return errMalformed
@@ -68,8 +71,8 @@ func (m *mux) onFrame(frame []byte) error {
 	case k == kindOpen:
 		return m.onOpen(id, body)
 	case s == nil:
-		return nil // it crossed our kindAbort or kindClosed
-	case s.established == (k == kindAccept || k == kindRefuse):
+		return nil // the peer sent it before our kindAbort or kindClosed arrived
+	case (s.state == opening) != (k == kindAccept || k == kindRefuse):
 		return violation("sent a frame out of turn")
 	case k.isMessage():
 		return s.onMessage(k, body)
@@ -78,51 +81,52 @@ func (m *mux) onFrame(frame []byte) error {
 	}
 }
 
-func (m *mux) onOpen(id uint64, body cursor) error {
+func (m *mux) onOpen(id uint64, body decoder) error {
 	theirs := body.limits()
 	if body.bad || len(body.rest) > maxNameBytes || id&1 == 0 || m.streams[id] != nil {
 		return errMalformed
 	}
-	m.hub.mu.Lock()
-	defer m.hub.mu.Unlock()
-	switch l := m.hub.listeners[string(body.rest)]; {
+	m.endpoint.mu.Lock()
+	defer m.endpoint.mu.Unlock()
+	switch l := m.endpoint.listeners[string(body.rest)]; {
 	case l == nil:
-		m.tell(kindRefuse, id, numbers(noListener))
+		m.sendControl(kindRefuse, id, numbers(noListener))
 	case m.incoming >= l.config.MaxStreams:
-		m.tell(kindRefuse, id, numbers(tooManyStreams))
+		m.sendControl(kindRefuse, id, numbers(tooManyStreams))
 	case len(l.backlog) == cap(l.backlog):
-		m.tell(kindRefuse, id, numbers(backlogFull))
+		m.sendControl(kindRefuse, id, numbers(backlogFull))
 	default:
 		s := m.newStream(id, l.name, l.config)
 		s.establish(theirs)
-		m.tell(kindAccept, id, s.ours.encode())
+		m.sendControl(kindAccept, id, s.ours.encode())
 		l.backlog <- s
 	}
 	return nil
 }
 
-func (s *Stream) onMessage(k kind, body cursor) error {
+func (s *Stream) onMessage(k kind, body decoder) error {
 	m := s.mux
 	in := &inbound{kind: k, allocator: s.allocator}
-	table, riders := body.rest, 0
-	in.size, in.segmentCount, riders = body.table(s.ours.messageBytes)
+	table, inFrame := body.rest, 0
+	in.size, in.segmentCount, inFrame = body.table(s.ours.messageBytes)
 	table = table[:len(table)-len(body.rest)]
 	if k == kindInline {
-		riders = in.size
+		inFrame = in.size
 	} else {
 		in.tag = sennit.Tag(body.number())
 		body.bad = body.bad || in.segmentCount == 0 || in.tag < m.tagIn || in.tag > math.MaxInt64
 		m.tagIn = in.tag + sennit.Tag(in.segmentCount)
 	}
-	if in.cost = cost(len(table), riders); k == kindPrepaid {
+	in.cost = cost(len(table), inFrame)
+	if k == kindPrepaid {
 		in.cost = cost(len(table), in.size)
 	}
 	switch {
-	case body.bad || len(body.rest) != riders:
+	case body.bad || len(body.rest) != inFrame:
 		return violation("sent a malformed message, or too large a one")
 	case in.cost > s.creditIn:
 		return violation("overran a stream's window")
-	case s.finished:
+	case s.halfClosed:
 		return violation("wrote after its half-close")
 	}
 	s.creditIn -= in.cost
@@ -130,7 +134,7 @@ func (s *Stream) onMessage(k kind, body cursor) error {
 		return nil
 	}
 	kept := slices.Concat(table, body.rest)
-	in.table, in.riders = kept[:len(table)], kept[len(table):]
+	in.table, in.piggyback = kept[:len(table)], kept[len(table):]
 	if k == kindPrepaid {
 		s.startReceiving(in)
 	}
@@ -139,7 +143,7 @@ func (s *Stream) onMessage(k kind, body cursor) error {
 	return nil
 }
 
-func (s *Stream) onControl(k kind, body cursor) error {
+func (s *Stream) onControl(k kind, body decoder) error {
 	switch k {
 	case kindAccept:
 		if theirs := body.limits(); !body.bad {
@@ -161,25 +165,25 @@ func (s *Stream) onControl(k kind, body cursor) error {
 			in := s.input[last]
 			s.input[last], s.input = nil, s.input[:last]
 			in.drop()
-			s.refund(in.cost)
+			s.returnCredit(in.cost)
 		}
 	case kindCredit:
 		s.creditOut += body.within(0, s.theirs.credit()-s.creditOut)
 		signal(s.writable)
 	case kindFinish:
-		s.finished = true
+		s.halfClosed = true
 		s.endInput(io.EOF)
 	case kindClose:
-		s.mux.tell(kindClosed, s.id, nil)
+		s.mux.sendControl(kindClosed, s.id, nil)
 		fallthrough
 	case kindClosed:
 		s.detach(nil)
 		s.end(io.EOF, ErrRemoteClosed)
 	case kindAbort:
-		s.detach(ErrAborted)
-		if !errors.Is(s.err, ErrClosed) {
+		if s.state != closing {
 			s.dropInput(ErrAborted)
 		}
+		s.detach(ErrAborted)
 		s.end(ErrAborted, ErrAborted)
 	}
 	if body.bad || len(body.rest) > 0 {

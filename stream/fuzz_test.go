@@ -11,12 +11,12 @@ func FuzzTable(f *testing.F) {
 	f.Add([]byte{})
 	f.Add(numbers(0))
 	f.Add(numbers(4, 3, LargePartBytes, 0, LargePartBytes-1))
-	f.Add(numbers(2, LargePartBytes, maxRiderBytes))
+	f.Add(numbers(2, LargePartBytes, maxPiggybackBytes))
 	f.Add(numbers(2, 1<<63, 1<<63))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		const maxBytes = 1 << 20
-		c := cursor{rest: body}
-		size, count, riding := c.table(maxBytes)
+		c := decoder{rest: body}
+		size, count, piggybackBytes := c.table(maxBytes)
 		if c.bad {
 			return
 		}
@@ -29,15 +29,15 @@ func FuzzTable(f *testing.F) {
 		if err := in.allocate(); err != nil {
 			t.Fatal(err)
 		}
-		sent, riders := split(parts)
+		sent, piggyback := split(parts)
 		received := in.segments
-		if size > maxBytes || len(bytes.Join(parts, nil)) != size || len(sent) != count || len(received) != count || len(riders) != riding {
+		if size > maxBytes || len(bytes.Join(parts, nil)) != size || len(sent) != count || len(received) != count || len(piggyback) != piggybackBytes {
 			t.Fatalf("%d bytes in %d segments are sent as %d and received as %d", size, count, len(sent), len(received))
 		}
 		for i := range sent {
 			copy(received[i], sent[i])
 		}
-		if in.riders = riders; !slices.EqualFunc(in.assemble(), parts, bytes.Equal) {
+		if in.piggyback = piggyback; !slices.EqualFunc(in.assemble(), parts, bytes.Equal) {
 			t.Fatal("the parts came back changed")
 		}
 	})

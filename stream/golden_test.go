@@ -13,19 +13,19 @@ import (
 )
 
 func TestGoldenFrames(t *testing.T) {
-	line := tap.New(t, "sennit/stream/1", golden.Open(t, "frames"))
-	p, ctx := &pair{TB: t}, line.Ctx
+	tapped := tap.New(t, "sennit/stream/1", golden.Open(t, "frames"))
+	p, ctx := &pair{TB: t}, tapped.Ctx
 	config := stream.Config{WindowBytes: 128 << 10, MaxMessageBytes: 8 << 20, Backlog: 1}
-	listener, err := config.Listen(line.Far, "test")
+	listener, err := config.Listen(tapped.Far, "test")
 	p.check(err)
-	_, err = stream.Config{MaxStreams: 1}.Listen(line.Far, "lone")
+	_, err = stream.Config{MaxStreams: 1}.Listen(tapped.Far, "lone")
 	p.check(err)
 
-	near, err := config.Open(ctx, line.Near, line.Peer, "test")
+	near, err := config.Open(ctx, tapped.Near, tapped.Peer, "test")
 	p.check(err)
 	far, err := listener.Accept(ctx)
 	p.check(err)
-	line.Want("open")
+	tapped.Want("open")
 
 	written := make(chan error, 1)
 	pass := func(name string, parts ...[]byte) {
@@ -36,38 +36,38 @@ func TestGoldenFrames(t *testing.T) {
 		if p.check(<-written); !slices.EqualFunc(got, parts, bytes.Equal) {
 			t.Errorf("%s: the message was changed", name)
 		}
-		line.Want(name)
+		tapped.Want(name)
 	}
 	pass("inline", []byte("ab"), nil, []byte("cde"))
 	pass("prepaid", make([]byte, 64<<10), []byte("ab"))
-	line.Want("credit")
+	tapped.Want("credit")
 	pass("offered", make([]byte, 200000))
 
 	many := slices.Repeat([][]byte{make([]byte, 64<<10)}, 65)
 	brief, cancel := context.WithCancel(ctx)
 	go func() { written <- near.Write(brief, many...) }()
-	line.Want("held")
+	tapped.Want("held")
 	cancel()
 	p.want(<-written, context.Canceled)
-	line.Want("revoke")
+	tapped.Want("revoke")
 
 	p.check(near.CloseWrite())
-	line.Want("finish")
+	tapped.Want("finish")
 	p.check(near.Close(ctx))
-	line.Want("close")
+	tapped.Want("close")
 	_, err = far.Read(ctx)
 	p.want(err, io.EOF)
 
 	refused := func(name, listener string) {
 		t.Helper()
-		_, err := config.Open(ctx, line.Near, line.Peer, listener)
+		_, err := config.Open(ctx, tapped.Near, tapped.Peer, listener)
 		p.want(err, stream.ErrRefused)
-		line.Want(name)
+		tapped.Want(name)
 	}
 	refused("refuse: no listener", "none")
-	near, err = config.Open(ctx, line.Near, line.Peer, "test")
+	near, err = config.Open(ctx, tapped.Near, tapped.Peer, "test")
 	p.check(err)
-	line.Want("open another")
+	tapped.Want("open another")
 	refused("refuse: backlog", "test")
 	refused("refuse: streams", "lone")
 
@@ -75,10 +75,10 @@ func TestGoldenFrames(t *testing.T) {
 	p.check(err)
 	pass("fetch", many...)
 	near.Abort()
-	line.Want("abort")
+	tapped.Want("abort")
 	_, err = far.Read(ctx)
 	p.want(err, stream.ErrAborted)
 
-	p.check(line.Near.Space("sennit/stream/1").Send(ctx, line.Peer, 0, []byte{0}))
-	line.Want("quit")
+	p.check(tapped.Near.Space("sennit/stream/1").Send(ctx, tapped.Peer, 0, []byte{0}))
+	tapped.Want("quit")
 }

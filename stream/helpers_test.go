@@ -13,11 +13,12 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 	"github.com/sennit-go/sennit/stream"
 )
 
 const (
-	secret      = "7c1e9a40d3b85f62e0a4c9d17b38f5a6"
+	secret      = testkit.Secret
 	patience    = time.Minute
 	windowBytes = 128 << 10
 )

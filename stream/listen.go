@@ -9,12 +9,12 @@ import (
 
 // Listener takes the streams that any peer opens to one name on a node.
 type Listener struct {
-	hub     *hub
-	name    string
-	config  Config
-	backlog chan *Stream // sent to with hub.mu held
-	done    chan struct{}
-	err     error // set before done is closed
+	endpoint *endpoint
+	name     string
+	config   Config
+	backlog  chan *Stream // sent to with endpoint.mu held
+	done     chan struct{}
+	err      error // set before done is closed
 }
 
 // Listen is [Config.Listen] with the defaults.
@@ -23,25 +23,25 @@ func Listen(node *sennit.Node, name string) (*Listener, error) { return Config{}
 // Listen takes a name, of up to 255 bytes, until [Listener.Close]. The node itself need not listen:
 // either end of a peer can open streams to the other.
 func (c Config) Listen(node *sennit.Node, name string) (*Listener, error) {
-	c, err := c.settle(name)
+	c, err := c.resolve(name)
 	if err != nil {
 		return nil, err
 	}
-	h := hubOf(node)
-	defer h.run()
-	if hello, _, err := h.space.TryPeek(sennit.Match{Tag: tagHello}); err != nil && hello.Peer == nil {
+	e := endpointOf(node)
+	defer e.start() // last, so that the opens which have waited for a node's first listener find it
+	if hello, _, err := e.space.TryPeek(sennit.Match{Tag: tagHello}); err != nil && hello.Peer == nil {
 		return nil, err // the node has closed
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.err != nil {
-		return nil, h.err
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.err != nil {
+		return nil, e.err
 	}
-	if h.listeners[name] != nil {
+	if e.listeners[name] != nil {
 		return nil, fmt.Errorf("listening for %q: %w", name, ErrInUse)
 	}
-	l := &Listener{hub: h, name: name, config: c, backlog: make(chan *Stream, c.Backlog), done: make(chan struct{})}
-	h.listeners[name] = l
+	l := &Listener{endpoint: e, name: name, config: c, backlog: make(chan *Stream, c.Backlog), done: make(chan struct{})}
+	e.listeners[name] = l
 	return l, nil
 }
 
@@ -59,9 +59,9 @@ func (l *Listener) Accept(ctx context.Context) (*Stream, error) {
 
 // Close frees the name, and aborts the streams that nobody has accepted. The others stay open.
 func (l *Listener) Close() {
-	l.hub.mu.Lock()
+	l.endpoint.mu.Lock()
 	l.stop(ErrClosed)
-	l.hub.mu.Unlock()
+	l.endpoint.mu.Unlock()
 	for {
 		select {
 		case s := <-l.backlog:
@@ -75,7 +75,7 @@ func (l *Listener) Close() {
 func (l *Listener) stop(err error) {
 	if l.err == nil {
 		l.err = err
-		delete(l.hub.listeners, l.name)
+		delete(l.endpoint.listeners, l.name)
 		close(l.done)
 	}
 }
@@ -91,7 +91,7 @@ func Open(ctx context.Context, node *sennit.Node, peer *sennit.Peer, name string
 // With no such listener it fails with [ErrRefused]. But a node that has never used this package
 // answers nothing, so Open waits for its first use, or for ctx to end.
 func (c Config) Open(ctx context.Context, node *sennit.Node, peer *sennit.Peer, name string) (*Stream, error) {
-	c, err := c.settle(name)
+	c, err := c.resolve(name)
 	if err != nil {
 		return nil, err
 	}
@@ -101,9 +101,9 @@ func (c Config) Open(ctx context.Context, node *sennit.Node, peer *sennit.Peer, 
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	h := hubOf(node)
-	h.run()
-	m := h.muxOf(peer)
+	e := endpointOf(node)
+	e.start()
+	m := e.muxOf(peer)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	switch {
@@ -112,14 +112,16 @@ func (c Config) Open(ctx context.Context, node *sennit.Node, peer *sennit.Peer, 
 	case m.queuedControl > maxQueuedControl/2:
 		return nil, fmt.Errorf("%w: the peer has not taken the earlier opens", ErrRefused)
 	case m.opened == 0:
-		m.enqueue(queuedFrame{request: h.space.StartNotice(peer, tagHello, nil)})
+		m.enqueue(queuedFrame{request: e.space.StartNotice(peer, tagHello, nil)})
 	}
 	m.opened++
 	s := m.newStream(m.opened<<1, name, c)
 	err = m.send(kindOpen, s.id, s.ours.encode(), []byte(name))
-	for err == nil && !s.established {
-		if err = s.err; err == nil {
-			err = s.await(ctx, s.writable)
+	for err == nil && !s.accepted() {
+		if s.err != nil {
+			err = s.err
+		} else {
+			err = s.await(ctx, s.writable, nil)
 		}
 	}
 	if err != nil {

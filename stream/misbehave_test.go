@@ -12,7 +12,7 @@ import (
 
 const open, accept, inline, prepaid, offered, credit, finish, quit = 1, 2, 4, 5, 6, 10, 11, 15
 
-// frame makes a frame as docs/streams.md describes it, for stream 2 and with no sequence number.
+// frame makes a frame as docs/internals/streams.md describes it, for stream 2 and with no sequence number.
 func frame(kind byte, numbers []uint64, rest ...byte) []byte {
 	b := binary.LittleEndian.AppendUint64([]byte{kind, 0, 0, 0, 0}, 2)
 	for _, n := range numbers {

@@ -11,21 +11,21 @@ import (
 )
 
 const (
-	// An announced segment takes up a place in the other node's buffer until it is read. With no
-	// bound, enough full streams would leave none for the frames of the rest.
+	// maxOfferedSegments bounds the segments that are announced and unread. Each takes up a place in the
+	// other node's buffer, so with no bound, enough full streams would leave none for the others' frames.
 	maxOfferedSegments = 64
-	// Credit is the peer's word, and adds up over streams, so it cannot bound the frames that the node
-	// has not taken. This does. The peer takes frames whatever its readers do.
+	// maxQueuedBytes bounds the messages that wait to leave this process. Credit cannot do that, as the
+	// peer chooses how much to grant, and it adds up over streams.
 	maxQueuedBytes = 4 << 20
-	// Control frames cannot wait. This bounds them, against a peer that provokes answers and takes none.
+	// maxQueuedControl bounds the control frames that do, against a peer that provokes answers and takes none.
 	maxQueuedControl = 1 << 20
 )
 
 // A mux is all the streams with one peer. Nothing waits while it holds mu.
 type mux struct {
-	hub  *hub
-	peer *sennit.Peer
-	room chan struct{} // wakes a write that waits for queuedBytes to fall, which then wakes the next
+	endpoint *endpoint
+	peer     *sennit.Peer
+	room     chan struct{} // wakes a write that waits for queuedBytes to fall, which then wakes the next
 
 	mu sync.Mutex // guards what follows, and the state of the streams
 	// A key's low bit is set if the other side opened the stream. A frame has its sender's key.
@@ -70,32 +70,42 @@ func (m *mux) send(k kind, id uint64, head []byte, parts ...[]byte) error {
 	m.seqOut++
 	var q queuedFrame
 	if k.isMessage() {
-		q.request, q.cost = m.hub.space.StartSend(m.peer, tagFrame, frame), overheadBytes+cap(frame)
+		q.request, q.cost = m.endpoint.space.StartSend(m.peer, tagFrame, frame), overheadBytes+cap(frame)
 	} else {
-		q.request = m.hub.space.StartNotice(m.peer, tagFrame, frame)
+		q.request = m.endpoint.space.StartNotice(m.peer, tagFrame, frame)
 	}
 	_, done, err := q.request.Test()
 	if done {
 		m.scratch = frame
 		return err
 	}
-	if m.scratch = nil; k == kindInline {
+	m.scratch = nil
+	if k == kindInline {
 		q.writer = m.streams[id]
-		q.writer.unsent++
 	}
 	m.enqueue(q)
 	return nil
 }
 
-// tell sends a control frame. That fails only if the peer is ending, which receive will learn.
-func (m *mux) tell(k kind, id uint64, head []byte) { _ = m.send(k, id, head) }
+// sendControl sends a control frame. That fails only if the peer is ending, which receive will learn.
+func (m *mux) sendControl(k kind, id uint64, head []byte) { _ = m.send(k, id, head) }
 
 func (m *mux) enqueue(q queuedFrame) {
-	if m.queuedBytes += q.cost; q.cost == 0 {
-		m.queuedControl++
+	m.count(q, 1)
+	m.queued = append(m.queued, q)
+	if len(m.queued) == 1 {
+		go m.collect()
 	}
-	if m.queued = append(m.queued, q); len(m.queued) == 1 {
-		go m.collect(q.request)
+}
+
+// count adds q to the totals of what is queued, or with a sign of -1 takes it off.
+func (m *mux) count(q queuedFrame, sign int) {
+	m.queuedBytes += sign * q.cost
+	if q.cost == 0 {
+		m.queuedControl += sign
+	}
+	if q.writer != nil {
+		q.writer.unsent += sign
 	}
 }
 
@@ -107,27 +117,32 @@ func (m *mux) offerRoom() {
 	}
 }
 
-// collect collects the queued sends, and runs only while there are some.
-func (m *mux) collect(request sennit.Request) {
-	for {
-		_, err := request.Wait(context.Background())
+// collect takes the lock, and waits for the queued frames in turn until none is left.
+func (m *mux) collect() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for len(m.queued) > 0 {
+		q := m.queued[0]
+		m.mu.Unlock()
+		_, err := q.request.Wait(context.Background())
 		m.mu.Lock()
-		if s := m.queued[0].writer; s != nil {
-			s.unsent, s.sendErr, m.queued[0].writer = s.unsent-1, cmp.Or(s.sendErr, err), nil
+		m.queued = popFront(m.queued)
+		m.count(q, -1)
+		m.offerRoom()
+		if s := q.writer; s != nil {
+			s.sendErr = cmp.Or(s.sendErr, err)
 			signal(s.writable)
 		}
-		if m.queuedBytes -= m.queued[0].cost; m.queued[0].cost == 0 {
-			m.queuedControl--
-		}
-		m.offerRoom()
-		if m.queued = m.queued[1:]; len(m.queued) == 0 {
-			m.queued = nil
-			m.mu.Unlock()
-			return
-		}
-		request = m.queued[0].request
-		m.mu.Unlock()
 	}
+}
+
+// popFront drops a queue's first entry, and lets go of the queue's memory once it is empty.
+func popFront[T any](queue []T) []T {
+	if len(queue) == 1 {
+		return nil
+	}
+	clear(queue[:1])
+	return queue[1:]
 }
 
 // end ends every stream. What has arrived stays readable, unless the protocol was broken.
@@ -138,7 +153,7 @@ func (m *mux) end(err error) {
 	m.err = err
 	broken := errors.Is(err, ErrProtocol)
 	if broken {
-		m.tell(kindQuit, 0, nil)
+		m.sendControl(kindQuit, 0, nil)
 	}
 	for _, s := range m.streams {
 		s.detach(err)

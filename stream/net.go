@@ -35,7 +35,7 @@ func (l netListener) Close() error {
 }
 
 func (l netListener) Addr() net.Addr {
-	node := l.listener.hub.node
+	node := l.listener.endpoint.node
 	return netAddr(cmp.Or(node.HostPort(), node.ID().String()))
 }
 

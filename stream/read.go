@@ -12,13 +12,13 @@ type inbound struct {
 	kind         kind
 	cost, size   int
 	table        []byte
-	riders       []byte // the bytes of the parts that came in the frame
+	piggyback    []byte // the parts that came in the frame, joined
 	tag          sennit.Tag
 	segmentCount int
 
 	allocator Allocator
-	allocated int   // how many of the segments, from the first, are the allocator's
-	err       error // its failure
+	allocated int   // how many of the segments, from the first, came from the allocator
+	err       error // the allocator's failure
 
 	segments [][]byte
 	requests []sennit.Request // for the last of the segments, which have yet to arrive
@@ -73,7 +73,7 @@ func (s *Stream) next(ctx context.Context, buf []byte, into bool) (*inbound, err
 			if s.readErr != nil {
 				return nil, s.readErr
 			}
-			if err := s.await(ctx, s.readable); err != nil {
+			if err := s.await(ctx, s.readable, nil); err != nil {
 				return nil, err
 			}
 			continue
@@ -106,32 +106,32 @@ func (s *Stream) next(ctx context.Context, buf []byte, into bool) (*inbound, err
 }
 
 func (s *Stream) pop() {
-	s.refund(s.input[0].cost)
-	if s.input[0], s.input = nil, s.input[1:]; len(s.input) == 0 {
-		s.input = nil
-	}
+	s.returnCredit(s.input[0].cost)
+	s.input = popFront(s.input)
 }
 
-func (s *Stream) refund(cost int) {
-	if s.owed += cost; s.owed >= s.ours.step() && s.readErr == nil {
-		s.mux.tell(kindCredit, s.id, numbers(uint64(s.owed)))
-		s.creditIn, s.owed = s.creditIn+s.owed, 0
+func (s *Stream) returnCredit(cost int) {
+	s.creditDue += cost
+	if s.creditDue >= s.ours.creditStep() && s.readErr == nil {
+		s.mux.sendControl(kindCredit, s.id, numbers(uint64(s.creditDue)))
+		s.creditIn, s.creditDue = s.creditIn+s.creditDue, 0
 	}
 }
 
 func (s *Stream) startReceiving(in *inbound) {
-	if in.err = in.allocate(); in.err != nil {
+	in.err = in.allocate()
+	if in.err != nil {
 		return
 	}
 	for i, segment := range in.segments {
 		from := sennit.Match{Peer: s.mux.peer, Tag: in.tag + sennit.Tag(i)}
-		in.requests = append(in.requests, s.mux.hub.space.StartRecv(from, segment))
+		in.requests = append(in.requests, s.mux.endpoint.space.StartRecv(from, segment))
 	}
 }
 
-// complete waits for a message's segments, with the lock released. If ctx ends, the receives into
-// our own memory go on. One into buf cannot, so buf is used only for a lone segment, which the node
-// can put back whole.
+// complete waits for a message's segments, with the lock released. If ctx ends, receives into our own
+// memory go on for the next read. A receive into buf has to be abandoned, so buf is used only for a
+// message of one segment, which the node can then put back whole.
 func (s *Stream) complete(ctx context.Context, in *inbound, buf []byte) (err error) {
 	wait, interrupt := context.WithCancel(ctx)
 	defer interrupt()
@@ -139,31 +139,28 @@ func (s *Stream) complete(ctx context.Context, in *inbound, buf []byte) (err err
 	s.mux.mu.Unlock()
 
 	fresh := in.segments == nil && in.err == nil
-	direct := fresh && buf != nil && in.kind == kindOffered && in.segmentCount == 1 && len(in.riders) == 0
+	direct := fresh && buf != nil && in.kind == kindOffered && in.segmentCount == 1 && len(in.piggyback) == 0
 	if direct {
-		info, recvErr := s.mux.hub.space.Recv(wait, sennit.Match{Peer: s.mux.peer, Tag: in.tag}, buf[:in.size])
+		info, recvErr := s.mux.endpoint.space.Recv(wait, sennit.Match{Peer: s.mux.peer, Tag: in.tag}, buf[:in.size])
 		err = checkSegment(info, recvErr, in.size)
 	} else {
 		if fresh {
 			s.startReceiving(in)
 		}
 		if fresh && in.kind == kindHeld && in.err == nil {
-			s.fetch(in)
+			s.mux.mu.Lock()
+			s.mux.sendControl(kindFetch, s.id, numbers(uint64(in.tag)))
+			s.mux.mu.Unlock()
 		}
 		err = in.collect(wait)
 	}
 
 	s.mux.mu.Lock()
-	if in.interrupt = nil; in.dropped {
+	in.interrupt = nil
+	if in.dropped {
 		in.drop()
 	}
 	return err
-}
-
-func (s *Stream) fetch(in *inbound) {
-	s.mux.mu.Lock()
-	defer s.mux.mu.Unlock()
-	s.mux.tell(kindFetch, s.id, numbers(uint64(in.tag)))
 }
 
 func (in *inbound) collect(ctx context.Context) error {

@@ -12,39 +12,46 @@ import (
 // Stream is an ordered, two-way channel of messages. Every method is safe from any goroutine. Reads
 // take turns, and so do writes. End it with [Stream.Close] or [Stream.Abort].
 type Stream struct {
-	mux  *mux
-	id   uint64
-	name string
-	ours limits
-
+	mux       *mux
+	id        uint64
+	name      string
+	ours      limits
 	allocator Allocator
 
-	readTurn, writeTurn chan struct{} // full while a call has the turn
-	readable, writable  chan struct{} // wake the call that has the turn
+	readTurn, writeTurn chan struct{} // full while a read, or a write, has the turn
+	readable, writable  chan struct{} // wake the read, or the write, that has the turn
 	done                chan struct{}
 
 	// The rest is guarded by mux.mu.
-	established bool
-	theirs      limits
-	err         error
+	state      state
+	theirs     limits        // zero until the stream has been accepted
+	err        error         // what Err gives
+	closedHere bool          // Close or Abort has been called
+	closeDone  chan struct{} // made on entering closing, and closed on leaving it
+	detachErr  error         // why the stream is detached; nil for an orderly close
 
-	input    []*inbound
-	creditIn int   // what the other side may yet send
-	owed     int   // what has been read and not yet given back
-	finished bool  // the other side has half-closed
-	readErr  error // what a read gives once input is empty
+	input      []*inbound
+	creditIn   int   // what the other side may yet send
+	creditDue  int   // what has been read and not yet returned
+	halfClosed bool  // by the other side
+	readErr    error // what a read gives once input is empty
 
 	output    *outbound // the write in progress, unless it is inline
 	creditOut int
 	writeErr  error
 	unsent    int   // inline messages that are among the mux's queued frames
 	sendErr   error // why one of those failed
-
-	closed   bool          // by this side, with Close or Abort
-	detached bool          // no frame goes or comes any more
-	fate     error         // why; nil for a close
-	settled  chan struct{} // made by Close, and closed by detach
 }
+
+// state is how far a stream has come in its exchange with the other side. It only ever increases.
+type state uint8
+
+const (
+	opening state = iota // waits for kindAccept or kindRefuse
+	open
+	closing  // has sent kindClose, and waits for the answer
+	detached // has left its mux, so no frame goes or comes any more
+)
 
 func (m *mux) newStream(id uint64, name string, c Config) *Stream {
 	s := &Stream{
@@ -59,9 +66,11 @@ func (m *mux) newStream(id uint64, name string, c Config) *Stream {
 }
 
 func (s *Stream) establish(theirs limits) {
-	s.established, s.theirs, s.creditOut = true, theirs, theirs.credit()
+	s.state, s.theirs, s.creditOut = open, theirs, theirs.credit()
 	signal(s.writable)
 }
+
+func (s *Stream) accepted() bool { return s.theirs != limits{} }
 
 // Peer gives the peer that carries the stream.
 func (s *Stream) Peer() *sennit.Peer { return s.mux.peer }
@@ -99,24 +108,25 @@ func (s *Stream) CloseWrite() error {
 func (s *Stream) Close(ctx context.Context) error {
 	s.mux.mu.Lock()
 	defer s.mux.mu.Unlock()
-	for s.startClose(); !s.detached; {
-		if err := s.await(ctx, s.settled); err != nil {
+	s.startClose()
+	if s.state == closing {
+		if err := s.await(ctx, s.closeDone, nil); err != nil {
 			return err
 		}
 	}
-	if errors.Is(s.fate, sennit.ErrPeerClosed) && !errors.Is(s.fate, sennit.ErrClosed) {
+	if errors.Is(s.detachErr, sennit.ErrPeerClosed) && !errors.Is(s.detachErr, sennit.ErrClosed) {
 		return nil
 	}
-	return s.fate
+	return s.detachErr
 }
 
 func (s *Stream) startClose() {
 	s.dropInput(ErrClosed)
 	s.end(ErrClosed, ErrClosed)
-	s.writeErr, s.closed = ErrClosed, true
-	if !s.detached && s.settled == nil {
-		s.settled = make(chan struct{})
-		s.mux.tell(kindClose, s.id, nil)
+	s.writeErr, s.closedHere = ErrClosed, true
+	if s.state < closing {
+		s.state, s.closeDone = closing, make(chan struct{})
+		s.mux.sendControl(kindClose, s.id, nil)
 	}
 }
 
@@ -129,23 +139,21 @@ func (s *Stream) Abort() {
 }
 
 func (s *Stream) abort() {
-	if !s.detached {
-		s.mux.tell(kindAbort, s.id, nil)
+	if s.state != detached {
+		s.mux.sendControl(kindAbort, s.id, nil)
 		s.detach(ErrClosed)
 	}
 	s.startClose()
 }
 
-func (s *Stream) detach(fate error) {
-	if s.detached {
-		return
+// detach takes the stream out of its mux. It must be in it.
+func (s *Stream) detach(err error) {
+	if s.state == closing {
+		close(s.closeDone)
 	}
-	s.detached, s.fate = true, fate
+	s.state, s.detachErr = detached, err
 	shrink.Delete(&s.mux.streams, s.id, &s.mux.streamsPeak)
 	s.mux.incoming -= int(s.id & 1)
-	if s.settled != nil {
-		close(s.settled)
-	}
 }
 
 // end ends both directions. Of several causes, the first stands.
@@ -180,16 +188,17 @@ func (s *Stream) endOutput(err error) {
 	signal(s.writable)
 }
 
-// await waits with the lock released.
-func (s *Stream) await(ctx context.Context, event <-chan struct{}) error {
+// await waits for either event with the lock released. The second may be nil.
+func (s *Stream) await(ctx context.Context, event, other <-chan struct{}) error {
 	s.mux.mu.Unlock()
 	defer s.mux.mu.Lock()
 	select {
 	case <-event:
-		return nil
+	case <-other:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	return nil
 }
 
 func signal(event chan<- struct{}) {

@@ -6,7 +6,7 @@ import (
 	"github.com/sennit-go/sennit"
 )
 
-// docs/streams.md describes the format.
+// docs/internals/streams.md describes the format.
 
 const spaceName = "sennit/stream/1"
 
@@ -21,8 +21,8 @@ const (
 	headerBytes   = 1 + 4 + 8 // kind, sequence number, stream
 	maxFrameBytes = 64 << 10
 	maxBodyBytes  = maxFrameBytes - headerBytes
-	// Small parts that come to no more than this ride in their message's frame, beside the longest table.
-	maxRiderBytes = 4 << 10
+	// Small parts that come to no more than this are piggybacked on their message's frame, beside the longest table.
+	maxPiggybackBytes = 4 << 10
 	// What a message costs beyond its bytes, so that the window bounds empty ones too.
 	overheadBytes = 128
 )
@@ -49,13 +49,13 @@ const (
 
 func (k kind) isMessage() bool { return k >= kindInline && k <= kindHeld }
 
-// A cursor reads a frame's body. After any fault it gives zeros, and bad is set.
-type cursor struct {
+// A decoder reads a frame's body. After any fault it gives zeros, and bad is set.
+type decoder struct {
 	rest []byte
 	bad  bool
 }
 
-func (c *cursor) number() uint64 {
+func (c *decoder) number() uint64 {
 	v, n := binary.Uvarint(c.rest)
 	if n <= 0 {
 		c.rest, c.bad = nil, true
@@ -65,7 +65,7 @@ func (c *cursor) number() uint64 {
 	return v
 }
 
-func (c *cursor) within(least, most int) int {
+func (c *decoder) within(least, most int) int {
 	v := c.number()
 	if v < uint64(least) || v > uint64(most) {
 		c.rest, c.bad = nil, true
@@ -74,7 +74,7 @@ func (c *cursor) within(least, most int) int {
 	return int(v)
 }
 
-func (c *cursor) limits() limits {
+func (c *decoder) limits() limits {
 	return limits{c.within(leastWindowBytes, mostWindowBytes), c.within(maxFrameBytes, mostMessageBytes)}
 }
 
@@ -97,18 +97,19 @@ func appendTable(b []byte, parts [][]byte) []byte {
 }
 
 // table checks a table and steps over it. It gives the message's size, how many segments it has,
-// and how many of its bytes ride in the frame.
-func (c *cursor) table(maxBytes int) (size, segments, riders int) {
+// and how many of its bytes are piggybacked on the frame.
+func (c *decoder) table(maxBytes int) (size, segments, piggybackBytes int) {
 	small := 0
 	for range c.within(0, MaxParts) {
 		n := c.within(0, maxBytes-size)
-		if size += n; n >= LargePartBytes {
+		size += n
+		if n >= LargePartBytes {
 			segments++
 		} else {
 			small += n
 		}
 	}
-	if small <= maxRiderBytes {
+	if small <= maxPiggybackBytes {
 		return size, segments, small
 	}
 	return size, segments + 1, 0
@@ -116,7 +117,7 @@ func (c *cursor) table(maxBytes int) (size, segments, riders int) {
 
 // lengths decodes a table that has been checked.
 func lengths(table []byte) []int {
-	c := cursor{rest: table}
+	c := decoder{rest: table}
 	all := make([]int, c.number())
 	for i := range all {
 		all[i] = int(c.number())
@@ -125,9 +126,9 @@ func lengths(table []byte) []int {
 }
 
 // A message that is not inline travels as segments: each large part, in order, and then all the
-// small parts joined, unless they ride in the frame. split, allocate and assemble agree on that.
+// small parts joined, unless they are piggybacked. split, allocate and assemble agree on that.
 
-func split(parts [][]byte) (segments [][]byte, riders []byte) {
+func split(parts [][]byte) (segments [][]byte, piggyback []byte) {
 	var small []byte
 	for _, part := range parts {
 		if len(part) >= LargePartBytes {
@@ -136,7 +137,7 @@ func split(parts [][]byte) (segments [][]byte, riders []byte) {
 			small = append(small, part...)
 		}
 	}
-	if len(small) <= maxRiderBytes {
+	if len(small) <= maxPiggybackBytes {
 		return segments, small
 	}
 	return append(segments, small), nil
@@ -157,7 +158,7 @@ func (in *inbound) allocate() error {
 		in.segments = append(in.segments, segment)
 		in.allocated++
 	}
-	if small > maxRiderBytes {
+	if small > maxPiggybackBytes {
 		in.segments = append(in.segments, make([]byte, small))
 	}
 	return nil
@@ -172,8 +173,8 @@ func (in *inbound) free() {
 
 // assemble cuts the small parts from what came in the frame, or else from the last segment.
 func (in *inbound) assemble() [][]byte {
-	c, segments := cursor{rest: in.table}, in.segments
-	parts, small := make([][]byte, c.number()), in.riders
+	c, segments := decoder{rest: in.table}, in.segments
+	parts, small := make([][]byte, c.number()), in.piggyback
 	if len(small) == 0 && len(segments) > 0 {
 		small = segments[len(segments)-1]
 	}

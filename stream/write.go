@@ -30,7 +30,7 @@ type outbound struct {
 // message back, Write gives nil with the message still on its way out: see [Stream.AwaitSent]. A Close or
 // an Abort at that point gives [ErrClosed], and the message may still arrive.
 func (s *Stream) Write(ctx context.Context, parts ...[]byte) error {
-	size, err := s.measure(parts)
+	size, err := s.messageSize(parts)
 	if err != nil {
 		return err
 	}
@@ -44,26 +44,28 @@ func (s *Stream) Write(ctx context.Context, parts ...[]byte) error {
 	}
 	s.mux.mu.Lock()
 	defer s.mux.mu.Unlock()
-	for s.unsent > 0 && s.writeErr == nil {
-		if err := s.await(ctx, s.writable); err != nil {
-			return cmp.Or(s.writeErr, err)
-		}
+	if err := s.awaitUnsent(ctx, func() bool { return s.writeErr != nil }); err != nil {
+		return cmp.Or(s.writeErr, err)
 	}
-	if err := s.spend(ctx, cost(len(table), size)); err != nil {
+	if err := s.takeCredit(ctx, cost(len(table), size)); err != nil {
 		return err
 	}
 	if err := s.mux.send(kindInline, s.id, table, parts...); err != nil {
 		return err
 	}
-	// It is too late to take the message back. Whatever the other side does now, the send has the result.
-	for s.unsent > 0 {
-		if s.closed {
-			return ErrClosed
-		} else if s.await(ctx, s.writable) != nil {
-			break
-		}
+	// It is too late to take the message back, so the end of ctx ends only the wait.
+	if s.awaitUnsent(ctx, func() bool { return s.closedHere }) == nil && s.unsent > 0 {
+		return ErrClosed
 	}
 	return s.sendErr
+}
+
+// awaitUnsent waits until the stream's inline messages have all left the process, or giveUp reports true.
+func (s *Stream) awaitUnsent(ctx context.Context, giveUp func() bool) (err error) {
+	for err == nil && s.unsent > 0 && !giveUp() {
+		err = s.await(ctx, s.writable, nil)
+	}
+	return err
 }
 
 // AwaitSent waits until every message that [Stream.Write] or [Stream.TryWrite] has taken has left this
@@ -81,10 +83,8 @@ func (s *Stream) AwaitSent(ctx context.Context) error {
 	defer func() { <-s.writeTurn }()
 	s.mux.mu.Lock()
 	defer s.mux.mu.Unlock()
-	for s.unsent > 0 {
-		if err := s.await(ctx, s.writable); err != nil {
-			return err
-		}
+	if err := s.awaitUnsent(ctx, func() bool { return false }); err != nil {
+		return err
 	}
 	return s.sendErr
 }
@@ -93,7 +93,7 @@ func (s *Stream) AwaitSent(ctx context.Context) error {
 // is under about 64 KiB, there is room for it, and no other write is in progress. The message may not
 // have left the process when it returns: see [Stream.AwaitSent].
 func (s *Stream) TryWrite(parts ...[]byte) (sent bool, err error) {
-	size, err := s.measure(parts)
+	size, err := s.messageSize(parts)
 	if err != nil {
 		return false, err
 	}
@@ -110,7 +110,7 @@ func (s *Stream) TryWrite(parts ...[]byte) (sent bool, err error) {
 	return err == nil, err
 }
 
-func (s *Stream) measure(parts [][]byte) (size int, err error) {
+func (s *Stream) messageSize(parts [][]byte) (size int, err error) {
 	for _, part := range parts {
 		size += len(part)
 	}
@@ -123,17 +123,18 @@ func (s *Stream) measure(parts [][]byte) (size int, err error) {
 	return size, nil
 }
 
-// cost is the credit that a message takes, if so many of its bytes are taken before it is read.
-func cost(tableBytes, taken int) int { return overheadBytes + tableBytes + taken }
+// cost is the credit that a message takes, given how many of its bytes the other side holds before the read.
+func cost(tableBytes, heldBytes int) int { return overheadBytes + tableBytes + heldBytes }
 
-// spend waits until a message's frame may be sent.
-func (s *Stream) spend(ctx context.Context, cost int) (err error) {
+// takeCredit waits until there is both the credit for a message, and room to queue its frame.
+func (s *Stream) takeCredit(ctx context.Context, cost int) (err error) {
 	for err == nil && s.writeErr == nil {
 		switch {
 		case cost > s.creditOut:
-			err = s.await(ctx, s.writable)
+			err = s.await(ctx, s.writable, nil)
 		case s.mux.full():
-			err = s.awaitRoom(ctx)
+			err = s.await(ctx, s.writable, s.mux.room)
+			s.mux.offerRoom() // to the next write that waits
 		default:
 			s.creditOut -= cost
 			return nil
@@ -142,35 +143,19 @@ func (s *Stream) spend(ctx context.Context, cost int) (err error) {
 	return cmp.Or(err, s.writeErr)
 }
 
-func (s *Stream) awaitRoom(ctx context.Context) (err error) {
-	s.mux.mu.Unlock()
-	select {
-	case <-s.mux.room:
-	case <-s.writable:
-	case <-ctx.Done():
-		err = ctx.Err()
-	}
-	s.mux.mu.Lock()
-	s.mux.offerRoom()
-	return err
-}
-
 func (s *Stream) writeSegments(ctx context.Context, table []byte, size int, parts [][]byte) error {
 	m := s.mux
-	segments, riders := split(parts)
+	segments, piggyback := split(parts)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	prepaid, taken := cost(len(table), size) <= s.theirs.windowBytes, len(riders)
-	if prepaid {
-		taken = size
+	k, price := kindPrepaid, cost(len(table), size)
+	if price > s.theirs.windowBytes {
+		k, price = kindHeld, cost(len(table), len(piggyback))
 	}
-	if err := s.spend(ctx, cost(len(table), taken)); err != nil {
+	if err := s.takeCredit(ctx, price); err != nil {
 		return err
 	}
-	k := kindHeld
-	if prepaid {
-		k = kindPrepaid
-	} else if m.offeredSegments+len(segments) <= maxOfferedSegments {
+	if k == kindHeld && m.offeredSegments+len(segments) <= maxOfferedSegments {
 		k = kindOffered
 		m.offeredSegments += len(segments)
 		defer func() { m.offeredSegments -= len(segments) }()
@@ -182,9 +167,9 @@ func (s *Stream) writeSegments(ctx context.Context, table []byte, size int, part
 	s.output = out
 	defer func() { s.output = nil }()
 
-	err := m.send(k, s.id, binary.AppendUvarint(table, uint64(out.tag)), riders)
+	err := m.send(k, s.id, binary.AppendUvarint(table, uint64(out.tag)), piggyback)
 	for err == nil && k == kindHeld && !out.fetched {
-		err = s.await(wait, s.writable)
+		err = s.await(wait, s.writable, nil)
 	}
 	if err == nil {
 		m.mu.Unlock()
@@ -206,12 +191,15 @@ func (s *Stream) writeSegments(ctx context.Context, table []byte, size int, part
 func (m *mux) sendSegments(ctx context.Context, tag sennit.Tag, segments [][]byte) (err error) {
 	requests := make([]sennit.Request, len(segments))
 	for i, segment := range segments {
-		requests[i] = m.hub.space.StartSendSync(m.peer, tag+sennit.Tag(i), segment)
+		requests[i] = m.endpoint.space.StartSendSync(m.peer, tag+sennit.Tag(i), segment)
 	}
 	for _, r := range requests {
 		if err != nil {
 			_, _ = r.Abandon()
-		} else if _, err = r.Wait(ctx); err != nil && ctx.Err() != nil {
+			continue
+		}
+		_, err = r.Wait(ctx)
+		if err != nil && ctx.Err() != nil {
 			_, err = r.Abandon() // nil if it has completed after all
 		}
 	}
@@ -220,8 +208,8 @@ func (m *mux) sendSegments(ctx context.Context, tag sennit.Tag, segments [][]byt
 
 // revoke tells the reader not to wait for a message.
 func (s *Stream) revoke(out *outbound) {
-	if !out.revoked && !s.detached {
+	if !out.revoked && s.state != detached {
 		out.revoked = true
-		s.mux.tell(kindRevoke, s.id, numbers(uint64(out.tag)))
+		s.mux.sendControl(kindRevoke, s.id, numbers(uint64(out.tag)))
 	}
 }
