@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 )
 
 // One send is under way when the peer leaves, and one starts after. Nobody sees their errors.
@@ -17,7 +18,7 @@ func TestOnlyNoticesAreNoLoss(t *testing.T) {
 	} {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
-		config := sennit.Config{Listen: "127.0.0.1:0", Secret: "7c1e9a40d3b85f62e0a4c9d17b38f5a6"}
+		config := sennit.Config{Listen: "127.0.0.1:0", Secret: testkit.Secret}
 		stays, err := sennit.New(config)
 		leaves, other := sennit.New(config)
 		if err = errors.Join(err, other); err != nil {

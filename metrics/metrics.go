@@ -1,7 +1,7 @@
 // Package metrics exports a node's figures to Prometheus.
 //
 // The series are the same 17 whatever the node does: no label names a peer, a space or a tag.
-// docs/status.md lists them.
+// docs/reference/status.md lists them.
 package metrics
 
 import (
@@ -18,54 +18,36 @@ func NewCollector(node *sennit.Node) prometheus.Collector { return collector{nod
 
 type collector struct{ node *sennit.Node }
 
-func describe(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc("sennit_"+name, help, labels, nil)
-}
-
-var (
-	messagesSent     = describe("sent_messages_total", "Messages sent.")
-	messagesReceived = describe("received_messages_total", "Messages that have reached this process.")
-	bytesSent        = describe("sent_bytes_total", "Payload bytes sent.")
-	bytesReceived    = describe("received_bytes_total", "Payload bytes that have reached this process.")
-	announced        = describe("announced_messages_total", "Sends that had to wait for their receive.")
-	resumes          = describe("resumes_total", "Times that a new link took over after a peer's last one broke.")
-	resentBytes      = describe("resent_bytes_total", "Bytes written again, on another link.")
-	parks            = describe("parks_total", "Waits that went to sleep.")
-	wakeups          = describe("wakeups_total", "Times that a link woke the node.")
-	peersEnded       = describe("ended_peers_total", "Peers that have been lost or closed.", "health")
-
-	peers         = describe("peers", "Peers that are connected now.", "health")
-	pending       = describe("pending_operations", "Operations under way.")
-	bufferedBytes = describe("buffered_bytes", "Bytes that the node buffers now.")
-	bufferLimit   = describe("buffer_limit_bytes", "The bound on buffered bytes, at which senders wait.")
-)
-
 func (c collector) Describe(out chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, out) }
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
-	counter := func(desc *prometheus.Desc, value uint64, labels ...string) {
-		out <- prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(value), labels...)
+	series := func(kind prometheus.ValueType, name, help string, labels prometheus.Labels, value float64) {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("sennit_"+name, help, nil, labels), kind, value)
 	}
-	gauge := func(desc *prometheus.Desc, value int, labels ...string) {
-		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, float64(value), labels...)
+	counter := func(name, help string, value uint64) {
+		series(prometheus.CounterValue, name, help, nil, float64(value))
 	}
+	gauge := func(name, help string, value int) { series(prometheus.GaugeValue, name, help, nil, float64(value)) }
 	stats := c.node.Stats()
-	counter(messagesSent, stats.MessagesSent)
-	counter(messagesReceived, stats.MessagesReceived)
-	counter(bytesSent, stats.BytesSent)
-	counter(bytesReceived, stats.BytesReceived)
-	counter(announced, stats.Announced)
-	counter(resumes, stats.Resumes)
-	counter(resentBytes, stats.ResentBytes)
-	counter(parks, stats.Parks)
-	counter(wakeups, stats.Wakeups)
-	for _, health := range []sennit.Health{sennit.Lost, sennit.Closed} {
-		counter(peersEnded, uint64(stats.Peers[health]), health.String())
+	counter("sent_messages_total", "Messages sent.", stats.MessagesSent)
+	counter("received_messages_total", "Messages that have reached this process.", stats.MessagesReceived)
+	counter("sent_bytes_total", "Payload bytes sent.", stats.BytesSent)
+	counter("received_bytes_total", "Payload bytes that have reached this process.", stats.BytesReceived)
+	counter("announced_messages_total", "Sends that had to wait for their receive.", stats.Announced)
+	counter("resumes_total", "Times that a new link took over after a peer's last one broke.", stats.Resumes)
+	counter("resent_bytes_total", "Bytes written again, on another link.", stats.ResentBytes)
+	counter("parks_total", "Waits that went to sleep.", stats.Parks)
+	counter("wakeups_total", "Times that a link woke the node.", stats.Wakeups)
+	gauge("pending_operations", "Operations under way.", stats.Pending)
+	gauge("buffered_bytes", "Bytes that the node buffers now.", stats.BufferedBytes)
+	gauge("buffer_limit_bytes", "The bound on buffered bytes, at which senders wait.", stats.BufferLimit)
+	for i, count := range stats.Peers {
+		health := sennit.Health(i)
+		labels := prometheus.Labels{"health": health.String()}
+		if health == sennit.Lost || health == sennit.Closed {
+			series(prometheus.CounterValue, "ended_peers_total", "Peers that have been lost or closed.", labels, float64(count))
+		} else {
+			series(prometheus.GaugeValue, "peers", "Peers that are connected now.", labels, float64(count))
+		}
 	}
-	for _, health := range []sennit.Health{sennit.Alive, sennit.Stalled, sennit.Unreachable} {
-		gauge(peers, stats.Peers[health], health.String())
-	}
-	gauge(pending, stats.Pending)
-	gauge(bufferedBytes, stats.BufferedBytes)
-	gauge(bufferLimit, stats.BufferLimit)
 }

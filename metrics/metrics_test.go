@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 	"github.com/sennit-go/sennit/metrics"
 )
 
@@ -32,7 +33,7 @@ func testContext(t *testing.T) context.Context {
 }
 
 func newNode(t *testing.T) *sennit.Node {
-	node, err := sennit.New(sennit.Config{Listen: "127.0.0.1:0", Secret: "7c1e9a40d3b85f62e0a4c9d17b38f5a6", BufferBytes: bufferBytes})
+	node, err := sennit.New(sennit.Config{Listen: "127.0.0.1:0", Secret: testkit.Secret, BufferBytes: bufferBytes})
 	must(t, err)
 	t.Cleanup(func() { _ = node.Close(t.Context()) }) // the context has ended, so it does not wait
 	return node

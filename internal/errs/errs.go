@@ -5,7 +5,6 @@ package errs
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/sennit-go/sennit/internal/wire"
 )
@@ -98,19 +97,15 @@ type DialError struct {
 }
 
 func (e *DialError) Error() string {
-	var text strings.Builder
-	fmt.Fprintf(&text, "dial %q: %v", e.Addr, e.Cause)
+	var places, others string // where the cause was met, and what happened elsewhere
 	for _, attempt := range e.Tried {
 		if errors.Is(e.Cause, attempt.Err) {
-			fmt.Fprintf(&text, " (at %s)", attempt.Addr)
+			places += fmt.Sprintf(" (at %s)", attempt.Addr)
+		} else {
+			others += fmt.Sprintf("; %s: %v", attempt.Addr, attempt.Err)
 		}
 	}
-	for _, attempt := range e.Tried {
-		if !errors.Is(e.Cause, attempt.Err) {
-			fmt.Fprintf(&text, "; %s: %v", attempt.Addr, attempt.Err)
-		}
-	}
-	return text.String()
+	return fmt.Sprintf("dial %q: %v%s%s", e.Addr, e.Cause, places, others)
 }
 
 // Unwrap gives the cause, then each attempt's error.

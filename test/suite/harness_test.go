@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	secret   = "7c1e9a40d3b85f62e0a4c9d17b38f5a6"
+	secret   = testkit.Secret
 	loopback = "127.0.0.1:0"
 	patience = time.Minute // only a hang takes this long
 

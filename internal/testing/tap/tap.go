@@ -16,6 +16,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/testing/golden"
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 )
 
 // Tap is three nodes in a row.
@@ -37,7 +38,7 @@ func New(t testing.TB, space string, transcript *golden.File) *Tap {
 	var relays sync.WaitGroup
 	t.Cleanup(func() { cancel(); relays.Wait() })
 	start := func() *sennit.Node {
-		node, err := sennit.New(sennit.Config{Listen: "127.0.0.1:0", Secret: "7c1e9a40d3b85f62e0a4c9d17b38f5a6"})
+		node, err := sennit.New(sennit.Config{Listen: "127.0.0.1:0", Secret: testkit.Secret})
 		if err != nil {
 			t.Fatal(err)
 		}

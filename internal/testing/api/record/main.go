@@ -10,7 +10,8 @@ import (
 )
 
 func main() {
-	if log.SetFlags(0); len(os.Args) != 2 {
+	log.SetFlags(0)
+	if len(os.Args) != 2 {
 		log.Fatal("usage: record DIRECTORY")
 	}
 	importer := api.NewImporter()
