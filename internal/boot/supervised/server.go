@@ -7,6 +7,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/sennit-go/sennit/internal/base/serial"
 )
 
 // A Server is the supervisor's end of the channels of one host's ranks.
@@ -33,8 +35,8 @@ type member struct {
 	blamed   []int
 	isBlamed map[int]bool
 	affected bool
-	unsent   []byte
-	sending  bool
+	told     int // records
+	writes   serial.Queue
 }
 
 // Listen serves this host's ranks of a job, which has size ranks and is identified by its root. It calls
@@ -152,26 +154,10 @@ func (s *Server) handle(m *member, r []byte) {
 
 // tell queues a record for a rank. It never waits, since the rank may be stopped. The caller holds s.mu.
 func (s *Server) tell(m *member, kind byte, rank int) {
-	if len(m.unsent) > s.size*recordBytes { // a rank asks about each other once
-		return
+	m.told++
+	if m.told <= 1+s.size { // a rank attaches once, and asks about each other rank once
+		m.writes.Go(func() { _, _ = m.conn.Write(record(kind, rank)) }) // a rank that has gone needs no news
 	}
-	m.unsent = append(m.unsent, record(kind, rank)...)
-	if m.sending {
-		return
-	}
-	m.sending = true
-	go func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		for len(m.unsent) > 0 {
-			records := m.unsent
-			m.unsent = nil
-			s.mu.Unlock()
-			_, _ = m.conn.Write(records) // a rank that has gone needs no news
-			s.mu.Lock()
-		}
-		m.sending = false
-	}()
 }
 
 func (s *Server) end(m *member) {

@@ -3,6 +3,7 @@ package launch
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/gob"
 	"errors"
 	"fmt"
@@ -26,7 +27,7 @@ func (l *launcher) connect(h *host) error {
 		if _, err := exec.LookPath(l.job.SSH[0]); err != nil {
 			return err
 		}
-		args, h.paths = ignoringSignals(sshArgs(l.job.SSH, h.login)), newRemotePaths(l.job.RemoteSennit, l.self)
+		args = ignoringSignals(sshArgs(l.job.SSH, h.login))
 	}
 	h.cmd = exec.Command(args[0], args[1:]...)
 	// setsid keeps it from the signals that are meant for the launcher's group or terminal. It also
@@ -48,16 +49,20 @@ func (l *launcher) connect(h *host) error {
 	if err := h.cmd.Start(); err != nil {
 		return err
 	}
-	h.input, h.queued, h.gone = input, make(chan struct{}, 1), make(chan struct{})
+	h.input, h.encoder, h.gone = input, gob.NewEncoder(input), make(chan struct{})
+	if !h.local { // remoteCommand reads the two paths to try
+		h.orders.Go(func() {
+			fmt.Fprintf(input, "%s\n%s\n", cmp.Or(l.job.RemoteSennit, l.self), cmp.Or(l.job.RemoteSennit, "sennit"))
+		})
+	}
 	h.send(order{Count: l.job.counted()})
-	go h.writeOrders()
 	go func() {
 		err := l.readReports(h, bufio.NewReaderSize(reports, 64<<10))
 		// Closing both ends leaves the process nothing to wait for.
 		_, _ = input.Close(), reports.Close()
 		waitErr := h.cmd.Wait()
 		close(h.gone)
-		l.post(event{host: h, ended: true, err: h.explain(err, waitErr)})
+		l.post(event{host: h, ended: true, err: l.explain(h, err, waitErr)})
 	}()
 	return nil
 }
@@ -107,20 +112,19 @@ func awaitGreeting(r *bufio.Reader) error {
 }
 
 // explain says why the reports ended early, if they did.
-func (h *host) explain(readErr, waitErr error) error {
+func (l *launcher) explain(h *host, readErr, waitErr error) error {
 	if readErr == nil {
 		return nil
 	}
-	how := "no error"
-	if waitErr != nil {
-		how = waitErr.Error()
-	}
+	how := cmp.Or(waitErr, errors.New("no error"))
 	const sshFailed = 255
 	unanswered, status := errors.Is(readErr, errNoGreeting), h.cmd.ProcessState.ExitCode()
 	var text string
 	switch {
+	case unanswered && !h.local && status == statusNotFound && l.job.RemoteSennit != "":
+		text = fmt.Sprintf("it has no %s, which --remote-sennit names", l.job.RemoteSennit)
 	case unanswered && !h.local && status == statusNotFound:
-		text = h.paths.failure()
+		text = fmt.Sprintf("it has no sennit, at %s or on its PATH: install it there, or give its place with --remote-sennit", l.self)
 	case unanswered && !h.local && status == sshFailed:
 		text = "ssh could not log in, which it must do with no prompt"
 	case unanswered:

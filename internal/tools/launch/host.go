@@ -4,10 +4,10 @@ import (
 	"encoding/gob"
 	"io"
 	"os/exec"
-	"slices"
 	"sync"
 
 	"github.com/sennit-go/sennit/internal/base/ranklist"
+	"github.com/sennit-go/sennit/internal/base/serial"
 	"github.com/sennit-go/sennit/internal/tools/hostfile"
 )
 
@@ -15,16 +15,17 @@ import (
 type host struct {
 	login hostfile.Login
 	local bool
-	paths remotePaths
 
 	cmd    *exec.Cmd // the supervisor, or ssh
 	input  io.WriteCloser
 	stderr tail // cmd's standard error, shown only if it fails
 	gone   chan struct{}
 
-	mu     sync.Mutex
-	queue  []queuedOrder
-	queued chan struct{}
+	orders  serial.Queue
+	encoder *gob.Encoder // used only by the functions in orders
+
+	mu    sync.Mutex
+	ended []int // ranks whose ends it has yet to be told of
 
 	// These belong to the launcher's loop.
 	state  hostState
@@ -41,12 +42,6 @@ const (
 	hostStopped // it has been told to end its ranks, so their exits are no failures
 )
 
-// A queuedOrder is an order on its way. written, if not nil, is closed once the order has left.
-type queuedOrder struct {
-	order
-	written chan struct{}
-}
-
 // An event is a host's report, or its last event, which has ended set.
 type event struct {
 	host *host
@@ -55,48 +50,26 @@ type event struct {
 	err   error
 }
 
-// writeOrders leaves its errors to readReports, which sees the same failure with its cause.
-func (h *host) writeOrders() {
-	if !h.local {
-		_, _ = io.WriteString(h.input, h.paths.lines())
-	}
-	encoder := gob.NewEncoder(h.input)
-	for {
-		select {
-		case <-h.gone:
-			return
-		case <-h.queued:
-		}
-		h.mu.Lock()
-		orders := h.queue
-		h.queue = nil
-		h.mu.Unlock()
-		for _, p := range orders {
-			_ = encoder.Encode(p.order)
-			if p.written != nil {
-				close(p.written)
-			}
-		}
-	}
+// send queues an order, and never waits for a host that is out of reach. The channel is closed once the
+// order has left. A failed write is left to readReports, which sees the same failure with its cause.
+func (h *host) send(o order) <-chan struct{} {
+	return h.orders.Go(func() { _ = h.encoder.Encode(o) })
 }
 
-// send queues an order, and never waits for a host that is out of reach.
-func (h *host) send(o order) { h.post(queuedOrder{order: o}) }
-
-// post merges consecutive news of exits, so that the queue of a host that is out of reach stays small.
-func (h *host) post(p queuedOrder) {
+// sendEnded queues at most one order at a time, so that the queue of a slow host stays short.
+func (h *host) sendEnded(ranks []int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if last := len(h.queue) - 1; last >= 0 && p.Ended != nil && h.queue[last].Ended != nil {
-		h.queue[last].Ended = append(h.queue[last].Ended, p.Ended...)
-		return
+	if h.ended == nil {
+		h.orders.Go(func() {
+			h.mu.Lock()
+			o := order{Ended: h.ended}
+			h.ended = nil
+			h.mu.Unlock()
+			_ = h.encoder.Encode(o)
+		})
 	}
-	p.Ended = slices.Clone(p.Ended)
-	h.queue = append(h.queue, p)
-	select {
-	case h.queued <- struct{}{}:
-	default:
-	}
+	h.ended = append(h.ended, ranks...)
 }
 
 // stop has the supervisor end its ranks. Their last output still arrives.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit/internal/base/safe"
+	"github.com/sennit-go/sennit/internal/base/serial"
 	"github.com/sennit-go/sennit/internal/tools/hostfile"
 )
 
@@ -35,7 +36,7 @@ type launcher struct {
 	background bool // it was started in the background of its terminal
 	console    *console
 	events     chan event
-	returned   chan struct{}
+	returned   chan struct{} // closed when Run returns
 	input      *input
 
 	phase       phase
@@ -47,9 +48,9 @@ type launcher struct {
 	root        *root
 	status      int
 	blame       blame
-	shown       map[string]bool
-	written     chan struct{} // closed once every message so far is written
-	interrupted time.Time     // when the first SIGINT came
+	shown       map[string]bool // notices
+	messages    serial.Queue    // the loop must never wait for whoever reads them
+	interrupted time.Time       // when the first SIGINT came
 	giveUp      <-chan time.Time
 	inspection  inspection
 }
@@ -66,9 +67,8 @@ func Run(ctx context.Context, job Job) int {
 		job: job, background: inBackground(job.Stdin), console: newConsole(job.Stdout, job.Stderr, job.Label),
 		events: make(chan event), returned: make(chan struct{}), input: newInput(job.Stdin),
 		contacted: map[hostfile.Login]*host{}, hosts: map[*host]struct{}{}, shown: map[string]bool{},
-		blame: blame{ends: map[int]*ending{}}, written: make(chan struct{}),
+		blame: blame{ends: map[int]*ending{}},
 	}
-	close(l.written)
 	defer close(l.returned)
 	signals := catchSignals(job.ForwardSIGURG)
 	if ctx.Err() != nil { // a signal came first
@@ -99,7 +99,7 @@ func (l *launcher) loop(signals <-chan os.Signal, timeout <-chan time.Time) {
 	for {
 		var finished <-chan struct{}
 		if len(l.hosts) == 0 {
-			finished = l.written
+			finished = l.messages.Go(func() {})
 		}
 		select {
 		case <-finished:
@@ -138,7 +138,7 @@ func (l *launcher) handle(e event) {
 		defer l.inspected(h, nil)
 		delete(l.hosts, h)
 		if len(l.hosts) == 0 {
-			defer l.later(l.console.finish)
+			defer l.messages.Go(l.console.finish)
 		}
 	}
 	switch {
@@ -150,7 +150,9 @@ func (l *launcher) handle(e event) {
 			l.say("%s", e.Notice)
 		}
 	case e.Ended != nil:
-		l.tellAll(order{Ended: e.Ended})
+		for other := range l.hosts {
+			other.sendEnded(e.Ended)
+		}
 	case h.state == hostStopped: // what follows is the launcher's own doing, and no failure
 	case e.Refusal != nil:
 		l.stopAwaitingBlame()
@@ -187,19 +189,7 @@ func (l *launcher) fail(status int, format string, args ...any) {
 
 func (l *launcher) say(format string, args ...any) {
 	text := "sennit run: " + safe.Printable(fmt.Sprintf(format, args...), '\n') + "\n"
-	l.later(func() { _ = l.console.write(output{launcherRank, true, []byte(text)}) }) // there is nowhere else to say it
-}
-
-// later runs write after the earlier ones, on another goroutine, since the loop must never wait for
-// whoever reads the launcher's output.
-func (l *launcher) later(write func()) {
-	before, written := l.written, make(chan struct{})
-	l.written = written
-	go func() {
-		defer close(written)
-		<-before
-		write()
-	}()
+	l.messages.Go(func() { _ = l.console.write(output{launcherRank, true, []byte(text)}) }) // there is nowhere else to say it
 }
 
 // ending reports whether the job has a reason to end already.

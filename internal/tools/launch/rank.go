@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/sennit-go/sennit/internal/boot/supervised"
 	"github.com/sennit-go/sennit/internal/tools/topology"
 )
@@ -20,6 +22,10 @@ func (s *supervisor) prepare() (status int, err error) {
 	t := s.task
 	if t.InputPassed {
 		syscall.CloseOnExec(passedInput)
+	} else if t.Ranks[0].Rank == 0 {
+		if s.input, err = newInputPipe(s.relay); err != nil {
+			return statusFailed, err
+		}
 	}
 	s.programs = make([]*program, len(t.Programs))
 	for _, rankSpec := range t.Ranks {
@@ -154,7 +160,7 @@ func (s *supervisor) openInput(rank int) (int, error) {
 	if s.task.InputPassed {
 		return passedInput, nil
 	}
-	return s.inputPipe.open(s.relay)
+	return unix.FcntlInt(uintptr(s.input.r), unix.F_DUPFD_CLOEXEC, 0)
 }
 
 // newPipe needs no lock against forks, as the one goroutine that calls it is the one that forks.

@@ -49,11 +49,9 @@ func (l *launcher) signalled(s syscall.Signal) {
 // the orders to leave, but not for long, since a host may be out of reach.
 func (l *launcher) suspend() {
 	defer func() { _ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) }() // a process may always signal itself
-	var pending []chan struct{}
+	var pending []<-chan struct{}
 	for h := range l.hosts {
-		written := make(chan struct{})
-		h.post(queuedOrder{order{Pause: true}, written})
-		pending = append(pending, written)
+		pending = append(pending, h.send(order{Pause: true}))
 	}
 	limit := time.After(time.Second)
 	for _, written := range pending {

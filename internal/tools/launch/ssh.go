@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -40,24 +39,4 @@ func sshArgs(ssh []string, l hostfile.Login) []string {
 // job. They would end ssh, and with it the ranks that they are meant to warn.
 func ignoringSignals(args []string) []string {
 	return append([]string{"/bin/sh", "-c", `trap "" INT TERM USR1 USR2 ALRM XCPU; exec "$@"`, "sh"}, args...)
-}
-
-// remotePaths are the two paths at which a remote host looks for sennit.
-type remotePaths struct{ first, second string }
-
-func newRemotePaths(given, self string) remotePaths {
-	if given != "" {
-		return remotePaths{given, given}
-	}
-	return remotePaths{self, "sennit"}
-}
-
-// lines is what remoteCommand reads.
-func (s remotePaths) lines() string { return s.first + "\n" + s.second + "\n" }
-
-func (s remotePaths) failure() string {
-	if s.first == s.second {
-		return fmt.Sprintf("it has no %s, which --remote-sennit names", s.first)
-	}
-	return fmt.Sprintf("it has no sennit, at %s or on its PATH: install it there, or give its place with --remote-sennit", s.first)
 }

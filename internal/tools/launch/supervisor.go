@@ -30,7 +30,7 @@ const (
 type supervisor struct {
 	relay      *relay
 	tree       processTree
-	inputPipe  *inputPipe
+	input      *inputPipe   // nil unless rank 0 is here, and its input comes in orders
 	orders     <-chan order // nil once they have ended
 	childExits chan os.Signal
 
@@ -60,7 +60,7 @@ func Supervise(ctx context.Context) error {
 		return err
 	}
 
-	s := &supervisor{running: make(map[int]int), inputPipe: newInputPipe(), childExits: make(chan os.Signal, 1)}
+	s := &supervisor{running: make(map[int]int), childExits: make(chan os.Signal, 1)}
 	signal.Notify(s.childExits, syscall.SIGCHLD)
 	if err := s.tree.adoptOrphans(); err != nil {
 		return err
@@ -77,7 +77,9 @@ func Supervise(ctx context.Context) error {
 	if !s.end() {
 		s.relay.send(report{Unkillable: true})
 	}
-	s.inputPipe.finish()
+	if s.input != nil {
+		s.input.finish()
+	}
 	if s.server != nil {
 		s.server.Close()
 	}
@@ -163,9 +165,9 @@ func (s *supervisor) obey(o order) (ok bool) {
 	case o.Start:
 		s.phase = startingRanks
 	case o.Input != nil:
-		s.inputPipe.chunks <- o.Input // the window leaves room
+		s.input.write(o.Input)
 	case o.InputEnd:
-		close(s.inputPipe.chunks)
+		s.input.end()
 	case o.Signal != "":
 		// Only the rank gets it: a wrapper or a helper that does not expect it would die.
 		for pid, rank := range s.running {
