@@ -37,68 +37,45 @@ func newFinding(kind string, awaited []*inspect.Node, text string) Finding {
 }
 
 // absent finds the nodes that are waited for, and are stopped, silent, stalled or unreachable.
-func (v *View) absent() []Finding {
-	type absence struct {
-		node    *inspect.Node
-		how     string
-		waiters []*inspect.Node
-	}
-	var order []*absence
-	found := map[wire.ID]*absence{}
-	type jobRank struct {
-		job  string
-		rank int
-	}
-	byRank := map[jobRank]*absence{}
-	note := func(n *inspect.Node, how string) {
-		a := &absence{node: n, how: how}
-		order, found[n.ID] = append(order, a), a
-		if n.Job != nil {
-			byRank[jobRank{n.Job.ID, n.Job.Rank}] = a
-		}
-	}
-	for i := range v.Nodes {
-		if n := &v.Nodes[i]; n.State != inspect.Running {
-			note(n, string(n.State))
-		}
-	}
-	for _, n := range v.Nodes {
-		for _, p := range n.Peers {
-			if found[p.ID] == nil && (p.Health == "stalled" || p.Health == "unreachable") {
-				other := &inspect.Node{ID: p.ID}
-				if p.Rank != nil && n.Job != nil {
-					other.Job = &inspect.Job{ID: n.Job.ID, Rank: *p.Rank}
-				}
-				note(other, p.Health)
+func (v *View) absent() (findings []Finding) {
+	for _, absent := range v.absentNodes() {
+		var waiters []*inspect.Node
+		for i := range v.Nodes {
+			if waitsFor(&v.Nodes[i], &absent) {
+				waiters = append(waiters, &v.Nodes[i])
 			}
 		}
-	}
-	for i := range v.Nodes {
-		n := &v.Nodes[i]
-		wait := func(a *absence) {
-			if a != nil && !slices.Contains(a.waiters, n) {
-				a.waiters = append(a.waiters, n)
-			}
-		}
-		for _, op := range n.Operations {
-			if op.Peer != nil {
-				wait(found[*op.Peer])
-			}
-		}
-		if n.Job != nil {
-			for _, rank := range n.Job.Connecting {
-				wait(byRank[jobRank{n.Job.ID, rank}])
-			}
-		}
-	}
-	var findings []Finding
-	for _, a := range order {
-		if len(a.waiters) > 0 {
-			text := fmt.Sprintf("%s is %s, and %s %s for it", name(a.node), a.how, names(a.waiters), verb(a.waiters, "waits", "wait"))
-			findings = append(findings, newFinding("absent", []*inspect.Node{a.node}, text))
+		if len(waiters) > 0 {
+			text := fmt.Sprintf("%s is %s, and %s %s for it", name(&absent), absent.State, names(waiters), verb(waiters, "waits", "wait"))
+			findings = append(findings, newFinding("absent", []*inspect.Node{&absent}, text))
 		}
 	}
 	return findings
+}
+
+// absentNodes lists the nodes that did not answer, and then the peers that some node finds stalled or
+// unreachable. Such a peer's health stands for its State.
+func (v *View) absentNodes() []inspect.Node {
+	absent := slices.DeleteFunc(slices.Clone(v.Nodes), func(n inspect.Node) bool { return n.State == inspect.Running })
+	listed := byID(absent)
+	for _, n := range v.Nodes {
+		for _, p := range n.Peers {
+			if listed[p.ID] == nil && (p.Health == "stalled" || p.Health == "unreachable") {
+				other := inspect.Node{ID: p.ID, State: inspect.State(p.Health)}
+				if p.Rank != nil && n.Job != nil {
+					other.Job = &inspect.Job{ID: n.Job.ID, Rank: *p.Rank}
+				}
+				absent, listed[p.ID] = append(absent, other), &other
+			}
+		}
+	}
+	return absent
+}
+
+// waitsFor reports whether n is trying to connect to other, or has an operation with it.
+func waitsFor(n, other *inspect.Node) bool {
+	connecting := n.Job != nil && other.Job != nil && n.Job.ID == other.Job.ID && slices.Contains(n.Job.Connecting, other.Job.Rank)
+	return connecting || slices.ContainsFunc(n.Operations, func(op inspect.Operation) bool { return op.Peer != nil && *op.Peer == other.ID })
 }
 
 func verb(subjects []*inspect.Node, one, many string) string {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/inspect"
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 	"github.com/sennit-go/sennit/internal/tools/diagnose"
 )
 
@@ -32,7 +33,7 @@ func must(t *testing.T, err error) {
 }
 
 func newNode(t *testing.T) *sennit.Node {
-	node, err := sennit.New(sennit.Config{Listen: "127.0.0.1:0", Secret: "7c1e9a40d3b85f62e0a4c9d17b38f5a6"})
+	node, err := sennit.New(sennit.Config{Listen: "127.0.0.1:0", Secret: testkit.Secret})
 	must(t, err)
 	t.Cleanup(func() { _ = node.Close(t.Context()) }) // the context has ended, so it does not wait
 	return node
