@@ -72,12 +72,10 @@ func (s scenario) batch(ctx context.Context, peer *sennit.Peer) (seconds float64
 	began, trips := time.Now(), make([]int, s.Goroutines)
 	err = s.each(func(tag sennit.Tag) error {
 		out, in := []byte("8 bytes."), make([]byte, 8)
+		roundTrip := measure.PingPong(peer, true, tag, in, out)
 		for ; time.Since(began) < batchTime; trips[tag] += tripsAtOnce {
 			for range tripsAtOnce {
-				if err := peer.Send(ctx, tag, out); err != nil {
-					return err
-				}
-				if _, err := peer.Recv(ctx, tag, in); err != nil {
+				if err := roundTrip(ctx); err != nil {
 					return err
 				}
 			}
@@ -123,17 +121,13 @@ func child(ctx context.Context) error {
 			return err
 		}
 	}
-	go o.each(func(tag sennit.Tag) error { return echo(ctx, peer, tag) }) //nolint:errcheck // the parent sees any failure
+	go o.each(func(tag sennit.Tag) (err error) { //nolint:errcheck // the parent sees any failure
+		buf := make([]byte, 8)
+		for echo := measure.PingPong(peer, false, tag, buf, buf); err == nil; {
+			err = echo(ctx)
+		}
+		return err
+	})
 	<-parent.Done()
 	return nil
-}
-
-func echo(ctx context.Context, peer *sennit.Peer, tag sennit.Tag) (err error) {
-	buf := make([]byte, 8)
-	for err == nil {
-		if _, err = peer.Recv(ctx, tag, buf); err == nil {
-			err = peer.Send(ctx, tag, buf)
-		}
-	}
-	return err
 }

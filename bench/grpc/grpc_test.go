@@ -16,10 +16,9 @@ import (
 	"google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 	"github.com/sennit-go/sennit/stream"
 )
-
-const secret = "7c1e9a40d3b85f62e0a4c9d17b38f5a6"
 
 func TestMain(m *testing.M) {
 	if slices.Contains(os.Args, serverCommand) {
@@ -46,7 +45,7 @@ func patient(t *testing.T) context.Context {
 func overSennit(ctx context.Context, t *testing.T, transport string) (*grpc.ClientConn, *sennit.Node) {
 	var nodes [2]*sennit.Node
 	for i := range nodes {
-		node, err := sennit.New(sennit.Config{Listen: "127.0.0.1:0", Transports: transport, Secret: secret})
+		node, err := sennit.New(sennit.Config{Listen: "127.0.0.1:0", Transports: transport, Secret: testkit.Secret})
 		check(t, err)
 		t.Cleanup(func() { _ = node.Close(ctx) })
 		nodes[i] = node

@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"slices"
 	"testing"
+
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 )
 
 func transports() []string {
@@ -81,7 +83,7 @@ func TestBenchListenAndConnect(t *testing.T) {
 		}
 		// Neither of these uses the listener up.
 		runSennit(t, nil, "ping", "-c", "1", "--timeout", "1m", at["addr"]).want(t, 0)
-		runSennit(t, []string{"SENNIT_SECRET=b04f72d9e5a1863c47f0e29d5b6a81c3"}, "bench", "--connect", at["addr"]).want(t, exitFailed, "wrong secret")
+		runSennit(t, []string{"SENNIT_SECRET=" + testkit.OtherSecret}, "bench", "--connect", at["addr"]).want(t, exitFailed, "wrong secret")
 
 		o := runSennit(t, nil, "bench", "--connect", at["host_port"], "--transport", transport, "--json", "--time", "5ms", "--sizes", "8,1MiB")
 		wantRows(t, decode[benchReport](t, o.want(t, 0)), []string{transport}, 8, 1<<20)

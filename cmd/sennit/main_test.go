@@ -14,10 +14,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 	"github.com/sennit-go/sennit/internal/tools/launch"
 )
-
-const testSecret = "7c1e9a40d3b85f62e0a4c9d17b38f5a6"
 
 // The tests run their own binary as the command.
 func TestMain(m *testing.M) {
@@ -57,7 +56,7 @@ func sennitCommand(t *testing.T, env []string, args ...string) *exec.Cmd {
 		t.Fatal(err)
 	}
 	cmd := exec.CommandContext(testContext(t), self, args...)
-	cmd.Env = slices.Concat([]string{"TEST_AS_SENNIT=1", "SENNIT_SECRET=" + testSecret, "HOME=" + t.TempDir(), "GORACE=atexit_sleep_ms=0"}, env)
+	cmd.Env = slices.Concat([]string{"TEST_AS_SENNIT=1", "SENNIT_SECRET=" + testkit.Secret, "HOME=" + t.TempDir(), "GORACE=atexit_sleep_ms=0"}, env)
 	return cmd
 }
 
@@ -74,7 +73,7 @@ func finish(t *testing.T, cmd *exec.Cmd) outcome {
 		t.Fatal(err)
 	}
 	o := outcome{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
-	if all := o.stdout + o.stderr; strings.Contains(all, testSecret) || strings.Contains(all, "\x1b") {
+	if all := o.stdout + o.stderr; strings.Contains(all, testkit.Secret) || strings.Contains(all, "\x1b") {
 		t.Errorf("the output has the secret or an escape: %q", all)
 	}
 	return o

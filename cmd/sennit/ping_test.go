@@ -6,11 +6,12 @@ import (
 	"testing"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 	"github.com/sennit-go/sennit/internal/tools/measure"
 )
 
 func listen(t *testing.T, transport string) *sennit.Node {
-	node, err := sennit.New(sennit.Config{Listen: "127.0.0.1:0", Transports: transport, Secret: testSecret})
+	node, err := sennit.New(sennit.Config{Listen: "127.0.0.1:0", Transports: transport, Secret: testkit.Secret})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -46,7 +47,7 @@ func TestPingText(t *testing.T) {
 
 func TestPingFailures(t *testing.T) {
 	node, other := listen(t, "tcp"), listen(t, "tcp")
-	runSennit(t, []string{"SENNIT_SECRET=b04f72d9e5a1863c47f0e29d5b6a81c3"}, "ping", "--timeout", "1m", node.Addr()).want(t, exitFailed, "wrong secret")
+	runSennit(t, []string{"SENNIT_SECRET=" + testkit.OtherSecret}, "ping", "--timeout", "1m", node.Addr()).want(t, exitFailed, "wrong secret")
 
 	identity, _, _ := strings.Cut(node.Addr(), "@")
 	o := runSennit(t, nil, "ping", "--json", "--timeout", "1m", identity+"@"+other.HostPort()).want(t, exitFailed, "answers as another node")

@@ -107,15 +107,11 @@ func (r *runOptions) addPrograms() (err error) {
 			}
 			p.ownEnv = slices.Concat(p.env, p.ownEnv)
 		}
-		if len(r.sections) == 1 { // so that the launcher gets its settings too
-			var own []string
-			own, err = r.forwardedAll(p.ownEnv)
-			r.job.Env = append(r.job.Env, own...)
-		} else {
-			program.Env, err = r.forwardedAll(p.ownEnv)
-		}
-		if err != nil {
+		if program.Env, err = r.forwardedAll(p.ownEnv); err != nil {
 			return err
+		}
+		if len(r.sections) == 1 { // so that the launcher's own node gets these settings too
+			r.job.Env, program.Env = append(r.job.Env, program.Env...), nil
 		}
 		if program.Hosts == nil {
 			sharing++

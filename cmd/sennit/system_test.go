@@ -36,7 +36,7 @@ func isolated(t *testing.T, setUp string, env []string, args ...string) outcome 
 }
 
 func TestInfoShowsInterfacesTransportsAndSources(t *testing.T) {
-	env := []string{"SENNIT_INTERFACES=^docker*", "SENNIT_SECERT=" + testSecret, "SENNIT_\x1b[2J=1"}
+	env := []string{"SENNIT_INTERFACES=^docker*", "SENNIT_SECERT=" + testkit.Secret, "SENNIT_\x1b[2J=1"}
 	isolated(t, twoInterfaces, env, "info").want(t, 0,
 		"lo 127.0.0.1 yes", "eth7 10.7.0.1 yes", "eth7 169.254.0.1 no: link-local", "docker0 172.17.0.1 no: SENNIT_INTERFACES",
 		"shm yes tcp yes",

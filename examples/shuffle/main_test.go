@@ -8,6 +8,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/examples/internal/jobtest"
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 	"github.com/sennit-go/sennit/job"
 )
 
@@ -29,7 +30,7 @@ func TestItShuffles(t *testing.T) {
 }
 
 func TestVerifyFindsDamage(t *testing.T) {
-	g, err := job.Join(t.Context(), sennit.Config{Secret: "7c1e9a40d3b85f62e0a4c9d17b38f5a6"}, job.WithRank(0, 1))
+	g, err := job.Join(t.Context(), sennit.Config{Secret: testkit.Secret}, job.WithRank(0, 1))
 	if err != nil {
 		t.Fatal(err)
 	}

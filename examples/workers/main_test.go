@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 )
 
 func TestMain(m *testing.M) {
@@ -43,7 +45,7 @@ func start(ctx context.Context, t *testing.T, args ...string) *process {
 	self, err := os.Executable()
 	must(t, err)
 	p := &process{Cmd: exec.CommandContext(ctx, self, args...), t: t}
-	p.Env = []string{"TEST_AS_WORKERS=1", "SENNIT_SECRET=7c1e9a40d3b85f62e0a4c9d17b38f5a6", "TMPDIR=" + t.TempDir()}
+	p.Env = []string{"TEST_AS_WORKERS=1", "SENNIT_SECRET=" + testkit.Secret, "TMPDIR=" + t.TempDir()}
 	p.Stderr = os.Stderr
 	out, err := p.StdoutPipe()
 	must(t, err)

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 )
 
 // placed gives the lines of --dry-run, for hosts that are named by one letter.
@@ -167,10 +169,10 @@ func TestAllocationGivesTheHosts(t *testing.T) {
 }
 
 func TestSettingsAndSecretTravelOnlyInsideSSH(t *testing.T) {
-	l := remote(t, "-H", "far", "sh", "-c", "echo $SENNIT_ENCRYPT $SENNIT_SECRET").with("SENNIT_ENCRYPT=always", "SENNIT_SECRET="+secret)
-	l.want(0).prints("always " + secret)
+	l := remote(t, "-H", "far", "sh", "-c", "echo $SENNIT_ENCRYPT $SENNIT_SECRET").with("SENNIT_ENCRYPT=always", "SENNIT_SECRET="+testkit.Secret)
+	l.want(0).prints("always " + testkit.Secret)
 	log, err := os.ReadFile(filepath.Join(l.Dir, "ssh.log"))
-	if must(t, err); !strings.Contains(string(log), "-- far") || strings.Contains(string(log), secret) || strings.Contains(string(log), "SENNIT") {
+	if must(t, err); !strings.Contains(string(log), "-- far") || strings.Contains(string(log), testkit.Secret) || strings.Contains(string(log), "SENNIT") {
 		t.Errorf("ssh's command line was %s", log)
 	}
 }

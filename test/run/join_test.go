@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	library "github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 	"github.com/sennit-go/sennit/job"
 )
 
@@ -53,10 +54,8 @@ func TestManyRanksJoin(t *testing.T) {
 	summing(t, size).want(0).prints(sums(size)...)
 }
 
-const secret = "9f2c41d7b86e035a7c1e4b90d3a8f652"
-
 func TestTwoJobsAtOnceDoNotMix(t *testing.T) {
-	a, b := summing(t, 5).with("SENNIT_SECRET="+secret).start(), summing(t, 6).with("SENNIT_SECRET="+secret).start()
+	a, b := summing(t, 5).with("SENNIT_SECRET="+testkit.Secret).start(), summing(t, 6).with("SENNIT_SECRET="+testkit.Secret).start()
 	a.want(0).prints(sums(5)...)
 	b.want(0).prints(sums(6)...)
 }

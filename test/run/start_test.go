@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 )
 
 func TestRanksKnowTheirPlace(t *testing.T) {
@@ -41,7 +43,7 @@ func TestSecret(t *testing.T) {
 	if first, second := show(), show(); len(first) < 52 || first == second { // 5 bits a character
 		t.Errorf("two jobs had %q and %q", first, second)
 	}
-	if own, none := show("SENNIT_SECRET="+secret), show("SENNIT_AUTH=none"); own != secret || none != "" {
+	if own, none := show("SENNIT_SECRET="+testkit.Secret), show("SENNIT_AUTH=none"); own != testkit.Secret || none != "" {
 		t.Errorf("a given secret became %q, and none %q", own, none)
 	}
 }
@@ -124,9 +126,9 @@ func TestScriptThatCannotRunIsExplained(t *testing.T) {
 }
 
 func TestMisspeltSettingIsNamed(t *testing.T) {
-	l := command(t, "-n", "2", "-x", "SENNIT_TRANSPORT=tcp", "true").with("SENNIT_SECERT="+secret).
+	l := command(t, "-n", "2", "-x", "SENNIT_TRANSPORT=tcp", "true").with("SENNIT_SECERT="+testkit.Secret).
 		want(0, "SENNIT_TRANSPORT is not a setting; the nearest is SENNIT_TRANSPORTS", "SENNIT_SECERT")
-	if text := l.stderr.String(); strings.Count(text, "\n") != 2 || strings.Contains(text, secret) {
+	if text := l.stderr.String(); strings.Count(text, "\n") != 2 || strings.Contains(text, testkit.Secret) {
 		t.Errorf("got %s", text)
 	}
 	command(t, "-n", "2", sennit, "run", "-n", "2", "sh", "-c", "echo $SENNIT_RANK").want(0).prints("0", "0", "1", "1")

@@ -49,6 +49,10 @@ func Adopt(fd int) (*Channel, error) {
 		return nil, err
 	}
 	unix.CloseOnExec(fd)
+	return newChannel(fd)
+}
+
+func newChannel(fd int) (*Channel, error) {
 	if err := sys.CloseOnFork(fd); err != nil {
 		return nil, err
 	}
@@ -71,20 +75,9 @@ func Dial(ctx context.Context, endpoint string) (*Channel, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Channel{Conn: conn}
-	raw, err := conn.(*net.TCPConn).SyscallConn()
-	if err == nil {
-		var kept error
-		err = raw.Control(func(fd uintptr) {
-			if kept = sys.CloseOnFork(int(fd)); kept == nil {
-				c.fd, kept = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0)
-			}
-		})
-		err = errors.Join(err, kept)
-	}
+	fd, err := sys.TakeDescriptor(conn.(*net.TCPConn))
 	if err != nil {
-		_ = conn.Close() // nothing has been written
-		return nil, err
+		return nil, errors.Join(err, conn.Close())
 	}
-	return c, nil
+	return newChannel(fd)
 }

@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/inject"
+	"github.com/sennit-go/sennit/internal/node"
 )
 
 const identityHint = "if two jobs are starting, give each its own SENNIT_JOB"
@@ -28,8 +28,9 @@ type server struct {
 	mu         sync.Mutex
 	registered map[int]registration
 	waiting    map[*sennit.Peer]bool // the clients that have registered, and one whose request ended the wire-up
-	cause      error                 // nil if every rank came
-	otherJob   bool                  // a rank of another job has come
+	ended      bool
+	cause      error // nil if every rank came
+	otherJob   bool  // a rank of another job has come
 }
 
 // Serve is the root of one job, on a node that does nothing else. It returns nil once every rank
@@ -40,12 +41,12 @@ type server struct {
 // it, and is a [*MissingError] if some never came.
 //
 // Until the node is closed, later clients are told how the wire-up ended. So a node serves once.
-func Serve(ctx context.Context, node *sennit.Node, jobID string, size int) error {
+func Serve(ctx context.Context, root *sennit.Node, jobID string, size int) error {
 	if size < 1 || size > MostJobRanks {
 		return fmt.Errorf("a job has from 1 to %d ranks, not %d", MostJobRanks, size)
 	}
 	s := &server{
-		space: node.Space(spaceName), job: digest(jobID), size: size, over: make(chan struct{}),
+		space: root.Space(spaceName), job: digest(jobID), size: size, over: make(chan struct{}),
 		registered: map[int]registration{}, waiting: map[*sennit.Peer]bool{},
 	}
 	go func() { s.fail(fmt.Errorf("the root stopped: %w", answerRequests(s.space, s.handle))) }()
@@ -55,7 +56,7 @@ func Serve(ctx context.Context, node *sennit.Node, jobID string, size int) error
 		s.fail(context.Cause(ctx))
 	}
 
-	last, err := s.outcome(node)
+	last, err := s.outcome(root)
 	// The first rank to get the table may exit, and so end ctx, before the last one has it.
 	sending, cancel := outlast(ctx, grace)
 	defer cancel()
@@ -78,11 +79,11 @@ func (s *server) handle(from *sennit.Peer, kind sennit.Tag, r request) *answer {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case kind == tagPublish || s.ended() && s.waiting[from]:
+	case kind == tagPublish || s.ended && s.waiting[from]:
 		return nil
-	case s.ended() && (s.cause == nil || r.Job != s.job):
+	case s.ended && (s.cause == nil || r.Job != s.job):
 		return &answer{Status: statusOver, Reason: "the job had already started; a process cannot join it twice, nor can one that a rank started"}
-	case s.ended():
+	case s.ended:
 		return &answer{Status: statusOver, Reason: s.cause.Error(), TimedOut: errors.Is(s.cause, context.DeadlineExceeded)}
 	case r.Job != s.job:
 		s.otherJob = true
@@ -123,18 +124,9 @@ func (s *server) watch(rank int, peer *sennit.Peer) {
 	}
 }
 
-func (s *server) ended() bool {
-	select {
-	case <-s.over:
-		return true
-	default:
-		return false
-	}
-}
-
 // end decides the outcome. The caller holds the lock.
 func (s *server) end(cause error) {
-	s.cause = cause
+	s.ended, s.cause = true, cause
 	close(s.over)
 }
 
@@ -142,13 +134,13 @@ func (s *server) end(cause error) {
 func (s *server) fail(cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.ended() {
+	if !s.ended {
 		s.end(cause)
 	}
 }
 
 // outcome gives the answer for those who wait, and Serve's result.
-func (s *server) outcome(node *sennit.Node) (answer, error) {
+func (s *server) outcome(root *sennit.Node) (answer, error) {
 	if s.cause == nil {
 		members := make([]Member, s.size)
 		for rank, r := range s.registered {
@@ -166,7 +158,7 @@ func (s *server) outcome(node *sennit.Node) (answer, error) {
 		return a, s.cause
 	}
 	// A process that is turned away cannot prove that it is a rank, so it does not end the wire-up.
-	if from, why := inject.LastRejection(node); why != nil {
+	if from, why := (*node.Node)(root).LastRejection(); why != nil {
 		a.TurnedAway = fmt.Sprintf("a process on %s: %v", from, why)
 	} else if s.otherJob {
 		a.TurnedAway = "a rank of a job with another identity (see SENNIT_JOB)"

@@ -12,13 +12,7 @@ import (
 // outlast gives a context that ends some time after ctx does.
 func outlast(ctx context.Context, by time.Duration) (context.Context, context.CancelFunc) {
 	extended, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	stop := context.AfterFunc(ctx, func() {
-		select {
-		case <-time.After(by):
-			cancel()
-		case <-extended.Done():
-		}
-	})
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(by, cancel) })
 	return extended, func() { stop(); cancel() }
 }
 

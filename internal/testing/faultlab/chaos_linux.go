@@ -10,11 +10,9 @@ import (
 
 // Faults overlap, and everything finishes once they stop.
 
-func chaosScenarios() []Scenario {
-	return []Scenario{
-		{Name: "chaos/plain", run: func(t *Trial) { chaos(t, with(neverLost)) }},
-		{Name: "chaos/tls", run: func(t *Trial) { chaos(t, with(append(t.newAuthority().issue(), neverLost)...)) }},
-	}
+var chaosScenarios = []Scenario{
+	{Name: "chaos/plain", run: func(t *Trial) { chaos(t, with(neverLost)) }},
+	{Name: "chaos/tls", run: func(t *Trial) { chaos(t, with(append(t.newAuthority().issue(), neverLost)...)) }},
 }
 
 // A toggle is a fault that lasts until it is undone.

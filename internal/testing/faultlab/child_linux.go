@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/sennit-go/sennit/internal/testing/netlab"
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 )
 
 // A Child is this program again, on a host. It is controlled through net/rpc, and serves the agent
@@ -34,7 +35,7 @@ func StartChild(r Reporter, host *netlab.Host, service, name string, user uint32
 
 	c := &Child{Name: name, service: service, r: r, client: rpc.NewClient(ours)}
 	cmd := exec.Command("/proc/self/exe") // which another user can run, wherever it lies
-	cmd.Env = append([]string{agentVariable + "=1", "SENNIT_SECRET=7c1e9a40d3b85f62e0a4c9d17b38f5a6"}, env...)
+	cmd.Env = append([]string{agentVariable + "=1", "SENNIT_SECRET=" + testkit.Secret}, env...)
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = &c.printed, &c.printed, []*os.File{theirs}
 	if user != 0 {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: user, Gid: user}}

@@ -11,17 +11,15 @@ import (
 
 // Nodes connect with no configuration, whatever interfaces their hosts have.
 
-func connectScenarios() []Scenario {
-	return []Scenario{
-		{Name: "messy-hosts", Timed: true, run: messyHosts},
-		{Name: "family/ipv4", run: func(t *Trial) { family(t, "10.0.0.2", "10.0.0.1/24", "10.0.0.2/24") }},
-		{Name: "family/ipv6", run: func(t *Trial) { family(t, "fd00::2", "fd00::1/64", "fd00::2/64") }},
-		{Name: "family/ipv4-link-local", run: func(t *Trial) { family(t, "169.254.0.2", "169.254.0.1/16", "169.254.0.2/16") }},
-		{Name: "family/ipv6-link-local", run: func(t *Trial) { family(t, "fe80:") }},
-		{Name: "only-path-is-link-local", run: onlyPathIsLinkLocal},
-		{Name: "interfaces", run: interfaces},
-		{Name: "failed-dial", run: failedDial},
-	}
+var connectScenarios = []Scenario{
+	{Name: "messy-hosts", Timed: true, run: messyHosts},
+	{Name: "family/ipv4", run: func(t *Trial) { family(t, "10.0.0.2", "10.0.0.1/24", "10.0.0.2/24") }},
+	{Name: "family/ipv6", run: func(t *Trial) { family(t, "fd00::2", "fd00::1/64", "fd00::2/64") }},
+	{Name: "family/ipv4-link-local", run: func(t *Trial) { family(t, "169.254.0.2", "169.254.0.1/16", "169.254.0.2/16") }},
+	{Name: "family/ipv6-link-local", run: func(t *Trial) { family(t, "fe80:") }},
+	{Name: "only-path-is-link-local", run: onlyPathIsLinkLocal},
+	{Name: "interfaces", run: interfaces},
+	{Name: "failed-dial", run: failedDial},
 }
 
 // messy gives two hosts whose only real path, to 10.9.0.2, is listed after every useless one:

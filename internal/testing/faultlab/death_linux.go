@@ -8,21 +8,20 @@ import (
 
 // A peer is reported to have exited only on evidence, and the error states that evidence.
 
-func deathScenarios() []Scenario {
-	return []Scenario{
-		{Name: "killed/shm-idle", Timed: true, Alone: true, run: func(t *Trial) { killedOverShm(t, nil) }},
-		{Name: "killed/shm-busy", Timed: true, Alone: true, run: func(t *Trial) { killedOverShm(t, &mixed) }},
-		{Name: "killed/tcp-listener", Timed: true, run: func(t *Trial) { killedOverTCP(t, false) }},
-		{Name: "killed/tcp-dialler", Timed: true, run: func(t *Trial) { killedOverTCP(t, true) }},
-		{Name: "killed/tcp-same-host", Timed: true, run: killedOnThisHost},
-		{Name: "killed/tcp-while-stopped", Timed: true, run: killedWhileStopped},
-		{Name: "killed/tcp-two-paths", Timed: true, run: killedWithTwoPaths},
-		{Name: "killed/tcp-dial-only", Timed: true, run: killedDialOnly},
-		{Name: "killed/tcp-after-dial", Timed: true, run: killedAfterDial},
-		{Name: "killed/tcp-behind-nat", Timed: true, run: killedBehindNAT},
-		{Name: "port-reused/at-once", run: func(t *Trial) { portReused(t, false) }},
-		{Name: "port-reused/unseen", run: func(t *Trial) { portReused(t, true) }},
-	}
+var deathScenarios = []Scenario{
+	{Name: "killed/shm-idle", Timed: true, Alone: true, run: func(t *Trial) { killedOverShm(t, nil) }},
+	{Name: "killed/shm-busy", Timed: true, Alone: true, run: func(t *Trial) { killedOverShm(t, &mixed) }},
+	{Name: "killed/tcp-listener", Timed: true, run: func(t *Trial) { killedInTraffic(t.pair("tcp", with(neverLost), with(neverLost)), false) }},
+	{Name: "killed/tcp-dialler", Timed: true, run: func(t *Trial) { killedInTraffic(t.pair("tcp", with(neverLost), with(neverLost)), true) }},
+	{Name: "killed/tcp-same-host", Timed: true, run: killedOnThisHost},
+	{Name: "killed/tcp-while-stopped", Timed: true, run: killedWhileStopped},
+	{Name: "killed/tcp-two-paths", Timed: true, run: killedWithTwoPaths},
+	{Name: "killed/tcp-dial-only", Timed: true, run: func(t *Trial) { killedInTraffic(t.pair("tcp", options{dialOnly: true}, with(neverLost)), true) }},
+	{Name: "killed/tcp-after-dial", Timed: true, run: killedAfterDial},
+	// Address translation keeps the dialler's port, and passes a FIN on.
+	{Name: "killed/tcp-behind-nat", Timed: true, run: func(t *Trial) { killedInTraffic(t.pairWithNAT(options{}, with(neverLost)), true) }},
+	{Name: "port-reused/at-once", run: func(t *Trial) { portReused(t, false) }},
+	{Name: "port-reused/unseen", run: func(t *Trial) { portReused(t, true) }},
 }
 
 // timeExit kills a node that is reached over TCP, and records how long the observer takes to prove its exit.
@@ -41,14 +40,14 @@ func killedOverShm(t *Trial, load *Load) {
 	t.timed("ErrPeerLost", p.a.awaitLost(p.b.kill(), "exited"), 50*time.Millisecond)
 }
 
-func killedOverTCP(t *Trial, dialler bool) {
-	p := t.pair("tcp", with(neverLost), with(neverLost))
+// killedInTraffic kills one side of a TCP pair while messages flow both ways.
+func killedInTraffic(p pair, dialler bool) {
 	if dialler {
 		p.a, p.b = p.b, p.a
 	}
 	p.exchange(light)
 	randomisePhase()
-	t.timeExit(p.b, p.a)
+	p.t.timeExit(p.b, p.a)
 }
 
 func killedOnThisHost(t *Trial) {
@@ -71,13 +70,6 @@ func killedWithTwoPaths(t *Trial) {
 	t.timeExit(p.b, p.a)
 }
 
-func killedDialOnly(t *Trial) {
-	p := t.pair("tcp", options{dialOnly: true}, with(neverLost))
-	p.exchange(light)
-	randomisePhase()
-	t.timeExit(p.a, p.b)
-}
-
 func killedAfterDial(t *Trial) {
 	hostA, hostB, _ := t.twoHosts()
 	a, b := t.start(hostA, with(neverLost)), t.start(hostB, options{})
@@ -87,14 +79,6 @@ func killedAfterDial(t *Trial) {
 	at := b.kill()
 	t.until("the peer to arrive", func() bool { return a.status().Arrivals == 1 })
 	t.timed("ErrPeerLost", a.awaitLost(at, "exited"), 2*time.Second)
-}
-
-// Address translation keeps the dialler's port, and passes a FIN on.
-func killedBehindNAT(t *Trial) {
-	hostA, hostB := t.twoHostsWithNAT()
-	p := t.connect(t.start(hostA, options{}), t.start(hostB, with(neverLost)))
-	p.exchange(light)
-	t.timeExit(p.a, p.b)
 }
 
 // If unseen, the network is down from before the death until the new process listens, and

@@ -68,15 +68,14 @@ func finsDropped(t *Trial) {
 
 // Another node answers at b's address, while b lives.
 func redirected(t *Trial) {
-	hostA, hostB, _ := t.twoHosts()
-	p := t.connect(t.start(hostA, options{env: []string{neverLost}, dialOnly: true}), t.start(hostB, options{env: []string{neverLost}, port: 7000}))
-	t.start(hostB, options{port: 7001})
+	p := t.pair("tcp", options{env: []string{neverLost}, dialOnly: true}, options{env: []string{neverLost}, port: 7000})
+	t.start(p.b.host, options{port: 7001})
 	p.exchange(light)
 	at := now()
-	hostB.Nft("table inet wall { chain c { type nat hook prerouting priority -100; tcp dport 7000 redirect to :7001; }; }")
-	t.reset(hostA)
+	p.b.host.Nft("table inet wall { chain c { type nat hook prerouting priority -100; tcp dport 7000 redirect to :7001; }; }")
+	t.reset(p.a.host)
 	p.a.awaitHealth(sennit.Unreachable, at)
-	hostB.Nft("delete table inet wall")
+	p.b.host.Nft("delete table inet wall")
 	p.awaitTraffic()
 	p.finish()
 }

@@ -6,15 +6,13 @@ import "golang.org/x/sys/unix"
 
 const nobody = 65534
 
-func memoryScenarios() []Scenario {
-	return []Scenario{
-		{Name: "fallback/other-namespace", run: func(t *Trial) { t.pair("tcp", options{}, options{}).fellBack("another network namespace") }},
-		{Name: "fallback/to-other-user", run: func(t *Trial) { t.onOneHost(options{}, options{user: nobody}).fellBack("another user") }},
-		{Name: "fallback/from-other-user", run: func(t *Trial) { t.onOneHost(options{user: nobody}, options{}).fellBack("another user") }},
-		{Name: "fallback/no-memory", run: func(t *Trial) { t.onOneHost(options{noMemory: true}, options{}).fellBack("reserving") }},
-		{Name: "shm/unprivileged", run: func(t *Trial) { t.pair("shm", options{user: nobody}, options{user: nobody}).works() }},
-		{Name: "shm/no-dev-shm", run: noDevShm},
-	}
+var memoryScenarios = []Scenario{
+	{Name: "fallback/other-namespace", run: func(t *Trial) { t.pair("tcp", options{}, options{}).fellBack("another network namespace") }},
+	{Name: "fallback/to-other-user", run: func(t *Trial) { t.onOneHost(options{}, options{user: nobody}).fellBack("another user") }},
+	{Name: "fallback/from-other-user", run: func(t *Trial) { t.onOneHost(options{user: nobody}, options{}).fellBack("another user") }},
+	{Name: "fallback/no-memory", run: func(t *Trial) { t.onOneHost(options{noMemory: true}, options{}).fellBack("reserving") }},
+	{Name: "shm/unprivileged", run: func(t *Trial) { t.pair("shm", options{user: nobody}, options{user: nobody}).works() }},
+	{Name: "shm/no-dev-shm", run: noDevShm},
 }
 
 func (p pair) fellBack(reason string) {

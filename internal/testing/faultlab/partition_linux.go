@@ -8,17 +8,14 @@ import (
 
 // A partition drops all packets. It makes a peer Unreachable, and Lost only after LostAfter.
 
-func partitionScenarios() []Scenario {
-	unlimited := with(neverLost)
-	return []Scenario{
-		{Name: "cut-heals/idle", Timed: true, run: func(t *Trial) { cutHeals(t, unlimited, nil) }},
-		{Name: "cut-heals/busy", Timed: true, run: func(t *Trial) { cutHeals(t, unlimited, &mixed) }},
-		{Name: "cut-heals/dial-only", Timed: true, run: func(t *Trial) { cutHeals(t, options{env: unlimited.env, dialOnly: true}, &light) }},
-		{Name: "cut-one-way", run: cutOneWay},
-		{Name: "cut-while-stopped", run: cutWhileStopped},
-		{Name: "cut-stays", Timed: true, run: cutStays},
-		{Name: "given-up-on", run: givenUpOn},
-	}
+var partitionScenarios = []Scenario{
+	{Name: "cut-heals/idle", Timed: true, run: func(t *Trial) { cutHeals(t, with(neverLost), nil) }},
+	{Name: "cut-heals/busy", Timed: true, run: func(t *Trial) { cutHeals(t, with(neverLost), &mixed) }},
+	{Name: "cut-heals/dial-only", Timed: true, run: func(t *Trial) { cutHeals(t, options{env: []string{neverLost}, dialOnly: true}, &light) }},
+	{Name: "cut-one-way", run: cutOneWay},
+	{Name: "cut-while-stopped", run: cutWhileStopped},
+	{Name: "cut-stays", Timed: true, run: cutStays},
+	{Name: "given-up-on", run: givenUpOn},
 }
 
 func cutHeals(t *Trial, dialler options, load *Load) {

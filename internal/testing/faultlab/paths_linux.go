@@ -10,17 +10,15 @@ import (
 
 // Every network path is used.
 
-func pathScenarios() []Scenario {
-	return []Scenario{
-		{Name: "paths/equal", Timed: true, Alone: true, run: func(t *Trial) { speedUp(t, bulk, 400, 400, 1.7) }},
-		{Name: "paths/slow-first", Timed: true, Alone: true, run: func(t *Trial) { speedUp(t, bulk, 10, 400, noWorse) }},
-		{Name: "paths/slow-second", Timed: true, Alone: true, run: func(t *Trial) { speedUp(t, bulk, 400, 10, noWorse) }},
-		{Name: "paths/equal-singly", Timed: true, Alone: true, run: func(t *Trial) { speedUp(t, single, 400, 400, 1.7) }},
-		{Name: "paths/slow-singly", Timed: true, Alone: true, run: func(t *Trial) { speedUp(t, single, 10, 400, noWorse) }},
-		{Name: "paths/lose-either", Timed: true, run: func(t *Trial) { loseEither(t, netlab.Cable.Cut, netlab.Cable.Heal) }},
-		{Name: "paths/unplug-either", Timed: true, run: func(t *Trial) { loseEither(t, setState("down"), setState("up")) }},
-		{Name: "paths/late", run: latePath},
-	}
+var pathScenarios = []Scenario{
+	{Name: "paths/equal", Timed: true, Alone: true, run: func(t *Trial) { speedUp(t, bulk, 400, 400, 1.7) }},
+	{Name: "paths/slow-first", Timed: true, Alone: true, run: func(t *Trial) { speedUp(t, bulk, 10, 400, noWorse) }},
+	{Name: "paths/slow-second", Timed: true, Alone: true, run: func(t *Trial) { speedUp(t, bulk, 400, 10, noWorse) }},
+	{Name: "paths/equal-singly", Timed: true, Alone: true, run: func(t *Trial) { speedUp(t, single, 400, 400, 1.7) }},
+	{Name: "paths/slow-singly", Timed: true, Alone: true, run: func(t *Trial) { speedUp(t, single, 10, 400, noWorse) }},
+	{Name: "paths/lose-either", Timed: true, run: func(t *Trial) { loseEither(t, netlab.Cable.Cut, netlab.Cable.Heal) }},
+	{Name: "paths/unplug-either", Timed: true, run: func(t *Trial) { loseEither(t, setState("down"), setState("up")) }},
+	{Name: "paths/late", run: latePath},
 }
 
 // noWorse is a ratio of one, less the noise between two measurements of the same path.

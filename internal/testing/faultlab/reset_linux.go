@@ -11,24 +11,22 @@ import (
 
 // A session outlives the resets of its sockets.
 
-func resetScenarios() []Scenario {
-	return []Scenario{
-		{Name: "resets/plain", Alone: true, run: func(t *Trial) { resetRepeatedly(t.pair("tcp", options{}, options{})) }},
-		{Name: "resets/tls", Alone: true, run: resetsUnderTLS},
-		{Name: "resets/dial-only", run: func(t *Trial) {
-			p := t.pair("tcp", options{dialOnly: true}, options{})
-			p.cable.Shape(200)
-			resetRepeatedly(p)
-		}},
-		{Name: "resets/two-paths", run: func(t *Trial) {
-			p, _ := t.twoPaths(100, 100, options{})
-			resetRepeatedly(p)
-		}},
-		{Name: "redial/by-dialler", run: func(t *Trial) { redial(t, true) }},
-		{Name: "redial/by-listener", run: func(t *Trial) { redial(t, false) }},
-		{Name: "redial/behind-nat", run: behindNAT},
-		{Name: "tls-stranger", run: tlsStranger},
-	}
+var resetScenarios = []Scenario{
+	{Name: "resets/plain", Alone: true, run: func(t *Trial) { resetRepeatedly(t.pair("tcp", options{}, options{})) }},
+	{Name: "resets/tls", Alone: true, run: resetsUnderTLS},
+	{Name: "resets/dial-only", run: func(t *Trial) {
+		p := t.pair("tcp", options{dialOnly: true}, options{})
+		p.cable.Shape(200)
+		resetRepeatedly(p)
+	}},
+	{Name: "resets/two-paths", run: func(t *Trial) {
+		p, _ := t.twoPaths(100, 100, options{})
+		resetRepeatedly(p)
+	}},
+	{Name: "redial/by-dialler", run: func(t *Trial) { redial(t, true) }},
+	{Name: "redial/by-listener", run: func(t *Trial) { redial(t, false) }},
+	{Name: "redial/behind-nat", run: behindNAT},
+	{Name: "tls-stranger", run: tlsStranger},
 }
 
 // reset aborts all of a host's connections, of which there must be some.
@@ -107,20 +105,19 @@ func redial(t *Trial, byDialler bool) {
 	p.finish()
 }
 
-// twoHostsWithNAT gives a dialler's host, and one that sees it at a router's address, and has no route to its real one.
-func (t *Trial) twoHostsWithNAT() (a, b *netlab.Host) {
+// pairWithNAT puts the dialler behind a router. b sees it at the router's address, and has no route to its real one.
+func (t *Trial) pairWithNAT(a, b options) pair {
 	hostA, router, hostB := t.lab.Host("a"), t.lab.Host("router"), t.lab.Host("b")
 	t.lab.Join(hostA.Port("eth0", "192.168.0.2/24"), router.Port("lan", "192.168.0.1/24"))
 	t.lab.Join(router.Port("wan", "10.0.0.1/24"), hostB.Port("eth0", "10.0.0.2/24"))
 	hostA.Run("ip", "route", "add", "10.0.0.0/24", "via", "192.168.0.1")
 	router.Sysctl("net/ipv4/ip_forward", "1")
 	router.Nft(`table ip nat { chain out { type nat hook postrouting priority 100; oifname "wan" masquerade; }; }`)
-	return hostA, hostB
+	return t.connect(t.start(hostA, a), t.start(hostB, b))
 }
 
 func behindNAT(t *Trial) {
-	hostA, hostB := t.twoHostsWithNAT()
-	p := t.connect(t.start(hostA, with(neverLost)), t.start(hostB, with(neverLost)))
+	p := t.pairWithNAT(with(neverLost), with(neverLost))
 	p.exchange(light)
 	for _, n := range p.both() {
 		t.reset(n.host)

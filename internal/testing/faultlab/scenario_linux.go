@@ -22,7 +22,7 @@ type Scenario struct {
 
 // Scenarios lists them all.
 func Scenarios() []Scenario {
-	return slices.Concat(slowScenarios(), deathScenarios(), partitionScenarios(), firewallScenarios(), resetScenarios(), connectScenarios(), pathScenarios(), memoryScenarios(), chaosScenarios())
+	return slices.Concat(slowScenarios, deathScenarios, partitionScenarios, firewallScenarios(), resetScenarios, connectScenarios, pathScenarios, memoryScenarios, chaosScenarios)
 }
 
 // A Reporter is told what went wrong. A [testing.TB] is one.

@@ -11,26 +11,24 @@ import (
 
 // A peer that is stopped, overloaded or behind a slow network is never taken for dead.
 
-func slowScenarios() []Scenario {
-	return slices.Concat(
-		[]Scenario{
-			{Name: "stopped-past-heartbeats", run: stoppedPastHeartbeats},
-			{Name: "stopped-and-reset/dialler", run: func(t *Trial) { stoppedAndReset(t, true) }},
-			{Name: "stopped-and-reset/listener", run: func(t *Trial) { stoppedAndReset(t, false) }},
-			{Name: "slow-link", run: slowLink},
-			{Name: "observer-paused-in-a-cut", run: observerPausedInACut},
-		},
-		overBoth(Scenario{Name: "stopped", Timed: true}, stopped),
-		overBoth(Scenario{Name: "stopped-behind-full-window", Timed: true}, stoppedBehindFullWindow),
-		overBoth(Scenario{Name: "all-paused"}, allPaused),
-		overBoth(Scenario{Name: "stall-limit"}, stallLimit),
-		[]Scenario{
-			{Name: "spinning-goroutines", Alone: true, run: func(t *Trial) { overloaded(t, Overload{Spinners: 1000}) }},
-			// Unlike /tmp, /var/tmp is seldom in memory.
-			{Name: "saturated-disk-and-cpu", Alone: true, run: func(t *Trial) { overloaded(t, Overload{Spinners: 4 * runtime.NumCPU(), DiskDir: "/var/tmp"}) }},
-		},
-	)
-}
+var slowScenarios = slices.Concat(
+	[]Scenario{
+		{Name: "stopped-past-heartbeats", run: stoppedPastHeartbeats},
+		{Name: "stopped-and-reset/dialler", run: func(t *Trial) { stoppedAndReset(t, true) }},
+		{Name: "stopped-and-reset/listener", run: func(t *Trial) { stoppedAndReset(t, false) }},
+		{Name: "slow-link", run: slowLink},
+		{Name: "observer-paused-in-a-cut", run: observerPausedInACut},
+	},
+	overBoth(Scenario{Name: "stopped", Timed: true}, stopped),
+	overBoth(Scenario{Name: "stopped-behind-full-window", Timed: true}, stoppedBehindFullWindow),
+	overBoth(Scenario{Name: "all-paused"}, allPaused),
+	overBoth(Scenario{Name: "stall-limit"}, stallLimit),
+	[]Scenario{
+		{Name: "spinning-goroutines", Alone: true, run: func(t *Trial) { overloaded(t, Overload{Spinners: 1000}) }},
+		// Unlike /tmp, /var/tmp is seldom in memory.
+		{Name: "saturated-disk-and-cpu", Alone: true, run: func(t *Trial) { overloaded(t, Overload{Spinners: 4 * runtime.NumCPU(), DiskDir: "/var/tmp"}) }},
+	},
+)
 
 // stall stops b for length, and calls meanwhile once a has noticed. Since b watches a too, this
 // also shows that b does not mistake its own pause for a's silence.

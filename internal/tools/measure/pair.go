@@ -94,18 +94,7 @@ func pageAligned(n int) []byte {
 }
 
 func (p *Pair) run(ctx context.Context, plan Plan, starting func(Case)) ([]Result, error) {
-	var results []Result
-	for _, c := range plan.Cases {
-		if starting != nil {
-			starting(c)
-		}
-		result, err := p.measure(ctx, plan, c)
-		if err != nil {
-			return nil, fmt.Errorf("%s at %s: %w", c.Test, Size(c.Bytes), err)
-		}
-		results = append(results, result)
-	}
-	return results, nil
+	return plan.run(starting, func(c Case) (Result, error) { return p.measure(ctx, plan, c) })
 }
 
 var windowedTests = map[Test]func(p *Pair, in, out []byte, window int) Step{
@@ -114,7 +103,7 @@ var windowedTests = map[Test]func(p *Pair, in, out []byte, window int) Step{
 
 func (p *Pair) measure(ctx context.Context, plan Plan, c Case) (Result, error) {
 	in, out := p.in[:c.Bytes], p.out[:c.Bytes]
-	step, messages := p.pingPong(tagPing, in, out), 2.0
+	step, messages := PingPong(p.peer, p.leader, tagPing, in, out), 2.0
 	if windowed := windowedTests[c.Test]; windowed != nil {
 		step, messages = windowed(p, in, out, c.window()), float64(c.window())
 	}
@@ -135,21 +124,22 @@ func (p *Pair) measure(ctx context.Context, plan Plan, c Case) (Result, error) {
 	return result, p.agree(ctx, (c.Test == Stream || c.Test == Late) && p.leader || bytes.Equal(in, out))
 }
 
-func (p *Pair) pingPong(tag sennit.Tag, in, out []byte) Step {
-	if p.leader {
+// PingPong gives one round trip: the leader sends out and then receives into in, and its peer does the reverse.
+func PingPong(peer *sennit.Peer, leader bool, tag sennit.Tag, in, out []byte) Step {
+	if leader {
 		return func(ctx context.Context) error {
-			if err := p.peer.Send(ctx, tag, out); err != nil {
+			if err := peer.Send(ctx, tag, out); err != nil {
 				return err
 			}
-			_, err := p.peer.Recv(ctx, tag, in)
+			_, err := peer.Recv(ctx, tag, in)
 			return err
 		}
 	}
 	return func(ctx context.Context) error {
-		if _, err := p.peer.Recv(ctx, tag, in); err != nil {
+		if _, err := peer.Recv(ctx, tag, in); err != nil {
 			return err
 		}
-		return p.peer.Send(ctx, tag, out)
+		return peer.Send(ctx, tag, out)
 	}
 }
 
@@ -158,11 +148,7 @@ func (p *Pair) stream(in, out []byte, window int) Step {
 	if p.leader {
 		return func(ctx context.Context) error {
 			p.startSends(requests, out)
-			if err := waitAll(ctx, requests); err != nil {
-				return err
-			}
-			_, err := p.peer.Recv(ctx, tagAck, ack)
-			return err
+			return p.awaitAck(ctx, requests)
 		}
 	}
 	return func(ctx context.Context) error {
@@ -172,6 +158,15 @@ func (p *Pair) stream(in, out []byte, window int) Step {
 		}
 		return p.peer.Send(ctx, tagAck, ack)
 	}
+}
+
+// awaitAck waits for the sends of a window, and then for its acknowledgement.
+func (p *Pair) awaitAck(ctx context.Context, sends []sennit.Request) error {
+	if err := waitAll(ctx, sends); err != nil {
+		return err
+	}
+	_, err := p.peer.Recv(ctx, tagAck, p.word[:1])
+	return err
 }
 
 // waitAll gives only the first error: a whole window fails for one reason.
@@ -189,7 +184,7 @@ func (p *Pair) agree(ctx context.Context, intact bool) error {
 	if intact {
 		ours[0] = 1
 	}
-	if err := p.pingPong(tagVerdict, theirs, ours)(ctx); err != nil {
+	if err := PingPong(p.peer, p.leader, tagVerdict, theirs, ours)(ctx); err != nil {
 		return err
 	}
 	if !intact || theirs[0] != 1 {
@@ -199,7 +194,9 @@ func (p *Pair) agree(ctx context.Context, intact bool) error {
 }
 
 // Barrier implements Team.
-func (p *Pair) Barrier(ctx context.Context) error { return p.pingPong(tagBarrier, nil, nil)(ctx) }
+func (p *Pair) Barrier(ctx context.Context) error {
+	return PingPong(p.peer, p.leader, tagBarrier, nil, nil)(ctx)
+}
 
 // Share implements Team.
 func (p *Pair) Share(ctx context.Context, value float64) (float64, error) {

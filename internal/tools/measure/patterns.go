@@ -46,8 +46,7 @@ func (p *Pair) rewritten(in, out []byte, window int) Step {
 				return err
 			}
 		}
-		_, err := p.peer.Recv(ctx, tagAck, nil)
-		return err
+		return p.awaitAck(ctx, nil)
 	}
 }
 
@@ -66,11 +65,7 @@ func (p *Pair) late(in, out []byte, window int) Step {
 		if err := p.peer.Send(ctx, tagPing, nil); err != nil {
 			return err
 		}
-		if err := waitAll(ctx, requests); err != nil {
-			return err
-		}
-		_, err := p.peer.Recv(ctx, tagAck, nil)
-		return err
+		return p.awaitAck(ctx, requests)
 	}
 }
 

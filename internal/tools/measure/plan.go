@@ -68,6 +68,22 @@ func Sweep(sizes []int, timing Timing) Plan {
 	return plan
 }
 
+// run gives the result of each case. starting, unless nil, is called before each.
+func (p Plan) run(starting func(Case), measure func(Case) (Result, error)) ([]Result, error) {
+	var results []Result
+	for _, c := range p.Cases {
+		if starting != nil {
+			starting(c)
+		}
+		result, err := measure(c)
+		if err != nil {
+			return nil, fmt.Errorf("%s at %s: %w", c.Test, Size(c.Bytes), err)
+		}
+		results = append(results, result)
+	}
+	return results, nil
+}
+
 // check gives the size of the largest message.
 func (p Plan) check() (largest int, err error) {
 	if p.Batches < 1 || p.Batches > mostBatches || p.Batch <= 0 || p.Batch > mostBatch || len(p.Cases) > MostCases {

@@ -46,22 +46,13 @@ func Job(ctx context.Context, config sennit.Config, size int, args []string, pla
 	}
 	go func() { reporter.CloseWithError(ranks.Wait()) }()
 
-	results, err := readResults(reports, plan, starting)
+	decoder := json.NewDecoder(reports)
+	results, err := plan.run(starting, func(Case) (r Result, err error) {
+		err = decoder.Decode(&r)
+		return r, err
+	})
 	_, failure := io.Copy(io.Discard, reports) // until every rank has ended
 	return results, cmp.Or(context.Cause(ctx), failure, err)
-}
-
-func readResults(reports io.Reader, plan Plan, starting func(Case)) ([]Result, error) {
-	decoder, results := json.NewDecoder(reports), make([]Result, len(plan.Cases))
-	for i, c := range plan.Cases {
-		if starting != nil {
-			starting(c)
-		}
-		if err := decoder.Decode(&results[i]); err != nil {
-			return nil, fmt.Errorf("reading rank 0's results: %w", err)
-		}
-	}
-	return results, nil
 }
 
 // runRank is one process of [Job]. It writes its results to standard output.
@@ -70,15 +61,15 @@ func (s setup) runRank(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// After a failure this rank does not leave the job: its exit tells the others.
-	for _, c := range s.Plan.Cases {
+	_, err = s.Plan.run(nil, func(c Case) (Result, error) {
 		result, err := team{g}.measure(ctx, s.Plan.Timing, c)
-		if err != nil {
-			return fmt.Errorf("%s at %s: %w", c.Test, Size(c.Bytes), err)
+		if err == nil {
+			err = json.NewEncoder(os.Stdout).Encode(result)
 		}
-		if err := json.NewEncoder(os.Stdout).Encode(result); err != nil {
-			return err
-		}
+		return result, err
+	})
+	if err != nil {
+		return err // without leaving the job, since the exit tells the other ranks
 	}
 	ctx, stop := context.WithTimeout(ctx, closeTime)
 	defer stop()

@@ -46,9 +46,8 @@ func installPeers(ctx context.Context, dir string, log io.Writer) (*peers, error
 	if _, err := os.Stat(p.mpirun); err != nil {
 		fmt.Fprintln(log, "installing Open MPI and UCX in", prefix)
 		install := exec.CommandContext(ctx, "micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge", "openmpi", "ucx")
-		install.Stdout, install.Stderr = log, log
-		if err := install.Run(); err != nil {
-			return nil, fmt.Errorf("installing the peers from conda-forge: %w", err)
+		if err := runLogged("installing the peers from conda-forge", install, log); err != nil {
+			return nil, err
 		}
 	}
 	if _, err := os.Stat(p.mpibench); err != nil {
@@ -62,11 +61,8 @@ func compileBench(ctx context.Context, prefix, library, program string, log io.W
 	lib := filepath.Join(prefix, "lib")
 	build := exec.CommandContext(ctx, cmp.Or(os.Getenv("CC"), "cc"), "-O2", "-x", "c", "-",
 		"-I"+filepath.Join(prefix, "include"), "-L"+lib, "-Wl,-rpath,"+lib, "-l"+library, "-o", program)
-	build.Stdin, build.Stdout, build.Stderr = strings.NewReader(mpibenchSource), log, log
-	if err := build.Run(); err != nil {
-		return fmt.Errorf("compiling mpibench.c: %w", err)
-	}
-	return nil
+	build.Stdin = strings.NewReader(mpibenchSource)
+	return runLogged("compiling mpibench.c", build, log)
 }
 
 func (p *peers) command(library, suite, transport string, ranks int) []string {
@@ -90,4 +86,37 @@ func (p *peers) versions() map[string]string {
 		}
 	}
 	return versions
+}
+
+// mpiLibrary is Sennit's, built from the checkout that this command runs in.
+type mpiLibrary struct{ prefix string }
+
+func buildMPI(ctx context.Context, dir string, log io.Writer) (*mpiLibrary, error) {
+	checkout, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/sennit-go/sennit").Output()
+	if err != nil {
+		return nil, fmt.Errorf("--mpi must run in a checkout of Sennit: %w", err)
+	}
+	l := &mpiLibrary{filepath.Join(dir, "sennit")}
+	build := exec.CommandContext(ctx, filepath.Join(strings.TrimSpace(string(checkout)), "bindings", "mpi", "build"), l.prefix)
+	if err := runLogged("building the MPI library", build, log); err != nil {
+		return nil, err
+	}
+	return l, compileBench(ctx, l.prefix, "mpi_abi", filepath.Join(l.prefix, "mpibench"), log)
+}
+
+func (l *mpiLibrary) command(suite, transport string, ranks int) []string {
+	argv := []string{filepath.Join(l.prefix, "bin", "sennit"), "run", "--mpi", "-n", strconv.Itoa(ranks)}
+	if transport == "tcp" {
+		argv = append(argv, "-x", "SENNIT_TRANSPORTS=tcp")
+	}
+	return append(argv, filepath.Join(l.prefix, "mpibench"), suite)
+}
+
+// runLogged runs one step of an installation. what names the step in an error.
+func runLogged(what string, step *exec.Cmd, log io.Writer) error {
+	step.Stdout, step.Stderr = log, log
+	if err := step.Run(); err != nil {
+		return fmt.Errorf("%s: %w", what, err)
+	}
+	return nil
 }
