@@ -1,0 +1,102 @@
+// Package completion runs a callback for each request that completes, for the bindings, whose callers
+// are not goroutines and so cannot wait in Go.
+package completion
+
+import (
+	"context"
+	"sync"
+
+	"github.com/sennit-go/sennit"
+)
+
+// A Callback takes a request's result. It holds up the other callbacks, so it must not wait.
+type Callback func(sennit.Info, error)
+
+// A Dispatcher keeps one node's pending requests in a [sennit.Queue]. One goroutine waits for them
+// all, and exists only while there are any, so that an idle node never spins.
+type Dispatcher struct {
+	queue *sennit.Queue
+
+	mu        sync.Mutex
+	callbacks map[uint64]Callback // by token; nil while there is no goroutine
+	lastToken uint64
+	endWait   context.CancelFunc // ends the goroutine's present wait
+	closed    bool
+}
+
+// New makes a dispatcher for a node's requests. It holds descriptors until [Dispatcher.Close].
+func New(node *sennit.Node) (*Dispatcher, error) {
+	queue, err := node.NewQueue()
+	if err != nil {
+		return nil, err
+	}
+	return &Dispatcher{queue: queue, endWait: func() {}}, nil
+}
+
+// Add has done called once with the request's result, even if the request is cancelled or abandoned.
+// If Add fails, the request is still the caller's.
+func (d *Dispatcher) Add(request sennit.Request, done Callback) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.lastToken++
+	if err := d.queue.Add(request, d.lastToken); err != nil {
+		return err
+	}
+	if d.callbacks == nil {
+		d.callbacks = map[uint64]Callback{}
+		go d.run()
+	}
+	d.callbacks[d.lastToken] = done
+	return nil
+}
+
+// Expect says that a result is likely soon. If the goroutine has gone to sleep over older requests,
+// it begins its wait again, and so spins first if the node's settings allow that.
+func (d *Dispatcher) Expect() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.endWait()
+}
+
+// Close closes the queue, as soon as no request is pending.
+func (d *Dispatcher) Close() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.closed = true
+	if d.callbacks == nil {
+		d.queue.Close()
+	}
+}
+
+func (d *Dispatcher) run() {
+	results := make([]sennit.Completion, 16)
+	for ctx := d.nextWait(); ctx != nil; ctx = d.nextWait() {
+		count, _ := d.queue.Wait(ctx, results) // it fails only when Expect has ended ctx
+		for _, result := range results[:count] {
+			d.take(result.Token)(result.Info, result.Err)
+		}
+	}
+}
+
+// nextWait gives the context to wait with, or nil if nothing is pending and the goroutine must end.
+func (d *Dispatcher) nextWait() (ctx context.Context) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if len(d.callbacks) > 0 {
+		ctx, d.endWait = context.WithCancel(context.Background())
+		return ctx
+	}
+	d.callbacks = nil
+	if d.closed {
+		d.queue.Close()
+	}
+	return nil
+}
+
+func (d *Dispatcher) take(token uint64) Callback {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	done := d.callbacks[token]
+	delete(d.callbacks, token)
+	return done
+}
