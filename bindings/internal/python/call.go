@@ -3,22 +3,22 @@
 package python
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
 )
 
 // A call is one request from Python. Its buffers are Python's, and are ours until the reply.
 type call struct {
-	port    *port
-	token   uint64
-	target  any
-	timeout time.Duration // or 0 for none
-	args    []uint64
-	buffers [][]byte
-	lasting bool // its operation goes on when its event loop closes, and at exit
+	port     *port // or nil if nobody waits for the reply
+	token    uint64
+	target   any
+	timeout  time.Duration // or 0 for none
+	args     []uint64
+	buffers  [][]byte
+	detached bool // its operation cannot be cancelled, so it goes on when its event loop closes, and at exit
 }
 
 var calls = map[string]func(*call) reply{
@@ -37,43 +37,44 @@ var calls = map[string]func(*call) reply{
 	"node.peers":    on((*node).peers),
 	"node.recv":     on((*node).recv),
 	"node.listen":   on((*node).listen),
-	"node.retire":   on((*node).retire),
+	"node.retire":   do((*node).release),
 	"node.closed":   on((*node).isClosed),
 	"node.close":    on((*node).close),
 
 	"peer.send":   on((*peer).send),
 	"peer.recv":   on((*peer).recv),
-	"peer.flush":  on((*peer).flush),
+	"peer.flush":  waitFor((*peer).Flush),
 	"peer.ping":   on((*peer).ping),
 	"peer.health": on((*peer).health),
 	"peer.stats":  on((*peer).stats),
 	"peer.open":   on((*peer).open),
 	"peer.close":  on((*peer).close),
-	"peer.abort":  on((*peer).abort),
+	"peer.abort":  do((*peer).Abort),
 
-	"listener.close": on((*listener).close),
+	"listener.close": do((*listener).release),
 
-	"stream.write":   on((*channel).write),
-	"stream.post":    on((*channel).post),
-	"stream.finish":  on((*channel).closeWrite),
-	"stream.writing": on((*channel).isWriting),
-	"stream.unread":  on((*channel).unread),
-	"stream.closed":  on((*channel).isClosed),
-	"stream.close":   on((*channel).close),
-	"stream.abort":   on((*channel).abort),
+	"stream.write":   on((*bufferedStream).write),
+	"stream.post":    on((*bufferedStream).post),
+	"stream.finish":  on((*bufferedStream).closeWrite),
+	"stream.writing": on((*bufferedStream).isWriting),
+	"stream.unread":  on((*bufferedStream).unread),
+	"stream.closed":  on((*bufferedStream).isClosed),
+	"stream.close":   on((*bufferedStream).close),
+	"stream.abort":   do((*bufferedStream).abort),
 
 	"join":          join,
 	"group.send":    on((*group).send),
 	"group.recv":    on((*group).recv),
-	"group.barrier": on((*group).barrier),
+	"group.barrier": waitFor((*group).Barrier),
 	"group.collect": on((*group).collect),
 	"group.agree":   on((*group).agree),
 	"group.shrink":  on((*group).shrink),
 	"group.split":   on((*group).split),
-	"group.revoke":  on((*group).revoke),
-	"group.leave":   on((*group).leave),
+	"group.revoke":  do((*group).Revoke),
+	"group.leave":   waitFor((*group).leave),
 }
 
+// on makes a call of a method, whose receiver is the call's target.
 func on[T any](method func(T, *call) reply) func(*call) reply {
 	return func(c *call) reply {
 		target, ok := c.target.(T)
@@ -84,10 +85,19 @@ func on[T any](method func(T, *call) reply) func(*call) reply {
 	}
 }
 
-func newCall(portHandle, token, target, timeoutNanos uint64, args []uint64) *call {
-	c := &call{token: token, target: handles.get(target), timeout: time.Duration(timeoutNanos), args: slices.Clone(args)}
-	c.port, _ = handles.get(portHandle).(*port)
-	return c
+// do is on for a method that takes nothing, gives nothing and does not wait.
+func do[T any](method func(T)) func(*call) reply {
+	return on(func(target T, _ *call) reply {
+		method(target)
+		return reply{}
+	})
+}
+
+// waitFor is on for a method that waits, and gives only an error.
+func waitFor[T any](method func(T, context.Context) error) func(*call) reply {
+	return on(func(target T, c *call) reply {
+		return c.spawn(func(ctx context.Context) reply { return failed(method(target, ctx)) })
+	})
 }
 
 func (c *call) run(name []byte) reply {
@@ -101,9 +111,11 @@ func (c *call) run(name []byte) reply {
 	return f(c)
 }
 
-// options decodes the first buffer.
-func (c *call) options(into any) error {
-	if err := json.Unmarshal(c.buffers[0], into); err != nil {
+// settings decodes the first buffer, whose keys must all name fields of the struct.
+func (c *call) settings(into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(c.buffers[0]))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(into); err != nil {
 		return invalid{err}
 	}
 	return nil
@@ -112,10 +124,10 @@ func (c *call) options(into any) error {
 // spawn runs work on a goroutine, and sends its reply to the call's port, if it has one.
 func (c *call) spawn(work func(context.Context) reply) reply {
 	ctx, cancel := c.context()
-	finish := c.begin(cancel)
+	o := c.begin(cancel)
 	go func() {
 		defer cancel()
-		finish(work(ctx))
+		o.finish(work(ctx))
 	}()
 	return later
 }
@@ -125,12 +137,4 @@ func (c *call) context() (context.Context, context.CancelFunc) {
 		return context.WithTimeout(context.Background(), c.timeout)
 	}
 	return context.WithCancel(context.Background())
-}
-
-// begin starts an operation. The function that it gives must be called once, and soon after cancel.
-func (c *call) begin(cancel func()) (finish func(reply)) {
-	if c.port == nil {
-		return func(reply) {}
-	}
-	return c.port.begin(c.token, c.lasting, cancel)
 }

@@ -7,6 +7,8 @@ import "C"
 
 import (
 	"bytes"
+	"slices"
+	"time"
 	"unsafe"
 )
 
@@ -36,7 +38,8 @@ const (
 func sennit_py_call(request unsafe.Pointer) C.uintptr_t {
 	h := (*header)(request)
 	words := unsafe.Slice((*uint64)(request), uint64(unsafe.Sizeof(*h))/8+h.args+2*h.buffers)[unsafe.Sizeof(*h)/8:]
-	c := newCall(h.port, h.token, h.target, h.timeoutNanos, words[:h.args])
+	c := &call{token: h.token, target: handles.get(h.target), timeout: time.Duration(h.timeoutNanos), args: slices.Clone(words[:h.args])}
+	c.port, _ = handles.get(h.port).(*port)
 	if h.buffers > 0 {
 		c.buffers = make([][]byte, h.buffers)
 		for i, s := range unsafe.Slice((*span)(unsafe.Pointer(&words[h.args])), h.buffers) {

@@ -3,6 +3,7 @@
 package python
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -10,58 +11,53 @@ import (
 
 // An inbox holds what a goroutine has read ahead for Python: messages, streams, peers or events.
 //
-// Python takes an item at once, or is told later, by an empty reply, to try again. So no item is ever on its way
-// through a port, where the cancellation of its task would lose it. The exception is a direct
-// inbox, which is a stream's: a message goes straight to a waiter, and Python can put a copy back.
+// Python takes an item at once, or else waits for an empty reply that tells it to try again. So no item
+// is ever on its way through a port, where the cancellation of its task would lose it. A stream's inbox
+// is the exception: a message goes directly to a waiter, and Python puts a copy back if it is cancelled.
 type inbox[T any] struct {
-	give    func(T) reply
+	toReply func(T) reply
 	discard func(T)
 	direct  bool
 
 	mu      sync.Mutex
 	room    sync.Cond
-	items   []weighed[T]
-	weight  int
-	err     error // given once the items have been taken
+	entries []entry[T]
+	cost    int   // of all the entries
+	err     error // given once the entries have been taken
 	isShut  bool
-	waiters []waiter
+	waiters []*operation
 }
 
-type waiter struct {
-	call   *call
-	finish func(reply)
+type entry[T any] struct {
+	item  T
+	cost  int
+	token uint64 // of the cancelled take that put it back, or 0
 }
 
-type weighed[T any] struct {
-	item   T
-	weight int
-	token  uint64 // of the take that gave it up, or 0
-}
-
-// Reading ahead stops at this weight.
+// Reading ahead stops at this cost, in bytes. An item that is given this cost is read ahead alone.
 const fullInbox = 256 << 10
 
 type taker interface{ take(*call) reply }
 
-func newInbox[T any](give func(T) reply, discard func(T)) *inbox[T] {
-	b := &inbox[T]{give: give, discard: discard}
+func newInbox[T any](toReply func(T) reply, discard func(T)) *inbox[T] {
+	b := &inbox[T]{toReply: toReply, discard: discard}
 	b.room.L = &b.mu
 	return b
 }
 
 // fill runs until next fails. What next gives after the inbox has been shut is discarded.
-func (b *inbox[T]) fill(next func() (item T, weight int, err error)) {
+func (b *inbox[T]) fill(next func() (item T, cost int, err error)) {
 	for {
-		item, weight, err := next()
+		item, cost, err := next()
 		if err != nil {
 			b.end(err)
 			return
 		}
-		b.put(item, weight)
+		b.put(item, cost)
 	}
 }
 
-func (b *inbox[T]) put(item T, weight int) {
+func (b *inbox[T]) put(item T, cost int) {
 	b.mu.Lock()
 	if b.err != nil {
 		b.mu.Unlock()
@@ -70,17 +66,18 @@ func (b *inbox[T]) put(item T, weight int) {
 	}
 	defer b.mu.Unlock()
 	if b.direct && len(b.waiters) > 0 {
-		b.waiters[0].finish(b.give(item))
-		b.waiters[0], b.waiters = waiter{}, b.waiters[1:]
+		b.waiters[0].finish(b.toReply(item))
+		b.waiters[0], b.waiters = nil, b.waiters[1:]
 		return
 	}
-	b.items, b.weight = append(b.items, weighed[T]{item: item, weight: weight}), b.weight+weight
-	for b.wake(); b.weight >= fullInbox; {
+	b.entries, b.cost = append(b.entries, entry[T]{item: item, cost: cost}), b.cost+cost
+	b.wake()
+	for b.cost >= fullInbox {
 		b.room.Wait()
 	}
 }
 
-// putBack puts an item before all but those that earlier takes gave up.
+// putBack returns the item of a cancelled take. It goes first, or after those that earlier takes have put back.
 func (b *inbox[T]) putBack(item T, token uint64) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -89,13 +86,14 @@ func (b *inbox[T]) putBack(item T, token uint64) {
 		return
 	}
 	at := 0
-	for at < len(b.items) && b.items[at].token != 0 && b.items[at].token < token {
+	for at < len(b.entries) && b.entries[at].token != 0 && b.entries[at].token < token {
 		at++
 	}
-	b.items = slices.Insert(b.items, at, weighed[T]{item: item, token: token})
+	b.entries = slices.Insert(b.entries, at, entry[T]{item: item, token: token})
 	b.wake()
 }
 
+// wake tells every waiter to try again. It needs b.mu.
 func (b *inbox[T]) wake() {
 	for _, w := range b.waiters {
 		w.finish(reply{})
@@ -106,21 +104,19 @@ func (b *inbox[T]) wake() {
 func (b *inbox[T]) end(err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.err == nil {
-		b.err = err
-	}
+	b.err = cmp.Or(b.err, err)
 	b.wake()
 }
 
 // shut discards the items, and makes every take give err.
 func (b *inbox[T]) shut(err error) {
 	b.mu.Lock()
-	items := b.items
-	b.items, b.weight, b.err, b.isShut = nil, 0, err, true
+	entries := b.entries
+	b.entries, b.cost, b.err, b.isShut = nil, 0, err, true
 	b.wake()
 	b.room.Signal()
 	b.mu.Unlock()
-	for _, each := range items {
+	for _, each := range entries {
 		b.discard(each.item)
 	}
 }
@@ -129,29 +125,29 @@ func (b *inbox[T]) shut(err error) {
 func (b *inbox[T]) exhausted() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.err != nil && len(b.items) == 0
+	return b.err != nil && len(b.entries) == 0
 }
 
 func (b *inbox[T]) take(c *call) reply {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch {
-	case len(b.items) > 0:
-		first := b.items[0]
-		b.items[0], b.items, b.weight = weighed[T]{}, b.items[1:], b.weight-first.weight
+	case len(b.entries) > 0:
+		first := b.entries[0]
+		b.entries[0], b.entries, b.cost = entry[T]{}, b.entries[1:], b.cost-first.cost
 		b.room.Signal()
-		return b.give(first.item)
+		return b.toReply(first.item)
 	case b.err != nil:
 		return failed(b.err)
 	}
-	b.waiters = append(b.waiters, waiter{c, c.begin(func() { b.dismiss(c) })})
+	b.waiters = append(b.waiters, c.begin(func() { b.cancelTake(c) }))
 	return later
 }
 
-func (b *inbox[T]) dismiss(c *call) {
+func (b *inbox[T]) cancelTake(c *call) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if i := slices.IndexFunc(b.waiters, func(w waiter) bool { return w.call == c }); i >= 0 {
+	if i := slices.IndexFunc(b.waiters, func(w *operation) bool { return w.call == c }); i >= 0 {
 		b.waiters[i].finish(failed(context.Canceled))
 		b.waiters = slices.Delete(b.waiters, i, i+1)
 	}
@@ -163,9 +159,9 @@ type feed[T any] struct {
 	stop context.CancelFunc
 }
 
-func newFeed[T any](give func(T) reply) (feed[T], context.Context) {
+func newFeed[T any](toReply func(T) reply) (feed[T], context.Context) {
 	ctx, stop := context.WithCancel(context.Background())
-	return feed[T]{newInbox(give, func(T) {}), stop}, ctx
+	return feed[T]{newInbox(toReply, func(T) {}), stop}, ctx
 }
 
 func (f feed[T]) release() {

@@ -9,14 +9,14 @@ import (
 )
 
 type streamSettings struct {
-	Name            string `json:"name"`
-	WindowBytes     int    `json:"window_bytes"`
-	MaxMessageBytes int    `json:"max_message_bytes"`
-	Backlog         int    `json:"backlog"`
+	stream.Config
+	Name string
 }
 
-func (s streamSettings) config() stream.Config {
-	return stream.Config{WindowBytes: s.WindowBytes, MaxMessageBytes: s.MaxMessageBytes, Backlog: s.Backlog, Allocator: &blocks}
+func (c *call) streamSettings() (s streamSettings, err error) {
+	err = c.settings(&s)
+	s.Allocator = &blocks
+	return s, err
 }
 
 type listener struct {
@@ -26,16 +26,16 @@ type listener struct {
 }
 
 func (n *node) listen(c *call) reply {
-	var s streamSettings
-	if err := c.options(&s); err != nil {
+	s, err := c.streamSettings()
+	if err != nil {
 		return failed(err)
 	}
-	streams, err := s.config().Listen(n.Node, s.Name)
+	streams, err := s.Listen(n.Node, s.Name)
 	if err != nil {
 		return failed(invalid{err})
 	}
-	l := &listener{newInbox(n.giveStream, (*stream.Stream).Abort), n, streams}
-	if !n.enrol(l) {
+	l := &listener{newInbox(n.streamReply, (*stream.Stream).Abort), n, streams}
+	if !n.addUser(l) {
 		streams.Close()
 		return failed(errNodeClosed)
 	}
@@ -46,32 +46,27 @@ func (n *node) listen(c *call) reply {
 	return reply{objects: []any{l}}
 }
 
-func (l *listener) close(*call) reply {
-	l.release()
-	return reply{}
-}
-
 func (l *listener) release() {
 	l.streams.Close()
 	l.shut(stream.ErrClosed)
-	l.node.dismiss(l)
+	l.node.removeUser(l)
 }
 
-func (l *listener) windUp() <-chan struct{} {
+func (l *listener) startClose() <-chan struct{} {
 	l.release()
-	return past
+	return expired.Done()
 }
 
 func (p *peer) open(c *call) reply {
-	var s streamSettings
-	if err := c.options(&s); err != nil {
+	s, err := c.streamSettings()
+	if err != nil {
 		return failed(err)
 	}
 	return c.spawn(func(ctx context.Context) reply {
-		opened, err := s.config().Open(ctx, p.node.Node, p.Peer, s.Name)
+		opened, err := s.Open(ctx, p.node.Node, p.Peer, s.Name)
 		if err != nil {
 			return failed(invalid{err})
 		}
-		return p.node.giveStream(opened)
+		return p.node.streamReply(opened)
 	})
 }

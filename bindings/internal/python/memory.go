@@ -7,11 +7,11 @@ package python
 #include <stdlib.h>
 #include <sys/mman.h>
 
-// These are C alone, so that Python can call them in a forked child, where Go does not run.
+// These two do not enter Go, so that Python can call them in a forked child, where Go does not run.
 void sennit_py_free_replies(void *replies) { free(replies); }
 
-// Raise it with any change that the Python side must match.
-int sennit_py_version(void) { return 3; }
+// Raise this, and _VERSION in _library.py, with any change to the form of a call or a reply.
+int sennit_py_version(void) { return 4; }
 
 // Unlike cgo's malloc, this can fail. Huge pages spare a large block most of its page faults.
 static void *allocate(size_t n) {
@@ -57,8 +57,5 @@ func export(replies []byte) uintptr {
 
 // elements views a buffer as numbers. Python has checked its type and alignment.
 func elements[T any](buffer []byte) []T {
-	if len(buffer) == 0 {
-		return nil
-	}
-	return unsafe.Slice((*T)(unsafe.Pointer(&buffer[0])), len(buffer)/int(unsafe.Sizeof(*new(T))))
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(buffer))), len(buffer)/int(unsafe.Sizeof(*new(T))))
 }

@@ -11,17 +11,18 @@ import (
 // A part of this size gets a block of its own, so that keeping it keeps no other.
 const ownBlockBytes = 4 << 10
 
-func weigh(parts [][]byte) int {
-	weight := 1 << 10
+// messageCost estimates the bytes that a message takes up in an inbox.
+func messageCost(parts [][]byte) int {
+	cost := 1 << 10
 	for _, part := range parts {
-		weight += 32 + len(part)
+		cost += 32 + len(part)
 	}
-	return weight
+	return cost
 }
 
-// giveMessage gives the count of the parts, and three words for each: its length, then the capacity and address of its
+// messageReply gives the count of the parts, and three words for each: its length, then the capacity and address of its
 // block, or else 0 and its offset in the reply's data.
-func giveMessage(parts [][]byte) (r reply) {
+func messageReply(parts [][]byte) (r reply) {
 	r.words = append(make([]uint64, 0, 1+3*len(parts)), uint64(len(parts)))
 	for _, part := range parts {
 		if block := blockOf(part); block != nil {
@@ -40,7 +41,7 @@ func blockOf(part []byte) (block []byte) {
 		return part
 	}
 	if len(part) >= ownBlockBytes {
-		block, _ = blocks.Allocate(len(part)) // with none, the part goes in the data
+		block, _ = blocks.Allocate(len(part)) // if that fails, the part goes in the reply's data
 		copy(block, part)
 	}
 	return block

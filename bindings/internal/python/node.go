@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/bindings/internal/completion"
 )
 
 // lingerTime bounds a close that nobody waits for.
@@ -20,63 +21,52 @@ var errNodeClosed = fmt.Errorf("the node is %w", sennit.ErrClosed)
 
 type node struct {
 	*sennit.Node
-	closed chan struct{}
+	requests *completion.Dispatcher // the sends and receives that are pending
 
-	mu       sync.Mutex
-	users    map[user]struct{}
-	retired  bool // it closes when it has no user
-	closing  bool
-	announce sync.Once
+	mu    sync.Mutex
+	state nodeState
+	users map[user]struct{}
 }
+
+// A nodeState only ever rises.
+type nodeState uint8
+
+const (
+	nodeOpen    nodeState = iota
+	nodeRetired           // it closes when it has no user
+	nodeClosing
+	nodeClosed
+)
 
 // A user is a stream or a listener.
 type user interface {
-	// windUp starts to end it, and gives a channel that is closed when it has nothing more to send.
-	windUp() <-chan struct{}
+	// startClose gives a channel that is closed when the user has nothing more to send.
+	startClose() <-chan struct{}
 }
 
 var nodes set[*node]
 
-// settings are those of [sennit.Config] that Python can give. Durations are in nanoseconds.
-type settings struct {
-	Listen      string        `json:"listen"`
-	Transports  string        `json:"transports"`
-	Interfaces  string        `json:"interfaces"`
-	Ports       string        `json:"ports"`
-	Advertise   string        `json:"advertise"`
-	Progress    string        `json:"progress"`
-	BufferBytes int           `json:"buffer_bytes"`
-	LostAfter   time.Duration `json:"lost_after"`
-	StallLimit  time.Duration `json:"stall_limit"`
-	Secret      string        `json:"secret"`
-	NoAuth      bool          `json:"no_auth"`
-	Encrypt     string        `json:"encrypt"`
-}
-
-func (s settings) config() sennit.Config {
-	return sennit.Config{
-		Listen: s.Listen, Transports: s.Transports, Interfaces: s.Interfaces, Ports: s.Ports, Advertise: s.Advertise,
-		Progress: s.Progress, BufferBytes: s.BufferBytes, LostAfter: s.LostAfter, StallLimit: s.StallLimit,
-		Secret: s.Secret, NoAuth: s.NoAuth, Encrypt: s.Encrypt,
-	}
-}
-
 func newNode(c *call) reply {
-	var s settings
-	if err := c.options(&s); err != nil {
+	var config sennit.Config
+	if err := c.settings(&config); err != nil {
 		return failed(err)
 	}
-	return c.spawn(func(context.Context) reply {
-		made, err := sennit.New(s.config())
+	return c.spawn(func(ctx context.Context) reply {
+		made, err := sennit.New(config)
 		if err != nil {
 			return failed(invalid{err})
 		}
-		n := &node{Node: made, closed: make(chan struct{}), users: map[user]struct{}{}}
+		n := &node{Node: made, users: map[user]struct{}{}}
+		if n.requests, err = completion.New(made); err != nil {
+			_ = made.Close(ctx) // it has sent nothing
+			return failed(err)
+		}
 		nodes.add(n)
-		return described(map[string]any{"id": n.ID(), "address": n.Addr(), "host_port": n.HostPort()}, n)
+		return jsonReply(map[string]any{"id": n.ID(), "address": n.Addr(), "host_port": n.HostPort()}, n)
 	})
 }
 
+// dial takes the address, and whether to wait for a listener to appear there.
 func (n *node) dial(c *call) reply {
 	address, dial := string(c.buffers[0]), n.TryDial
 	if c.args[0] != 0 {
@@ -87,12 +77,12 @@ func (n *node) dial(c *call) reply {
 		if err != nil {
 			return failed(err)
 		}
-		return n.givePeer(p)
+		return n.peerReply(p)
 	})
 }
 
 func (n *node) accepter(*call) reply {
-	f, ctx := newFeed(n.givePeer)
+	f, ctx := newFeed(n.peerReply)
 	go f.fill(func() (*sennit.Peer, int, error) {
 		p, err := n.Accept(ctx)
 		return p, fullInbox, err
@@ -102,8 +92,8 @@ func (n *node) accepter(*call) reply {
 
 func (n *node) watcher(*call) reply {
 	f, ctx := newFeed(func(e sennit.Event) reply {
-		r := n.givePeer(e.Peer)
-		r.words = append(r.words, uint64(e.Health), truth(e.Arrived).words[0], uint64(e.Missed))
+		r := jsonReply(map[string]any{"health": e.Health.String(), "arrived": e.Arrived, "missed": e.Missed}, &peer{e.Peer, n})
+		r.words = peerWords(e.Peer)
 		return r
 	})
 	events := n.Watch(ctx)
@@ -118,102 +108,85 @@ func (n *node) watcher(*call) reply {
 
 func (n *node) peers(*call) (all reply) {
 	for _, p := range n.Peers() {
-		r := n.givePeer(p)
-		all.objects, all.words = append(all.objects, r.objects...), append(all.words, r.words...)
+		all.objects, all.words = append(all.objects, &peer{p, n}), append(all.words, peerWords(p)...)
 	}
 	return all
 }
 
 func (n *node) recv(c *call) reply { return n.receive(c, nil) }
 
-// enrol reports false if the node is closing.
-func (n *node) enrol(u user) bool {
+// addUser reports false if the node is closing.
+func (n *node) addUser(u user) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if !n.closing {
-		n.users[u] = struct{}{}
+	if n.state >= nodeClosing {
+		return false
 	}
-	return !n.closing
+	n.users[u] = struct{}{}
+	return true
 }
 
-func (n *node) dismiss(u user) {
+func (n *node) removeUser(u user) {
 	n.mu.Lock()
-	defer n.mu.Unlock()
 	delete(n.users, u)
-	n.closeIfUnused()
+	n.mu.Unlock()
+	n.advance(nodeOpen)
 }
 
-func (n *node) retire(*call) reply {
-	n.release()
-	return reply{}
-}
+func (n *node) release() { n.advance(nodeRetired) }
 
-func (n *node) release() {
+// advance raises the state to at least this one, and starts to close a retired node that has no user.
+func (n *node) advance(state nodeState) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.retired = true
-	n.closeIfUnused()
-}
-
-func (n *node) closeIfUnused() {
-	if !n.retired || n.closing || len(n.users) > 0 {
-		return
+	n.state = max(n.state, state)
+	if n.state == nodeRetired && len(n.users) == 0 {
+		n.state = nodeClosing
+		n.close(&call{timeout: lingerTime})
 	}
-	n.closing = true
-	go func() {
-		ctx, cancel := context.WithTimeout(context.Background(), lingerTime)
-		defer cancel()
-		_ = n.shutDown(ctx) // nobody is left to tell
-	}()
 }
 
 func (n *node) isClosed(*call) reply {
-	select {
-	case <-n.closed:
-		return truth(true)
-	default:
-		return truth(false)
-	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return boolReply(n.state == nodeClosed)
 }
 
 func (n *node) close(c *call) reply {
-	c.lasting = true
+	c.detached = true
 	return c.spawn(func(ctx context.Context) reply { return failed(n.shutDown(ctx)) })
 }
 
 // shutDown closes the node, after its streams have written what was queued.
 func (n *node) shutDown(ctx context.Context) error {
-	n.mu.Lock()
-	n.closing = true
-	n.mu.Unlock()
-	n.windUp(ctx, nil)
+	n.advance(nodeClosing)
+	n.closeUsers(ctx, nil)
 	err := n.Close(ctx)
-	n.announce.Do(func() { close(n.closed) })
+	n.requests.Close()
+	n.advance(nodeClosed)
 	nodes.remove(n)
 	return err
 }
 
-// windUp ends the streams with one peer or, for nil, every user.
-func (n *node) windUp(ctx context.Context, with *sennit.Peer) {
+// closeUsers closes the streams with one peer or, for nil, every user. It waits for their queued writes.
+func (n *node) closeUsers(ctx context.Context, with *sennit.Peer) {
 	n.mu.Lock()
 	users := slices.Collect(maps.Keys(n.users))
 	n.mu.Unlock()
 	var flushes []<-chan struct{}
 	for _, u := range users {
-		if ch, ok := u.(*channel); with == nil || ok && ch.stream.Peer() == with {
-			flushes = append(flushes, u.windUp())
+		if s, ok := u.(*bufferedStream); with == nil || ok && s.stream.Peer() == with {
+			flushes = append(flushes, u.startClose())
 		}
 	}
 	for _, flushed := range flushes {
-		_ = await(ctx, flushed) // the close that follows counts what is left
+		await(ctx, flushed) // if time runs out, the close that follows reports what is left
 	}
 }
 
-func await(ctx context.Context, event <-chan struct{}) error {
+func await(ctx context.Context, event <-chan struct{}) {
 	select {
 	case <-event:
-		return nil
 	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

@@ -15,57 +15,51 @@ type peer struct {
 	node *node
 }
 
-// givePeer gives a handle and three words: the identity's halves, and one that tells the peer from
-// an earlier or later one with that identity.
-func (n *node) givePeer(p *sennit.Peer) reply {
+// peerWords gives the halves of a peer's identity, and a key that tells the peer from an earlier or
+// later one with that identity.
+func peerWords(p *sennit.Peer) []uint64 {
 	id := p.ID()
-	return reply{
-		objects: []any{&peer{p, n}},
-		words:   []uint64{binary.BigEndian.Uint64(id[:8]), binary.BigEndian.Uint64(id[8:]), uint64(reflect.ValueOf(p).Pointer())},
-	}
+	return []uint64{binary.BigEndian.Uint64(id[:8]), binary.BigEndian.Uint64(id[8:]), uint64(reflect.ValueOf(p).Pointer())}
+}
+
+func (n *node) peerReply(p *sennit.Peer) reply {
+	return reply{objects: []any{&peer{p, n}}, words: peerWords(p)}
 }
 
 func (p *peer) send(c *call) reply {
-	return settle(c, p.StartSend(sennit.Tag(c.args[0]), c.buffers[0]), func(sennit.Info) reply { return reply{} })
+	return p.node.complete(c, p.StartSend(sennit.Tag(c.args[0]), c.buffers[0]), func(_ sennit.Info, err error) reply { return failed(err) })
 }
 
 func (p *peer) recv(c *call) reply { return p.node.receive(c, p.Peer) }
 
+// receive takes a tag and the bits to ignore. It gives the sender's words, the tag and the length.
 func (n *node) receive(c *call, from *sennit.Peer) reply {
 	match := sennit.Match{Peer: from, Tag: sennit.Tag(c.args[0]), Ignore: sennit.Tag(c.args[1])}
-	return settle(c, n.Space("").StartRecv(match, c.buffers[0]), func(info sennit.Info) reply {
-		r := n.givePeer(info.Peer)
-		if from != nil {
-			r.objects = nil // the caller has a handle
+	return n.complete(c, n.Space("").StartRecv(match, c.buffers[0]), func(info sennit.Info, err error) reply {
+		if err != nil {
+			return failed(err)
 		}
-		r.words = append(r.words, uint64(info.Tag), uint64(info.Len))
+		r := reply{words: append(peerWords(info.Peer), uint64(info.Tag), uint64(info.Len))}
+		if from == nil { // otherwise the caller has a handle
+			r.objects = []any{&peer{info.Peer, n}}
+		}
 		return r
 	})
 }
 
-// settle gives a request's result now if it has one, and otherwise later. The request was started
-// during the call, so that Python's order is the order of matching.
-func settle(c *call, request sennit.Request, give func(sennit.Info) reply) reply {
-	outcome := func(info sennit.Info, err error) reply {
-		if err != nil {
-			return failed(err)
-		}
-		return give(info)
-	}
+// complete gives a request's result now if it has one, and otherwise puts it in the node's queue. The
+// request was started during the call, so that Python's order is the order of matching.
+func (n *node) complete(c *call, request sennit.Request, toReply func(sennit.Info, error) reply) reply {
 	if info, done, err := request.Test(); done {
-		return outcome(info, err)
+		return toReply(info, err)
 	}
-	return c.spawn(func(ctx context.Context) reply {
-		info, err := request.Wait(ctx)
-		if err != nil && err == ctx.Err() {
-			info, err = request.Abandon()
-		}
-		return outcome(info, err)
-	})
-}
-
-func (p *peer) flush(c *call) reply {
-	return c.spawn(func(ctx context.Context) reply { return failed(p.Flush(ctx)) })
+	o := c.begin(func() { _, _ = request.Abandon() }) // the queue gives that result too
+	done := func(info sennit.Info, err error) { o.finish(toReply(info, err)) }
+	if n.requests.Add(request, done) != nil { // the node has just closed, which has ended the request
+		done(request.Abandon())
+	}
+	n.requests.Expect()
+	return later
 }
 
 func (p *peer) ping(c *call) reply {
@@ -75,11 +69,11 @@ func (p *peer) ping(c *call) reply {
 	})
 }
 
-func (p *peer) health(*call) reply { return number(uint64(p.Health())) }
+func (p *peer) health(*call) reply { return reply{data: []byte(p.Health().String())} }
 
 func (p *peer) stats(*call) reply {
 	s := p.Stats()
-	return described(map[string]any{
+	return jsonReply(map[string]any{
 		"transport": s.Transport, "fallback": s.Fallback, "encrypted": s.Encrypted, "tls": s.TLS, "links": len(s.Links),
 		"messages_sent": s.MessagesSent, "messages_received": s.MessagesReceived,
 		"bytes_sent": s.BytesSent, "bytes_received": s.BytesReceived, "resumes": s.Resumes,
@@ -87,14 +81,9 @@ func (p *peer) stats(*call) reply {
 }
 
 func (p *peer) close(c *call) reply {
-	c.lasting = true
+	c.detached = true
 	return c.spawn(func(ctx context.Context) reply {
-		p.node.windUp(ctx, p.Peer)
+		p.node.closeUsers(ctx, p.Peer)
 		return failed(p.Close(ctx))
 	})
-}
-
-func (p *peer) abort(*call) reply {
-	p.Abort()
-	return reply{}
 }

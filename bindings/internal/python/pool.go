@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	mostSpareBytes = 256 << 20
-	spareTime      = 250 * time.Millisecond
+	maxSpareBytes = 256 << 20
+	spareTime     = 250 * time.Millisecond
 )
 
 var errNoMemory = errors.New("out of memory")
@@ -67,7 +67,7 @@ func (p *pool) Free(block []byte) {
 func (p *pool) keep(block []byte) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if cap(block) < stream.LargePartBytes || p.spareBytes+cap(block) > mostSpareBytes {
+	if cap(block) < stream.LargePartBytes || p.spareBytes+cap(block) > maxSpareBytes {
 		return false
 	}
 	if len(p.spare) == 0 {

@@ -8,88 +8,107 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/sennit-go/sennit/internal/base/sys"
 )
 
-// A port holds the replies for one event loop, or one blocking call. Its pipe holds a byte while
-// there are any, though for idle ones only after idleReplyTime.
+// A port holds the replies for one event loop, or one blocking call. Its flag is raised while there
+// are any, though for lazy ones only after lazyReplyTime.
 type port struct {
-	mu      sync.Mutex
-	pipe    [2]int // Python's, which closes it after the release
-	closed  bool
-	rung    bool // the pipe holds its byte
-	due     bool // a timer is going to ring
-	replies []byte
-	running map[uint64]*operation // by token
+	mu       sync.Mutex
+	flag     *sys.Flag // nil once Python has released the port
+	raised   bool
+	timerSet bool // to raise the flag for lazy replies
+	replies  []byte
+	running  map[uint64]*operation // by token
 }
 
-// idleReplyTime bounds how long Python keeps the buffers of a posted write after it has finished.
-const idleReplyTime = 5 * time.Millisecond
-
-type operation struct {
-	cancel  func()
-	done    chan struct{}
-	lasting bool
-}
+// lazyReplyTime bounds how long Python keeps the buffers of a posted write after it has finished.
+const lazyReplyTime = 5 * time.Millisecond
 
 var ports set[*port]
 
-func newPort(c *call) reply {
+// newPort gives a handle, and the descriptor to watch.
+func newPort(*call) reply {
 	spareProcessor()
-	p := &port{pipe: [2]int{int(c.args[0]), int(c.args[1])}, running: map[uint64]*operation{}}
+	flag, err := sys.NewFlag()
+	if err != nil {
+		return failed(err)
+	}
+	p := &port{flag: flag, running: map[uint64]*operation{}}
 	ports.add(p)
-	return reply{objects: []any{p}}
+	return reply{objects: []any{p}, words: []uint64{uint64(flag.FD())}}
 }
 
-func (p *port) begin(token uint64, lasting bool, cancel func()) (finish func(reply)) {
-	o := &operation{cancel: cancel, done: make(chan struct{}), lasting: lasting}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.running[token] = o
-	return func(r reply) {
+// An operation is a call that has yet to give its reply.
+type operation struct {
+	*call
+	cancel func()
+	done   chan struct{} // closed once the reply is in the port
+}
+
+// begin starts an operation. It must be finished once, and soon after cancel has been called.
+func (c *call) begin(cancel func()) *operation {
+	o := &operation{call: c, cancel: cancel, done: make(chan struct{})}
+	if p := c.port; p != nil {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if !p.closed && !exiting.Load() {
-			if p.replies = r.encode(p.replies, token); !r.idle {
-				p.ring()
-			} else if !p.due {
-				p.due = true
-				time.AfterFunc(idleReplyTime, p.ringLate)
-			}
-		}
-		delete(p.running, token)
-		close(o.done)
+		p.running[c.token] = o
 	}
+	return o
 }
 
-func (p *port) ring() {
-	if !p.rung {
-		p.rung = true
-		_, _ = unix.Write(p.pipe[1], []byte{0}) // cannot fail: the pipe is empty, and open
+func (o *operation) finish(r reply) {
+	p := o.port
+	if p == nil {
+		return
 	}
-}
-
-func (p *port) ringLate() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.due = false; len(p.replies) > 0 && !p.closed && !exiting.Load() {
-		p.ring()
+	defer close(o.done)
+	delete(p.running, o.token)
+	if !p.isHeard() {
+		return
+	}
+	p.replies = r.encode(p.replies, o.token)
+	if !r.lazy {
+		p.raise()
+	} else if !p.timerSet {
+		p.timerSet = true
+		time.AfterFunc(lazyReplyTime, p.raiseLate)
+	}
+}
+
+// isHeard reports whether Python still reads the port. Like raise, it needs p.mu.
+func (p *port) isHeard() bool { return p.flag != nil && !exiting.Load() }
+
+func (p *port) raise() {
+	if !p.raised {
+		p.raised = true
+		p.flag.Raise()
+	}
+}
+
+func (p *port) raiseLate() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.timerSet = false
+	if len(p.replies) > 0 && p.isHeard() {
+		p.raise()
 	}
 }
 
 func (p *port) take() (replies []byte) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.rung {
-		p.rung = false
-		_, _ = unix.Read(p.pipe[0], []byte{0})
+	if p.raised {
+		p.raised = false
+		p.flag.Lower()
 	}
 	replies, p.replies = p.replies, nil
 	return replies
 }
 
-// cancelOperation takes a port, a token, and whether to wait for the reply. It leaves a lasting
-// operation alone.
+// cancelOperation takes a port, a token, and whether to wait for the reply.
 func cancelOperation(c *call) reply {
 	p, open := handles.get(c.args[0]).(*port)
 	if !open {
@@ -98,8 +117,9 @@ func cancelOperation(c *call) reply {
 	p.mu.Lock()
 	o := p.running[c.args[1]]
 	p.mu.Unlock()
-	if o != nil && !o.lasting {
-		if o.cancel(); c.args[2] != 0 {
+	if o != nil && !o.detached {
+		o.cancel()
+		if c.args[2] != 0 {
 			<-o.done
 		}
 	}
@@ -116,5 +136,6 @@ func (p *port) release() {
 	ports.remove(p)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.closed = true
+	p.flag.Close()
+	p.flag, p.raised = nil, false
 }

@@ -38,21 +38,21 @@ var spareProcessor = sync.OnceFunc(func() {
 // be stopped, then see no failure to complain of.
 var exiting atomic.Bool
 
-// mute is apart from exit so that Python can hold its lock for it, and no other call is under way.
+// mute is separate from exit so that Python can hold its interpreter lock for it. No other call is then under way.
 func mute(*call) reply {
 	exiting.Store(true)
 	return reply{}
 }
 
-// exit delivers what has been sent, within the call's time.
+// exit cancels what waits, and then closes every node and leaves every job, within the call's time.
 func exit(c *call) reply {
 	ctx, cancel := c.context()
 	defer cancel()
 	for p := range ports.all {
 		for _, o := range p.operations() {
-			if !o.lasting {
+			if !o.detached {
 				o.cancel()
-				_ = await(ctx, o.done)
+				await(ctx, o.done)
 			}
 		}
 	}

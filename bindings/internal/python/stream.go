@@ -3,6 +3,7 @@
 package python
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,228 +12,165 @@ import (
 	"github.com/sennit-go/sennit/stream"
 )
 
-// past is an event that has happened.
-var past = func() chan struct{} {
-	event := make(chan struct{})
-	close(event)
-	return event
-}()
-
-// ended is for calls that must not wait.
-var ended = func() context.Context {
-	ctx, end := context.WithCancel(context.Background())
-	end()
+// expired is the context for calls that must not wait.
+var expired = func() context.Context {
+	ctx, cancel := context.WithCancel(context.Background())
+	cancel()
 	return ctx
 }()
 
-// A channel is a stream whose messages are read ahead, and whose writes queue in the order of the calls.
-type channel struct {
+// A bufferedStream reads its messages ahead, and queues its writes in the order of the calls.
+type bufferedStream struct {
 	*inbox[[][]byte]
 	node   *node
 	stream *stream.Stream
 
-	turns   sync.Mutex
-	last    chan struct{} // closed when everything queued has had its turn
-	flushed chan struct{} // set by the first close: closed when what was queued before has had its turn
-	posts   *posts        // the last in the queue, if that is a run of posts which has not ended
-	lost    error         // the first failure of a write that nobody waited for
+	writeMu sync.Mutex
+	steps   []*step       // the write queue; the first is running
+	flushed chan struct{} // made by the first close, and closed when the writes before it have ended
+	postErr error         // the first failure of a write that nobody waited for
 }
 
-// giveStream gives the stream's handle, and then what givePeer does.
-func (n *node) giveStream(s *stream.Stream) reply {
-	ch := &channel{inbox: newInbox(giveMessage, freeMessage), node: n, stream: s, last: past}
-	ch.direct = true
-	if !n.enrol(ch) {
-		s.Abort()
+// streamReply gives handles for the stream and its peer, and the peer's words.
+func (n *node) streamReply(opened *stream.Stream) reply {
+	s := &bufferedStream{inbox: newInbox(messageReply, freeMessage), node: n, stream: opened}
+	s.direct = true
+	if !n.addUser(s) {
+		opened.Abort()
 		return failed(errNodeClosed)
 	}
-	go ch.fill(func() ([][]byte, int, error) {
-		parts, err := s.Read(context.Background())
-		return parts, weigh(parts), err
+	go s.fill(func() ([][]byte, int, error) {
+		parts, err := opened.Read(context.Background())
+		return parts, messageCost(parts), err
 	})
-	r := n.givePeer(s.Peer())
-	r.objects = append([]any{ch}, r.objects...)
-	return r
+	return reply{objects: []any{s, &peer{opened.Peer(), n}}, words: peerWords(opened.Peer())}
 }
 
-// queue runs work after all that was queued before. If the call is cancelled sooner, work gets the error.
-func (ch *channel) queue(c *call, work func(ctx context.Context, cancelled error) error) reply {
-	before, ours := ch.last, make(chan struct{})
-	ch.last, ch.posts = ours, nil
-	return c.spawn(func(ctx context.Context) reply {
-		cancelled := await(ctx, before)
-		err := work(ctx, cancelled)
-		if cancelled == nil {
-			close(ours)
-		} else {
-			go func() { <-before; close(ours) }()
-		}
+// tryWrite writes the message if that needs no wait, and nothing is queued before it. It needs writeMu.
+func (s *bufferedStream) tryWrite(parts [][]byte) (written bool, err error) {
+	if s.flushed != nil {
+		return false, stream.ErrClosed
+	}
+	if err := errors.Join(s.postErr, s.stream.Err()); err != nil || len(s.steps) > 0 {
+		return false, err
+	}
+	return s.stream.TryWrite(parts...)
+}
+
+// write replies once the message has left the process.
+func (s *bufferedStream) write(c *call) reply {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	switch written, err := s.tryWrite(c.buffers); {
+	case err != nil || written && s.stream.AwaitSent(expired) == nil:
 		return failed(err)
+	case written:
+		return c.spawn(func(ctx context.Context) reply { return failed(s.stream.AwaitSent(ctx)) })
+	}
+	return s.enqueue(c, func(ctx context.Context, cancelled error) error {
+		if cancelled != nil {
+			return cancelled
+		}
+		return s.stream.Write(ctx, c.buffers...)
 	})
 }
 
-func (ch *channel) idle() bool {
-	select {
-	case <-ch.last:
-		return true
-	default:
-		return false
-	}
-}
-
-func (ch *channel) write(c *call) reply {
-	ch.turns.Lock()
-	defer ch.turns.Unlock()
-	if ch.flushed != nil {
-		return failed(stream.ErrClosed)
-	} else if err := errors.Join(ch.lost, ch.stream.Err()); err != nil {
+// post is a write that nobody waits for. Its reply only gives the buffers back.
+func (s *bufferedStream) post(c *call) reply {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	if written, err := s.tryWrite(c.buffers); written || err != nil {
 		return failed(err)
 	}
-	if ch.idle() {
-		if sent, err := ch.stream.TryWrite(c.buffers...); err != nil || sent && (c.lasting || ch.stream.AwaitSent(ended) == nil) {
-			return failed(err)
-		} else if sent { // it has yet to leave the process
-			return c.spawn(func(ctx context.Context) reply { return failed(ch.stream.AwaitSent(ctx)) })
-		}
-	}
-	if c.lasting {
-		ch.queuePost(c)
-		return later
-	}
-	return ch.queue(c, func(ctx context.Context, err error) error {
-		if err == nil {
-			err = ch.stream.Write(ctx, c.buffers...)
-		}
-		return err
-	})
-}
-
-// posts are posted writes that follow one another. They share a goroutine, as starting one wakes a thread.
-type posts struct{ waiting []waiter }
-
-func (ch *channel) queuePost(c *call) {
-	if ch.posts == nil {
-		before, ours := ch.last, make(chan struct{})
-		ch.last, ch.posts = ours, new(posts)
-		go ch.writePosts(ch.posts, before, ours)
-	}
-	ch.posts.waiting = append(ch.posts.waiting, waiter{c, c.begin(func() {})})
-}
-
-func (ch *channel) writePosts(run *posts, before <-chan struct{}, ours chan<- struct{}) {
-	<-before
-	ch.turns.Lock()
-	defer ch.turns.Unlock()
-	for len(run.waiting) > 0 {
-		next := run.waiting[0]
-		run.waiting[0], run.waiting = waiter{}, run.waiting[1:]
-		ch.turns.Unlock()
-		sent, err := ch.stream.TryWrite(next.call.buffers...) // which does not wait for each frame to leave
-		if !sent && err == nil {
-			err = ch.stream.Write(context.Background(), next.call.buffers...)
+	c.detached = true
+	s.push(&step{c.begin(nil), func() reply {
+		written, err := s.stream.TryWrite(c.buffers...) // unlike Write, this does not wait for each frame to leave
+		if !written && err == nil {
+			err = s.stream.Write(context.Background(), c.buffers...)
 		}
 		if err != nil {
-			ch.lose(err)
+			s.failPost(err)
 		}
-		next.finish(reply{idle: true})
-		ch.turns.Lock()
-	}
-	if ch.posts == run {
-		ch.posts = nil
-	}
-	close(ours)
+		return reply{lazy: true}
+	}})
+	return later
 }
 
-// post is a write that nobody waits for.
-func (ch *channel) post(c *call) reply {
-	c.lasting = true
-	return ch.write(c)
-}
-
-// lose sees to it that no later message is read across the gap that a posted one has left.
-func (ch *channel) lose(err error) {
-	ch.turns.Lock()
-	if ch.lost == nil {
-		ch.lost = fmt.Errorf("a queued write failed: %w", err)
-	}
-	ch.turns.Unlock()
+// failPost makes sure that no later message is read across the gap that a failed post has left.
+func (s *bufferedStream) failPost(err error) {
+	s.writeMu.Lock()
+	s.postErr = cmp.Or(s.postErr, fmt.Errorf("a queued write failed: %w", err))
+	s.writeMu.Unlock()
 	if errors.Is(err, stream.ErrTooLarge) {
-		ch.stream.Abort()
+		s.stream.Abort()
 	}
 }
 
-func (ch *channel) closeWrite(c *call) reply {
-	ch.turns.Lock()
-	defer ch.turns.Unlock()
-	c.lasting = true
-	return ch.queue(c, func(context.Context, error) error { return ch.stream.CloseWrite() })
+func (s *bufferedStream) closeWrite(c *call) reply {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	c.detached = true
+	return s.enqueue(c, func(context.Context, error) error { return s.stream.CloseWrite() })
 }
 
-// unread takes back a message whose read was cancelled, after that read's token.
-func (ch *channel) unread(c *call) reply {
-	parts, err := cloneMessage(c.buffers)
-	if err != nil {
-		ch.shut(err) // no later message may be read across the gap
-		return reply{}
+// unread takes the token of a read that was cancelled, and puts its message back.
+func (s *bufferedStream) unread(c *call) reply {
+	if parts, err := cloneMessage(c.buffers); err != nil {
+		s.shut(err) // no later message may be read across the gap
+	} else {
+		s.putBack(parts, c.args[0])
 	}
-	ch.putBack(parts, c.args[0])
 	return reply{}
 }
 
-func (ch *channel) isWriting(*call) reply {
-	ch.turns.Lock()
-	defer ch.turns.Unlock()
-	return truth(ch.flushed == nil && !ch.idle())
+func (s *bufferedStream) isWriting(*call) reply {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	return boolReply(s.flushed == nil && len(s.steps) > 0)
 }
 
 // isClosed reports whether nothing more can be written or read.
-func (ch *channel) isClosed(*call) reply {
-	ch.turns.Lock()
-	defer ch.turns.Unlock()
-	return truth(ch.flushed != nil || ch.exhausted() && ch.stream.Err() != nil)
+func (s *bufferedStream) isClosed(*call) reply {
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	return boolReply(s.flushed != nil || s.exhausted() && s.stream.Err() != nil)
 }
 
 // close closes the stream after its queued writes, or when the call's time is up. Meanwhile what
 // arrives is discarded, so that two sides that close with writes queued do not wait for each other.
-func (ch *channel) close(c *call) reply {
-	ch.shut(stream.ErrClosed)
-	ch.turns.Lock()
-	defer ch.turns.Unlock()
-	if ch.flushed != nil && c.port == nil {
+func (s *bufferedStream) close(c *call) reply {
+	s.shut(stream.ErrClosed)
+	s.writeMu.Lock()
+	defer s.writeMu.Unlock()
+	flushed := make(chan struct{})
+	if s.flushed == nil {
+		s.flushed = flushed
+	} else if c.port == nil { // a close is under way, and nobody waits for this one
 		return later
 	}
-	flushed := make(chan struct{})
-	if ch.flushed == nil {
-		ch.flushed = flushed
-	}
-	c.lasting = true
-	return ch.queue(c, func(ctx context.Context, cancelled error) error {
-		defer ch.node.dismiss(ch)
-		_ = ch.stream.Close(ended) // starts the close, so that the node's own comes after it
+	c.detached = true
+	return s.enqueue(c, func(ctx context.Context, cancelled error) error {
+		defer s.node.removeUser(s)
+		_ = s.stream.Close(expired) // starts the close, so that the node's own comes after it
 		close(flushed)
-		err := ch.stream.Close(ctx)
-		ch.turns.Lock()
-		defer ch.turns.Unlock()
+		err := s.stream.Close(ctx)
 		if cancelled != nil {
 			return fmt.Errorf("queued writes were given up: %w", cancelled)
-		} else if ch.lost != nil {
-			return ch.lost
 		}
-		return err
+		s.writeMu.Lock()
+		defer s.writeMu.Unlock()
+		return cmp.Or(s.postErr, err)
 	})
 }
 
-func (ch *channel) abort(*call) reply {
-	ch.stream.Abort()
-	ch.release()
-	return reply{}
+func (s *bufferedStream) abort() {
+	s.stream.Abort()
+	s.release()
 }
 
-func (ch *channel) release() { ch.close(&call{timeout: lingerTime}) }
+func (s *bufferedStream) release() { s.close(&call{timeout: lingerTime}) }
 
-func (ch *channel) windUp() <-chan struct{} {
-	ch.close(&call{})
-	ch.turns.Lock()
-	defer ch.turns.Unlock()
-	return ch.flushed
+func (s *bufferedStream) startClose() <-chan struct{} {
+	s.close(&call{})
+	return s.flushed // which no longer changes
 }

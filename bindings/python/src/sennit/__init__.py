@@ -21,11 +21,11 @@ from ._errors import (
     UndeliveredError,
     WithdrawnError,
 )
+from ._health import Health, Stats
 from ._job import ANY_SOURCE, Group, Op, Received, join
-from ._node import Event, Node, Watcher
-from ._peer import ANY_TAG, Health, Info, Peer, Stats
+from ._node import ANY_TAG, Event, Info, Listener, Node, Peer, Stream, Watcher
 from ._settings import Settings, StreamSettings
-from ._stream import MAX_PARTS, Listener, Stream
+from ._stream import MAX_PARTS
 
 __all__ = [
     "ANY_SOURCE",

@@ -15,20 +15,20 @@ Memory: TypeAlias = bytes | memoryview
 """A buffer that has been checked, and is contiguous in C order."""
 
 
-class _Export(ctypes.Structure):
+class _PyBuffer(ctypes.Structure):
     """A Py_buffer, whose layout is part of Python's stable ABI."""
 
     _fields_ = (("start", ctypes.c_size_t), ("rest", ctypes.c_size_t * 9))
 
 
 _ANY_LAYOUT = 0x118  # PyBUF_INDIRECT
-_get_buffer = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.POINTER(_Export), ctypes.c_int)(
+_get_buffer = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.POINTER(_PyBuffer), ctypes.c_int)(
     ("PyObject_GetBuffer", ctypes.pythonapi)
 )
 BYTES_OFFSET = bytes.__basicsize__ - 1  # in CPython, a bytes object ends with its contents and a zero
-_release_buffer = ctypes.PYFUNCTYPE(None, ctypes.POINTER(_Export))(("PyBuffer_Release", ctypes.pythonapi))
+_release_buffer = ctypes.PYFUNCTYPE(None, ctypes.POINTER(_PyBuffer))(("PyBuffer_Release", ctypes.pythonapi))
 _from_contiguous = ctypes.PYFUNCTYPE(
-    ctypes.c_int, ctypes.POINTER(_Export), ctypes.c_void_p, ctypes.c_ssize_t, ctypes.c_char
+    ctypes.c_int, ctypes.POINTER(_PyBuffer), ctypes.c_void_p, ctypes.c_ssize_t, ctypes.c_char
 )(("PyBuffer_FromContiguous", ctypes.pythonapi))
 
 
@@ -37,7 +37,7 @@ def view(buffer: Buffer, *, writable: bool = False) -> memoryview:
     try:
         memory = memoryview(buffer)
     except (TypeError, ValueError, BufferError) as error:
-        memory = _unusual(buffer, error)
+        memory = _view_without_protocol(buffer, error)
     if writable and memory.readonly:
         raise ValueError(f"cannot receive into a read-only buffer (a {type(buffer).__name__})")
     if "O" in memory.format and "O" in "".join(memory.format.split(":")[::2]):  # the rest are fields' names
@@ -47,7 +47,8 @@ def view(buffer: Buffer, *, writable: bool = False) -> memoryview:
     return memory
 
 
-def _unusual(buffer: Buffer, error: Exception) -> memoryview:
+def _view_without_protocol(buffer: Buffer, error: Exception) -> memoryview:
+    """Views an object that memoryview has refused, or says why it cannot be sent."""
     kind = type(buffer).__name__
     device = buffer.__dlpack_device__()[0] if hasattr(buffer, "__dlpack_device__") else 1  # 1 is the CPU
     if device != 1 or hasattr(buffer, "__cuda_array_interface__"):
@@ -64,7 +65,7 @@ def sendable(buffer: Buffer) -> Memory:
 
 
 def packed(memory: memoryview) -> memoryview:
-    """Gives the elements in C order, which is how they travel. That is a copy, unless they lie so."""
+    """Gives the elements in C order, which is how they travel. That is a copy, unless they are contiguous."""
     return memory if memory.c_contiguous else memoryview(memory.tobytes())
 
 
@@ -93,7 +94,7 @@ def unpack(room: memoryview, memory: memoryview, size: int) -> None:
     whole = size + -size % memory.itemsize
     if whole > size:  # the message ends inside an element, whose other bytes stay
         room[size:whole] = memory.tobytes()[size:whole]
-    export = _Export()
+    export = _PyBuffer()
     _get_buffer(memory, export, _ANY_LAYOUT)
     try:
         _from_contiguous(export, address(room), whole, b"C")
@@ -102,7 +103,7 @@ def unpack(room: memoryview, memory: memoryview, size: int) -> None:
 
 
 def address(memory: Memory) -> int:
-    export = _Export()
+    export = _PyBuffer()
     _get_buffer(memory, export, _ANY_LAYOUT)
     start: int = export.start
     _release_buffer(export)

@@ -13,7 +13,7 @@ from ._library import library
 
 COMES_LATER = 0
 _EMPTY_REPLY = 1
-_LONGEST_SECONDS = 2**32
+_MAX_SECONDS = 2**32
 
 _copy_out = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssize_t)(
     ("PyByteArray_FromStringAndSize", ctypes.pythonapi)
@@ -27,11 +27,11 @@ class Handle:
 
     def __init__(self, number: int) -> None:
         self.number = number
-        # These are ready because a module's globals may be gone by the time of __del__.
+        # These are made now because a module's globals may be gone by the time of __del__.
         self._owner, self._release = library(), request(b"release", None, (number,))
 
     def __del__(self) -> None:
-        if not self._owner.forked and self._owner.exiting_thread is None:
+        if self._owner.is_usable():
             self._owner.call(self._release)
 
 
@@ -43,10 +43,10 @@ class Reply:
 
     def checked(self) -> "Reply":
         if self.failed:
-            raise exception(self.facts())
+            raise exception(self.json())
         return self
 
-    def facts(self) -> Any:
+    def json(self) -> Any:
         return json.loads(bytes(self.data))
 
 
@@ -57,7 +57,7 @@ def nanoseconds(name: str, seconds: float) -> int:
     """Gives at least 1, as the library takes 0 to mean none."""
     if not seconds >= 0:
         raise ValueError(f"{name} is {seconds}, and must be a number of seconds from 0 up")
-    return max(1, int(min(seconds, _LONGEST_SECONDS) * 1e9))
+    return max(1, int(min(seconds, _MAX_SECONDS) * 1e9))
 
 
 @functools.lru_cache(256)

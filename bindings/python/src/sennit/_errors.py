@@ -1,5 +1,6 @@
 """The exceptions, and how the library's descriptions become them."""
 
+import builtins
 from typing import Any
 
 
@@ -81,32 +82,13 @@ class InterruptError(Error):
     """An operation was cancelled from outside the call that waits for it."""
 
 
-_KINDS: dict[str, type[Exception]] = {
-    "cancelled": InterruptError,
-    "closed": ClosedError,
-    "end": EndOfStreamError,
-    "invalid": ValueError,
-    "memory": MemoryError,
-    "mismatch": MismatchError,
-    "no majority": NoMajorityError,
-    "peer closed": PeerClosedError,
-    "peer lost": PeerLostError,
-    "refused": RefusedError,
-    "rejected": RejectedError,
-    "revoked": RevokedError,
-    "stream closed": StreamClosedError,
-    "timeout": TimeoutError,
-    "truncated": TruncatedError,
-    "undelivered": UndeliveredError,
-    "withdrawn": WithdrawnError,
-}
-
-
 def exception(description: dict[str, Any]) -> Exception:
-    if description["kind"] == "system":
-        return OSError(description["facts"]["errno"], description["message"])
-    error = _KINDS.get(description["kind"], Error)(description["message"])
-    vars(error).update(description["facts"])
+    """Makes the exception that the library has described. Its class is named in this module, or is built in."""
+    name, attributes = description["class"], description["attributes"]
+    if name == "OSError":  # which picks a subclass by the number
+        return OSError(attributes["errno"], description["message"])
+    error: Exception = (globals().get(name) or getattr(builtins, name))(description["message"])
+    vars(error).update(attributes)
     if "cause" in description:
         error.__cause__ = exception(description["cause"])
     return error

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import enum
 import os
 import sys
 from typing import Literal, NamedTuple, Self, TypeAlias, Unpack, get_args
@@ -12,29 +11,21 @@ from ._buffers import Buffer, address, packed, room_for, unpack, view
 from ._calls import Reply, ask
 from ._errors import Error, ForkError
 from ._ports import block
-from ._settings import NODE_TYPES, Settings, encode, share_environment, word
+from ._settings import CLOSE_SECONDS, HURRIED_SECONDS, Settings, encode, share_environment, word
 
 ANY_SOURCE = -1
 """As the rank to receive from, matches every member."""
 
 Op: TypeAlias = Literal["sum", "prod", "min", "max", "and", "or", "xor"]
 
-_LEAVE_SECONDS = 30.0
-_HURRIED_SECONDS = 1.0
-_JOIN_TYPES = NODE_TYPES | {"listen": str, "rank": int, "size": int, "root": str, "job": str, "timeout": float}
-
-# These three are in the order of the tables in group.go.
 _OPS: tuple[str, ...] = get_args(Op)
-_NUMBERS = [(codes, size) for codes in ("BHILQN", "bhilqn") for size in (1, 2, 4, 8)] + [("f", 4), ("d", 8)]
-_Kind = enum.IntEnum(
-    "_Kind", "BROADCAST REDUCE ALLREDUCE SCAN GATHER SCATTER ALLGATHER ALLTOALL REDUCE_SCATTER", start=0
-)
-_IN_PLACE = _Kind.REDUCE, _Kind.ALLREDUCE, _Kind.SCAN
 
-_TYPES = {
-    (order + code, size): index
-    for index, (codes, size) in enumerate(_NUMBERS)
+# The library's name for each type of number, by a buffer's format and item size.
+_NUMBERS = {
+    (order + code, size): f"{family}{8 * size}"
+    for family, codes in {"uint": "BHILQN", "int": "bhilqn", "float": "fd"}.items()
     for code in codes
+    for size in (1, 2, 4, 8)
     for order in ("", "@", "=", "<" if sys.byteorder == "little" else ">")
 }
 
@@ -57,10 +48,11 @@ def join(
     if (rank is None) != (size is None):
         raise TypeError("rank and size go together")
     given = {**settings, "listen": listen, "rank": rank, "size": size, "root": root, "job": job, "timeout": timeout}
-    options = encode(_JOIN_TYPES, {name: value for name, value in given.items() if value is not None})
+    given = {name: value for name, value in given.items() if value is not None}
+    options = encode(Settings, given, listen=str, rank=int, size=int, root=str, job=str, timeout=float)
     share_environment()
     reply = block(b"join", None, (), options)
-    for name, value in reply.facts()["environment"].items():  # so that no child takes itself for this rank
+    for name, value in reply.json()["environment"].items():  # so that no child takes itself for this rank
         if value:
             os.environ[name] = value
         else:
@@ -85,10 +77,10 @@ class Group:
     """
 
     def __init__(self, reply: Reply) -> None:
-        facts = reply.facts()
-        self.rank: int = facts["rank"]
-        self.size = len(facts["world"])
-        self.world_ranks: tuple[int, ...] = tuple(facts["world"])
+        made = reply.json()
+        self.rank: int = made["rank"]
+        self.size = len(made["world"])
+        self.world_ranks: tuple[int, ...] = tuple(made["world"])
         """The rank that each member had at `join`."""
         self._handle = reply.handles[0]
         self._shrunk: Group | None = None
@@ -116,39 +108,39 @@ class Group:
 
     def broadcast(self, array: Buffer, root: int = 0, *, timeout: float | None = None) -> None:
         """Copies root's array to every member's."""
-        self._collect(_Kind.BROADCAST, timeout, [(array, self.rank != root)], root=root)
+        self._collect("broadcast", timeout, [(array, self.rank != root)], root=root)
 
     def reduce(self, array: Buffer, op: Op = "sum", root: int = 0, *, timeout: float | None = None) -> None:
         """Combines every member's array, and leaves the result in root's."""
-        self._collect(_Kind.REDUCE, timeout, [(array, self.rank == root)], op, root)
+        self._collect("reduce", timeout, [(array, self.rank == root)], op, root)
 
     def allreduce(self, array: Buffer, op: Op = "sum", *, timeout: float | None = None) -> None:
         """Combines every member's array, and leaves the same bits in each."""
-        self._collect(_Kind.ALLREDUCE, timeout, [(array, True)], op)
+        self._collect("allreduce", timeout, [(array, True)], op)
 
     def scan(self, array: Buffer, op: Op = "sum", *, timeout: float | None = None) -> None:
         """Replaces each member's array with the combination of those up to and including its own."""
-        self._collect(_Kind.SCAN, timeout, [(array, True)], op)
+        self._collect("scan", timeout, [(array, True)], op)
 
     def gather(self, send: Buffer, recv: Buffer | None, root: int = 0, *, timeout: float | None = None) -> None:
         """Collects every member's send in root's recv, in the order of the ranks. Others may pass None."""
-        self._collect(_Kind.GATHER, timeout, [(send, False), (recv, True) if self.rank == root else None], root=root)
+        self._collect("gather", timeout, [(send, False), (recv, True) if self.rank == root else None], root=root)
 
     def scatter(self, send: Buffer | None, recv: Buffer, root: int = 0, *, timeout: float | None = None) -> None:
         """Gives each member its block of root's send. Others may pass None for that."""
-        self._collect(_Kind.SCATTER, timeout, [(send, False) if self.rank == root else None, (recv, True)], root=root)
+        self._collect("scatter", timeout, [(send, False) if self.rank == root else None, (recv, True)], root=root)
 
     def allgather(self, send: Buffer, recv: Buffer, *, timeout: float | None = None) -> None:
         """Collects every member's send in every member's recv, in the order of the ranks."""
-        self._collect(_Kind.ALLGATHER, timeout, [(send, False), (recv, True)])
+        self._collect("allgather", timeout, [(send, False), (recv, True)])
 
     def alltoall(self, send: Buffer, recv: Buffer, *, timeout: float | None = None) -> None:
         """Sends block i of send to rank i, and puts rank i's in block i of recv. They must not overlap."""
-        self._collect(_Kind.ALLTOALL, timeout, [(send, False), (recv, True)])
+        self._collect("alltoall", timeout, [(send, False), (recv, True)])
 
     def reduce_scatter(self, send: Buffer, recv: Buffer, op: Op = "sum", *, timeout: float | None = None) -> None:
         """Combines every member's send, and gives rank i block i of the result. They must not overlap."""
-        self._collect(_Kind.REDUCE_SCATTER, timeout, [(send, False), (recv, True)], op)
+        self._collect("reduce_scatter", timeout, [(send, False), (recv, True)], op)
 
     def split(self, color: int, key: int = 0, *, timeout: float | None = None) -> Group | None:
         """Gives a group of the members that pass the same color, ordered by key; None for a negative color."""
@@ -169,7 +161,7 @@ class Group:
         """Makes every member's calls raise RevokedError, apart from agree, shrink and leave."""
         ask(b"group.revoke", self._handle)
 
-    def leave(self, timeout: float | None = _LEAVE_SECONDS) -> None:
+    def leave(self, timeout: float | None = CLOSE_SECONDS) -> None:
         """Leaves the group, or the one shrunk from it. Returning means that all that was sent has arrived.
 
         It raises MismatchError if ranks turn out to have disagreed on a collective.
@@ -190,7 +182,7 @@ class Group:
                 self.leave()
         else:
             with contextlib.suppress(Error, ForkError, TimeoutError):  # the exception on its way is the one to tell
-                self.leave(_HURRIED_SECONDS)
+                self.leave(HURRIED_SECONDS)
 
     def _member(self, name: str, rank: int) -> int:
         if word(name, rank, signed=True) >= self.size:
@@ -199,7 +191,7 @@ class Group:
 
     def _collect(
         self,
-        kind: _Kind,
+        kind: str,
         timeout: float | None,
         arrays: list[tuple[Buffer, bool] | None],
         op: Op | None = None,
@@ -208,20 +200,23 @@ class Group:
         """Each array comes with whether it is written, or is None if this member does not use it."""
         try:
             used, buffers, written = [], [], None
+            in_place = kind in ("reduce", "allreduce", "scan")
             for each in arrays:
                 if each is None:
                     buffers.append(memoryview(b""))
                     continue
-                used.append(elements := view(each[0], writable=each[1]))
-                buffers.append(room_for(elements, filled=kind in _IN_PLACE) if each[1] else packed(elements))
-                if each[1]:
+                array, is_written = each
+                used.append(elements := view(array, writable=is_written))
+                buffers.append(room_for(elements, filled=in_place) if is_written else packed(elements))
+                if is_written:
                     written = buffers[-1], elements, elements.nbytes
-            if kind in (_Kind.ALLTOALL, _Kind.REDUCE_SCATTER) and _overlap(*buffers):
+            if kind in ("alltoall", "reduce_scatter") and _overlap(*buffers):
                 raise ValueError("send and recv overlap")
-            args = kind, _element_type(used, op), _OPS.index(op or "sum"), self._member("root", root)
+            element_type, args = _element_type(used, op), (self._member("root", root),)
             if len(used) == 2:
                 _check_lengths(kind, self.size, *used)
-            block(b"group.collect", self._handle, args, buffers, timeout)
+            names = kind.encode(), (op or "sum").encode(), element_type.encode()
+            block(b"group.collect", self._handle, args, (*names, *buffers), timeout)
         except (TypeError, ValueError, MemoryError, KeyboardInterrupt):
             self.revoke()  # or the others would wait for this rank
             raise
@@ -233,26 +228,26 @@ def _overlap(a: memoryview, b: memoryview) -> bool:
     return address(a) < address(b) + b.nbytes and address(b) < address(a) + a.nbytes
 
 
-def _check_lengths(kind: _Kind, ranks: int, send: memoryview, recv: memoryview) -> None:
+def _check_lengths(kind: str, ranks: int, send: memoryview, recv: memoryview) -> None:
     sent, received = send.nbytes // send.itemsize, recv.nbytes // recv.itemsize
-    if kind in (_Kind.GATHER, _Kind.ALLGATHER):
+    if kind in ("gather", "allgather"):
         fits = sent * ranks == received
     else:
-        fits = sent == received * (1 if kind is _Kind.ALLTOALL else ranks)
+        fits = sent == received * (1 if kind == "alltoall" else ranks)
     if not fits:
         raise ValueError(f"send has {sent} elements and recv {received}, which are not equal blocks for {ranks} ranks")
 
 
-def _element_type(arrays: list[memoryview], op: str | None) -> int:
-    """Gives the index of the arrays' type. What is not a number can still be moved, as bytes."""
-    kinds = {_TYPES.get((array.format, array.itemsize), array.format) for array in arrays}
-    if len(kinds) > 1:
-        raise TypeError(f"send and recv differ in type: {' and '.join(repr(array.format) for array in arrays)}")
-    kind = kinds.pop()
-    if isinstance(kind, int) and any(array.c_contiguous and address(array) % array.itemsize for array in arrays):
-        raise ValueError(f"an array is not aligned to its elements of {arrays[0].itemsize} bytes")
+def _element_type(arrays: list[memoryview], op: str | None) -> str:
+    """Names the arrays' type. What is not a number can still be moved, as bytes."""
+    first, last = arrays[0], arrays[-1]
+    number = _NUMBERS.get((first.format, first.itemsize))
+    if (number or first.format) != _NUMBERS.get((last.format, last.itemsize), last.format):
+        raise TypeError(f"send and recv differ in type: {first.format!r} and {last.format!r}")
+    if number and any(array.c_contiguous and address(array) % array.itemsize for array in arrays):
+        raise ValueError(f"an array is not aligned to its elements of {first.itemsize} bytes")
     if op is not None and op not in _OPS:
         raise ValueError(f"op is {op!r}, and must be one of {', '.join(_OPS)}")
-    if op is not None and isinstance(kind, str):
-        raise TypeError(f"{op} needs integers, float32 or float64 in native byte order, not format {kind!r}")
-    return kind if isinstance(kind, int) else 0
+    if op is not None and not number:
+        raise TypeError(f"{op} needs integers, float32 or float64 in native byte order, not format {first.format!r}")
+    return number or "uint8"

@@ -13,7 +13,7 @@ from typing import Any
 from ._errors import ForkError
 
 _NAME = "libsennit.so"
-_VERSION = 3
+_VERSION = 4
 _PR_SET_TIMERSLACK, _PR_GET_TIMERSLACK = 29, 30
 
 
@@ -61,24 +61,32 @@ class Library:
         self.free_replies: Callable[[int], None] = _function(holding, "sennit_py_free_replies", None, c_void_p)
         self.exiting_thread: int | None = None
 
+    def is_usable(self) -> bool:
+        """Whether clean-up may call the library. It may not in a forked child, nor once the interpreter is exiting."""
+        return not self.forked and self.exiting_thread is None
 
-loaded: Library | None = None
+
+_loaded: Library | None = None
 _loading = threading.Lock()
 
 
+def library_if_loaded() -> Library | None:
+    return _loaded
+
+
 def library(timer_slack_nanos: int = 0) -> Library:
-    """The slack applies to Go's threads, if this is the call that loads the library."""
-    global loaded
-    if loaded is None:
+    """Gives the library. The slack applies to Go's threads, if this is the call that loads it."""
+    global _loaded
+    if _loaded is None:
         with _loading:
-            if loaded is None:
-                loaded = Library(timer_slack_nanos)
-    if loaded.forked:
+            if _loaded is None:
+                _loaded = Library(timer_slack_nanos)
+    if _loaded.forked:
         raise ForkError(
             "Sennit cannot run in a process that was forked after its parent had used it, as Go's runtime does not "
             'survive a fork: start processes by the method "spawn" or "forkserver"'
         )
-    return loaded
+    return _loaded
 
 
 def _renew_lock() -> None:

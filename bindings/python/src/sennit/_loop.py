@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from ._buffers import Memory
 from ._calls import Handle, Reply, ask
-from ._library import library
 from ._ports import Operation, Port, Read
 
 
@@ -16,10 +15,9 @@ class _Reader:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop, self.port = loop, Port()
         self.futures: dict[int, asyncio.Future[None]] = {}
-        self._library = library()
 
     def __del__(self) -> None:
-        if hasattr(self, "_library") and not self._library.forked and self._library.exiting_thread is None:
+        if hasattr(self, "port") and self.port.library.is_usable():
             self.port.abandon()
 
     def collect(self) -> None:
@@ -82,7 +80,7 @@ async def call(
 
 
 async def take(inbox: Handle) -> Reply:
-    """Gives an inbox's next item. Cancellation loses none, as a wait ends only with word to try again."""
+    """Gives an inbox's next item. Cancellation loses none, as a wait ends with an empty reply, and no item."""
     while not (reply := await call(b"take", inbox)).words:
         pass
     return reply

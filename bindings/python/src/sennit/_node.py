@@ -1,20 +1,25 @@
-"""Nodes, and the events of their peers."""
+"""Nodes, peers, streams and listeners. They share a module because each leads to the others."""
 
 from __future__ import annotations
 
 import contextlib
 import threading
+from collections.abc import Sequence
 from typing import NamedTuple, Self, Unpack
 
-from ._buffers import Buffer
+from ._buffers import Buffer, sendable
 from ._calls import Handle, Reply, ask
 from ._errors import ClosedError, Error, ForkError
+from ._health import Health, Stats
 from ._library import library
 from ._loop import call, take
-from ._peer import Health, Info, Peer, Receiver
 from ._ports import block
-from ._settings import NODE_TYPES, STREAM_TYPES, Settings, StreamSettings, encode, share_environment
-from ._stream import CLOSE_SECONDS, Listener
+from ._receives import PEER_KEY, SIZE, TAG, Receiver
+from ._settings import CLOSE_SECONDS, HURRIED_SECONDS, Settings, StreamSettings, encode, share_environment, word
+from ._stream import BaseStream
+
+ANY_TAG = (1 << 64) - 1
+"""As a receive's ``ignore``, matches every tag."""
 
 
 class Node:
@@ -25,15 +30,15 @@ class Node:
     """
 
     def __init__(self, listen: str = "", **settings: Unpack[Settings]) -> None:
-        options = encode(NODE_TYPES | {"listen": str}, {**settings, "listen": listen})
+        options = encode(Settings, {**settings, "listen": listen}, listen=str)
         share_environment()
         reply = block(b"node", None, (), options)
-        facts = reply.facts()
-        self.id: str = facts["id"]
+        made = reply.json()
+        self.id: str = made["id"]
         """The node's identity, in hex."""
-        self.address: str = facts["address"]
+        self.address: str = made["address"]
         """For `dial`: the identity, and every place where the node may be reached."""
-        self.host_port: str = facts["host_port"]
+        self.host_port: str = made["host_port"]
         """The listener's plain "host:port", or "" for a node that only dials."""
         self._handle = reply.handles[0]
         self._receiver = Receiver()
@@ -50,7 +55,7 @@ class Node:
         """
         if not isinstance(address, str):
             raise TypeError(f"an address is a str, not a {type(address).__name__}")
-        return self._peer(await call(b"node.dial", self._handle, (bool(wait),), (memoryview(address.encode()),)))
+        return self._peer(await call(b"node.dial", self._handle, (bool(wait),), (address.encode(),)))
 
     async def accept(self) -> Peer:
         """Gives each peer that has dialled this node, once. Messages arrive whether or not it is called."""
@@ -62,7 +67,8 @@ class Node:
 
     async def recv(self, tag: int, buffer: Buffer, *, ignore: int = 0) -> Info:
         """`Peer.recv` from any peer."""
-        return await self._receiver.receive(self, None, tag, ignore, buffer)
+        reply = await self._receiver.receive(self._handle, None, tag, ignore, buffer)
+        return Info(self._peer(reply), reply.words[TAG], reply.words[SIZE])
 
     def peers(self) -> list[Peer]:
         """Lists the peers that are neither lost nor closed, oldest first."""
@@ -75,8 +81,8 @@ class Node:
 
     def listen_streams(self, name: str, **settings: Unpack[StreamSettings]) -> Listener:
         """Takes the streams that peers open to this name. The node itself need not listen."""
-        options = encode(STREAM_TYPES | {"name": str}, {**settings, "name": name})
-        return Listener(ask(b"node.listen", self._handle, (), options).handles[0], self._peer)
+        options = encode(StreamSettings, {**settings, "name": name}, name=str)
+        return Listener(self, ask(b"node.listen", self._handle, (), options).handles[0])
 
     async def close(self, timeout: float | None = CLOSE_SECONDS) -> None:
         """Closes every stream and peer. Returning means that the other processes hold all that was sent.
@@ -102,13 +108,122 @@ class Node:
             await self.close()
         else:
             with contextlib.suppress(Error, ForkError):  # the exception on its way is the one to tell
-                await self.close(_HURRIED_SECONDS)
+                await self.close(HURRIED_SECONDS)
 
     def _peer(self, reply: Reply) -> Peer:
         return Peer(self, reply.handles[-1], reply.words)
 
 
-_HURRIED_SECONDS = 1.0
+class Peer:
+    """A node's connection to another node, from `Node.dial` or `Node.accept`. It outlives any one socket.
+
+    Two objects for one connection are equal.
+    """
+
+    def __init__(self, node: Node, handle: Handle, words: Sequence[int]) -> None:
+        self.node = node
+        self.id = f"{words[0]:016x}{words[1]:016x}"
+        """The other node's `Node.id`."""
+        self._handle, self._key = handle, words[PEER_KEY]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Peer) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __repr__(self) -> str:
+        return f"<sennit.Peer {self.id[:8]}>"
+
+    @property
+    def health(self) -> Health:
+        return Health[str(ask(b"peer.health", self._handle).data, "ascii").upper()]
+
+    def stats(self) -> Stats:
+        return Stats(**ask(b"peer.stats", self._handle).json())
+
+    async def send(self, tag: int, buffer: Buffer) -> None:
+        """Sends a buffer, which is the caller's again when this returns or raises.
+
+        A message of over 64 KiB waits for its receive. A cancelled one arrives whole or not at all.
+        """
+        await call(b"peer.send", self._handle, (word("tag", tag),), (sendable(buffer),))
+
+    async def recv(self, tag: int, buffer: Buffer, *, ignore: int = 0) -> Info:
+        """Receives the earliest message whose tag equals this one, apart from the bits in ignore.
+
+        If the buffer is too small, or the call is cancelled, the message stays receivable.
+        """
+        reply = await self.node._receiver.receive(self._handle, self._key, tag, ignore, buffer)
+        return Info(self, reply.words[TAG], reply.words[SIZE])
+
+    async def flush(self) -> None:
+        """Waits until every message sent before has reached the other process."""
+        await call(b"peer.flush", self._handle)
+
+    async def ping(self) -> float:
+        """Gives the seconds that one round trip takes."""
+        return (await call(b"peer.ping", self._handle)).words[0] / 1e9
+
+    async def open_stream(self, name: str, **settings: Unpack[StreamSettings]) -> Stream:
+        """Opens a stream to the peer's listener with this name.
+
+        With no such listener it raises RefusedError, but waits if that node has never used streams.
+        """
+        options = encode(StreamSettings, {**settings, "name": name}, name=str)
+        return Stream(self, (await call(b"peer.open", self._handle, (), options)).handles[0])
+
+    async def close(self, timeout: float | None = CLOSE_SECONDS) -> None:
+        """Closes the connection and its streams. Returning means that the other process holds all that was sent.
+
+        Cancelling the call ends only the wait.
+        """
+        await call(b"peer.close", self._handle, timeout=timeout)
+
+    def abort(self) -> None:
+        """Ends the connection at once. Messages may be lost, and the other side sees PeerLostError."""
+        ask(b"peer.abort", self._handle)
+
+
+class Info(NamedTuple):
+    """Describes a message that was received."""
+
+    peer: Peer
+    tag: int
+    size: int
+    """In bytes."""
+
+
+class Stream(BaseStream):
+    """An ordered, two-way channel of messages, each a list of parts. ``async for`` reads to its end."""
+
+    def __init__(self, peer: Peer, handle: Handle) -> None:
+        super().__init__(handle)
+        self.peer = peer
+
+
+class Listener:
+    """Takes the streams that peers open to one name. ``async for`` accepts until it is closed."""
+
+    def __init__(self, node: Node, handle: Handle) -> None:
+        self._node, self._handle = node, handle
+
+    async def accept(self) -> Stream:
+        reply = await take(self._handle)
+        return Stream(self._node._peer(reply), reply.handles[0])
+
+    def close(self) -> None:
+        """Frees the name, and aborts the streams that nobody has accepted. The others stay open."""
+        ask(b"listener.close", self._handle)
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Stream:
+        try:
+            return await self.accept()
+        except ClosedError:
+            raise StopAsyncIteration from None
 
 
 class Event(NamedTuple):
@@ -135,5 +250,5 @@ class Watcher:
             reply = await take(self._handle)
         except ClosedError:
             raise StopAsyncIteration from None
-        health, arrived, missed = reply.words[3:]
-        return Event(self._node._peer(reply), Health(health), bool(arrived), missed)
+        event = reply.json()
+        return Event(self._node._peer(reply), Health[event["health"].upper()], event["arrived"], event["missed"])

@@ -3,16 +3,14 @@
 import atexit
 import ctypes
 import itertools
-import os
 import select
 import threading
 from collections.abc import Sequence
 
-from . import _library
 from ._buffers import Memory, address, adopt
 from ._calls import COMES_LATER, Handle, Reply, ask, decode, fetch, outcome, request
 from ._errors import ClosedError
-from ._library import library
+from ._library import library, library_if_loaded
 
 EXIT_SECONDS = 5.0
 _SCRATCH_BYTES = 4096
@@ -47,18 +45,18 @@ class Operation:
         self.reply, self.buffers = reply, ()
 
     def cancel(self, *, wait: bool) -> None:
-        """Ends the operation, unless it is one that outlasts its caller. Any thread may call it.
+        """Ends the operation, unless it is a close or a posted write, which go on. Any thread may call it.
 
         After a wait, which is brief whatever the peer does, the reply is in the port.
         """
-        lib = _library.loaded
-        if lib is not None and not lib.forked and lib.exiting_thread is None:
+        lib = self.port.library
+        if lib.is_usable():
             encoded = request(b"cancel", None, (self.port.number, self.token, wait))
             outcome(lib.wait(encoded) if wait else lib.call(encoded))
 
 
 class Read(Operation):
-    """A take from a stream. It adopts its message at once, so that is freed even if no task is left to read it."""
+    """A take from a stream. It adopts its message at once, which is then freed even if no task reads it."""
 
     __slots__ = ("parts",)
 
@@ -70,13 +68,11 @@ class Port:
     """A queue of replies, with a descriptor that is readable while it holds any."""
 
     def __init__(self) -> None:
-        library()
+        self.library = library()
         _reap_orphans()
-        self._pipe = os.pipe()
-        self.descriptor = self._pipe[0]
+        made = ask(b"port", None)
+        self._handles, self.number, self.descriptor = list(made.handles), made.handles[0].number, made.words[0]
         self.pending: dict[int, Operation] = {}
-        self._handles = list(ask(b"port", None, self._pipe).handles)
-        self.number = self._handles[0].number
         self._scratch = bytearray(_SCRATCH_BYTES)
         self._scratch_at = address(memoryview(self._scratch))
         _open.add(self)
@@ -99,10 +95,8 @@ class Port:
         _reap_orphans()
 
     def _close(self) -> None:
-        self._handles.clear()  # from now on the library leaves the pipe alone
+        self._handles.clear()  # which has the library close the descriptor
         _open.discard(self)
-        for descriptor in self._pipe:
-            os.close(descriptor)
 
 
 def _reap_orphans() -> None:
@@ -149,7 +143,7 @@ def block(
     return operation.reply.checked()
 
 
-class _Farewell:
+class _ExitHandler:
     """Flushes and closes everything at exit.
 
     That has to follow every other exit handler, as those may use Sennit. Python drops the handlers
@@ -162,7 +156,7 @@ class _Farewell:
         self.due = True
 
     def __del__(self) -> None:
-        lib = _library.loaded
+        lib = library_if_loaded()
         if not self.due or lib is None or lib.forked:
             return
         lib.exiting_thread = threading.get_ident()
@@ -174,4 +168,4 @@ class _Farewell:
             pass
 
 
-atexit.register(_Farewell())
+atexit.register(_ExitHandler())

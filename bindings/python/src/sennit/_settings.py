@@ -1,5 +1,6 @@
 """Settings, and their way to the library."""
 
+import functools
 import json
 import operator
 import os
@@ -8,6 +9,9 @@ from typing import Any, TypedDict, get_type_hints
 
 from ._calls import ask, nanoseconds
 from ._library import library
+
+CLOSE_SECONDS = 30.0
+HURRIED_SECONDS = 1.0  # for a close while an exception is on its way
 
 
 class Settings(TypedDict, total=False):
@@ -48,23 +52,22 @@ class StreamSettings(TypedDict, total=False):
     """How many streams may wait for a listener's accept. The default is 1,024."""
 
 
-NODE_TYPES = get_type_hints(Settings)
-STREAM_TYPES = get_type_hints(StreamSettings)
+_types_of = functools.cache(get_type_hints)
 
 
-def encode(types: Mapping[str, type], given: Mapping[str, Any]) -> list[memoryview]:
-    """Checks the names and types. The library checks the values."""
-    encoded: dict[str, object] = {}
+def encode(kind: type, given: Mapping[str, Any], /, **more_types: type) -> list[bytes]:
+    """Checks the names and types against a TypedDict and more_types. The library checks the values."""
+    types = _types_of(kind) | more_types
+    fields = {}
     for name, value in given.items():
         if name not in types:
             raise TypeError(f"there is no setting {name!r}: the settings are {', '.join(types)}")
         if types[name] is float and isinstance(value, int | float):
-            encoded[name] = nanoseconds(name, value) if value else 0
-        elif isinstance(value, types[name]):
-            encoded[name] = value
-        else:
+            value = nanoseconds(name, value) if value else 0
+        elif not isinstance(value, types[name]):
             raise TypeError(f"{name} must be of type {types[name].__name__}, not {type(value).__name__}")
-    return [memoryview(json.dumps(encoded, ensure_ascii=False).encode())]
+        fields[name.title().replace("_", "")] = value  # lost_after is Go's field LostAfter
+    return [json.dumps(fields, ensure_ascii=False).encode()]
 
 
 def word(name: str, value: int, *, signed: bool = False) -> int:
@@ -86,5 +89,5 @@ def share_environment() -> None:
     now = dict(os.environb)
     changed = [text for name, value in now.items() if _shared.get(name) != value for text in (name, value)]
     removed = [name for name in _shared if name not in now]
-    ask(b"environment", None, (len(changed) // 2,), [memoryview(text) for text in changed + removed])
+    ask(b"environment", None, (len(changed) // 2,), changed + removed)
     _shared = now

@@ -1,30 +1,22 @@
-"""Streams: many ordered channels over one peer."""
-
-from __future__ import annotations
+"""A stream's reads, writes and closing."""
 
 import contextlib
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from ._buffers import Buffer, sendable
-from ._calls import Handle, Reply, ask
-from ._errors import ClosedError, EndOfStreamError, ForkError
-from ._loop import call, read, start, take
-
-if TYPE_CHECKING:
-    from ._peer import Peer
+from ._calls import Handle, ask
+from ._errors import EndOfStreamError, ForkError
+from ._loop import call, read, start
+from ._settings import CLOSE_SECONDS
 
 MAX_PARTS = 8192
 """The most parts that a stream's message may have."""
 
-CLOSE_SECONDS = 30.0
 
+class BaseStream:
+    """All of a `Stream` but its peer."""
 
-class Stream:
-    """An ordered, two-way channel of messages, each a list of parts. ``async for`` reads to its end."""
-
-    def __init__(self, peer: Peer, handle: Handle) -> None:
-        self.peer = peer
+    def __init__(self, handle: Handle) -> None:
         self._handle = handle
 
     async def write(self, *parts: Buffer) -> None:
@@ -97,27 +89,3 @@ class Stream:
         else:
             with contextlib.suppress(ForkError):  # the exception on its way is the one to tell
                 self.close_nowait()
-
-
-class Listener:
-    """Takes the streams that peers open to one name. ``async for`` accepts until it is closed."""
-
-    def __init__(self, handle: Handle, peer_of: Callable[[Reply], Peer]) -> None:
-        self._handle, self._peer_of = handle, peer_of
-
-    async def accept(self) -> Stream:
-        reply = await take(self._handle)
-        return Stream(self._peer_of(reply), reply.handles[0])
-
-    def close(self) -> None:
-        """Frees the name, and aborts the streams that nobody has accepted. The others stay open."""
-        ask(b"listener.close", self._handle)
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> Stream:
-        try:
-            return await self.accept()
-        except ClosedError:
-            raise StopAsyncIteration from None

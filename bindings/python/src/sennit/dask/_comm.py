@@ -13,7 +13,7 @@ from distributed.comm.utils import from_frames, to_frames
 from distributed.utils import NoOpAwaitable, ensure_memoryview
 
 from .. import MAX_PARTS, Error, Stream
-from ._settings import patience
+from ._settings import tcp_timeout
 
 # Dask aborts comms right after their last reply, which a socket would still deliver.
 _ABORT_SECONDS = 2.0
@@ -96,12 +96,12 @@ class SennitComm(Comm):
         if self._closed:
             return NoOpAwaitable()
         self._closed, writing = True, self.stream.writing
-        self.stream.close_nowait(patience())
+        self.stream.close_nowait(tcp_timeout())
         return asyncio.ensure_future(self._flush()) if writing else NoOpAwaitable()
 
     async def _flush(self) -> None:
         with contextlib.suppress(OSError):
-            await self.stream.close(patience())
+            await self.stream.close(tcp_timeout())
 
     def abort(self) -> None:
         if not self._closed:

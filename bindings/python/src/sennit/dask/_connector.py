@@ -9,7 +9,7 @@ from distributed.comm.core import CommClosedError, Connector, FatalCommClosedErr
 from .. import Error, Health, Node, Peer, RejectedError, Settings
 from ._comm import SennitComm
 from ._routes import resolve, route
-from ._settings import PREFIX, STREAM_NAME, identity, node_settings, stream_settings
+from ._settings import PREFIX, STREAM_NAME, node_settings, settings_key, stream_settings
 
 
 class _Dialler:
@@ -21,16 +21,16 @@ class _Dialler:
     def __init__(self, local_ip: str, settings: Settings) -> None:
         self.node = Node(unparse_host_port(local_ip, 0), **settings)
         self._peers: dict[str, Peer] = {}  # which spares a handshake for each comm
-        self._tidy_at = 16
+        self._prune_at = 16
 
     async def peer(self, address: str) -> Peer:
         peer = self._peers.get(address)
         if peer is None or peer.health is not Health.ALIVE:
             peer = self._peers[address] = await self.node.dial(address, wait=False)
-            if len(self._peers) >= self._tidy_at:
+            if len(self._peers) >= self._prune_at:
                 present = set(self.node.peers())
                 self._peers = {place: each for place, each in list(self._peers.items()) if each in present}
-                self._tidy_at = 16 + 2 * len(self._peers)
+                self._prune_at = 16 + 2 * len(self._peers)
         return peer
 
 
@@ -39,7 +39,7 @@ _lock = threading.Lock()
 
 
 def _dialler(local_ip: str, settings: Settings) -> _Dialler:
-    key = local_ip, identity(settings)
+    key = local_ip, settings_key(settings)
     with _lock:
         if key not in _diallers:
             _diallers[key] = _Dialler(local_ip, settings)

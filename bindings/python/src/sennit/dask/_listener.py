@@ -15,7 +15,7 @@ from distributed.comm.utils import ensure_concrete_host
 from .. import ClosedError, Error, Listener, Node, Settings, Stream
 from ._comm import SennitComm
 from ._routes import resolve, route
-from ._settings import PREFIX, STREAM_NAME, identity, node_settings, stream_settings
+from ._settings import PREFIX, STREAM_NAME, node_settings, settings_key, stream_settings
 
 Handler: TypeAlias = Callable[[SennitComm], Any]
 
@@ -38,7 +38,7 @@ def _spawn(work: Coroutine[Any, Any, None]) -> None:
 
 async def _bind(ip: str, port: int, settings: Settings) -> tuple[Node, Listener]:
     with _lock:
-        node = _stopped.pop((ip, port, identity(settings)), None)
+        node = _stopped.pop((ip, port, settings_key(settings)), None)
     if node is not None:
         with contextlib.suppress(ClosedError):
             return node, node.listen_streams(STREAM_NAME, **stream_settings())
@@ -78,7 +78,7 @@ class SennitListener(BaseListener):
         node, listener = await _bind(ip, self.port, self._settings)
         port = int(node.address.rpartition(":")[2])  # any advertised places come before the listener's own
         self._bound = ip or "0.0.0.0", port
-        self._running = (ip, port, identity(self._settings)), node, listener
+        self._running = (ip, port, settings_key(self._settings)), node, listener
         _spawn(self._accept(listener))
 
     async def _route_to_scheduler(self) -> str | None:

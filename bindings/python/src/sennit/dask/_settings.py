@@ -19,7 +19,7 @@ _TIMER_SLACK_NANOS = 1_000_000
 _TLS_VARIABLES = ("SENNIT_TLS_CERT", "SENNIT_TLS_KEY", "SENNIT_TLS_CA")
 
 
-def patience() -> float:
+def tcp_timeout() -> float:
     """Gives the seconds after which tcp:// gives up on a dead host."""
     return float(parse_timedelta(dask.config.get("distributed.comm.timeouts.tcp"), default="seconds") or 30)
 
@@ -27,7 +27,7 @@ def patience() -> float:
 def node_settings(address: str, require_encryption: bool | None) -> Settings:
     settings = Settings()
     if not os.environ.get("SENNIT_LOST_AFTER"):
-        settings["lost_after"] = patience()
+        settings["lost_after"] = tcp_timeout()
     if not os.environ.get("SENNIT_PROGRESS"):
         settings["progress"] = "block"  # spinning would take cores from the tasks
     if require_encryption:
@@ -42,7 +42,7 @@ def node_settings(address: str, require_encryption: bool | None) -> Settings:
     return settings
 
 
-def identity(settings: Settings) -> object:
+def settings_key(settings: Settings) -> object:
     """Gives a key that differs between any two nodes that are set up differently."""
     return frozenset(settings.items()), frozenset(
         (name, os.environ[name]) for name in os.environ if name.startswith("SENNIT_")
