@@ -8,9 +8,9 @@
 
 void sennit_mpi_redeem(int ticket, struct sennit_failure *failure);
 void sennit_mpi_abort(int status, char *cause);
-IN_GO(MPI_Comm_set_errhandler);
-IN_GO(MPI_Error_class);
-IN_GO(MPI_Error_string);
+DECLARE_GO(MPI_Comm_set_errhandler);
+DECLARE_GO(MPI_Error_class);
+DECLARE_GO(MPI_Error_string);
 
 /* A call returns the bare class, which programs compare with. Its cause is kept for MPI_Error_string. */
 static _Thread_local int last_code;
@@ -38,7 +38,7 @@ int PMPI_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler handler) {
     if (!code && comm == MPI_COMM_WORLD) world_errors_return = handler == MPI_ERRORS_RETURN;
     return code;
 }
-TWIN(MPI_Comm_set_errhandler);
+WEAK_ALIAS(MPI_Comm_set_errhandler);
 
 /* The child's buffers and exit handlers are copies of its parent's, so it leaves them alone. */
 static _Noreturn void end_child(int status, const char *cause) {
@@ -57,7 +57,7 @@ int PMPI_Error_class(int code, int *errorclass) {
     if (sennit_forked && code >= MPI_SUCCESS && code <= MPI_ERR_ABI && errorclass) return *errorclass = code, MPI_SUCCESS;
     return CALL_GO("MPI_Error_class", sennit_MPI_Error_class(code, errorclass));
 }
-TWIN(MPI_Error_class);
+WEAK_ALIAS(MPI_Error_class);
 
 int PMPI_Error_string(int code, char *text, int *length) {
     if (!(sennit_forked && code == last_code && code != MPI_SUCCESS && text && length)) {
@@ -67,7 +67,7 @@ int PMPI_Error_string(int code, char *text, int *length) {
     if (code == last_code && code > MPI_SUCCESS && code <= MPI_ERR_ABI) *length = (int)strlen(strcpy(text, last_cause));
     return MPI_SUCCESS;
 }
-TWIN(MPI_Error_string);
+WEAK_ALIAS(MPI_Error_string);
 
 int PMPI_Abort(MPI_Comm comm, int code) {
     (void)comm; /* the whole job ends */
@@ -78,4 +78,4 @@ int PMPI_Abort(MPI_Comm comm, int code) {
     sennit_mpi_abort(status, cause);
     return MPI_ERR_INTERN;
 }
-TWIN(MPI_Abort);
+WEAK_ALIAS(MPI_Abort);

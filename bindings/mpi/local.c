@@ -3,10 +3,10 @@
 
 #include "layer.h"
 
-IN_GO(MPI_Comm_rank);
-IN_GO(MPI_Comm_size);
-IN_GO(MPI_Initialized);
-IN_GO(MPI_Finalized);
+DECLARE_GO(MPI_Comm_rank);
+DECLARE_GO(MPI_Comm_size);
+DECLARE_GO(MPI_Initialized);
+DECLARE_GO(MPI_Finalized);
 int sennit_mpi_init(int required, int *provided);
 
 static int world_rank, world_size; /* the size is 0 before MPI_Init */
@@ -26,39 +26,39 @@ int PMPI_Init(int *argc, char ***argv) {
     int provided;
     return init(MPI_THREAD_SINGLE, &provided, "MPI_Init");
 }
-TWIN(MPI_Init);
+WEAK_ALIAS(MPI_Init);
 
 int PMPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
     (void)argc, (void)argv;
     int unwanted;
     return init(required, provided ? provided : &unwanted, "MPI_Init_thread");
 }
-TWIN(MPI_Init_thread);
+WEAK_ALIAS(MPI_Init_thread);
 
 /* To a forked child, its parent's MPI is over. So an exit handler that asks first does not finalize it. */
 int PMPI_Initialized(int *flag) {
     if (sennit_forked && flag) return *flag = world_size != 0, MPI_SUCCESS;
     return CALL_GO("MPI_Initialized", sennit_MPI_Initialized(flag));
 }
-TWIN(MPI_Initialized);
+WEAK_ALIAS(MPI_Initialized);
 
 int PMPI_Finalized(int *flag) {
     if (sennit_forked && flag) return *flag = world_size != 0, MPI_SUCCESS;
     return CALL_GO("MPI_Finalized", sennit_MPI_Finalized(flag));
 }
-TWIN(MPI_Finalized);
+WEAK_ALIAS(MPI_Finalized);
 
 int PMPI_Comm_rank(MPI_Comm comm, int *rank) {
     if (comm == MPI_COMM_WORLD && world_size && rank) return *rank = world_rank, MPI_SUCCESS;
     return CALL_GO("MPI_Comm_rank", sennit_MPI_Comm_rank(comm, rank));
 }
-TWIN(MPI_Comm_rank);
+WEAK_ALIAS(MPI_Comm_rank);
 
 int PMPI_Comm_size(MPI_Comm comm, int *size) {
     if (comm == MPI_COMM_WORLD && world_size && size) return *size = world_size, MPI_SUCCESS;
     return CALL_GO("MPI_Comm_size", sennit_MPI_Comm_size(comm, size));
 }
-TWIN(MPI_Comm_size);
+WEAK_ALIAS(MPI_Comm_size);
 
 /* Time counts from when the library was loaded, so that a double holds its nanoseconds. */
 static struct timespec loaded;
@@ -70,24 +70,24 @@ double PMPI_Wtime(void) {
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)(now.tv_sec - loaded.tv_sec) + 1e-9 * (double)(now.tv_nsec - loaded.tv_nsec);
 }
-TWIN(MPI_Wtime);
+WEAK_ALIAS(MPI_Wtime);
 
 double PMPI_Wtick(void) {
     struct timespec tick;
     clock_getres(CLOCK_MONOTONIC, &tick);
     return (double)tick.tv_sec + 1e-9 * (double)tick.tv_nsec;
 }
-TWIN(MPI_Wtick);
+WEAK_ALIAS(MPI_Wtick);
 
 /* The standard has it do nothing: it exists for a profiler to replace. */
 int PMPI_Pcontrol(const int level, ...) {
     (void)level;
     return MPI_SUCCESS;
 }
-TWIN(MPI_Pcontrol);
+WEAK_ALIAS(MPI_Pcontrol);
 
 MPI_Aint PMPI_Aint_add(MPI_Aint base, MPI_Aint offset) { return (MPI_Aint)((uintptr_t)base + (uintptr_t)offset); }
-TWIN(MPI_Aint_add);
+WEAK_ALIAS(MPI_Aint_add);
 
 MPI_Aint PMPI_Aint_diff(MPI_Aint a, MPI_Aint b) { return (MPI_Aint)((uintptr_t)a - (uintptr_t)b); }
-TWIN(MPI_Aint_diff);
+WEAK_ALIAS(MPI_Aint_diff);

@@ -50,9 +50,13 @@ typedef int MPI_Comm_delete_attr_function(MPI_Comm comm, int key, void *value, v
 #define MPI_COMM_DUP_FN ((MPI_Comm_copy_attr_function *)1)
 #define MPI_COMM_NULL_DELETE_FN ((MPI_Comm_delete_attr_function *)0)
 
-/* Each function has a PMPI_ twin. The build reads the lines below, so keep each on one line. */
+/* Each function also has its PMPI_ name. The build reads the lines below, so keep each on one line.
+ * SENNIT_OWN is written in C and SENNIT_GO in Go. SENNIT_ALIAS does the same as another function, and
+ * SENNIT_BLOCKING is the blocking form of a non-blocking collective. */
 #define SENNIT_OWN(result, name, parameters) result name parameters; result P##name parameters
 #define SENNIT_GO(name, parameters) SENNIT_OWN(int, name, parameters)
+#define SENNIT_ALIAS(name, other, parameters) SENNIT_OWN(int, name, parameters)
+#define SENNIT_BLOCKING(name, nonblocking, parameters) SENNIT_OWN(int, name, parameters)
 
 /* Start, end and the environment */
 SENNIT_OWN(int, MPI_Init, (int *argc, char ***argv));
@@ -101,21 +105,21 @@ SENNIT_GO(MPI_Add_error_string, (int code, const char *text));
 /* Point-to-point */
 SENNIT_GO(MPI_Send, (const void *buf, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm));
 SENNIT_GO(MPI_Ssend, (const void *buf, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm));
-SENNIT_GO(MPI_Rsend, (const void *buf, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm));
+SENNIT_ALIAS(MPI_Rsend, MPI_Send, (const void *buf, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm));
 SENNIT_GO(MPI_Bsend, (const void *buf, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm));
 SENNIT_GO(MPI_Isend, (const void *buf, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request *request));
 SENNIT_GO(MPI_Issend, (const void *buf, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request *request));
-SENNIT_GO(MPI_Irsend, (const void *buf, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request *request));
+SENNIT_ALIAS(MPI_Irsend, MPI_Isend, (const void *buf, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request *request));
 SENNIT_GO(MPI_Ibsend, (const void *buf, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request *request));
 SENNIT_GO(MPI_Send_init, (const void *buf, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request *request));
 SENNIT_GO(MPI_Ssend_init, (const void *buf, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request *request));
-SENNIT_GO(MPI_Rsend_init, (const void *buf, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request *request));
+SENNIT_ALIAS(MPI_Rsend_init, MPI_Send_init, (const void *buf, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request *request));
 SENNIT_GO(MPI_Bsend_init, (const void *buf, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request *request));
 SENNIT_GO(MPI_Recv, (void *buf, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm, MPI_Status *status));
 SENNIT_GO(MPI_Irecv, (void *buf, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm, MPI_Request *request));
 SENNIT_GO(MPI_Recv_init, (void *buf, int count, MPI_Datatype type, int source, int tag, MPI_Comm comm, MPI_Request *request));
-SENNIT_GO(MPI_Sendrecv, (const void *out, int outcount, MPI_Datatype outtype, int to, int outtag, void *in, int incount, MPI_Datatype intype, int source, int intag, MPI_Comm comm, MPI_Status *status));
-SENNIT_GO(MPI_Sendrecv_replace, (void *buf, int count, MPI_Datatype type, int to, int outtag, int source, int intag, MPI_Comm comm, MPI_Status *status));
+SENNIT_GO(MPI_Sendrecv, (const void *sendbuf, int sendcount, MPI_Datatype sendtype, int to, int sendtag, void *recvbuf, int recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Status *status));
+SENNIT_GO(MPI_Sendrecv_replace, (void *buf, int count, MPI_Datatype type, int to, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Status *status));
 SENNIT_GO(MPI_Buffer_attach, (void *buffer, int size));
 SENNIT_GO(MPI_Buffer_detach, (void *buffer, int *size));
 SENNIT_GO(MPI_Probe, (int source, int tag, MPI_Comm comm, MPI_Status *status));
@@ -161,9 +165,9 @@ SENNIT_GO(MPI_Type_free, (MPI_Datatype *type));
 SENNIT_GO(MPI_Type_size, (MPI_Datatype type, int *size));
 SENNIT_GO(MPI_Type_size_x, (MPI_Datatype type, MPI_Count *size));
 SENNIT_GO(MPI_Type_get_extent, (MPI_Datatype type, MPI_Aint *lb, MPI_Aint *extent));
-SENNIT_GO(MPI_Type_get_extent_x, (MPI_Datatype type, MPI_Count *lb, MPI_Count *extent));
+SENNIT_ALIAS(MPI_Type_get_extent_x, MPI_Type_get_extent, (MPI_Datatype type, MPI_Count *lb, MPI_Count *extent));
 SENNIT_GO(MPI_Type_get_true_extent, (MPI_Datatype type, MPI_Aint *lb, MPI_Aint *extent));
-SENNIT_GO(MPI_Type_get_true_extent_x, (MPI_Datatype type, MPI_Count *lb, MPI_Count *extent));
+SENNIT_ALIAS(MPI_Type_get_true_extent_x, MPI_Type_get_true_extent, (MPI_Datatype type, MPI_Count *lb, MPI_Count *extent));
 SENNIT_GO(MPI_Type_get_envelope, (MPI_Datatype type, int *nints, int *naddresses, int *ntypes, int *combiner));
 SENNIT_GO(MPI_Type_get_contents, (MPI_Datatype type, int nints, int naddresses, int ntypes, int ints[], MPI_Aint addresses[], MPI_Datatype types[]));
 SENNIT_GO(MPI_Type_match_size, (int typeclass, int size, MPI_Datatype *type));
@@ -177,40 +181,40 @@ SENNIT_GO(MPI_Unpack, (const void *packed, int size, int *position, void *out, i
 SENNIT_GO(MPI_Pack_size, (int count, MPI_Datatype type, MPI_Comm comm, int *size));
 
 /* Collectives and operations */
-SENNIT_GO(MPI_Barrier, (MPI_Comm comm));
+SENNIT_BLOCKING(MPI_Barrier, MPI_Ibarrier, (MPI_Comm comm));
 SENNIT_GO(MPI_Ibarrier, (MPI_Comm comm, MPI_Request *request));
-SENNIT_GO(MPI_Bcast, (void *buf, int count, MPI_Datatype type, int root, MPI_Comm comm));
+SENNIT_BLOCKING(MPI_Bcast, MPI_Ibcast, (void *buf, int count, MPI_Datatype type, int root, MPI_Comm comm));
 SENNIT_GO(MPI_Ibcast, (void *buf, int count, MPI_Datatype type, int root, MPI_Comm comm, MPI_Request *request));
-SENNIT_GO(MPI_Gather, (const void *out, int outcount, MPI_Datatype outtype, void *in, int incount, MPI_Datatype intype, int root, MPI_Comm comm));
-SENNIT_GO(MPI_Igather, (const void *out, int outcount, MPI_Datatype outtype, void *in, int incount, MPI_Datatype intype, int root, MPI_Comm comm, MPI_Request *request));
-SENNIT_GO(MPI_Gatherv, (const void *out, int outcount, MPI_Datatype outtype, void *in, const int incounts[], const int inoffsets[], MPI_Datatype intype, int root, MPI_Comm comm));
-SENNIT_GO(MPI_Igatherv, (const void *out, int outcount, MPI_Datatype outtype, void *in, const int incounts[], const int inoffsets[], MPI_Datatype intype, int root, MPI_Comm comm, MPI_Request *request));
-SENNIT_GO(MPI_Scatter, (const void *out, int outcount, MPI_Datatype outtype, void *in, int incount, MPI_Datatype intype, int root, MPI_Comm comm));
-SENNIT_GO(MPI_Iscatter, (const void *out, int outcount, MPI_Datatype outtype, void *in, int incount, MPI_Datatype intype, int root, MPI_Comm comm, MPI_Request *request));
-SENNIT_GO(MPI_Scatterv, (const void *out, const int outcounts[], const int outoffsets[], MPI_Datatype outtype, void *in, int incount, MPI_Datatype intype, int root, MPI_Comm comm));
-SENNIT_GO(MPI_Iscatterv, (const void *out, const int outcounts[], const int outoffsets[], MPI_Datatype outtype, void *in, int incount, MPI_Datatype intype, int root, MPI_Comm comm, MPI_Request *request));
-SENNIT_GO(MPI_Allgather, (const void *out, int outcount, MPI_Datatype outtype, void *in, int incount, MPI_Datatype intype, MPI_Comm comm));
-SENNIT_GO(MPI_Iallgather, (const void *out, int outcount, MPI_Datatype outtype, void *in, int incount, MPI_Datatype intype, MPI_Comm comm, MPI_Request *request));
-SENNIT_GO(MPI_Allgatherv, (const void *out, int outcount, MPI_Datatype outtype, void *in, const int incounts[], const int inoffsets[], MPI_Datatype intype, MPI_Comm comm));
-SENNIT_GO(MPI_Iallgatherv, (const void *out, int outcount, MPI_Datatype outtype, void *in, const int incounts[], const int inoffsets[], MPI_Datatype intype, MPI_Comm comm, MPI_Request *request));
-SENNIT_GO(MPI_Alltoall, (const void *out, int outcount, MPI_Datatype outtype, void *in, int incount, MPI_Datatype intype, MPI_Comm comm));
-SENNIT_GO(MPI_Ialltoall, (const void *out, int outcount, MPI_Datatype outtype, void *in, int incount, MPI_Datatype intype, MPI_Comm comm, MPI_Request *request));
-SENNIT_GO(MPI_Alltoallv, (const void *out, const int outcounts[], const int outoffsets[], MPI_Datatype outtype, void *in, const int incounts[], const int inoffsets[], MPI_Datatype intype, MPI_Comm comm));
-SENNIT_GO(MPI_Ialltoallv, (const void *out, const int outcounts[], const int outoffsets[], MPI_Datatype outtype, void *in, const int incounts[], const int inoffsets[], MPI_Datatype intype, MPI_Comm comm, MPI_Request *request));
-SENNIT_GO(MPI_Alltoallw, (const void *out, const int outcounts[], const int outoffsets[], const MPI_Datatype outtypes[], void *in, const int incounts[], const int inoffsets[], const MPI_Datatype intypes[], MPI_Comm comm));
-SENNIT_GO(MPI_Ialltoallw, (const void *out, const int outcounts[], const int outoffsets[], const MPI_Datatype outtypes[], void *in, const int incounts[], const int inoffsets[], const MPI_Datatype intypes[], MPI_Comm comm, MPI_Request *request));
-SENNIT_GO(MPI_Reduce, (const void *out, void *in, int count, MPI_Datatype type, MPI_Op op, int root, MPI_Comm comm));
-SENNIT_GO(MPI_Ireduce, (const void *out, void *in, int count, MPI_Datatype type, MPI_Op op, int root, MPI_Comm comm, MPI_Request *request));
-SENNIT_GO(MPI_Allreduce, (const void *out, void *in, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm));
-SENNIT_GO(MPI_Iallreduce, (const void *out, void *in, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm, MPI_Request *request));
-SENNIT_GO(MPI_Reduce_scatter, (const void *out, void *in, const int counts[], MPI_Datatype type, MPI_Op op, MPI_Comm comm));
-SENNIT_GO(MPI_Ireduce_scatter, (const void *out, void *in, const int counts[], MPI_Datatype type, MPI_Op op, MPI_Comm comm, MPI_Request *request));
-SENNIT_GO(MPI_Reduce_scatter_block, (const void *out, void *in, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm));
-SENNIT_GO(MPI_Ireduce_scatter_block, (const void *out, void *in, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm, MPI_Request *request));
-SENNIT_GO(MPI_Scan, (const void *out, void *in, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm));
-SENNIT_GO(MPI_Iscan, (const void *out, void *in, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm, MPI_Request *request));
-SENNIT_GO(MPI_Exscan, (const void *out, void *in, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm));
-SENNIT_GO(MPI_Iexscan, (const void *out, void *in, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm, MPI_Request *request));
+SENNIT_BLOCKING(MPI_Gather, MPI_Igather, (const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm));
+SENNIT_GO(MPI_Igather, (const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request));
+SENNIT_BLOCKING(MPI_Gatherv, MPI_Igatherv, (const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int recvdispls[], MPI_Datatype recvtype, int root, MPI_Comm comm));
+SENNIT_GO(MPI_Igatherv, (const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int recvdispls[], MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request));
+SENNIT_BLOCKING(MPI_Scatter, MPI_Iscatter, (const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm));
+SENNIT_GO(MPI_Iscatter, (const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request));
+SENNIT_BLOCKING(MPI_Scatterv, MPI_Iscatterv, (const void *sendbuf, const int sendcounts[], const int senddispls[], MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm));
+SENNIT_GO(MPI_Iscatterv, (const void *sendbuf, const int sendcounts[], const int senddispls[], MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, int root, MPI_Comm comm, MPI_Request *request));
+SENNIT_BLOCKING(MPI_Allgather, MPI_Iallgather, (const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm));
+SENNIT_GO(MPI_Iallgather, (const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request));
+SENNIT_BLOCKING(MPI_Allgatherv, MPI_Iallgatherv, (const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int recvdispls[], MPI_Datatype recvtype, MPI_Comm comm));
+SENNIT_GO(MPI_Iallgatherv, (const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int recvdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request));
+SENNIT_BLOCKING(MPI_Alltoall, MPI_Ialltoall, (const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm));
+SENNIT_GO(MPI_Ialltoall, (const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request));
+SENNIT_BLOCKING(MPI_Alltoallv, MPI_Ialltoallv, (const void *sendbuf, const int sendcounts[], const int senddispls[], MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int recvdispls[], MPI_Datatype recvtype, MPI_Comm comm));
+SENNIT_GO(MPI_Ialltoallv, (const void *sendbuf, const int sendcounts[], const int senddispls[], MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int recvdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request));
+SENNIT_BLOCKING(MPI_Alltoallw, MPI_Ialltoallw, (const void *sendbuf, const int sendcounts[], const int senddispls[], const MPI_Datatype sendtypes[], void *recvbuf, const int recvcounts[], const int recvdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm));
+SENNIT_GO(MPI_Ialltoallw, (const void *sendbuf, const int sendcounts[], const int senddispls[], const MPI_Datatype sendtypes[], void *recvbuf, const int recvcounts[], const int recvdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm, MPI_Request *request));
+SENNIT_BLOCKING(MPI_Reduce, MPI_Ireduce, (const void *sendbuf, void *recvbuf, int count, MPI_Datatype type, MPI_Op op, int root, MPI_Comm comm));
+SENNIT_GO(MPI_Ireduce, (const void *sendbuf, void *recvbuf, int count, MPI_Datatype type, MPI_Op op, int root, MPI_Comm comm, MPI_Request *request));
+SENNIT_BLOCKING(MPI_Allreduce, MPI_Iallreduce, (const void *sendbuf, void *recvbuf, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm));
+SENNIT_GO(MPI_Iallreduce, (const void *sendbuf, void *recvbuf, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm, MPI_Request *request));
+SENNIT_BLOCKING(MPI_Reduce_scatter, MPI_Ireduce_scatter, (const void *sendbuf, void *recvbuf, const int counts[], MPI_Datatype type, MPI_Op op, MPI_Comm comm));
+SENNIT_GO(MPI_Ireduce_scatter, (const void *sendbuf, void *recvbuf, const int counts[], MPI_Datatype type, MPI_Op op, MPI_Comm comm, MPI_Request *request));
+SENNIT_BLOCKING(MPI_Reduce_scatter_block, MPI_Ireduce_scatter_block, (const void *sendbuf, void *recvbuf, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm));
+SENNIT_GO(MPI_Ireduce_scatter_block, (const void *sendbuf, void *recvbuf, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm, MPI_Request *request));
+SENNIT_BLOCKING(MPI_Scan, MPI_Iscan, (const void *sendbuf, void *recvbuf, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm));
+SENNIT_GO(MPI_Iscan, (const void *sendbuf, void *recvbuf, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm, MPI_Request *request));
+SENNIT_BLOCKING(MPI_Exscan, MPI_Iexscan, (const void *sendbuf, void *recvbuf, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm));
+SENNIT_GO(MPI_Iexscan, (const void *sendbuf, void *recvbuf, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm, MPI_Request *request));
 SENNIT_GO(MPI_Reduce_local, (const void *in, void *inout, int count, MPI_Datatype type, MPI_Op op));
 SENNIT_GO(MPI_Op_create, (MPI_User_function *function, int commutes, MPI_Op *op));
 SENNIT_GO(MPI_Op_commutative, (MPI_Op op, int *commutes));
@@ -239,7 +243,7 @@ SENNIT_GO(MPI_Comm_create_keyval, (MPI_Comm_copy_attr_function *copy, MPI_Comm_d
 SENNIT_GO(MPI_Comm_free_keyval, (int *key));
 SENNIT_GO(MPI_Comm_set_attr, (MPI_Comm comm, int key, void *value));
 SENNIT_GO(MPI_Comm_get_attr, (MPI_Comm comm, int key, void *value, int *flag));
-SENNIT_GO(MPI_Attr_get, (MPI_Comm comm, int key, void *value, int *flag));
+SENNIT_ALIAS(MPI_Attr_get, MPI_Comm_get_attr, (MPI_Comm comm, int key, void *value, int *flag));
 SENNIT_GO(MPI_Comm_delete_attr, (MPI_Comm comm, int key));
 
 /* Groups */
@@ -272,16 +276,16 @@ SENNIT_GO(MPI_Cart_shift, (MPI_Comm comm, int direction, int distance, int *sour
 SENNIT_GO(MPI_Dist_graph_create_adjacent, (MPI_Comm comm, int nsources, const int sources[], const int *inweights, int ntargets, const int targets[], const int *outweights, MPI_Info info, int reorder, MPI_Comm *result));
 SENNIT_GO(MPI_Dist_graph_neighbors_count, (MPI_Comm comm, int *nsources, int *ntargets, int *weighted));
 SENNIT_GO(MPI_Dist_graph_neighbors, (MPI_Comm comm, int nsources, int sources[], int *inweights, int ntargets, int targets[], int *outweights));
-SENNIT_GO(MPI_Neighbor_allgather, (const void *out, int outcount, MPI_Datatype outtype, void *in, int incount, MPI_Datatype intype, MPI_Comm comm));
-SENNIT_GO(MPI_Ineighbor_allgather, (const void *out, int outcount, MPI_Datatype outtype, void *in, int incount, MPI_Datatype intype, MPI_Comm comm, MPI_Request *request));
-SENNIT_GO(MPI_Neighbor_allgatherv, (const void *out, int outcount, MPI_Datatype outtype, void *in, const int incounts[], const int inoffsets[], MPI_Datatype intype, MPI_Comm comm));
-SENNIT_GO(MPI_Ineighbor_allgatherv, (const void *out, int outcount, MPI_Datatype outtype, void *in, const int incounts[], const int inoffsets[], MPI_Datatype intype, MPI_Comm comm, MPI_Request *request));
-SENNIT_GO(MPI_Neighbor_alltoall, (const void *out, int outcount, MPI_Datatype outtype, void *in, int incount, MPI_Datatype intype, MPI_Comm comm));
-SENNIT_GO(MPI_Ineighbor_alltoall, (const void *out, int outcount, MPI_Datatype outtype, void *in, int incount, MPI_Datatype intype, MPI_Comm comm, MPI_Request *request));
-SENNIT_GO(MPI_Neighbor_alltoallv, (const void *out, const int outcounts[], const int outoffsets[], MPI_Datatype outtype, void *in, const int incounts[], const int inoffsets[], MPI_Datatype intype, MPI_Comm comm));
-SENNIT_GO(MPI_Ineighbor_alltoallv, (const void *out, const int outcounts[], const int outoffsets[], MPI_Datatype outtype, void *in, const int incounts[], const int inoffsets[], MPI_Datatype intype, MPI_Comm comm, MPI_Request *request));
-SENNIT_GO(MPI_Neighbor_alltoallw, (const void *out, const int outcounts[], const MPI_Aint outoffsets[], const MPI_Datatype outtypes[], void *in, const int incounts[], const MPI_Aint inoffsets[], const MPI_Datatype intypes[], MPI_Comm comm));
-SENNIT_GO(MPI_Ineighbor_alltoallw, (const void *out, const int outcounts[], const MPI_Aint outoffsets[], const MPI_Datatype outtypes[], void *in, const int incounts[], const MPI_Aint inoffsets[], const MPI_Datatype intypes[], MPI_Comm comm, MPI_Request *request));
+SENNIT_BLOCKING(MPI_Neighbor_allgather, MPI_Ineighbor_allgather, (const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm));
+SENNIT_GO(MPI_Ineighbor_allgather, (const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request));
+SENNIT_BLOCKING(MPI_Neighbor_allgatherv, MPI_Ineighbor_allgatherv, (const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int recvdispls[], MPI_Datatype recvtype, MPI_Comm comm));
+SENNIT_GO(MPI_Ineighbor_allgatherv, (const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int recvdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request));
+SENNIT_BLOCKING(MPI_Neighbor_alltoall, MPI_Ineighbor_alltoall, (const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm));
+SENNIT_GO(MPI_Ineighbor_alltoall, (const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount, MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request));
+SENNIT_BLOCKING(MPI_Neighbor_alltoallv, MPI_Ineighbor_alltoallv, (const void *sendbuf, const int sendcounts[], const int senddispls[], MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int recvdispls[], MPI_Datatype recvtype, MPI_Comm comm));
+SENNIT_GO(MPI_Ineighbor_alltoallv, (const void *sendbuf, const int sendcounts[], const int senddispls[], MPI_Datatype sendtype, void *recvbuf, const int recvcounts[], const int recvdispls[], MPI_Datatype recvtype, MPI_Comm comm, MPI_Request *request));
+SENNIT_BLOCKING(MPI_Neighbor_alltoallw, MPI_Ineighbor_alltoallw, (const void *sendbuf, const int sendcounts[], const MPI_Aint senddispls[], const MPI_Datatype sendtypes[], void *recvbuf, const int recvcounts[], const MPI_Aint recvdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm));
+SENNIT_GO(MPI_Ineighbor_alltoallw, (const void *sendbuf, const int sendcounts[], const MPI_Aint senddispls[], const MPI_Datatype sendtypes[], void *recvbuf, const int recvcounts[], const MPI_Aint recvdispls[], const MPI_Datatype recvtypes[], MPI_Comm comm, MPI_Request *request));
 
 /* The tool interface */
 SENNIT_OWN(int, MPI_T_init_thread, (int required, int *provided));
@@ -293,6 +297,8 @@ SENNIT_OWN(int, MPI_T_cvar_handle_free, (MPI_T_cvar_handle *handle));
 SENNIT_OWN(int, MPI_T_cvar_read, (MPI_T_cvar_handle handle, void *value));
 SENNIT_OWN(int, MPI_T_cvar_write, (MPI_T_cvar_handle handle, const void *value));
 
+#undef SENNIT_BLOCKING
+#undef SENNIT_ALIAS
 #undef SENNIT_GO
 #undef SENNIT_OWN
 

@@ -13,7 +13,7 @@ int PMPI_T_init_thread(int required, int *provided) {
     users++;
     return MPI_SUCCESS;
 }
-TWIN(MPI_T_init_thread);
+WEAK_ALIAS(MPI_T_init_thread);
 
 int PMPI_T_finalize(void) {
     for (int seen = users; seen > 0;) {
@@ -21,40 +21,40 @@ int PMPI_T_finalize(void) {
     }
     return MPI_T_ERR_NOT_INITIALIZED;
 }
-TWIN(MPI_T_finalize);
+WEAK_ALIAS(MPI_T_finalize);
 
 int PMPI_T_cvar_get_num(int *count) {
     if (!users || !count) return refuse(MPI_T_ERR_INVALID);
     *count = 0;
     return MPI_SUCCESS;
 }
-TWIN(MPI_T_cvar_get_num);
+WEAK_ALIAS(MPI_T_cvar_get_num);
 
 int PMPI_T_cvar_get_index(const char *name, int *index) {
     return refuse(name && index ? MPI_T_ERR_INVALID_NAME : MPI_T_ERR_INVALID);
 }
-TWIN(MPI_T_cvar_get_index);
+WEAK_ALIAS(MPI_T_cvar_get_index);
 
 int PMPI_T_cvar_handle_alloc(int index, void *object, MPI_T_cvar_handle *handle, int *count) {
     (void)index, (void)object, (void)handle, (void)count;
     return refuse(MPI_T_ERR_INVALID_INDEX);
 }
-TWIN(MPI_T_cvar_handle_alloc);
+WEAK_ALIAS(MPI_T_cvar_handle_alloc);
 
 int PMPI_T_cvar_handle_free(MPI_T_cvar_handle *handle) {
     (void)handle;
     return refuse(MPI_T_ERR_INVALID_HANDLE);
 }
-TWIN(MPI_T_cvar_handle_free);
+WEAK_ALIAS(MPI_T_cvar_handle_free);
 
 int PMPI_T_cvar_read(MPI_T_cvar_handle handle, void *value) {
     (void)handle, (void)value;
     return refuse(MPI_T_ERR_INVALID_HANDLE);
 }
-TWIN(MPI_T_cvar_read);
+WEAK_ALIAS(MPI_T_cvar_read);
 
 int PMPI_T_cvar_write(MPI_T_cvar_handle handle, const void *value) {
     (void)handle, (void)value;
     return refuse(MPI_T_ERR_INVALID_HANDLE);
 }
-TWIN(MPI_T_cvar_write);
+WEAK_ALIAS(MPI_T_cvar_write);

@@ -52,7 +52,7 @@ int main() {
 	for _, name := range constants {
 		source += fmt.Sprintf("std::printf(\"%s %%ld %%s\\n\", (long)%[1]s, kind(%[1]s));\n", name)
 	}
-	for _, name := range slices.Concat(names(`(?m)^typedef [^(\n]*\b(MPI_\w+)[;(]`, text), names(`(?m)^(?:SENNIT_GO\(|SENNIT_OWN\(\w+, |int )(MPI_\w+)`, text)) {
+	for _, name := range slices.Concat(names(`(?m)^typedef [^(\n]*\b(MPI_\w+)[;(]`, text), names(`(?m)^(?:SENNIT_OWN\(\w+, |SENNIT_[A-Z]+\(|int )(MPI_\w+)`, text)) {
 		source += fmt.Sprintf("std::printf(\"%s %%s\\n\", typeid(%[1]s).name());\n", name)
 	}
 	source += "std::printf(\"%zu %zu %zu %zu\\n\", sizeof(MPI_Status), offsetof(MPI_Status, MPI_SOURCE), offsetof(MPI_Status, MPI_TAG), offsetof(MPI_Status, MPI_ERROR));\n}\n"

@@ -43,7 +43,7 @@ const (
 	inPlace         pointer = 1
 	bufferAutomatic pointer = 2
 	unweighted      pointer = 10
-	copyAsItIs      pointer = 1 // MPI_COMM_DUP_FN
+	commDupFunction pointer = 1
 )
 
 const (

@@ -11,14 +11,14 @@ import (
 	"sync"
 )
 
-// A key is an attribute's. One that the program has freed lives on in the attributes that have it.
-type key struct {
-	number            int32
-	copy, drop, state pointer
+// A keyval is an attribute's key, with its callbacks. One that the program has freed lives on in the attributes that have it.
+type keyval struct {
+	number                  int32
+	onCopy, onDelete, state pointer
 }
 
 type attribute struct {
-	key   *key
+	key   *keyval
 	value pointer
 }
 
@@ -27,10 +27,10 @@ const firstKey = 1024 // above the predefined ones
 var keys struct {
 	sync.Mutex
 	made int32
-	live map[int32]*key
+	live map[int32]*keyval
 }
 
-func keyOf(number int32) *key {
+func keyOf(number int32) *keyval {
 	keys.Lock()
 	defer keys.Unlock()
 	k := keys.live[number]
@@ -72,7 +72,7 @@ func (c *comm) addAttribute(a attribute) {
 	c.attributes = append(c.attributes, a)
 }
 
-func (c *comm) attribute(k *key) (value pointer, found bool) {
+func (c *comm) attribute(k *keyval) (value pointer, found bool) {
 	for _, a := range c.listAttributes() {
 		if a.key == k {
 			return a.value, true
@@ -81,9 +81,9 @@ func (c *comm) attribute(k *key) (value pointer, found bool) {
 	return 0, false
 }
 
-func (c *comm) dropAttribute(k *key) {
-	if value, found := c.attribute(k); found && k.drop != 0 {
-		if code := callDrop(k, c.handle, value); code != 0 {
+func (c *comm) dropAttribute(k *keyval) {
+	if value, found := c.attribute(k); found && k.onDelete != 0 {
+		if code := callDelete(k, c.handle, value); code != 0 {
 			fail(code, "the delete function of attribute %d returned %d", k.number, code)
 		}
 	}
@@ -92,7 +92,7 @@ func (c *comm) dropAttribute(k *key) {
 	c.attributes = slices.DeleteFunc(c.attributes, func(a attribute) bool { return a.key == k })
 }
 
-// dropAttributes goes from the last that was set, as MPI_Finalize must.
+// dropAttributes deletes the newest attribute first, as MPI_Finalize must.
 func (c *comm) dropAttributes() {
 	for _, a := range slices.Backward(c.listAttributes()) {
 		c.dropAttribute(a.key)
@@ -101,8 +101,8 @@ func (c *comm) dropAttributes() {
 
 func (c *comm) copyAttributes(to *comm) *failure {
 	for _, a := range c.listAttributes() {
-		keep, code := a.key.copy == copyAsItIs, int32(0)
-		if a.key.copy > copyAsItIs {
+		keep, code := a.key.onCopy == commDupFunction, int32(0)
+		if a.key.onCopy > commDupFunction {
 			a.value, keep, code = callCopy(a.key, c.handle, a.value)
 		}
 		if code != 0 {
@@ -115,16 +115,16 @@ func (c *comm) copyAttributes(to *comm) *failure {
 }
 
 //export sennit_MPI_Comm_create_keyval
-func sennit_MPI_Comm_create_keyval(onCopy, onDrop pointer, number *int32, state pointer) (ticket int32) {
+func sennit_MPI_Comm_create_keyval(onCopy, onDelete pointer, number *int32, state pointer) (ticket int32) {
 	defer guard(&ticket, commNull)
 	keys.Lock()
 	defer keys.Unlock()
 	if keys.live == nil {
-		keys.live = map[int32]*key{}
+		keys.live = map[int32]*keyval{}
 	}
 	*need(number) = firstKey + keys.made
 	keys.made++
-	keys.live[*number] = &key{*number, onCopy, onDrop, state}
+	keys.live[*number] = &keyval{*number, onCopy, onDelete, state}
 	return
 }
 
@@ -139,8 +139,8 @@ func sennit_MPI_Comm_free_keyval(number *int32) (ticket int32) {
 	return
 }
 
-// keyOn is keyOf that also finds a freed key, while c has its attribute.
-func (c *comm) keyOn(number int32) *key {
+// keyOn is like keyOf, but also finds a freed key while c has its attribute.
+func (c *comm) keyOn(number int32) *keyval {
 	for _, a := range c.listAttributes() {
 		if a.key.number == number {
 			return a.key
@@ -166,15 +166,11 @@ func sennit_MPI_Comm_get_attr(on handle, number int32, result *pointer, flag *in
 	if !found {
 		value, found = c.attribute(c.keyOn(number))
 	}
-	if *need(flag) = flagOf(found); found {
+	*need(flag) = flagOf(found)
+	if found {
 		*need(result) = value
 	}
 	return
-}
-
-//export sennit_MPI_Attr_get
-func sennit_MPI_Attr_get(on handle, number int32, result *pointer, flag *int32) (ticket int32) {
-	return sennit_MPI_Comm_get_attr(on, number, result, flag)
 }
 
 //export sennit_MPI_Comm_delete_attr

@@ -55,19 +55,20 @@ func (b *batch) request(i int) *request {
 	return r
 }
 
-// waitAny gives the index of a request that has ended. There must be an active one.
+// waitAny gives the index of a request that has completed. There must be an active one.
 func (b *batch) waitAny() int {
 	for {
 		l := running().watch.losses.Load()
-		orphan, anyUnderWay := -1, false
-		var others []context.Context // each ends when a request that is no operation may have
+		orphan, anyOperation := -1, false
+		var others []context.Context // these end when an orphan or a collective may have completed
 		b.operations = append(b.operations[:0], make([]sennit.Request, len(b.active))...)
 		for i, r := range b.active {
 			if r == nil {
 				continue
 			}
-			switch r.review(l); {
-			case r.state == ended:
+			r.refresh(l)
+			switch {
+			case r.state == completed:
 				return i
 			case r.state == orphaned && r.comm.world.mayCancelDuringWait():
 				others = append(others, r.cancellation())
@@ -76,14 +77,14 @@ func (b *batch) waitAny() int {
 			case r.task != nil:
 				others = append(others, r.task.running)
 			default:
-				b.operations[i], anyUnderWay = r.operation, true
+				b.operations[i], anyOperation = r.operation, true
 			}
 		}
-		if !anyUnderWay && others == nil {
+		if !anyOperation && others == nil {
 			b.active[orphan].wait(true)
 			return orphan
 		}
-		b.await(l.unchanged, others, anyUnderWay)
+		b.await(l.unchanged, others, anyOperation)
 	}
 }
 
@@ -104,21 +105,14 @@ func (b *batch) await(ctx context.Context, others []context.Context, anyOperatio
 	}
 }
 
-// collectOne is for the calls that report a request's failure as their own.
-func (b *batch) collectOne(i int, s *status) {
-	if f := b.active[i].collect(&b.handles[i], s); f != nil {
-		panic(f)
-	}
-}
-
-// A harvest fills an array of statuses. Their MPI_ERROR is set only if one of them has failed.
-type harvest struct {
+// A statusWriter fills an array of statuses. Their MPI_ERROR is set only if one of them has failed.
+type statusWriter struct {
 	statuses *status
 	count    int
 	failure  *failure
 }
 
-func (h *harvest) collect(b *batch, i int) {
+func (h *statusWriter) collect(b *batch, i int) {
 	s := statusAt(h.statuses, h.count)
 	var f *failure
 	if r := b.request(i); r == nil {
@@ -141,29 +135,24 @@ func (h *harvest) collect(b *batch, i int) {
 	h.count++
 }
 
-func (h *harvest) end() {
-	if h.failure != nil {
-		panic(h.failure)
-	}
-}
-
 func (b *batch) collectAll(statuses *status) {
-	h := harvest{statuses: statuses}
+	h := statusWriter{statuses: statuses}
 	for i := range b.active {
 		if r := b.request(i); r != nil {
 			r.wait(true)
 		}
 		h.collect(b, i)
 	}
-	h.end()
+	raise(h.failure)
 }
 
-// collectSome collects those that have ended.
+// collectSome collects those that have completed.
 func (b *batch) collectSome(done, which *int32, statuses *status) {
-	if *need(done) = undefined; !b.anyActive {
+	*need(done) = undefined
+	if !b.anyActive {
 		return
 	}
-	h, indexes := harvest{statuses: statuses}, array(which, int32(len(b.active)))
+	h, indexes := statusWriter{statuses: statuses}, array(which, int32(len(b.active)))
 	for i := range b.active {
 		if r := b.request(i); r != nil && r.test() {
 			indexes[h.count] = int32(i)
@@ -172,10 +161,10 @@ func (b *batch) collectSome(done, which *int32, statuses *status) {
 	}
 	*done = int32(h.count)
 	polled(h.count > 0)
-	h.end()
+	raise(h.failure)
 }
 
-var fruitlessPolls atomic.Uint32
+var emptyPolls atomic.Uint32
 
 // A program that polls in a loop never sleeps, so now and then it lets others have its core, and its
 // Go processor: what it waits for may be another rank, or a goroutine.
@@ -189,7 +178,7 @@ func polled(found bool) int32 {
 	if found {
 		return 1
 	}
-	if n := fruitlessPolls.Add(1); n%pollsPerThreadYield == 0 {
+	if n := emptyPolls.Add(1); n%pollsPerThreadYield == 0 {
 		if n%pollsPerGoYield == 0 && runtime.GOMAXPROCS(0) == 1 {
 			runtime.Gosched()
 		}

@@ -23,13 +23,15 @@ type buffer struct {
 // firstPage is never mapped, so data that would start in it comes from a null pointer or MPI_IN_PLACE.
 const firstPage = 4096
 
-func bufferOf(at pointer, count int32, of handle) buffer { return itemsAt(at, checkCount(count), of) }
+func bufferOf(at pointer, count int32, dtype handle) buffer {
+	return itemsAt(at, checkCount(count), dtype)
+}
 
-func itemsAt(at pointer, count int, of handle) buffer {
-	if count == 0 && of == typeNull { // other libraries allow it, and programs have come to rely on that
+func itemsAt(at pointer, count int, dtype handle) buffer {
+	if count == 0 && dtype == typeNull { // other libraries allow it, and programs have come to rely on that
 		return buffer{}
 	}
-	layout := committedType(of)
+	layout := committedType(dtype)
 	bytes, err := layout.Bytes(count)
 	if err != nil {
 		fail(errCount, "%d items are too many: %v", count, err)
@@ -101,7 +103,8 @@ var hostMemory = sync.OnceValue(func() int {
 func stage(parts ...buffer) view {
 	total := 0
 	for _, b := range parts {
-		if total += b.bytes; total > hostMemory() { // Go ends the process if an allocation fails
+		total += b.bytes
+		if total > hostMemory() { // Go ends the process if an allocation fails
 			fail(errNoMem, "packing the data would take more than this host's %d bytes", hostMemory())
 		}
 	}

@@ -67,7 +67,8 @@ func (a *attached) reap(s bufferedSend) bool {
 // retire needs a.mu.
 func (a *attached) retire(s bufferedSend, err error) {
 	a.used -= len(s.view.bytes)
-	if s.view.release(); err != nil && a.failure == nil && !s.transfer.needsNoReceive(err) {
+	s.view.release()
+	if err != nil && a.failure == nil && !s.transfer.needsNoReceive(err) {
 		a.failure = s.comm.blame(s.transfer.rank, err)
 	}
 }
@@ -96,7 +97,8 @@ func sennit_MPI_Buffer_attach(at pointer, size int32) (ticket int32) {
 	if at == bufferAutomatic {
 		size = 0
 	}
-	if checkLength(size); a.present {
+	checkLength(size)
+	if a.present {
 		fail(errBuffer, "a buffer is attached already")
 	}
 	a.present, a.at, a.size = true, at, int(size)
@@ -112,8 +114,7 @@ func sennit_MPI_Buffer_detach(at *pointer, size *int32) (ticket int32) {
 	*need(at), *need(size) = a.at, int32(a.size)
 	a.awaitSends()
 	f := a.failure
-	if a.present, a.at, a.size, a.failure = false, 0, 0, nil; f != nil {
-		panic(f)
-	}
+	a.present, a.at, a.size, a.failure = false, 0, 0, nil
+	raise(f)
 	return
 }

@@ -6,6 +6,9 @@ package mpi
 #include <stdlib.h>
 #include "../../mpi/mpi.h"
 
+// The C library passes this address as the request, to make a non-blocking collective block.
+MPI_Request sennit_mpi_blocking;
+
 static void call_op(uintptr_t function, uintptr_t in, uintptr_t inout, int count, uintptr_t handle) {
 	MPI_Datatype type = (MPI_Datatype)handle;
 	((MPI_User_function *)function)((void *)in, (void *)inout, &count, &type);
@@ -15,7 +18,7 @@ static int call_copy(uintptr_t function, uintptr_t comm, int key, uintptr_t stat
 	return ((MPI_Comm_copy_attr_function *)function)((MPI_Comm)comm, key, (void *)state, (void *)in, out, keep);
 }
 
-static int call_drop(uintptr_t function, uintptr_t comm, int key, uintptr_t value, uintptr_t state) {
+static int call_delete(uintptr_t function, uintptr_t comm, int key, uintptr_t value, uintptr_t state) {
 	return ((MPI_Comm_delete_attr_function *)function)((MPI_Comm)comm, key, (void *)value, (void *)state);
 }
 
@@ -25,21 +28,25 @@ static void deallocate(uintptr_t memory) { free((void *)memory); }
 */
 import "C"
 
+import "unsafe"
+
+var blockingCall = (*handle)(unsafe.Pointer(&C.sennit_mpi_blocking))
+
 // Calls into the program and the C library.
 
-func callOp(function, in, inout pointer, count int, of handle) {
-	C.call_op(C.uintptr_t(function), C.uintptr_t(in), C.uintptr_t(inout), C.int(count), C.uintptr_t(of))
+func callOp(function, in, inout pointer, count int, dtype handle) {
+	C.call_op(C.uintptr_t(function), C.uintptr_t(in), C.uintptr_t(inout), C.int(count), C.uintptr_t(dtype))
 }
 
-func callCopy(k *key, on handle, value pointer) (copied pointer, keep bool, code int32) {
+func callCopy(k *keyval, on handle, value pointer) (copied pointer, keep bool, code int32) {
 	var out C.uintptr_t
 	var flag C.int
-	code = int32(C.call_copy(C.uintptr_t(k.copy), C.uintptr_t(on), C.int(k.number), C.uintptr_t(k.state), C.uintptr_t(value), &out, &flag))
+	code = int32(C.call_copy(C.uintptr_t(k.onCopy), C.uintptr_t(on), C.int(k.number), C.uintptr_t(k.state), C.uintptr_t(value), &out, &flag))
 	return pointer(out), flag != 0, code
 }
 
-func callDrop(k *key, on handle, value pointer) (code int32) {
-	return int32(C.call_drop(C.uintptr_t(k.drop), C.uintptr_t(on), C.int(k.number), C.uintptr_t(value), C.uintptr_t(k.state)))
+func callDelete(k *keyval, on handle, value pointer) (code int32) {
+	return int32(C.call_delete(C.uintptr_t(k.onDelete), C.uintptr_t(on), C.int(k.number), C.uintptr_t(value), C.uintptr_t(k.state)))
 }
 
 // allocate gives zeroed memory that is aligned for any C type.

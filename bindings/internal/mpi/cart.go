@@ -26,7 +26,8 @@ func (c *comm) newGrid(ndims int32, dims, periods *int32) (grid *topology.Grid, 
 	checkDimensions(ndims)
 	grid, size = &topology.Grid{Dims: list(dims, ndims), Periodic: flags(periods, ndims)}, 1
 	for _, length := range grid.Dims {
-		if size *= length; length < 1 {
+		size *= length
+		if length < 1 {
 			fail(errDims, "a dimension is %d, and must be positive", length)
 		} else if size > len(c.members) {
 			fail(errArg, "a grid of %v does not fit in a communicator of %d", grid.Dims, len(c.members))
@@ -52,7 +53,8 @@ func checkRoom(room int32, grid *topology.Grid) {
 //export sennit_MPI_Dims_create
 func sennit_MPI_Dims_create(ranks, ndims int32, p *int32) (ticket int32) {
 	defer guard(&ticket, commNull)
-	if checkDimensions(ndims); ranks < 1 {
+	checkDimensions(ndims)
+	if ranks < 1 {
 		fail(errArg, "the number of ranks is %d, and must be positive", ranks)
 	}
 	dims, rest := array(p, ndims), ranks

@@ -11,38 +11,38 @@ import (
 	"github.com/sennit-go/sennit/bindings/internal/mpi/datatype"
 )
 
-// build gives a handle to the type that a recipe has led to.
-func (r recipe) build(layout *datatype.Type, err error) handle {
+// build gives a handle to the type that a constructor has made.
+func (r constructor) build(layout *datatype.Type, err error) handle {
 	if err != nil {
 		fail(errArg, "the datatype is too large: %v", err)
 	}
-	return types.add(&typeObject{Type: layout, recipe: r})
+	return types.add(&typeObject{Type: layout, constructor: r})
 }
 
-func (t *typeObject) copyWith(r recipe) handle {
-	copied := &typeObject{Type: t.Type, recipe: r}
+func (t *typeObject) copyWith(r constructor) handle {
+	copied := &typeObject{Type: t.Type, constructor: r}
 	copied.committed.Store(t.committed.Load())
 	return types.add(copied)
 }
 
-func newRecipe(combiner int32, from handle, addresses []int, ints ...int) recipe {
-	return recipe{combiner, ints, addresses, []*typeObject{typeOf(from)}}
+func newConstructor(combiner int32, from handle, addresses []int, ints ...int) constructor {
+	return constructor{combiner, ints, addresses, []*typeObject{typeOf(from)}}
 }
 
 // scaled turns a number of the old type's extents into bytes.
-func (r recipe) scaled(items int) int {
+func (r constructor) scaled(items int) int {
 	if _, err := r.from[0].Bytes(items); err != nil {
 		r.build(nil, err)
 	}
 	return items * r.from[0].Extent
 }
 
-func (r recipe) strided(count, length int32, strideBytes int) handle {
+func (r constructor) strided(count, length int32, strideBytes int) handle {
 	return r.build(datatype.Join(datatype.Part{Count: checkCount(count), Length: checkLength(length), Stride: strideBytes, Of: r.from[0].Type}))
 }
 
 // blocks gives a part for each offset. There is one length for each or for all, and so for the types.
-func (r recipe) blocks(lengths, offsets []int, inBytes bool) []datatype.Part {
+func (r constructor) blocks(lengths, offsets []int, inBytes bool) []datatype.Part {
 	parts := make([]datatype.Part, len(offsets))
 	for i, offset := range offsets {
 		if !inBytes {
@@ -56,14 +56,14 @@ func (r recipe) blocks(lengths, offsets []int, inBytes bool) []datatype.Part {
 //export sennit_MPI_Type_contiguous
 func sennit_MPI_Type_contiguous(count int32, old handle, result *handle) (ticket int32) {
 	defer guard(&ticket, commNull)
-	*need(result) = newRecipe(C.MPI_COMBINER_CONTIGUOUS, old, nil, checkCount(count)).strided(1, count, 0)
+	*need(result) = newConstructor(C.MPI_COMBINER_CONTIGUOUS, old, nil, checkCount(count)).strided(1, count, 0)
 	return
 }
 
 //export sennit_MPI_Type_vector
 func sennit_MPI_Type_vector(count, length, stride int32, old handle, result *handle) (ticket int32) {
 	defer guard(&ticket, commNull)
-	r := newRecipe(C.MPI_COMBINER_VECTOR, old, nil, int(count), int(length), int(stride))
+	r := newConstructor(C.MPI_COMBINER_VECTOR, old, nil, int(count), int(length), int(stride))
 	*need(result) = r.strided(count, length, r.scaled(int(stride)))
 	return
 }
@@ -71,7 +71,7 @@ func sennit_MPI_Type_vector(count, length, stride int32, old handle, result *han
 //export sennit_MPI_Type_create_hvector
 func sennit_MPI_Type_create_hvector(count, length int32, stride int64, old handle, result *handle) (ticket int32) {
 	defer guard(&ticket, commNull)
-	r := newRecipe(C.MPI_COMBINER_HVECTOR, old, []int{int(stride)}, int(count), int(length))
+	r := newConstructor(C.MPI_COMBINER_HVECTOR, old, []int{int(stride)}, int(count), int(length))
 	*need(result) = r.strided(count, length, int(stride))
 	return
 }
@@ -80,7 +80,7 @@ func sennit_MPI_Type_create_hvector(count, length int32, stride int64, old handl
 func sennit_MPI_Type_indexed(count int32, lengthsAt, offsetsAt *int32, old handle, result *handle) (ticket int32) {
 	defer guard(&ticket, commNull)
 	lengths, offsets := ints(array(lengthsAt, count)), ints(array(offsetsAt, count))
-	r := newRecipe(C.MPI_COMBINER_INDEXED, old, nil, slices.Concat([]int{int(count)}, lengths, offsets)...)
+	r := newConstructor(C.MPI_COMBINER_INDEXED, old, nil, slices.Concat([]int{int(count)}, lengths, offsets)...)
 	*need(result) = r.build(datatype.Join(r.blocks(lengths, offsets, false)...))
 	return
 }
@@ -89,7 +89,7 @@ func sennit_MPI_Type_indexed(count int32, lengthsAt, offsetsAt *int32, old handl
 func sennit_MPI_Type_create_hindexed(count int32, lengthsAt *int32, offsetsAt *int64, old handle, result *handle) (ticket int32) {
 	defer guard(&ticket, commNull)
 	lengths, offsets := ints(array(lengthsAt, count)), ints(array(offsetsAt, count))
-	r := newRecipe(C.MPI_COMBINER_HINDEXED, old, offsets, append([]int{int(count)}, lengths...)...)
+	r := newConstructor(C.MPI_COMBINER_HINDEXED, old, offsets, append([]int{int(count)}, lengths...)...)
 	*need(result) = r.build(datatype.Join(r.blocks(lengths, offsets, true)...))
 	return
 }
@@ -98,7 +98,7 @@ func sennit_MPI_Type_create_hindexed(count int32, lengthsAt *int32, offsetsAt *i
 func sennit_MPI_Type_create_indexed_block(count, length int32, offsetsAt *int32, old handle, result *handle) (ticket int32) {
 	defer guard(&ticket, commNull)
 	offsets := ints(array(offsetsAt, count))
-	r := newRecipe(C.MPI_COMBINER_INDEXED_BLOCK, old, nil, append([]int{int(count), checkLength(length)}, offsets...)...)
+	r := newConstructor(C.MPI_COMBINER_INDEXED_BLOCK, old, nil, append([]int{int(count), checkLength(length)}, offsets...)...)
 	*need(result) = r.build(datatype.Join(r.blocks([]int{int(length)}, offsets, false)...))
 	return
 }
@@ -107,7 +107,7 @@ func sennit_MPI_Type_create_indexed_block(count, length int32, offsetsAt *int32,
 func sennit_MPI_Type_create_hindexed_block(count, length int32, offsetsAt *int64, old handle, result *handle) (ticket int32) {
 	defer guard(&ticket, commNull)
 	offsets := ints(array(offsetsAt, count))
-	r := newRecipe(C.MPI_COMBINER_HINDEXED_BLOCK, old, offsets, int(count), checkLength(length))
+	r := newConstructor(C.MPI_COMBINER_HINDEXED_BLOCK, old, offsets, int(count), checkLength(length))
 	*need(result) = r.build(datatype.Join(r.blocks([]int{int(length)}, offsets, true)...))
 	return
 }
@@ -116,7 +116,7 @@ func sennit_MPI_Type_create_hindexed_block(count, length int32, offsetsAt *int64
 func sennit_MPI_Type_create_struct(count int32, lengthsAt *int32, offsetsAt *int64, fields, result *handle) (ticket int32) {
 	defer guard(&ticket, commNull)
 	lengths, offsets := ints(array(lengthsAt, count)), ints(array(offsetsAt, count))
-	r := recipe{combiner: C.MPI_COMBINER_STRUCT, ints: append([]int{int(count)}, lengths...), addresses: offsets}
+	r := constructor{combiner: C.MPI_COMBINER_STRUCT, ints: append([]int{int(count)}, lengths...), addresses: offsets}
 	for _, field := range array(fields, count) {
 		r.from = append(r.from, typeOf(field))
 	}
@@ -136,7 +136,7 @@ func sennit_MPI_Type_create_subarray(ndims int32, sizesAt, subsizesAt, startsAt 
 			fail(errArg, "in dimension %d, %d items from %d on are not within %d", d, subsizes[d], starts[d], size)
 		}
 	}
-	r := newRecipe(C.MPI_COMBINER_SUBARRAY, old, nil, slices.Concat([]int{int(ndims)}, sizes, subsizes, starts, []int{int(order)})...)
+	r := newConstructor(C.MPI_COMBINER_SUBARRAY, old, nil, slices.Concat([]int{int(ndims)}, sizes, subsizes, starts, []int{int(order)})...)
 	if order == C.MPI_ORDER_FORTRAN {
 		slices.Reverse(sizes)
 		slices.Reverse(subsizes)
@@ -151,7 +151,7 @@ func sennit_MPI_Type_create_subarray(ndims int32, sizesAt, subsizesAt, startsAt 
 //export sennit_MPI_Type_create_resized
 func sennit_MPI_Type_create_resized(old handle, lower, extent int64, result *handle) (ticket int32) {
 	defer guard(&ticket, commNull)
-	r := newRecipe(C.MPI_COMBINER_RESIZED, old, []int{int(lower), int(extent)})
+	r := newConstructor(C.MPI_COMBINER_RESIZED, old, []int{int(lower), int(extent)})
 	*need(result) = r.build(r.from[0].Resized(int(lower), int(extent)))
 	return
 }
@@ -159,6 +159,6 @@ func sennit_MPI_Type_create_resized(old handle, lower, extent int64, result *han
 //export sennit_MPI_Type_dup
 func sennit_MPI_Type_dup(old handle, result *handle) (ticket int32) {
 	defer guard(&ticket, commNull)
-	*need(result) = typeOf(old).copyWith(newRecipe(C.MPI_COMBINER_DUP, old, nil))
+	*need(result) = typeOf(old).copyWith(newConstructor(C.MPI_COMBINER_DUP, old, nil))
 	return
 }

@@ -1,8 +1,11 @@
 // Package mpi is the MPI 5 standard ABI over packages sennit and job. It needs Linux and cgo.
 //
-// Each function that bindings/mpi/mpi.h lists is exported as sennit_MPI_Name, with the same
-// parameters, and the C library there forwards to it. It returns 0, or a ticket for which C gets
-// the failure and runs the error handler. Inside the package a failure travels as a panic, from
+// Each function that bindings/mpi/mpi.h marks SENNIT_GO is exported as sennit_MPI_Name, with the same
+// parameters, and the C library there forwards to it. A blocking collective goes to the export of its
+// non-blocking form. An export returns 0, or a ticket, with which C gets the failure and runs the error
+// handler.
+//
+// Inside the package a failure travels as a panic, from
 // fail to the exported function's deferred guard, so that checking an argument takes one line.
 //
 // A communicator is a job.Group. Its messages go through the group's space, with MPI's tags as they

@@ -64,7 +64,8 @@ const cacheLine = 64
 //export sennit_MPI_Alloc_mem
 func sennit_MPI_Alloc_mem(size int64, hints handle, base *unsafe.Pointer) (ticket int32) {
 	defer guard(&ticket, commNull)
-	if checkHints(hints); size < 0 {
+	checkHints(hints)
+	if size < 0 {
 		fail(errArg, "the size is %d, and must not be negative", size)
 	}
 	if C.posix_memalign(need(base), cacheLine, C.size_t(size)) != 0 {

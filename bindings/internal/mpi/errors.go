@@ -13,6 +13,13 @@ import (
 
 const errHandler = C.MPI_ERR_ERRHANDLER
 
+// raise ends the exported function that is running with a failure, unless that is nil.
+func raise(f *failure) {
+	if f != nil {
+		panic(f)
+	}
+}
+
 // A handler is an error handler. One of the program's own lives while a handle or a communicator has it.
 type handler struct {
 	handle   handle
@@ -48,7 +55,8 @@ func (h *handler) release() {
 //export sennit_MPI_Comm_create_errhandler
 func sennit_MPI_Comm_create_errhandler(function pointer, result *handle) (ticket int32) {
 	defer guard(&ticket, commNull)
-	if need(result); function == 0 {
+	need(result)
+	if function == 0 {
 		fail(errArg, "the function is NULL")
 	}
 	h := &handler{function: function}
@@ -139,7 +147,8 @@ func describe(code int32) (class int32, text string, known bool) {
 	if code >= firstAdded && int(code-firstAdded) < len(added.codes) {
 		return added.codes[code-firstAdded].class, added.codes[code-firstAdded].text, true
 	}
-	if text = classTexts[code]; text == "" {
+	text = classTexts[code]
+	if text == "" {
 		text = fmt.Sprintf("error %d, which Sennit itself never gives", code)
 	}
 	return code, text, code >= 0 && code <= C.MPI_ERR_ABI || code == C.MPI_ERR_LASTCODE

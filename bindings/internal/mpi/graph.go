@@ -12,7 +12,7 @@ type graph struct {
 
 type edges struct{ ranks, weights []int }
 
-// weightsAt gives a C array of weights, whose pointer may be one of two small numbers.
+// weightsAt gives a C array of weights. With no edges, p may be MPI_WEIGHTS_EMPTY or MPI_UNWEIGHTED.
 func weightsAt(p pointer, count int) []int32 {
 	if count > 0 && p < firstPage {
 		fail(errArg, "%d weights are needed, and their array is NULL, MPI_WEIGHTS_EMPTY or MPI_UNWEIGHTED", count)
@@ -36,7 +36,8 @@ func (c *comm) newEdges(count int32, ranks *int32, weights pointer, weighted boo
 // put writes as many edges as there is room for.
 func (e edges) put(room int32, ranks *int32, weights pointer) {
 	count := min(checkLength(room), len(e.ranks))
-	if putInts(ranks, e.ranks[:count]); len(e.weights) > 0 && weights != unweighted {
+	putInts(ranks, e.ranks[:count])
+	if len(e.weights) > 0 && weights != unweighted {
 		for i, out := 0, weightsAt(weights, count); i < count; i++ {
 			out[i] = int32(e.weights[i])
 		}

@@ -45,8 +45,8 @@ func translate(members, within []int) []int {
 	return result
 }
 
-// sift gives those of a that are in b, and those that are not.
-func sift(a, b []int) (in, out []int) {
+// partition gives those of a that are in b, and those that are not.
+func partition(a, b []int) (in, out []int) {
 	for i, place := range translate(a, b) {
 		if place == undefined {
 			out = append(out, a[i])
@@ -60,7 +60,7 @@ func sift(a, b []int) (in, out []int) {
 func compare(a, b []int) int32 {
 	if slices.Equal(a, b) {
 		return identical
-	} else if _, out := sift(a, b); len(a) == len(b) && out == nil {
+	} else if _, out := partition(a, b); len(a) == len(b) && out == nil {
 		return C.MPI_SIMILAR
 	}
 	return C.MPI_UNEQUAL
@@ -73,21 +73,22 @@ func memberAt(members []int, rank int) int {
 	return members[rank]
 }
 
-// choose gives the members that have these ranks, and the others.
-func choose(members, ranks []int) (chosen, others []int) {
+// selectRanks gives the members that have these ranks, and the others.
+func selectRanks(members, ranks []int) (chosen, others []int) {
 	seen := map[int]bool{}
 	for _, rank := range ranks {
-		if chosen = append(chosen, memberAt(members, rank)); seen[rank] {
+		chosen = append(chosen, memberAt(members, rank))
+		if seen[rank] {
 			fail(errRank, "rank %d is listed twice", rank)
 		}
 		seen[rank] = true
 	}
-	_, others = sift(members, chosen)
+	_, others = partition(members, chosen)
 	return chosen, others
 }
 
-// chooseRanges is choose for triples of a first rank, a last one and a stride.
-func chooseRanges(members []int, n int32, triples *int32) (chosen, others []int) {
+// selectRanges is selectRanks for triples of a first rank, a last one and a stride.
+func selectRanges(members []int, n int32, triples *int32) (chosen, others []int) {
 	var ranks []int
 	if checkLength(n) > len(members) {
 		fail(errArg, "%d ranges cannot be apart in a group of %d", n, len(members))
@@ -102,7 +103,7 @@ func chooseRanges(members []int, n int32, triples *int32) (chosen, others []int)
 			ranks = append(ranks, rank)
 		}
 	}
-	return choose(members, ranks)
+	return selectRanks(members, ranks)
 }
 
 // checkLength is for the length of a list, which MPI does not class as a count.
@@ -128,7 +129,8 @@ func sennit_MPI_Group_size(h handle, size *int32) (ticket int32) {
 //export sennit_MPI_Group_rank
 func sennit_MPI_Group_rank(h handle, rank *int32) (ticket int32) {
 	defer guard(&ticket, commNull)
-	if *need(rank) = int32(slices.Index(groupOf(h), running().all.group.Rank())); *rank < 0 {
+	*need(rank) = int32(slices.Index(groupOf(h), running().all.group.Rank()))
+	if *rank < 0 {
 		*rank = undefined
 	}
 	return
@@ -157,7 +159,7 @@ func sennit_MPI_Group_compare(a, b handle, result *int32) (ticket int32) {
 //export sennit_MPI_Group_union
 func sennit_MPI_Group_union(a, b handle, result *handle) (ticket int32) {
 	defer guard(&ticket, commNull)
-	_, more := sift(groupOf(b), groupOf(a))
+	_, more := partition(groupOf(b), groupOf(a))
 	*need(result) = newGroup(slices.Concat(groupOf(a), more))
 	return
 }
@@ -165,7 +167,7 @@ func sennit_MPI_Group_union(a, b handle, result *handle) (ticket int32) {
 //export sennit_MPI_Group_intersection
 func sennit_MPI_Group_intersection(a, b handle, result *handle) (ticket int32) {
 	defer guard(&ticket, commNull)
-	both, _ := sift(groupOf(a), groupOf(b))
+	both, _ := partition(groupOf(a), groupOf(b))
 	*need(result) = newGroup(both)
 	return
 }
@@ -173,7 +175,7 @@ func sennit_MPI_Group_intersection(a, b handle, result *handle) (ticket int32) {
 //export sennit_MPI_Group_difference
 func sennit_MPI_Group_difference(a, b handle, result *handle) (ticket int32) {
 	defer guard(&ticket, commNull)
-	_, only := sift(groupOf(a), groupOf(b))
+	_, only := partition(groupOf(a), groupOf(b))
 	*need(result) = newGroup(only)
 	return
 }
@@ -181,7 +183,7 @@ func sennit_MPI_Group_difference(a, b handle, result *handle) (ticket int32) {
 //export sennit_MPI_Group_incl
 func sennit_MPI_Group_incl(h handle, n int32, ranks *int32, result *handle) (ticket int32) {
 	defer guard(&ticket, commNull)
-	chosen, _ := choose(groupOf(h), list(ranks, n))
+	chosen, _ := selectRanks(groupOf(h), list(ranks, n))
 	*need(result) = newGroup(chosen)
 	return
 }
@@ -189,7 +191,7 @@ func sennit_MPI_Group_incl(h handle, n int32, ranks *int32, result *handle) (tic
 //export sennit_MPI_Group_excl
 func sennit_MPI_Group_excl(h handle, n int32, ranks *int32, result *handle) (ticket int32) {
 	defer guard(&ticket, commNull)
-	_, others := choose(groupOf(h), list(ranks, n))
+	_, others := selectRanks(groupOf(h), list(ranks, n))
 	*need(result) = newGroup(others)
 	return
 }
@@ -197,7 +199,7 @@ func sennit_MPI_Group_excl(h handle, n int32, ranks *int32, result *handle) (tic
 //export sennit_MPI_Group_range_incl
 func sennit_MPI_Group_range_incl(h handle, n int32, triples *int32, result *handle) (ticket int32) {
 	defer guard(&ticket, commNull)
-	chosen, _ := chooseRanges(groupOf(h), n, triples)
+	chosen, _ := selectRanges(groupOf(h), n, triples)
 	*need(result) = newGroup(chosen)
 	return
 }
@@ -205,7 +207,7 @@ func sennit_MPI_Group_range_incl(h handle, n int32, triples *int32, result *hand
 //export sennit_MPI_Group_range_excl
 func sennit_MPI_Group_range_excl(h handle, n int32, triples *int32, result *handle) (ticket int32) {
 	defer guard(&ticket, commNull)
-	_, others := chooseRanges(groupOf(h), n, triples)
+	_, others := selectRanges(groupOf(h), n, triples)
 	*need(result) = newGroup(others)
 	return
 }

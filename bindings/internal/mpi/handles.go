@@ -31,7 +31,7 @@ const (
 )
 
 // A table with more slots than this gives them up when all are free.
-const mostIdleSlots = 1 << 16
+const maxIdleSlots = 1 << 16
 
 var (
 	comms    = table[comm]{kind: 1, noun: "communicator", class: errComm}
@@ -72,7 +72,7 @@ func (t *table[T]) remove(h handle) (object *T) {
 	t.mu.Lock()
 	if i := int(uint32(h)); i < len(t.slots) && t.slots[i].handle == h && t.slots[i].object != nil {
 		object, t.slots[i], t.free = t.slots[i].object, slot[T]{handle: h + nextUse}, append(t.free, uint32(i))
-		if len(t.free) > mostIdleSlots && len(t.free) == len(t.slots) {
+		if len(t.free) > maxIdleSlots && len(t.free) == len(t.slots) {
 			t.dropSlots()
 		}
 	}

@@ -43,8 +43,8 @@ func (i *info) list() []entry {
 	return slices.Clone(i.entries)
 }
 
-// placeOf gives the place of a key, or -1.
-func placeOf(entries []entry, key *byte) int {
+// indexOf gives the index of a key, or -1.
+func indexOf(entries []entry, key *byte) int {
 	if key == nil || *key == 0 || len(textAt(key)) >= C.MPI_MAX_INFO_KEY {
 		fail(C.MPI_ERR_INFO_KEY, "a key has 1 to %d bytes", C.MPI_MAX_INFO_KEY-1)
 	}
@@ -55,8 +55,9 @@ func placeOf(entries []entry, key *byte) int {
 // lookUp sets flag, and reports whether the key is there.
 func lookUp(h handle, key *byte, flag *int32) (value string, found bool) {
 	entries := infoOf(h).list()
-	at := placeOf(entries, key)
-	if *need(flag) = flagOf(at >= 0); at < 0 {
+	at := indexOf(entries, key)
+	*need(flag) = flagOf(at >= 0)
+	if at < 0 {
 		return "", false
 	}
 	return entries[at].value, true
@@ -90,7 +91,7 @@ func sennit_MPI_Info_set(h handle, key, value *byte) (ticket int32) {
 	i := infos.get(h)
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	switch at := placeOf(i.entries, key); {
+	switch at := indexOf(i.entries, key); {
 	case value == nil || len(textAt(value)) > C.MPI_MAX_INFO_VAL:
 		fail(C.MPI_ERR_INFO_VALUE, "a value has up to %d bytes", C.MPI_MAX_INFO_VAL)
 	case at < 0:
@@ -107,7 +108,7 @@ func sennit_MPI_Info_delete(h handle, key *byte) (ticket int32) {
 	i := infos.get(h)
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	at := placeOf(i.entries, key)
+	at := indexOf(i.entries, key)
 	if at < 0 {
 		fail(C.MPI_ERR_INFO_NOKEY, "there is no key %q", textAt(key))
 	}

@@ -90,7 +90,7 @@ func integer[T job.Number](op handle) reducer {
 
 func builtIn[T job.Number](op handle, ops map[handle]job.Op) reducer {
 	if builtIn, found := ops[op]; found {
-		return &over[T]{builtIn}
+		return &typedReducer[T]{builtIn}
 	}
 	return nil
 }
@@ -104,7 +104,7 @@ func bitwise[T job.Number](op handle) reducer {
 }
 
 func onRecords(op handle, width int, combine func(dst, left, right []byte)) reducer {
-	return &over[byte]{job.NewOp(opNames[op], width, combine)}
+	return &typedReducer[byte]{job.NewOp(opNames[op], width, combine)}
 }
 
 func elementwise[T any](op handle, combine func(a, b T) T) reducer {

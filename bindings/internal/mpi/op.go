@@ -18,16 +18,16 @@ type userOp struct {
 	commutes bool
 }
 
-func reducerOf(op, of handle) reducer {
-	layout := committedType(of)
+func reducerOf(op, dtype handle) reducer {
+	layout := committedType(dtype)
 	name, predefined := opNames[op]
 	if !predefined {
-		call := userCall{userOps.get(op).function, of, layout}
-		return &over[byte]{job.NewOp("the program's", max(1, layout.Size), call.combine)}
+		call := userCall{userOps.get(op).function, dtype, layout}
+		return &typedReducer[byte]{job.NewOp("the program's", max(1, layout.Size), call.combine)}
 	}
 	how := predefinedReducers()[reducerKey{op, layout.Unit}]
 	if how == nil && layout.Size == 0 {
-		return &over[byte]{job.Sum} // which has nothing to add
+		return &typedReducer[byte]{job.Sum} // which has nothing to add
 	} else if how == nil {
 		fail(errOp, "%s is not defined for this datatype", name)
 	}
@@ -41,31 +41,31 @@ type userCall struct {
 	layout   *datatype.Type
 }
 
-// mostAlignment is the strictest that a C type has.
-const mostAlignment = 16
+// maxAlignment is the strictest that a C type has.
+const maxAlignment = 16
 
 // combine adapts package job's dst = left op right to MPI's inout = in op inout.
 func (u userCall) combine(dst, left, right []byte) {
 	t := u.layout
-	for most := math.MaxInt32 * min(t.Size, math.MaxInt32); len(dst) > most; dst, left, right = dst[most:], left[most:], right[most:] {
-		u.combine(dst[:most], left[:most], right[:most])
+	for limit := math.MaxInt32 * min(t.Size, math.MaxInt32); len(dst) > limit; dst, left, right = dst[limit:], left[limit:], right[limit:] {
+		u.combine(dst[:limit], left[:limit], right[:limit])
 	}
 	count := len(dst) / t.Size
 	// Packed items serve as they are if they have no gaps, and are aligned as their type could need.
-	asItIs := func(packed []byte) (pointer, bool) {
+	asItems := func(packed []byte) (pointer, bool) {
 		at := pointerTo(packed) - pointer(t.TrueLower)
-		return at, t.Contiguous(2) && at%pointer(min(t.Size&-t.Size, mostAlignment)) == 0
+		return at, t.Contiguous(2) && at%pointer(min(t.Size&-t.Size, maxAlignment)) == 0
 	}
-	in, direct := asItIs(left)
+	in, direct := asItems(left)
 	if !direct {
 		var memory pointer
-		in, memory = u.spread(left, count)
+		in, memory = u.unpackInC(left, count)
 		defer deallocate(memory)
 	}
-	if inout, direct := asItIs(right); direct && pointerTo(dst) == pointerTo(right) {
+	if inout, direct := asItems(right); direct && pointerTo(dst) == pointerTo(right) {
 		callOp(u.function, in, inout, count, u.handle)
 	} else {
-		inout, memory := u.spread(right, count)
+		inout, memory := u.unpackInC(right, count)
 		defer deallocate(memory)
 		callOp(u.function, in, inout, count, u.handle)
 		t.Pack(dst, inout.address())
@@ -74,11 +74,11 @@ func (u userCall) combine(dst, left, right []byte) {
 	runtime.KeepAlive(right)
 }
 
-// spread unpacks items into new memory, which covers their padding too.
-func (u userCall) spread(packed []byte, count int) (items, memory pointer) {
+// unpackInC unpacks items into new memory, which covers their padding too.
+func (u userCall) unpackInC(packed []byte, count int) (items, memory pointer) {
 	t := u.layout
 	last := (count - 1) * t.Extent
-	low := (min(t.TrueLower, t.Lower) + min(last, 0)) &^ (mostAlignment - 1)
+	low := (min(t.TrueLower, t.Lower) + min(last, 0)) &^ (maxAlignment - 1)
 	high := max(t.TrueLower+t.TrueExtent, t.Lower+t.Extent) + max(last, 0)
 	memory = allocate(high - low)
 	items = memory - pointer(low)
@@ -116,9 +116,9 @@ func sennit_MPI_Op_free(op *handle) (ticket int32) {
 }
 
 //export sennit_MPI_Reduce_local
-func sennit_MPI_Reduce_local(in, inout pointer, count int32, of, op handle) (ticket int32) {
+func sennit_MPI_Reduce_local(in, inout pointer, count int32, dtype, op handle) (ticket int32) {
 	defer guard(&ticket, commNull)
-	how, from, to := reducerOf(op, of), bufferOf(in, count, of), bufferOf(inout, count, of)
+	how, from, to := reducerOf(op, dtype), bufferOf(in, count, dtype), bufferOf(inout, count, dtype)
 	must(move(from.view(), to.view().load(), how.local))
 	return
 }

@@ -50,7 +50,7 @@ func (c *cancellations) next() context.Context {
 	return c.pending
 }
 
-func (c *cancellations) note() {
+func (c *cancellations) notify() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.pending != nil {
@@ -64,13 +64,13 @@ func (r *request) cancellation() context.Context {
 	all := &r.comm.world.cancellations
 	next := all.next()
 	if r.cancelled.Load() {
-		all.note()
+		all.notify()
 	}
 	return next
 }
 
-// reviewOrphan ends an orphan that has been cancelled, or whose other rank has gone.
-func (r *request) reviewOrphan(l *losses) {
+// refreshOrphan ends an orphan that has been cancelled, or whose other rank has gone.
+func (r *request) refreshOrphan(l *losses) {
 	if r.cancelled.Load() {
 		r.end(emptyOutcome, nil)
 		r.outcome.cancelled = true

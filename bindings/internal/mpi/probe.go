@@ -17,10 +17,10 @@ type message struct {
 	source int32
 }
 
-// A search is one of the four probes.
-type search struct{ claim, wait bool }
+// A probe is one of the four probes.
+type probe struct{ claim, wait bool }
 
-func (s search) once(ctx context.Context, space *sennit.Space, from sennit.Match) (m sennit.Message, found bool, err error) {
+func (s probe) once(ctx context.Context, space *sennit.Space, from sennit.Match) (m sennit.Message, found bool, err error) {
 	switch {
 	case s.wait && s.claim:
 		m, err = space.Claim(ctx, from)
@@ -35,8 +35,8 @@ func (s search) once(ctx context.Context, space *sennit.Space, from sennit.Match
 	return m, err == nil, err
 }
 
-// find fails as a receive would: see request.review and orphaned.
-func (s search) find(c *comm, source, tag int32) (sennit.Message, bool) {
+// find fails as a receive would: see request.refresh and orphan.go.
+func (s probe) find(c *comm, source, tag int32) (sennit.Message, bool) {
 	var err error
 	for err == nil {
 		l, attempt := c.world.watch.losses.Load(), s
@@ -61,13 +61,15 @@ func (s search) find(c *comm, source, tag int32) (sennit.Message, bool) {
 }
 
 // run sets the status, and for a claim the message's handle, if it finds a message.
-func (s search) run(source, tag int32, on handle, result *handle, st *status) bool {
+func (s probe) run(source, tag int32, on handle, result *handle, st *status) bool {
 	c := commOf(on)
-	if c.checkSource(source, tag); s.claim {
+	c.checkSource(source, tag)
+	if s.claim {
 		need(result)
 	}
 	if source == procNull {
-		if st.set(procNullOutcome); s.claim {
+		st.set(procNullOutcome)
+		if s.claim {
 			*result = messageNoProc
 		}
 		return true
@@ -77,7 +79,8 @@ func (s search) run(source, tag int32, on handle, result *handle, st *status) bo
 		return false
 	}
 	o := c.outcomeOf(source, m.Info)
-	if st.set(o); s.claim {
+	st.set(o)
+	if s.claim {
 		*result = messages.add(&message{m, c.hold(), o.source})
 	}
 	return true
@@ -86,34 +89,34 @@ func (s search) run(source, tag int32, on handle, result *handle, st *status) bo
 //export sennit_MPI_Probe
 func sennit_MPI_Probe(source, tag int32, on handle, s *status) (ticket int32) {
 	defer guard(&ticket, on)
-	search{wait: true}.run(source, tag, on, nil, s)
+	probe{wait: true}.run(source, tag, on, nil, s)
 	return
 }
 
 //export sennit_MPI_Iprobe
 func sennit_MPI_Iprobe(source, tag int32, on handle, flag *int32, s *status) (ticket int32) {
 	defer guard(&ticket, on)
-	*need(flag) = polled(search{}.run(source, tag, on, nil, s))
+	*need(flag) = polled(probe{}.run(source, tag, on, nil, s))
 	return
 }
 
 //export sennit_MPI_Mprobe
 func sennit_MPI_Mprobe(source, tag int32, on handle, result *handle, s *status) (ticket int32) {
 	defer guard(&ticket, on)
-	search{claim: true, wait: true}.run(source, tag, on, result, s)
+	probe{claim: true, wait: true}.run(source, tag, on, result, s)
 	return
 }
 
 //export sennit_MPI_Improbe
 func sennit_MPI_Improbe(source, tag int32, on handle, flag *int32, result *handle, s *status) (ticket int32) {
 	defer guard(&ticket, on)
-	*need(flag) = polled(search{claim: true}.run(source, tag, on, result, s))
+	*need(flag) = polled(probe{claim: true}.run(source, tag, on, result, s))
 	return
 }
 
 // receiveClaimed starts the receive of a message, and uses up its handle.
-func receiveClaimed(buf pointer, count int32, of handle, h *handle) *request {
-	w, data := running(), bufferOf(buf, count, of)
+func receiveClaimed(buf pointer, count int32, dtype handle, h *handle) *request {
+	w, data := running(), bufferOf(buf, count, dtype)
 	if *need(h) == messageNoProc {
 		*h = messageNull
 		return w.self.newRequest(transfer{receiving, data, procNull, anyTag}).start()
@@ -121,20 +124,20 @@ func receiveClaimed(buf pointer, count int32, of handle, h *handle) *request {
 	v, m := data.view(), messages.remove(*h)
 	r := m.comm.newRequest(transfer{receiving, data, m.source, int32(m.Tag)})
 	m.comm.release()
-	*h, r.view, r.operation, r.state = messageNull, v, m.StartRecv(v.bytes), underWay
+	*h, r.view, r.operation, r.state = messageNull, v, m.StartRecv(v.bytes), active
 	return r
 }
 
 //export sennit_MPI_Mrecv
-func sennit_MPI_Mrecv(buf pointer, count int32, of handle, h *handle, s *status) (ticket int32) {
+func sennit_MPI_Mrecv(buf pointer, count int32, dtype handle, h *handle, s *status) (ticket int32) {
 	defer guard(&ticket, commNull)
-	receiveClaimed(buf, count, of, h).finish(s)
+	receiveClaimed(buf, count, dtype, h).finish(s)
 	return
 }
 
 //export sennit_MPI_Imrecv
-func sennit_MPI_Imrecv(buf pointer, count int32, of handle, h, result *handle) (ticket int32) {
+func sennit_MPI_Imrecv(buf pointer, count int32, dtype handle, h, result *handle) (ticket int32) {
 	defer guard(&ticket, commNull)
-	*need(result) = requests.add(receiveClaimed(buf, count, of, h))
+	*need(result) = requests.add(receiveClaimed(buf, count, dtype, h))
 	return
 }

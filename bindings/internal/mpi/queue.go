@@ -9,28 +9,25 @@ import (
 	"github.com/sennit-go/sennit/internal/base/sys/fpmode"
 )
 
-// A collective is one whose arguments have been checked.
-type collective struct {
-	comm  *comm
-	steps func() error
-}
-
-// run does the collective now, after any that were started before it.
-func (k collective) run() {
-	k.comm.queue.drain()
-	must(k.steps())
-}
-
-// launch starts the collective, and gives it a request.
-func (k collective) launch(result *handle) {
+// perform does a collective whose arguments have been checked. For a blocking call, the steps run now,
+// after any that were started before. Otherwise they are queued, and result gets their request.
+func (c *comm) perform(result *handle, steps func() error) {
+	if result == blockingCall {
+		c.queue.drain()
+		must(steps())
+		return
+	}
 	need(result)
-	r := k.comm.newRequest(transfer{})
-	r.state, r.task = underWay, k.comm.queue.add(k)
+	r := c.newRequest(transfer{})
+	r.state, r.task = active, &task{comm: c, steps: steps, mode: fpmode.Current()}
+	c.queue.add(r.task)
 	*result = requests.add(r)
 }
 
+// A task is a non-blocking collective.
 type task struct {
-	collective
+	comm    *comm
+	steps   func() error
 	mode    fpmode.Mode     // of the thread that started it, at that time
 	running context.Context // ends after failure is set
 	end     context.CancelFunc
@@ -56,21 +53,20 @@ type queue struct {
 
 	turn sync.Mutex // held while a task runs
 
-	mu      sync.Mutex
-	waiting []*task
-	staffed bool // the goroutine exists
+	mu           sync.Mutex
+	waiting      []*task
+	hasGoroutine bool
 }
 
-func (q *queue) add(k collective) *task {
-	t := &task{collective: k, mode: fpmode.Current()}
+func (q *queue) add(t *task) {
 	t.running, t.end = context.WithCancel(forever)
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.last, q.waiting = t, append(q.waiting, t); !q.staffed {
-		q.staffed = true
+	q.last, q.waiting = t, append(q.waiting, t)
+	if !q.hasGoroutine {
+		q.hasGoroutine = true
 		go q.work()
 	}
-	return t
 }
 
 func (q *queue) work() {
@@ -81,14 +77,14 @@ func (q *queue) work() {
 	}
 }
 
-// next needs q.turn. It gives nil if nothing waits, and the goroutine must then end.
+// next needs q.turn. It gives nil if nothing waits. If the goroutine was asking, it must then end.
 func (q *queue) next(forGoroutine bool) (t *task) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if len(q.waiting) > 0 {
 		t, q.waiting[0], q.waiting = q.waiting[0], nil, q.waiting[1:]
 	} else if forGoroutine {
-		q.staffed = false
+		q.hasGoroutine = false
 	}
 	return t
 }

@@ -13,8 +13,8 @@ func (c *comm) checkSource(source, tag int32) {
 	}
 }
 
-func (c *comm) receiving(buf pointer, count int32, of handle, source, tag int32) transfer {
-	data := bufferOf(buf, count, of)
+func (c *comm) receiving(buf pointer, count int32, dtype handle, source, tag int32) transfer {
+	data := bufferOf(buf, count, dtype)
 	c.checkSource(source, tag)
 	return transfer{receiving, data, source, tag}
 }
@@ -22,10 +22,10 @@ func (c *comm) receiving(buf pointer, count int32, of handle, source, tag int32)
 // sennit_MPI_Recv needs no request for a named source, which is how it reaches Sennit's direct receive.
 //
 //export sennit_MPI_Recv
-func sennit_MPI_Recv(buf pointer, count int32, of handle, source, tag int32, on handle, s *status) (ticket int32) {
+func sennit_MPI_Recv(buf pointer, count int32, dtype handle, source, tag int32, on handle, s *status) (ticket int32) {
 	defer guard(&ticket, on)
 	c := commOf(on)
-	t := c.receiving(buf, count, of, source, tag)
+	t := c.receiving(buf, count, dtype, source, tag)
 	if source < 0 {
 		c.newRequest(t).start().finish(s)
 		return
@@ -37,32 +37,34 @@ func sennit_MPI_Recv(buf pointer, count int32, of handle, source, tag int32, on 
 	}
 	v.store(got.Len)
 	v.release()
-	if s.set(c.outcomeOf(source, got)); err != nil {
+	s.set(c.outcomeOf(source, got))
+	if err != nil {
 		panic(c.blame(source, err))
 	}
 	return
 }
 
 //export sennit_MPI_Irecv
-func sennit_MPI_Irecv(buf pointer, count int32, of handle, source, tag int32, on handle, result *handle) (ticket int32) {
+func sennit_MPI_Irecv(buf pointer, count int32, dtype handle, source, tag int32, on handle, result *handle) (ticket int32) {
 	defer guard(&ticket, on)
 	c := commOf(on)
-	c.newRequest(c.receiving(buf, count, of, source, tag)).launch(result)
+	c.newRequest(c.receiving(buf, count, dtype, source, tag)).post(result)
 	return
 }
 
 //export sennit_MPI_Recv_init
-func sennit_MPI_Recv_init(buf pointer, count int32, of handle, source, tag int32, on handle, result *handle) (ticket int32) {
+func sennit_MPI_Recv_init(buf pointer, count int32, dtype handle, source, tag int32, on handle, result *handle) (ticket int32) {
 	defer guard(&ticket, on)
 	c := commOf(on)
-	c.newRequest(c.receiving(buf, count, of, source, tag)).keep(result)
+	c.newRequest(c.receiving(buf, count, dtype, source, tag)).persist(result)
 	return
 }
 
-// exchange finishes both transfers, unless the send fails, when the receive might never end.
-func (c *comm) exchange(out, in transfer, s *status) {
+// sendRecv finishes both transfers. If the send fails it abandons the receive, which might never end.
+func (c *comm) sendRecv(out, in transfer, s *status) {
 	send, recv := c.newRequest(out).start(), c.newRequest(in).start()
-	if send.wait(false); send.failure != nil {
+	send.wait(false)
+	if send.failure != nil {
 		_, _ = recv.operation.Abandon() // the send's failure is the one to report
 		recv.free()
 	} else {
@@ -72,22 +74,22 @@ func (c *comm) exchange(out, in transfer, s *status) {
 }
 
 //export sennit_MPI_Sendrecv
-func sennit_MPI_Sendrecv(out pointer, outCount int32, outType handle, to, outTag int32,
-	in pointer, inCount int32, inType handle, source, inTag int32, on handle, s *status) (ticket int32) {
+func sennit_MPI_Sendrecv(sendBuf pointer, sendCount int32, sendType handle, to, sendTag int32,
+	recvBuf pointer, recvCount int32, recvType handle, source, recvTag int32, on handle, s *status) (ticket int32) {
 	defer guard(&ticket, on)
 	c := commOf(on)
-	c.exchange(c.sending(standard, out, outCount, outType, to, outTag), c.receiving(in, inCount, inType, source, inTag), s)
+	c.sendRecv(c.sending(standard, sendBuf, sendCount, sendType, to, sendTag), c.receiving(recvBuf, recvCount, recvType, source, recvTag), s)
 	return
 }
 
 //export sennit_MPI_Sendrecv_replace
-func sennit_MPI_Sendrecv_replace(buf pointer, count int32, of handle, to, outTag, source, inTag int32, on handle, s *status) (ticket int32) {
+func sennit_MPI_Sendrecv_replace(buf pointer, count int32, dtype handle, to, sendTag, source, recvTag int32, on handle, s *status) (ticket int32) {
 	defer guard(&ticket, on)
 	c := commOf(on)
-	out, in := c.sending(standard, buf, count, of, to, outTag), c.receiving(buf, count, of, source, inTag)
+	out, in := c.sending(standard, buf, count, dtype, to, sendTag), c.receiving(buf, count, dtype, source, recvTag)
 	saved := stage(out.data).load()
 	defer saved.release()
 	out.data = itemsAt(pointerTo(saved.bytes), len(saved.bytes), typeByte)
-	c.exchange(out, in, s)
+	c.sendRecv(out, in, s)
 	return
 }

@@ -2,6 +2,8 @@
 
 package mpi
 
+import "C"
+
 import "github.com/sennit-go/sennit/job"
 
 // A reducer is package job's reductions with one operation and type, on packed bytes.
@@ -10,72 +12,73 @@ type reducer interface {
 	reduce(g *job.Group, root int, data []byte) error
 	scan(g *job.Group, data []byte) error
 	exScan(g *job.Group, data []byte) error
-	reduceScatter(g *job.Group, out, in []byte, lengths []int) error
+	reduceScatter(g *job.Group, send, recv []byte, lengths []int) error
 	local(in, inout []byte) error
 }
 
-type over[T job.Number] struct{ op job.Op }
+type typedReducer[T job.Number] struct{ op job.Op }
 
-func (o *over[T]) allReduce(g *job.Group, data []byte) error {
+func (o *typedReducer[T]) allReduce(g *job.Group, data []byte) error {
 	return job.AllReduce(forever, g, o.op, elementsOf[T](data))
 }
 
-func (o *over[T]) reduce(g *job.Group, root int, data []byte) error {
+func (o *typedReducer[T]) reduce(g *job.Group, root int, data []byte) error {
 	return job.Reduce(forever, g, o.op, root, elementsOf[T](data))
 }
 
-func (o *over[T]) scan(g *job.Group, data []byte) error {
+func (o *typedReducer[T]) scan(g *job.Group, data []byte) error {
 	return job.Scan(forever, g, o.op, elementsOf[T](data))
 }
 
-func (o *over[T]) exScan(g *job.Group, data []byte) error {
+func (o *typedReducer[T]) exScan(g *job.Group, data []byte) error {
 	return job.ExScan(forever, g, o.op, elementsOf[T](data))
 }
 
-func (o *over[T]) reduceScatter(g *job.Group, out, in []byte, lengths []int) error {
+func (o *typedReducer[T]) reduceScatter(g *job.Group, send, recv []byte, lengths []int) error {
 	counts := make([]int, len(lengths))
 	for rank, length := range lengths {
 		counts[rank] = length / sizeOf[T]()
 	}
-	return job.ReduceScatter(forever, g, o.op, elementsOf[T](out), elementsOf[T](in), counts)
+	return job.ReduceScatter(forever, g, o.op, elementsOf[T](send), elementsOf[T](recv), counts)
 }
 
-func (o *over[T]) local(in, inout []byte) error {
+func (o *typedReducer[T]) local(in, inout []byte) error {
 	return job.Combine(o.op, elementsOf[T](inout), elementsOf[T](in), elementsOf[T](inout))
 }
 
 // A reduction is the arguments that all the reductions share.
 type reduction struct {
-	out, in pointer
-	count   int32
-	of, op  handle
+	sendBuf, recvBuf pointer
+	count            int32
+	dtype, op        handle
 }
 
 func (r reduction) input() pointer {
-	if r.out == inPlace {
-		return r.in
+	if r.sendBuf == inPlace {
+		return r.recvBuf
 	}
-	return r.out
+	return r.sendBuf
 }
 
-// collective is for arguments that have been checked. The program's own operation is given the
+// perform is for arguments that have been checked. The program's own operation is given the
 // datatype's handle, so that outlasts MPI_Type_free until the steps have run.
-func (r reduction) collective(c *comm, steps func() error) collective {
-	if r.op < firstMadeHandle || r.of < firstMadeHandle {
-		return collective{c, steps}
+func (r reduction) perform(c *comm, result *handle, steps func() error) {
+	if r.op < firstMadeHandle || r.dtype < firstMadeHandle {
+		c.perform(result, steps)
+		return
 	}
-	t := types.get(r.of)
+	t := types.get(r.dtype)
 	t.hold()
-	return collective{c, func() error {
+	c.perform(result, func() error {
 		defer t.release()
 		return steps()
-	}}
+	})
 }
 
-// withResult is for a rank that gets a result. Package job works in place, so the input is copied there.
-func (r reduction) withResult(c *comm, steps func(how reducer, g *job.Group, data []byte) error) collective {
-	how, from, to := reducerOf(r.op, r.of), bufferOf(r.input(), r.count, r.of), bufferOf(r.in, r.count, r.of)
-	return r.collective(c, func() error {
+// withOutput is for a rank that gets a result. Package job works in place, so the input is copied there.
+func (r reduction) withOutput(c *comm, result *handle, steps func(how reducer, g *job.Group, data []byte) error) {
+	how, from, to := reducerOf(r.op, r.dtype), bufferOf(r.input(), r.count, r.dtype), bufferOf(r.recvBuf, r.count, r.dtype)
+	r.perform(c, result, func() error {
 		v := to.view()
 		if from.at != to.at || v.staged != nil {
 			from.copyTo(v.bytes)
@@ -84,52 +87,80 @@ func (r reduction) withResult(c *comm, steps func(how reducer, g *job.Group, dat
 	})
 }
 
-// withNoResult is for a rank whose data package job only reads.
-func (r reduction) withNoResult(c *comm, input pointer, steps func(how reducer, g *job.Group, data []byte) error) collective {
-	how, from := reducerOf(r.op, r.of), bufferOf(input, r.count, r.of)
-	return r.collective(c, func() error {
+// withNoOutput is for a rank whose input package job only reads.
+func (r reduction) withNoOutput(c *comm, input pointer, result *handle, steps func(how reducer, g *job.Group, data []byte) error) {
+	how, from := reducerOf(r.op, r.dtype), bufferOf(input, r.count, r.dtype)
+	r.perform(c, result, func() error {
 		v := from.view().load()
 		defer v.release()
 		return steps(how, c.group, v.bytes)
 	})
 }
 
-func (c *comm) allReduce(r reduction) collective { return r.withResult(c, reducer.allReduce) }
-
-func (c *comm) scan(r reduction) collective { return r.withResult(c, reducer.scan) }
-
-func (c *comm) exScan(r reduction) collective {
-	if c.group.Rank() == 0 {
-		return r.withNoResult(c, r.input(), reducer.exScan)
-	}
-	return r.withResult(c, reducer.exScan)
-}
-
-func (c *comm) reduce(r reduction, root int32) collective {
-	steps := func(how reducer, g *job.Group, data []byte) error { return how.reduce(g, int(root), data) }
-	if c.isRoot(root) {
-		return r.withResult(c, steps)
-	}
-	return r.withNoResult(c, r.out, steps)
-}
-
-func (c *comm) reduceScatterBlock(r reduction) collective {
-	return c.reduceScatterBy(r, func(int) int32 { return r.count })
-}
-
-func (c *comm) reduceScatter(r reduction, counts *int32) collective {
-	each := array(counts, int32(len(c.members)))
-	return c.reduceScatterBy(r, func(rank int) int32 { return each[rank] })
-}
-
-func (c *comm) reduceScatterBy(r reduction, count func(rank int) int32) collective {
-	how, size := reducerOf(r.op, r.of), committedType(r.of).Size
+// scatter gives each rank count(rank) items of the result.
+func (r reduction) scatter(c *comm, result *handle, count func(rank int) int32) {
+	how, size := reducerOf(r.op, r.dtype), committedType(r.dtype).Size
 	total, lengths := 0, make([]int, len(c.members))
 	for rank := range lengths {
 		total, lengths[rank] = total+checkCount(count(rank)), int(count(rank))*size
 	}
-	from, to := itemsAt(r.input(), total, r.of), bufferOf(r.in, count(c.group.Rank()), r.of)
-	return r.collective(c, func() error {
-		return moveApart([]buffer{from}, to.view(), func(out, in []byte) error { return how.reduceScatter(c.group, out, in, lengths) })
+	from, to := itemsAt(r.input(), total, r.dtype), bufferOf(r.recvBuf, count(c.group.Rank()), r.dtype)
+	r.perform(c, result, func() error {
+		return moveApart([]buffer{from}, to.view(), func(send, recv []byte) error { return how.reduceScatter(c.group, send, recv, lengths) })
 	})
+}
+
+//export sennit_MPI_Ireduce
+func sennit_MPI_Ireduce(sendBuf, recvBuf pointer, count int32, dtype, op handle, root int32, on handle, result *handle) (ticket int32) {
+	defer guard(&ticket, on)
+	c, r := commOf(on), reduction{sendBuf, recvBuf, count, dtype, op}
+	steps := func(how reducer, g *job.Group, data []byte) error { return how.reduce(g, int(root), data) }
+	if c.isRoot(root) {
+		r.withOutput(c, result, steps)
+	} else {
+		r.withNoOutput(c, sendBuf, result, steps)
+	}
+	return
+}
+
+//export sennit_MPI_Iallreduce
+func sennit_MPI_Iallreduce(sendBuf, recvBuf pointer, count int32, dtype, op, on handle, result *handle) (ticket int32) {
+	defer guard(&ticket, on)
+	reduction{sendBuf, recvBuf, count, dtype, op}.withOutput(commOf(on), result, reducer.allReduce)
+	return
+}
+
+//export sennit_MPI_Ireduce_scatter
+func sennit_MPI_Ireduce_scatter(sendBuf, recvBuf pointer, recvCounts *int32, dtype, op, on handle, result *handle) (ticket int32) {
+	defer guard(&ticket, on)
+	c := commOf(on)
+	counts := array(recvCounts, int32(len(c.members)))
+	reduction{sendBuf, recvBuf, 0, dtype, op}.scatter(c, result, func(rank int) int32 { return counts[rank] })
+	return
+}
+
+//export sennit_MPI_Ireduce_scatter_block
+func sennit_MPI_Ireduce_scatter_block(sendBuf, recvBuf pointer, count int32, dtype, op, on handle, result *handle) (ticket int32) {
+	defer guard(&ticket, on)
+	reduction{sendBuf, recvBuf, count, dtype, op}.scatter(commOf(on), result, func(int) int32 { return count })
+	return
+}
+
+//export sennit_MPI_Iscan
+func sennit_MPI_Iscan(sendBuf, recvBuf pointer, count int32, dtype, op, on handle, result *handle) (ticket int32) {
+	defer guard(&ticket, on)
+	reduction{sendBuf, recvBuf, count, dtype, op}.withOutput(commOf(on), result, reducer.scan)
+	return
+}
+
+//export sennit_MPI_Iexscan
+func sennit_MPI_Iexscan(sendBuf, recvBuf pointer, count int32, dtype, op, on handle, result *handle) (ticket int32) {
+	defer guard(&ticket, on)
+	c, r := commOf(on), reduction{sendBuf, recvBuf, count, dtype, op}
+	if c.group.Rank() == 0 {
+		r.withNoOutput(c, r.input(), result, reducer.exScan)
+	} else {
+		r.withOutput(c, result, reducer.exScan)
+	}
+	return
 }

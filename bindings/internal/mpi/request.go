@@ -30,9 +30,9 @@ type state uint8
 
 const (
 	inactive state = iota
-	underWay
-	orphaned // see orphan.go
-	ended    // the outcome waits to be collected
+	active
+	orphaned  // see orphan.go
+	completed // its outcome waits to be collected
 )
 
 // A request belongs to the one thread that starts or completes it. Another may only cancel it.
@@ -101,11 +101,11 @@ func (r *request) start() *request {
 		r.view = r.data.view().load()
 		r.operation = c.space.StartSend(m.Peer, m.Tag, r.view.bytes)
 	}
-	r.state = underWay
+	r.state = active
 	return r
 }
 
-func (r *request) end(o outcome, f *failure) { r.state, r.outcome, r.failure = ended, o, f }
+func (r *request) end(o outcome, f *failure) { r.state, r.outcome, r.failure = completed, o, f }
 
 // outcomeOf describes a message that was looked for at source.
 func (c *comm) outcomeOf(source int32, got sennit.Info) outcome {
@@ -121,12 +121,13 @@ func (r *request) complete(got sennit.Info, err error) {
 	if r.mode == receiving {
 		r.outcome = r.comm.outcomeOf(r.rank, got)
 	}
-	if r.unpack(got, err); err != nil {
-		r.explain(err)
+	r.unpack(got, err)
+	if err != nil {
+		r.recordError(err)
 	}
 }
 
-// unpack ends the request's view.
+// unpack copies what was received to the program's buffer, if it was staged, and releases the view.
 func (r *request) unpack(got sennit.Info, err error) {
 	if r.mode == receiving && err == nil {
 		r.view.store(got.Len)
@@ -135,7 +136,8 @@ func (r *request) unpack(got sennit.Info, err error) {
 	r.view = view{}
 }
 
-func (r *request) explain(err error) {
+// recordError decides what the failure of the request's operation means in MPI.
+func (r *request) recordError(err error) {
 	r.outcome.bytes = 0
 	if cancelled := errors.Is(err, sennit.ErrCanceled); r.cancelled.Load() && (cancelled || errors.Is(err, sennit.ErrPeerClosed)) {
 		r.outcome = emptyOutcome
@@ -143,52 +145,56 @@ func (r *request) explain(err error) {
 	} else if cancelled && r.loss != nil {
 		r.end(emptyOutcome, r.comm.blame(anySource, r.loss))
 	} else if !r.needsNoReceive(err) {
-		if r.failure = r.comm.blame(max(r.rank, r.outcome.source), err); r.rank >= 0 && freedThere(err) {
+		r.failure = r.comm.blame(max(r.rank, r.outcome.source), err)
+		if r.rank >= 0 && freedThere(err) {
 			r.state = orphaned
 		}
 	}
 }
 
-// review gives the request the news. Sennit's wildcard receive outlasts any death, where MPI's must
-// fail, since the message that it waits for may have been the dead rank's.
-func (r *request) review(l *losses) {
+// refresh updates the request after a rank's loss, a cancellation or the end of its task. Sennit's
+// wildcard receive outlasts any death, but MPI's must fail, since it may be waiting for the dead rank.
+func (r *request) refresh(l *losses) {
 	switch {
 	case r.state == orphaned:
-		r.reviewOrphan(l)
-	case r.state != underWay:
+		r.refreshOrphan(l)
+	case r.state != active:
 	case r.task != nil:
 		if r.task.running.Err() != nil {
 			r.end(emptyOutcome, r.task.failure)
 		}
 	case r.rank == anySource && r.loss == nil:
-		if r.loss = l.among(r.comm.members); r.loss != nil {
+		r.loss = l.among(r.comm.members)
+		if r.loss != nil {
 			r.operation.Cancel()
 		}
 	}
 }
 
-// test reports whether an active request has ended.
+// test reports whether an active request has completed.
 func (r *request) test() bool {
-	if r.review(r.comm.world.watch.losses.Load()); r.state == underWay && r.task == nil {
+	r.refresh(r.comm.world.watch.losses.Load())
+	if r.state == active && r.task == nil {
 		if got, done, err := r.operation.Test(); done {
 			r.complete(got, err)
 		}
 	}
-	return r.state == ended
+	return r.state == completed
 }
 
-// wait returns once an active request has ended. One with no handle cannot be cancelled.
+// wait returns once an active request has completed. One with no handle cannot be cancelled.
 func (r *request) wait(hasHandle bool) {
-	for r.state != ended {
+	for r.state != completed {
 		l := r.comm.world.watch.losses.Load()
-		switch r.review(l); {
+		r.refresh(l)
+		switch {
 		case r.state == orphaned && hasHandle && r.comm.world.mayCancelDuringWait():
 			select {
 			case <-r.cancellation().Done():
 			case <-l.unchanged.Done():
 			}
-		case r.state != underWay:
-			r.state = ended
+		case r.state != active:
+			r.state = completed
 		case r.task != nil:
 			r.comm.queue.await(r.task)
 		default:
@@ -199,17 +205,16 @@ func (r *request) wait(hasHandle bool) {
 	}
 }
 
-// finish is for a request that has no handle.
+// finish waits for a request that has no handle, and frees it.
 func (r *request) finish(s *status) {
 	r.wait(false)
 	s.set(r.outcome)
 	f := r.failure
-	if r.free(); f != nil {
-		panic(f)
-	}
+	r.free()
+	raise(f)
 }
 
-// collect hands over the outcome of the request that has ended, whose handle is at h.
+// collect hands over the outcome of the request that has completed, whose handle is at h.
 func (r *request) collect(h *handle, s *status) *failure {
 	s.set(r.outcome)
 	f := r.failure

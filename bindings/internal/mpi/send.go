@@ -12,8 +12,8 @@ func checkTag(tag int32) {
 	}
 }
 
-func (c *comm) sending(m mode, buf pointer, count int32, of handle, to, tag int32) transfer {
-	data := bufferOf(buf, count, of)
+func (c *comm) sending(m mode, buf pointer, count int32, dtype handle, to, tag int32) transfer {
+	data := bufferOf(buf, count, dtype)
 	if to != procNull {
 		c.checkRank(errRank, to)
 	}
@@ -22,15 +22,16 @@ func (c *comm) sending(m mode, buf pointer, count int32, of handle, to, tag int3
 }
 
 // sendRequest gives a request that has yet to be started.
-func sendRequest(m mode, buf pointer, count int32, of handle, to, tag int32, on handle) *request {
+func sendRequest(m mode, buf pointer, count int32, dtype handle, to, tag int32, on handle) *request {
 	c := commOf(on)
-	return c.newRequest(c.sending(m, buf, count, of, to, tag))
+	return c.newRequest(c.sending(m, buf, count, dtype, to, tag))
 }
 
-// launch starts the request and gives it a handle.
-func (r *request) launch(result *handle) { *need(result) = requests.add(r.start()) }
+// post starts the request and gives it a handle.
+func (r *request) post(result *handle) { *need(result) = requests.add(r.start()) }
 
-func (r *request) keep(result *handle) {
+// persist gives the request a handle, without starting it.
+func (r *request) persist(result *handle) {
 	r.persistent = true
 	*need(result) = requests.add(r)
 }
@@ -38,92 +39,74 @@ func (r *request) keep(result *handle) {
 // sennit_MPI_Send needs no request.
 //
 //export sennit_MPI_Send
-func sennit_MPI_Send(buf pointer, count int32, of handle, to, tag int32, on handle) (ticket int32) {
+func sennit_MPI_Send(buf pointer, count int32, dtype handle, to, tag int32, on handle) (ticket int32) {
 	defer guard(&ticket, on)
 	c := commOf(on)
-	t := c.sending(standard, buf, count, of, to, tag)
+	t := c.sending(standard, buf, count, dtype, to, tag)
 	if to == procNull {
 		return
 	}
 	v := t.data.view().load()
 	err := c.space.Send(forever, c.peer(to), sennit.Tag(tag), v.bytes)
-	if v.release(); err != nil && !t.needsNoReceive(err) {
+	v.release()
+	if err != nil && !t.needsNoReceive(err) {
 		panic(c.blame(to, err))
 	}
 	return
 }
 
-//export sennit_MPI_Rsend
-func sennit_MPI_Rsend(buf pointer, count int32, of handle, to, tag int32, on handle) (ticket int32) {
-	return sennit_MPI_Send(buf, count, of, to, tag, on)
-}
-
 //export sennit_MPI_Ssend
-func sennit_MPI_Ssend(buf pointer, count int32, of handle, to, tag int32, on handle) (ticket int32) {
+func sennit_MPI_Ssend(buf pointer, count int32, dtype handle, to, tag int32, on handle) (ticket int32) {
 	defer guard(&ticket, on)
-	sendRequest(synchronous, buf, count, of, to, tag, on).start().finish(nil)
+	sendRequest(synchronous, buf, count, dtype, to, tag, on).start().finish(nil)
 	return
 }
 
 //export sennit_MPI_Bsend
-func sennit_MPI_Bsend(buf pointer, count int32, of handle, to, tag int32, on handle) (ticket int32) {
+func sennit_MPI_Bsend(buf pointer, count int32, dtype handle, to, tag int32, on handle) (ticket int32) {
 	defer guard(&ticket, on)
-	sendRequest(buffered, buf, count, of, to, tag, on).start().finish(nil)
+	sendRequest(buffered, buf, count, dtype, to, tag, on).start().finish(nil)
 	return
 }
 
 //export sennit_MPI_Isend
-func sennit_MPI_Isend(buf pointer, count int32, of handle, to, tag int32, on handle, result *handle) (ticket int32) {
+func sennit_MPI_Isend(buf pointer, count int32, dtype handle, to, tag int32, on handle, result *handle) (ticket int32) {
 	defer guard(&ticket, on)
-	sendRequest(standard, buf, count, of, to, tag, on).launch(result)
-	return
-}
-
-//export sennit_MPI_Irsend
-func sennit_MPI_Irsend(buf pointer, count int32, of handle, to, tag int32, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
-	sendRequest(standard, buf, count, of, to, tag, on).launch(result)
+	sendRequest(standard, buf, count, dtype, to, tag, on).post(result)
 	return
 }
 
 //export sennit_MPI_Issend
-func sennit_MPI_Issend(buf pointer, count int32, of handle, to, tag int32, on handle, result *handle) (ticket int32) {
+func sennit_MPI_Issend(buf pointer, count int32, dtype handle, to, tag int32, on handle, result *handle) (ticket int32) {
 	defer guard(&ticket, on)
-	sendRequest(synchronous, buf, count, of, to, tag, on).launch(result)
+	sendRequest(synchronous, buf, count, dtype, to, tag, on).post(result)
 	return
 }
 
 //export sennit_MPI_Ibsend
-func sennit_MPI_Ibsend(buf pointer, count int32, of handle, to, tag int32, on handle, result *handle) (ticket int32) {
+func sennit_MPI_Ibsend(buf pointer, count int32, dtype handle, to, tag int32, on handle, result *handle) (ticket int32) {
 	defer guard(&ticket, on)
-	sendRequest(buffered, buf, count, of, to, tag, on).launch(result)
+	sendRequest(buffered, buf, count, dtype, to, tag, on).post(result)
 	return
 }
 
 //export sennit_MPI_Send_init
-func sennit_MPI_Send_init(buf pointer, count int32, of handle, to, tag int32, on handle, result *handle) (ticket int32) {
+func sennit_MPI_Send_init(buf pointer, count int32, dtype handle, to, tag int32, on handle, result *handle) (ticket int32) {
 	defer guard(&ticket, on)
-	sendRequest(standard, buf, count, of, to, tag, on).keep(result)
-	return
-}
-
-//export sennit_MPI_Rsend_init
-func sennit_MPI_Rsend_init(buf pointer, count int32, of handle, to, tag int32, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
-	sendRequest(standard, buf, count, of, to, tag, on).keep(result)
+	sendRequest(standard, buf, count, dtype, to, tag, on).persist(result)
 	return
 }
 
 //export sennit_MPI_Ssend_init
-func sennit_MPI_Ssend_init(buf pointer, count int32, of handle, to, tag int32, on handle, result *handle) (ticket int32) {
+func sennit_MPI_Ssend_init(buf pointer, count int32, dtype handle, to, tag int32, on handle, result *handle) (ticket int32) {
 	defer guard(&ticket, on)
-	sendRequest(synchronous, buf, count, of, to, tag, on).keep(result)
+	sendRequest(synchronous, buf, count, dtype, to, tag, on).persist(result)
 	return
 }
 
 //export sennit_MPI_Bsend_init
-func sennit_MPI_Bsend_init(buf pointer, count int32, of handle, to, tag int32, on handle, result *handle) (ticket int32) {
+func sennit_MPI_Bsend_init(buf pointer, count int32, dtype handle, to, tag int32, on handle, result *handle) (ticket int32) {
 	defer guard(&ticket, on)
-	sendRequest(buffered, buf, count, of, to, tag, on).keep(result)
+	sendRequest(buffered, buf, count, dtype, to, tag, on).persist(result)
 	return
 }

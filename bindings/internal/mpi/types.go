@@ -19,7 +19,7 @@ const combinerNamed = C.MPI_COMBINER_NAMED
 // need of it, so it can be freed at any time. Only the program's own reductions need the handle.
 type typeObject struct {
 	*datatype.Type
-	recipe
+	constructor
 	predefined handle // or 0
 	committed  atomic.Bool
 
@@ -38,13 +38,14 @@ func (t *typeObject) hold() {
 func (t *typeObject) release() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.holders--; t.holders == 0 && t.freed != 0 {
+	t.holders--
+	if t.holders == 0 && t.freed != 0 {
 		types.remove(t.freed)
 	}
 }
 
-// A recipe is the call that made a type, in the order that MPI_Type_get_contents gives it.
-type recipe struct {
+// A constructor is the call that made a type, in the order that MPI_Type_get_contents gives it.
+type constructor struct {
 	combiner        int32
 	ints, addresses []int
 	from            []*typeObject
@@ -89,7 +90,9 @@ func sennit_MPI_Type_free(h *handle) (ticket int32) {
 	defer t.mu.Unlock()
 	if t.freed != 0 {
 		fail(errType, "the datatype has been freed already")
-	} else if t.freed = *h; t.holders == 0 {
+	}
+	t.freed = *h
+	if t.holders == 0 {
 		types.remove(*h)
 	}
 	*h = typeNull
@@ -118,11 +121,6 @@ func sennit_MPI_Type_get_extent(h handle, lower, extent *int64) (ticket int32) {
 	return
 }
 
-//export sennit_MPI_Type_get_extent_x
-func sennit_MPI_Type_get_extent_x(h handle, lower, extent *int64) (ticket int32) {
-	return sennit_MPI_Type_get_extent(h, lower, extent)
-}
-
 //export sennit_MPI_Type_get_true_extent
 func sennit_MPI_Type_get_true_extent(h handle, lower, extent *int64) (ticket int32) {
 	defer guard(&ticket, commNull)
@@ -131,15 +129,10 @@ func sennit_MPI_Type_get_true_extent(h handle, lower, extent *int64) (ticket int
 	return
 }
 
-//export sennit_MPI_Type_get_true_extent_x
-func sennit_MPI_Type_get_true_extent_x(h handle, lower, extent *int64) (ticket int32) {
-	return sennit_MPI_Type_get_true_extent(h, lower, extent)
-}
-
 //export sennit_MPI_Type_get_envelope
 func sennit_MPI_Type_get_envelope(h handle, nints, naddresses, ntypes, combiner *int32) (ticket int32) {
 	defer guard(&ticket, commNull)
-	r := typeOf(h).recipe
+	r := typeOf(h).constructor
 	*need(nints), *need(naddresses), *need(ntypes) = int32(len(r.ints)), int32(len(r.addresses)), int32(len(r.from))
 	*need(combiner) = r.combiner
 	return
@@ -148,15 +141,16 @@ func sennit_MPI_Type_get_envelope(h handle, nints, naddresses, ntypes, combiner 
 //export sennit_MPI_Type_get_contents
 func sennit_MPI_Type_get_contents(h handle, nints, naddresses, ntypes int32, integers *int32, addresses *int64, from *handle) (ticket int32) {
 	defer guard(&ticket, commNull)
-	r := types.get(h).recipe
+	r := types.get(h).constructor
 	if int(nints) < len(r.ints) || int(naddresses) < len(r.addresses) || int(ntypes) < len(r.from) {
 		fail(errArg, "the datatype needs room for %d integers, %d addresses and %d datatypes", len(r.ints), len(r.addresses), len(r.from))
 	}
 	putInts(integers, r.ints)
 	putInts(addresses, r.addresses)
 	for i, out := 0, array(from, int32(len(r.from))); i < len(out); i++ {
-		if out[i] = r.from[i].predefined; out[i] == 0 {
-			out[i] = r.from[i].copyWith(r.from[i].recipe)
+		out[i] = r.from[i].predefined
+		if out[i] == 0 {
+			out[i] = r.from[i].copyWith(r.from[i].constructor)
 		}
 	}
 	return

@@ -7,28 +7,33 @@ import "C"
 //export sennit_MPI_Wait
 func sennit_MPI_Wait(h *handle, s *status) (ticket int32) {
 	defer guard(&ticket, commNull)
-	r := activeRequest(*need(h))
-	if r == nil {
+	if r := activeRequest(*need(h)); r == nil {
 		s.setEmpty()
-		return
-	}
-	r.wait(true)
-	if f := r.collect(h, s); f != nil {
-		panic(f)
+	} else {
+		r.wait(true)
+		raise(r.collect(h, s))
 	}
 	return
+}
+
+// testOne sets the flag, and gives the request if it has completed. For one that is null or inactive,
+// it sets the status too.
+func testOne(h handle, flag *int32, s *status) *request {
+	r := activeRequest(h)
+	*need(flag) = polled(r == nil || r.test())
+	if r == nil {
+		s.setEmpty()
+	} else if *flag == 0 {
+		return nil
+	}
+	return r
 }
 
 //export sennit_MPI_Test
 func sennit_MPI_Test(h *handle, flag *int32, s *status) (ticket int32) {
 	defer guard(&ticket, commNull)
-	r := activeRequest(*need(h))
-	if *need(flag) = polled(r == nil || r.test()); r == nil {
-		s.setEmpty()
-	} else if *flag != 0 {
-		if f := r.collect(h, s); f != nil {
-			panic(f)
-		}
+	if r := testOne(*need(h), flag, s); r != nil {
+		raise(r.collect(h, s))
 	}
 	return
 }
@@ -36,13 +41,9 @@ func sennit_MPI_Test(h *handle, flag *int32, s *status) (ticket int32) {
 //export sennit_MPI_Request_get_status
 func sennit_MPI_Request_get_status(h handle, flag *int32, s *status) (ticket int32) {
 	defer guard(&ticket, commNull)
-	r := activeRequest(h)
-	if *need(flag) = polled(r == nil || r.test()); r == nil {
-		s.setEmpty()
-	} else if *flag != 0 {
-		if s.set(r.outcome); r.failure != nil {
-			panic(r.failure)
-		}
+	if r := testOne(h, flag, s); r != nil {
+		s.set(r.outcome)
+		raise(r.failure)
 	}
 	return
 }
@@ -77,12 +78,13 @@ func sennit_MPI_Waitany(count int32, handles *handle, which *int32, s *status) (
 	defer guard(&ticket, commNull)
 	b := newBatch(count, handles)
 	defer b.free()
-	if *need(which) = undefined; !b.anyActive {
+	*need(which) = undefined
+	if !b.anyActive {
 		s.setEmpty()
 		return
 	}
 	*which = int32(b.waitAny())
-	b.collectOne(int(*which), s)
+	raise(b.active[*which].collect(&b.handles[*which], s))
 	return
 }
 
@@ -91,14 +93,15 @@ func sennit_MPI_Testany(count int32, handles *handle, which, flag *int32, s *sta
 	defer guard(&ticket, commNull)
 	b := newBatch(count, handles)
 	defer b.free()
-	if *need(which), *need(flag) = undefined, 1; !b.anyActive {
+	*need(which), *need(flag) = undefined, 1
+	if !b.anyActive {
 		s.setEmpty()
 		return
 	}
 	for i, r := range b.active {
 		if r != nil && r.test() {
 			*which = int32(i)
-			b.collectOne(i, s)
+			raise(r.collect(&b.handles[i], s))
 			return
 		}
 	}
@@ -136,7 +139,8 @@ func sennit_MPI_Startall(count int32, handles *handle) (ticket int32) {
 	defer func() { ticket = ticketFor(recover(), on) }()
 	for _, h := range array(handles, count) {
 		r := requests.get(h)
-		if on = r.comm.handle; !r.persistent || r.state != inactive {
+		on = r.comm.handle
+		if !r.persistent || r.state != inactive {
 			fail(errRequest, "only a persistent request that is inactive can be started")
 		}
 		r.start()
@@ -160,7 +164,7 @@ func sennit_MPI_Cancel(h *handle) (ticket int32) {
 		operation, w := r.operation, r.comm.world // a waiting thread may free r once it is marked
 		r.cancelled.Store(true)
 		operation.Cancel()
-		w.cancellations.note()
+		w.cancellations.notify()
 	}
 	return
 }
@@ -176,7 +180,8 @@ func sennit_MPI_Test_cancelled(s *status, flag *int32) (ticket int32) {
 func sennit_MPI_Request_free(h *handle) (ticket int32) {
 	defer guard(&ticket, commNull)
 	r := messageRequest(h)
-	if r.test(); r.state == underWay {
+	r.test()
+	if r.state == active {
 		must(r.comm.world.freed.add(r))
 	} else {
 		defer r.free()

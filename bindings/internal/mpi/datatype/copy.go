@@ -55,7 +55,8 @@ func (c *cursor) items(t *Type, at Address, count int) {
 }
 
 func (c *cursor) part(p *Part, at Address) {
-	if at = at.Add(p.Offset); p.Of.Contiguous(p.Length) {
+	at = at.Add(p.Offset)
+	if p.Of.Contiguous(p.Length) {
 		c.runs(at.Add(p.Of.TrueLower), p.Length*p.Of.Size, p.Count, p.Stride)
 		return
 	}

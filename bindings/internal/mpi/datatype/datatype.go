@@ -106,7 +106,8 @@ func Join(parts ...Part) (*Type, error) {
 		t.align = max(t.align, of.align)
 		t.parts = append(t.parts, p)
 	}
-	if t.resized = set.any; t.resized {
+	t.resized = set.any
+	if t.resized {
 		natural = set
 	}
 	t.Lower, t.Extent = c.keep(natural.low), c.keep(natural.high-natural.low)
@@ -178,7 +179,8 @@ func (t *Type) Elements(bytes int) (count int, whole bool) {
 	for _, p := range t.parts {
 		share := min(bytes, p.Count*p.Length*p.Of.Size)
 		n, whole := p.Of.Elements(share)
-		if count, bytes = count+n, bytes-share; !whole || bytes == 0 {
+		count, bytes = count+n, bytes-share
+		if !whole || bytes == 0 {
 			return count, whole
 		}
 	}

@@ -18,7 +18,8 @@ const (
 // Basic makes a predefined type that is one element.
 func Basic(kind Kind, size int) *Type {
 	t := &Type{Size: size, Extent: size, TrueExtent: size, Kind: kind, elements: 1, align: size, solid: true}
-	if t.Unit = t; kind == Complex {
+	t.Unit = t
+	if kind == Complex {
 		t.align /= 2
 	}
 	return t
