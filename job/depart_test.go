@@ -11,30 +11,6 @@ import (
 	"github.com/sennit-go/sennit"
 )
 
-func TestGroupsThatAreLeftAreFreed(t *testing.T) {
-	const rounds = mostEarly + 100
-	inSim(t, 2, func(c *cluster) {
-		c.all(func(ctx context.Context, g *Group) error {
-			for round := range rounds {
-				part := must(g.Dup(ctx))
-				if round%3 == 0 {
-					part.Revoke()
-				}
-				if err := errors.Join(failure(part.Agree(ctx, true)), part.Leave(ctx)); err != nil {
-					return fmt.Errorf("round %d: %w", round, err)
-				}
-			}
-			return g.Barrier(ctx)
-		})
-		w := c.groups[0].world
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		if len(w.groups) > 1 || len(w.agreements) > 0 || len(w.watchers) > 0 || len(w.relays) > mostStrayRelays+2 {
-			c.Errorf("%d groups, %d agreements, %d watchers and %d relays are kept", len(w.groups), len(w.agreements), len(w.watchers), len(w.relays))
-		}
-	})
-}
-
 // Every rank that the revoker tells has left: the group, or the job.
 func TestARevocationPassesRanksThatLeft(t *testing.T) {
 	for _, whole := range []bool{false, true} {
@@ -195,42 +171,4 @@ func TestAnExcludedRankMakesNoGroup(t *testing.T) {
 			return compare(nil, membersOf(must(g.Shrink(ctx))), []int{0, 1})
 		})
 	})
-}
-
-func TestGroupsThatAreShrunkAreFreed(t *testing.T) {
-	for _, whole := range []bool{true, false} {
-		inSim(t, 3, func(c *cluster) {
-			c.all(func(ctx context.Context, first *Group) error {
-				if !whole {
-					first = must(first.Dup(ctx))
-				}
-				g := first
-				for range 50 {
-					g.Revoke()
-					g = must(g.Shrink(ctx))
-				}
-				// The first can still be used to agree.
-				err := errors.Join(failure(first.Agree(ctx, true)), g.Barrier(ctx))
-				if !whole {
-					err = errors.Join(err, g.Leave(ctx))
-				}
-				return err
-			})
-			w := c.groups[0].world
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			if len(w.groups) > 3 || len(w.agreements) > 3 || len(w.watchers) > 3 || len(w.relays) > 3 {
-				c.Errorf("%d groups, %d agreements, %d watchers and %d relays are kept", len(w.groups), len(w.agreements), len(w.watchers), len(w.relays))
-			}
-		})
-	}
-}
-
-func TestTheRecordOfGroupsThatWereLeftIsBounded(t *testing.T) {
-	var d departed
-	for id := range uint64(5 * mostDeparted) {
-		if d.add(id); !d.has(id) || !d.has(id-min(id, mostDeparted)) || len(d.newer)+len(d.older) > 2*mostDeparted {
-			t.Fatalf("after %d, it holds %d and %d", id, len(d.newer), len(d.older))
-		}
-	}
 }

@@ -1,12 +1,6 @@
 package job
 
-import (
-	"errors"
-	"fmt"
-
-	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/job/joberr"
-)
+import "github.com/sennit-go/sennit/internal/job/joberr"
 
 // Errors to branch on, beside those of package sennit.
 var (
@@ -20,41 +14,18 @@ var (
 	ErrNoMajority = joberr.ErrNoMajority
 )
 
-var errLeft = fmt.Errorf("this rank has left the group, which is %w", sennit.ErrClosed)
-
 // A RevokedError matches [ErrRevoked] and its cause. So it matches [sennit.ErrPeerLost] on every
-// member if a death was the cause, and [ErrMismatch] if a disagreement was.
-type RevokedError struct {
-	// Rank is the member that revoked the group.
-	Rank int
-	// Cause is why it did. From another process it is only that one's text, which still matches
-	// [sennit.ErrPeerLost], [ErrMismatch] or [sennit.ErrPeerClosed] if the original did.
-	Cause error
-}
+// member if a death was the cause, and [ErrMismatch] if a disagreement was. Its fields are:
+//
+//	Rank  int   // the member that revoked the group
+//	Cause error // why it did
+//
+// From another process the cause is only that one's text, which still matches [sennit.ErrPeerLost],
+// [ErrMismatch] or [sennit.ErrPeerClosed] if the original did.
+type RevokedError = joberr.RevokedError
 
-// Error names the rank and the cause.
-func (e *RevokedError) Error() string {
-	return fmt.Sprintf("rank %d revoked the group: %v", e.Rank, e.Cause)
-}
-
-// Unwrap gives ErrRevoked and the cause.
-func (e *RevokedError) Unwrap() []error { return []error{ErrRevoked, e.Cause} }
-
-// A RankError is a failure to talk to one rank. It matches its cause.
-type RankError struct {
-	// Rank is that member's number in the group whose call failed.
-	Rank int
-	// Cause is the error of package sennit, such as a [*sennit.LostError].
-	Cause error
-}
-
-// Error names the rank and the cause.
-func (e *RankError) Error() string { return fmt.Sprintf("rank %d: %v", e.Rank, e.Cause) }
-
-// Unwrap gives the cause.
-func (e *RankError) Unwrap() error { return e.Cause }
-
-// departure reports whether err is a peer's closing or loss.
-func departure(err error) bool {
-	return errors.Is(err, sennit.ErrPeerLost) || errors.Is(err, sennit.ErrPeerClosed)
-}
+// A RankError is a failure to talk to one rank. It matches its cause. Its fields are:
+//
+//	Rank  int   // that member's number in the group whose call failed
+//	Cause error // the error of package sennit, such as a *sennit.LostError
+type RankError = joberr.RankError

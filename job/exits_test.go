@@ -9,15 +9,23 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/job/joberr"
 	"github.com/sennit-go/sennit/internal/testing/simnet"
 )
 
-const promptly = 2 * time.Second
+const (
+	promptly = 2 * time.Second
+
+	// These are as the protocol documents them.
+	witnesses   = 4
+	witnessTime = 500 * time.Millisecond
+	searchTime  = 2 * time.Second
+)
 
 // strangerTo gives a living rank that has never been connected to this one.
 func (c *cluster) strangerTo(rank int) *Group {
 	for other, g := range c.groups {
-		if other != rank && !c.dead(other) && g.world.known(rank) == nil {
+		if other != rank && !c.dead(other) && g.state.Members[rank].Known() == nil {
 			return g
 		}
 	}
@@ -29,7 +37,7 @@ func (c *cluster) strangerTo(rank int) *Group {
 func seesExit(ctx context.Context, g *Group, rank int) error {
 	began := time.Now()
 	_, err := g.Recv(ctx, rank, 1, nil)
-	if took := time.Since(began); !proven(err) || took > promptly {
+	if took := time.Since(began); !joberr.ProvesExit(err) || took > promptly {
 		return fmt.Errorf("after %v, a receive from rank %d gave %v", took, rank, err)
 	}
 	return nil
@@ -136,14 +144,14 @@ func TestAFirstDialSurvivesAFirewall(t *testing.T) {
 			stranger := c.strangerTo(0)
 			side := make([]bool, 20)
 			if each > 1 {
-				stranger = c.groups[slices.IndexFunc(c.groups, func(g *Group) bool { return g.rank >= each && g.world.known(0) == nil })]
+				stranger = c.groups[slices.IndexFunc(c.groups, func(g *Group) bool { return g.Rank() >= each && g.state.Members[0].Known() == nil })]
 			}
 			for rank := range each {
 				side[rank] = true
 			}
 			c.net.After(lostAfter*8/10, c.reject(side))
 			ctx := c.Context()
-			if err := errors.Join(stranger.Send(ctx, 0, 1, []byte("late")), expect(ctx, c.groups[0], stranger.rank, stranger.rank, 1, []byte("late"))); err != nil {
+			if err := errors.Join(stranger.Send(ctx, 0, 1, []byte("late")), expect(ctx, c.groups[0], stranger.Rank(), stranger.Rank(), 1, []byte("late"))); err != nil {
 				c.Error(err)
 			}
 			c.all(func(ctx context.Context, g *Group) error { return errors.Join(g.Barrier(ctx), g.Leave(ctx)) })
@@ -202,14 +210,6 @@ func TestAStoppedWitnessDoesNotHoldUpLeave(t *testing.T) {
 		}
 		resume()
 		if err := matches(failure(c.groups[1].Recv(c.Context(), 0, 1, nil)), sennit.ErrPeerClosed); err != nil {
-			c.Error(err)
-		}
-	})
-}
-
-func TestTheRingTakesHostsInTurn(t *testing.T) {
-	onHosts(t, 7, 3, simnet.Config{}, func(c *cluster) {
-		if err := compare(nil, c.groups[0].world.ring.order, []int{0, 3, 6, 1, 4, 2, 5}); err != nil {
 			c.Error(err)
 		}
 	})

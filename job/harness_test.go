@@ -17,6 +17,8 @@ import (
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/base/process"
 	"github.com/sennit-go/sennit/internal/boot/wireup"
+	"github.com/sennit-go/sennit/internal/job/joberr"
+	"github.com/sennit-go/sennit/internal/job/recovery"
 	"github.com/sennit-go/sennit/internal/testing/simnet"
 	"github.com/sennit-go/sennit/internal/testing/testkit"
 )
@@ -44,6 +46,8 @@ func must[T any](v T, err error) T {
 	}
 	return v
 }
+
+var departure = joberr.IsDeparture
 
 func failure[T any](_ T, err error) error { return err }
 
@@ -102,11 +106,11 @@ func onHosts(t *testing.T, size, each int, config simnet.Config, test func(*clus
 			roster = append(roster, wireup.Member{ID: node.ID(), Addr: node.Addr(), Process: process.Identity{Host: host.String()}})
 		}
 		for rank, node := range nodes {
-			c.groups = append(c.groups, newWorld(node, rank, roster, nil))
+			c.groups = append(c.groups, open(recovery.Start(node, rank, roster, nil, func() {}).All()))
 		}
 		var joining sync.WaitGroup
 		for _, g := range c.groups {
-			joining.Go(func() { g.world.findWitnesses(t.Context()) })
+			joining.Go(func() { g.state.World.FindWitnesses(t.Context()) })
 		}
 		joining.Wait()
 		time.Sleep(time.Millisecond) // until the witnesses have heard that they were dialled

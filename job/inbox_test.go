@@ -38,11 +38,13 @@ func longNotice(text string) []byte {
 	return fmt.Appendf(nil, `{"revoke": {"rank": 1, "text": %q}}%s`, text, strings.Repeat(" ", 100<<10))
 }
 
+func controlSpace(g *Group) *sennit.Space { return g.Node().Space("sennit/job/control") }
+
 // controlPeer gives rank 1's connection to rank 0, with credit for control messages.
 func controlPeer(c *cluster) *sennit.Peer {
-	w := c.groups[1].world
-	p := must(w.peer(c.Context(), 0))
-	if err := errors.Join(w.control.Send(c.Context(), p, 0, []byte("{}")), p.Flush(c.Context())); err != nil {
+	g := c.groups[1]
+	p := must(g.Peer(c.Context(), 0))
+	if err := errors.Join(controlSpace(g).Send(c.Context(), p, 0, []byte("{}")), p.Flush(c.Context())); err != nil {
 		c.Fatal(err)
 	}
 	return p
@@ -50,7 +52,7 @@ func controlPeer(c *cluster) *sennit.Peer {
 
 func TestARankThatStallsInMidMessageDelaysNoOther(t *testing.T) {
 	inSim(t, 3, func(c *cluster) {
-		c.groups[1].world.control.StartSend(controlPeer(c), 0, longNotice("never finished"))
+		controlSpace(c.groups[1]).StartSend(controlPeer(c), 0, longNotice("never finished"))
 		time.Sleep(50 * time.Microsecond) // it is announced, and not yet pulled
 		defer c.processes[1].Pause()()
 		time.Sleep(time.Second)
@@ -65,7 +67,7 @@ func TestARankThatStallsInMidMessageDelaysNoOther(t *testing.T) {
 
 func TestOneRanksControlMessagesKeepTheirOrder(t *testing.T) {
 	inSim(t, 2, func(c *cluster) {
-		p, control := controlPeer(c), c.groups[1].world.control
+		p, control := controlPeer(c), controlSpace(c.groups[1])
 		control.StartSend(p, 0, longNotice("the first"))
 		control.StartSend(p, 0, []byte(`{"revoke": {"rank": 1, "text": "the second"}}`))
 		ctx, cancel := context.WithTimeout(c.Context(), patience)

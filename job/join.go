@@ -6,16 +6,19 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/boot/enlist"
+	"github.com/sennit-go/sennit/internal/boot/bootstrap"
 	"github.com/sennit-go/sennit/internal/boot/supervised"
+	"github.com/sennit-go/sennit/internal/job/recovery"
 )
 
 // Option changes how [Join] finds its job. Make one with a With function.
-type Option struct{ apply func(*enlist.Options) error }
+type Option struct {
+	apply func(*bootstrap.Options) error
+}
 
 // WithRank gives this process's rank and the job's size, in place of a launcher's.
 func WithRank(rank, size int) Option {
-	return Option{func(o *enlist.Options) error {
+	return Option{func(o *bootstrap.Options) error {
 		if rank < 0 || rank >= size {
 			return fmt.Errorf("WithRank: a job of %d ranks has no rank %d", size, rank)
 		}
@@ -26,17 +29,17 @@ func WithRank(rank, size int) Option {
 
 // WithRoot says where the ranks meet: a "host" or "host:port" of rank 0. It overrides SENNIT_ROOT.
 func WithRoot(addr string) Option {
-	return Option{func(o *enlist.Options) error { o.Root = addr; return nil }}
+	return Option{func(o *bootstrap.Options) error { o.Root = addr; return nil }}
 }
 
 // WithID names the job, so that two that meet at one root do not mix. It overrides SENNIT_JOB.
 func WithID(id string) Option {
-	return Option{func(o *enlist.Options) error { o.JobID = id; return nil }}
+	return Option{func(o *bootstrap.Options) error { o.JobID = id; return nil }}
 }
 
 // WithTimeout says how long to wait for the other ranks. It overrides SENNIT_JOIN_TIMEOUT.
 func WithTimeout(timeout time.Duration) Option {
-	return Option{func(o *enlist.Options) error {
+	return Option{func(o *bootstrap.Options) error {
 		if timeout <= 0 {
 			return fmt.Errorf("WithTimeout: %v is not a positive duration", timeout)
 		}
@@ -53,7 +56,7 @@ func WithTimeout(timeout time.Duration) Option {
 // that a program that this one starts does not take itself for the same rank. Under MPICH's mpiexec,
 // a rank that exits without [Group.Leave] ends the job.
 func Join(ctx context.Context, cfg sennit.Config, options ...Option) (*Group, error) {
-	var o enlist.Options
+	var o bootstrap.Options
 	for _, option := range options {
 		if option.apply == nil {
 			continue
@@ -62,17 +65,16 @@ func Join(ctx context.Context, cfg sennit.Config, options ...Option) (*Group, er
 			return nil, err
 		}
 	}
-	roster, err := enlist.Join(ctx, cfg, o)
+	joined, err := bootstrap.Join(ctx, cfg, o)
 	if err != nil {
 		return nil, err
 	}
-	var launcher *supervised.Link
-	if roster.Launcher == "sennit" {
-		launcher = supervised.Attach(roster.Rank)
+	var launcher *supervised.Client
+	if joined.Launcher == "sennit" {
+		launcher = supervised.Attach(joined.Rank)
 	}
-	g := newWorld(roster.Node, roster.Rank, roster.Members, launcher)
-	g.world.finish = roster.Finish
-	g.world.trackPauses(g.world.private.StallLimit())
-	g.world.findWitnesses(ctx)
+	w := recovery.Start(joined.Node, joined.Rank, joined.Members, launcher, joined.Finish)
+	g := open(w.All())
+	w.FindWitnesses(ctx)
 	return g, nil
 }

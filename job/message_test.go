@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/private"
+	"github.com/sennit-go/sennit/internal/job/joberr"
 )
 
 // strangers gives two ranks that have never been connected.
@@ -32,8 +32,8 @@ func TestStartingDoesNotWaitForAStoppedRank(t *testing.T) {
 		time.Sleep(3 * lostAfter)
 		err := errors.Join(matches(failure(dropped[0].Abandon()), sennit.ErrCanceled), matches(failure(dropped[1].Abandon()), sennit.ErrCanceled))
 		resume()
-		err = errors.Join(err, b.Send(ctx, a.rank, 1, []byte("first")), b.Send(ctx, a.rank, 1, []byte("later")),
-			expect(ctx, b, a.rank, a.rank, 1, []byte("one")), expect(ctx, b, a.rank, a.rank, 1, long), expect(ctx, b, a.rank, a.rank, 1, []byte("three")))
+		err = errors.Join(err, b.Send(ctx, a.Rank(), 1, []byte("first")), b.Send(ctx, a.Rank(), 1, []byte("later")),
+			expect(ctx, b, a.Rank(), a.Rank(), 1, []byte("one")), expect(ctx, b, a.Rank(), a.Rank(), 1, long), expect(ctx, b, a.Rank(), a.Rank(), 1, []byte("three")))
 		for _, request := range requests {
 			err = errors.Join(err, failure(request.Wait(ctx)))
 		}
@@ -47,14 +47,15 @@ func TestAStandInServesAfterItsRankHasArrived(t *testing.T) {
 	for _, transports := range []string{"shm,tcp", "tcp"} {
 		c := joined(t, 4, transports)
 		ctx, a, b := t.Context(), c.groups[0], c.groups[2]
-		routed, standIn := private.Route(a, 2)
-		p := routed.(*sennit.Peer)
+		m := a.state.Members[2]
+		p := m.Route()
+		standIn := p != m.Peer()
 		from, buf := sennit.Match{Peer: p, Ignore: sennit.AnyTag}, make([]byte, 1)
 		sync, peek := a.Space().StartSendSync(p, 1, nil), a.Space().StartPeek(from)
 		err := errors.Join(expect(ctx, b, 0, 0, 1, nil), failure(sync.Wait(ctx)), b.Send(ctx, 0, 7, []byte{7}), failure(peek.Wait(ctx)),
 			failure(a.Space().Recv(ctx, from, buf)), b.Send(ctx, 0, 8, []byte{8}), failure(a.Space().Recv(ctx, from, buf)),
 			a.Space().Send(ctx, p, 2, buf), expect(ctx, b, 0, 0, 2, []byte{8}))
-		if _, still := private.Route(a, 2); err != nil || !standIn || still {
+		if still := m.Route() != m.Peer(); err != nil || !standIn || still {
 			t.Errorf("over %s, a stand-in at first %v, and at last %v: %v", transports, standIn, still, err)
 		}
 	}
@@ -71,7 +72,7 @@ func TestStartedCallsFailIfTheRankHasGone(t *testing.T) {
 			for range 2 { // before it is known, and after
 				for _, request := range []Request{must(a.StartSend(c.Context(), 0, 1, nil)), must(a.StartRecv(c.Context(), 0, 1, nil))} {
 					_, err := request.Wait(c.Context())
-					if blamed, ok := errors.AsType[*RankError](err); !ok || blamed.Rank != 0 || !errors.Is(err, sennit.ErrPeerLost) || proven(err) == powerCut {
+					if blamed, ok := errors.AsType[*RankError](err); !ok || blamed.Rank != 0 || !errors.Is(err, sennit.ErrPeerLost) || joberr.ProvesExit(err) == powerCut {
 						c.Errorf("got %v", err)
 					}
 				}
@@ -83,13 +84,13 @@ func TestStartedCallsFailIfTheRankHasGone(t *testing.T) {
 func TestLeaveFinishesSendsThatWaitForADial(t *testing.T) {
 	for _, part := range []bool{false, true} {
 		strangers(t, func(c *cluster, a, b *Group) {
-			ctx, ranks := c.Context(), []int{0, a.rank}
+			ctx, ranks := c.Context(), []int{0, a.Rank()}
 			if part {
 				a, b = must(a.Subgroup("two", ranks)), must(b.Subgroup("two", ranks))
 			}
 			c.net.After(3*lostAfter, c.processes[0].Pause())
 			must(a.StartSend(ctx, 0, 1, []byte("last")))
-			if err := errors.Join(a.Leave(ctx), expect(ctx, b, a.rank, a.rank, 1, []byte("last"))); err != nil {
+			if err := errors.Join(a.Leave(ctx), expect(ctx, b, a.Rank(), a.Rank(), 1, []byte("last"))); err != nil {
 				c.Error(err)
 			}
 		})

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sennit-go/sennit/internal/job/joberr"
 	"github.com/sennit-go/sennit/internal/testing/simnet"
 )
 
@@ -53,7 +54,7 @@ func TestWordOfAnExitEndsAnUnreachableConnection(t *testing.T) {
 		defer block(0, 2)()
 		c.processes[0].Kill()
 		began := time.Now()
-		if _, err := c.groups[2].Recv(c.Context(), 0, 1, nil); !proven(err) || time.Since(began) > lostAfter/2 {
+		if _, err := c.groups[2].Recv(c.Context(), 0, 1, nil); !joberr.ProvesExit(err) || time.Since(began) > lostAfter/2 {
 			c.Errorf("after %v, got %v", time.Since(began), err)
 		}
 	})
@@ -119,7 +120,7 @@ func TestNoSecondSubgroupWhereOnlyStrangersAreBlocked(t *testing.T) {
 			eachBlock(t, size, func(c *cluster, block func(a, b int) func()) {
 				for _, a := range early {
 					for _, b := range late {
-						if c.groups[a].world.known(b) != nil {
+						if c.groups[a].state.Members[b].Known() != nil {
 							c.Fatalf("ranks %d and %d have met", a, b)
 						}
 						if heal := block(a, b); ending == "leave the group" {

@@ -10,13 +10,10 @@ import (
 	"fmt"
 	"os"
 	"time"
-
-	"github.com/sennit-go/sennit/internal/boot/supervised"
-	"github.com/sennit-go/sennit/internal/private"
 )
 
-// lastWords bounds each of the two things that an aborting process waits for.
-const lastWords = 2 * time.Second
+// exitTime bounds each of the two things that an aborting process waits for.
+const exitTime = 2 * time.Second
 
 // sennit_mpi_abort ends every rank with one status. Only this one prints the cause.
 //
@@ -28,20 +25,20 @@ func sennit_mpi_abort(exitStatus int32, cause *byte) {
 		os.Exit(int(exitStatus))
 	}
 	// If another rank has aborted, its going is probably what failed here, and its status stands.
-	w.watch.reading.Lock()
-	w.watch.read()
+	w.watch.job.Drain(forever)
+	w.watch.exiting.Lock()
 	w.watch.exit(exitStatus, fmt.Sprintf("sennit mpi: rank %d: %s\n", w.all.group.Rank(), textAt(cause)))
 }
 
 // exit writes before it tells the others, because a launcher kills all ranks once one has exited.
 func (w *watch) exit(exitStatus int32, message string) {
-	supervised.Current().Blame(w.all.Rank())
+	w.job.Launcher.Blame(w.job.Self.Rank)
 	flushAndSay(message)
-	ctx, cancel := context.WithTimeout(forever, lastWords)
-	w.tell(ctx, jobAborted, exitStatus)
+	ctx, cancel := context.WithTimeout(forever, exitTime)
+	w.job.Abort(ctx, exitStatus)
 	// A PMI launcher would kill the others as they exit, and report that. It may, if one could not be told.
 	if ctx.Err() == nil {
-		private.Finish(w.all)
+		w.job.Finish()
 	}
 	cancel()
 	os.Exit(int(exitStatus))
@@ -57,7 +54,7 @@ func flushAndSay(message string) {
 	}()
 	select {
 	case <-flushed:
-	case <-time.After(lastWords):
+	case <-time.After(exitTime):
 	}
 	fmt.Fprint(os.Stderr, message)
 }

@@ -11,8 +11,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/bindings/internal/mpi/topology"
-	"github.com/sennit-go/sennit/internal/boot/supervised"
-	"github.com/sennit-go/sennit/internal/private"
+	"github.com/sennit-go/sennit/internal/job/roster"
 	"github.com/sennit-go/sennit/job"
 )
 
@@ -22,8 +21,8 @@ type comm struct {
 	handle  handle
 	group   *job.Group
 	space   *sennit.Space
-	members []int                         // their ranks in the world
-	peers   []atomic.Pointer[sennit.Peer] // those that have been used
+	members []int            // their ranks in the world
+	routes  []*roster.Member // the same members
 	grid    *topology.Grid
 	graph   *graph
 	queue   queue
@@ -41,9 +40,10 @@ type comm struct {
 }
 
 func (w *world) newComm(g *job.Group, h *handler) *comm {
-	c := &comm{world: w, group: g, space: g.Space(), members: make([]int, g.Size()), peers: make([]atomic.Pointer[sennit.Peer], g.Size())}
+	c := &comm{world: w, group: g, space: g.Space(), members: make([]int, g.Size()), routes: make([]*roster.Member, g.Size())}
 	for rank := range c.members {
 		c.members[rank] = g.WorldRank(rank)
+		c.routes[rank] = w.watch.job.Members()[c.members[rank]]
 	}
 	c.space.DiscardTruncated()
 	c.handler.Store(h.hold())
@@ -94,23 +94,13 @@ func (c *comm) checkRank(class int32, rank int32) int {
 
 // peer never waits. For a member that has yet to be connected, it starts the dial, and gives a
 // stand-in that only sends, receives and probes may use.
-func (c *comm) peer(rank int32) *sennit.Peer {
-	if p := c.peers[rank].Load(); p != nil {
-		return p
-	}
-	peer, standIn := private.Route(c.group, int(rank))
-	p := peer.(*sennit.Peer)
-	if !standIn {
-		c.peers[rank].Store(p)
-	}
-	return p
-}
+func (c *comm) peer(rank int32) *sennit.Peer { return c.routes[rank].Route() }
 
 // blame gives the failure of a message to or from a rank, which may be anySource.
 func (c *comm) blame(rank int32, err error) *failure {
 	f := *classify(err)
 	if f.class == errRankGone && rank >= 0 && !freedThere(err) {
-		supervised.Current().Blame(c.members[rank])
+		c.world.watch.job.Launcher.Blame(c.members[rank])
 	}
 	if _, named := err.(*job.RankError); !named && rank >= 0 {
 		f.cause = (&job.RankError{Rank: int(rank), Cause: err}).Error()
@@ -169,7 +159,8 @@ func sennit_MPI_Comm_get_info(on handle, used *handle) (ticket int32) {
 //export sennit_MPI_Comm_compare
 func sennit_MPI_Comm_compare(a, b handle, result *int32) (ticket int32) {
 	defer guard(&ticket, a)
-	if *need(result) = compare(commOf(a).members, commOf(b).members); *result == identical && a != b {
+	*need(result) = compare(commOf(a).members, commOf(b).members)
+	if *result == identical && a != b {
 		*result = congruent
 	}
 	return

@@ -129,7 +129,8 @@ func sennit_MPI_Comm_create_group(on, members handle, tag int32, result *handle)
 func (c *comm) split(color int, key int32) handle {
 	c.queue.drain()
 	g, err := c.group.Split(forever, color, int(key))
-	if must(err); g == nil {
+	must(err)
+	if g == nil {
 		return commNull
 	}
 	return c.adopt(g, nil)
@@ -139,7 +140,8 @@ func (c *comm) split(color int, key int32) handle {
 func sennit_MPI_Comm_split(on handle, color, key int32, result *handle) (ticket int32) {
 	defer guard(&ticket, on)
 	c := commOf(on)
-	if need(result); color < 0 && color != undefined {
+	need(result)
+	if color < 0 && color != undefined {
 		fail(errArg, "the color is %d, and must be MPI_UNDEFINED or not negative", color)
 	}
 	*result = c.split(int(color), key)
@@ -163,7 +165,8 @@ func sennit_MPI_Comm_split_type(on handle, kind, key int32, hints handle, result
 	return
 }
 
-// hostColor is the same for the processes that share a running kernel and a host name.
+// hostColor is the same for the processes that share a running kernel and a host name. That is wider
+// than a host of the job's roster, which would part ranks that run in containers of their own.
 func hostColor() int {
 	name, err := os.Hostname()
 	must(err)

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/job/recovery"
 	"github.com/sennit-go/sennit/job"
 )
 
@@ -70,7 +71,7 @@ func sennit_mpi_init(required int32, provided *int32) (ticket int32) {
 	must(err)
 	self, err := all.Subgroup("self", []int{all.Rank()})
 	must(err)
-	w := &world{threadLevel: required, mainThread: unix.Gettid(), watch: startWatch(all)}
+	w := &world{threadLevel: required, mainThread: unix.Gettid(), watch: startWatch(recovery.Of(all.Node()))}
 	w.all, w.self = w.newComm(all, predefinedHandlers[errorsAreFatal]), w.newComm(self, predefinedHandlers[errorsAreFatal])
 	w.all.handle, w.all.name = commWorld, "MPI_COMM_WORLD"
 	w.self.handle, w.self.name = commSelf, "MPI_COMM_SELF"
@@ -110,7 +111,7 @@ func sennit_MPI_Finalize() (ticket int32) {
 	w.freed.sends.Wait()
 	w.attached.flush()
 	w.finalized.Store(true)
-	w.watch.leaving.Store(true)
+	w.watch.job.ExpectDepartures()
 	losses := w.watch.losses.Load()
 	err := losses.first
 	if err == nil {

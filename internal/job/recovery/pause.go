@@ -1,37 +1,32 @@
-package job
+package recovery
 
 import "time"
-
-// With a stall limit, the others give up on a rank that is stopped, and cannot tell it so if its links
-// are full. When it resumes, they may have finished and exited. So it keeps track of its own pauses.
 
 // shortestPause is less than any pause that a peer gives up in, however low its limit.
 const shortestPause = 500 * time.Millisecond
 
-// pauses is under world.mu.
+// pauses notices when this process has been stopped. With a stall limit, the others give up on a rank
+// that is stopped, and cannot tell it so if its links are full. When it resumes, they may have
+// finished and exited, so their exits must not count towards a majority of its own.
 type pauses struct {
 	long         time.Duration // zero with no stall limit
 	ran, resumed time.Time     // when this process was last seen to run, and to end a long pause
 }
 
-// trackPauses starts to look for pauses in which peers with this stall limit could give up.
-func (w *world) trackPauses(limit time.Duration) {
+// track starts to look for pauses in which peers with this stall limit could give up. It takes the lock.
+func (p *pauses) track(w *World, limit time.Duration) {
 	if limit == 0 {
 		return
 	}
 	long := max(limit/2, shortestPause)
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.pauses = pauses{long: long, ran: time.Now()}
-	w.running.Go(func() {
-		for w.ctx.Err() == nil {
-			select {
-			case <-w.ctx.Done():
-			case <-time.After(long / 4):
-				w.mu.Lock()
-				w.pauses.note()
-				w.mu.Unlock()
-			}
+	w.Lock()
+	defer w.Unlock()
+	*p = pauses{long: long, ran: time.Now()}
+	w.Background.Go(func() {
+		for sleep(w.Running, long/4) {
+			w.Lock()
+			p.note()
+			w.Unlock()
 		}
 	})
 }

@@ -2,12 +2,12 @@ package agree
 
 import "slices"
 
-// dropEstranged takes members out of an outcome until no two of them have lost each other, those in
+// dropMutualLosses takes members out of an outcome until no two of them have lost each other, those in
 // the most such pairs first, and then the highest. Both can reach the leader, so neither has failed,
 // yet a group with both could never finish a collective.
 //
 // A loss that only one side has seen does not count: the other may have failed since it was heard.
-func (m *Member) dropEstranged(o *Outcome) {
+func (m *Member) dropMutualLosses(o *Outcome) {
 	partners := make([][]int, len(m.others))
 	for rank, each := range m.others {
 		if !o.Has(rank) {

@@ -39,19 +39,29 @@ const (
 type Outcome struct {
 	// Flag is true if that of every member in Present was.
 	Flag bool `json:"flag"`
-	// Present has a bit for each member that took part.
-	Present []byte `json:"present"`
-	// Left has one for each that took no part because it had left the group, and lives on.
-	Left []byte `json:"left,omitempty"`
+	// Present has the members that took part.
+	Present Ranks `json:"present"`
+	// Left has those that took no part because they had left the group, and live on.
+	Left Ranks `json:"left,omitempty"`
 }
 
 // Has reports whether a member took part.
-func (o *Outcome) Has(rank int) bool { return hasBit(o.Present, rank) }
+func (o *Outcome) Has(rank int) bool { return o.Present.Has(rank) }
 
 // Failed reports whether a member took no part, and not because it had left the group.
-func (o *Outcome) Failed(rank int) bool { return !o.Has(rank) && !hasBit(o.Left, rank) }
+func (o *Outcome) Failed(rank int) bool { return !o.Has(rank) && !o.Left.Has(rank) }
 
-func hasBit(bits []byte, at int) bool { return at/8 < len(bits) && bits[at/8]&(1<<(at%8)) != 0 }
+// Ranks is a set with a bit for each rank, lowest first.
+type Ranks []byte
+
+// Has reports whether the set holds a rank.
+func (r Ranks) Has(rank int) bool { return rank/8 < len(r) && r[rank/8]&(1<<(rank%8)) != 0 }
+
+// Add puts a rank in the set.
+func (r *Ranks) Add(rank int) {
+	*r = append(*r, make(Ranks, max(0, rank/8+1-len(*r)))...)
+	(*r)[rank/8] |= 1 << (rank % 8)
+}
 
 // Message goes from one member to another.
 type Message struct {
@@ -187,7 +197,8 @@ func (m *Member) follow() {
 		}
 		m.others[m.rank].state, m.others[m.rank].accepted = &state, true
 		m.eachLiving(func(rank int) {
-			if m.host.Watch(rank); m.rank > 0 && m.others[rank].state == nil {
+			m.host.Watch(rank)
+			if m.rank > 0 && m.others[rank].state == nil {
 				m.host.Send(rank, Message{Kind: Query})
 			}
 		})
@@ -247,16 +258,15 @@ func (m *Member) choose() *Outcome {
 		}
 		if !o.failed {
 			fresh.Flag = fresh.Flag && o.state.Flag
-			fresh.Present[rank/8] |= 1 << (rank % 8)
+			fresh.Present.Add(rank)
 		} else if o.left {
-			fresh.Left = append(fresh.Left, make([]byte, rank/8+1-len(fresh.Left))...)
-			fresh.Left[rank/8] |= 1 << (rank % 8)
+			fresh.Left.Add(rank)
 		}
 	}
 	if latest != nil {
 		return latest.Outcome
 	}
-	m.dropEstranged(fresh)
+	m.dropMutualLosses(fresh)
 	return fresh
 }
 

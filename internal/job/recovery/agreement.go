@@ -1,0 +1,198 @@
+package recovery
+
+import (
+	"slices"
+
+	"github.com/sennit-go/sennit/internal/job/recovery/agree"
+	"github.com/sennit-go/sennit/internal/job/roster"
+)
+
+// mostEarlyMessages bounds what is kept for one agreement that this rank has yet to enter, for
+// each rank of the job. An honest member sends two at most.
+const mostEarlyMessages = 4
+
+// agreements runs the state machines of package agree, and feeds them messages and failures.
+type agreements struct {
+	w         *World
+	byKey     map[agreementKey]*agreement
+	undecided []*agreement // those that this rank has entered, and has yet to finish
+}
+
+// An agreementKey names the number'th Agree, or Shrink, of a group.
+type agreementKey struct {
+	group  uint64
+	shrink bool
+	number uint64
+}
+
+// An agreementStep is a message of package agree, as a part of a control message.
+type agreementStep struct {
+	Shrink bool   `json:"shrink,omitempty"`
+	Number uint64 `json:"number"`
+	agree.Message
+}
+
+func (k agreementKey) message(m agree.Message) control {
+	return control{Group: k.group, Agree: &agreementStep{k.shrink, k.number, m}}
+}
+
+// An agreement runs in the background from when this rank enters it.
+type agreement struct {
+	key     agreementKey
+	group   *Group
+	machine *agree.Member // nil until then
+	early   []earlyMessage
+	done    chan struct{}
+}
+
+type earlyMessage struct {
+	from    *roster.Member
+	message agree.Message
+}
+
+func (as *agreements) get(key agreementKey) *agreement {
+	if as.byKey[key] == nil {
+		as.byKey[key] = &agreement{key: key, done: make(chan struct{})}
+	}
+	return as.byKey[key]
+}
+
+// enter has this rank take part in an agreement, unless it does already.
+func (as *agreements) enter(g *Group, key agreementKey, flag bool, lost []int) *agreement {
+	a, exits := as.get(key), &as.w.exits
+	if a.machine != nil {
+		return a
+	}
+	a.group, a.machine = g, agree.New(g.Rank, len(g.Members), a)
+	as.undecided = append(as.undecided, a)
+	if exits.of(as.w.Self).leftOut {
+		a.machine.LeftOut()
+	}
+	for _, each := range a.early {
+		a.receive(each.from, each.message)
+	}
+	a.early = nil
+	for rank, m := range g.Members {
+		if g.leavers[m] {
+			a.machine.Left(rank)
+		} else if exits.of(m).gone != nil {
+			a.machine.Failed(rank, g.evidenceOf(m))
+		}
+	}
+	a.machine.Start(flag, exits.inDoubt(), lost...)
+	as.settle(a)
+	return a
+}
+
+func (as *agreements) onStep(from *roster.Member, key agreementKey, m agree.Message) {
+	groups := &as.w.groups
+	if groups.departed.has(key.group) {
+		return // whoever waits for an answer has asked to be told that this rank has left
+	}
+	a, g := as.byKey[key], groups.byID[key.group]
+	forgotten := g != nil && key.number < *g.counter(key.shrink)
+	if a == nil && len(as.byKey) < mostEarly+4*len(groups.byID) && !forgotten {
+		a = as.get(key)
+	}
+	switch {
+	case a == nil:
+		if m.Kind != agree.Decide && m.Kind != agree.Quit && m.Kind != agree.Accept {
+			as.w.outbox.post(from, key.message(agree.Message{Kind: agree.Quit}))
+		}
+	case a.machine != nil:
+		a.receive(from, m)
+		as.settle(a)
+	case len(a.early) < mostEarlyMessages*len(as.w.Members()):
+		a.early = append(a.early, earlyMessage{from, m})
+	}
+}
+
+// onGone follows a member's departure from the job, and better evidence of it.
+func (as *agreements) onGone(m *roster.Member) {
+	for _, a := range slices.Clone(as.undecided) {
+		if rank, isMember := a.group.rankOf[m]; isMember {
+			a.machine.Failed(rank, a.group.evidenceOf(m))
+			as.settle(a)
+		}
+	}
+}
+
+// onLeft follows a member's departure from one group.
+func (as *agreements) onLeft(g *Group, m *roster.Member) {
+	rank, isMember := g.rankOf[m]
+	if !isMember {
+		return
+	}
+	g.leavers[m] = true
+	for _, a := range slices.Clone(as.undecided) {
+		if a.group == g {
+			a.machine.Left(rank)
+			as.settle(a)
+		}
+	}
+}
+
+// settle ends an agreement whose state machine has just finished.
+func (as *agreements) settle(a *agreement) {
+	outcome, finished := a.machine.Result()
+	at := slices.Index(as.undecided, a)
+	if !finished || at < 0 {
+		return
+	}
+	as.undecided = slices.Delete(as.undecided, at, at+1)
+	var leftOut agree.Ranks
+	for rank, m := range a.group.Members {
+		if outcome != nil && outcome.Failed(rank) && as.w.exits.of(m).unproven() {
+			leftOut.Add(m.Rank)
+		}
+	}
+	as.w.exits.noteLeftOut(leftOut, a.done)
+}
+
+// forget drops a group's latest agreements below these numbers.
+func (as *agreements) forget(group, agrees, shrinks uint64) {
+	for back := uint64(1); back <= 4; back++ {
+		delete(as.byKey, agreementKey{group, false, agrees - back})
+		delete(as.byKey, agreementKey{group, true, shrinks - back})
+	}
+}
+
+// abandon wakes the callers that wait for an agreement of a group that this rank has left.
+func (as *agreements) abandon(group uint64) {
+	as.undecided = slices.DeleteFunc(as.undecided, func(a *agreement) bool {
+		if a.key.group == group {
+			close(a.done)
+		}
+		return a.key.group == group
+	})
+}
+
+// evidenceOf allows for witnesses outside the group, which do not know whom it has gone on without.
+func (g *Group) evidenceOf(m *roster.Member) agree.Evidence {
+	evidence := g.World.exits.of(m).evidence
+	if !g.Whole && m.Peer() == nil {
+		return min(evidence, agree.Indirect)
+	}
+	return evidence
+}
+
+func (a *agreement) receive(from *roster.Member, m agree.Message) {
+	if rank, isMember := a.group.rankOf[from]; isMember && rank != a.group.Rank {
+		a.machine.Receive(rank, m)
+	}
+}
+
+// Send implements agree.Host.
+func (a *agreement) Send(to int, m agree.Message) {
+	a.group.World.outbox.post(a.group.Members[to], a.key.message(m))
+}
+
+// Watch implements agree.Host. In a part of the job, it also asks the member to say if it leaves only that group.
+func (a *agreement) Watch(rank int) {
+	g, m := a.group, a.group.Members[rank]
+	g.World.exits.watch(m)
+	if !g.Whole && !g.watched[m] {
+		g.watched[m] = true
+		g.World.outbox.post(m, control{Group: g.id, Watch: true})
+	}
+}

@@ -1,0 +1,70 @@
+package recovery
+
+import (
+	"encoding/json"
+
+	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/job/roster"
+)
+
+// ControlSpace is the space of the control messages of all groups.
+const ControlSpace = "sennit/job/control"
+
+// The tags of control messages. An empty message asks its receiver to take a duty over from a rank
+// that is leaving, and receiving it is the promise to do so.
+const (
+	tagControl  sennit.Tag = iota // if it is empty, the duty is to pass on the notice that came before it
+	tagTakeOver                   // always empty: the duty is to keep the exits that came before it
+)
+
+// A control message has one part beside Group.
+type control struct {
+	Group   uint64         `json:"group"`
+	Revoke  *notice        `json:"revoke,omitempty"`
+	Inquiry *Record        `json:"inquiry,omitempty"`
+	Agree   *agreementStep `json:"agree,omitempty"`
+	Watch   bool           `json:"watch,omitempty"`
+	Left    bool           `json:"left,omitempty"`
+	Tally   *Record        `json:"tally,omitempty"`
+	Ask     *int           `json:"ask,omitempty"` // whether this rank of the job has exited
+	Exits   *exitList      `json:"exits,omitempty"`
+	Lost    *int           `json:"lost,omitempty"`  // this rank of the job has gone before its time
+	Abort   *int32         `json:"abort,omitempty"` // every rank is to exit with this status
+}
+
+func (c control) encode() []byte {
+	text, err := json.Marshal(c)
+	if err != nil {
+		panic("sennit: encoding a control message: " + err.Error())
+	}
+	return text
+}
+
+// handle gives a control message to the part that it is for.
+func (w *World) handle(from *roster.Member, c control) {
+	g := w.groups.byID[c.Group]
+	switch {
+	case c.Revoke != nil:
+		w.onNotice(c.Group, *c.Revoke)
+	case c.Inquiry != nil && g != nil:
+		g.onInquiry(from, *c.Inquiry)
+	case c.Agree != nil:
+		w.agreements.onStep(from, agreementKey{c.Group, c.Agree.Shrink, c.Agree.Number}, c.Agree.Message)
+	case c.Watch:
+		w.groups.onWatch(from, c.Group)
+	case c.Left && g != nil:
+		w.agreements.onLeft(g, from)
+	case c.Tally != nil:
+		w.tallies.onTally(from, c.Group, *c.Tally)
+	case c.Ask != nil && w.hasRank(*c.Ask):
+		w.search.onAsk(from, w.Members()[*c.Ask])
+	case c.Exits != nil:
+		w.exits.onList(from, c.Exits)
+	case c.Lost != nil && w.hasRank(*c.Lost):
+		w.news.onLost(from, *c.Lost)
+	case c.Abort != nil:
+		w.news.onAbort(from, *c.Abort)
+	}
+}
+
+func (w *World) hasRank(rank int) bool { return rank >= 0 && rank < len(w.Members()) }

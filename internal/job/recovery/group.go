@@ -1,0 +1,164 @@
+package recovery
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/job/joberr"
+	"github.com/sennit-go/sennit/internal/job/roster"
+)
+
+// A Group is a set of members that can be revoked, shrunk and left. Its exported fields never change.
+// A new group is of no use until [Group.Open] has been called.
+type Group struct {
+	World   *World
+	Rank    int
+	Members []*roster.Member
+	Whole   bool            // it is the job, or what is left of it
+	Usable  context.Context // ends when the group is revoked or left, with that error as its cause
+
+	Messages, CollectiveSpace *sennit.Space
+
+	id          uint64 // the same on all members
+	rankOf      map[*roster.Member]int
+	collectives Collectives
+	end         context.CancelCauseFunc // ends Usable; it needs the lock
+	reported    atomic.Bool             // the program has been told of the group's end, or of a disagreement
+
+	agrees, shrinks  uint64 // how many have finished
+	left             bool
+	shrunkFrom       *Group    // kept while that may have to answer slower ranks
+	watched, leavers memberSet // those that have been asked to say when they leave the group, and those that have said so
+}
+
+// All makes the group of all ranks.
+func (w *World) All() *Group { return w.newGroup(0, w.Members(), true) }
+
+// Child makes a group of some of g's ranks, with an identity from [Group.ChildID].
+func (g *Group) Child(id uint64, ranks []int) *Group {
+	return g.World.newGroup(id, pick(g.Members, ranks), false)
+}
+
+// ChildID gives the identity of a group that is made from g, which all its members work out alike.
+func (g *Group) ChildID(how string, number uint64, color int) uint64 {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d %s %d %d", g.id, how, number, color))
+	return binary.LittleEndian.Uint64(sum[:])
+}
+
+func (w *World) newGroup(id uint64, members []*roster.Member, whole bool) *Group {
+	g := &Group{
+		World: w, Rank: slices.Index(members, w.Self), Members: members, Whole: whole,
+		id: id, rankOf: make(map[*roster.Member]int, len(members)), watched: memberSet{}, leavers: memberSet{},
+	}
+	g.Messages, g.CollectiveSpace = w.spaces(id)
+	g.Usable, g.end = context.WithCancelCause(context.Background())
+	for rank, m := range members {
+		g.rankOf[m] = rank
+	}
+	return g
+}
+
+func (w *World) spaces(id uint64) (messages, collectives *sennit.Space) {
+	return w.Node.Space(fmt.Sprintf("sennit/job/%x/messages", id)), w.Node.Space(fmt.Sprintf("sennit/job/%x/collectives", id))
+}
+
+// Open makes the group take control messages, starting with a revocation that has come early.
+func (g *Group) Open(c Collectives) {
+	w := g.World
+	w.Lock()
+	defer w.Unlock()
+	g.collectives, w.groups.byID[g.id] = c, g
+	if r := w.relays.revoking(g.id); r != nil {
+		w.onNotice(g.id, *r.message.Revoke)
+	}
+	if w.leave.stage >= quiet {
+		g.end(joberr.ErrLeft)
+	}
+}
+
+// Used reports whether this rank has had a group with this identity.
+func (w *World) Used(id uint64) bool {
+	w.Lock()
+	defer w.Unlock()
+	if w.groups.byID[id] != nil || w.groups.departed.has(id) {
+		return true
+	}
+	// The node remembers the spaces that it has closed for a time of its own.
+	_, collectives := w.spaces(id)
+	_, _, err := collectives.TryPeek(anything)
+	return errors.Is(err, sennit.ErrClosed) && !joberr.IsDeparture(err) && w.leave.stage < quiet
+}
+
+// Ended gives why the group can no longer be used, or nil. Use Err for a result that goes to the program.
+func (g *Group) Ended() error {
+	if g.Usable.Err() == nil {
+		return nil
+	}
+	return context.Cause(g.Usable)
+}
+
+func (g *Group) has(rank int) bool { return rank >= 0 && rank < len(g.Members) }
+
+// Check fails if the group has no such rank.
+func (g *Group) Check(rank int) error {
+	if !g.has(rank) {
+		return fmt.Errorf("a group of %d has no rank %d", len(g.Members), rank)
+	}
+	return nil
+}
+
+// RankOf gives the rank of a peer in the group, or -1.
+func (g *Group) RankOf(p *sennit.Peer) int {
+	if p != nil {
+		if rank, isMember := g.rankOf[g.World.Find(p.ID())]; isMember {
+			return rank
+		}
+	}
+	return -1
+}
+
+// Hosts counts the hosts that the members are on.
+func (g *Group) Hosts() int {
+	hosts := map[int]bool{}
+	for _, m := range g.Members {
+		hosts[m.Host] = true
+	}
+	return len(hosts)
+}
+
+func (g *Group) worldRanks() []int {
+	ranks := make([]int, len(g.Members))
+	for i, m := range g.Members {
+		ranks[i] = m.Rank
+	}
+	return ranks
+}
+
+// Peer gives the connection to a rank, which it makes if need be. It stops waiting if the group ends.
+func (g *Group) Peer(ctx context.Context, rank int) (*sennit.Peer, error) {
+	if p := g.Members[rank].Peer(); p != nil {
+		return p, nil
+	}
+	either, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(g.Usable, cancel)()
+	p, err := g.Members[rank].Connect(either)
+	if err != nil && err == either.Err() {
+		err = cmp.Or(g.Ended(), err)
+	}
+	return p, err
+}
+
+// Connect starts to make the connection to a rank, if there is none.
+func (g *Group) Connect(rank int) {
+	g.World.Lock()
+	defer g.World.Unlock()
+	g.Members[rank].StartDial()
+}

@@ -1,0 +1,130 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/job/joberr"
+	"github.com/sennit-go/sennit/internal/job/roster"
+)
+
+// A Subscriber hears of every rank that goes before its time, whether or not this rank talks to it,
+// and of an abort. The MPI library is one. Its methods are called with the lock held, and must not wait.
+type Subscriber interface {
+	Lost(rank int, cause error)
+	// Aborted passes nothing on. The subscriber does that with [World.Abort], when it is ready to exit.
+	Aborted(from int, status int32)
+}
+
+// news spreads losses and aborts to the whole job, whatever the launcher does. It keeps those that
+// arrive before there is a subscriber.
+type news struct {
+	w          *World
+	subscriber Subscriber
+	lost       map[int]error
+	abort      func() // gives the first abort to the subscriber
+}
+
+// Subscribe makes this rank announce the losses that it sees. Every rank of the job must call it.
+// Ranks connect only when they talk, so it connects to the next rank, in order to see that one go.
+func (w *World) Subscribe(ctx context.Context, s Subscriber) {
+	next := w.Members()[(w.Self.Rank+1)%len(w.Members())]
+	w.Lock()
+	w.news.subscriber = s
+	if w.news.abort != nil {
+		w.news.abort()
+	}
+	for _, rank := range slices.Sorted(maps.Keys(w.news.lost)) {
+		s.Lost(rank, w.news.lost[rank])
+	}
+	w.Unlock()
+	if next == w.Self {
+		return
+	}
+	_, _ = next.Connect(ctx) // the watch sees a failure
+	w.Lock()
+	defer w.Unlock()
+	w.news.watch(next)
+}
+
+// ExpectDepartures says that the job is ending, so that a rank that leaves from now on is no loss.
+func (w *World) ExpectDepartures() {
+	w.Lock()
+	defer w.Unlock()
+	w.leave.stage = max(w.leave.stage, finishing)
+}
+
+// onEnded has onGone called for a connected member, once its last control messages have been handled.
+func (n *news) onEnded(m *roster.Member) {
+	if n.subscriber != nil && m.Peer() != nil {
+		n.watch(m)
+	}
+}
+
+func (n *news) watch(m *roster.Member) {
+	n.w.exits.watch(m)
+	if n.w.exits.of(m).gone != nil { // an earlier watch has ended already
+		n.onGone(m)
+	}
+}
+
+func (n *news) onGone(m *roster.Member) {
+	end := m.Departure()
+	// For a member that was never connected, an orderly exit looks like a loss.
+	died := m.Peer() != nil && errors.Is(end, sennit.ErrPeerLost)
+	if n.subscriber != nil && (died || joberr.IsDeparture(end) && n.w.leave.stage < finishing) {
+		n.announce(m.Rank, end)
+	}
+}
+
+func (n *news) onLost(from *roster.Member, rank int) {
+	n.announce(rank, fmt.Errorf("%w, says rank %d", sennit.ErrPeerLost, from.Rank))
+}
+
+func (n *news) announce(rank int, cause error) {
+	if n.lost[rank] != nil {
+		return
+	}
+	n.lost[rank] = cause
+	n.w.Launcher.Blame(rank)
+	n.spread(control{Lost: &rank})
+	if n.subscriber != nil {
+		n.subscriber.Lost(rank, cause)
+	}
+}
+
+// spread leaves out the ranks that are lost and not connected, as a dial to one could last for LostAfter.
+func (n *news) spread(message control) {
+	n.w.relays.start(slices.DeleteFunc(slices.Clone(n.w.Members()), func(m *roster.Member) bool {
+		return m != n.w.Self && n.lost[m.Rank] != nil && (!m.Adopt() || m.Departure() != nil)
+	}), message)
+}
+
+func (n *news) onAbort(from *roster.Member, status int32) {
+	if n.abort != nil {
+		return
+	}
+	n.abort = func() { n.subscriber.Aborted(from.Rank, status) }
+	if n.subscriber != nil {
+		n.abort()
+	}
+}
+
+// Abort tells the other ranks to exit with a status. It returns when those that this rank tells hold
+// the message or have gone, or when ctx ends.
+func (w *World) Abort(ctx context.Context, status int32) {
+	w.Lock()
+	w.news.spread(control{Abort: &status})
+	w.Unlock()
+	w.outbox.await(ctx, everyMember)
+	for _, p := range w.Node.Peers() {
+		_ = w.control.Flush(ctx, p) // a rank that cannot be told has gone, or will find that this one has
+	}
+}
+
+// Drain handles the control messages that have arrived, such as another rank's abort.
+func (w *World) Drain(ctx context.Context) { w.inbox.drain(ctx) }

@@ -1,0 +1,139 @@
+package recovery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/sennit-go/sennit/internal/job/joberr"
+	"github.com/sennit-go/sennit/internal/job/recovery/agree"
+	"github.com/sennit-go/sennit/internal/job/roster"
+)
+
+// Agree reports whether all the members that took part passed true.
+func (g *Group) Agree(ctx context.Context, ok bool) (bool, error) {
+	outcome, _, err := g.agree(ctx, false, ok)
+	return err == nil && outcome.Flag, err
+}
+
+// Shrink ends the group, and makes a new one of the members that have called it.
+func (g *Group) Shrink(ctx context.Context) (*Group, error) {
+	w := g.World
+	w.Lock()
+	// With nobody gone, the others may be finishing a collective that is going to succeed.
+	if cause := g.knownDeparture(); cause != nil {
+		g.revoke(cause)
+	}
+	w.Unlock()
+	outcome, number, err := g.agree(ctx, true, true)
+	if err != nil {
+		return nil, err
+	}
+	var survivors []*roster.Member
+	w.Lock()
+	for rank, m := range g.Members {
+		if outcome.Has(rank) {
+			survivors = append(survivors, m)
+		} else if outcome.Failed(rank) {
+			m.Exclude()
+		}
+	}
+	g.end(&joberr.RevokedError{Rank: g.Rank, Cause: errors.New("it has been shrunk")})
+	g.reported.Store(true)
+	if r := w.relays.revoking(g.id); r != nil {
+		r.state = stopped // every survivor has the outcome or will get it, so none needs the notice
+	}
+	w.Unlock()
+	g.collectives.Release()
+	g.Messages.Abort()
+	g.CollectiveSpace.Abort()
+	w.Launcher.Recovered()
+	next := w.newGroup(g.ChildID("shrink", number, 0), survivors, g.Whole)
+	next.shrunkFrom = g
+	return next, nil
+}
+
+// counter gives the number of the group's next Shrink, or Agree.
+func (g *Group) counter(shrink bool) *uint64 {
+	if shrink {
+		return &g.shrinks
+	}
+	return &g.agrees
+}
+
+// agree enters the group's next agreement, and waits for it. It gives the outcome and the agreement's number.
+func (g *Group) agree(ctx context.Context, shrink, flag bool) (*agree.Outcome, uint64, error) {
+	w, counter := g.World, g.counter(shrink)
+	w.Lock()
+	if w.leave.stage >= quiet || g.left {
+		w.Unlock()
+		return nil, 0, joberr.ErrLeft
+	}
+	var lost []int // the members that this rank cannot talk to, and that others perhaps can
+	for rank := 0; shrink && rank < len(g.Members); rank++ {
+		if err := g.Members[rank].Departure(); err != nil && !joberr.ProvesExit(err) {
+			lost = append(lost, rank)
+		}
+	}
+	w.groups.byID[g.id] = g // in case it was retired
+	number := *counter
+	a := w.agreements.enter(g, agreementKey{g.id, shrink, number}, flag, lost)
+	w.Unlock()
+	select {
+	case <-a.done:
+	case <-w.Running.Done():
+		return nil, 0, joberr.ErrLeft
+	case <-ctx.Done():
+		return nil, 0, ctx.Err()
+	}
+	w.Lock()
+	defer w.Unlock()
+	if g.left {
+		return nil, 0, joberr.ErrLeft
+	} else if *counter != number {
+		return nil, 0, errors.New("another goroutine has called Agree or Shrink on this group at the same time")
+	}
+	*counter++
+	// Every member has entered this one, so none is still asking about the one before the last.
+	delete(w.agreements.byKey, agreementKey{g.id, shrink, number - 2})
+	outcome, _ := a.machine.Result()
+	return outcome, number, g.accept(outcome)
+}
+
+// accept acts on an agreement's outcome, or says why this rank is not part of a majority.
+func (g *Group) accept(outcome *agree.Outcome) error {
+	w := g.World
+	switch {
+	case outcome == nil && w.exits.of(w.Self).leftOut:
+		return fmt.Errorf("%w: other ranks of the job have gone on without this one%s", joberr.ErrNoMajority, g.blameUnproven())
+	case outcome == nil:
+		return fmt.Errorf("%w: too many of the group's %d ranks are out of reach, and not proven gone%s", joberr.ErrNoMajority, len(g.Members), g.blameUnproven())
+	case !outcome.Has(g.Rank):
+		return fmt.Errorf("%w: the other ranks have gone on without this one", joberr.ErrNoMajority)
+	}
+	for rank, m := range g.Members {
+		if outcome.Failed(rank) {
+			w.Launcher.Blame(m.Rank)
+			w.reports.departures[m] = true
+			w.exits.of(m).dropped = true
+		}
+	}
+	if g.shrunkFrom != nil {
+		w.groups.retire(g.shrunkFrom)
+		g.shrunkFrom = nil
+	}
+	return nil
+}
+
+// blameUnproven blames and describes the first three members that this rank has lost without proof of an exit.
+func (g *Group) blameUnproven() (text string) {
+	listed := 0
+	for rank, m := range g.Members {
+		if e := g.World.exits.of(m); e.unproven() && listed < 3 {
+			g.World.Launcher.Blame(m.Rank)
+			text += fmt.Sprintf("; rank %d: %v", rank, e.gone)
+			listed++
+		}
+	}
+	return text
+}

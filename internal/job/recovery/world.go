@@ -1,0 +1,113 @@
+// Package recovery lets a job outlive its ranks. It revokes groups, gathers the proof that ranks have
+// exited, has the survivors agree, and lets a rank leave without taking news with it.
+//
+// The work is done in the background, by control messages. All state is guarded by the roster's
+// lock. An unexported method needs that lock unless it takes a context, or its comment says that it
+// takes the lock. An exported method takes the lock itself.
+package recovery
+
+import (
+	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/boot/supervised"
+	"github.com/sennit-go/sennit/internal/boot/wireup"
+	"github.com/sennit-go/sennit/internal/job/joberr"
+	"github.com/sennit-go/sennit/internal/job/recovery/agree"
+	"github.com/sennit-go/sennit/internal/job/roster"
+	"github.com/sennit-go/sennit/internal/node"
+)
+
+// A World is what all of one process's groups share. Each of its parts has one job, and one file.
+type World struct {
+	*roster.Roster
+	Launcher *supervised.Client // nil without "sennit run"
+	Finish   func()             // tells a PMI launcher that this rank's exit is orderly
+
+	control    *sennit.Space
+	outbox     outbox
+	inbox      inbox
+	groups     registry
+	relays     relays
+	agreements agreements
+	tallies    tallies
+	exits      exits
+	search     search
+	witnesses  witnesses
+	pauses     pauses
+	reports    reports
+	news       news
+	leave      leave
+}
+
+// Start takes over the node of a job that every rank has joined.
+func Start(n *sennit.Node, rank int, ranks []wireup.Member, launcher *supervised.Client, finish func()) *World {
+	w := &World{Launcher: launcher, Finish: finish, control: n.Space(ControlSpace)}
+	w.Roster = roster.New(n, rank, ranks, observer{w})
+	w.control.IgnoreGaps()
+	w.outbox = outbox{w: w, queues: map[*roster.Member]*queue{}, sent: map[*roster.Member]uint64{}}
+	w.inbox = inbox{w: w, turn: make(chan struct{}, 1), backlogs: map[*roster.Member]*backlog{}, received: map[*roster.Member]uint64{}}
+	w.groups = registry{w: w, byID: map[uint64]*Group{}, watchers: map[uint64][]*roster.Member{}}
+	w.relays = relays{w: w}
+	w.agreements = agreements{w: w, byKey: map[agreementKey]*agreement{}}
+	w.tallies = tallies{w: w, byGroup: map[uint64][]tally{}}
+	w.exits = exits{w: w, byRank: make([]exit, len(ranks))}
+	w.search = search{w: w, seeking: memberSet{}, answering: memberSet{}}
+	w.witnesses = newWitnesses(w)
+	w.reports = reports{departures: memberSet{}}
+	w.news = news{w: w, lost: map[int]error{}}
+	w.leave = newLeave(w)
+	if launcher != nil {
+		w.Inner().ObserveFailures(observer{w})
+	}
+	node.Attached(w.Inner(), func() *World { return w })
+	w.Inner().DescribeJob(w.describe)
+	w.Roster.Start(finish)
+	w.Background.Go(w.inbox.listen)
+	w.pauses.track(w, w.Inner().StallLimit())
+	return w
+}
+
+// Of gives the world that has taken over a node, or nil.
+func Of(n *sennit.Node) *World {
+	return node.Attached((*node.Node)(n), func() *World { return nil })
+}
+
+type memberSet map[*roster.Member]bool
+
+// An observer passes the events of the roster and of the node to the parts that act on them.
+type observer struct{ w *World }
+
+// OperationFailed blames a departure that the program learns of from a Peer or a Space, and not from its group.
+func (o observer) OperationFailed(peer sennit.ID, err error) {
+	if m := o.w.Find(peer); m != nil && m != o.w.Self && joberr.IsDeparture(err) {
+		o.w.Launcher.Blame(m.Rank)
+	}
+}
+
+func (o observer) MayDial() bool { return o.w.leave.stage < quiet }
+
+// MayRedial keeps a rank that is leaving from waiting out a refusal just for its control messages,
+// as all who could tell it of that member's exit may have left too.
+func (o observer) MayRedial(m *roster.Member) bool {
+	return o.w.leave.stage < leaving || o.w.outbox.hasUserSends(m)
+}
+
+func (o observer) Unconfirmed(m *roster.Member) { o.w.search.start(m) }
+
+// Connected tells a member that was left out of an agreement so, before anything else.
+func (o observer) Connected(m *roster.Member) {
+	if o.w.exits.of(m).leftOut {
+		list := new(exitList)
+		list.LeftOut.Add(m.Rank)
+		o.w.outbox.post(m, control{Exits: list})
+	}
+}
+
+func (o observer) Ended(m *roster.Member) {
+	o.w.exits.judge(m)
+	o.w.witnesses.replace(m)
+	o.w.news.onEnded(m)
+}
+
+func (o observer) ProcessEnded(m *roster.Member) {
+	o.w.exits.learn(m, agree.Indirect, true, "its process on this host has ended")
+}

@@ -1,0 +1,170 @@
+package roster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/base/process"
+	"github.com/sennit-go/sennit/internal/boot/wireup"
+	"github.com/sennit-go/sennit/internal/job/joberr"
+	"github.com/sennit-go/sennit/internal/testing/simnet"
+)
+
+const lostAfter = 10 * time.Second
+
+func TestHosts(t *testing.T) {
+	for _, c := range []struct {
+		hosts []string
+		want  [][]int
+	}{
+		{[]string{"a"}, [][]int{{0}}},
+		{[]string{"a", "a", "b", "b"}, [][]int{{0, 1}, {2, 3}}},
+		{[]string{"b", "a", "b", "c", "a"}, [][]int{{0, 2}, {1, 4}, {3}}},
+		{[]string{"", "a", "", "a"}, [][]int{{0}, {1, 3}, {2}}},
+	} {
+		var ranks []wireup.Member
+		for _, host := range c.hosts {
+			ranks = append(ranks, wireup.Member{Process: process.Identity{Host: host}})
+		}
+		r := New(nil, 0, ranks, nil)
+		if !reflect.DeepEqual(r.Hosts(), c.want) {
+			t.Errorf("for %q, the hosts have the ranks %v, want %v", c.hosts, r.Hosts(), c.want)
+		}
+		for rank, m := range r.Members() {
+			if m.Rank != rank || !slices.Contains(c.want[m.Host], rank) {
+				t.Errorf("for %q, member %d has rank %d and host %d", c.hosts, rank, m.Rank, m.Host)
+			}
+		}
+	}
+}
+
+// A log is an Observer that notes its events.
+type log struct {
+	events  []string
+	noDials bool
+}
+
+func (l *log) MayDial() bool          { return !l.noDials }
+func (l *log) MayRedial(*Member) bool { return true }
+func (l *log) Unconfirmed(*Member)    { l.events = append(l.events, "unconfirmed") }
+func (l *log) Connected(*Member)      { l.events = append(l.events, "connected") }
+func (l *log) Ended(*Member)          { l.events = append(l.events, "ended") }
+func (l *log) ProcessEnded(*Member)   { l.events = append(l.events, "process ended") }
+
+// A pair is a job of two ranks, seen from rank 0. Rank 1 is a bare node.
+type pair struct {
+	*Roster
+	log
+	other   *Member
+	node    *sennit.Node
+	process *simnet.Process
+}
+
+// inPair runs test in virtual time, and then checks rank 0's events.
+func inPair(t *testing.T, test func(*testing.T, *pair), events ...string) {
+	synctest.Test(t, func(t *testing.T) {
+		net, p := simnet.New(simnet.Config{}), new(pair)
+		lan := net.LAN(100*time.Microsecond, 1e9)
+		var nodes []*sennit.Node
+		var ranks []wireup.Member
+		for rank := range 2 {
+			p.process = net.Host(fmt.Sprint("r", rank), lan).Start()
+			n, err := p.process.Node(sennit.Config{Listen: ":7000", LostAfter: lostAfter})
+			if err != nil {
+				t.Fatal(err)
+			}
+			nodes, ranks = append(nodes, n), append(ranks, wireup.Member{ID: n.ID(), Addr: n.Addr()})
+		}
+		p.Roster, p.node = New(nodes[0], 0, ranks, &p.log), nodes[1]
+		p.other = p.Find(p.node.ID())
+		p.Start(func() {})
+		defer p.Stop()
+		defer net.Close()
+		test(t, p)
+		time.Sleep(time.Second)
+		p.Lock()
+		defer p.Unlock()
+		if !slices.Equal(p.events, events) {
+			t.Errorf("the events are %q, want %q", p.events, events)
+		}
+	})
+}
+
+func TestADialOutlastsItsCaller(t *testing.T) {
+	inPair(t, func(t *testing.T, p *pair) {
+		resume := p.process.Pause()
+		brief, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		if _, err := p.other.Connect(brief); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("a dial to a stopped rank gave %v", err)
+		}
+		resume()
+		time.Sleep(time.Second)
+		if peer := p.other.Peer(); peer == nil || peer.ID() != p.node.ID() || p.other.Route() != peer {
+			t.Errorf("the peer is %v", peer)
+		}
+	}, "unconfirmed", "connected")
+}
+
+func TestAMemberAdoptsThePeerThatDialsIt(t *testing.T) {
+	inPair(t, func(t *testing.T, p *pair) {
+		if _, err := p.node.Dial(t.Context(), p.Node.Addr()); err != nil {
+			t.Error(err)
+		}
+		time.Sleep(time.Second)
+		p.process.Kill()
+	}, "connected", "ended")
+}
+
+func TestRefusalsAreWaitedOutOnce(t *testing.T) {
+	inPair(t, func(t *testing.T, p *pair) {
+		p.process.Kill()
+		began := time.Now()
+		for range 2 {
+			_, err := p.other.Connect(t.Context())
+			if took := time.Since(began); !errors.Is(err, sennit.ErrPeerLost) || joberr.ProvesExit(err) || took < lostAfter || took > lostAfter*3/2 {
+				t.Errorf("after %v, the dial gave %v", took, err)
+			}
+		}
+	}, "unconfirmed", "ended")
+}
+
+func TestAFailedProbeCountsForNothing(t *testing.T) {
+	inPair(t, func(t *testing.T, p *pair) {
+		p.process.Kill()
+		if p.other.Probe(t.Context()) {
+			t.Error("a dead rank has answered")
+		}
+	})
+}
+
+func TestNoDialOnceTheObserverForbidsIt(t *testing.T) {
+	inPair(t, func(t *testing.T, p *pair) {
+		p.noDials = true
+		if _, err := p.other.Connect(t.Context()); !errors.Is(err, joberr.ErrLeft) {
+			t.Errorf("Connect gave %v", err)
+		}
+	})
+}
+
+func TestAnExcludedMemberCannotConnect(t *testing.T) {
+	inPair(t, func(t *testing.T, p *pair) {
+		p.Lock()
+		p.other.Exclude()
+		p.Unlock()
+		peer, err := p.node.Dial(t.Context(), p.Node.Addr())
+		if err == nil {
+			<-peer.Done()
+		}
+		if err := p.other.Route().Send(t.Context(), 1, nil); !errors.Is(err, sennit.ErrPeerLost) || p.other.Peer() != nil {
+			t.Errorf("a send gave %v", err)
+		}
+	}, "ended")
+}
