@@ -57,7 +57,7 @@ func TestAWithdrawalDoesNotHideADeath(t *testing.T) {
 		brief, cancel := context.WithTimeout(c.Context(), 3*time.Millisecond)
 		defer cancel()
 		go func() {
-			sent <- coll.Run(brief, silentTeam(c.groups[1], worldCollectives), &coll.Args{Kind: coll.Broadcast, Root: 1, Count: len(data)}, nil, data)
+			sent <- coll.Run(brief, silentTeam(c.groups[1], worldCollectives), coll.Args{Kind: coll.Broadcast, Root: 1, Count: len(data)}, nil, data)
 		}()
 		c.net.After(time.Second, c.processes[1].Kill)
 		received := Broadcast(c.Context(), c.groups[0], 1, make([]byte, len(data)))
@@ -88,4 +88,25 @@ func TestAFailedCollectiveSendsNothingMore(t *testing.T) {
 			c.Error(err)
 		}
 	})
+}
+
+// The second call has the signature of the first, and so its cached schedule.
+func TestARepeatedCollectiveIsCheckedAgain(t *testing.T) {
+	type celsius float64
+	first := NewOp("first", 1, func(dst, left, _ []float64) { copy(dst, left) })
+	for phrase, calls := range map[string][2]call{
+		"recv has 1": {
+			func(ctx context.Context, g *Group) error { return AllGather(ctx, g, []int{1, 2}, make([]int, 2)) },
+			func(ctx context.Context, g *Group) error { return AllGather(ctx, g, []int{1, 2}, make([]int, 1, 2)) },
+		},
+		"not made for job.celsius": {
+			func(ctx context.Context, g *Group) error { return AllReduce(ctx, g, first, []float64{1}) },
+			func(ctx context.Context, g *Group) error { return AllReduce(ctx, g, first, []celsius{1}) },
+		},
+	} {
+		inSim(t, 1, func(c *cluster) {
+			c.all(calls[0])
+			c.all(func(ctx context.Context, g *Group) error { return says(calls[1](ctx, g), phrase) })
+		})
+	}
 }

@@ -25,7 +25,7 @@ type operands struct {
 }
 
 // memory gives the bytes that a resolved span names.
-func (o *operands) memory(s *span) []byte { return o.slots[s.slot][s.start:][:s.len] }
+func (o *operands) memory(s *span) []byte { return o.slots[s.slot][s.start : s.start+s.len] }
 
 // check checks a collective's arguments against each other and its buffers, and gives its shape. It
 // sets the layouts.

@@ -93,7 +93,7 @@ func (c *cache) find(key cacheKey) *schedule {
 func (c *cache) add(key cacheKey, p place, sh shape, layouts *[slots]layout) *schedule {
 	s := &c.schedules[c.oldest]
 	c.keys[c.oldest], c.oldest = key, (c.oldest+1)%cached
-	*s = schedule{place: p, shape: sh, steps: s.steps[:0]}
+	*s = schedule{place: p, shape: sh, steps: s.steps[:0], recheck: kinds[sh.kind].divides() || sh.custom}
 	c.builder = builder{s, layouts}
 	c.builder.build()
 	return s

@@ -37,8 +37,11 @@ type transfer struct {
 
 // run carries out the steps from pc on. If one fails, the pending transfers still hold their buffers.
 func (e *execution) run(ctx context.Context) error {
-	for t := e.team; e.pc < len(e.schedule.steps); e.pc++ {
-		s := &e.schedule.steps[e.pc]
+	for t, steps := e.team, e.schedule.steps; e.pc < len(steps); e.pc++ {
+		s := &steps[e.pc]
+		if s.action == doWait && len(e.pending) == 0 { // as after any small send over shared memory
+			continue
+		}
 		if s.varies {
 			e.resolved = *s
 			s = &e.resolved
@@ -72,14 +75,11 @@ func (e *execution) run(ctx context.Context) error {
 			request := t.space.StartView(nextFrom(peer), e.memory(&s.src), e.nextReducer(e.memory(&s.dst), s.lower))
 			e.pending = append(e.pending, transfer{request, s.peer, s.dst.len})
 		case doWait:
-			if len(e.pending) == 0 {
-				continue
-			}
 			if err := e.wait(ctx); err != nil {
 				return err
 			}
 		case doReduce:
-			e.combine(e.memory(&s.dst), e.memory(&s.src), s.lower)
+			e.op.Into(&e.schedule.element, e.memory(&s.dst), e.memory(&s.src), s.lower)
 		case doCopy:
 			copy(e.memory(&s.dst), e.memory(&s.src))
 		case doConnect:
@@ -125,15 +125,6 @@ func (e *execution) explain(bytes int, got node.Info, err error) error {
 	return fmt.Errorf("%w: in %v, rank %d expected %d bytes from rank %d, which sent %d", joberr.ErrMismatch, t.Last(), t.rank, bytes, e.awaited, got.Len)
 }
 
-// combine reduces theirs into ours, with the data of the lower ranks on the left.
-func (e *execution) combine(ours, theirs []byte, lower bool) {
-	left, right := ours, theirs
-	if lower {
-		left, right = theirs, ours
-	}
-	e.op.Combine(&e.schedule.element, ours, left, right)
-}
-
 // abandon takes back the buffers of the pending transfers.
 func (e *execution) abandon() {
 	for _, t := range e.pending {
@@ -159,7 +150,7 @@ func (e *execution) nextReducer(ours []byte, lower bool) func(message []byte) {
 	if r.use == nil {
 		r.use = func(message []byte) {
 			if len(message) == len(r.ours) {
-				r.mode.Run(func() { e.combine(r.ours, message, r.lower) })
+				r.mode.Run(func() { e.op.Into(&e.schedule.element, r.ours, message, r.lower) })
 			}
 			r.ours = nil
 		}

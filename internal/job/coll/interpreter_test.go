@@ -80,14 +80,6 @@ func (p *process) ready() bool {
 	return p.pc < len(p.steps) && !slices.ContainsFunc(p.pending, func(o *operation) bool { return !o.done })
 }
 
-func (p *process) combine(ours, theirs []byte, lower bool) {
-	if lower {
-		p.op.Combine(&p.element, ours, theirs, ours)
-	} else {
-		p.op.Combine(&p.element, ours, ours, theirs)
-	}
-}
-
 func (in *interpreter) step(p *process, current step) (done bool, err error) {
 	s := &current
 	p.resolve(s, p.round, &p.layouts)
@@ -127,7 +119,7 @@ func (in *interpreter) step(p *process, current step) (done bool, err error) {
 		if len(dst) != len(src) {
 			return false, fmt.Errorf("it combines %d bytes with %d", len(dst), len(src))
 		}
-		p.combine(dst, src, s.lower)
+		p.op.Into(&p.element, dst, src, s.lower)
 	case doCopy:
 		copy(dst, src)
 	case doRepeat:
@@ -172,7 +164,7 @@ func (in *interpreter) post(from, to int, o *operation) error {
 	case receiver.custom || recv.step.src.len != len(recv.buf):
 		return fmt.Errorf("rank %d cannot combine a message in place with %+v", to, *recv.step)
 	default:
-		receiver.combine(recv.buf, send.buf, recv.step.lower)
+		receiver.op.Into(&receiver.element, recv.buf, send.buf, recv.step.lower)
 	}
 	return nil
 }

@@ -15,6 +15,9 @@ type schedule struct {
 	shape
 	steps        []step
 	scratchBytes int
+	// The arguments must be checked on every use. A cache's key says nothing of the lengths of divided
+	// buffers, or of the type that a user's operation was made for.
+	recheck bool
 }
 
 // An action is what a step does. The transfers come first.

@@ -66,7 +66,8 @@ func NewTeam(c Config) *Team {
 }
 
 // Run runs a collective. One that works in place has its data in recv. Any failure revokes the group.
-func Run[T reduce.Number](ctx context.Context, t *Team, a *Args, send, recv []T) error {
+// A pointer to the Args would escape to the heap where the caller is inlined into another package.
+func Run[T reduce.Number](ctx context.Context, t *Team, a Args, send, recv []T) error {
 	signature := a.sign(reflect.TypeFor[T]().Kind(), t.size)
 	tag, idle := t.history.begin(signature)
 	if !idle {
@@ -80,10 +81,8 @@ func Run[T reduce.Number](ctx context.Context, t *Team, a *Args, send, recv []T)
 	if t.config.Usable.Err() != nil {
 		err = context.Cause(t.config.Usable)
 	}
-	// A cached schedule has passed the checks, but its key says nothing of the lengths of divided
-	// buffers, or of the type that a user's operation was made for.
-	if err == nil && (e.schedule == nil || kinds[a.Kind].divides() || a.Op.Custom != nil) {
-		err = t.prepare(key, a, reduce.ElementOf[T]())
+	if err == nil && (e.schedule == nil || e.schedule.recheck) {
+		err = t.prepare(key, &a, reduce.ElementOf[T]())
 	}
 	if err == nil {
 		if bytes := e.schedule.scratchBytes; bytes > len(e.slots[scratchSlot]) {
@@ -91,7 +90,7 @@ func Run[T reduce.Number](ctx context.Context, t *Team, a *Args, send, recv []T)
 		}
 		err = e.run(ctx)
 	}
-	if err == nil && blames != 0 && kinds[a.Kind].needsAll {
+	if blames != 0 && err == nil && kinds[a.Kind].needsAll {
 		t.config.Launcher.Survived(blames) // every rank has gone on since the launcher heard of a failure
 	}
 	return t.finish(ctx, err)
@@ -100,7 +99,7 @@ func Run[T reduce.Number](ctx context.Context, t *Team, a *Args, send, recv []T)
 // Split runs the collective part of splitting a group. It gives the color and the key of each rank in turn.
 func (t *Team) Split(ctx context.Context, color, key int) ([]int64, error) {
 	all := make([]int64, 2*t.size)
-	return all, Run(ctx, t, &Args{Kind: Split, Count: 2}, []int64{int64(color), int64(key)}, all)
+	return all, Run(ctx, t, Args{Kind: Split, Count: 2}, []int64{int64(color), int64(key)}, all)
 }
 
 // prepare checks the arguments, and builds their schedule if the cache has none.

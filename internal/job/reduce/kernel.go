@@ -37,6 +37,15 @@ func (op *Op) Combine(e *Element, dst, left, right []byte) {
 	}
 }
 
+// Into combines another rank's data into ours. lower says that theirs is of lower ranks, and so goes on the left.
+func (op *Op) Into(e *Element, ours, theirs []byte, lower bool) {
+	left, right := ours, theirs
+	if lower {
+		left, right = theirs, ours
+	}
+	op.Combine(e, ours, left, right)
+}
+
 // loop takes pointers, so that its arguments fit in registers.
 func loop[T Number](code Code, dstStart, leftStart, rightStart *byte, bytes int) {
 	dst, left, right := elements[T](dstStart, bytes), elements[T](leftStart, bytes), elements[T](rightStart, bytes)
