@@ -30,9 +30,9 @@ type Group interface {
 type Config struct {
 	Group             Group
 	Rank, Size, Hosts int
-	Space             *sennit.Space    // used for nothing but the collectives
-	Usable            context.Context  // ends when the group does, with the reason as its cause
-	Launcher          *supervised.Link // nil unless the group is the whole job
+	Space             *sennit.Space      // used for nothing but the collectives
+	Usable            context.Context    // ends when the group does, with the reason as its cause
+	Launcher          *supervised.Client // nil unless the group is the whole job
 }
 
 // A Team is one rank's state for the collectives of one group. It runs one at a time.
