@@ -12,6 +12,9 @@
 // the peer stays usable. A receive that is cancelled leaves its message to the next one, and a send
 // that is cancelled arrives whole or not at all.
 //
+// [Node], [Peer], [Space], [Queue] and [Request] are opaque handles. The types that they are defined over
+// are internal, and have no exported fields.
+//
 // Close the node before the process exits: a nil error from [Node.Close] is what says that
 // everything sent has reached the other processes.
 package sennit

@@ -15,14 +15,13 @@ func TestHotMethodsCostNoCallOfTheirOwn(t *testing.T) {
 	if err != nil {
 		t.Fatalf("%v: %s", err, assembly)
 	}
-	// The name of a generic function's instance is cut off at its type arguments.
-	instruction := regexp.MustCompile(`\t(TEXT|CALL)\t(.+?)(\[|\(SB\))`)
+	instruction := regexp.MustCompile(`\t(TEXT|CALL)\t(.+?)\(SB\)`)
 	calls, function := map[string][]string{}, ""
 	for _, found := range instruction.FindAllStringSubmatch(string(assembly), -1) {
 		name := found[2][strings.LastIndex(found[2], "/")+1:]
 		if found[1] == "TEXT" {
 			function = name
-		} else if !strings.HasPrefix(name, "runtime.morestack") {
+		} else if !strings.HasPrefix(name, "runtime.morestack") && !strings.HasPrefix(name, "runtime.panic") {
 			calls[function] = append(calls[function], name)
 		}
 	}

@@ -2,6 +2,7 @@ package sennit
 
 import (
 	"context"
+	"unsafe"
 
 	"github.com/sennit-go/sennit/internal/node"
 )
@@ -40,7 +41,9 @@ func (r Request) Abandon() (Info, error) { return withInfo(node.Request(r).Aband
 // WaitAll waits for all the requests, and collects their results. It gives their errors, joined.
 // It sets each one that it has collected to the zero Request, and skips those, so it can be called
 // again after ctx has ended.
-func WaitAll(ctx context.Context, requests []Request) error { return node.WaitAll(ctx, requests) }
+func WaitAll(ctx context.Context, requests []Request) error {
+	return node.WaitAll(ctx, internalRequests(requests))
+}
 
 // WaitAny waits for one of the requests, which must be of one node. It collects its result, sets
 // it to the zero Request, and gives its index. It skips zero requests.
@@ -50,6 +53,12 @@ func WaitAll(ctx context.Context, requests []Request) error { return node.WaitAl
 // Each call looks through the requests up to the first that has completed. For thousands of them, a
 // [Queue] is faster.
 func WaitAny(ctx context.Context, requests []Request) (int, Info, error) {
-	i, info, err := node.WaitAny(ctx, requests)
+	i, info, err := node.WaitAny(ctx, internalRequests(requests))
 	return i, publicInfo(info), err
+}
+
+// internalRequests converts a slice in place, which the language allows only for each element. A
+// generic WaitAll would need no conversion, but once inlined it makes its caller's slice escape.
+func internalRequests(requests []Request) []node.Request {
+	return unsafe.Slice((*node.Request)(unsafe.SliceData(requests)), len(requests))
 }

@@ -12,10 +12,7 @@ import (
 
 // Request is one use of an operation. Operations are recycled, so a request is spent once its
 // generation is no longer the operation's.
-type Request request
-
-// request is an alias so that WaitAll and WaitAny can take a slice of sennit.Request without copying it.
-type request = struct {
+type Request struct {
 	node       *Node
 	op         *proto.Op
 	generation uint64
@@ -130,17 +127,17 @@ func (r Request) Abandon() (Info, error) {
 }
 
 // WaitAll takes the lock once for each run of requests that are of one node.
-func WaitAll[R ~request](ctx context.Context, requests []R) error {
+func WaitAll(ctx context.Context, requests []Request) error {
 	var failures []error
 	for i := 0; i < len(requests); {
-		n := Request(requests[i]).node
+		n := requests[i].node
 		if n == nil {
 			i++
 			continue
 		}
 		n.lock.Enter()
-		for ; i < len(requests) && Request(requests[i]).node == n; i++ {
-			r := Request(requests[i])
+		for ; i < len(requests) && requests[i].node == n; i++ {
+			r := requests[i]
 			if r.succeeded() {
 				n.core.Recycle(r.op)
 			} else if _, err := r.wait(ctx, nil); err != nil {
@@ -150,59 +147,59 @@ func WaitAll[R ~request](ctx context.Context, requests []R) error {
 					return errors.Join(failures...)
 				}
 			}
-			requests[i] = R{}
+			requests[i] = Request{}
 		}
 		n.lock.FlushAndLeave()
 	}
 	return errors.Join(failures...)
 }
 
-func WaitAny[R ~request](ctx context.Context, requests []R) (int, Info, error) {
-	first := slices.IndexFunc(requests, func(r R) bool { return Request(r).node != nil })
+func WaitAny(ctx context.Context, requests []Request) (int, Info, error) {
+	first := slices.IndexFunc(requests, func(r Request) bool { return r.node != nil })
 	if first < 0 {
 		return -1, Info{}, errs.ErrSpent
 	}
-	n, rest := Request(requests[first]).node, requests[first:]
+	n, rest := requests[first].node, requests[first:]
 	n.lock.Enter()
 	defer n.lock.FlushAndLeave()
-	i := firstReady(n, rest)
+	i := n.firstReady(rest)
 	if i < 0 {
-		awaitAny(ctx, n, rest)
-		i = firstReady(n, rest)
+		n.awaitAny(ctx, rest)
+		i = n.firstReady(rest)
 	}
 	if i < 0 {
 		return -1, Info{}, ctx.Err()
 	}
-	r := Request(rest[i])
+	r := rest[i]
 	if r.node != n {
 		return -1, Info{}, errors.New("WaitAny needs requests of one node")
 	}
-	rest[i] = R{}
+	rest[i] = Request{}
 	info, err := r.wait(ctx, nil)
 	return first + i, info, err
 }
 
 // firstReady finds a request that needs no wait, because it is done, spent or of another node.
-func firstReady[R ~request](n *Node, requests []R) int {
-	for i, each := range requests {
-		if r := Request(each); r.node != nil && (r.node != n || r.check() != nil || r.op.Done()) {
+func (n *Node) firstReady(requests []Request) int {
+	for i, r := range requests {
+		if r.node != nil && (r.node != n || r.check() != nil || r.op.Done()) {
 			return i
 		}
 	}
 	return -1
 }
 
-func awaitAny[R ~request](ctx context.Context, n *Node, requests []R) {
+func (n *Node) awaitAny(ctx context.Context, requests []Request) {
 	w := n.engine.Waiter()
 	var last *proto.Op
-	for _, each := range requests {
-		if r := Request(each); r.node != nil {
+	for _, r := range requests {
+		if r.node != nil {
 			r.op.Notify, last = w, r.op
 		}
 	}
 	n.engine.Await(ctx, w, hint(last))
-	for _, each := range requests {
-		if r := Request(each); r.node != nil {
+	for _, r := range requests {
+		if r.node != nil {
 			detach(r.op, w)
 		}
 	}
