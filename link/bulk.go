@@ -14,3 +14,64 @@ type Mover interface {
 	// Complete records what Move has done.
 	Complete()
 }
+
+// Range names part of a large message. A channel takes it to the peer with the data.
+type Range struct {
+	// Message and Pull name the message, and the receiver's request for it.
+	Message, Pull uint64
+	Offset, Len   int
+}
+
+// Transfers describe a session's large messages.
+type Transfers struct {
+	// NextBytes is the most that [Session.Take] would give now, and WaitingBytes all that waits for it.
+	NextBytes, WaitingBytes int
+	// Outgoing counts the messages that the peer has yet to finish, and Incoming those that receives
+	// here are waiting for.
+	Outgoing, Incoming int
+}
+
+// Buffer is a user's memory, lent to a channel until [Channel.Release]. Its address identifies it.
+type Buffer struct {
+	// Bytes is the whole message, unless it is nil.
+	Bytes []byte
+	// Parts are the pieces of a message that is sent from several.
+	Parts [][]byte
+}
+
+// Slices appends the memory of n bytes, starting at offset, to vector. It stops if vector is full.
+func (b *Buffer) Slices(vector [][]byte, offset, n int) [][]byte {
+	if b.Bytes != nil {
+		return append(vector, b.Bytes[offset:offset+n])
+	}
+	for _, part := range b.Parts {
+		if offset >= len(part) {
+			offset -= len(part)
+			continue
+		}
+		part = part[offset:min(len(part), offset+n)]
+		vector, offset, n = append(vector, part), 0, n-len(part)
+		if n == 0 || len(vector) == cap(vector) {
+			break
+		}
+	}
+	return vector
+}
+
+// CopyTo fills dst with the bytes that start at offset.
+func (b *Buffer) CopyTo(dst []byte, offset int) {
+	if b.Bytes != nil {
+		copy(dst, b.Bytes[offset:])
+		return
+	}
+	for _, part := range b.Parts {
+		if offset >= len(part) {
+			offset -= len(part)
+			continue
+		}
+		dst, offset = dst[copy(dst, part[offset:]):], 0
+		if len(dst) == 0 {
+			return
+		}
+	}
+}

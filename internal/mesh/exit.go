@@ -74,7 +74,7 @@ func (p *Peer) afterHangUp() {
 	if p.drain(); p.isGone() {
 		return
 	}
-	if p.ring.link.Stats().BytesReceived > 0 || p.process.PID != 0 && p.process.Exited() {
+	if p.ring.Traffic().BytesReceived > 0 || p.process.PID != 0 && p.process.Exited() {
 		p.bury(errExited)
 	} else {
 		p.lose(errors.New("it hung up at the end of the handshake"))

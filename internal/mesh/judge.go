@@ -18,11 +18,8 @@ func (p *Peer) beat(step time.Duration) {
 	if p.isGone() {
 		return
 	}
-	p.Session.Tick()
-	heard, kernel := p.Session.Heard(), time.Duration(0)
-	if p.ring != nil {
-		heard = p.ring.beat() || heard
-	} else if !p.shared {
+	heard, kernel := p.Session.Tick(), time.Duration(0)
+	if !p.shared {
 		var beats bool
 		beats, kernel = p.beatPaths(step)
 		p.unheard = kernel >= liveness.KernelPatience
@@ -35,7 +32,7 @@ func (p *Peer) beat(step time.Duration) {
 	// The remains of a cancelled dial would hold up the node's Close until LostAfter.
 	if p.Session.Lingering() || p.mesh.closing() && !p.announced && !p.shared && !p.hasData() {
 		if p.lingered++; p.lingered > lingerBeats {
-			p.Session.GiveUp(nil)
+			p.Session.StopWaiting(nil)
 			return
 		}
 	}
@@ -78,9 +75,9 @@ func (p *Peer) beatPaths(step time.Duration) (heard bool, kernel time.Duration) 
 		}
 		// A data socket may be silent behind a full window, so silence counts only if the probe
 		// shares it. Once stale it stays so: TCP would take too long to try it again.
-		if l := pa.data; l != nil && (l.waiting || l.sent != l.link.Stats().BytesSent || !p.canSkip(pa)) {
+		if l := pa.data; l != nil && (l.waiting || l.sent != l.Traffic().BytesSent || !p.canSkip(pa)) {
 			reading := l.socket.Sense()
-			l.sent, l.waiting = l.link.Stats().BytesSent, reading.Waiting
+			l.sent, l.waiting = l.Traffic().BytesSent, reading.Waiting
 			kernel = min(kernel, l.observe(step, reading))
 			l.stale = l.stale || reading.Failing || l.silence.TooLong() && pa.probe != nil && pa.probe.stale
 		}
@@ -159,7 +156,7 @@ func (p *Peer) afterBreak() {
 			p.readExit(pa.exit)
 		}
 		if p.Session.Lingering() && !p.hasData() && errors.Is(p.lastBreak, io.EOF) {
-			p.Session.GiveUp(nil) // it hung up in good order, so it has what it needs
+			p.Session.StopWaiting(nil) // it hung up in good order, so it has what it needs
 		}
 		p.checkExit()
 		p.tend()

@@ -65,6 +65,7 @@ type Mesh struct {
 
 	addr        address.Address
 	listener    tcp.Listener
+	tcpShared   *tcp.Shared
 	shmListener shm.Listener
 	noShm       string // why this node has no shared memory, if it has none
 
@@ -134,6 +135,8 @@ func New(node Node, listen string, set *settings.Settings, log *slog.Logger, opt
 			return nil, err
 		}
 	}
+	began := time.Now()
+	m.tcpShared = &tcp.Shared{Now: func() time.Duration { return time.Since(began) + 1 }}
 	m.ctx, m.stop = context.WithCancel(context.Background())
 	m.open, m.shut = context.WithCancel(m.ctx)
 	m.arrivals.signal = make(chan struct{}, 1)
@@ -237,7 +240,7 @@ func (m *Mesh) finish() {
 	}
 	m.closeErr, m.unreported = errors.Join(failures...), nil
 	m.Core.Close(ErrNodeClosed)
-	m.arrivals.peers = nil
+	m.arrivals.peers, *m.tcpShared = nil, tcp.Shared{Now: m.tcpShared.Now}
 	m.stop()
 	m.lobby.clear()
 	m.Unlock()

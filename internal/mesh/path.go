@@ -9,7 +9,6 @@ import (
 	"github.com/sennit-go/sennit/internal/links/tcp"
 	"github.com/sennit-go/sennit/internal/mesh/liveness"
 	"github.com/sennit-go/sennit/internal/progress"
-	"github.com/sennit-go/sennit/internal/proto"
 )
 
 // mostPaths is how many paths a peer uses at once. It may have as many again that are going stale.
@@ -153,8 +152,8 @@ type dataLink struct {
 	line
 	peer *Peer
 	path *path
-	link *proto.Link
-	slot progress.Slot
+	*tcp.Link
+	slot *progress.Slot
 
 	// As of its last reading:
 	sent    uint64
@@ -163,8 +162,8 @@ type dataLink struct {
 
 func (p *Peer) addData(pa *path, common line) {
 	l := &dataLink{line: common, peer: p, path: pa}
-	l.slot.Source = l
-	if err := l.socket.Start(p.mesh.Engine, &l.slot); err != nil {
+	l.slot = p.mesh.Engine.Add(l)
+	if err := l.socket.Start(l.slot); err != nil {
 		p.mesh.log.Error("cannot keep a connection", "peer", p.ID, "error", err)
 		p.mesh.discard(l.socket, true)
 		return
@@ -175,45 +174,42 @@ func (p *Peer) addData(pa *path, common line) {
 	}
 	p.encrypted = common.ends.encrypted && (p.encrypted || !p.linked)
 	p.linked = true
-	pa.data, l.link = l, p.Session.AddStream(l.socket, l)
+	pa.data, l.Link = l, p.tcp.Add(l.socket, host{l.slot, l.closed})
 	if p.Hint == nil {
-		p.Hint = &l.slot
+		p.Hint = l.slot
 	}
-	l.Heat()
+	l.slot.Heat()
 }
 
 // retire closes a link that is stale or has been replaced, after reading what it has delivered.
 func (l *dataLink) retire() {
-	if l.link.Drain(); l.stale {
+	if l.Drain(); l.stale {
 		l.peer.lastBreak = errFellSilent
 	}
-	l.link.Close()
+	l.Close()
 }
 
-func (l *dataLink) Poll() bool { return l.link.Poll() }
-func (l *dataLink) Arm() bool  { return !l.link.Busy() && l.socket.Arm(l.link.Blocked()) }
-func (l *dataLink) Disarm()    {}
-func (l *dataLink) Woken()     { l.socket.Woken() }
-func (l *dataLink) Heat()      { l.peer.mesh.Engine.Heat(&l.slot) }
-func (l *dataLink) Bell()      {}
+func (l *dataLink) Arm() bool { return !l.Busy() && l.socket.Arm(l.Blocked()) }
+func (l *dataLink) Disarm()   {}
+func (l *dataLink) Woken()    { l.socket.Woken() }
 
 func (l *dataLink) Watch(w *progress.Watch) {
-	if l.socket.Watch(w, l.link.Blocked()); l.link.Busy() {
+	if l.socket.Watch(w, l.Blocked()); l.Busy() {
 		w.Ready()
 	}
 }
 
-func (l *dataLink) Closed(err error) {
+func (l *dataLink) closed(err error) {
 	p, m := l.peer, l.peer.mesh
 	l.path.data, p.Hint = nil, nil
 	for _, pa := range p.paths {
 		if pa.data != nil {
-			p.Hint = &pa.data.slot
+			p.Hint = pa.data.slot
 		}
 	}
 	// A reset reaches the peer at once, where a plain close would queue behind what is stuck.
 	reset := !p.Session.Gone()
-	m.Engine.Remove(&l.slot, func() { l.socket.Close(reset) })
+	l.slot.Remove(func() { l.socket.Close(reset) })
 	m.running.Go(l.socket.Wait)
 	if err != nil {
 		p.lastBreak = tcp.Plain(err)

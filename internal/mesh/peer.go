@@ -10,6 +10,7 @@ import (
 	"github.com/sennit-go/sennit/internal/base/chain"
 	"github.com/sennit-go/sennit/internal/base/process"
 	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/links/tcp"
 	"github.com/sennit-go/sennit/internal/mesh/liveness"
 	"github.com/sennit-go/sennit/internal/progress"
 	"github.com/sennit-go/sennit/internal/proto"
@@ -33,6 +34,7 @@ type Peer struct {
 	tried               []errs.Attempt
 
 	ring       *ringLink
+	tcp        *tcp.Channel
 	paths      []*path
 	targets    []*target
 	generation uint64
@@ -84,6 +86,8 @@ func (m *Mesh) newPeer(id wire.ID, remoteTag uint64, told about, shared bool) *P
 	if shared {
 		p.markProbed()
 	} else {
+		p.tcp = tcp.NewChannel(p.Session.Port(), m.tcpShared)
+		p.Session.Attach(p.tcp)
 		p.addTargets(told.Candidates)
 	}
 	if told.Process.Visible() {
@@ -162,11 +166,11 @@ func (p *Peer) end(lost *errs.LostError) {
 
 func (p *Peer) drain() {
 	if p.ring != nil {
-		p.ring.link.Drain()
+		p.ring.Drain()
 	}
 	for _, path := range slices.Clone(p.paths) {
 		if path.data != nil {
-			path.data.link.Drain()
+			path.data.Drain()
 		}
 	}
 }
@@ -191,7 +195,7 @@ func (p *Peer) awaitGone(ctx context.Context) {
 		p.mesh.Lock()
 		defer p.mesh.Unlock()
 		p.drain()
-		p.Session.GiveUp(ctx.Err())
+		p.Session.StopWaiting(ctx.Err())
 	}
 }
 
@@ -282,7 +286,8 @@ func (p *Peer) noteLosses() {
 }
 
 func (p *Peer) grave() grave {
-	dug := grave{localTag: p.localTag, remoteTag: p.remoteTag, received: p.Session.Received()}
+	dug := grave{localTag: p.localTag, remoteTag: p.remoteTag}
+	_, dug.received = p.Session.Port().Received()
 	if p.announced {
 		dug.last = p
 	}

@@ -276,7 +276,7 @@ func (p *Peer) join(c *call, t *target) error {
 		}
 	case statusClosed:
 		p.drain()
-		p.Session.Farewell(v.Received)
+		p.Session.PeerClosed(v.Received)
 	case statusGone:
 		p.lose(errors.New(v.Reason))
 	default:

@@ -4,23 +4,27 @@ import (
 	"github.com/sennit-go/sennit/internal/links/shm"
 	"github.com/sennit-go/sennit/internal/links/shm/ring"
 	"github.com/sennit-go/sennit/internal/progress"
-	"github.com/sennit-go/sennit/internal/proto"
 )
 
 const loopBytes = 512 << 10
 
-// A ringLink joins a pair of rings to the engine. A node's link to itself has one ring, in its own
-// memory, and no line.
+// A ringLink joins a shared-memory channel to the engine. A node's link to itself has one ring, in its
+// own memory, and no line.
 type ringLink struct {
+	*shm.Channel
 	peer   *Peer
-	link   *proto.Link
-	reader *ring.Reader
-	writer *ring.Writer
 	line   shm.Line
 	hungUp bool
-	pulse  uint64
-	slot   progress.Slot
+	slot   *progress.Slot
 }
+
+// A host is a link's slot, with what to do when the link closes.
+type host struct {
+	*progress.Slot
+	closed func(error)
+}
+
+func (h host) Closed(err error) { h.closed(err) }
 
 func (p *Peer) attachRing(line shm.Line) {
 	if p.isGone() {
@@ -29,7 +33,7 @@ func (p *Peer) attachRing(line shm.Line) {
 	}
 	reader, writer := line.Rings()
 	l := p.addRing(reader, writer, line)
-	if err := line.Start(p.mesh.Engine, &l.slot); err != nil {
+	if err := line.Start(l.slot); err != nil {
 		p.lose(err)
 	}
 }
@@ -40,11 +44,16 @@ func (p *Peer) attachLoop() {
 }
 
 func (p *Peer) addRing(reader *ring.Reader, writer *ring.Writer, line shm.Line) *ringLink {
-	l := &ringLink{peer: p, reader: reader, writer: writer, line: line}
-	l.slot.Source = l
-	l.link = p.Session.AddRing(reader, writer, l)
-	p.ring, p.Hint = l, &l.slot
-	l.Heat()
+	l := &ringLink{peer: p, line: line}
+	l.slot = p.mesh.Engine.Add(l)
+	bell := l.slot.Heat
+	if line != nil {
+		bell = line.Bell
+	}
+	l.Channel = shm.NewChannel(reader, writer, bell, p.Session.Port(), host{l.slot, l.closed})
+	p.Session.Attach(l.Channel)
+	p.ring, p.Hint = l, l.slot
+	l.slot.Heat()
 	return l
 }
 
@@ -54,53 +63,19 @@ func (l *ringLink) Poll() bool {
 		l.peer.mesh.Core.Flush()
 		return true
 	}
-	return l.link.Poll()
+	return l.Channel.Poll()
 }
 
-func (l *ringLink) Arm() bool {
-	return !l.hungUp && !l.link.Busy() && l.reader.Sleep() && (!l.link.Blocked() || l.writer.Sleep())
-}
-
-func (l *ringLink) Disarm() {
-	l.reader.Rouse()
-	l.writer.Rouse()
-}
+func (l *ringLink) Arm() bool { return !l.hungUp && l.Channel.Arm() }
 
 func (l *ringLink) Woken() { l.hungUp = !l.line.Answer() }
 
-func (l *ringLink) Watch(w *progress.Watch) {
-	word, old, ready := l.reader.Watch()
-	if w.Word(word, old); ready || l.link.Busy() {
-		w.Ready()
-	}
-	if l.link.Blocked() {
-		w.Word(l.writer.Watch())
-	}
-}
-
-func (l *ringLink) Heat() { l.peer.mesh.Engine.Heat(&l.slot) }
-
-func (l *ringLink) Bell() {
-	if l.line == nil {
-		l.Heat()
-	} else {
-		l.line.Bell()
-	}
-}
-
-func (l *ringLink) Closed(error) {
+func (l *ringLink) closed(error) {
 	l.peer.Hint = nil
-	l.peer.mesh.Engine.Remove(&l.slot, func() {
+	l.slot.Remove(func() {
 		if l.line != nil {
 			l.line.Close()
 		}
-		l.reader, l.writer, l.line = nil, nil, nil
+		l.line = nil
 	})
-}
-
-// beat reports whether the peer's process has run since the last one.
-func (l *ringLink) beat() bool {
-	before := l.pulse
-	l.pulse = l.writer.Pulse()
-	return l.pulse != before
 }

@@ -4,12 +4,12 @@ import (
 	"slices"
 
 	"github.com/sennit-go/sennit/internal/errs"
-	"github.com/sennit-go/sennit/internal/proto"
+	"github.com/sennit-go/sennit/link"
 )
 
 // LinkReport describes one link.
 type LinkReport struct {
-	proto.LinkStats
+	link.Traffic
 	Local, Remote string
 	Rate          float64
 }
@@ -34,11 +34,11 @@ func (p *Peer) Report() Report {
 		r.Transport = "shm"
 	}
 	if p.ring != nil && !p.isGone() {
-		r.Links = append(r.Links, LinkReport{LinkStats: p.ring.link.Stats()})
+		r.Links = append(r.Links, LinkReport{Traffic: p.ring.Traffic()})
 	}
 	for _, pa := range p.paths {
 		if l := pa.data; l != nil {
-			r.Links = append(r.Links, LinkReport{l.link.Stats(), l.ends.local.String(), l.ends.remote.String(), l.link.Rate()})
+			r.Links = append(r.Links, LinkReport{l.Traffic(), l.ends.local.String(), l.ends.remote.String(), l.Rate()})
 		}
 	}
 	return r

@@ -15,12 +15,9 @@ package progress
 
 import (
 	"runtime"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/sennit-go/sennit/link"
 )
 
 // Mode says how a caller waits.
@@ -33,38 +30,12 @@ const (
 	Poll                 // the first waiter never parks
 )
 
-// Source is a link as the engine sees it. Each method is called with the lock held, and none blocks.
-type Source interface {
-	// Poll does a bounded amount of work, and reports whether there was any.
-	Poll() bool
-	// Arm asks for a wake-up at the next work. It reports false if there is some already.
-	Arm() bool
-	// Disarm says that wake-ups are not needed for now.
-	Disarm()
-	// Woken says that the wake-up came.
-	Woken()
-	// Watch adds to w whatever shows, without the lock, that there may be work.
-	Watch(w *Watch)
-}
-
-// Slot is a source's place in an engine.
-type Slot struct {
-	Source Source
-	// Mover is needed only by a source that calls WantMove.
-	Mover link.Mover
-
-	hot     bool
-	used    bool // since the last hand-over tick
-	removed bool
-	move    move
-}
-
 // Options configure an engine.
 type Options struct {
 	Mode Mode
 	// NoTimer arms the links whenever a caller leaves, so that the hand-over timer never runs.
 	NoTimer bool
-	// NoPoller is for an engine whose sources all call Ready, and have no descriptors.
+	// NoPoller is for an engine whose sources all call Wake, and have no descriptors.
 	NoPoller bool
 }
 
@@ -157,37 +128,10 @@ func (e *Engine) Counters() Counters { return e.counters }
 // now is never zero.
 func (e *Engine) now() time.Duration { return time.Since(e.began) + 1 }
 
-// Heat says that s has work, or waits for something that it was not armed for.
-func (e *Engine) Heat(s *Slot) {
-	s.used, e.heated = true, true
-	if !s.hot && !s.removed {
-		s.hot = true
-		e.hot = append(e.hot, s)
-		s.Source.Disarm()
-	}
-	e.nudge()
-}
-
 func (e *Engine) nudge() {
 	if e.watching {
 		e.nudges.Add(1)
 	}
-}
-
-// Remove stops polling s. free runs, with the lock held, once nothing can be reading s's memory.
-func (e *Engine) Remove(s *Slot, free func()) {
-	s.Drain()
-	s.removed = true
-	if s.hot {
-		s.hot = false
-		at := slices.Index(e.hot, s)
-		e.hot = slices.Delete(e.hot, at, at+1)
-	}
-	if e.last == s {
-		e.last = nil
-	}
-	e.retired, e.quickLeave = append(e.retired, free), false
-	e.nudge()
 }
 
 // reap must not run inside a source's Poll, which may be holding a frame.
@@ -209,7 +153,7 @@ func (e *Engine) pollAll() (moved bool) {
 		if s.move.running {
 			continue
 		}
-		polled := s.Source.Poll()
+		polled := s.source.Poll()
 		if s.move.wanted && e.runMoves(s) || polled {
 			moved, s.used = true, true
 			if e.last != s && !s.removed {
@@ -231,7 +175,7 @@ func (e *Engine) arm(idleOnly bool) bool {
 		if s.move.running {
 			moving++
 		}
-		if s.move.running || idleOnly && s.used || !s.Source.Arm() {
+		if s.move.running || idleOnly && s.used || !s.source.Arm() {
 			kept = append(kept, s)
 		} else {
 			s.hot = false

@@ -10,14 +10,17 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/sennit-go/sennit/link"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // A source counts the work posted to it, and wakes the engine only if it is armed.
 type source struct {
+	link.Mover
 	engine *Engine
-	slot   Slot
+	slot   *Slot
 	posted atomic.Uint64
 	armed  atomic.Bool
 	taken  uint64
@@ -28,14 +31,14 @@ type source struct {
 
 func newSource(e *Engine) *source {
 	s := &source{engine: e}
-	s.slot.Source = s
+	s.slot = e.Add(s)
 	s.armed.Store(true)
 	return s
 }
 
 func (s *source) post() {
 	if s.posted.Add(1); s.armed.Swap(false) {
-		s.engine.Ready(&s.slot)
+		s.slot.Wake()
 	}
 }
 
@@ -54,6 +57,7 @@ func (s *source) Arm() bool {
 }
 
 func (s *source) Disarm()        { s.armed.Store(false) }
+func (s *source) Drain()         {}
 func (s *source) Woken()         {}
 func (s *source) Watch(w *Watch) { w.Word(&s.posted, s.taken) }
 
@@ -68,7 +72,7 @@ func (s *source) call(ctx context.Context) {
 		}
 		s.post()
 	})
-	e.Await(ctx, w, &s.slot)
+	e.Await(ctx, w, s.slot)
 	e.Release(w)
 	(*Lock)(e).Leave(false)
 }

@@ -59,22 +59,6 @@ func (e *Engine) measureAbsence() {
 	e.leftAt, e.quickLeave, e.timerWorked = 0, false, false
 }
 
-// Ready is the wake-up of a source that has no descriptor. Call it without the lock.
-func (e *Engine) Ready(s *Slot) {
-	e.acquire()
-	e.wake(s)
-	e.serveBriefly()
-	e.release()
-}
-
-func (e *Engine) wake(s *Slot) {
-	if !s.removed {
-		e.counters.Wakeups++
-		s.Source.Woken()
-		e.Heat(s)
-	}
-}
-
 // serve works in the background until the links are armed, or a caller has taken them over.
 func (e *Engine) serve() {
 	for !e.serveOnce() {

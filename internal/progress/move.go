@@ -3,7 +3,7 @@ package progress
 import "sync"
 
 // turnBytes is how much bulk data one link moves before the others get a turn.
-const turnBytes = 1 << 20
+const turnBytes = 512 << 10
 
 // move is the state of a link's bulk moves. While one runs, the link stays hot, and nobody else
 // polls, arms or watches it: that is left to the goroutine that moves the data.
@@ -14,9 +14,9 @@ type move struct {
 }
 
 // WantMove says that s has bulk data to move. The next to poll or to leave calls its Mover.
-func (e *Engine) WantMove(s *Slot) {
-	s.move.wanted, e.movesDue, e.quickLeave = true, true, false
-	e.Heat(s)
+func (s *Slot) WantMove() {
+	s.move.wanted, s.engine.movesDue, s.engine.quickLeave = true, true, false
+	s.Heat()
 }
 
 // Drain returns when no data is moving on s. It keeps the lock, which a move does not need.
@@ -30,16 +30,16 @@ func (s *Slot) Drain() {
 // runMoves gives s one turn of bulk moves, each with the lock released, and reports whether any data moved.
 func (e *Engine) runMoves(s *Slot) bool {
 	total := 0
-	for total < turnBytes && !s.removed && s.Mover.Claim() {
+	for total < turnBytes && !s.removed && s.source.Claim() {
 		s.move.running = true
 		s.move.copying.Lock()
 		e.release()
-		n := s.Mover.Move()
+		n := s.source.Move()
 		s.move.copying.Unlock()
 		e.acquire()
 		s.move.running = false
 		e.nudge() // a spinner may have begun to watch without s
-		s.Mover.Complete()
+		s.source.Complete()
 		total += n
 	}
 	s.move.wanted = false

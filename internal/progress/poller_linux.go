@@ -71,14 +71,15 @@ func (p *poller) harvest(e *Engine) bool {
 	n := sys.EpollNow(p.fd, p.events[:])
 	for _, event := range p.events[:n] {
 		if s := p.slots[event.Fd]; s != nil {
-			e.wake(s)
+			s.woken()
 		}
 	}
 	return n > 0
 }
 
 // Register makes fd wake s: whenever it can be read if always is set, else once for each Rearm.
-func (e *Engine) Register(s *Slot, fd int, always bool) error {
+func (s *Slot) Register(fd int, always bool) error {
+	e := s.engine
 	event := unix.EpollEvent{Events: unix.EPOLLONESHOT, Fd: int32(fd)}
 	if always {
 		event.Events = unix.EPOLLIN
@@ -91,7 +92,8 @@ func (e *Engine) Register(s *Slot, fd int, always bool) error {
 }
 
 // Rearm asks for one wake-up when fd can be read, or written if write is set.
-func (e *Engine) Rearm(fd int, write bool) {
+func (s *Slot) Rearm(fd int, write bool) {
+	e := s.engine
 	event := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLONESHOT, Fd: int32(fd)}
 	if write {
 		event.Events |= unix.EPOLLOUT
@@ -102,7 +104,8 @@ func (e *Engine) Rearm(fd int, write bool) {
 }
 
 // Unregister forgets fd. Closing it is not enough: a child between fork and exec shares it.
-func (e *Engine) Unregister(fd int) {
+func (s *Slot) Unregister(fd int) {
+	e := s.engine
 	delete(e.poller.slots, int32(fd))
 	_ = unix.EpollCtl(e.poller.fd, unix.EPOLL_CTL_DEL, fd, nil) // fails only if it is not there
 }

@@ -4,7 +4,7 @@ package progress
 
 import "runtime"
 
-// Outside Linux every source has goroutines that call Ready, and the engine watches no descriptor.
+// Outside Linux every source has goroutines that call Wake, and the engine watches no descriptor.
 type poller struct{}
 
 func newPoller() (*poller, error)    { return nil, nil }

@@ -82,7 +82,7 @@ func (e *Engine) expect(hint *Slot) {
 		hint = e.last
 	}
 	if hint != nil && !hint.hot {
-		e.Heat(hint)
+		hint.Heat()
 	}
 }
 
@@ -116,8 +116,8 @@ func (e *Engine) Turn(hint *Slot) {
 		e.measureAbsence()
 	}
 	// Polling an armed link is harmless, and a caller that only tests may starve the background.
-	if hint != nil && !hint.hot && !hint.removed && hint.Source.Poll() {
-		e.Heat(hint)
+	if hint != nil && !hint.hot && !hint.removed && hint.source.Poll() {
+		hint.Heat()
 	}
 	e.pollAll()
 	e.heated = true
@@ -167,7 +167,7 @@ func (e *Engine) spin(w *Waiter) {
 		e.watch.reset(&e.nudges)
 		for _, s := range e.hot {
 			if !s.move.running {
-				s.Source.Watch(&e.watch)
+				s.source.Watch(&e.watch)
 			}
 		}
 		e.watching = true

@@ -155,6 +155,9 @@ func TestUnaskedDataSurvivesCancellationsAndBrokenLinks(t *testing.T) {
 			}
 			b.ends[0].session.StartClose()
 			settle(b.ends[:]...)
+			if closing {
+				b.drainPastGaps()
+			}
 			b.finish(closing)
 		})
 	}

@@ -1,7 +1,6 @@
 package proto
 
 import (
-	"github.com/sennit-go/sennit/internal/base/shrink"
 	"github.com/sennit-go/sennit/internal/errs"
 	"github.com/sennit-go/sennit/internal/proto/match"
 	"github.com/sennit-go/sennit/internal/wire"
@@ -80,20 +79,20 @@ func (fl *flow) first(want match.Pattern) *Op {
 	return b.index.Find(want)
 }
 
-func (s *Session) onSeek(fl *flow, want match.Pattern) {
+func (fl *flow) onSeek(want match.Pattern) {
 	op := fl.first(want)
 	if op == nil {
-		s.control(wire.Header{Kind: wire.Found, Flags: wire.Nothing, Space: fl.id}, 0)
+		fl.session.control(wire.Header{Kind: wire.Found, Flags: wire.Nothing, Space: fl.id}, 0)
 		return
 	}
 	fl.backlog.index.Remove(op.entry)
 	op.early = true
-	s.announceAs(op, wire.Header{Kind: wire.Found, Space: fl.id, Tag: op.Tag})
+	fl.session.announceAs(op, wire.Header{Kind: wire.Found, Space: fl.id, Tag: op.Tag})
 }
 
 // onDecline takes an early send back, unless its turn has come meanwhile.
 func (s *Session) onDecline(id uint64) {
-	op := s.announced[id]
+	op := s.pushes.announced[id]
 	if op == nil || !op.early {
 		return
 	}
@@ -102,8 +101,7 @@ func (s *Session) onDecline(id uint64) {
 		s.finishSend(op, errs.ErrCanceled)
 		return
 	}
-	shrink.Delete(&s.announced, id, &s.peaks.announced)
-	s.stopPush(op)
+	s.forgetAnnouncement(op)
 	op.state, op.early = queued, false
 	op.flow.backlog.index.Add(op.entry)
 }
@@ -116,7 +114,7 @@ func (fl *flow) settleEarly(op *Op) {
 
 // failQueued is for a peer that is closing, and has no room. It answers for early sends by itself.
 // Later sends fail too, as they would arrive past a gap that the peer does not know of.
-func (s *Session) failQueued(fl *flow, cause error) {
+func (fl *flow) failQueued(cause error) {
 	if fl.sendErr == nil {
 		fl.sendErr, fl.refusal = cause, cause
 	}
@@ -124,32 +122,32 @@ func (s *Session) failQueued(fl *flow, cause error) {
 		if op.early {
 			fl.settleEarly(op)
 		} else {
-			s.failSend(op, cause)
+			fl.session.failSend(op, cause)
 		}
 	}
 }
 
-func (s *Session) onScan(fl *flow, h *wire.Header) {
+func (fl *flow) onScan(h *wire.Header) {
 	b := &fl.backlog
 	if b.scan, b.scanWaits = h.Seq, h.Flags&wire.Wait != 0; h.Flags&wire.Restart != 0 {
 		b.unlisted = fl.queue.Front()
 	}
-	s.schedule(fl)
+	fl.schedule()
 }
 
-// listTags answers a Scan if it is time to. It reports false if the link has no room.
-func (s *Session) listTags(fl *flow) bool {
+// listTags answers a Scan if it is time to. It reports false if the channel has no room.
+func (fl *flow) listTags() bool {
+	s := fl.session
 	b := &fl.backlog
 	if b.unlisted == nil && b.scanWaits {
 		return true
 	}
-	if !s.hasRoom() {
+	if !s.out.hasRoom() {
 		return false
 	}
-	var tags [wire.MaxTags * 8]byte
-	count := 0
+	tags, count := s.core.payload[:], 0
 	for ; b.unlisted != nil && count < wire.MaxTags; count++ {
-		wire.PutWord(tags[:], count, b.unlisted.Tag)
+		wire.PutWord(tags, count, b.unlisted.Tag)
 		b.unlisted = b.unlisted.inFlow.Next()
 	}
 	s.emit(wire.Header{Kind: wire.Tags, Space: fl.id, Tag: b.scan}, tags[:8*count])

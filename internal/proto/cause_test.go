@@ -28,7 +28,7 @@ func TestAFlushGivesItsFirstCause(t *testing.T) {
 			}
 		}
 		p.send(1, 1) // which is never acknowledged
-		p.from.session.Drop(&errs.LostError{Cause: errAbandoned})
+		p.from.session.Abort(&errs.LostError{Cause: errAbandoned})
 		if err := p.from.session.Outcome(); closedSpace(err) != "first" || !errors.Is(err, errs.ErrPeerLost) {
 			p.Errorf("the outcome is %v", err)
 		}

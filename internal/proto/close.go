@@ -1,24 +1,39 @@
 package proto
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/sennit-go/sennit/internal/errs"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
-// The close exchange:
-//
-//	closing   no new sends; offers that no receive waits for are refused
-//	Bye       sent when our sends, and the receives under way, have finished, or on the peer's Bye
-//	End       sent when we have the peer's Bye and it has acknowledged all our messages
-//	gone      on the peer's End
-//
-// Between End and gone the session lingers: it needs nothing, but the peer may still need our last
-// acknowledgement, and a link may break before that has arrived. A ring cannot, so it does not linger.
+// A phase is how far a session is through the close exchange. It only ever advances.
+type phase uint8
+
+const (
+	open phase = iota
+	// byeSent follows StartClose, once this end's sends, and its receives under way, have finished.
+	byeSent
+	// byeReceived stops all messages. This end answers with its own Bye, if it has sent none.
+	byeReceived
+	// lingering begins when the peer has acknowledged all our messages, and End is sent. The session needs
+	// nothing more, but on a channel that can lose frames it stays for the peer's End, as the peer may
+	// still need our last acknowledgement.
+	lingering
+	// closed and cutOff are final: the session has gone, after the peer's Bye or without it.
+	closed
+	cutOff
+)
+
+type closeState struct {
+	phase     phase
+	requested bool  // by StartClose: no new sends, and offers that no receive waits for are refused
+	err       error // why messages have stopped
+	dropped   bool  // the messages that were waiting have been dropped too
+}
 
 var (
 	errAborted = errors.New("it aborted the connection")
@@ -26,201 +41,186 @@ var (
 	errGaveUp  = errors.New("it gave up on this node, as it does after its SENNIT_STALL_LIMIT or SENNIT_LOST_AFTER; its own error has the evidence")
 )
 
+// Err gives why the session ended, or nil.
+func (s *Session) Err() error { return s.close.err }
+
+// Closing reports whether the session is on its way out, or has ended.
+func (s *Session) Closing() bool { return s.close.requested || s.close.err != nil }
+
+// Lingering reports whether the session stays only for the peer's sake.
+func (s *Session) Lingering() bool { return s.close.phase == lingering }
+
+// Gone reports whether the session has let go of its channel, or is doing so.
+func (s *Session) Gone() bool { return s.close.phase >= closed }
+
+// Closed reports whether either side began the close exchange, as opposed to aborting or failing.
+func (s *Session) Closed() bool { return s.close.requested || s.peerSaidBye() }
+
+func (s *Session) peerSaidBye() bool { return s.close.phase >= byeReceived && s.close.phase != cutOff }
+
 func (s *Session) closedHere() error { return &errs.ClosedError{Peer: s.peer, Local: true} }
 
 // StartClose begins the exchange. Events.Gone says when it is over.
 func (s *Session) StartClose() {
-	if s.Closing() {
-		s.closing = true // which fixes the Outcome
+	begun := s.Closing()
+	s.close.requested = true // which fixes the Outcome, even of a session that has ended
+	if begun {
 		return
 	}
-	s.closing = true
-	for fl := s.flowList.Front(); fl != nil; fl = fl.inSession.Next() {
-		if fl.sendErr == nil {
-			fl.sendErr = s.closedHere()
-		}
-		if s.refuseOffers(fl); fl.starved.Linked() {
-			s.schedule(fl)
-		}
+	for fl := range s.flows.all {
+		fl.startClose(s.closedHere())
 	}
 	s.resume()
 	s.touch()
 }
-
-// Closing reports whether the session is on its way out, or has ended.
-func (s *Session) Closing() bool { return s.closing || s.err != nil }
-
-// Lingering reports whether the session stays only for the peer's sake.
-func (s *Session) Lingering() bool { return s.endDue && !s.gone }
 
 // checkProgress moves flushes and the close exchange on.
 func (s *Session) checkProgress() {
 	if !s.flushes.Empty() {
 		s.checkFlushes()
 	}
-	if s.gone {
-		return
-	}
-	if s.closing && s.sends == 0 && s.pulling == 0 {
-		s.sayBye()
-	}
-	if s.byeGot && !s.endDue {
-		s.readNote()
-		s.endDue = s.eagerAcked == s.eagerOut
-	}
-}
-
-func (s *Session) sayBye() {
-	if !s.byeSent {
-		s.byeSent = true
-		s.control(wire.Header{Kind: wire.Bye})
+	switch s.close.phase {
+	case open:
+		if s.close.requested && s.sends.count == 0 && s.pulls.count == 0 {
+			s.control(wire.Header{Kind: wire.Bye})
+			s.close.phase = byeSent
+		}
+	case byeReceived:
+		s.out.askChannel()
+		if s.out.eagerAcked == s.out.eager {
+			s.close.phase = lingering
+			s.touch()
+		}
 	}
 }
 
 func (s *Session) onBye() {
-	s.byeGot = true
-	s.end(&errs.ClosedError{Peer: s.peer})
-	s.sayBye()
+	answered := s.close.phase == byeSent
+	s.close.phase = byeReceived
+	s.stopMessages(&errs.ClosedError{Peer: s.peer})
+	if !answered {
+		s.control(wire.Header{Kind: wire.Bye})
+	}
 }
 
 func (s *Session) onEnd(h *wire.Header) error {
-	if err := s.onAck(h.Seq, h.Space); err != nil {
+	if err := s.onAck(h); err != nil {
 		return err
 	}
-	if h.Flags&wire.Breach != 0 {
-		s.Drop(&errs.LostError{Peer: s.peer, Cause: errBreach})
-	} else if h.Flags&wire.GaveUp != 0 {
-		s.Drop(&errs.LostError{Peer: s.peer, Cause: errGaveUp})
-	} else if h.Flags&wire.Aborted != 0 {
-		s.Drop(&errs.LostError{Peer: s.peer, Cause: errAborted})
-	} else {
-		s.Drop(&errs.ClosedError{Peer: s.peer, Withdrawn: int(min(h.Tag, math.MaxInt32))})
+	switch {
+	case h.Flags&wire.Breach != 0:
+		s.peerLeft(&errs.LostError{Peer: s.peer, Cause: errBreach})
+	case h.Flags&wire.GaveUp != 0:
+		s.peerLeft(&errs.LostError{Peer: s.peer, Cause: errGaveUp})
+	case h.Flags&wire.Aborted != 0:
+		s.peerLeft(&errs.LostError{Peer: s.peer, Cause: errAborted})
+	default:
+		s.peerLeft(&errs.ClosedError{Peer: s.peer, Withdrawn: int(min(h.Tag, math.MaxInt32))})
 	}
 	return nil
 }
 
-// Farewell is for a peer that is found, when redialled, to have closed, holding received of our
+// PeerClosed is for a peer that is found, when redialled, to have closed, holding received of our
 // Eager frames.
-func (s *Session) Farewell(received uint64) {
-	s.eagerAcked = max(s.eagerAcked, min(received, s.eagerOut))
-	s.Drop(&errs.ClosedError{Peer: s.peer})
+func (s *Session) PeerClosed(received uint64) {
+	s.out.confirm(received)
+	s.peerLeft(&errs.ClosedError{Peer: s.peer})
 }
 
-// end stops all messages. Operations fail with cause, apart from receives of messages that are
-// here whole.
-func (s *Session) end(cause error) {
-	if s.err != nil {
-		return
+// StopWaiting cuts the close exchange short. The peer sees a goodbye if the channel takes one last frame.
+func (s *Session) StopWaiting(cause error) {
+	if s.close.phase < byeReceived {
+		s.sends.unanswered = cause
 	}
-	s.err = cause
-	if s.closing && errors.Is(cause, errs.ErrPeerClosed) {
-		s.err = s.closedHere()
-	}
-	s.core.deferring.Remove(&s.deferring)
-	s.shutting = nil
-	for _, fl := range s.allFlows() {
-		s.stopFlow(fl, cause, s.err)
-	}
-	s.touch()
-	s.events.Ended()
+	s.endAndTell(s.closedHere(), 0)
 }
 
-// GiveUp cuts the close exchange short. The peer sees a goodbye if a link takes one last frame.
-func (s *Session) GiveUp(cause error) {
-	if !s.byeGot {
-		s.unanswered = cause
-	}
-	s.leave(s.closedHere(), 0)
-}
-
-// Abort ends the session without a goodbye, and tells the peer if a link takes one last frame.
+// Abort ends the session without a goodbye, and tells the peer if the channel takes one last frame.
 func (s *Session) Abort(cause error) {
 	flags := wire.Aborted
 	if errors.Is(cause, errs.ErrPeerLost) {
 		flags |= wire.GaveUp
 	}
-	s.leave(cause, flags)
+	s.endAndTell(cause, flags)
 }
 
-func (s *Session) leave(cause error, flags wire.Flags) {
-	if s.gone {
+// peerLeft ends a session whose peer has gone, or no longer needs it.
+func (s *Session) peerLeft(cause error) {
+	if s.peerSaidBye() {
+		s.endAndTell(cause, 0) // the peer may be lingering
+	} else {
+		s.end(cause)
+	}
+}
+
+// stopMessages fails the session's operations with cause, apart from receives of messages that are
+// here whole.
+func (s *Session) stopMessages(cause error) {
+	if s.close.err != nil {
 		return
 	}
-	if s.byeGot && errors.Is(cause, errs.ErrPeerLost) { // leaving is not failing, even if its last words are lost
+	s.close.err = cause
+	if s.close.requested && errors.Is(cause, errs.ErrPeerClosed) {
+		s.close.err = s.closedHere()
+	}
+	s.core.deferring.Remove(&s.flows.deferring)
+	s.flows.shutting = nil
+	for _, fl := range slices.Collect(s.flows.all) {
+		fl.stop(cause, s.close.err)
+	}
+	s.touch()
+	s.events.Ended()
+}
+
+// endAndTell is end, after one attempt to send an End frame.
+func (s *Session) endAndTell(cause error, flags wire.Flags) {
+	if s.Gone() {
+		return
+	}
+	if s.peerSaidBye() && errors.Is(cause, errs.ErrPeerLost) { // leaving is not failing, even if its last words are lost
 		cause = fmt.Errorf("%w, and went before it had acknowledged everything (%s)", &errs.ClosedError{Peer: s.peer}, cause.Error())
 	}
-	withdrawn := s.sends
+	withdrawn := s.sends.count
+	s.stopMessages(cause)
+	if s.out.channel != nil {
+		s.sendOverflow()
+		s.finish(flags, withdrawn)
+	}
 	s.end(cause)
-	if l := s.primary; l != nil {
-		l.writeLast(s.endHeader(flags, withdrawn))
-	}
-	s.drop(cause)
 }
 
-func (s *Session) endHeader(flags wire.Flags, withdrawn int) wire.Header {
-	return wire.Header{Kind: wire.End, Flags: flags, Seq: s.seqIn, Space: s.eagerIn, Tag: uint64(withdrawn)}
+// finish gives the channel the End frame.
+func (s *Session) finish(flags wire.Flags, withdrawn int) {
+	h := wire.Header{Kind: wire.End, Flags: flags, Seq: s.in.seq, Space: s.in.eager, Tag: uint64(withdrawn)}
+	h.Put(s.out.header[:])
+	s.out.channel.Finish(&s.out.header)
 }
 
-// Drop ends a session whose peer has gone, or no longer needs it.
-func (s *Session) Drop(cause error) {
-	if s.byeGot {
-		s.leave(cause, 0) // the peer may be lingering
-	} else {
-		s.drop(cause)
-	}
-}
-
-func (s *Session) drop(cause error) {
-	if s.gone {
+// end takes the session to its final phase, and closes its channel.
+func (s *Session) end(cause error) {
+	if s.Gone() {
 		return
 	}
-	s.end(cause)
-	s.readNote()
-	s.gone = true
-	if s.eagerAcked < s.eagerOut {
-		s.cutOff = cause
+	s.stopMessages(cause)
+	o := &s.out
+	o.askChannel()
+	if s.peerSaidBye() {
+		s.close.phase = closed
+	} else {
+		s.close.phase = cutOff
 	}
-	for len(s.links) > 0 {
-		s.links[0].Close()
+	if o.eagerAcked < o.eager {
+		s.sends.cutOff = cause
 	}
+	if o.channel != nil {
+		o.channel.Close()
+	}
+	s.Port().Account(-o.memory)
+	o.channel, o.rings, o.overflow = nil, nil, nil
 	s.failUnsent(nil, cause)
-	s.core.logBytes -= s.log.Release()
 	s.checkFlushes()
-	for _, fl := range s.allFlows() {
-		s.dropIfSpent(fl)
+	for _, fl := range slices.Collect(s.flows.all) {
+		fl.dropIfSpent()
 	}
 	s.events.Gone()
 }
-
-// cause says why messages are missing. failed is how many sends have failed, on fl or else on any flow.
-func (s *Session) cause(fl *flow, failed int) error {
-	var first error
-	if failed > 0 {
-		if first = s.failure; fl != nil {
-			first = fl.failure
-		}
-	}
-	last := cmp.Or(s.unanswered, s.cutOff)
-	switch {
-	case first == nil || s.unanswered != nil && errors.Is(first, errs.ErrClosed): // which GiveUp failed them with
-		return last
-	case last == nil || last == first:
-		return first
-	}
-	return fmt.Errorf("%w, and later: %w", first, last)
-}
-
-// Outcome gives the result of Close, once the session has gone.
-func (s *Session) Outcome() error {
-	missing := s.undelivered + s.unconfirmed(s.eagerOut)
-	if missing == 0 && s.unanswered == nil {
-		return nil
-	}
-	return &errs.UndeliveredError{Peer: s.peer, Messages: missing, Cause: s.cause(nil, s.undelivered)}
-}
-
-// Closed reports whether either side began the close exchange, as opposed to aborting or failing.
-func (s *Session) Closed() bool { return s.closing || s.byeGot }
-
-// Gone reports whether the session has let go of its links, or is doing so.
-func (s *Session) Gone() bool { return s.gone }

@@ -1,9 +1,9 @@
-// Package proto is the messaging protocol: matching, credit, large transfers, resending and the
+// Package proto is the messaging protocol: matching, credit, rendezvous, flushing and the
 // close exchange. It is a state machine. It starts no goroutine, holds no socket, reads no clock
 // of its own and never blocks, and its caller serialises all calls.
 //
 // A Core is one node. It has a Session for each peer and a Space for each world of tags; a flow
-// is where one of each meet. A session's Links move its frames, and may come and go.
+// is where one of each meet. A session's frames and bulk data go through its link.Channel.
 package proto
 
 import (
@@ -22,8 +22,7 @@ const (
 	// LeastBufferBytes is the smallest budget that a Core works with.
 	LeastBufferBytes = 1 << 20
 
-	slotBytes    = 256 // what one waiting message costs, apart from its payload
-	scratchBytes = 256 << 10
+	slotBytes = 256 // what one waiting message costs, apart from its payload
 )
 
 // Core is the protocol state of one node.
@@ -43,8 +42,7 @@ type Core struct {
 
 	bytes, slots pool
 	starved      chain.List[flow] // were refused credit
-	logBytes     int              // allocated for resending
-	logBudget    int
+	frameBytes   int              // that channels and sessions have taken for frames on their way out
 	budget       int
 
 	spaces      map[uint64]*Space
@@ -55,23 +53,20 @@ type Core struct {
 	sessions    uint64
 	closed      error
 
-	scratch []byte // stream links read into it in turn
-	vector  [][]byte
+	payload [8 * wire.MaxTags]byte // of the control frame that is being emitted
 	now     func() time.Duration
 }
 
 // New makes a Core that buffers at most budget bytes: five eighths for the records of waiting
-// messages, a quarter for their payloads, and an eighth for resending. now is a monotonic clock.
+// messages, a quarter for their payloads, and an eighth for frames on their way out. now is a monotonic clock.
 func New(budget int, now func() time.Duration) *Core {
 	return &Core{
 		bytes:       pool{size: budget / 4, leastWindow: 128 << 10, mostWindow: 8 << 20, retryStep: 64 << 10},
 		slots:       pool{size: budget / 8 * 5 / slotBytes, leastWindow: 128, mostWindow: 16 << 10, retryStep: 64},
 		payloads:    payloadPool{room: budget / 32},
-		logBudget:   budget / 8,
 		budget:      budget,
 		spaces:      map[uint64]*Space{},
 		closedNames: closedNames{has: map[uint64]bool{}},
-		vector:      make([][]byte, 0, MostBuffers),
 		now:         now,
 	}
 }
@@ -80,12 +75,12 @@ func New(budget int, now func() time.Duration) *Core {
 func (c *Core) Pending() bool { return c.pending > 0 }
 
 // Buffered gives the bytes that count against the budget now.
-func (c *Core) Buffered() int { return c.bytes.held + c.slots.held*slotBytes + c.logBytes }
+func (c *Core) Buffered() int { return c.bytes.held + c.slots.held*slotBytes + c.frameBytes }
 
 // Dirty reports whether Flush has anything to do.
 func (c *Core) Dirty() bool { return !c.dirty.Empty() }
 
-// Flush writes what the calls since the last Flush have left to write, as far as the links take
+// Flush writes what the calls since the last Flush have left to write, as far as the channels take
 // it. Call it, or Gather, after any other method.
 func (c *Core) Flush() (moved bool) {
 	for s := c.dirty.Front(); s != nil; s = c.dirty.Front() {
@@ -101,5 +96,5 @@ func (c *Core) Close(cause error) {
 	for _, sp := range slices.Collect(maps.Values(c.spaces)) {
 		sp.Shut(cause)
 	}
-	c.freeOps, c.freeOpCount, c.freeMessages, c.payloads, c.scratch = nil, 0, nil, payloadPool{}, nil
+	c.freeOps, c.freeOpCount, c.freeMessages, c.payloads = nil, 0, nil, payloadPool{}
 }

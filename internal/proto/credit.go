@@ -72,15 +72,16 @@ func (p *pool) hold(a *account, n int) {
 }
 
 // spend takes the credit for a message that has arrived.
-func (s *Session) spend(fl *flow, cost int) error {
+func (fl *flow) spend(cost int) error {
 	if fl.slotsIn.promised == 0 || fl.bytesIn.promised < cost {
 		return errNoCredit
 	}
-	c := s.core
+	c := fl.session.core
 	fl.slotsIn.promised--
 	fl.bytesIn.promised -= cost
-	if c.book(fl); fl.slotsIn.promised <= fl.slotsIn.window/2 || fl.bytesIn.promised <= fl.bytesIn.window/2 {
-		s.schedule(fl)
+	c.book(fl)
+	if fl.slotsIn.promised <= fl.slotsIn.window/2 || fl.bytesIn.promised <= fl.bytesIn.window/2 {
+		fl.schedule()
 	}
 	return nil
 }
@@ -97,9 +98,9 @@ func (c *Core) unhold(fl *flow, cost int) {
 	c.slots.freed++
 	c.bytes.freed += cost
 	if fl.stopped {
-		fl.session.dropIfSpent(fl)
+		fl.dropIfSpent()
 	} else if fl.starved.Linked() {
-		fl.session.schedule(fl)
+		fl.schedule()
 	}
 	c.retryStarved()
 }
@@ -111,22 +112,23 @@ func (c *Core) retryStarved() {
 	}
 	c.bytes.freed, c.slots.freed = 0, 0
 	for fl := c.starved.Front(); fl != nil; fl = fl.starved.Next() {
-		fl.session.schedule(fl)
+		fl.schedule()
 	}
 }
 
 // grant sends the peer whatever credit is due to it on fl.
-func (s *Session) grant(fl *flow) {
+func (fl *flow) grant() {
 	if fl.deferred.Linked() {
 		return
 	}
-	s.giveCredit(fl)
+	fl.giveCredit()
 	if blocked := fl.wanted.unanswered; blocked || fl.search != nil {
-		s.search(fl, blocked)
+		fl.advanceSearch(blocked)
 	}
 }
 
-func (s *Session) giveCredit(fl *flow) {
+func (fl *flow) giveCredit() {
+	s := fl.session
 	c, w := s.core, &fl.wanted
 	c.book(fl)
 	if fl.recall {
@@ -140,7 +142,7 @@ func (s *Session) giveCredit(fl *flow) {
 	if w.unanswered && fl.slotsIn.promised+fl.slotsIn.held == 0 {
 		slots = max(slots, 1) // even from an empty pool, so that no flow can stop another
 	}
-	if w.unanswered && fl.slotsIn.promised+slots == 0 && (s.closing || fl.space.closing) {
+	if w.unanswered && fl.slotsIn.promised+slots == 0 && (s.close.requested || fl.space.closing) {
 		// As with an offer that no receive waits for. Else two full nodes that close would wait for each other.
 		*w = want{}
 		c.starved.Remove(&fl.starved)
@@ -176,22 +178,22 @@ func (s *Session) giveCredit(fl *flow) {
 }
 
 // recallIfIdle asks for an idle flow's credit back when much is out. Tick calls it.
-func (s *Session) recallIfIdle(fl *flow) {
-	c := s.core
+func (fl *flow) recallIfIdle() {
+	c := fl.session.core
 	c.book(fl)
 	scarce := c.bytes.promised > c.bytes.size/4 || c.slots.promised > c.slots.size/4
 	if scarce && !fl.active && !fl.stopped && fl.slotsIn.promised+fl.bytesIn.promised > 0 && !fl.recalled {
 		fl.recall, fl.recalled = true, true
-		s.schedule(fl)
+		fl.schedule()
 	}
 	fl.active = false
 }
 
 // ask tells the peer how much credit the queued sends need.
-func (s *Session) ask(fl *flow, first int) {
+func (fl *flow) ask(first int) {
 	if !fl.asked && !fl.deferred.Linked() {
 		fl.asked = true
-		s.control(wire.Header{Kind: wire.Want, Space: fl.id, Tag: uint64(first)}, uint64(fl.queuedBytes), uint64(fl.queuedSlots))
+		fl.session.control(wire.Header{Kind: wire.Want, Space: fl.id, Tag: uint64(first)}, uint64(fl.queuedBytes), uint64(fl.queuedSlots))
 	}
 }
 
@@ -205,7 +207,7 @@ func (s *Session) onCreditFrame(h *wire.Header, payload []byte) error {
 	case fl == nil:
 		return err
 	case fl.deferred.Linked() && h.Kind != wire.Return:
-		s.undefer(fl)
+		fl.undefer()
 	}
 	c := s.core
 	switch h.Kind {
@@ -225,8 +227,9 @@ func (s *Session) onCreditFrame(h *wire.Header, payload []byte) error {
 		c.bytes.revoke(&fl.bytesIn, int(bytes))
 		c.slots.revoke(&fl.slotsIn, int(slots))
 		fl.bytesIn.window, fl.slotsIn.window, fl.recalled = 0, 0, false
-		if c.retryStarved(); h.Flags&wire.Deferred != 0 {
-			s.onDeferred(fl)
+		c.retryStarved()
+		if h.Flags&wire.Deferred != 0 {
+			fl.onDeferred()
 		}
 	default:
 		if bytes > uint64(math.MaxInt32-fl.bytes) || slots > uint64(math.MaxInt32-fl.slots) {
@@ -242,12 +245,12 @@ func (s *Session) onCreditFrame(h *wire.Header, payload []byte) error {
 			fl.asked = fl.asked && h.Flags&wire.Answer == 0
 		}
 		if h.Flags&wire.Full != 0 {
-			s.failQueued(fl, fl.refusalError(h.Flags))
+			fl.failQueued(fl.refusalError(h.Flags))
 		}
 		if fl.queue.Empty() {
 			return nil
 		}
 	}
-	s.schedule(fl)
+	fl.schedule()
 	return nil
 }

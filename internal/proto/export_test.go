@@ -4,7 +4,7 @@ package proto
 func (c *Core) Spaces() int { return len(c.spaces) }
 
 // ClosedRecords counts what is kept for closed spaces.
-func (c *Core) ClosedRecords(s *Session) int { return len(c.closedNames.has) + len(s.shutting) }
+func (c *Core) ClosedRecords(s *Session) int { return len(c.closedNames.has) + len(s.flows.shutting) }
 
 // Unsent reports whether a send has been emitted whole, and waits only to leave the host.
 func (op *Op) Unsent() bool { return op.state == unsent }

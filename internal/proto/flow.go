@@ -30,9 +30,8 @@ type flow struct {
 	dry          bool // the peer has no room for payloads
 	awaited      bool // the last message that was pulled had a receive waiting for it
 	sends        int  // queued or announced
-	undelivered  int
-	failure      error  // why the first of those failed
-	lastEager    uint64 // Session.eagerOut after this flow's newest Eager frame
+	failed       failures
+	lastEager    uint64 // output.eager after this flow's newest Eager frame
 
 	// Receiving.
 	bytesIn, slotsIn account
@@ -52,37 +51,59 @@ type flow struct {
 	due, starved, deferred, inSearches, inSpace, inSession chain.Link[flow]
 }
 
+// flowTable has a session's flows.
+type flowTable struct {
+	lastOut, lastIn *flow // the last used, to spare a look-up
+	bySpace         map[uint64]*flow
+	list            chain.List[flow]
+	due             chain.List[flow] // have credit to give or sends to emit
+
+	// See unopened.go.
+	foreign   int                 // in spaces that this node has not opened
+	deferring chain.Link[Session] // in Core.deferring
+	deferred  chain.List[flow]    // the peer has given them no room
+	shutting  map[uint64]bool     // spaces whose Shut has no answer yet
+
+	bySpacePeak, shuttingPeak int
+}
+
+// all yields the flows, which must not be dropped meanwhile.
+func (t *flowTable) all(yield func(*flow) bool) {
+	for fl := t.list.Front(); fl != nil && yield(fl); fl = fl.inSession.Next() {
+	}
+}
+
 // flow gives the session's flow in sp, which it makes if need be. The session must be open.
 func (s *Session) flow(sp *Space) *flow {
-	if fl := s.flows[sp.id]; fl != nil {
+	if fl := s.flows.bySpace[sp.id]; fl != nil {
 		return fl
 	}
 	fl := &flow{session: s, space: sp, id: sp.id, active: true}
-	if s.closing {
+	if s.close.requested {
 		fl.sendErr = s.closedHere()
 	} else if sp.closing {
 		fl.sendErr = sp.ClosedError()
 	}
 	if !sp.opened {
-		s.foreign++
+		s.flows.foreign++
 	}
-	s.flows[sp.id] = fl
-	s.flowList.Push(&fl.inSession, fl)
+	s.flows.bySpace[sp.id] = fl
+	s.flows.list.Push(&fl.inSession, fl)
 	sp.flows.Push(&fl.inSpace, fl)
-	s.schedule(fl) // to give the peer its first credit
+	fl.schedule() // to give the peer its first credit
 	return fl
 }
 
 // flowFor gives the flow that a frame from the peer belongs to, or nil if that space is closed. A Want
 // or a Credit makes the flow, or else fails with errNoRoom.
 func (s *Session) flowFor(h *wire.Header) (*flow, error) {
-	fl := s.flows[h.Space]
+	fl := s.flows.bySpace[h.Space]
 	if fl != nil && !fl.stopped {
 		return fl, nil
 	}
 	opens := h.Kind == wire.Want || h.Kind == wire.Credit
 	sp := s.core.spaces[h.Space]
-	if fl != nil || s.core.closedNames.has[h.Space] || s.shutting[h.Space] || sp != nil && sp.sealed {
+	if fl != nil || s.core.closedNames.has[h.Space] || s.flows.shutting[h.Space] || sp != nil && sp.sealed {
 		if opens {
 			s.control(wire.Header{Kind: wire.Shut, Space: h.Space})
 		}
@@ -91,7 +112,7 @@ func (s *Session) flowFor(h *wire.Header) (*flow, error) {
 	if !opens {
 		return nil, fmt.Errorf("frame of kind %d in a space where it has no credit", h.Kind)
 	}
-	if (sp == nil || !sp.opened) && s.foreign >= MaxForeignSpaces {
+	if (sp == nil || !sp.opened) && s.flows.foreign >= MaxForeignSpaces {
 		return nil, errNoRoom
 	}
 	return s.flow(s.core.space(h.Space)), nil
@@ -100,24 +121,36 @@ func (s *Session) flowFor(h *wire.Header) (*flow, error) {
 var errNoRoom = errors.New("no room for another flow")
 
 // schedule says that fl has frames to emit.
-func (s *Session) schedule(fl *flow) {
-	s.due.Push(&fl.due, fl)
-	s.touch()
+func (fl *flow) schedule() {
+	fl.session.flows.due.Push(&fl.due, fl)
+	fl.session.touch()
 }
 
-// stopFlow ends all traffic on fl. Whole messages that have arrived stay receivable.
-func (s *Session) stopFlow(fl *flow, sendErr, recvErr error) {
+// startClose refuses new sends with cause, and the announced messages that no receive is waiting for.
+func (fl *flow) startClose(cause error) {
+	if fl.sendErr == nil {
+		fl.sendErr = cause
+	}
+	fl.refuseOffers()
+	if fl.starved.Linked() {
+		fl.schedule()
+	}
+}
+
+// stop ends all traffic on fl. Whole messages that have arrived stay receivable.
+func (fl *flow) stop(sendErr, recvErr error) {
+	s := fl.session
 	if fl.stopped {
 		return
 	}
 	fl.stopped, fl.sendErr = true, sendErr
-	s.failSends(fl, sendErr)
-	s.dropOffers(fl, recvErr)
-	s.dropUnreachable(fl)
+	fl.failSends(sendErr)
+	fl.dropOffers(recvErr)
+	fl.dropUnreachable()
 	fl.space.failPosted(s.number, recvErr)
 	fl.endSearch()
-	s.deferred.Remove(&fl.deferred)
-	s.due.Remove(&fl.due)
+	s.flows.deferred.Remove(&fl.deferred)
+	s.flows.due.Remove(&fl.due)
 	s.core.starved.Remove(&fl.starved)
 	s.core.bytes.revoke(&fl.bytesIn, fl.bytesIn.promised)
 	s.core.slots.revoke(&fl.slotsIn, fl.slotsIn.promised)
@@ -126,14 +159,14 @@ func (s *Session) stopFlow(fl *flow, sendErr, recvErr error) {
 
 // onShut handles the peer's closing of a space.
 func (s *Session) onShut(id uint64) {
-	fl := s.flows[id]
+	fl := s.flows.bySpace[id]
 	if fl == nil || fl.stopped {
 		return
 	}
 	fl.peerShut = true
 	err := fl.shutError()
-	s.stopFlow(fl, err, err)
-	s.dropIfSpent(fl)
+	fl.stop(err, err)
+	fl.dropIfSpent()
 	s.checkProgress()
 }
 
@@ -142,13 +175,13 @@ func (fl *flow) shutError() error {
 }
 
 // dropIfSpent forgets a stopped flow that has nothing left to tell.
-func (s *Session) dropIfSpent(fl *flow) {
+func (fl *flow) dropIfSpent() {
 	sp := fl.space
 	if fl.slotsIn.held > 0 {
 		return
 	}
 	fl.forgetGaps()
-	if sp.opened && (s.err == nil || !s.gone && fl.missing() > 0) || !fl.inSession.Linked() {
+	if sp.opened && (fl.session.close.err == nil || !fl.session.Gone() && fl.missing() > 0) || !fl.inSession.Linked() {
 		return
 	}
 	if fl.missing() > 0 && !sp.closing {
@@ -157,21 +190,22 @@ func (s *Session) dropIfSpent(fl *flow) {
 			sp.departed = append(sp.departed, fl)
 		}
 	}
-	s.dropFlow(fl)
+	fl.drop()
 }
 
 // missing counts the flow's messages that have failed unseen, or may be unacknowledged.
-func (fl *flow) missing() int { return fl.undelivered + fl.session.unconfirmed(fl.lastEager) }
+func (fl *flow) missing() int { return fl.failed.count + fl.session.out.unconfirmed(fl.lastEager) }
 
-func (s *Session) dropFlow(fl *flow) {
+func (fl *flow) drop() {
+	s := fl.session
 	if !fl.inSession.Linked() {
 		return
 	}
-	shrink.Delete(&s.flows, fl.id, &s.peaks.flows)
-	s.flowList.Remove(&fl.inSession)
+	shrink.Delete(&s.flows.bySpace, fl.id, &s.flows.bySpacePeak)
+	s.flows.list.Remove(&fl.inSession)
 	fl.space.flows.Remove(&fl.inSpace)
 	fl.forgetGaps()
-	s.flowOut, s.flowIn = nil, nil
+	s.flows.lastOut, s.flows.lastIn = nil, nil
 	if !fl.space.opened {
 		s.dropForeign()
 		fl.space.forgetIfUnused()

@@ -44,7 +44,7 @@ func (s *Session) leaveGap(m *Message, cause error) {
 	if fl.gaps == nil {
 		fl.gaps = new(gaps)
 		sp.gapped++
-		s.flowIn = nil // which keeps the flow off the shortcuts
+		s.flows.lastIn = nil // which keeps the flow off the fast paths
 	}
 	if all := fl.gaps; all.count < s.core.slots.size {
 		all.byTag.Add(&newGap(&all.byTag, m, cause).place)
@@ -55,7 +55,8 @@ func (s *Session) leaveGap(m *Message, cause error) {
 	// A receive that had matched m fails by itself, and a node knows what it has closed.
 	if m.state == unmatched && !errors.Is(cause, errs.ErrClosed) {
 		sp.unreported.Add(&newGap(&sp.unreported, m, cause).place)
-		if sp.unreportedCount++; sp.unreportedCount > mostUnreported {
+		sp.unreportedCount++
+		if sp.unreportedCount > mostUnreported {
 			sp.dropUnreported(sp.unreported.Find(anything))
 		}
 	}
@@ -100,7 +101,8 @@ func (fl *flow) gapBefore(want match.Pattern, m *Message) *gap {
 }
 
 // dropUnreachable frees a stopped flow's messages that follow a gap with their own tag.
-func (s *Session) dropUnreachable(fl *flow) {
+func (fl *flow) dropUnreachable() {
+	s := fl.session
 	if fl.gaps == nil || fl.slotsIn.held == 0 {
 		return
 	}
@@ -116,7 +118,7 @@ func (s *Session) dropUnreachable(fl *flow) {
 // that the receive may have, or else the gap that fails it.
 func (sp *Space) checkGaps(s *Session, want match.Pattern, m *Message) (*Message, *gap) {
 	if s != nil {
-		if fl := s.flows[sp.id]; fl != nil {
+		if fl := s.flows.bySpace[sp.id]; fl != nil {
 			return m, fl.gapBefore(want, m)
 		}
 		return m, nil
@@ -125,7 +127,8 @@ func (sp *Space) checkGaps(s *Session, want match.Pattern, m *Message) (*Message
 		m = sp.firstBeforeGaps(want)
 	}
 	for g := sp.unreported.Find(want); g != nil && (m == nil || g.place.Order() < m.place.Order()); g = sp.unreported.Find(want) {
-		if sp.dropUnreported(g); !g.session.forgotten {
+		sp.dropUnreported(g)
+		if !g.session.close.dropped {
 			return nil, g
 		}
 	}

@@ -46,7 +46,7 @@ func (p *pair) wantNothing(op *proto.Op) {
 	p.to.core.Abandon(op, errAbandoned)
 }
 
-func (p *pair) crash() { p.to.session.Drop(&errs.LostError{Cause: errors.New("killed")}) }
+func (p *pair) crash() { p.to.session.Abort(&errs.LostError{Cause: errors.New("killed")}) }
 
 func (p *pair) pullLarge() *proto.Op {
 	op := p.in.StartRecv(proto.Recv, p.named(4, 0), make([]byte, largeBytes), largeBytes)
@@ -65,7 +65,7 @@ func TestNoReceiveGetsPastAGap(t *testing.T) {
 		"crash":               {errs.ErrPeerLost, false, (*pair).crash},
 		"abort":               {errs.ErrPeerLost, false, func(p *pair) { p.from.session.Abort(errs.ErrClosed); p.drainWrites() }},
 		"space aborted":       {errs.ErrPeerClosed, false, func(p *pair) { p.out.Shut(errs.ErrClosed); p.settle() }},
-		"close that gives up": {errs.ErrPeerClosed, false, func(p *pair) { p.from.session.GiveUp(errAbandoned); p.drainWrites() }},
+		"close that gives up": {errs.ErrPeerClosed, false, func(p *pair) { p.from.session.StopWaiting(errAbandoned); p.drainWrites() }},
 		"closed here":         {errs.ErrClosed, true, func(p *pair) { p.to.session.StartClose(); p.settle() }},
 		"half moved":          {errs.ErrPeerLost, true, func(p *pair) { op := p.pullLarge(); p.crash(); p.wantGap(op, errs.ErrPeerLost) }},
 		"put back":            {errs.ErrPeerLost, false, func(p *pair) { p.to.core.Abandon(p.pullLarge(), errAbandoned); p.crash() }},
@@ -167,12 +167,12 @@ func hidesNone(t *testing.T, end func(*pair), cause error) {
 		peek := p.start(proto.Peek, p.named(2, 0))
 		p.settle()
 		p.wantSize(peek, 7)
-		first := p.to.session.Received()
+		first := p.to.received()
 		for range first {
 			p.wantSize(p.start(proto.Recv, p.named(1, 0)), 0)
 		}
 		p.settle()
-		later := p.to.session.Received() - first
+		later := p.to.received() - first
 		if end(p); later == 0 {
 			p.Fatal("nothing came after the message that was found")
 		}

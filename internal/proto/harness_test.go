@@ -7,16 +7,20 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/sennit-go/sennit/internal/links/shm"
 	"github.com/sennit-go/sennit/internal/links/shm/ring"
+	"github.com/sennit-go/sennit/internal/links/tcp"
 	"github.com/sennit-go/sennit/internal/proto"
 	"github.com/sennit-go/sennit/internal/wire"
+	"github.com/sennit-go/sennit/link"
 )
 
-// An end is a node with one session. It stands in for the session's owner and its link's driver.
+// An end is a node with one session. It stands in for the session's owner and its link's host.
 type end struct {
 	core    *proto.Core
 	session *proto.Session
-	link    *proto.Link
+	channel *tcp.Channel
+	link    carrier
 	stream  *stream
 	ended   int
 	gone    int
@@ -35,15 +39,54 @@ func (*end) Bulk()        {}
 func (e *end) Ended()     { e.ended++ }
 func (e *end) Gone()      { e.gone++ }
 func (*end) Heat()        {}
-func (*end) Bell()        {}
+func (*end) WantMove()    {}
+func (*end) Drain()       {}
+func (*end) Wake()        {}
 func (*end) Closed(error) {}
 
-func (e *end) poll() bool {
-	moved := e.core.Flush()
-	return e.link.Poll() || moved
+// A carrier is a TCP link, or a shared-memory channel.
+type carrier interface {
+	link.Mover
+	Poll() bool
+	Traffic() link.Traffic
+	Close()
 }
 
-func (e *end) attach(s *stream) { e.stream, e.link = s, e.session.AddStream(s, e) }
+// poll gives the link a turn, with a few bulk moves.
+func (e *end) poll() bool {
+	moved := e.core.Flush()
+	moved = e.link.Poll() || moved
+	for moves := 0; moves < 8 && e.link.Claim(); moves++ {
+		moved = e.link.Move() > 0 || moved
+		e.link.Complete()
+	}
+	return moved
+}
+
+func (e *end) busy() bool {
+	l, ok := e.link.(*tcp.Link)
+	return ok && l.Busy()
+}
+
+func (e *end) blocked() bool { return e.link.(*tcp.Link).Blocked() }
+
+func (e *end) received() int {
+	_, messages := e.session.Port().Received()
+	return int(messages)
+}
+
+func (e *end) attach(s *stream) {
+	e.stream = s
+	e.addStream(s)
+}
+
+func (e *end) addStream(s tcp.Stream) {
+	if e.channel == nil {
+		e.channel = tcp.NewChannel(e.session.Port(), &tcp.Shared{Now: func() time.Duration { return 1 }})
+		e.session.Attach(e.channel)
+	}
+	e.link = e.channel.Add(s, e)
+}
 
 // A stream moves a random amount in each call, as a socket may.
 type stream struct {
@@ -94,7 +137,9 @@ func joinByRing(a, b *end) {
 	segment := make([]byte, ring.SegmentBytes(ring.LeastBytes))
 	for side, e := range []*end{a, b} {
 		reader, writer := ring.Open(segment, side)
-		e.link = e.session.AddRing(reader, writer, e)
+		channel := shm.NewChannel(reader, writer, func() {}, e.session.Port(), e)
+		e.session.Attach(channel)
+		e.link = channel
 	}
 }
 
@@ -103,13 +148,13 @@ func settle(ends ...*end) {
 	for moved := true; moved; {
 		moved = false
 		for _, e := range ends {
-			moved = e.poll() || e.link.Busy() || moved
+			moved = e.poll() || e.busy() || moved
 		}
 	}
 	// A session lingers until its peer hangs up, if that peer's last frame was cut short.
 	for i, e := range ends {
 		if e.session.Lingering() && ends[len(ends)-1-i].session.Gone() {
-			e.session.GiveUp(nil)
+			e.session.StopWaiting(nil)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"github.com/sennit-go/sennit/internal/base/span"
 	"github.com/sennit-go/sennit/internal/errs"
 	"github.com/sennit-go/sennit/internal/proto/match"
+	"github.com/sennit-go/sennit/link"
 )
 
 // Kind says what an operation does.
@@ -26,8 +27,8 @@ type opState uint8
 
 const (
 	done      opState = iota
-	queued            // a send, waiting for credit or for room on the link
-	unsent            // a small send, in the log, waiting to leave the host
+	queued            // a send, waiting for credit or for room in the channel
+	unsent            // a small send, in the channel's queue, waiting to leave the host
 	announced         // a send, waiting to be pulled or being pulled
 	posted            // a receive, waiting for a message
 	pulling           // a receive, matched to an announced message
@@ -58,31 +59,35 @@ type Op struct {
 	retracted  bool
 	early      bool   // a send that is announced ahead of its turn
 	awaited    bool   // a receive that was posted before its message was announced
-	bestEffort bool   // a send whose failure is never owed
-	unseen     bool   // its failure is counted in Session.undelivered until someone sees it
+	bestEffort bool   // a send whose failure is never counted
+	unseen     bool   // its failure is counted: see undelivered.go
 	began      uint32 // Core.tick at begin
 
-	next    *Op
-	left    int // a receive's limit, or the sends that a flush waits for
-	buf     []byte
-	space   *Space
+	next   *Op // among the free ones
+	limit  int // the longest message that a receive takes
+	space  *Space
+	buffer link.Buffer
+
+	// A receive:
 	receive match.Receive[Op]
 	use     func([]byte)
-
-	parts   [][]byte // a gathered send has these in place of buf
-	flow    *flow
 	message *Message // being pulled, or claimed
 
-	queue  chain.Link[Op]     // in Session.pushes, Session.pulls, Session.unsent or Session.flushes
-	inFlow chain.Link[Op]     // in flow.queue or flow.announced
-	entry  *match.Message[Op] // in its flow's backlog, if that has an index
+	// A send or a flush:
+	flow       *flow
+	queue      chain.Link[Op]     // in a list of its session's, as is a receive whose Pull is due
+	order      uint64             // of a send, or of the last send before a flush
+	eagerCount uint64             // Eager frames up to its own, or up to the last that a flush waits for
+	frameEnd   uint64             // output.bytes after the frame of an unsent send
+	inFlow     chain.Link[Op]     // in flow.queue or flow.announced
+	entry      *match.Message[Op] // in its flow's backlog, if that has an index
+	flush      flushState
 
-	order uint64   // of a send, or of the last send before a flush
-	id    uint64   // the sequence number of a send's announcement, or of a flush's Sync; an unsent send's count of Eager frames
-	pull  uint64   // the sequence number of the current Pull, or 0
-	spans span.Set // left to send, or received so far
-	turn  int      // bytes pushed since this send last went to the back
-	mark  uint64   // Eager frames that a flush needs acknowledged, or where an unsent send ends in the log
+	// A rendezvous:
+	announcement uint64   // the sequence number of a send's Announce
+	pull         uint64   // the sequence number of the current Pull, or 0
+	spans        span.Set // left to send, or received so far
+	turn         int      // bytes taken since this send last went to the back
 }
 
 // Done reports whether the operation has completed.
@@ -99,7 +104,7 @@ func (op *Op) deliver(payload []byte) {
 	if op.use != nil {
 		op.use(payload)
 	} else {
-		copy(op.buf, payload)
+		copy(op.buffer.Bytes, payload)
 	}
 }
 
@@ -123,38 +128,6 @@ func (c *Core) Free(op *Op) {
 	c.Recycle(op)
 }
 
-// UnseenFailure is a failed send that Flush and Close count until its sender has seen the error.
-type UnseenFailure struct {
-	session *Session // nil if nothing is owed
-	flow    *flow    // nil if the session had forgotten it
-}
-
-// TakeUnseen is for a result that its caller will see only after Free.
-func (op *Op) TakeUnseen() (d UnseenFailure) {
-	if op.unseen {
-		d = UnseenFailure{op.Session, op.flow}
-	}
-	op.unseen, op.flow = false, nil
-	return d
-}
-
-// BestEffort stops Flush and Close from counting the failure of a send that has just been started.
-func (op *Op) BestEffort() {
-	if op.bestEffort = true; op.unseen {
-		op.TakeUnseen().MarkSeen()
-	}
-}
-
-// MarkSeen stops Close from reporting a failure that the sender saw before it called Close.
-func (d UnseenFailure) MarkSeen() {
-	if d.session == nil || d.session.closing || d.flow != nil && d.flow.space.closing {
-		return
-	}
-	if d.session.undelivered--; d.flow != nil {
-		d.flow.undelivered--
-	}
-}
-
 func (c *Core) begin(op *Op, state opState) {
 	op.state, op.began = state, c.tick
 	c.pending++
@@ -163,7 +136,7 @@ func (c *Core) begin(op *Op, state opState) {
 // complete ends an operation that has begun and is in no list.
 func (c *Core) complete(op *Op, err error) {
 	c.pending--
-	op.state, op.buf, op.use, op.space, op.Err = done, nil, nil, nil, err
+	op.state, op.buffer.Bytes, op.use, op.space, op.Err = done, nil, nil, nil, err
 	op.notify()
 }
 
@@ -185,8 +158,8 @@ func (c *Core) Cancel(op *Op) {
 	}
 }
 
-// Abandon completes op at once, with cause unless it has completed already. Its buffer is not
-// touched again.
+// Abandon completes op at once, with cause unless it has completed already. It waits for any bulk
+// move of its buffer, which is not touched again.
 func (c *Core) Abandon(op *Op, cause error) {
 	switch op.state {
 	case queued, announced:
@@ -202,42 +175,5 @@ func (c *Core) Abandon(op *Op, cause error) {
 		op.Session.flushes.Remove(&op.queue)
 		op.flow = nil
 		c.complete(op, cause)
-	}
-}
-
-// pieces appends n bytes of a send's payload, starting at from, to as many of vector's free
-// places as they need or it has.
-func (op *Op) pieces(vector [][]byte, from, n int) [][]byte {
-	if op.buf != nil {
-		return append(vector, op.buf[from:from+n])
-	}
-	for _, part := range op.parts {
-		if from >= len(part) {
-			from -= len(part)
-			continue
-		}
-		part = part[from:min(len(part), from+n)]
-		vector, from, n = append(vector, part), 0, n-len(part)
-		if n == 0 || len(vector) == cap(vector) {
-			break
-		}
-	}
-	return vector
-}
-
-// copyOut fills dst with a send's payload, starting at from.
-func (op *Op) copyOut(dst []byte, from int) {
-	if op.buf != nil {
-		copy(dst, op.buf[from:])
-		return
-	}
-	for _, part := range op.parts {
-		if from >= len(part) {
-			from -= len(part)
-			continue
-		}
-		if dst, from = dst[copy(dst, part[from:]):], 0; len(dst) == 0 {
-			return
-		}
 	}
 }

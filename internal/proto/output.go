@@ -2,195 +2,214 @@ package proto
 
 import (
 	"errors"
-	"time"
 
+	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/links/shm/ring"
 	"github.com/sennit-go/sennit/internal/wire"
+	"github.com/sennit-go/sennit/link"
 )
 
-const (
-	// A log with less than this always takes another message. Beyond, it draws on the node's budget.
-	freeLogBytes = 32 << 10
-	mostLogBytes = 4<<20 - 2*wire.MaxEagerBytes
-	idleLogBytes = 4 << 10
-	syncBytes    = 1 << 20 // ask for an acknowledgement this often, well before the log is full
+// output numbers a session's frames, gives them to its channel, and knows which have arrived.
+type output struct {
+	channel    link.Channel // nil before Attach, and once the session has gone
+	queue      link.Queue   // the channel's, if it has one
+	rings      *ring.Pair   // for the fast path, if the channel offers it
+	resends    bool
+	eagerLimit int
 
-	burstGap    = 10 * time.Microsecond // a send this soon after a write is part of a burst
-	gatherBytes = 64 << 10
-	gatherCount = 8 // messages, if they come to more than gatherBytes
-)
+	seq, seqAcked     uint64 // of the last frame
+	eager, eagerAcked uint64 // counts of Eager frames
+	syncSeq           uint64 // of the last Sync
+	bytes             uint64 // given to Send
+
+	overflow []byte // control frames that the channel has had no room for
+	memory   int    // that the overflow and the channel take
+	ackDue   bool
+	held     bool // the queue has postponed its Flush
+	header   link.Header
+}
+
+// hasRoom reports whether a frame that can wait may be emitted now. If not, the session is touched
+// when that changes.
+func (o *output) hasRoom() bool {
+	return len(o.overflow) == 0 && o.channel != nil && (o.queue == nil || o.queue.Room())
+}
+
+// send gives the channel a frame, and reports whether it had room.
+func (o *output) send(h *wire.Header, payload []byte, parts [][]byte) bool {
+	h.Put(o.header[:])
+	if !o.channel.Send(&o.header, payload, parts) {
+		return false
+	}
+	o.bytes += wire.HeaderBytes + uint64(h.Len)
+	return true
+}
+
+// kept gives the bytes of the frames that are still in this process.
+func (o *output) kept() int {
+	if o.queue != nil {
+		return len(o.overflow) + o.queue.Len()
+	}
+	return len(o.overflow)
+}
+
+// unconfirmed counts the Eager frames, of the first count, that the peer has not acknowledged.
+func (o *output) unconfirmed(count uint64) int { return int(count - min(count, o.eagerAcked)) }
+
+// confirm notes that the peer has count of the Eager frames.
+func (o *output) confirm(count uint64) { o.eagerAcked = max(o.eagerAcked, min(count, o.eager)) }
+
+// askChannel learns what the channel knows of that.
+func (o *output) askChannel() {
+	if o.channel != nil {
+		o.confirm(o.channel.Confirmed())
+	}
+}
 
 // touch says that the session has something to write, or to reconsider.
 func (s *Session) touch() { s.core.dirty.Push(&s.dirty, s) }
 
-// hasRoom reports whether a frame that can wait may be emitted now. If not, the session is touched
-// when that changes.
-func (s *Session) hasRoom() bool {
-	held := s.log.Len()
-	if s.ring != nil {
-		return held == 0
-	}
-	if held < freeLogBytes {
-		return true
-	}
-	fits := held+wire.HeaderBytes+wire.MaxEagerBytes <= s.log.Cap()
-	if held < mostLogBytes && (fits || s.core.logBytes+3*s.log.Cap() <= s.core.logBudget) {
-		return true
-	}
-	s.sync()
-	return false
-}
-
-// sync asks for an acknowledgement of every frame so far.
-func (s *Session) sync() {
-	if s.syncSeq != s.seqOut {
-		s.unsyncedBytes = 0
-		s.syncSeq = s.control(wire.Header{Kind: wire.Sync})
-	}
-}
-
-// control emits a sequenced frame whose payload is words, and gives its number.
+// control emits a numbered frame whose payload is words, and gives its number.
 func (s *Session) control(h wire.Header, words ...uint64) uint64 {
-	var payload [16]byte
+	payload := s.core.payload[:8*len(words)]
 	for i, word := range words {
-		wire.PutWord(payload[:], i, word)
+		wire.PutWord(payload, i, word)
 	}
-	return s.emit(h, payload[:8*len(words)])
+	return s.emit(h, payload)
 }
 
-// emit is control for a payload of any length.
+// emit is control for a payload of any length. It never fails for want of room.
 func (s *Session) emit(h wire.Header, payload []byte) uint64 {
-	if s.gone || s.endDue {
-		return s.seqOut
+	o := &s.out
+	if s.close.phase >= lingering {
+		return o.seq
 	}
-	s.seqOut++
-	h.Seq, h.Len = s.seqOut, uint32(len(payload))
-	if s.ring == nil || s.log.Len() > 0 || !s.ring.writeFrame(&h, payload) {
-		s.keep(&h, payload, nil)
+	o.seq++
+	h.Seq, h.Len = o.seq, uint32(len(payload))
+	if o.channel == nil || len(o.overflow) > 0 || !o.send(&h, payload, nil) {
+		o.overflow = append(h.Append(o.overflow), payload...)
+		s.Port().Account(wire.HeaderBytes + len(payload))
+		s.touch()
+	} else if o.queue != nil {
+		s.touch()
 	}
 	return h.Seq
 }
 
-// keep adds a frame to the log. Its payload is buf, then parts.
-func (s *Session) keep(h *wire.Header, buf []byte, parts [][]byte) {
-	size := wire.HeaderBytes + int(h.Len)
-	if frame := s.log.Extend(wire.HeaderBytes+len(buf), size); frame != nil {
-		h.Put(frame)
-		copy(frame[wire.HeaderBytes:], buf)
-	} else {
-		var header [wire.HeaderBytes]byte
-		h.Put(header[:])
-		s.core.logBytes += s.log.Grow(size)
-		s.log.Append(header[:])
-		s.log.Append(buf)
+// sendOverflow gives the channel as much of the overflow as it takes.
+func (s *Session) sendOverflow() (moved bool) {
+	o := &s.out
+	for len(o.overflow) > 0 {
+		var h wire.Header
+		_ = h.Parse(o.overflow) // this end wrote it
+		size := wire.HeaderBytes + int(h.Len)
+		if !o.send(&h, o.overflow[wire.HeaderBytes:size], nil) {
+			return moved
+		}
+		s.Port().Account(-size)
+		o.overflow, moved = o.overflow[size:], true
 	}
-	for _, part := range parts {
-		s.log.Append(part)
+	o.overflow = nil
+	return moved
+}
+
+// requestAck has the peer acknowledge every frame so far.
+func (s *Session) requestAck() {
+	if s.out.syncSeq != s.out.seq {
+		s.out.syncSeq = s.control(wire.Header{Kind: wire.Sync})
 	}
-	s.unsyncedBytes += size
-	s.logUsed = true
+}
+
+// Probe has the peer's process answer over the channel, unless it has been asked already.
+func (s *Session) Probe() {
+	if s.out.syncSeq <= s.out.seqAcked {
+		s.out.syncSeq = s.control(wire.Header{Kind: wire.Sync})
+	}
+}
+
+func (s *Session) ackSoon() {
+	s.out.ackDue = !s.out.resends // such a channel does that itself
 	s.touch()
 }
 
-func (s *Session) onAck(seq, eager uint64) error {
-	if seq > s.seqOut || eager > s.eagerOut {
+// onAck handles the counts in an Ack or an End.
+func (s *Session) onAck(h *wire.Header) error {
+	o := &s.out
+	if h.Seq > o.seq || h.Space > o.eager {
 		return errors.New("it acknowledged frames that were never sent")
 	}
-	if seq > s.seqAcked {
-		if s.ring == nil {
-			s.log.Drop(seq - s.seqAcked)
-			s.transmitted(s.log.Head())
-		}
-		s.seqAcked = seq
-	}
-	s.eagerAcked = max(s.eagerAcked, eager)
-	if !s.due.Empty() || !s.pulls.Empty() || !s.flushes.Empty() || s.byeGot {
+	o.seqAcked = max(o.seqAcked, h.Seq)
+	o.confirm(h.Space)
+	if !s.flows.due.Empty() || !s.pulls.due.Empty() || !s.flushes.Empty() || s.close.phase >= byeReceived {
 		s.touch()
 	}
 	return nil
 }
 
-// pump emits what is due, and has the links write.
+// pump emits what is due, and has the channel write.
 func (s *Session) pump() (moved bool) {
-	if s.gone || s.primary == nil {
+	o := &s.out
+	if o.channel == nil {
 		s.checkProgress()
 		return false
 	}
-	before := s.seqOut
-	if s.ring != nil {
-		moved = s.ring.writeBacklog()
-	} else if s.unsyncedBytes >= syncBytes {
-		s.sync()
+	before := o.bytes
+	if o.overflow != nil {
+		s.sendOverflow()
 	}
 	s.emitPulls()
 	stuck := s.emitDue()
 	s.checkProgress()
-	// All that the above has touched the session for is written next.
-	if s.due.Empty() || stuck {
+	if s.flows.due.Empty() || stuck { // all that the above has touched the session for is written next
 		s.core.dirty.Remove(&s.dirty)
 	}
-	s.burst.gathering = false
-	if s.ring != nil {
-		return s.ring.writeRing(stuck) || moved || s.seqOut != before
+	if o.ackDue {
+		o.ackDue = !o.send(&wire.Header{Kind: wire.Ack, Seq: s.in.seq, Space: s.in.eager}, nil, nil)
 	}
-	if len(s.links) > 1 {
-		s.choosePrimary()
+	stuck = stuck || o.ackDue || len(o.overflow) > 0
+	if s.close.phase == lingering && !stuck {
+		if !o.resends { // so the peer will get the End, and has no need of this session after it
+			s.endAndTell(&errs.ClosedError{Peer: s.peer}, 0)
+			return true
+		}
+		s.finish(0, 0)
 	}
-	for _, l := range s.links {
-		moved = l.writeStream() || moved
-	}
-	if !s.unsent.Empty() {
-		moved = s.primary.checkUnsent() || moved
-	}
-	return moved
+	o.held = false
+	return o.channel.Flush(stuck) || o.bytes != before
 }
 
 // emitDue serves the flows in turn, and reports whether it ran out of room.
 func (s *Session) emitDue() (stuck bool) {
-	for fl := s.due.Front(); fl != nil; fl = s.due.Front() {
-		if !s.hasRoom() {
+	due := &s.flows.due
+	for fl := due.Front(); fl != nil; fl = due.Front() {
+		if !s.out.hasRoom() {
 			return true
 		}
-		s.due.Remove(&fl.due)
-		s.grant(fl)
-		if !s.emitQueued(fl) {
-			s.due.Push(&fl.due, fl)
+		due.Remove(&fl.due)
+		fl.grant()
+		if !fl.emitQueued() {
+			due.Push(&fl.due, fl)
 			return true
 		}
 	}
 	return false
 }
 
-// burst spots small sends in quick succession, which a stream link had better write together.
-type burst struct {
-	begun     bool
-	last      time.Duration
-	gathering bool
-}
-
-// Gather is Flush for the start of a send of n bytes. From the second of a burst on a stream link, it
-// leaves the writing to the link's next Poll, and reports true.
+// Gather is Core.Flush after the start of a send of n bytes. It reports true if the channel has chosen
+// to write that later, together with the sends that may follow.
 func (s *Session) Gather(n int) bool {
-	c, b := s.core, &s.burst
-	most := max(gatherBytes, gatherCount*min(n, s.eagerLimit))
-	if l := s.primary; s.ring == nil && l != nil && s.due.Empty() && l.unwritten() < most {
-		if !b.gathering && b.begun && c.now()-b.last < burstGap {
-			b.gathering = true
-		}
-		if b.gathering {
-			c.dirty.Remove(&s.dirty)
-			l.driver.Heat()
-			c.Flush()
-			return true
-		}
+	held := s.out.queue != nil && s.flows.due.Empty() && s.out.queue.Hold(n)
+	if held {
+		s.core.dirty.Remove(&s.dirty)
+		s.out.held = true
 	}
-	c.Flush()
-	b.begun, b.last = true, c.now()
-	return false
+	s.core.Flush()
+	return held
 }
 
 // EndBurst has the next Flush write what Gather has held back.
 func (s *Session) EndBurst() {
-	if s.burst.begun = false; s.burst.gathering {
+	if s.out.held {
 		s.touch()
 	}
 }

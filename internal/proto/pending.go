@@ -97,13 +97,13 @@ func (c *Core) eachPending(open []*Session, visit func(op *Op, sp *Space, ignore
 		}
 	}
 	for s := range sessions {
-		for _, op := range s.announced {
+		for _, op := range s.pushes.announced {
 			visit(op, op.flow.space, 0)
 		}
-		for op := s.unsent.Front(); op != nil; op = op.queue.Next() {
+		for op := s.sends.unsent.Front(); op != nil; op = op.queue.Next() {
 			visit(op, op.space, 0)
 		}
-		for _, m := range s.offers {
+		for _, m := range s.pulls.offers {
 			if m.op != nil {
 				visit(m.op, m.flow.space, 0)
 			}
@@ -130,7 +130,7 @@ func (op *Op) describe(sp *Space, ignore uint64, age time.Duration) Pending {
 	case op.state == announced && op.pull != 0 && op.pull != wire.AheadPull:
 		p.State = stateNames[pulling]
 	case op.state == posted:
-		p.Len = len(op.buf)
+		p.Len = len(op.buffer.Bytes)
 	case op.state == waiting:
 		p.Len = 0
 	}

@@ -5,30 +5,42 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/sennit-go/sennit/internal/base/chain"
 	"github.com/sennit-go/sennit/internal/base/shrink"
 	"github.com/sennit-go/sennit/internal/errs"
 	"github.com/sennit-go/sennit/internal/wire"
+	"github.com/sennit-go/sennit/link"
 )
 
-// The receiving half of a message that was announced: an offer. Its data goes straight into the
-// buffer of the receive that pulls it, in any order and perhaps more than once.
+// pulls is the receiving half of rendezvous. A message that has been announced is an offer. Its data
+// goes straight into the buffer of the receive that pulls it, in any order and perhaps more than once.
+type pulls struct {
+	offers    map[uint64]*Message // by the sequence number of the announcement
+	voided    map[*Message]error  // claimed, and then withdrawn or cut off
+	due       chain.List[Op]      // their Pull is yet to be emitted
+	count     int                 // of receives that are pulling
+	overtaken uint64              // the latest announcement whose data has come before it, and been dropped
+
+	offersPeak, voidedPeak int
+}
 
 // mostPieces bounds the gaps in one message. An honest sender has far fewer frames in flight.
-const mostPieces = 4 * mostChunks
+const mostPieces = 16 << 10
 
 // newOffer gives the message of an Announce or a Found, or nil if it is of no use.
-func (s *Session) newOffer(fl *flow, h *wire.Header, payload []byte) (*Message, error) {
+func (fl *flow) newOffer(h *wire.Header, payload []byte) (*Message, error) {
+	s := fl.session
 	size := wire.Word(payload, 0)
 	if size > math.MaxInt {
 		return nil, fmt.Errorf("it announced a message of %d bytes", size)
 	}
 	m := s.core.newMessage(fl, h.Tag, h.Seq, int(size))
-	if s.byeSent { // which will fail it
+	if s.close.phase >= byeSent { // which will fail it
 		s.leaveGap(m, s.closedHere())
 		s.core.release(m)
 		return nil, nil
 	}
-	s.offers[m.id] = m
+	s.pulls.offers[m.id] = m
 	fl.offers.Push(&m.offer, m)
 	s.noteSize(m.size)
 	return m, nil
@@ -39,18 +51,19 @@ func (s *Session) onAnnounce(h *wire.Header, payload []byte) error {
 	if fl == nil {
 		return err
 	}
-	if err := s.spend(fl, 0); err != nil {
+	if err := fl.spend(0); err != nil {
 		return err
 	}
-	m, err := s.newOffer(fl, h, payload)
+	m, err := fl.newOffer(h, payload)
 	if m == nil {
 		return err
 	}
-	if s.core.place(m); m.op == nil {
+	s.core.place(m)
+	if m.op == nil {
 		return nil
 	}
-	if m.op.awaited = true; h.Flags&wire.Ahead != 0 && m.id > s.overtaken {
-		s.pulls.Remove(&m.op.queue)
+	if m.op.awaited = true; h.Flags&wire.Ahead != 0 && m.id > s.pulls.overtaken {
+		s.pulls.due.Remove(&m.op.queue)
 		m.op.pull = wire.AheadPull
 	}
 	return nil
@@ -60,20 +73,20 @@ func (s *Session) startPull(op *Op, m *Message) {
 	op.state, op.message, op.pull, op.awaited = pulling, m, 0, false
 	op.spans.Reset()
 	m.state, m.op = matched, op
-	s.pulling++
+	s.pulls.count++
 	m.flow.pulls++
 	if m.size == 0 {
 		s.finishPull(op)
 		return
 	}
-	s.pulls.Push(&op.queue, op)
+	s.pulls.due.Push(&op.queue, op)
 	s.touch()
 }
 
-// emitPulls waits for room, so that receives cancelled in a loop cannot fill the log of a frozen peer.
+// emitPulls waits for room, so that receives cancelled in a loop cannot fill the queue to a frozen peer.
 func (s *Session) emitPulls() {
-	for op := s.pulls.Front(); op != nil && s.hasRoom(); op = s.pulls.Front() {
-		s.pulls.Remove(&op.queue)
+	for op := s.pulls.due.Front(); op != nil && s.out.hasRoom(); op = s.pulls.due.Front() {
+		s.pulls.due.Remove(&op.queue)
 		h := wire.Header{Kind: wire.Pull, Tag: op.message.id}
 		if op.awaited {
 			h.Flags = wire.Awaited
@@ -82,31 +95,37 @@ func (s *Session) emitPulls() {
 	}
 }
 
-// sink gives the receive that a Data frame is for, or nil if that pull is over.
-func (s *Session) sink(h *wire.Header) (*Op, error) {
-	if h.Space > s.seqIn { // on another link than its announcement
-		s.overtaken = max(s.overtaken, h.Space)
+func (p *Port) Sink(r link.Range) *link.Buffer {
+	if r.Message > p.in.seq { // it has come by another way than its announcement
+		p.pulls.overtaken = max(p.pulls.overtaken, r.Message)
 	}
-	m := s.offers[h.Space]
-	if m == nil || m.op == nil || m.op.pull != h.Seq || h.Seq == 0 {
-		return nil, nil
+	op := p.pulls.receiver(r)
+	if op == nil {
+		return nil
 	}
-	if h.Tag > uint64(m.size) || uint64(h.Len) > uint64(m.size)-h.Tag {
-		return nil, errors.New("it sent data beyond the end of its message")
+	if r.Offset < 0 || r.Len < 0 || r.Len > op.Len-r.Offset {
+		p.Fail(errors.New("it sent data beyond the end of its message"))
+		return nil
 	}
-	return m.op, nil
+	return &op.buffer
 }
 
-// arrived records data that is in op's buffer.
-func (s *Session) arrived(op *Op, from, n int) error {
-	op.spans.Add(from, n)
-	if op.spans.Pieces() > mostPieces {
-		return errors.New("it sent a message in too many separate pieces")
-	}
-	if op.spans.Bytes() == op.Len {
-		s.finishPull(op)
+// receiver gives the receive that a range is for, or nil if that pull is over.
+func (p *pulls) receiver(r link.Range) *Op {
+	if m := p.offers[r.Message]; m != nil && m.op != nil && m.op.pull == r.Pull && r.Pull != 0 {
+		return m.op
 	}
 	return nil
+}
+
+func (p *Port) Arrived(r link.Range) {
+	op := p.pulls.receiver(r)
+	op.spans.Add(r.Offset, r.Len)
+	if op.spans.Pieces() > mostPieces {
+		p.Fail(errors.New("it sent a message in too many separate pieces"))
+	} else if op.spans.Bytes() == op.Len {
+		(*Session)(p).finishPull(op)
+	}
 }
 
 func (s *Session) finishPull(op *Op) {
@@ -115,21 +134,20 @@ func (s *Session) finishPull(op *Op) {
 	s.stats.BytesReceived += uint64(m.size)
 	s.control(wire.Header{Kind: wire.Done, Tag: m.id})
 	if op.use != nil {
-		op.use(op.buf[:m.size])
+		s.out.channel.Release(&op.buffer) // it may be writing some of the data a second time
+		op.use(op.buffer.Bytes[:m.size])
 	}
 	s.endPull(op, nil)
 	s.core.release(m)
 }
 
-// endPull completes a receive, after which no link writes to its buffer.
+// endPull completes a receive, after which the channel does not write to its buffer.
 func (s *Session) endPull(op *Op, err error) {
-	for _, l := range s.links {
-		if l.in.op == op {
-			l.in.op = nil
-		}
+	if op.pull != 0 {
+		s.out.channel.Release(&op.buffer)
 	}
-	s.pulls.Remove(&op.queue)
-	s.pulling--
+	s.pulls.due.Remove(&op.queue)
+	s.pulls.count--
 	op.message.flow.pulls--
 	op.message.op, op.message = nil, nil
 	s.core.complete(op, err)
@@ -142,9 +160,10 @@ func (s *Session) putBack(op *Op, cause error) {
 	if op.pull != 0 {
 		s.control(wire.Header{Kind: wire.Stop, Tag: m.id})
 	}
-	if s.endPull(op, cause); !m.early {
+	s.endPull(op, cause)
+	if !m.early {
 		s.core.place(m)
-	} else if s.closing || m.flow.space.closing {
+	} else if s.close.requested || m.flow.space.closing {
 		s.refuseUnwanted(m)
 	} else {
 		s.declineTaken(m)
@@ -156,7 +175,7 @@ func (s *Session) dropOffer(m *Message, cause error) {
 	switch m.state {
 	case claimed:
 		s.forgetOffer(m)
-		m.state, s.voided[m] = void, cause
+		m.state, s.pulls.voided[m] = void, cause
 		return
 	case matched:
 		s.endPull(m.op, cause)
@@ -167,22 +186,23 @@ func (s *Session) dropOffer(m *Message, cause error) {
 }
 
 func (s *Session) forgetOffer(m *Message) {
-	shrink.Delete(&s.offers, m.id, &s.peaks.offers)
+	shrink.Delete(&s.pulls.offers, m.id, &s.pulls.offersPeak)
 	m.flow.offers.Remove(&m.offer)
 }
 
 // dropOffers is for a flow that has stopped.
-func (s *Session) dropOffers(fl *flow, cause error) {
+func (fl *flow) dropOffers(cause error) {
 	for m := fl.offers.Front(); m != nil; m = fl.offers.Front() {
 		if !m.early { // or else every whole message was sent before it
-			s.leaveGap(m, cause)
+			fl.session.leaveGap(m, cause)
 		}
-		s.dropOffer(m, cause)
+		fl.session.dropOffer(m, cause)
 	}
 }
 
 // refuseOffers tells the sender that no receive will come for what is not being pulled already.
-func (s *Session) refuseOffers(fl *flow) {
+func (fl *flow) refuseOffers() {
+	s := fl.session
 	for m := fl.offers.Front(); m != nil; {
 		next := m.offer.Next()
 		if m.state != matched {
@@ -205,7 +225,7 @@ func (s *Session) refuse(m *Message, flags wire.Flags) {
 
 // closingFlags tells the peer what is closing here, for its refusalError.
 func (fl *flow) closingFlags() wire.Flags {
-	if fl.session.closing {
+	if fl.session.close.requested {
 		return 0
 	}
 	return wire.InSpace
@@ -226,7 +246,7 @@ func (s *Session) refuseUnwanted(m *Message) {
 
 // onWithdrawal handles Withdraw and Retract. The message may have been received meanwhile.
 func (s *Session) onWithdrawal(h *wire.Header) {
-	m := s.offers[h.Tag]
+	m := s.pulls.offers[h.Tag]
 	switch {
 	case m == nil:
 	case h.Kind == wire.Withdraw:

@@ -1,6 +1,8 @@
 package proto
 
 import (
+	"slices"
+
 	"github.com/sennit-go/sennit/internal/base/chain"
 	"github.com/sennit-go/sennit/internal/base/shrink"
 	"github.com/sennit-go/sennit/internal/errs"
@@ -33,7 +35,7 @@ const (
 	declined               // early, and given back
 	claimed
 	matched
-	void // claimed, and then withdrawn or cut off: Session.voided has the cause
+	void // claimed, and then withdrawn or cut off: pulls.voided has the cause
 )
 
 func (m *Message) taken() bool { return m.state == claimed || m.state == matched }
@@ -63,7 +65,7 @@ func (sp *Space) post(op *Op, from Selector, buf []byte, limit int) *Op {
 	if s != nil {
 		pattern.Peer = s.number
 	}
-	op.buf, op.left = buf, limit
+	op.buffer.Bytes, op.limit = buf, limit
 	c.begin(op, posted)
 	var m *Message
 	if !sp.waiting.Empty() {
@@ -96,7 +98,7 @@ func (sp *Space) post(op *Op, from Selector, buf []byte, limit int) *Op {
 		return op
 	}
 	if s != nil {
-		if fl := s.flowIn; fl == nil || fl.space != sp || fl.stopped {
+		if fl := s.flows.lastIn; fl == nil || fl.space != sp || fl.stopped {
 			if err := s.openForReceiving(sp); err != nil {
 				c.complete(op, err)
 				return op
@@ -110,15 +112,15 @@ func (sp *Space) post(op *Op, from Selector, buf []byte, limit int) *Op {
 
 // openForReceiving makes sure of a flow, through which we learn if the peer closes the space.
 func (s *Session) openForReceiving(sp *Space) error {
-	if s.err != nil {
-		return s.err
+	if s.close.err != nil {
+		return s.close.err
 	}
 	fl := s.flow(sp)
 	if fl.stopped {
 		return fl.shutError()
 	}
 	if fl.gaps == nil {
-		s.flowIn = fl
+		s.flows.lastIn = fl
 	}
 	return nil
 }
@@ -129,8 +131,8 @@ func (sp *Space) offer(op *Op, s *Session, tag uint64, size int) bool {
 	switch {
 	case op.kind == Peek:
 		sp.core.complete(op, nil)
-	case size > op.left && !sp.Discarding:
-		sp.core.complete(op, &errs.TruncatedError{MessageBytes: size, BufferBytes: op.left})
+	case size > op.limit && !sp.Discarding:
+		sp.core.complete(op, &errs.TruncatedError{MessageBytes: size, BufferBytes: op.limit})
 	default:
 		return true
 	}
@@ -149,9 +151,9 @@ func (sp *Space) taker(s *Session, tag uint64, size int) *Op {
 // take gives m to op.
 func (c *Core) take(op *Op, m *Message) {
 	switch {
-	case m.size > op.left:
+	case m.size > op.limit:
 		_ = c.Discard(m) // it fails only for a claimed message that is void
-		c.complete(op, &errs.TruncatedError{MessageBytes: op.Len, BufferBytes: op.left})
+		c.complete(op, &errs.TruncatedError{MessageBytes: op.Len, BufferBytes: op.limit})
 	case op.kind == Claim:
 		m.state, op.message = claimed, m
 		c.complete(op, nil)
@@ -165,25 +167,27 @@ func (c *Core) take(op *Op, m *Message) {
 }
 
 func (s *Session) onEager(h *wire.Header, payload []byte) error {
-	s.eagerIn++
-	fl := s.flowIn
+	s.in.eager++
+	fl := s.flows.lastIn
 	if fl == nil || fl.id != h.Space || fl.stopped {
 		var err error
 		if fl, err = s.flowFor(h); fl == nil {
 			return err
 		}
-		if fl.gaps != nil {
-			return s.onEagerPastGap(fl, h.Tag, payload)
+		if fl.gaps == nil {
+			s.flows.lastIn = fl
 		}
-		s.flowIn = fl
 	}
 	c, sp := s.core, fl.space
-	if err := s.spend(fl, charge(len(payload))); err != nil {
+	if err := fl.spend(charge(len(payload))); err != nil {
 		return err
 	}
 	s.stats.BytesReceived += uint64(len(payload))
-	op := sp.taker(s, h.Tag, len(payload))
-	if op != nil && op.receives() && len(payload) <= op.left {
+	var op *Op
+	if fl.gaps == nil {
+		op = sp.taker(s, h.Tag, len(payload))
+	}
+	if op != nil && op.receives() && len(payload) <= op.limit {
 		op.deliver(payload)
 		c.satisfied = op.Notify != nil && sp.posted.Len() == 0
 		c.complete(op, nil)
@@ -193,24 +197,15 @@ func (s *Session) onEager(h *wire.Header, payload []byte) error {
 	m.payload = c.payloads.get(len(payload))
 	copy(m.payload, payload)
 	c.bytes.hold(&fl.bytesIn, cap(m.payload))
-	if op != nil {
+	switch {
+	case op != nil:
 		c.take(op, m)
-	} else {
+	case fl.gaps != nil:
+		c.place(m)
+	default:
 		m.state = unmatched
 		sp.waiting.Add(&m.place)
 	}
-	return nil
-}
-
-func (s *Session) onEagerPastGap(fl *flow, tag uint64, payload []byte) error {
-	if err := s.spend(fl, charge(len(payload))); err != nil {
-		return err
-	}
-	s.stats.BytesReceived += uint64(len(payload))
-	m := s.core.newMessage(fl, tag, 0, len(payload))
-	m.payload = append(s.core.payloads.get(len(payload))[:0], payload...)
-	s.core.bytes.hold(&fl.bytesIn, cap(m.payload))
-	s.core.place(m)
 	return nil
 }
 
@@ -256,7 +251,7 @@ func (c *Core) place(m *Message) {
 	}
 	if op != nil {
 		c.take(op, m)
-	} else if m.id != 0 && (s.closing || sp.closing) {
+	} else if m.id != 0 && (s.close.requested || sp.closing) {
 		s.refuseUnwanted(m)
 	} else if sp.err != nil {
 		c.release(m)
@@ -270,7 +265,7 @@ func (c *Core) place(m *Message) {
 func (c *Core) Receive(m *Message, buf []byte) *Op {
 	s := m.flow.session
 	op := c.newOp(Recv, s, m.place.Tag())
-	op.buf, op.left = buf, len(buf)
+	op.buffer.Bytes, op.limit = buf, len(buf)
 	c.begin(op, posted)
 	if m.state == void {
 		c.complete(op, c.Discard(m))
@@ -286,8 +281,8 @@ func (c *Core) Receive(m *Message, buf []byte) *Op {
 func (c *Core) Discard(m *Message) (cause error) {
 	s := m.flow.session
 	if m.state == void {
-		cause = s.voided[m]
-		shrink.Delete(&s.voided, m, &s.peaks.voided)
+		cause = s.pulls.voided[m]
+		shrink.Delete(&s.pulls.voided, m, &s.pulls.voidedPeak)
 	} else if m.id != 0 {
 		s.control(wire.Header{Kind: wire.Done, Tag: m.id})
 	}
@@ -297,8 +292,8 @@ func (c *Core) Discard(m *Message) (cause error) {
 
 // DropMessages forgets the waiting messages of a session that has ended.
 func (s *Session) DropMessages() {
-	s.forgotten = true
-	for _, fl := range s.allFlows() {
+	s.close.dropped = true
+	for _, fl := range slices.Collect(s.flows.all) {
 		if fl.slotsIn.held == 0 {
 			continue
 		}

@@ -73,7 +73,8 @@ type idleness[T any] struct {
 }
 
 func (i *idleness[T]) lasts(next *T, generation uint64) bool {
-	if i.beats++; next != i.next || generation != i.generation {
+	i.beats++
+	if next != i.next || generation != i.generation {
 		*i = idleness[T]{next: next, generation: generation}
 	}
 	return i.beats >= idleBeats

@@ -102,14 +102,15 @@ func (f *search) next() (l lead, ok bool) {
 		return l, false
 	}
 	l, f.leads = f.leads[0], f.leads[1:]
-	if delete(f.queued, l); l.listed {
+	delete(f.queued, l)
+	if l.listed {
 		f.listed--
 	}
 	return l, true
 }
 
-// search moves the flow's search on, once grant has decided whether it is blocked.
-func (s *Session) search(fl *flow, blocked bool) {
+// advanceSearch moves the flow's search on, once grant has decided whether it is blocked.
+func (fl *flow) advanceSearch(blocked bool) {
 	f, posted := fl.searching(), &fl.space.posted
 	if f.blocked = blocked; !blocked { // the leads keep until it is blocked again
 		return
@@ -119,7 +120,7 @@ func (s *Session) search(fl *flow, blocked bool) {
 		if !ok {
 			break
 		}
-		s.follow(fl, l)
+		fl.follow(l)
 	}
 	if posted.Len() == 0 || f.listed > wire.MaxTags {
 		return
@@ -133,11 +134,12 @@ func (s *Session) search(fl *flow, blocked bool) {
 	case !f.midway:
 		h.Flags = wire.Wait
 	}
-	f.scan = s.control(h)
+	f.scan = fl.session.control(h)
 }
 
 // follow sends the Seek for a lead, unless that would be of no use.
-func (s *Session) follow(fl *flow, l lead) {
+func (fl *flow) follow(l lead) {
+	s := fl.session
 	f, want := fl.search, match.Pattern{Tag: l.tag, Ignore: l.ignore}
 	if l.listed {
 		r := fl.space.posted.Find(s.number, l.tag)
@@ -173,7 +175,7 @@ func (fl *flow) parkedFor(want match.Pattern) *Message {
 // else has the blocked flows searched.
 func (sp *Space) seek(s *Session, want match.Pattern) *Message {
 	if s != nil {
-		if fl := s.flows[sp.id]; fl != nil && fl.search != nil {
+		if fl := s.flows.bySpace[sp.id]; fl != nil && fl.search != nil {
 			return fl.seek(want)
 		}
 		return nil
@@ -189,8 +191,9 @@ func (sp *Space) seek(s *Session, want match.Pattern) *Message {
 func (fl *flow) seek(want match.Pattern) *Message {
 	m := fl.parkedFor(want)
 	if m == nil {
-		if fl.search.add(leadFor(want)); fl.search.blocked {
-			fl.session.schedule(fl)
+		fl.search.add(leadFor(want))
+		if fl.search.blocked {
+			fl.schedule()
 		}
 	}
 	return m
@@ -203,43 +206,45 @@ func (s *Session) onSearchFrame(h *wire.Header, payload []byte) error {
 	}
 	switch h.Kind {
 	case wire.Seek:
-		s.onSeek(fl, match.Pattern{Tag: h.Tag, Ignore: wire.Word(payload, 0)})
+		fl.onSeek(match.Pattern{Tag: h.Tag, Ignore: wire.Word(payload, 0)})
 	case wire.Scan:
-		s.onScan(fl, h)
+		fl.onScan(h)
 	case wire.Tags:
-		s.onTags(fl, h.Tag, payload)
+		fl.onTags(h.Tag, payload)
 	case wire.Found:
-		return s.onFound(fl, h, payload)
+		return fl.onFound(h, payload)
 	case wire.Place:
-		return s.onPlace(fl, h.Tag)
+		return fl.onPlace(h.Tag)
 	}
 	return nil
 }
 
-func (s *Session) onTags(fl *flow, scan uint64, tags []byte) {
+func (fl *flow) onTags(scan uint64, tags []byte) {
 	f := fl.search
 	if f == nil || f.scan != scan || scan == 0 { // a later Scan has replaced that one
 		return
 	}
 	f.scan, f.midway = 0, len(tags) == 8*wire.MaxTags
 	for i := range len(tags) / 8 {
-		if tag := wire.Word(tags, i); fl.space.posted.Find(s.number, tag) != nil {
+		if tag := wire.Word(tags, i); fl.space.posted.Find(fl.session.number, tag) != nil {
 			f.add(lead{tag: tag, listed: true})
 		}
 	}
-	s.schedule(fl)
+	fl.schedule()
 }
 
-func (s *Session) onFound(fl *flow, h *wire.Header, payload []byte) error {
+func (fl *flow) onFound(h *wire.Header, payload []byte) error {
+	s := fl.session
 	f, nothing := fl.search, h.Flags&wire.Nothing != 0
 	if f == nil || !f.seeking || !nothing && !f.sought.Matches(s.number, h.Tag) {
 		return errors.New("it found a message that was not sought")
 	}
 	f.seeking = false
-	if s.schedule(fl); nothing {
+	fl.schedule()
+	if nothing {
 		return nil
 	}
-	m, err := s.newOffer(fl, h, payload)
+	m, err := fl.newOffer(h, payload)
 	if m == nil {
 		return err
 	}
@@ -262,7 +267,7 @@ func (s *Session) placeEarly(m *Message, sought match.Pattern) bool {
 	case obstacle != nil:
 		f.urgent = append(f.urgent, leadFor(obstacle.Pattern()))
 		s.decline(m)
-	case s.closing || fl.space.closing:
+	case s.close.requested || fl.space.closing:
 		s.refuseUnwanted(m)
 	default:
 		if len(f.parked) == mostParked {
@@ -293,7 +298,7 @@ func (s *Session) declineTaken(m *Message) {
 		s.decline(f.parked[0].message)
 	}
 	f.stale, f.relist = true, true
-	s.schedule(m.flow)
+	m.flow.schedule()
 }
 
 // unplace takes a message out of wherever it waits.
@@ -305,8 +310,9 @@ func (c *Core) unplace(m *Message) {
 	case parked:
 		fl.search.parked = slices.DeleteFunc(fl.search.parked, func(p parking) bool { return p.message == m })
 	case declined:
-		if fl.search.declined--; fl.search.declined == mostParked && !fl.stopped {
-			fl.session.schedule(fl)
+		fl.search.declined--
+		if fl.search.declined == mostParked && !fl.stopped {
+			fl.schedule()
 		}
 	default:
 		return
@@ -315,11 +321,12 @@ func (c *Core) unplace(m *Message) {
 }
 
 // onPlace makes an early message an ordinary one, if it is still here.
-func (s *Session) onPlace(fl *flow, id uint64) error {
-	if err := s.spend(fl, 0); err != nil {
+func (fl *flow) onPlace(id uint64) error {
+	s := fl.session
+	if err := fl.spend(0); err != nil {
 		return err
 	}
-	m := s.offers[id]
+	m := s.pulls.offers[id]
 	if m == nil {
 		return nil
 	}
@@ -328,7 +335,8 @@ func (s *Session) onPlace(fl *flow, id uint64) error {
 	}
 	m.early = false
 	fl.space.waiting.Stamp(&m.place, s.number, m.place.Tag())
-	if s.core.unplace(m); m.state == unplaced {
+	s.core.unplace(m)
+	if m.state == unplaced {
 		s.core.place(m)
 	}
 	return nil

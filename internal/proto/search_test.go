@@ -277,11 +277,11 @@ func bytesFor(t *testing.T, backlog, idle int, do func(p *pair, round uint64)) u
 	}
 	p.start(proto.Recv, p.named(1<<40, 0))
 	p.settle()
-	before := p.to.link.Stats()
+	before := p.to.link.Traffic()
 	for round := range uint64(50) {
 		do(p, 1+round)
 	}
-	after := p.to.link.Stats()
+	after := p.to.link.Traffic()
 	return after.BytesSent + after.BytesReceived - before.BytesSent - before.BytesReceived
 }
 
@@ -322,7 +322,7 @@ func TestDrainingABacklogListsItOnce(t *testing.T) {
 				waiting = p.start(proto.Recv, p.named(99, 0))
 			}
 		}
-		if each := p.from.link.Stats().BytesSent / sends; each > 300 {
+		if each := p.from.link.Traffic().BytesSent / sends; each > 300 {
 			t.Errorf("%d bytes crossed for each empty message, beside a receive that %s", each, other)
 		}
 	}

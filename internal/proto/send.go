@@ -1,36 +1,19 @@
 package proto
 
 import (
-	"github.com/sennit-go/sennit/internal/base/shrink"
-	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/base/chain"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
-// TrySend sends a small message at once if nothing is in its way. Otherwise it does nothing.
-func (sp *Space) TrySend(s *Session, tag uint64, buf []byte) bool {
-	fl := s.flowOut
-	if fl == nil || fl.space != sp {
-		if fl = s.flows[sp.id]; fl == nil || fl.space != sp {
-			return false
-		}
-		s.flowOut = fl
-	}
-	if fl.sendErr != nil || !fl.queue.Empty() || len(buf) > s.eagerLimit || fl.slots == 0 || fl.bytes < charge(len(buf)) {
-		return false
-	}
-	if l := s.ring; l != nil && len(buf) <= linePayloadBytes && s.log.Len() == 0 {
-		if frame := l.writer.Line(); frame != nil {
-			s.seqOut++
-			wire.PutEager(frame[:], len(buf), s.seqOut, fl.id, tag)
-			copy(frame[wire.HeaderBytes:], buf)
-			if l.writer.CommitLine(wire.HeaderBytes + len(buf)) {
-				l.driver.Bell()
-			}
-			s.countEager(fl, len(buf))
-			return true
-		}
-	}
-	return s.sendEager(fl, tag, len(buf), buf, nil)
+// sends keeps count of a session's sends.
+type sends struct {
+	order  uint64         // of the latest
+	count  int            // that are queued or announced
+	unsent chain.List[Op] // have yet to leave the host
+
+	failed     failures
+	cutOff     error // why the session went with Eager frames unacknowledged
+	unanswered error // why this end stopped waiting for the peer's goodbye
 }
 
 // StartSend starts a send of kind Send or SyncSend. Its payload is buf, or else parts joined.
@@ -39,8 +22,8 @@ func (sp *Space) StartSend(s *Session, kind Kind, tag uint64, buf []byte, parts 
 	op := c.newOp(kind, s, tag)
 	op.Len = len(buf)
 	switch {
-	case s.err != nil:
-		return s.failAtStart(op, sp, s.err)
+	case s.close.err != nil:
+		return s.failAtStart(op, sp, s.close.err)
 	case sp.err != nil:
 		op.Err = sp.err
 		return op
@@ -57,15 +40,15 @@ func (sp *Space) StartSend(s *Session, kind Kind, tag uint64, buf []byte, parts 
 	for _, part := range parts {
 		op.Len += len(part)
 	}
-	s.order++
-	s.sends++
+	s.sends.order++
+	s.sends.count++
 	fl.sends++
-	op.buf, op.parts, op.flow, op.order = buf, append(op.parts, parts...), fl, s.order
+	op.buffer.Bytes, op.buffer.Parts, op.flow, op.order = buf, append(op.buffer.Parts, parts...), fl, s.sends.order
 	op.pull, op.retracted, op.bestEffort = 0, false, false
 	c.begin(op, queued)
 	fl.enqueue(op)
-	if fl.queue.Front() != op || !s.emitQueued(fl) {
-		s.schedule(fl)
+	if fl.queue.Front() != op || !fl.emitQueued() {
+		fl.schedule()
 	}
 	return op
 }
@@ -73,32 +56,20 @@ func (sp *Space) StartSend(s *Session, kind Kind, tag uint64, buf []byte, parts 
 // failAtStart fails a send to a peer that has left. Flush and Close count it just as they would
 // if it had started a moment earlier.
 func (s *Session) failAtStart(op *Op, sp *Space, err error) *Op {
-	if op.Err = err; s.closing || sp.closing {
+	if op.Err = err; s.close.requested || sp.closing {
 		return op
 	}
-	op.flow = s.flows[sp.id]
+	op.flow = s.flows.bySpace[sp.id]
 	s.countFailure(op, err)
 	return op
 }
 
-// countFailure counts a send's failure for Flush and Close.
-func (s *Session) countFailure(op *Op, err error) {
-	op.unseen = true
-	if s.undelivered++; s.undelivered == 1 {
-		s.failure = err
-	}
-	if fl := op.flow; fl != nil {
-		if fl.undelivered++; fl.undelivered == 1 {
-			fl.failure = err
-		}
-	}
-}
-
-func (s *Session) small(op *Op) bool { return op.kind == Send && op.Len <= s.eagerLimit }
+func (s *Session) small(op *Op) bool { return op.kind == Send && op.Len <= s.out.eagerLimit }
 
 // emitQueued sends or announces what it can of fl's queue. It reports false if it stopped for
-// want of room on the link.
-func (s *Session) emitQueued(fl *flow) bool {
+// want of room in the channel.
+func (fl *flow) emitQueued() bool {
+	s := fl.session
 	for op := fl.queue.Front(); op != nil; op = fl.queue.Front() {
 		small, cost := s.small(op) && !op.early, 0
 		if small {
@@ -106,61 +77,46 @@ func (s *Session) emitQueued(fl *flow) bool {
 		}
 		switch {
 		case fl.slots == 0 || fl.bytes < cost && !fl.dry:
-			s.ask(fl, cost)
-			return fl.backlog.scan == 0 || s.listTags(fl)
+			fl.ask(cost)
+			return fl.backlog.scan == 0 || fl.listTags()
 		case small && fl.bytes >= cost:
-			if !s.sendEager(fl, op.Tag, op.Len, op.buf, op.parts) {
+			if !fl.sendEager(op.Tag, op.Len, op.buffer.Bytes, op.buffer.Parts) {
 				return false
 			}
 			s.finishSend(op, nil)
-		case !s.hasRoom():
+		case !s.out.hasRoom():
 			return false
 		case op.early:
 			fl.slots--
 			fl.settleEarly(op)
-			s.control(wire.Header{Kind: wire.Place, Space: fl.id, Tag: op.id})
+			s.control(wire.Header{Kind: wire.Place, Space: fl.id, Tag: op.announcement})
 		default:
 			fl.slots--
 			fl.dequeue(op)
 			s.announce(op)
 		}
 	}
-	return fl.backlog.scan == 0 || s.listTags(fl)
+	return fl.backlog.scan == 0 || fl.listTags()
 }
 
-// sendEager emits a message for which fl has credit, unless the link has no room.
-func (s *Session) sendEager(fl *flow, tag uint64, n int, buf []byte, parts [][]byte) bool {
-	h := wire.Header{Kind: wire.Eager, Len: uint32(n), Seq: s.seqOut + 1, Space: fl.id, Tag: tag}
-	if l := s.ring; l != nil {
-		if s.log.Len() > 0 {
-			return false
-		}
-		frame := l.writer.Reserve(wire.HeaderBytes + n)
-		if frame == nil {
-			return false
-		}
-		h.Put(frame)
-		l.writer.Fill(frame[wire.HeaderBytes:], buf)
-		rest := frame[wire.HeaderBytes+len(buf):]
-		for _, part := range parts {
-			l.writer.Fill(rest, part)
-			rest = rest[len(part):]
-		}
-		l.commit()
-	} else {
-		if !s.hasRoom() {
-			return false
-		}
-		s.keep(&h, buf, parts)
+// sendEager emits a message for which fl has credit, unless the channel has no room.
+func (fl *flow) sendEager(tag uint64, n int, buf []byte, parts [][]byte) bool {
+	s := fl.session
+	o := &s.out
+	if !o.hasRoom() || !o.send(&wire.Header{Kind: wire.Eager, Len: uint32(n), Seq: o.seq + 1, Space: fl.id, Tag: tag}, buf, parts) {
+		return false
 	}
-	s.seqOut++
-	s.countEager(fl, n)
+	o.seq++
+	s.countSent(fl, n)
+	if o.queue != nil {
+		s.touch()
+	}
 	return true
 }
 
-func (s *Session) countEager(fl *flow, n int) {
-	s.eagerOut++
-	fl.lastEager = s.eagerOut
+func (s *Session) countSent(fl *flow, n int) {
+	s.out.eager++
+	fl.lastEager = s.out.eager
 	fl.slots--
 	fl.bytes -= charge(n)
 	s.stats.BytesSent += uint64(n)
@@ -173,28 +129,28 @@ func (s *Session) finishSend(op *Op, err error) {
 		fl.dequeue(op)
 	}
 	if op.state == announced {
-		shrink.Delete(&s.announced, op.id, &s.peaks.announced)
 		fl.announced.Remove(&op.inFlow)
-		s.stopPush(op)
+		s.forgetAnnouncement(op)
 	}
-	s.sends--
+	s.sends.count--
 	fl.sends--
 	if !op.unseen {
 		op.flow = nil
 	}
-	if clear(op.parts); cap(op.parts) > keptParts {
-		op.parts = nil
+	clear(op.buffer.Parts)
+	if cap(op.buffer.Parts) > keptParts {
+		op.buffer.Parts = nil
 	}
-	op.parts = op.parts[:0]
+	op.buffer.Parts = op.buffer.Parts[:0]
 	for f := s.flushes.Front(); f != nil; f = f.queue.Next() {
 		f.sendFinished(op, fl, err)
 	}
-	if err == nil && op.state == queued && s.ring == nil {
+	if err == nil && op.state == queued && s.out.queue != nil {
 		s.awaitTransmission(op, fl.space)
 	} else {
 		s.core.complete(op, err)
 	}
-	if s.closing || !s.flushes.Empty() {
+	if s.close.requested || !s.flushes.Empty() {
 		s.touch()
 	}
 }
@@ -207,51 +163,22 @@ func (s *Session) failSend(op *Op, err error) {
 	s.finishSend(op, err)
 }
 
-func (s *Session) failSends(fl *flow, err error) {
+func (fl *flow) failSends(err error) {
 	for op := fl.announced.Front(); op != nil; op = fl.announced.Front() {
-		s.failSend(op, err)
+		fl.session.failSend(op, err)
 	}
 	for op := fl.queue.Front(); op != nil; op = fl.queue.Front() {
-		s.failSend(op, err)
+		fl.session.failSend(op, err)
 	}
 }
 
 // withdraw gives up a send. If the peer has all of it already, it still arrives.
 func (s *Session) withdraw(op *Op, cause error) {
 	if op.state == announced {
-		s.control(wire.Header{Kind: wire.Withdraw, Tag: op.id})
+		s.control(wire.Header{Kind: wire.Withdraw, Tag: op.announcement})
 	}
 	if op.flow.queue.Front() == op {
-		s.schedule(op.flow) // the next in the queue may need less
+		op.flow.schedule() // the next in the queue may need less
 	}
 	s.finishSend(op, cause)
-}
-
-func (s *Session) retract(op *Op) {
-	if !op.retracted {
-		op.retracted = true
-		s.control(wire.Header{Kind: wire.Retract, Tag: op.id})
-	}
-}
-
-// onVerdict handles the receiver's frames about a message that we announced. We may have
-// withdrawn it meanwhile.
-func (s *Session) onVerdict(h *wire.Header) {
-	op := s.announced[h.Tag]
-	switch {
-	case op == nil:
-	case h.Kind == wire.Pull:
-		op.flow.awaited = h.Flags&wire.Awaited != 0
-		s.startPush(op, h.Seq)
-	case h.Kind == wire.Stop:
-		s.stopPush(op)
-	case h.Kind == wire.Done:
-		s.stats.MessagesSent++
-		s.stats.BytesSent += uint64(op.Len)
-		s.finishSend(op, nil)
-	case h.Flags&wire.Canceled != 0 && op.retracted:
-		s.finishSend(op, errs.ErrCanceled)
-	default:
-		s.failSend(op, op.flow.refusalError(h.Flags))
-	}
 }

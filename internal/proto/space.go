@@ -65,7 +65,7 @@ func (c *Core) Space(name string) *Space {
 		for fl := sp.flows.Front(); fl != nil; fl = fl.inSpace.Next() {
 			fl.session.dropForeign()
 		}
-		for s := c.deferring.Front(); s != nil; s = s.deferring.Next() {
+		for s := c.deferring.Front(); s != nil; s = s.flows.deferring.Next() {
 			s.flow(sp) // its first Credit tells the peer, which may be waiting
 		}
 	}
@@ -113,12 +113,7 @@ func (sp *Space) StartClose() []*Op {
 	}
 	sp.departed = nil
 	for fl := sp.flows.Front(); fl != nil; fl = fl.inSpace.Next() {
-		if fl.sendErr == nil {
-			fl.sendErr = sp.ClosedError()
-		}
-		if fl.session.refuseOffers(fl); fl.starved.Linked() {
-			fl.session.schedule(fl)
-		}
+		fl.startClose(sp.ClosedError())
 		flushes = append(flushes, fl.session.startFlush(fl))
 	}
 	return flushes
@@ -138,13 +133,13 @@ func (sp *Space) Shut(cause error) {
 	sp.failPosted(match.AnyPeer, cause)
 	for fl := sp.flows.Front(); fl != nil; fl = sp.flows.Front() {
 		s := fl.session
-		s.stopFlow(fl, cause, cause)
+		fl.stop(cause, cause)
 		s.failUnsent(sp, cause)
-		if !s.closing { // its closer has been told of these, or chose to abort
-			s.undelivered, fl.undelivered = s.undelivered-fl.undelivered, 0
+		if !s.close.requested { // its closer has been told of these, or chose to abort
+			s.sends.failed.count, fl.failed.count = s.sends.failed.count-fl.failed.count, 0
 		}
-		s.sayShut(fl)
-		s.dropFlow(fl)
+		fl.sayShut()
+		fl.drop()
 		s.checkProgress()
 	}
 	for _, m := range sp.waiting.List(match.AnyPeer) {

@@ -1,8 +1,12 @@
 package proto
 
-import "github.com/sennit-go/sennit/internal/wire"
+import (
+	"slices"
 
-// A stand-in is a session with no links, for a peer that is yet to be connected. Its receives hold
+	"github.com/sennit-go/sennit/internal/wire"
+)
+
+// A stand-in is a session with no channel, for a peer that is yet to be connected. Its receives hold
 // their places among all others, and its sends queue, until that peer's session takes them over.
 
 // StandIn starts a stand-in for a peer that has none. End it with EndStandIn, unless it is taken
@@ -27,12 +31,12 @@ func (standIn) Gone()   {}
 func (c *Core) EndStandIn(peer wire.ID, cause error) {
 	if s := c.standIns[peer]; s != nil {
 		delete(c.standIns, peer)
-		s.Drop(cause)
+		s.end(cause)
 	}
 }
 
 // Sending counts the sends that are under way.
-func (s *Session) Sending() int { return s.sends }
+func (s *Session) Sending() int { return s.sends.count }
 
 // TakeOver moves the operations of the peer's stand-in, if it has one, to s. Call it before s has
 // carried a message either way.
@@ -43,12 +47,12 @@ func (s *Session) TakeOver() {
 		return
 	}
 	defer old.events.(standIn)(s)
-	if s.err != nil {
-		c.EndStandIn(s.peer, s.err)
+	if s.close.err != nil {
+		c.EndStandIn(s.peer, s.close.err)
 		return
 	}
 	delete(c.standIns, s.peer)
-	s.number, s.order, s.sends = old.number, old.order, old.sends
+	s.number, s.sends.order, s.sends.count = old.number, old.sends.order, old.sends.count
 	for f := old.flushes.Front(); f != nil; f = old.flushes.Front() {
 		old.flushes.Remove(&f.queue)
 		if f.Session = s; f.flow != nil {
@@ -56,7 +60,7 @@ func (s *Session) TakeOver() {
 		}
 		s.flushes.Push(&f.queue, f)
 	}
-	for _, from := range old.allFlows() {
+	for _, from := range slices.Collect(old.flows.all) {
 		to := s.flow(from.space)
 		for op := from.queue.Front(); op != nil; op = from.queue.Front() {
 			from.dequeue(op)
@@ -64,10 +68,10 @@ func (s *Session) TakeOver() {
 			to.enqueue(op)
 			to.sends++
 		}
-		s.schedule(to)
-		old.due.Remove(&from.due)
-		old.dropFlow(from)
+		to.schedule()
+		old.flows.due.Remove(&from.due)
+		from.drop()
 	}
-	old.sends = 0
-	old.Drop(s.closedHere())
+	old.sends.count = 0
+	old.end(s.closedHere())
 }

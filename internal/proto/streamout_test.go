@@ -33,7 +33,7 @@ func TestAnAckDoesNotCutIntoAShortWrite(t *testing.T) {
 	a.link.Close()
 	// The first write is of an Ack and one message, so it ends between two frames.
 	link := &sealingStream{stream: a.stream, most: 2*wire.HeaderBytes + size}
-	a.link = a.session.AddStream(link, a)
+	a.addStream(link)
 	var receives []*proto.Op
 	for i := range uint64(messages) {
 		a.core.Space("").StartSend(a.session, proto.Send, i, contents(i, size), nil)

@@ -18,46 +18,47 @@ const KeptNames = 1 << 14
 // deferFlow answers a Want or a Credit for which there is no room for a flow.
 func (s *Session) deferFlow(h *wire.Header, bytes, slots uint64) {
 	switch {
-	case h.Kind == wire.Want && s.closing: // else two nodes that close could wait for each other
+	case h.Kind == wire.Want && s.close.requested: // else two nodes that close could wait for each other
 		s.control(wire.Header{Kind: wire.Credit, Flags: wire.Answer | wire.Full, Space: h.Space}, 0, 0)
 		return
 	case h.Kind == wire.Want:
 		bytes, slots = 0, 0
 	}
-	s.core.deferring.Push(&s.deferring, s)
+	s.core.deferring.Push(&s.flows.deferring, s)
 	s.control(wire.Header{Kind: wire.Return, Flags: wire.Deferred, Space: h.Space}, bytes, slots)
 }
 
 // dropForeign counts off a flow whose space has been opened or forgotten.
 func (s *Session) dropForeign() {
-	if s.foreign--; s.foreign <= MaxForeignSpaces/2 {
+	s.flows.foreign--
+	if s.flows.foreign <= MaxForeignSpaces/2 {
 		s.resume()
 	}
 }
 
 // resume has the peer's deferred flows try again.
 func (s *Session) resume() {
-	if s.deferring.Linked() {
-		s.core.deferring.Remove(&s.deferring)
+	if s.flows.deferring.Linked() {
+		s.core.deferring.Remove(&s.flows.deferring)
 		s.control(wire.Header{Kind: wire.Resume})
 	}
 }
 
-func (s *Session) onDeferred(fl *flow) {
+func (fl *flow) onDeferred() {
 	fl.asked = false
-	s.deferred.Push(&fl.deferred, fl)
+	fl.session.flows.deferred.Push(&fl.deferred, fl)
 }
 
 func (s *Session) onResume() {
-	for fl := s.deferred.Front(); fl != nil; fl = s.deferred.Front() {
-		s.undefer(fl)
+	for fl := s.flows.deferred.Front(); fl != nil; fl = s.flows.deferred.Front() {
+		fl.undefer()
 	}
 }
 
-func (s *Session) undefer(fl *flow) {
-	s.deferred.Remove(&fl.deferred)
+func (fl *flow) undefer() {
+	fl.session.flows.deferred.Remove(&fl.deferred)
 	fl.active, fl.greeted = true, false
-	s.schedule(fl)
+	fl.schedule()
 }
 
 // closedNames remembers the latest KeptNames closed spaces, and the default one for good.
@@ -81,16 +82,17 @@ func (n *closedNames) add(id uint64) {
 
 // sayShut tells the peer that fl's space is closed here. Until it answers, it may use the credit that
 // it has, however many spaces are closed meanwhile.
-func (s *Session) sayShut(fl *flow) {
-	if s.err == nil && !fl.peerShut {
-		s.shutting[fl.id] = true
+func (fl *flow) sayShut() {
+	s := fl.session
+	if s.close.err == nil && !fl.peerShut {
+		s.flows.shutting[fl.id] = true
 	}
 	s.control(wire.Header{Kind: wire.Shut, Space: fl.id})
 }
 
 func (s *Session) onShutFrame(h *wire.Header) {
 	if h.Flags&wire.Answer != 0 {
-		shrink.Delete(&s.shutting, h.Space, &s.peaks.shutting)
+		shrink.Delete(&s.flows.shutting, h.Space, &s.flows.shuttingPeak)
 		return
 	}
 	s.control(wire.Header{Kind: wire.Shut, Flags: wire.Answer, Space: h.Space})

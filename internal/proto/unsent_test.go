@@ -27,7 +27,7 @@ func holdingPair(random *rand.Rand) (a, b *end, link *holdingStream) {
 	a.link.Close()
 	link = &holdingStream{wire: a.stream.out}
 	link.stream = &stream{in: a.stream.in, out: &link.held, room: 100 << 10, random: random}
-	a.link = a.session.AddStream(link, a)
+	a.addStream(link)
 	return a, b, link
 }
 
@@ -42,14 +42,14 @@ func TestASendCompletesOnlyOnceItsFrameIsTransmitted(t *testing.T) {
 		// The receiver's answers stay unread, so no acknowledgement completes a send.
 		link.in = new(bytes.Buffer)
 		for done := 0; done < len(sends); {
-			if !a.poll() && link.Unsent() == 0 && !a.link.Blocked() {
+			if !a.poll() && link.Unsent() == 0 && !a.blocked() {
 				t.Fatalf("seed %d: send %d waits for nothing", seed, done)
 			}
 			for ; done < len(sends) && sends[done].Succeeded(); done++ {
 			}
 			for b.link.Poll() {
 			}
-			if arrived := int(b.session.Received()); arrived < done {
+			if arrived := b.received(); arrived < done {
 				t.Fatalf("seed %d: %d sends have completed, and %d messages have left", seed, done, arrived)
 			}
 			link.transmit(random.IntN(700))
@@ -66,7 +66,7 @@ func TestASendThatIsStillHereEndsWithItsCause(t *testing.T) {
 	} {
 		a, _, _ := holdingPair(rand.New(rand.NewPCG(1, 0)))
 		op := a.core.Space("").StartSend(a.session, proto.Send, 1, contents(1, 8), nil)
-		if settle(a); op.Done() || !a.link.Blocked() || len(a.core.ListPending(nil, 10)) != 1 {
+		if settle(a); op.Done() || !a.blocked() || len(a.core.ListPending(nil, 10)) != 1 {
 			t.Fatal("the send does not wait for its link")
 		}
 		if stop(a, op); !op.Done() || op.Err != cause || a.core.Pending() {

@@ -4,12 +4,15 @@ package wire
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
+
+	"github.com/sennit-go/sennit/link"
 )
 
 // Sizes fixed by the protocol.
 const (
-	HeaderBytes   = 32
+	HeaderBytes   = link.HeaderBytes
 	MaxEagerBytes = 64 << 10 // payload of an Eager frame
 	MaxDataBytes  = 4 << 20  // payload of a Data frame
 	MaxTags       = 256      // in a Tags frame
@@ -149,6 +152,30 @@ func (h *Header) Parse(b []byte) error {
 		return fmt.Errorf("frame of kind %d has reserved bits set", h.Kind)
 	}
 	return nil
+}
+
+// ParseFrame is Parse for a whole frame, of any length. It gives the payload.
+func (h *Header) ParseFrame(frame []byte) ([]byte, error) {
+	if len(frame) < HeaderBytes {
+		return nil, errFrameLength
+	}
+	err := h.Parse(frame)
+	if err == nil && len(frame) != HeaderBytes+int(h.Len) {
+		err = errFrameLength
+	}
+	return frame[HeaderBytes:], err
+}
+
+var errFrameLength = errors.New("a frame's length differs from what its header says")
+
+// DataHeader gives the header of the Data frame that carries r.
+func DataHeader(r link.Range) Header {
+	return Header{Kind: Data, Len: uint32(r.Len), Seq: r.Pull, Space: r.Message, Tag: uint64(r.Offset)}
+}
+
+// Range gives what a Data frame carries.
+func (h *Header) Range() link.Range {
+	return link.Range{Message: h.Space, Pull: h.Seq, Offset: int(h.Tag), Len: int(h.Len)}
 }
 
 // Word reads the i'th 64-bit field of a control frame's payload.

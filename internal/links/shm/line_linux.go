@@ -12,7 +12,7 @@ type line struct {
 	fd      int
 	side    int
 	segment []byte
-	engine  *progress.Engine
+	slot    *progress.Slot
 	vector  sys.Vector
 	bytes   [64]byte
 	bufs    [1][]byte
@@ -20,9 +20,9 @@ type line struct {
 
 func (l *line) Rings() (*ring.Reader, *ring.Writer) { return ring.Open(l.segment, l.side) }
 
-func (l *line) Start(engine *progress.Engine, slot *progress.Slot) error {
-	l.engine = engine
-	return engine.Register(slot, l.fd, true)
+func (l *line) Start(slot *progress.Slot) error {
+	l.slot = slot
+	return slot.Register(l.fd, true)
 }
 
 // Bell cannot fail: a socket too full to take the byte wakes the peer anyway, and a broken one wakes us.
@@ -38,8 +38,8 @@ func (l *line) Answer() bool {
 }
 
 func (l *line) Close() {
-	if l.engine != nil {
-		l.engine.Unregister(l.fd)
+	if l.slot != nil {
+		l.slot.Unregister(l.fd)
 	}
 	_ = unix.Close(l.fd) // the descriptor is gone whatever this says
 	unmap(l.segment)

@@ -42,7 +42,7 @@ type Line interface {
 	// Rings gives this side's ends of the segment.
 	Rings() (*ring.Reader, *ring.Writer)
 	// Start makes the peer's bell, and its exit, wake slot.
-	Start(engine *progress.Engine, slot *progress.Slot) error
+	Start(slot *progress.Slot) error
 	// Bell wakes the peer.
 	Bell()
 	// Answer takes the bells that have rung, and reports whether the peer is still there.

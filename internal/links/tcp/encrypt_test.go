@@ -11,36 +11,36 @@ import (
 	"github.com/sennit-go/sennit/internal/testing/golden"
 )
 
-// A wire is a socket whose writes can be read back. It moves up to some() bytes a call.
-type wire struct {
+// A cable is a socket whose writes can be read back. It moves up to some() bytes a call.
+type cable struct {
 	Socket
 	bytes.Buffer
 	some  func() int
 	ended bool
 }
 
-func (w *wire) Write(bufs [][]byte) (int, error) {
+func (w *cable) Write(bufs [][]byte) (int, error) {
 	return w.Buffer.Write(bufs[0][:min(len(bufs[0]), w.some())])
 }
 
-func (w *wire) Read(bufs [][]byte) (int, error) {
+func (w *cable) Read(bufs [][]byte) (int, error) {
 	if w.Len() == 0 && w.ended {
 		return 0, io.EOF
 	}
 	return copy(bufs[0], w.Next(min(len(bufs[0]), w.some()))), nil
 }
 
-func (*wire) Arm(bool) bool { return true }
-func (*wire) Unsent() int   { return 0 }
+func (*cable) Arm(bool) bool { return true }
+func (*cable) Unsent() int   { return 0 }
 
 var testSecret = []byte("thirty-two bytes of a test's key")
 
 func all() int { return 1 << 30 }
 
-func looped(w *wire) Socket { return Encrypt(w, testSecret, testSecret) }
+func looped(w *cable) Socket { return Encrypt(w, testSecret, testSecret) }
 
 func sealedAs(t testing.TB, records ...string) []byte {
-	w := &wire{some: all}
+	w := &cable{some: all}
 	s := looped(w)
 	for _, text := range records {
 		if n, err := s.Write([][]byte{[]byte(text)}); n != len(text) || err != nil {
@@ -52,7 +52,7 @@ func sealedAs(t testing.TB, records ...string) []byte {
 
 // opened reads until an error, or until it would wait, when the error is nil.
 func opened(sealed []byte, ended bool) (got string, _ error) {
-	s := looped(&wire{Buffer: *bytes.NewBuffer(bytes.Clone(sealed)), some: all, ended: ended})
+	s := looped(&cable{Buffer: *bytes.NewBuffer(bytes.Clone(sealed)), some: all, ended: ended})
 	for buf := make([]byte, 7); ; {
 		n, err := s.Read([][]byte{buf})
 		if got += string(buf[:n]); n == 0 && (err != nil || !ended) {
@@ -73,7 +73,7 @@ func TestRecordsSurviveAnyCutOfReadsAndWrites(t *testing.T) {
 		}
 		out := make([]byte, 2<<20)
 		_, _ = rand.NewChaCha8([32]byte{byte(seed)}).Read(out) // it never fails
-		w := &wire{some: some}
+		w := &cable{some: some}
 		s, in, sent, got := looped(w), make([]byte, len(out)), 0, 0
 		for got < len(in) {
 			if sent < len(out) {
@@ -147,7 +147,7 @@ func FuzzRecords(f *testing.F) {
 }
 
 func BenchmarkRecords(b *testing.B) {
-	s, data := looped(&wire{some: all}), [][]byte{make([]byte, 128<<10)}
+	s, data := looped(&cable{some: all}), [][]byte{make([]byte, 128<<10)}
 	b.SetBytes(int64(len(data[0])))
 	for b.Loop() {
 		_, _ = s.Write(data)

@@ -37,7 +37,6 @@ type pump struct {
 	armed, forWrite   bool
 	draining          bool // room counts only once all is written
 	closed            bool
-	engine            *progress.Engine
 	slot              *progress.Slot
 }
 
@@ -114,7 +113,7 @@ func (p *pump) changed(wanted bool) {
 	if p.armed && wanted {
 		p.armed = false
 		p.mu.Unlock()
-		p.engine.Ready(p.slot)
+		p.slot.Wake()
 		p.mu.Lock()
 	}
 }
@@ -163,10 +162,10 @@ func (p *pump) Unsent() int {
 
 func (p *pump) Sense() Reading { return p.under.Sense() }
 
-func (p *pump) Start(engine *progress.Engine, slot *progress.Slot) error {
+func (p *pump) Start(slot *progress.Slot) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.engine, p.slot = engine, slot
+	p.slot = slot
 	return nil
 }
 

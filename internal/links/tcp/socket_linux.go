@@ -58,7 +58,7 @@ func (c conn) Detach() (Socket, error) {
 type socket struct {
 	fd       int
 	vector   sys.Vector
-	engine   *progress.Engine
+	slot     *progress.Slot
 	armed    bool
 	forWrite bool
 	sendQueue
@@ -93,11 +93,11 @@ func outcome(n int, errno unix.Errno) (int, error) {
 
 func (s *socket) Sense() Reading { return sense(s.fd) }
 
-func (s *socket) Start(engine *progress.Engine, slot *progress.Slot) error {
-	if err := engine.Register(slot, s.fd, false); err != nil {
+func (s *socket) Start(slot *progress.Slot) error {
+	if err := slot.Register(s.fd, false); err != nil {
 		return err
 	}
-	s.engine = engine
+	s.slot = slot
 	return nil
 }
 
@@ -105,7 +105,7 @@ func (s *socket) Start(engine *progress.Engine, slot *progress.Slot) error {
 func (s *socket) Arm(write bool) bool {
 	if !s.armed || write && !s.forWrite {
 		s.armed, s.forWrite = true, write
-		s.engine.Rearm(s.fd, write)
+		s.slot.Rearm(s.fd, write)
 	}
 	return true
 }
@@ -115,8 +115,8 @@ func (s *socket) Woken() { s.armed = false }
 func (s *socket) Watch(w *progress.Watch, write bool) { w.Socket(s.fd, write) }
 
 func (s *socket) Close(reset bool) {
-	if s.engine != nil {
-		s.engine.Unregister(s.fd)
+	if s.slot != nil {
+		s.slot.Unregister(s.fd)
 	}
 	if reset {
 		_ = unix.SetsockoptLinger(s.fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1}) // or else a plain close

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit/internal/progress"
-	"github.com/sennit-go/sennit/internal/proto"
 	"github.com/sennit-go/sennit/internal/wire/address"
 )
 
@@ -60,10 +59,10 @@ type Conn interface {
 
 // Socket is a connection that never blocks. Its methods need the engine's lock, apart from Wait.
 type Socket interface {
-	proto.Stream
+	Stream
 	Sense() Reading
 	// Start makes the socket able to wake slot. One that is only read now and then needs no Start.
-	Start(engine *progress.Engine, slot *progress.Slot) error
+	Start(slot *progress.Slot) error
 	// Arm, Woken and Watch are as in progress.Source. write says that room to write matters too.
 	Arm(write bool) bool
 	Woken()

@@ -52,7 +52,7 @@ func (e *endpoint) notify() {
 		s.armed = false
 		e.net.schedule(e.process.lag(e.key), e.key, e.process, func() {
 			if !e.closed {
-				e.net.unlocked(func() { s.engine.Ready(s.slot) })
+				e.net.unlocked(func() { s.slot.Wake() })
 			}
 		})
 	}
@@ -220,7 +220,6 @@ func (c *conn) Detach() (tcp.Socket, error) {
 
 type socket struct {
 	e               *endpoint
-	engine          *progress.Engine
 	slot            *progress.Slot
 	armed, forWrite bool
 	closed          bool
@@ -246,7 +245,7 @@ func (s *socket) Write(bufs [][]byte) (int, error) {
 	return s.e.writeNow(bufs)
 }
 
-// Unsent implements proto.Stream.
+// Unsent implements tcp.Stream.
 func (s *socket) Unsent() int {
 	s.lock()
 	defer s.e.net.mu.Unlock()
@@ -257,10 +256,10 @@ func (s *socket) Unsent() int {
 
 func (s *socket) Sense() tcp.Reading { return s.e.sense() }
 
-func (s *socket) Start(engine *progress.Engine, slot *progress.Slot) error {
+func (s *socket) Start(slot *progress.Slot) error {
 	s.lock()
 	defer s.e.net.mu.Unlock()
-	s.engine, s.slot = engine, slot
+	s.slot = slot
 	return nil
 }
 

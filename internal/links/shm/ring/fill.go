@@ -7,7 +7,7 @@ import (
 )
 
 // Between cores that share a cache, an ordinary copy into the ring is about twice as fast as one
-// that streams past the caches. Between cores that do not, every line has to be taken back from the
+// that streams past the caches. Between cores that do not, every cache line has to be taken back from the
 // reader first, and streaming is twice as fast. The scheduler can change which is the case at any
 // time, so the writer keeps timing both.
 

@@ -59,26 +59,26 @@ func TestGoldenSegment(t *testing.T) {
 	diallerIn, diallerOut := Open(segment, 0)
 	acceptorIn, acceptorOut := Open(segment, 1)
 	writeMarked(diallerOut, sizes...)
-	copy(acceptorOut.Line()[:], marked(40))
-	acceptorOut.CommitLine(40)
+	copy(acceptorOut.Short()[:], marked(40))
+	acceptorOut.CommitShort(40)
 	readMarked(t, acceptorIn, sizes...)
 	acceptorIn.publish()
-	acceptorIn.SetNote(5)
+	acceptorIn.Acknowledge(5)
 	acceptorIn.Beat()
 	acceptorIn.Beat()
 	acceptorIn.Sleep()
 	diallerOut.Sleep()
-	diallerIn.SetNote(6)
+	diallerIn.Acknowledge(6)
 
 	segment = reloaded(t, pinned, "frames of 32, 56, 57, 255 and 256 bytes, and one of 40 back", segment)
 	diallerIn, diallerOut = Open(segment, 0)
 	acceptorIn, acceptorOut = Open(segment, 1)
 	readMarked(t, acceptorIn, sizes...)
-	if !bytes.Equal(diallerIn.Line(), marked(40)) {
-		t.Errorf("the frame of one line is %x", diallerIn.Line())
+	if !bytes.Equal(diallerIn.Short(), marked(40)) {
+		t.Errorf("the frame of one line is %x", diallerIn.Short())
 	}
-	if diallerOut.Note() != 5 || diallerOut.Pulse() != 2 || acceptorOut.Note() != 6 {
-		t.Errorf("notes %d and %d, pulse %d", diallerOut.Note(), acceptorOut.Note(), diallerOut.Pulse())
+	if diallerOut.Acknowledged() != 5 || diallerOut.Heartbeats() != 2 || acceptorOut.Acknowledged() != 6 {
+		t.Errorf("notes %d and %d, heartbeats %d", diallerOut.Acknowledged(), acceptorOut.Acknowledged(), diallerOut.Heartbeats())
 	}
 
 	const lastLine = LeastBytes - 64

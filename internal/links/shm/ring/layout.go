@@ -6,11 +6,11 @@
 //	0          1024       4096        4096+size
 //	control 0  control 1  records 0   records 1
 //
-// A record starts on a 64-byte line with one word: a stamp, made from its position in the stream,
+// A record starts on a 64-byte cache line with one word: a stamp, made from its position in the stream,
 // above its length. The reader polls that word, so a small frame crosses in a single cache line.
 //
 //	short: | word | frame...           |
-//	long:  | word | unused | header    | payload, on a line of its own...
+//	long:  | word | unused | header    | payload, on a cache line of its own...
 //	wrap:  | word with length 0: go on at the start of the ring
 //
 // # Ordering
@@ -27,7 +27,7 @@
 // In the last two, at least one side sees the other's store. Old payload that could pass for the
 // next word is cleared before this one is stored, so the first pair covers that too.
 //
-// Nothing here depends on the size of a page: the offsets need only be multiples of a line.
+// Nothing here depends on the size of a page: the offsets need only be multiples of a cache line.
 package ring
 
 import (
@@ -43,19 +43,19 @@ const (
 	MostBytes  = 4 << 20
 )
 
-// LineFrameBytes is the longest frame that takes one cache line.
-const LineFrameBytes = lineBytes - wordBytes
+// ShortFrameBytes is the longest frame that takes one cache line.
+const ShortFrameBytes = cacheLineBytes - wordBytes
 
 const (
-	lineBytes    = 64
-	wordBytes    = 8
-	longFrom     = 256 // a frame this long has its payload aligned, for a faster copy
-	longOffset   = 32
-	controlBytes = 1024
-	recordsAt    = 4096
+	cacheLineBytes = 64
+	wordBytes      = 8
+	longFrom       = 256 // a frame this long has its payload aligned, for a faster copy
+	longOffset     = 32
+	controlBytes   = 1024
+	recordsAt      = 4096
 )
 
-// Fields that different sides write are 128 bytes apart, as processors fetch lines in pairs.
+// Fields that different sides write are 128 bytes apart, as processors fetch cache lines in pairs.
 type control struct {
 	consumed     atomic.Uint64 // by the reader: all before this position may be overwritten
 	_            [120]byte
@@ -63,8 +63,8 @@ type control struct {
 	_            [120]byte
 	writerAsleep atomic.Uint64
 	_            [120]byte
-	note         atomic.Uint64 // by the reader, for the writer's occasional look
-	pulse        atomic.Uint64 // by the reader's process, while it runs
+	acknowledged atomic.Uint64 // by the reader, for the writer's occasional look
+	heartbeats   atomic.Uint64 // by the reader's process, while it runs
 }
 
 // SegmentBytes gives the size of a segment with two rings of ringBytes.
@@ -96,7 +96,7 @@ type half struct {
 }
 
 // The casts below are the package's only unsafe code. A segment starts on a page, and a ring's size
-// is a power of two, so an offset that is masked to a line's start has that whole line in the ring.
+// is a power of two, so an offset that is masked to a cache line's start has that whole cache line in the ring.
 
 func halfOf(segment []byte, side int) half {
 	size := (len(segment) - recordsAt) / 2
@@ -106,15 +106,15 @@ func halfOf(segment []byte, side int) half {
 	}
 }
 
-func (h *half) line(position uint64) *[lineBytes]byte {
-	return (*[lineBytes]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(h.records)), int(position)&(len(h.records)-lineBytes)))
+func (h *half) cacheLine(position uint64) *[cacheLineBytes]byte {
+	return (*[cacheLineBytes]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(h.records)), int(position)&(len(h.records)-cacheLineBytes)))
 }
 
 func (h *half) word(position uint64) *atomic.Uint64 {
-	return (*atomic.Uint64)(unsafe.Pointer(h.line(position)))
+	return (*atomic.Uint64)(unsafe.Pointer(h.cacheLine(position)))
 }
 
-func (*half) aligned(b []byte) bool { return uintptr(unsafe.Pointer(&b[0]))%lineBytes == 0 }
+func (*half) aligned(b []byte) bool { return uintptr(unsafe.Pointer(&b[0]))%cacheLineBytes == 0 }
 
 func (h *half) offset(position uint64) int { return int(position) & (len(h.records) - 1) }
 
@@ -122,7 +122,7 @@ func (h *half) offset(position uint64) int { return int(position) & (len(h.recor
 func (h *half) Size() int { return len(h.records) }
 
 // stamp is never zero, and comes round again only after 128 GiB.
-func stamp(position uint64) uint64 { return uint64(uint32(position/lineBytes) | 1<<31) }
+func stamp(position uint64) uint64 { return uint64(uint32(position/cacheLineBytes) | 1<<31) }
 
 // extent gives where a frame of n bytes starts in its record, and the record's size.
 func extent(n int) (start, size int) {
@@ -130,7 +130,7 @@ func extent(n int) (start, size int) {
 	if n >= longFrom {
 		start = longOffset
 	}
-	return start, (start + n + lineBytes - 1) &^ (lineBytes - 1)
+	return start, (start + n + cacheLineBytes - 1) &^ (cacheLineBytes - 1)
 }
 
 // lower clears a flag and reports whether it was up, so that one sleep costs one wake-up.

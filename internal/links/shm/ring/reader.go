@@ -38,14 +38,14 @@ func (r *Reader) Next() ([]byte, error) {
 	}
 }
 
-// Line is Next for a frame of one line. If there is no such frame, it gives nil.
-func (r *Reader) Line() []byte {
+// Short is Next for a frame of one cache line. If there is no such frame, it gives nil.
+func (r *Reader) Short() []byte {
 	length := r.word(r.position).Load() - stamp(r.position)<<32
-	if length-1 >= LineFrameBytes {
+	if length-1 >= ShortFrameBytes {
 		return nil
 	}
-	r.size = lineBytes
-	return r.line(r.position)[wordBytes:][:length]
+	r.size = cacheLineBytes
+	return r.cacheLine(r.position)[wordBytes:][:length]
 }
 
 // Longer is Next for a frame of up to quickBytes. For any other, or a fault, it gives nil.
@@ -94,11 +94,11 @@ func (r *Reader) Sleep() bool {
 	return !ready
 }
 
-// Rouse takes back Sleep.
-func (r *Reader) Rouse() { lower(&r.readerAsleep) }
+// CancelSleep takes back Sleep.
+func (r *Reader) CancelSleep() { lower(&r.readerAsleep) }
 
-// SetNote leaves a number that the writer can read even after this process has died.
-func (r *Reader) SetNote(note uint64) { r.note.Store(note) }
+// Acknowledge leaves a count that the writer can read even after this process has died.
+func (r *Reader) Acknowledge(count uint64) { r.acknowledged.Store(count) }
 
 // Beat shows the writer that this process runs.
-func (r *Reader) Beat() { r.pulse.Add(1) }
+func (r *Reader) Beat() { r.heartbeats.Add(1) }

@@ -25,9 +25,9 @@ func ends(position uint64) (*Reader, *Writer) {
 func disguise(w *Writer, frame []byte) {
 	start, _ := extent(len(frame))
 	for i := range frame {
-		frame[i] = byte(i) + byte(w.position/lineBytes)
+		frame[i] = byte(i) + byte(w.position/cacheLineBytes)
 	}
-	for at := lineBytes - start; at+wordBytes <= len(frame); at += lineBytes {
+	for at := cacheLineBytes - start; at+wordBytes <= len(frame); at += cacheLineBytes {
 		binary.LittleEndian.PutUint64(frame[at:], stamp(w.position+uint64(start+at+w.Size()))<<32|1)
 	}
 }
@@ -40,7 +40,7 @@ func TestAgainstAQueue(t *testing.T) {
 		read := func() {
 			var frame []byte
 			var err error
-			if line := r.Line(); line != nil {
+			if line := r.Short(); line != nil {
 				frame = line
 			} else {
 				frame, err = r.Next()
@@ -73,12 +73,12 @@ func TestAgainstAQueue(t *testing.T) {
 				}
 			},
 			"write lines": func(t *rapid.T) {
-				n := rapid.IntRange(1, LineFrameBytes).Draw(t, "size")
+				n := rapid.IntRange(1, ShortFrameBytes).Draw(t, "size")
 				for i := range rapid.IntRange(1, 500).Draw(t, "count") {
-					if line := w.Line(); line != nil {
+					if line := w.Short(); line != nil {
 						line[0] = byte(i)
 						queue = append(queue, bytes.Clone(line[:n]))
-						w.CommitLine(n)
+						w.CommitShort(n)
 					}
 				}
 			},
@@ -113,7 +113,7 @@ func TestNoWakeUpIsLost(t *testing.T) {
 				if w.Sleep() {
 					<-writerBell
 				}
-				w.Rouse()
+				w.CancelSleep()
 			}
 			binary.LittleEndian.PutUint64(frame[size-8:], i)
 			ringIf(w.Commit(), readerBell)
@@ -132,7 +132,7 @@ func TestNoWakeUpIsLost(t *testing.T) {
 			case r.Sleep():
 				<-readerBell
 			}
-			r.Rouse()
+			r.CancelSleep()
 		}
 		result <- nil
 	}()
@@ -156,8 +156,8 @@ func TestTheRingAloneOrdersItsFrames(t *testing.T) {
 	go func() {
 		for i := 0; i < frames; {
 			frame := want(i)
-			if line := w.Line(); line != nil && len(frame) <= LineFrameBytes {
-				w.CommitLine(copy(line[:], frame))
+			if line := w.Short(); line != nil && len(frame) <= ShortFrameBytes {
+				w.CommitShort(copy(line[:], frame))
 				i++
 			} else if room := w.Reserve(len(frame)); room != nil {
 				copy(room, frame)
@@ -171,7 +171,7 @@ func TestTheRingAloneOrdersItsFrames(t *testing.T) {
 	for i := 0; i < frames; {
 		var frame []byte
 		var err error
-		if line := r.Line(); line != nil {
+		if line := r.Short(); line != nil {
 			frame = line
 		} else if frame, err = r.Next(); err != nil {
 			t.Fatal(err)
@@ -201,7 +201,7 @@ func TestOnlyASleeperIsWokenAndOnlyOnce(t *testing.T) {
 	if r.Sleep() {
 		t.Error("the reader may sleep with a frame waiting")
 	}
-	if r.Rouse(); write() {
+	if r.CancelSleep(); write() {
 		t.Error("a reader that is awake is woken")
 	}
 }
@@ -231,7 +231,7 @@ func FuzzReader(f *testing.F) {
 				word = stamp(r.position)<<32 | uint64(uint32(word))
 			}
 			r.word(r.position).Store(word)
-			if n := len(r.Line()); n > LineFrameBytes {
+			if n := len(r.Short()); n > ShortFrameBytes {
 				t.Fatalf("word %#x gave a line of %d bytes", word, n)
 			}
 			frame, err := r.Next()

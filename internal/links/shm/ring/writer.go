@@ -6,15 +6,15 @@ import (
 	"github.com/sennit-go/sennit/internal/base/cpu"
 )
 
-// The writer leaves two lines free: one for a last frame, and the one after it, which it may
+// The writer leaves two cache lines free: one for a last frame, and the one after it, which it may
 // have to clear.
-const spareBytes = 2 * lineBytes
+const spareBytes = 2 * cacheLineBytes
 
-// Owning a line before it is needed keeps a store from waiting for the other core. The writer asks
+// Owning a cache line before it is needed keeps a store from waiting for the other core. The writer asks
 // twice: early enough for a distant core, and again after the reader's own prefetcher has had its turn.
 const (
-	farBytes  = 16 * lineBytes
-	nearBytes = 4 * lineBytes
+	farBytes  = 16 * cacheLineBytes
+	nearBytes = 4 * cacheLineBytes
 )
 
 const (
@@ -37,8 +37,8 @@ type Writer struct {
 // least 1, and at most a quarter of the ring plus a header.
 func (w *Writer) Reserve(n int) []byte { return w.reserve(n, spareBytes) }
 
-// ReserveLast is Reserve for a final frame of one line, for which there is always room.
-func (w *Writer) ReserveLast(n int) []byte { return w.reserve(n, lineBytes) }
+// ReserveLast is Reserve for a final frame of one cache line, for which there is always room.
+func (w *Writer) ReserveLast(n int) []byte { return w.reserve(n, cacheLineBytes) }
 
 func (w *Writer) reserve(n, spare int) []byte {
 	start, size := extent(n)
@@ -77,10 +77,10 @@ func (w *Writer) Commit() (wake bool) {
 
 func (w *Writer) publish(length, size int) {
 	end := w.position + uint64(size)
-	if size > lineBytes {
+	if size > cacheLineBytes {
 		w.mixed = end
 	}
-	// The reader looks at the line after this record next. Old payload there could pass for a word.
+	// The reader looks at the cache line after this record next. Old payload there could pass for a word.
 	if end < w.mixed+uint64(len(w.records)) {
 		if next := w.word(end); next.Load()>>32 == stamp(end) {
 			next.Store(0)
@@ -88,24 +88,24 @@ func (w *Writer) publish(length, size int) {
 	}
 	at := w.position
 	w.position = end
-	cpu.Publish(w.word(at), stamp(at)<<32|uint64(length), &w.line(end + nearBytes)[0], &w.line(end + farBytes)[0])
+	cpu.Publish(w.word(at), stamp(at)<<32|uint64(length), &w.cacheLine(end + nearBytes)[0], &w.cacheLine(end + farBytes)[0])
 }
 
-// Line is Reserve for a frame of up to LineFrameBytes, but may give nil when Reserve would not.
-func (w *Writer) Line() *[LineFrameBytes]byte {
-	if w.position-w.seen > uint64(len(w.records)-lineBytes-spareBytes) {
+// Short is Reserve for a frame of up to ShortFrameBytes, but may give nil when Reserve would not.
+func (w *Writer) Short() *[ShortFrameBytes]byte {
+	if w.position-w.seen > uint64(len(w.records)-cacheLineBytes-spareBytes) {
 		return nil
 	}
-	return (*[LineFrameBytes]byte)(w.line(w.position)[wordBytes:])
+	return (*[ShortFrameBytes]byte)(w.cacheLine(w.position)[wordBytes:])
 }
 
-// CommitLine is Commit for the first n bytes of what Line gave.
-func (w *Writer) CommitLine(n int) (wake bool) {
-	if at := w.position; at+lineBytes >= w.mixed+uint64(len(w.records)) {
-		w.position += lineBytes
-		cpu.Publish(w.word(at), stamp(at)<<32|uint64(n), &w.line(at + nearBytes)[0], &w.line(at + farBytes)[0])
+// CommitShort is Commit for the first n bytes of what Short gave.
+func (w *Writer) CommitShort(n int) (wake bool) {
+	if at := w.position; at+cacheLineBytes >= w.mixed+uint64(len(w.records)) {
+		w.position += cacheLineBytes
+		cpu.Publish(w.word(at), stamp(at)<<32|uint64(n), &w.cacheLine(at + nearBytes)[0], &w.cacheLine(at + farBytes)[0])
 	} else {
-		w.publish(n, lineBytes)
+		w.publish(n, cacheLineBytes)
 	}
 	return lower(&w.readerAsleep)
 }
@@ -123,11 +123,11 @@ func (w *Writer) Sleep() bool {
 	return w.consumed.Load() == w.seen
 }
 
-// Rouse takes back Sleep.
-func (w *Writer) Rouse() { lower(&w.writerAsleep) }
+// CancelSleep takes back Sleep.
+func (w *Writer) CancelSleep() { lower(&w.writerAsleep) }
 
-// Note gives the reader's latest note.
-func (w *Writer) Note() uint64 { return w.note.Load() }
+// Acknowledged gives the count that the reader last left.
+func (w *Writer) Acknowledged() uint64 { return w.acknowledged.Load() }
 
-// Pulse gives a number that changes while the reader's process runs.
-func (w *Writer) Pulse() uint64 { return w.pulse.Load() }
+// Heartbeats gives a number that changes while the reader's process runs.
+func (w *Writer) Heartbeats() uint64 { return w.heartbeats.Load() }

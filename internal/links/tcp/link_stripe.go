@@ -1,4 +1,4 @@
-package proto
+package tcp
 
 import (
 	"cmp"
@@ -7,9 +7,10 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit/internal/wire"
+	"github.com/sennit-go/sennit/link"
 )
 
-// A stream link remembers each Data frame until the peer has counted it, so that another link can
+// A link remembers each Data frame until the peer has counted it, so that another link can
 // take over from a broken one. With several links, the same counts measure each one's speed:
 //
 //   - A link keeps only a few milliseconds of data in flight, so the faster ones ask more often.
@@ -31,8 +32,7 @@ const (
 )
 
 type chunk struct {
-	id, pull uint64
-	from, n  int
+	link.Range
 	sentAt   time.Duration // 0 on a lone link
 	repeated int           // of its last bytes, this many are on another link too
 }
@@ -61,7 +61,7 @@ func (f *throughput) chunkBytes() int {
 
 // loneBytes starts small: a frame that is begun must be finished, and a faster link may be about to join.
 func (l *Link) loneBytes() int {
-	return int(min(max(4*leastChunkBytes, l.stats.BytesSent/4), loneChunkBytes))
+	return int(min(max(4*leastChunkBytes, l.sent/4), loneChunkBytes))
 }
 
 func (f *throughput) full() bool {
@@ -69,113 +69,108 @@ func (f *throughput) full() bool {
 }
 
 // nextChunk picks the Data frame for l to write next, if any.
-func (l *Link) nextChunk() (*Op, wire.Header) {
-	s, f := l.session, &l.speed
-	op := s.pushes.Front()
+func (l *Link) nextChunk() (*link.Buffer, wire.Header) {
+	c, f := l.channel, &l.speed
+	transfers := c.session.Transfers()
 	switch {
-	case len(f.chunks) >= mostChunks || len(s.announced) == 0:
-	case len(s.links) == 1:
-		if op != nil {
-			from, n := op.spans.Front(l.loneBytes())
-			s.pushed(op, n)
-			return op, l.dispatch(op, from, n, 0)
+	case len(f.chunks) >= mostChunks || transfers.Outgoing == 0:
+	case len(c.links) == 1:
+		if transfers.NextBytes > 0 {
+			r, buffer, last := c.session.Take(l.loneBytes())
+			return buffer, l.dispatch(r, last, 0)
 		}
 	case f.full():
-	case op == nil:
+	case transfers.NextBytes == 0:
 		return l.repeatChunk()
 	default:
-		now := s.core.now()
-		if from, n := op.spans.Front(f.chunkBytes()); l.helps(n, now) {
-			s.pushed(op, n)
-			if s.unpushed == 0 {
-				s.touch() // the links before this one may want to repeat it
+		now, n := c.shared.Now(), min(transfers.NextBytes, f.chunkBytes())
+		if l.helps(n, transfers.WaitingBytes, now) {
+			if n == transfers.WaitingBytes {
+				c.session.Schedule() // the links before this one may want to repeat it
 			}
-			return op, l.dispatch(op, from, n, now)
+			r, buffer, last := c.session.Take(n)
+			return buffer, l.dispatch(r, last, now)
 		}
 	}
 	return nil, wire.Header{}
 }
 
-// helps reports whether l would deliver n more bytes before the fastest link could do all that is left.
-func (l *Link) helps(n int, now time.Duration) bool {
-	f, best := &l.speed, l.session.fastest()
+// helps reports whether l would deliver n more bytes before the fastest link could do all that waits.
+func (l *Link) helps(n, waiting int, now time.Duration) bool {
+	f, best := &l.speed, l.channel.fastest()
 	if best == l || f.rate == 0 || f.inFlight == 0 && now-f.measuredAt > staleAfter {
 		return true
 	}
 	b := &best.speed
 	overdue := b.inFlight > 0 && now-b.busyFrom > 10*(b.rtt+queueTime)
-	return overdue || float64(f.inFlight+n)/f.rate <= float64(b.inFlight+l.session.unpushed)/b.rate
+	return overdue || float64(f.inFlight+n)/f.rate <= float64(b.inFlight+waiting)/b.rate
 }
 
 // repeatChunk picks, last first, part of a chunk in flight on another link that l may deliver sooner.
-func (l *Link) repeatChunk() (*Op, wire.Header) {
-	s, f := l.session, &l.speed
-	for _, other := range s.links {
+func (l *Link) repeatChunk() (*link.Buffer, wire.Header) {
+	c, f := l.channel, &l.speed
+	for _, other := range c.links {
 		o := &other.speed
 		faster := f.rate > 2*o.rate
 		if other == l || !faster && (f.inFlight > 0 || f.rate < o.rate/2) {
 			continue
 		}
 		for i := range slices.Backward(o.chunks) {
-			c := &o.chunks[i]
-			if op := s.stillPulled(c); op != nil && c.repeated < c.n {
-				n := min(c.n-c.repeated, f.chunkBytes())
-				c.repeated += n
-				h := l.dispatch(op, c.from+c.n-c.repeated, n, s.core.now())
-				f.chunks[len(f.chunks)-1].repeated = n
-				s.stats.ResentBytes += uint64(n)
-				return op, h
+			k := &o.chunks[i]
+			if buffer := c.session.Source(k.Range); buffer != nil && k.repeated < k.Len {
+				r := k.Range
+				r.Len = min(k.Len-k.repeated, f.chunkBytes())
+				k.repeated += r.Len
+				r.Offset += k.Len - k.repeated
+				h := l.dispatch(r, false, c.shared.Now())
+				f.chunks[len(f.chunks)-1].repeated = r.Len
+				c.resent += uint64(r.Len)
+				return buffer, h
 			}
 		}
 	}
 	return nil, wire.Header{}
 }
 
-func (s *Session) stillPulled(c *chunk) *Op {
-	if op := s.announced[c.id]; op != nil && op.pull == c.pull {
-		return op
-	}
-	return nil
-}
-
-func (l *Link) dispatch(op *Op, from, n int, now time.Duration) wire.Header {
+// dispatch records a chunk as in flight, and gives its header. now is zero on a lone link.
+func (l *Link) dispatch(r link.Range, last bool, now time.Duration) wire.Header {
 	f := &l.speed
 	if f.inFlight == 0 {
 		f.busyFrom = now
 	}
-	f.inFlight += n
-	f.chunks = append(f.chunks, chunk{id: op.id, pull: op.pull, from: from, n: n, sentAt: now})
-	h := dataHeader(op, from, n)
+	f.inFlight += r.Len
+	f.chunks = append(f.chunks, chunk{Range: r, sentAt: now})
+	h := wire.DataHeader(r)
 	// The last frame of a message needs no receipt: Done follows.
-	if now != 0 || op.spans.Bytes() > 0 || (f.counted+uint64(len(f.chunks)))%receiptEvery == 0 {
+	if now != 0 || !last || (f.counted+uint64(len(f.chunks)))%receiptEvery == 0 {
 		h.Flags = wire.Receipt
 	}
 	return h
 }
 
 // onReceipt handles the peer's count of the Data frames that it has read from l.
-func (l *Link) onReceipt(total uint64) error {
-	f := &l.speed
+func (l *Link) onReceipt(total uint64) {
+	c, f := l.channel, &l.speed
 	count := total - f.counted
 	if count > uint64(len(f.chunks)) {
-		return errors.New("it counted data frames that were never sent")
+		c.session.Fail(errors.New("it counted data frames that were never sent"))
+		return
 	}
 	if count == 0 {
-		return nil
+		return
 	}
 	bytes, newest := 0, f.chunks[count-1]
-	for _, c := range f.chunks[:count] {
-		bytes += c.n
+	for _, k := range f.chunks[:count] {
+		bytes += k.Len
 	}
 	f.counted, f.inFlight = total, f.inFlight-bytes
 	f.chunks = slices.Delete(f.chunks, 0, int(count))
 	if newest.sentAt != 0 {
-		f.measure(bytes, newest.sentAt, l.session.core.now())
+		f.measure(bytes, newest.sentAt, c.shared.Now())
 	}
-	if len(l.session.announced) > 0 {
-		l.session.touch()
+	if c.session.Transfers().Outgoing > 0 {
+		c.session.Schedule()
 	}
-	return nil
 }
 
 func (f *throughput) measure(bytes int, sentAt, now time.Duration) {
@@ -203,21 +198,19 @@ func (f *throughput) measure(bytes int, sentAt, now time.Duration) {
 
 // requeueChunks hands a closed link's data back to the session.
 func (l *Link) requeueChunks() {
-	s := l.session
-	for i := range l.speed.chunks {
-		c := &l.speed.chunks[i]
-		if op := s.stillPulled(c); op != nil {
-			s.addToPush(op, c.from, c.n)
-			s.stats.ResentBytes += uint64(c.n)
+	c := l.channel
+	for _, k := range l.speed.chunks {
+		if c.session.Requeue(k.Range) {
+			c.resent += uint64(k.Len)
 		}
 	}
 	l.speed.chunks, l.speed.inFlight = nil, 0
-	s.touch()
+	c.session.Schedule()
 }
 
 // fastest gives the link with the highest measured speed, or nil if there is none.
-func (s *Session) fastest() (best *Link) {
-	for _, l := range s.links {
+func (c *Channel) fastest() (best *Link) {
+	for _, l := range c.links {
 		if best == nil || l.speed.rate > best.speed.rate {
 			best = l
 		}
@@ -226,22 +219,22 @@ func (s *Session) fastest() (best *Link) {
 }
 
 // choosePrimary keeps small messages off a path that has turned out to be much slower than another.
-func (s *Session) choosePrimary() {
-	current := &s.primary.speed
+func (c *Channel) choosePrimary() {
+	current := &c.primary.speed
 	speed := current.rate
 	if current.inFlight > 0 {
 		// It is at most this fast, or what it has in flight would have arrived.
-		if waited := s.core.now() - cmp.Or(current.busyFrom, s.joinedAt); waited > 10*(current.rtt+queueTime) {
+		if waited := c.shared.Now() - cmp.Or(current.busyFrom, c.joinedAt); waited > 10*(current.rtt+queueTime) {
 			speed = float64(current.inFlight) / waited.Seconds()
 		}
 	}
 	// What it took on while it was alone may have been delivered by the others since.
-	overtaken := current.rate == 0 && slices.ContainsFunc(current.chunks, func(c chunk) bool {
-		return c.repeated == c.n && c.sentAt == 0 && s.stillPulled(&c) == nil
+	overtaken := current.rate == 0 && slices.ContainsFunc(current.chunks, func(k chunk) bool {
+		return k.repeated == k.Len && k.sentAt == 0 && c.session.Source(k.Range) == nil
 	})
-	for _, l := range s.links {
-		if f := &l.speed; l != s.primary && (overtaken || speed > 0 && f.rate > 4*speed) && f.measuredAt > current.measuredAt {
-			s.setPrimary(l)
+	for _, l := range c.links {
+		if f := &l.speed; l != c.primary && (overtaken || speed > 0 && f.rate > 4*speed) && f.measuredAt > current.measuredAt {
+			c.setPrimary(l)
 			return
 		}
 	}

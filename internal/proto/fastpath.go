@@ -1,0 +1,141 @@
+package proto
+
+import (
+	"github.com/sennit-go/sennit/internal/links/shm/ring"
+	"github.com/sennit-go/sennit/internal/proto/match"
+	"github.com/sennit-go/sennit/internal/wire"
+)
+
+// Fast paths for the commonest message: a small one, in the same flow as the one before, with credit to
+// spare. Each changes nothing unless all its conditions hold, and then does just what the general path
+// would. They are the only part of the protocol that knows of rings: a call through an interface would
+// add several percent to such a message.
+
+const (
+	shortPayloadBytes = ring.ShortFrameBytes - wire.HeaderBytes
+	mostSmallFrames   = 128 // for one DeliverSmall
+)
+
+// TrySend sends a small message at once if nothing is in its way. Otherwise it does nothing.
+func (sp *Space) TrySend(s *Session, tag uint64, buf []byte) bool {
+	fl, o := s.flows.lastOut, &s.out
+	if fl == nil || fl.space != sp {
+		if fl = s.flows.bySpace[sp.id]; fl == nil || fl.space != sp {
+			return false
+		}
+		s.flows.lastOut = fl
+	}
+	if fl.sendErr != nil || !fl.queue.Empty() || len(buf) > o.eagerLimit || fl.slots == 0 || fl.bytes < charge(len(buf)) {
+		return false
+	}
+	if rings := o.rings; rings != nil && len(buf) <= shortPayloadBytes && len(o.overflow) == 0 && !rings.Claimed {
+		if frame := rings.Writer.Short(); frame != nil {
+			o.seq++
+			wire.PutEager(frame[:], len(buf), o.seq, fl.id, tag)
+			copy(frame[wire.HeaderBytes:], buf)
+			if rings.Writer.CommitShort(wire.HeaderBytes + len(buf)) {
+				rings.Bell()
+			}
+			s.countSent(fl, len(buf))
+			return true
+		}
+	}
+	return fl.sendEager(tag, len(buf), buf, nil)
+}
+
+// DeliverSmall delivers messages from the rings to the receives that are posted for them. more is as
+// for Deliver.
+func (p *Port) DeliverSmall() (moved, more bool) {
+	s := (*Session)(p)
+	fl, rings := s.flows.lastIn, s.out.rings
+	if fl == nil || fl.stopped {
+		return false, true
+	}
+	posted, r := &fl.space.posted, rings.Reader
+	for range mostSmallFrames {
+		frame := r.Short()
+		if frame == nil {
+			frame = r.Longer()
+		}
+		n := len(frame) - wire.HeaderBytes
+		if n < 0 || !wire.IsEager(frame, n, s.in.seq+1, fl.id) || !fl.ample(charge(n)) {
+			break
+		}
+		tag := wire.TagOf(frame)
+		op := posted.First(s.number, tag)
+		if op == nil || op.kind != Recv || n > op.limit {
+			break
+		}
+		posted.DropFirst()
+		copy(op.buffer.Bytes, frame[wire.HeaderBytes:])
+		op.Session, op.Tag, op.Len = s, tag, n
+		s.countReceived(fl, n)
+		s.core.pending--
+		op.state, op.buffer.Bytes = done, nil
+		awaited := op.Notify != nil
+		op.notify()
+		if moved = true; r.Advance() {
+			rings.Bell()
+		}
+		if posted.Len() == 0 {
+			return true, !awaited
+		}
+	}
+	return moved, true
+}
+
+func (s *Session) countReceived(fl *flow, n int) {
+	s.in.seq++
+	s.in.eager++
+	fl.slotsIn.promised--
+	fl.bytesIn.promised -= charge(n)
+	s.stats.BytesReceived += uint64(n)
+}
+
+// Direct gives the ring from s if the next message on it, should it match, is a new receive's
+// to take: in sp, nothing waits and nothing is posted.
+func (sp *Space) Direct(s *Session) *ring.Reader {
+	fl := s.flows.lastIn
+	if s.out.rings == nil || fl == nil || fl.space != sp || fl.stopped || sp.posted.Len() > 0 || !sp.waiting.Empty() || fl.search != nil {
+		return nil
+	}
+	return s.out.rings.Reader
+}
+
+// TakeDirect receives the next frame of the ring that Direct has just given, with no operation.
+// It gives the message's tag and length, or a length of -1 if it has done nothing.
+func (s *Session) TakeDirect(want, ignore uint64, buf []byte) (tag uint64, n int) {
+	fl, r := s.flows.lastIn, s.out.rings.Reader
+	frame := r.Short()
+	if frame == nil {
+		frame = r.Longer()
+	}
+	if n = len(frame) - wire.HeaderBytes; n < 0 || n > len(buf) || !wire.IsEager(frame, n, s.in.seq+1, fl.id) || !fl.ample(charge(n)) {
+		return 0, -1
+	}
+	if tag = wire.TagOf(frame); (tag^want)&^ignore != 0 {
+		return 0, -1
+	}
+	copy(buf, frame[wire.HeaderBytes:])
+	s.countReceived(fl, n)
+	r.Acknowledge(s.in.eager)
+	if r.Advance() {
+		s.out.rings.Bell()
+	}
+	return tag, n
+}
+
+// TryPost is StartRecv for a plain receive from s that has to wait, in the flow used last.
+// Otherwise it gives nil.
+func (sp *Space) TryPost(s *Session, tag uint64, buf []byte) *Op {
+	c := sp.core
+	op := c.freeOps
+	if fl := s.flows.lastIn; op == nil || fl == nil || fl.space != sp || fl.stopped || !sp.waiting.Empty() || fl.search != nil {
+		return nil
+	}
+	c.reuse(op, Recv, s, tag)
+	c.begin(op, posted)
+	op.buffer.Bytes, op.limit, op.space = buf, len(buf), sp
+	sp.posted.Add(&op.receive, match.Pattern{Peer: s.number, Tag: tag})
+	return op
+}
