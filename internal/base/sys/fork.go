@@ -42,7 +42,8 @@ func CloseNextOnFork(control *func(network, address string, c syscall.RawConn) e
 	next, release := *control, sync.OnceFunc(Forks.Release)
 	*control = func(network, address string, c syscall.RawConn) (err error) {
 		closed := c.Control(func(fd uintptr) { err = Forks.Mark(int(fd)) })
-		if release(); closed != nil {
+		release()
+		if closed != nil {
 			return closed
 		} else if err != nil || next == nil {
 			return err

@@ -1,8 +1,6 @@
 package sys
 
 import (
-	"errors"
-	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -82,14 +80,3 @@ func EpollNow(fd int, events []unix.EpollEvent) int {
 
 // Yield offers this core to any other thread that wants it.
 func Yield() { _, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }
-
-// PeerCredentials asks the kernel which process is at the other end of a Unix socket. The PID is 0
-// for a process in a namespace that is hidden from this one.
-func PeerCredentials(conn syscall.Conn) (peer *unix.Ucred, err error) {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return nil, err
-	}
-	closed := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
-	return peer, errors.Join(closed, err)
-}

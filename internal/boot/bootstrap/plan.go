@@ -72,7 +72,8 @@ func readLauncher(all environment, o Options) (p plan, err error) {
 	if l.name != ownLauncher && e.has("SENNIT_RANK") {
 		e = e.without(ownVariables...) // they are an outer job's
 	}
-	switch p.launcher = l.name; l.name {
+	p.launcher = l.name
+	switch l.name {
 	case noLauncher:
 		_, err = givenRoot(e, o)
 		p.size, p.local = 1, true

@@ -20,7 +20,7 @@ type joiner struct {
 	firstOnHost bool
 }
 
-// wireUp returns every rank's member, by the way that the plan calls for.
+// wireUp finds or starts the root that the plan names, and returns the table of ranks.
 func wireUp(ctx context.Context, cfg sennit.Config, p plan, launcher *pmiConn, self wireup.Member) ([]wireup.Member, error) {
 	if p.size == 1 && p.root.addr == "" && !p.usesPMI() {
 		return []wireup.Member{self}, nil
@@ -101,7 +101,8 @@ func (j joiner) openRedirector(r root) (remove func()) {
 }
 
 func (j joiner) openRoot(ctx context.Context, r root) (*sennit.Node, error) {
-	// It listens on every interface, since the name that others use may resolve here to none, or to loopback.
+	// A root for other hosts listens on every interface, since the name that they use may resolve
+	// on this host to no interface, or to loopback.
 	host := ""
 	if r.loopback {
 		host = r.host

@@ -101,7 +101,8 @@ func awaitGreeting(r *bufio.Reader) error {
 			break
 		}
 		if _, theirs, found := bytes.Cut(line, []byte(greeting)); found {
-			if theirs = bytes.TrimSpace(theirs); string(theirs) != protocol {
+			theirs = bytes.TrimSpace(theirs)
+			if string(theirs) != protocol {
 				return fmt.Errorf("its sennit has launch protocol %.20q, and this one %q: install the same version on both", theirs, protocol)
 			}
 			return nil

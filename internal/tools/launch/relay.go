@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/sennit-go/sennit/internal/base/sys"
 )
 
 const (
@@ -31,21 +33,21 @@ type outputPipe struct {
 }
 
 // due reports whether the unfinished line, a prompt or a progress bar, should be shown now.
-func (s *outputPipe) due() bool {
-	return s.prompts && time.Since(s.lastRead) >= promptAfter || s.redrawn && time.Since(s.since) >= promptAfter
+func (p *outputPipe) due() bool {
+	return p.prompts && time.Since(p.lastRead) >= promptAfter || p.redrawn && time.Since(p.since) >= promptAfter
 }
 
 // A relay sends the launcher a supervisor's reports and its ranks' lines. One goroutine and one
 // buffer serve all ranks. While the launcher is not reading, that goroutine waits, and so do ranks
 // that write; callers of send never do.
 type relay struct {
-	wakeRead, wakeWrite int
-	finished            chan struct{}
+	wake     *sys.Flag
+	finished chan struct{}
 
 	mu      sync.Mutex
 	reports []report
 	added   []*outputPipe
-	woken   bool // the wake pipe holds its one byte
+	woken   bool // wake is raised
 
 	// These belong to the goroutine.
 	encoder *gob.Encoder
@@ -55,7 +57,7 @@ type relay struct {
 
 func startRelay(launcher io.Writer) (r *relay, err error) {
 	r = &relay{finished: make(chan struct{}), encoder: gob.NewEncoder(launcher), buffer: make([]byte, 64<<10)}
-	if r.wakeRead, r.wakeWrite, err = newPipe(); err != nil {
+	if r.wake, err = sys.NewFlag(); err != nil {
 		return nil, err
 	}
 	go r.run()
@@ -65,7 +67,7 @@ func startRelay(launcher io.Writer) (r *relay, err error) {
 // send queues a report. An Exit goes after all that its rank wrote.
 func (r *relay) send(m report) { r.change(func() { r.reports = append(r.reports, m) }) }
 
-func (r *relay) watch(s *outputPipe) { r.change(func() { r.added = append(r.added, s) }) }
+func (r *relay) watch(p *outputPipe) { r.change(func() { r.added = append(r.added, p) }) }
 
 // finish waits until everything has been sent.
 func (r *relay) finish() {
@@ -80,14 +82,14 @@ func (r *relay) change(f func()) {
 	f()
 	if !r.woken {
 		r.woken = true
-		_, _ = syscall.Write(r.wakeWrite, []byte{0}) // the pipe is open and empty
+		r.wake.Raise()
 	}
 }
 
 func (r *relay) take() (reports []report) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	_, _ = syscall.Read(r.wakeRead, r.buffer[:1]) // the byte is there
+	r.wake.Lower()
 	r.pipes = append(r.pipes, r.added...)
 	reports, r.reports, r.added, r.woken = r.reports, nil, nil, false
 	return reports
@@ -97,34 +99,34 @@ func (r *relay) run() {
 	defer close(r.finished)
 	var polled []unix.PollFd
 	for {
-		r.pipes = slices.DeleteFunc(r.pipes, func(s *outputPipe) bool { return s.fd < 0 })
-		polled = append(polled[:0], unix.PollFd{Fd: int32(r.wakeRead), Events: unix.POLLIN})
+		r.pipes = slices.DeleteFunc(r.pipes, func(p *outputPipe) bool { return p.fd < 0 })
+		polled = append(polled[:0], unix.PollFd{Fd: int32(r.wake.FD()), Events: unix.POLLIN})
 		timeoutMS := -1
-		for _, s := range r.pipes {
-			polled = append(polled, unix.PollFd{Fd: int32(s.fd), Events: unix.POLLIN})
-			if (s.prompts || s.redrawn) && len(s.unfinished) > 0 {
+		for _, p := range r.pipes {
+			polled = append(polled, unix.PollFd{Fd: int32(p.fd), Events: unix.POLLIN})
+			if (p.prompts || p.redrawn) && len(p.unfinished) > 0 {
 				timeoutMS = int(promptAfter.Milliseconds())
 			}
 		}
 		if _, err := unix.Poll(polled, timeoutMS); err != nil {
 			continue // a signal, or a passing lack of memory
 		}
-		for i, s := range r.pipes {
+		for i, p := range r.pipes {
 			if polled[i+1].Revents != 0 {
-				r.read(s)
+				r.read(p)
 			}
-			if s.due() {
-				r.flush(s, nil)
+			if p.due() {
+				r.flush(p, nil)
 			}
 		}
 		if polled[0].Revents == 0 {
 			continue
 		}
 		for _, m := range r.take() {
-			for _, s := range r.pipes {
-				if m.Done || m.Exit != nil && m.Exit.Rank == s.rank {
-					r.drain(s)
-					r.flush(s, nil)
+			for _, p := range r.pipes {
+				if m.Done || m.Exit != nil && m.Exit.Rank == p.rank {
+					r.drain(p)
+					r.flush(p, nil)
 				}
 			}
 			r.write(m)
@@ -135,48 +137,48 @@ func (r *relay) run() {
 	}
 }
 
-func (r *relay) drain(s *outputPipe) {
-	for total, n := 0, 1; n > 0 && total <= mostPipeBytes && s.fd >= 0; total += n {
-		n = r.read(s)
+func (r *relay) drain(p *outputPipe) {
+	for total, n := 0, 1; n > 0 && total <= mostPipeBytes && p.fd >= 0; total += n {
+		n = r.read(p)
 	}
 }
 
 // read reads once, sends the lines that are complete, and gives how much it read.
-func (r *relay) read(s *outputPipe) int {
-	n, err := syscall.Read(s.fd, r.buffer)
+func (r *relay) read(p *outputPipe) int {
+	n, err := syscall.Read(p.fd, r.buffer)
 	if err == syscall.EAGAIN {
 		return 0
 	}
 	if n <= 0 {
-		r.flush(s, nil)
-		_ = syscall.Close(s.fd) // it was only read
-		s.fd = -1
+		r.flush(p, nil)
+		_ = syscall.Close(p.fd) // it was only read
+		p.fd = -1
 		return 0
 	}
-	s.lastRead = time.Now()
+	p.lastRead = time.Now()
 	whole := bytes.LastIndexByte(r.buffer[:n], '\n') + 1
 	if whole > 0 {
-		r.flush(s, r.buffer[:whole])
-		s.redrawn = false
+		r.flush(p, r.buffer[:whole])
+		p.redrawn = false
 	}
-	if len(s.unfinished) == 0 {
-		s.since = s.lastRead
+	if len(p.unfinished) == 0 {
+		p.since = p.lastRead
 	}
-	s.redrawn = s.redrawn || bytes.ContainsAny(r.buffer[whole:n], "\r\b")
-	s.unfinished = append(s.unfinished, r.buffer[whole:n]...)
-	if len(s.unfinished) > mostLineBytes {
-		r.flush(s, nil)
+	p.redrawn = p.redrawn || bytes.ContainsAny(r.buffer[whole:n], "\r\b")
+	p.unfinished = append(p.unfinished, r.buffer[whole:n]...)
+	if len(p.unfinished) > mostLineBytes {
+		r.flush(p, nil)
 	}
 	return n
 }
 
 // flush sends the unfinished line, followed by more.
-func (r *relay) flush(s *outputPipe, more []byte) {
-	if s.unfinished != nil {
-		more, s.unfinished = append(s.unfinished, more...), nil
+func (r *relay) flush(p *outputPipe, more []byte) {
+	if p.unfinished != nil {
+		more, p.unfinished = append(p.unfinished, more...), nil
 	}
 	if len(more) > 0 {
-		r.write(report{Output: &output{s.rank, s.stderr, more}})
+		r.write(report{Output: &output{p.rank, p.stderr, more}})
 	}
 }
 

@@ -104,7 +104,8 @@ func (t team) allToAll(block int) collective {
 		intact: func() bool {
 			want := make([]byte, block)
 			for from := range t.Size() {
-				if fill(want, from, t.Rank()); !bytes.Equal(in[from*block:][:block], want) {
+				fill(want, from, t.Rank())
+				if !bytes.Equal(in[from*block:][:block], want) {
 					return false
 				}
 			}
