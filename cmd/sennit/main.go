@@ -27,7 +27,7 @@ const (
 
 func main() { os.Exit(execute(launch.Job{})) }
 
-// isMPIExec says whether the command was started by a link that has the name of an MPI launcher.
+// isMPIExec says whether the command was started through a symbolic link that has the name of an MPI launcher.
 func isMPIExec(path string) bool {
 	name := filepath.Base(path)
 	return name == "mpiexec" || name == "mpirun"

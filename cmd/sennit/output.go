@@ -7,7 +7,7 @@ import (
 	"golang.org/x/term"
 )
 
-// scaled gives three significant digits, in the largest unit that fits. Each is 1,000 of the last.
+// scaled gives three significant digits, in the largest unit that fits. Each unit is 1,000 times the one before.
 func scaled(value float64, units ...string) string {
 	for ; value >= 999.5 && len(units) > 1; units = units[1:] {
 		value /= 1000

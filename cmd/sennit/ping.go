@@ -78,7 +78,7 @@ func (p *ping) check(addr string) error {
 	return err
 }
 
-// run reports what it learnt even if it then failed.
+// run prints what the probe found out, even if the probe then failed.
 func (p *ping) run(ctx context.Context, out io.Writer, addr string) error {
 	report := pingReport{Addr: addr, Tried: []pingAttempt{}, Links: []pingLink{}, RTTsUS: []float64{}}
 	err := p.probe(ctx, &report)

@@ -20,7 +20,7 @@ import (
 // runOptions gathers a job from the arguments.
 type runOptions struct {
 	job      launch.Job
-	section  section   // the one being read
+	section  section   // the section that is being parsed
 	sections []section // those before it
 	env      []string
 	mapping  mapping
@@ -42,7 +42,7 @@ type section struct {
 	hosts       []string
 	hostfile    string
 	dir, ownDir string   // the first section's dir is for every program
-	bareIsOne   bool     // a bare line of the host file is one slot
+	bareIsOne   bool     // a host with no count in the host file has one slot
 	env, ownEnv []string // the first section's env is for every program
 }
 

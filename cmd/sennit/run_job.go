@@ -152,7 +152,7 @@ func (r *runOptions) forwarded(flag string) ([]string, error) {
 		return []string{name + "=" + value}, nil
 	case isPattern:
 		return slices.DeleteFunc(os.Environ(), func(entry string) bool { return !strings.HasPrefix(entry, prefix) }), nil
-	case !isSet && r.asMPIExec: // scripts name whatever might be set
+	case !isSet && r.asMPIExec: // scripts for mpirun name variables that may not be set
 		r.warnings = append(r.warnings, fmt.Sprintf("-x names %q, which is not set", name))
 		return nil, nil
 	case !isSet:

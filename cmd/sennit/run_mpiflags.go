@@ -30,6 +30,7 @@ func valueFlag(set func(r *runOptions, value string) error) mpiFlag {
 	return mpiFlag{values: 1, apply: func(r *runOptions, values []string) error { return set(r, values[0]) }}
 }
 
+// policyFlag stands for --map-by with this policy. If the policy has an N, the flag takes a value to put there.
 func policyFlag(policy string) mpiFlag {
 	return mpiFlag{values: strings.Count(policy, "N"), apply: func(r *runOptions, values []string) error {
 		return r.mapping.setPolicy(strings.Replace(policy, "N", strings.Join(values, ""), 1))
@@ -40,7 +41,7 @@ func bindingFlag(object string) mpiFlag {
 	return mpiFlag{apply: func(r *runOptions, _ []string) error { return r.mapping.setBinding(object) }}
 }
 
-// choiceFlag accepts the values that ask for what happens anyway.
+// choiceFlag accepts only the given choices, and refuses any other value with the advice in instead.
 func choiceFlag(instead string, choices ...string) mpiFlag {
 	return valueFlag(func(_ *runOptions, value string) error {
 		if !slices.Contains(choices, strings.ToLower(value)) {
@@ -57,7 +58,7 @@ func envFlag(list func(r *runOptions) *[]string) mpiFlag {
 	}}
 }
 
-// envListFlag passes on those of some variables that are set, and no others.
+// envListFlag passes on the listed variables that are set, and turns off the export of all others.
 func envListFlag(list func(r *runOptions) *[]string) mpiFlag {
 	return textFlag(func(r *runOptions, names string) {
 		r.exportNone = true
@@ -134,7 +135,7 @@ var mpiFlags = eachName(map[string]mpiFlag{
 	}},
 	"V version info": switchFlag(func(r *runOptions) { r.version = true }),
 
-	// These ask for what happens anyway, or for chatter.
+	// These are accepted and ignored: they ask for what happens anyway, or for more or fewer messages.
 	"allow-run-as-root q quiet v verbose noprefix disable-x disable-hostname-propagation ordered-output": switchFlag(func(*runOptions) {}),
 	"prefix demux topolib": textFlag(func(*runOptions, string) {}),
 
@@ -170,7 +171,7 @@ func (r *runOptions) setParameter(name, value string) error {
 	case "btl_tcp_if_include":
 		r.env = append(r.env, "SENNIT_INTERFACES="+value)
 	case "btl_tcp_if_exclude":
-		// Open MPI must be kept off the loopback, and Sennit need not be.
+		// Scripts exclude loopback because Open MPI cannot use it between hosts. Sennit knows when it can.
 		list = slices.DeleteFunc(list, func(item string) bool { return item == "lo" || strings.HasPrefix(item, "127.") })
 		if len(list) > 0 {
 			r.env = append(r.env, "SENNIT_INTERFACES=^"+strings.Join(list, ",^"))

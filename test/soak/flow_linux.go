@@ -245,7 +245,7 @@ func (f *flow) receiveOne() ([]byte, sennit.Tag, error) {
 			buf = slices.Grow(buf[:0], short.MessageBytes)[:short.MessageBytes]
 		case errors.Is(err, context.DeadlineExceeded):
 			f.workers.add(cancellations, 1)
-		case !errors.Is(err, sennit.ErrWithdrawn): // the outcomes will say whether it might be
+		case !errors.Is(err, sennit.ErrWithdrawn): // the outcomes show later whether it could be withdrawn
 			return nil, 0, err
 		}
 	}

@@ -51,14 +51,14 @@ func takeSample(node *sennit.Node, collect bool) (s Sample, err error) {
 const (
 	// Each path's probe may still be on its way when the first sample is taken.
 	spareCount = 3 * paths
-	// The node keeps buffers, requests and resend logs for reuse, and takes a while to have had its most.
+	// The node keeps buffers, requests and resend logs for reuse, and these take a while to reach their peak.
 	spareHeapBytes = 4 << 20
 	// It also remembers this many of the peers that have gone.
 	mostDeparted  = 4096
 	departedBytes = 4 << 10
 )
 
-// beyond says how a sample at rest exceeds the first one, or gives nil.
+// beyond returns an error if a sample at rest has grown too far above the first one.
 func (s Sample) beyond(first Sample) error {
 	heap := spareHeapBytes + departedBytes*(min(s.Departed, mostDeparted)-min(first.Departed, mostDeparted))
 	return errors.Join(

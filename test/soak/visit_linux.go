@@ -111,9 +111,9 @@ func (r *rank) receiveVisitors() {
 }
 
 func (r *rank) host(peer *sennit.Peer, step func()) error {
-	defer peer.Abort() // which drops what a lost one has left
+	defer peer.Abort() // which drops any messages that a lost visitor left behind
 	node, greeting := r.group.Node(), make([]byte, 256)
-	plan := visit{MayBeLost: true} // until it says otherwise; if that is wrong, its own side fails
+	plan := visit{MayBeLost: true} // assumed until its greeting comes; a wrong loss fails in the visitor
 	var outcomes []error
 	info, err := peer.Recv(forever, 0, greeting)
 	if err == nil {

@@ -57,7 +57,7 @@ func withoutCopies(e environment, candidates []launcher) []launcher {
 	copied := slices.ContainsFunc(candidates[:at], func(l launcher) bool {
 		return l.usable(e) && e.text(l.size) == e.text("WORLD_SIZE")
 	})
-	// With no MASTER_ADDR it is probably left over. But it is not passed over for a job of one.
+	// A RANK with no MASTER_ADDR is probably stale. It is kept even so if all the others mean a job of one.
 	alone := !slices.ContainsFunc(candidates, func(l launcher) bool { return l.name != rankLauncher && !e.equals(l.sizeName(e), 1) })
 	if copied || e.equals("WORLD_SIZE", 1) || !e.has("MASTER_ADDR") && !alone {
 		return slices.Delete(candidates, at, at+1)
@@ -70,8 +70,8 @@ func (l launcher) usable(e environment) bool {
 	return l.name != pmiLauncher || err == nil && e.inheritedSocket(fd)
 }
 
-// chooseUnderDaemon picks one of the launchers that the daemon serves. The others that it seems to
-// have added were passed on by it, unless a script set them and then replaced itself with this program.
+// chooseUnderDaemon picks one of the launchers that the daemon serves. Any other variables that first appear
+// below the daemon were forwarded by it from an outer job, or set by a script that then exec'd this program.
 func (p *plan) chooseUnderDaemon(e environment, served, added []launcher) (launcher, error) {
 	for _, keep := range []func(launcher) bool{
 		func(l launcher) bool { return slices.ContainsFunc(added, l.same) },
@@ -82,7 +82,7 @@ func (p *plan) chooseUnderDaemon(e environment, served, added []launcher) (launc
 		}
 	}
 	chosen := served[0]
-	// Only "sennit run" sets a local rank.
+	// Only "sennit run" sets SENNIT_LOCAL_RANK, so without that it was a script that set SENNIT_RANK.
 	if own := launcherNamed(ownLauncher); slices.ContainsFunc(added, own.same) && !e.has("SENNIT_LOCAL_RANK") {
 		size := chosen.sizeName(e)
 		if e.text(own.rank) != e.text(chosen.rank) || e.has(size) && e.text(own.size) != e.text(size) {
@@ -98,7 +98,7 @@ func (p *plan) chooseUnderDaemon(e environment, served, added []launcher) (launc
 func (p *plan) chooseAmong(e environment, likeliest launcher, others []launcher) (launcher, error) {
 	size := e.text(likeliest.sizeName(e))
 	for _, l := range others {
-		// One that gives no size may have started others.
+		// A launcher that gives no size may have started several ranks.
 		several := !e.equals(l.rank, 0) || e.has(l.size) && !e.equals(l.size, 1) || l.name == pmiPortLauncher
 		switch {
 		case l.same(likeliest):

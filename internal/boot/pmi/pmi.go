@@ -24,7 +24,7 @@ const (
 	mostReplyBytes = 4 << 10
 	mostPieces     = 4 << 10
 
-	// more ends a piece of a value that goes on under the next key, and last ends the final one.
+	// A long value is stored in pieces under numbered keys. Each ends with more, except the final one.
 	more, last = "m", "z"
 )
 
@@ -137,7 +137,7 @@ func (c *Client) Barrier(ctx context.Context) error {
 	return err
 }
 
-// Finalize tells the launcher that the connection's end will be no failure.
+// Finalize tells the launcher not to treat the end of the connection as a failure.
 func (c *Client) Finalize(ctx context.Context) error {
 	_, err := c.request(ctx, "finalize", "finalize_ack")
 	return err

@@ -57,7 +57,7 @@ func Serve(ctx context.Context, root *sennit.Node, jobID string, size int) error
 	}
 
 	last, err := s.outcome(root)
-	// The first rank to get the table may exit, and so end ctx, before the last one has it.
+	// The sends outlast ctx, because the first rank to get the table may exit, which can end ctx.
 	sending, cancel := outlast(ctx, grace)
 	defer cancel()
 	data := encode(last)

@@ -16,8 +16,8 @@ func outlast(ctx context.Context, by time.Duration) (context.Context, context.Ca
 	return extended, func() { stop(); cancel() }
 }
 
-// CloseNode closes a root's or a client's node. Whatever mattered has been flushed or answered by
-// then, so a goodbye that is not acknowledged in time is no failure.
+// CloseNode closes a root's or a client's node. Every message that matters has been flushed or answered
+// by then, so it ignores a goodbye that is not acknowledged in time.
 func CloseNode(node *sennit.Node) {
 	ctx, cancel := context.WithTimeout(context.Background(), grace)
 	defer cancel()

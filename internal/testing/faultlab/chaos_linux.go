@@ -58,7 +58,7 @@ func chaos(t *Trial, o options) {
 
 	p.exchange(mixed)
 	for range 3 {
-		// Only a few kinds at a time, or there would hardly ever be a link to break.
+		// Only four kinds of fault are used at a time, or the nodes would hardly ever have a link to break.
 		rand.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
 		for range 8 {
 			flip(faults[rand.N(4)])

@@ -23,7 +23,7 @@ func (*agent) Overload(h Overload, _ *None) error {
 	end, gate := time.Now().Add(h.For), make(chan struct{})
 	for range h.Spinners {
 		workers.Go(func() {
-			// Each looks at the clock itself, as a timer's goroutine would wait behind them all.
+			// Each spinner reads the clock itself, since a timer's goroutine would be scheduled behind them all.
 			for <-gate; !over.Load(); {
 				if time.Now().After(end) {
 					over.Store(true)

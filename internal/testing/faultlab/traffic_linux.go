@@ -53,7 +53,7 @@ var (
 	// mixed never pauses, so a fault falls in a burst of small messages or in a large one.
 	mixed = Load{Sizes: []int{headerBytes, 64, 1000, 8 << 10, 40, 16 << 10, 33, 60 << 10, 300 << 10, 500, 9000, 77, 2 << 20, 48, 4000}}
 	bulk  = Load{Sizes: []int{mostBytes}}
-	// single has nothing to fill the time while a slow path finishes its share of a message.
+	// single leaves the fast path idle while a slow path finishes its share of a message.
 	single = Load{Sizes: []int{1 << 20}, Single: true}
 )
 
@@ -94,7 +94,7 @@ func (t *traffic) receive() error {
 		if err != nil {
 			return err
 		}
-		// A lost peer's complete messages stay receivable, past any that it had only announced.
+		// After a peer is lost, the messages that it had only announced are skipped.
 		if got := binary.BigEndian.Uint64(bufs[i][len(t.self):]); got > number && errors.Is(t.peer.Err(), sennit.ErrPeerLost) {
 			number = got
 		}

@@ -41,7 +41,7 @@ func NewView(nodes []inspect.Node) View {
 	return v
 }
 
-// learnRanks gives the nodes that could not answer the ranks that the others know them by.
+// learnRanks fills in the rank of each node that could not answer, from the reports of the other ranks.
 func (v *View) learnRanks() {
 	nodes := byID(v.Nodes)
 	for i := range v.Nodes {

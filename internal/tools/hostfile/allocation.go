@@ -71,7 +71,7 @@ var batchSystems = []struct {
 }
 
 // FindAllocation gives the allocation that the environment describes, or nil. A task of a Slurm
-// step and a rank of "sennit run" have none: they have been placed, and the other hosts have theirs.
+// step and a rank of "sennit run" have none, since the other hosts already run their own share of the job.
 func FindAllocation(environment getenv, hostname string) (*Allocation, error) {
 	env := func(name string) string { return strings.TrimSpace(environment(name)) }
 	const firstSpecialStep = 0xfffffff0 // such as the shell of salloc

@@ -34,7 +34,7 @@ func (l Login) String() string {
 	return text
 }
 
-// A Host is all that was said about one login.
+// A Host is a login, with its slots added up over all the places that name it.
 type Host struct {
 	Login
 	Slots    int // the ranks that it takes before the next host gets any
@@ -69,7 +69,7 @@ func OneSlotEach(hosts []Host) []Host {
 	return hosts
 }
 
-// A tally adds up the mentions of each host, in the order of their first.
+// A tally adds up the slots of a host that is named several times. Hosts keep the order in which they were first named.
 type tally struct {
 	hosts    []Host
 	index    map[Login]int
@@ -123,7 +123,7 @@ func (t *tally) add(host Host) error {
 		t.hosts = append(t.hosts, host)
 		return nil
 	}
-	// Among several mentions, a bare one is one slot.
+	// When a host is named again, each mention with no count adds one slot.
 	count := func(h Host) int {
 		if h.Slots == AllCPUs {
 			return 1

@@ -11,18 +11,18 @@ import (
 // beyond all the slots are dealt one to each host in turn, up to its MaxSlots. Each host's ranks are
 // then numbered consecutively. A host with no slots never takes a rank.
 type Mapping struct {
-	// Per, if it is not 0, replaces each host's slots by so many for each of its units.
+	// Per, if it is not 0, replaces each host's slots by Per for each of its nodes, packages or other units.
 	Per int
 	// Cyclic deals ranks one to each host in turn, while it has slots.
 	Cyclic bool
-	// Wrap has ranks beyond the slots fill them again, from the first host. Per implies it.
+	// Wrap starts again at the first host once all slots are full. Per implies it.
 	Wrap bool
 	// Strict refuses more ranks than slots.
 	Strict bool
 }
 
-// Order gives the index of each rank's host. A size of 0 means one rank a slot. units gives a host's
-// CPUs, or with Per what that counts.
+// Order gives the index of each rank's host. A size of 0 means one rank a slot. units gives the number
+// of a host's CPUs or, with Per, of the units that Per counts.
 func (m Mapping) Order(hosts []Host, size int, units func(host int) int) ([]int, error) {
 	hosts = slices.Clone(hosts)
 	slots := 0

@@ -10,7 +10,7 @@ type ending struct {
 	affected bool
 }
 
-// A blame tells the first failure from those that it caused. The order of the exits does not: a
+// A blame tells the first failure from those that it caused. The order of the exits cannot, since a
 // rank that fails often leaves the job, which fails the others, before it prints its error.
 type blame struct {
 	ends     map[int]*ending
@@ -53,7 +53,7 @@ func (b *blame) trace(rank int) (first *ending, pending int) {
 		case !caused:
 			uncaused = e
 		case first == nil || first.affected && !e.affected:
-			// Ranks blame each other when one left a subgroup, and then saw the others go.
+			// Ranks blame each other if one left a subgroup and then saw the others go. Prefer the unaffected one.
 			first = e
 		}
 		return harmless[rank]

@@ -55,7 +55,7 @@ type launcher struct {
 	inspection  inspection
 }
 
-// Run runs a job, and gives its exit status. It explains any but 0 on Stderr. It takes over the
+// Run runs a job, and gives its exit status. It explains a failure on Stderr. It takes over the
 // process's signals, and the process should exit when it returns.
 func Run(ctx context.Context, job Job) int {
 	runtime.LockOSThread() // see dieWithParent
@@ -153,7 +153,7 @@ func (l *launcher) handle(e event) {
 		for other := range l.hosts {
 			other.sendEnded(e.Ended)
 		}
-	case h.state == hostStopped: // what follows is the launcher's own doing, and no failure
+	case h.state == hostStopped: // the launcher has caused its exits and errors, so they are ignored
 	case e.Refusal != nil:
 		l.stopAwaitingBlame()
 		l.stop(e.Refusal.Status, "%v: %s", h.login, e.Refusal.Reason)

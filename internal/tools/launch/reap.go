@@ -50,7 +50,7 @@ func (s *supervisor) describeExit(pid, rank int, status syscall.WaitStatus) exit
 
 // end ends every process that is left, and says whether it could.
 func (s *supervisor) end() bool {
-	if s.task == nil || !s.reap() { // with no task, any child is one that a login script left
+	if s.task == nil || !s.reap() { // before there is a task, any child is a login script's, and is left alone
 		return true
 	}
 	grace := s.task.Grace

@@ -16,7 +16,7 @@ const remoteCommand = `exec sh -c 'IFS= read -r a; IFS= read -r b; for p in "$a"
 
 // isLocal says whether ranks for this login start without ssh. It goes by the name alone.
 func (j *Job) isLocal(l hostfile.Login) bool {
-	self, _ := os.Hostname() // with none, the fixed names still count
+	self, _ := os.Hostname() // if it fails, the fixed names still count
 	short, _, _ := strings.Cut(self, ".")
 	return l.User == "" && l.Port == 0 && slices.ContainsFunc([]string{"localhost", "127.0.0.1", "::1", self, short, j.Here},
 		func(name string) bool { return strings.EqualFold(name, l.Name) })
@@ -35,8 +35,8 @@ func sshArgs(ssh []string, l hostfile.Login) []string {
 	return append(args, "--", l.Name, remoteCommand)
 }
 
-// ignoringSignals runs a command with the signals ignored that a batch system sends to every process of a
-// job. They would end ssh, and with it the ranks that they are meant to warn.
+// ignoringSignals wraps a command so that it ignores the signals that a batch system sends to every
+// process of a job. They would otherwise end ssh, and with it the ranks that they are meant to warn.
 func ignoringSignals(args []string) []string {
 	return append([]string{"/bin/sh", "-c", `trap "" INT TERM USR1 USR2 ALRM XCPU; exec "$@"`, "sh"}, args...)
 }

@@ -99,7 +99,7 @@ func (l *launcher) task(h *host) *task {
 	for _, p := range j.Programs {
 		c := command{Args: p.Args, Env: slices.Concat(exported, j.Env, p.Env, l.root.env), Dir: p.Dir}
 		if !h.local {
-			c.Base, _ = os.Getwd() // with none, the ranks stay where ssh leaves them
+			c.Base, _ = os.Getwd() // if it fails, the ranks start in the login directory
 		}
 		t.Programs = append(t.Programs, c)
 	}

@@ -108,7 +108,7 @@ func (s *supervisor) serve(interrupts <-chan os.Signal) {
 	close(always)
 	var lingered <-chan time.Time
 	for {
-		// Ranks start one a turn, so that an early failure is seen in its order, and stops the rest.
+		// One rank starts in each turn, so that an early failure is reported at once and the rest need not start.
 		var startNext <-chan struct{}
 		if s.phase == startingRanks {
 			startNext = always

@@ -60,7 +60,7 @@ func (t team) time(ctx context.Context, timing Timing, c Case, work collective) 
 	if err != nil {
 		return Result{}, err
 	}
-	// The verdict does not go through the collectives that it is about.
+	// The verdict is shared with Agree, so that it does not depend on the collective that is being checked.
 	if intact, err := t.Agree(ctx, work.intact()); err != nil {
 		return Result{}, err
 	} else if !intact {

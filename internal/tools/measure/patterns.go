@@ -6,7 +6,7 @@ import (
 	"github.com/sennit-go/sennit"
 )
 
-// What programs do and benchmarks seldom do. Each gives the time per message in a window.
+// These tests are patterns that real programs have and benchmarks seldom do. Each gives the time per message in a window.
 const (
 	// Rewritten is blocking sends from a buffer that is written anew before each.
 	Rewritten Test = "rewritten"

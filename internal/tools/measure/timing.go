@@ -104,7 +104,7 @@ func Mean(values []float64) (sum float64) {
 	return sum / float64(len(values))
 }
 
-// percentile is by nearest rank.
+// percentile gives one of the values, and does not interpolate.
 func percentile(sorted []float64, percent float64) float64 {
 	return sorted[int(math.Ceil(percent*float64(len(sorted))/100))-1]
 }

@@ -39,7 +39,7 @@ type Machine struct {
 	Sysfs fs.FS // /sys/devices/system/cpu
 }
 
-// Groups gives the CPUs of each object at a level, in the order of their first.
+// Groups gives the CPUs of each object at a level, ordered by their lowest CPU.
 func (m Machine) Groups(level Level) ([][]int, error) {
 	var groups [][]int
 	index := map[string]int{}
@@ -90,9 +90,9 @@ func (m Machine) key(cpu string, level Level) (string, error) {
 // A Binding says which CPUs each rank of a host gets. The zero value binds no rank.
 type Binding struct {
 	To    Level // what a rank is bound to
-	Width int   // how many of those, if not one
+	Width int   // how many of those each rank gets; 0 means one
 	Over  Level // if set, ranks are dealt to these in turn
-	Per   int   // so many at a time, if not one
+	Per   int   // how many ranks are dealt to each in its turn; 0 means one
 }
 
 // Bind gives the CPUs of each of a host's ranks. Ranks share CPUs once all have been given out.
