@@ -51,7 +51,7 @@ func (s *Space) StartView(from Match, buf []byte, use func(message []byte)) Requ
 // longer message fails it with [ErrTruncated], and stays receivable unless [Space.DiscardTruncated]
 // has been called.
 func (s *Space) RecvNew(ctx context.Context, from Match, maxBytes int) ([]byte, Info, error) {
-	m, err := publicMessage((*node.Space)(s).Claim(ctx, from.internal(), maxBytes))
+	m, err := publicMessage((*node.Space)(s).Probe(ctx, node.Claim, from.internal(), maxBytes))
 	if err != nil {
 		return nil, m.Info, err
 	}
@@ -65,7 +65,8 @@ func (s *Space) RecvNew(ctx context.Context, from Match, maxBytes int) ([]byte, 
 // Peek waits for a message and describes it, but leaves it to be received. Another goroutine may
 // then take it first; [Space.Claim] rules that out.
 func (s *Space) Peek(ctx context.Context, from Match) (Info, error) {
-	return withInfo(func() (node.Info, error) { return (*node.Space)(s).Peek(ctx, from.internal()) })
+	_, info, err := (*node.Space)(s).Probe(ctx, node.Peek, from.internal(), 0)
+	return publicInfo(info), err
 }
 
 // StartPeek starts a [Space.Peek]. With a [Queue], it tells an event loop the size of a message.
@@ -75,19 +76,19 @@ func (s *Space) StartPeek(from Match) Request {
 
 // TryPeek is [Space.Peek] with no waiting. It reports false if no message matches now.
 func (s *Space) TryPeek(from Match) (info Info, found bool, err error) {
-	peeked, found, err := (*node.Space)(s).TryPeek(from.internal())
-	return publicInfo(peeked), found, err
+	_, peeked, err := (*node.Space)(s).TryProbe(node.Peek, from.internal(), 0)
+	return publicInfo(peeked), peeked.Peer != nil && err == nil, err
 }
 
 // Claim waits for a message and takes it out of matching. The caller must then receive or discard
 // it: until then it takes up the node's buffer, and its sender may be waiting.
 func (s *Space) Claim(ctx context.Context, from Match) (Message, error) {
-	return publicMessage((*node.Space)(s).Claim(ctx, from.internal(), math.MaxInt))
+	return publicMessage((*node.Space)(s).Probe(ctx, node.Claim, from.internal(), math.MaxInt))
 }
 
 // TryClaim is [Space.Claim] with no waiting. It reports false if no message matches now.
 func (s *Space) TryClaim(from Match) (m Message, found bool, err error) {
-	m, err = publicMessage((*node.Space)(s).TryClaim(from.internal(), math.MaxInt))
+	m, err = publicMessage((*node.Space)(s).TryProbe(node.Claim, from.internal(), math.MaxInt))
 	return m, m.claimed != node.Message{}, err
 }
 

@@ -77,31 +77,10 @@ func (s *Space) StartView(from Match, buf []byte, use func(message []byte)) Requ
 	return n.request(n.core.Failed(errForeignPeer))
 }
 
-func (s *Space) Peek(ctx context.Context, from Match) (Info, error) {
-	if err := ctx.Err(); err != nil {
-		return Info{}, err
-	}
-	s.node.lock.Enter()
-	defer s.node.lock.FlushAndLeave()
-	return s.node.finish(ctx, s.newRecv(proto.Peek, from, nil, 0), nil)
-}
-
 func (s *Space) StartPeek(from Match) Request {
 	s.node.lock.Enter()
 	defer s.node.lock.FlushAndLeave()
 	return s.node.request(s.newRecv(proto.Peek, from, nil, 0))
-}
-
-func (s *Space) TryPeek(from Match) (info Info, found bool, err error) {
-	n := s.node
-	n.lock.Enter()
-	defer n.lock.FlushAndLeave()
-	op := s.newRecv(proto.Peek, from, nil, 0)
-	if !n.tryOnce(op) {
-		return Info{}, false, nil
-	}
-	info, err = n.collect(op)
-	return info, err == nil, err
 }
 
 // Message is a message that has been taken out of matching. The zero Message is spent.
@@ -111,32 +90,41 @@ type Message struct {
 	generation uint64
 }
 
-// Claim fails with ErrTruncated if the message is longer than limit.
-func (s *Space) Claim(ctx context.Context, from Match, limit int) (Message, Info, error) {
+// The kinds of probe. Peek leaves the message to be matched, and gives the zero Message.
+const (
+	Peek  = proto.Peek
+	Claim = proto.Claim
+)
+
+// Probe waits for a message, and describes it. A Claim fails with ErrTruncated if it is longer than limit.
+func (s *Space) Probe(ctx context.Context, kind proto.Kind, from Match, limit int) (Message, Info, error) {
 	if err := ctx.Err(); err != nil {
 		return Message{}, Info{}, err
 	}
 	n := s.node
 	n.lock.Enter()
 	defer n.lock.FlushAndLeave()
-	op := s.newRecv(proto.Claim, from, nil, limit)
+	op := s.newRecv(kind, from, nil, limit)
 	n.complete(ctx, op, nil)
-	return n.collectClaim(op)
+	return n.collectProbe(op)
 }
 
-// TryClaim gives the zero Message if none matches now.
-func (s *Space) TryClaim(from Match, limit int) (Message, Info, error) {
+// TryProbe is Probe with one poll in place of the wait. If nothing matches, all its results are zero.
+func (s *Space) TryProbe(kind proto.Kind, from Match, limit int) (Message, Info, error) {
 	n := s.node
 	n.lock.Enter()
 	defer n.lock.FlushAndLeave()
-	op := s.newRecv(proto.Claim, from, nil, limit)
-	if !n.tryOnce(op) {
+	op := s.newRecv(kind, from, nil, limit)
+	n.poll(op)
+	if !op.Done() {
+		n.core.Abandon(op, errs.ErrCanceled)
+		n.core.Free(op)
 		return Message{}, Info{}, nil
 	}
-	return n.collectClaim(op)
+	return n.collectProbe(op)
 }
 
-func (n *Node) collectClaim(op *proto.Op) (m Message, info Info, err error) {
+func (n *Node) collectProbe(op *proto.Op) (m Message, info Info, err error) {
 	if claimed := op.Claimed(); claimed != nil {
 		m = Message{node: n, message: claimed, generation: claimed.Generation}
 	}

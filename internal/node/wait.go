@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 
-	"github.com/sennit-go/sennit/internal/errs"
 	"github.com/sennit-go/sennit/internal/progress"
 	"github.com/sennit-go/sennit/internal/proto"
 )
@@ -89,17 +88,6 @@ func (n *Node) poll(op *proto.Op) {
 	if !op.Done() {
 		n.engine.Turn(hint(op))
 	}
-}
-
-// tryOnce reports whether op completes within one poll. If not, it abandons and frees op.
-func (n *Node) tryOnce(op *proto.Op) bool {
-	n.poll(op)
-	if op.Done() {
-		return true
-	}
-	n.core.Abandon(op, errs.ErrCanceled)
-	n.core.Free(op)
-	return false
 }
 
 // collect frees an operation that is done, and gives its result.
