@@ -60,7 +60,7 @@ func (m *Mesh) admitShm(conn shm.Conn, v *visitor) {
 	if p == nil {
 		return
 	}
-	line, err := conn.Detach()
+	segment, err := conn.Detach()
 	m.Lock()
 	defer m.Unlock()
 	if err != nil {
@@ -68,7 +68,7 @@ func (m *Mesh) admitShm(conn shm.Conn, v *visitor) {
 		p.lose(err)
 		return
 	}
-	p.attachRing(line)
+	p.attachRing(segment)
 }
 
 // hear runs the handshake as far as the request. It gives nil if that fails.

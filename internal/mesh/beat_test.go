@@ -55,6 +55,7 @@ func TestAHeartbeatIsWrittenWithoutTheLockAndItsSocketStaysOpenMeanwhile(t *test
 	if err != nil {
 		t.Fatal(err)
 	}
+	defer engine.Close()
 	node := Node{Locker: lock, Engine: engine, Core: proto.New(1<<20, func() time.Duration { return 1 }), Adopt: func(*Peer) {}}
 	m, err := New(node, "", &settings.Settings{TCP: true, BufferBytes: 1 << 20, LostAfter: time.Minute}, nil, Options{NoTimers: true})
 	if err != nil {

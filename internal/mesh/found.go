@@ -187,7 +187,7 @@ func (d *dial) foundTCP(ctx context.Context, c *call) (*Peer, error) {
 // foundShm gives nothing, and no error, if shared memory cannot be had. Then d.noShm says why.
 func (d *dial) foundShm(ctx context.Context, id wire.ID, serverName string) (*Peer, error) {
 	m := d.mesh
-	conn, err := shm.Dial(ctx, id, m.ringBytes())
+	conn, err := m.shm.Dial(ctx, id, m.ringBytes())
 	if err != nil {
 		return nil, d.withoutShm(err)
 	}
@@ -205,11 +205,11 @@ func (d *dial) foundShm(ctx context.Context, id wire.ID, serverName string) (*Pe
 	if r == nil {
 		return nil, errAgain
 	}
-	var line shm.Line
+	var segment shm.Segment
 	v, err := ask(x, r)
 	if err == nil && v.Status == statusOK {
 		if err = context.Canceled; unwatch() {
-			line, err = conn.Detach()
+			segment, err = conn.Detach()
 		}
 	}
 	m.Lock()
@@ -218,9 +218,9 @@ func (d *dial) foundShm(ctx context.Context, id wire.ID, serverName string) (*Pe
 	switch {
 	case p != nil:
 		d.note(shmName, nil)
-		p.attachRing(line)
-	case line != nil:
-		line.Close()
+		p.attachRing(segment)
+	case segment != nil:
+		segment.Close()
 	case v.Status == statusNoShm:
 		return nil, d.withoutShm(errors.New("at the peer, " + v.Reason))
 	case ctx.Err() == nil:

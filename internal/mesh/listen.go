@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit/internal/base/sys"
-	"github.com/sennit-go/sennit/internal/links/shm"
 	"github.com/sennit-go/sennit/internal/wire/address"
 )
 
@@ -32,7 +31,7 @@ func (m *Mesh) listen(at string) error {
 		return fmt.Errorf("listening on %q: %w", at, err)
 	}
 	if m.noShm == "" {
-		if m.shmListener, err = shm.Listen(m.local.ID); err != nil && (!m.settings.TCP || sys.OutOfDescriptors(err)) {
+		if m.shmListener, err = m.shm.Listen(m.local.ID); err != nil && (!m.settings.TCP || sys.OutOfDescriptors(err)) {
 			return err
 		} else if err != nil {
 			m.log.Warn("accepting no shared memory", "error", err)

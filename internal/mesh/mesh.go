@@ -32,8 +32,10 @@ const mostUnreported = 64
 
 // Options are what tests may change about a node. The zero value is a real one.
 type Options struct {
-	// Network replaces the host's. It rules out shared memory.
+	// Network replaces the host's TCP.
 	Network tcp.Network
+	// Shm replaces the host's shared memory.
+	Shm shm.Network
 	// NoTimers turns off the hand-over timer and the heartbeat, so that nothing but a wake-up can
 	// move a message.
 	NoTimers bool
@@ -59,6 +61,7 @@ type Mesh struct {
 
 	settings *settings.Settings
 	network  tcp.Network
+	shm      shm.Network
 	local    handshake.Local
 	process  process.Identity
 	log      *slog.Logger
@@ -101,6 +104,7 @@ func New(node Node, listen string, set *settings.Settings, log *slog.Logger, opt
 	m := &Mesh{
 		settings:  set,
 		network:   options.Network,
+		shm:       options.Shm,
 		log:       log,
 		Node:      node,
 		finished:  make(chan struct{}),
@@ -110,7 +114,7 @@ func New(node Node, listen string, set *settings.Settings, log *slog.Logger, opt
 	switch {
 	case !set.Shm:
 		m.noShm = "SENNIT_TRANSPORTS leaves out shm"
-	case !shm.Supported || m.network != nil:
+	case !shm.Supported && m.shm == nil:
 		m.noShm = "shared memory needs Linux"
 	}
 	if m.noShm != "" && !set.TCP {
@@ -118,6 +122,9 @@ func New(node Node, listen string, set *settings.Settings, log *slog.Logger, opt
 	}
 	if m.network == nil {
 		m.network, m.process = tcp.System{}, process.Self()
+	}
+	if m.shm == nil {
+		m.shm = shm.System{}
 	}
 	if log == nil {
 		m.log = slog.New(slog.DiscardHandler)
@@ -251,7 +258,6 @@ func (m *Mesh) finish() {
 		socket.Wait()
 	}
 	m.lastExits = nil
-	m.Engine.Close()
 }
 
 // HasSession reports whether there is a session with id, even one that is yet to be announced. It needs the lock.

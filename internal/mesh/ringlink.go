@@ -9,13 +9,13 @@ import (
 const loopBytes = 512 << 10
 
 // A ringLink joins a shared-memory channel to the engine. A node's link to itself has one ring, in its
-// own memory, and no line.
+// own memory, and no segment.
 type ringLink struct {
 	*shm.Channel
-	peer   *Peer
-	line   shm.Line
-	hungUp bool
-	slot   *progress.Slot
+	peer    *Peer
+	segment shm.Segment
+	hungUp  bool
+	slot    *progress.Slot
 }
 
 // A host is a link's slot, with what to do when the link closes.
@@ -26,14 +26,14 @@ type host struct {
 
 func (h host) Closed(err error) { h.closed(err) }
 
-func (p *Peer) attachRing(line shm.Line) {
+func (p *Peer) attachRing(segment shm.Segment) {
 	if p.isGone() {
-		line.Close()
+		segment.Close()
 		return
 	}
-	reader, writer := line.Rings()
-	l := p.addRing(reader, writer, line)
-	if err := line.Start(l.slot); err != nil {
+	reader, writer := segment.Rings()
+	l := p.addRing(reader, writer, segment)
+	if err := segment.Start(l.slot); err != nil {
 		p.lose(err)
 	}
 }
@@ -43,12 +43,12 @@ func (p *Peer) attachLoop() {
 	p.addRing(reader, writer, nil)
 }
 
-func (p *Peer) addRing(reader *ring.Reader, writer *ring.Writer, line shm.Line) *ringLink {
-	l := &ringLink{peer: p, line: line}
+func (p *Peer) addRing(reader *ring.Reader, writer *ring.Writer, segment shm.Segment) *ringLink {
+	l := &ringLink{peer: p, segment: segment}
 	l.slot = p.mesh.Engine.Add(l)
 	bell := l.slot.Heat
-	if line != nil {
-		bell = line.Bell
+	if segment != nil {
+		bell = segment.Notify
 	}
 	l.Channel = shm.NewChannel(reader, writer, bell, p.Session.Port(), host{l.slot, l.closed})
 	p.Session.Attach(l.Channel)
@@ -68,14 +68,14 @@ func (l *ringLink) Poll() bool {
 
 func (l *ringLink) Arm() bool { return !l.hungUp && l.Channel.Arm() }
 
-func (l *ringLink) Woken() { l.hungUp = !l.line.Answer() }
+func (l *ringLink) Woken() { l.hungUp = !l.segment.ReadDoorbell() }
 
 func (l *ringLink) closed(error) {
 	l.peer.Hint = nil
 	l.slot.Remove(func() {
-		if l.line != nil {
-			l.line.Close()
+		if l.segment != nil {
+			l.segment.Close()
 		}
-		l.line = nil
+		l.segment = nil
 	})
 }

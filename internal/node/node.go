@@ -49,6 +49,8 @@ type Node struct {
 	status   *inspect.Server // nil if the node does not answer "sennit status"
 	observer FailureObserver
 	attached *sync.Map // from a type T to the func() T that gives its value
+
+	closeEngine sync.Once
 }
 
 // New starts a node.
@@ -86,6 +88,7 @@ func New(c Config, options Options) (*Node, error) {
 
 func (n *Node) Close(ctx context.Context) error {
 	defer n.status.Close() // last, so that "sennit status" can show why a Close waits
+	defer n.closeEngine.Do(n.engine.Close)
 	return n.mesh.Close(ctx)
 }
 

@@ -142,7 +142,7 @@ func TestCorruptRingContentsFailOnlyThatPeer(t *testing.T) {
 			write := func(frame []byte) {
 				copy(writer.Reserve(len(frame)), frame)
 				writer.Commit()
-				line.Bell()
+				line.Notify()
 			}
 			write(dialedFrame())
 			failsAlone(t, p, func() { write(frame) })

@@ -141,12 +141,12 @@ func (c *conn) Release() {
 	}
 }
 
-func (c *conn) Detach() (Line, error) {
+func (c *conn) Detach() (Segment, error) {
 	fd, err := sys.TakeDescriptor(c.UnixConn)
 	if err != nil {
 		return nil, err
 	}
-	l := &line{fd: fd, segment: c.segment, side: c.side}
+	s := &segment{fd: fd, memory: c.segment, side: c.side}
 	c.segment = nil
-	return l, nil
+	return s, nil
 }

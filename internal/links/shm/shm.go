@@ -2,20 +2,42 @@
 //
 // A node listens on an abstract Unix socket named after its identity. The dialler makes an
 // anonymous, sealed segment and passes it over that socket, so nothing is ever on disk and no
-// ptrace right is needed. After the handshake the socket stays as the line: a byte on it wakes the
+// ptrace right is needed. After the handshake the socket stays as the doorbell: a byte on it wakes the
 // other process, and its end shows that the other process has gone.
 package shm
 
 import (
+	"context"
 	"errors"
 	"net"
 
 	"github.com/sennit-go/sennit/internal/links/shm/ring"
 	"github.com/sennit-go/sennit/internal/progress"
+	"github.com/sennit-go/sennit/internal/wire"
 )
 
 // ErrAbsent is the error for dialling a node that has gone, is elsewhere, or accepts no shared memory.
 var ErrAbsent = errors.New("no such node listens here")
+
+// Network is all that a node asks of its host to reach others by shared memory.
+type Network interface {
+	// Listen starts listening for the node id.
+	Listen(id wire.ID) (Listener, error)
+	// Dial connects to the node id, and offers it a segment with rings of ringBytes, which is mapped
+	// already on this side. The error is ErrAbsent if that node does not listen on this host.
+	Dial(ctx context.Context, id wire.ID, ringBytes int) (Conn, error)
+}
+
+// System is the host's own shared memory.
+type System struct{}
+
+// Listen implements Network.
+func (System) Listen(id wire.ID) (Listener, error) { return Listen(id) }
+
+// Dial implements Network.
+func (System) Dial(ctx context.Context, id wire.ID, ringBytes int) (Conn, error) {
+	return Dial(ctx, id, ringBytes)
+}
 
 // Listener accepts connections from this host.
 type Listener interface {
@@ -32,21 +54,21 @@ type Conn interface {
 	// Map checks the segment that was received, and maps it.
 	Map() error
 	// Detach ends the handshake.
-	Detach() (Line, error)
+	Detach() (Segment, error)
 	// Release frees whatever Detach has not taken.
 	Release()
 }
 
-// Line is a mapped segment and the socket beside it. Its methods need the engine's lock.
-type Line interface {
+// A Segment is mapped memory and its doorbell. Its methods need the engine's lock.
+type Segment interface {
 	// Rings gives this side's ends of the segment.
 	Rings() (*ring.Reader, *ring.Writer)
-	// Start makes the peer's bell, and its exit, wake slot.
+	// Start makes the doorbell, and the peer's exit, wake slot.
 	Start(slot *progress.Slot) error
-	// Bell wakes the peer.
-	Bell()
-	// Answer takes the bells that have rung, and reports whether the peer is still there.
-	Answer() bool
+	// Notify rings the peer's doorbell.
+	Notify()
+	// ReadDoorbell takes the notifications that have come, and reports whether the peer is still there.
+	ReadDoorbell() bool
 	// Close unmaps the segment and hangs up.
 	Close()
 }
