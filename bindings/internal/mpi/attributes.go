@@ -24,11 +24,11 @@ type attribute struct {
 
 const firstKey = 1024 // above the predefined ones
 
-var keys struct {
+var keys = struct {
 	sync.Mutex
 	made int32
 	live map[int32]*keyval
-}
+}{live: map[int32]*keyval{}}
 
 func keyOf(number int32) *keyval {
 	keys.Lock()
@@ -119,9 +119,6 @@ func sennit_MPI_Comm_create_keyval(onCopy, onDelete pointer, number *int32, stat
 	defer guard(&ticket, commNull)
 	keys.Lock()
 	defer keys.Unlock()
-	if keys.live == nil {
-		keys.live = map[int32]*keyval{}
-	}
 	*need(number) = firstKey + keys.made
 	keys.made++
 	keys.live[*number] = &keyval{*number, onCopy, onDelete, state}

@@ -16,13 +16,13 @@ func (r constructor) build(layout *datatype.Type, err error) handle {
 	if err != nil {
 		fail(errArg, "the datatype is too large: %v", err)
 	}
-	return types.add(&typeObject{Type: layout, constructor: r})
+	return (&typeObject{Type: layout, constructor: r}).register()
 }
 
 func (t *typeObject) copyWith(r constructor) handle {
 	copied := &typeObject{Type: t.Type, constructor: r}
 	copied.committed.Store(t.committed.Load())
-	return types.add(copied)
+	return copied.register()
 }
 
 func newConstructor(combiner int32, from handle, addresses []int, ints ...int) constructor {

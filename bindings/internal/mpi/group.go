@@ -106,19 +106,6 @@ func selectRanges(members []int, n int32, triples *int32) (chosen, others []int)
 	return selectRanks(members, ranks)
 }
 
-// checkLength is for the length of a list, which MPI does not class as a count.
-func checkLength(n int32) int {
-	if n < 0 {
-		fail(errArg, "a length is %d, and must not be negative", n)
-	}
-	return int(n)
-}
-
-func list(p *int32, n int32) []int {
-	checkLength(n)
-	return ints(array(p, n))
-}
-
 //export sennit_MPI_Group_size
 func sennit_MPI_Group_size(h handle, size *int32) (ticket int32) {
 	defer guard(&ticket, commNull)

@@ -117,12 +117,11 @@ func sennit_MPI_Info_delete(h handle, key *byte) (ticket int32) {
 }
 
 //export sennit_MPI_Info_get
-func sennit_MPI_Info_get(h handle, key *byte, most int32, out *byte, flag *int32) (ticket int32) {
+func sennit_MPI_Info_get(h handle, key *byte, maxLength int32, out *byte, flag *int32) (ticket int32) {
 	defer guard(&ticket, commNull)
-	if value, found := lookUp(h, key, flag); most < 0 {
-		fail(errArg, "the length is %d, and must not be negative", most)
-	} else if found {
-		putText(out, int(most)+1, value)
+	value, found := lookUp(h, key, flag)
+	if room := checkLength(maxLength) + 1; found {
+		putText(out, room, value)
 	}
 	return
 }
@@ -130,12 +129,11 @@ func sennit_MPI_Info_get(h handle, key *byte, most int32, out *byte, flag *int32
 //export sennit_MPI_Info_get_string
 func sennit_MPI_Info_get_string(h handle, key *byte, room *int32, out *byte, flag *int32) (ticket int32) {
 	defer guard(&ticket, commNull)
-	if value, found := lookUp(h, key, flag); *need(room) < 0 {
-		fail(errArg, "the length is %d, and must not be negative", *room)
-	} else if found {
-		if *room > 0 {
-			putText(out, int(*room), value)
-		}
+	value, found := lookUp(h, key, flag)
+	if checkLength(*need(room)) > 0 && found {
+		putText(out, int(*room), value)
+	}
+	if found {
 		*room = int32(len(value) + 1)
 	}
 	return

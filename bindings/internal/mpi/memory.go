@@ -42,6 +42,19 @@ func checkCount(count int32) int {
 	return int(count)
 }
 
+// checkLength is for the length of a list, which MPI does not class as a count.
+func checkLength(n int32) int {
+	if n < 0 {
+		fail(errArg, "a length is %d, and must not be negative", n)
+	}
+	return int(n)
+}
+
+func list(p *int32, n int32) []int {
+	checkLength(n)
+	return ints(array(p, n))
+}
+
 func ints[T int32 | int64](values []T) []int {
 	wide := make([]int, len(values))
 	for i, v := range values {

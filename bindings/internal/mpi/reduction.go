@@ -68,9 +68,9 @@ func (r reduction) perform(c *comm, result *handle, steps func() error) {
 		return
 	}
 	t := types.get(r.dtype)
-	t.hold()
+	t.holders.Add(1)
 	c.perform(result, func() error {
-		defer t.release()
+		defer t.release(r.dtype)
 		return steps()
 	})
 }

@@ -22,25 +22,22 @@ type typeObject struct {
 	constructor
 	predefined handle // or 0
 	committed  atomic.Bool
+	holders    atomic.Int32 // the program, until it frees the handle, and the reductions that are active
+	freed      atomic.Bool
 
-	mu      sync.Mutex
-	name    string
-	holders int    // the reductions that are under way
-	freed   handle // its own, once the program has freed it
+	mu   sync.Mutex
+	name string
 }
 
-func (t *typeObject) hold() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.holders++
+// register gives the type a handle, which the program holds.
+func (t *typeObject) register() handle {
+	t.holders.Store(1)
+	return types.add(t)
 }
 
-func (t *typeObject) release() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.holders--
-	if t.holders == 0 && t.freed != 0 {
-		types.remove(t.freed)
+func (t *typeObject) release(own handle) {
+	if t.holders.Add(-1) == 0 {
+		types.remove(own)
 	}
 }
 
@@ -86,15 +83,10 @@ func sennit_MPI_Type_commit(h *handle) (ticket int32) {
 func sennit_MPI_Type_free(h *handle) (ticket int32) {
 	defer guard(&ticket, commNull)
 	t := types.get(*need(h))
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.freed != 0 {
+	if t.freed.Swap(true) {
 		fail(errType, "the datatype has been freed already")
 	}
-	t.freed = *h
-	if t.holders == 0 {
-		types.remove(*h)
-	}
+	t.release(*h)
 	*h = typeNull
 	return
 }
