@@ -3,91 +3,76 @@
 
 #include "layer.h"
 
-DECLARE_GO(MPI_Comm_rank);
-DECLARE_GO(MPI_Comm_size);
-DECLARE_GO(MPI_Initialized);
-DECLARE_GO(MPI_Finalized);
-int sennit_mpi_init(int required, int *provided);
+void sennit_mpi_init(int required, int *provided);
 
 static int world_rank, world_size; /* the size is 0 before MPI_Init */
+
+/* In a forked child, the parent's MPI counts as finalized, so that an exit handler does not finalize it. */
+DEFINE(int, MPI_Initialized, (int *flag)) {
+    if (sennit_forked && flag) return *flag = world_size != 0, MPI_SUCCESS;
+    return CALL_GO(MPI_Initialized, flag);
+}
+
+DEFINE(int, MPI_Finalized, (int *flag)) {
+    if (sennit_forked && flag) return *flag = world_size != 0, MPI_SUCCESS;
+    return CALL_GO(MPI_Finalized, flag);
+}
+
+DEFINE(int, MPI_Comm_rank, (MPI_Comm comm, int *rank)) {
+    if (comm == MPI_COMM_WORLD && world_size && rank) return *rank = world_rank, MPI_SUCCESS;
+    return CALL_GO(MPI_Comm_rank, comm, rank);
+}
+
+DEFINE(int, MPI_Comm_size, (MPI_Comm comm, int *size)) {
+    if (comm == MPI_COMM_WORLD && world_size && size) return *size = world_size, MPI_SUCCESS;
+    return CALL_GO(MPI_Comm_size, comm, size);
+}
 
 static int init(int required, int *provided, const char *function) {
     if (sennit_forked) return refuse_in_child(function);
     guard_signal_handlers();
-    int ticket = sennit_mpi_init(required, provided);
-    if (ticket) return raise_error(ticket, function);
+    sennit_mpi_init(required, provided);
+    if (sennit_mpi_failure) return raise_error(function);
     sennit_MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
     sennit_MPI_Comm_size(MPI_COMM_WORLD, &world_size);
     return MPI_SUCCESS;
 }
 
-int PMPI_Init(int *argc, char ***argv) {
+DEFINE(int, MPI_Init, (int *argc, char ***argv)) {
     (void)argc, (void)argv;
     int provided;
     return init(MPI_THREAD_SINGLE, &provided, "MPI_Init");
 }
-WEAK_ALIAS(MPI_Init);
 
-int PMPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
+DEFINE(int, MPI_Init_thread, (int *argc, char ***argv, int required, int *provided)) {
     (void)argc, (void)argv;
     int unwanted;
     return init(required, provided ? provided : &unwanted, "MPI_Init_thread");
 }
-WEAK_ALIAS(MPI_Init_thread);
-
-/* To a forked child, its parent's MPI is over. So an exit handler that asks first does not finalize it. */
-int PMPI_Initialized(int *flag) {
-    if (sennit_forked && flag) return *flag = world_size != 0, MPI_SUCCESS;
-    return CALL_GO("MPI_Initialized", sennit_MPI_Initialized(flag));
-}
-WEAK_ALIAS(MPI_Initialized);
-
-int PMPI_Finalized(int *flag) {
-    if (sennit_forked && flag) return *flag = world_size != 0, MPI_SUCCESS;
-    return CALL_GO("MPI_Finalized", sennit_MPI_Finalized(flag));
-}
-WEAK_ALIAS(MPI_Finalized);
-
-int PMPI_Comm_rank(MPI_Comm comm, int *rank) {
-    if (comm == MPI_COMM_WORLD && world_size && rank) return *rank = world_rank, MPI_SUCCESS;
-    return CALL_GO("MPI_Comm_rank", sennit_MPI_Comm_rank(comm, rank));
-}
-WEAK_ALIAS(MPI_Comm_rank);
-
-int PMPI_Comm_size(MPI_Comm comm, int *size) {
-    if (comm == MPI_COMM_WORLD && world_size && size) return *size = world_size, MPI_SUCCESS;
-    return CALL_GO("MPI_Comm_size", sennit_MPI_Comm_size(comm, size));
-}
-WEAK_ALIAS(MPI_Comm_size);
 
 /* Time counts from when the library was loaded, so that a double holds its nanoseconds. */
 static struct timespec loaded;
 
 __attribute__((constructor)) static void start_clock(void) { clock_gettime(CLOCK_MONOTONIC, &loaded); }
 
-double PMPI_Wtime(void) {
+DEFINE(double, MPI_Wtime, (void)) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)(now.tv_sec - loaded.tv_sec) + 1e-9 * (double)(now.tv_nsec - loaded.tv_nsec);
 }
-WEAK_ALIAS(MPI_Wtime);
 
-double PMPI_Wtick(void) {
+DEFINE(double, MPI_Wtick, (void)) {
     struct timespec tick;
     clock_getres(CLOCK_MONOTONIC, &tick);
     return (double)tick.tv_sec + 1e-9 * (double)tick.tv_nsec;
 }
-WEAK_ALIAS(MPI_Wtick);
 
 /* The standard has it do nothing: it exists for a profiler to replace. */
-int PMPI_Pcontrol(const int level, ...) {
+DEFINE(int, MPI_Pcontrol, (const int level, ...)) {
     (void)level;
     return MPI_SUCCESS;
 }
-WEAK_ALIAS(MPI_Pcontrol);
 
-MPI_Aint PMPI_Aint_add(MPI_Aint base, MPI_Aint offset) { return (MPI_Aint)((uintptr_t)base + (uintptr_t)offset); }
-WEAK_ALIAS(MPI_Aint_add);
+DEFINE(MPI_Aint, MPI_Aint_add, (MPI_Aint base, MPI_Aint offset)) { return (MPI_Aint)((uintptr_t)base + (uintptr_t)offset); }
 
-MPI_Aint PMPI_Aint_diff(MPI_Aint a, MPI_Aint b) { return (MPI_Aint)((uintptr_t)a - (uintptr_t)b); }
-WEAK_ALIAS(MPI_Aint_diff);
+DEFINE(MPI_Aint, MPI_Aint_diff, (MPI_Aint a, MPI_Aint b)) { return (MPI_Aint)((uintptr_t)a - (uintptr_t)b); }

@@ -3,14 +3,9 @@
 package mpi
 
 // #include "../../mpi/mpi.h"
-// #include "failure.h"
 import "C"
 
-import (
-	"unsafe"
-
-	"github.com/sennit-go/sennit/bindings/internal/mpi/datatype"
-)
+import "github.com/sennit-go/sennit/bindings/internal/mpi/datatype"
 
 // A handle is any of MPI's. They are small integers in pointer types, which Go must not take for pointers.
 type handle uintptr
@@ -19,8 +14,6 @@ type handle uintptr
 type pointer uintptr
 
 type status C.MPI_Status
-
-type report C.struct_sennit_failure
 
 const (
 	opNull         handle = 0x20
@@ -114,16 +107,3 @@ func (s *status) bytes() int { return int(uint32(s.MPI_internal[0])) | int(s.MPI
 func (s *status) cancelled() bool { return s.MPI_internal[2] != 0 }
 
 func (p pointer) address() datatype.Address { return datatype.Address(p) }
-
-// sennit_mpi_redeem describes the failure that a ticket was given for.
-//
-//export sennit_mpi_redeem
-func sennit_mpi_redeem(ticket int32, r *report) {
-	f := redeem(ticket)
-	r.code, r.requested, r.fatal, r.handler = C.int(f.class), C.int(flagOf(f.requested)), 1, 0
-	if f.comm != nil {
-		h := f.comm.handler.Load()
-		r.comm, r.handler, r.fatal = C.uintptr_t(f.comm.handle), C.uintptr_t(h.function), C.int(flagOf(h.fatal))
-	}
-	putText((*byte)(unsafe.Pointer(&r.cause)), len(r.cause), f.cause)
-}

@@ -115,25 +115,23 @@ func (c *comm) copyAttributes(to *comm) *failure {
 }
 
 //export sennit_MPI_Comm_create_keyval
-func sennit_MPI_Comm_create_keyval(onCopy, onDelete pointer, number *int32, state pointer) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Comm_create_keyval(onCopy, onDelete pointer, number *int32, state pointer) {
+	defer guard(commNull)
 	keys.Lock()
 	defer keys.Unlock()
 	*need(number) = firstKey + keys.made
 	keys.made++
 	keys.live[*number] = &keyval{*number, onCopy, onDelete, state}
-	return
 }
 
 //export sennit_MPI_Comm_free_keyval
-func sennit_MPI_Comm_free_keyval(number *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Comm_free_keyval(number *int32) {
+	defer guard(commNull)
 	keyOf(*need(number))
 	keys.Lock()
 	defer keys.Unlock()
 	delete(keys.live, *number)
 	*number = C.MPI_KEYVAL_INVALID
-	return
 }
 
 // keyOn is like keyOf, but also finds a freed key while c has its attribute.
@@ -147,17 +145,16 @@ func (c *comm) keyOn(number int32) *keyval {
 }
 
 //export sennit_MPI_Comm_set_attr
-func sennit_MPI_Comm_set_attr(on handle, number int32, value pointer) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Comm_set_attr(on handle, number int32, value pointer) {
+	defer guard(on)
 	c, k := commOf(on), keyOf(number)
 	c.dropAttribute(k)
 	c.addAttribute(attribute{k, value})
-	return
 }
 
 //export sennit_MPI_Comm_get_attr
-func sennit_MPI_Comm_get_attr(on handle, number int32, result *pointer, flag *int32) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Comm_get_attr(on handle, number int32, result *pointer, flag *int32) {
+	defer guard(on)
 	c := commOf(on)
 	value, found := constants()[number]
 	if !found {
@@ -167,13 +164,11 @@ func sennit_MPI_Comm_get_attr(on handle, number int32, result *pointer, flag *in
 	if found {
 		*need(result) = value
 	}
-	return
 }
 
 //export sennit_MPI_Comm_delete_attr
-func sennit_MPI_Comm_delete_attr(on handle, number int32) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Comm_delete_attr(on handle, number int32) {
+	defer guard(on)
 	c := commOf(on)
 	c.dropAttribute(c.keyOn(number))
-	return
 }

@@ -89,8 +89,8 @@ func (a *attached) flush() {
 }
 
 //export sennit_MPI_Buffer_attach
-func sennit_MPI_Buffer_attach(at pointer, size int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Buffer_attach(at pointer, size int32) {
+	defer guard(commNull)
 	a := &running().attached
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -102,12 +102,11 @@ func sennit_MPI_Buffer_attach(at pointer, size int32) (ticket int32) {
 		fail(errBuffer, "a buffer is attached already")
 	}
 	a.present, a.at, a.size = true, at, int(size)
-	return
 }
 
 //export sennit_MPI_Buffer_detach
-func sennit_MPI_Buffer_detach(at *pointer, size *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Buffer_detach(at *pointer, size *int32) {
+	defer guard(commNull)
 	a := &running().attached
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -116,5 +115,4 @@ func sennit_MPI_Buffer_detach(at *pointer, size *int32) (ticket int32) {
 	f := a.failure
 	a.present, a.at, a.size, a.failure = false, 0, 0, nil
 	raise(f)
-	return
 }

@@ -5,6 +5,11 @@ package mpi
 /*
 #include <stdlib.h>
 #include "../../mpi/mpi.h"
+#include "failure.h"
+
+_Thread_local struct sennit_failure *sennit_mpi_failure;
+
+static void set_failure(struct sennit_failure *failure) { sennit_mpi_failure = failure; }
 
 // The C library passes this address as the request, to make a non-blocking collective block.
 MPI_Request sennit_mpi_blocking;
@@ -33,6 +38,18 @@ import "unsafe"
 var blockingCall = (*handle)(unsafe.Pointer(&C.sennit_mpi_blocking))
 
 // Calls into the program and the C library.
+
+// reportToC leaves a failure for the C function that called the export. Go runs an export on its caller's thread.
+func reportToC(f *failure) {
+	r := (*C.struct_sennit_failure)(C.malloc(C.sizeof_struct_sennit_failure))
+	*r = C.struct_sennit_failure{code: C.int(f.class), requested: C.int(flagOf(f.requested)), fatal: 1}
+	if f.comm != nil {
+		h := f.comm.handler.Load()
+		r.comm, r.handler, r.fatal = C.uintptr_t(f.comm.handle), C.uintptr_t(h.function), C.int(flagOf(h.fatal))
+	}
+	putText((*byte)(unsafe.Pointer(&r.cause)), len(r.cause), f.cause)
+	C.set_failure(r)
+}
 
 func callOp(function, in, inout pointer, count int, dtype handle) {
 	C.call_op(C.uintptr_t(function), C.uintptr_t(in), C.uintptr_t(inout), C.int(count), C.uintptr_t(dtype))

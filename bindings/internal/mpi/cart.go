@@ -51,8 +51,8 @@ func checkRoom(room int32, grid *topology.Grid) {
 }
 
 //export sennit_MPI_Dims_create
-func sennit_MPI_Dims_create(ranks, ndims int32, p *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Dims_create(ranks, ndims int32, p *int32) {
+	defer guard(commNull)
 	checkDimensions(ndims)
 	if ranks < 1 {
 		fail(errArg, "the number of ranks is %d, and must be positive", ranks)
@@ -76,41 +76,37 @@ func sennit_MPI_Dims_create(ranks, ndims int32, p *int32) (ticket int32) {
 			dims[free[i]] = int32(length)
 		}
 	}
-	return
 }
 
 //export sennit_MPI_Cart_create
-func sennit_MPI_Cart_create(on handle, ndims int32, dims, periods *int32, mayReorder int32, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Cart_create(on handle, ndims int32, dims, periods *int32, mayReorder int32, result *handle) {
+	defer guard(on)
 	c := commOf(on)
 	grid, size := c.newGrid(ndims, dims, periods)
 	*need(result) = c.subset(byAll, firstRanks(size), grid)
-	return
 }
 
 //export sennit_MPI_Cart_map
-func sennit_MPI_Cart_map(on handle, ndims int32, dims, periods, rank *int32) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Cart_map(on handle, ndims int32, dims, periods, rank *int32) {
+	defer guard(on)
 	c := commOf(on)
 	*need(rank) = undefined
 	if _, size := c.newGrid(ndims, dims, periods); c.group.Rank() < size {
 		*rank = int32(c.group.Rank())
 	}
-	return
 }
 
 //export sennit_MPI_Cart_sub
-func sennit_MPI_Cart_sub(on handle, keep *int32, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Cart_sub(on handle, keep *int32, result *handle) {
+	defer guard(on)
 	c, grid := cartOf(on)
 	slice, ranks := grid.Slice(c.group.Rank(), flags(keep, int32(len(grid.Dims))))
 	*need(result) = c.subset(byAll, ranks, slice)
-	return
 }
 
 //export sennit_MPI_Topo_test
-func sennit_MPI_Topo_test(on handle, kind *int32) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Topo_test(on handle, kind *int32) {
+	defer guard(on)
 	switch c := commOf(on); {
 	case c.grid != nil:
 		*need(kind) = C.MPI_CART
@@ -119,20 +115,18 @@ func sennit_MPI_Topo_test(on handle, kind *int32) (ticket int32) {
 	default:
 		*need(kind) = undefined
 	}
-	return
 }
 
 //export sennit_MPI_Cartdim_get
-func sennit_MPI_Cartdim_get(on handle, ndims *int32) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Cartdim_get(on handle, ndims *int32) {
+	defer guard(on)
 	_, grid := cartOf(on)
 	*need(ndims) = int32(len(grid.Dims))
-	return
 }
 
 //export sennit_MPI_Cart_get
-func sennit_MPI_Cart_get(on handle, room int32, dims, periods, coords *int32) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Cart_get(on handle, room int32, dims, periods, coords *int32) {
+	defer guard(on)
 	c, grid := cartOf(on)
 	checkRoom(room, grid)
 	putInts(dims, grid.Dims)
@@ -140,12 +134,11 @@ func sennit_MPI_Cart_get(on handle, room int32, dims, periods, coords *int32) (t
 	for d, periodic := range grid.Periodic {
 		array(periods, room)[d] = flagOf(periodic)
 	}
-	return
 }
 
 //export sennit_MPI_Cart_rank
-func sennit_MPI_Cart_rank(on handle, p, result *int32) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Cart_rank(on handle, p, result *int32) {
+	defer guard(on)
 	_, grid := cartOf(on)
 	coords := list(p, int32(len(grid.Dims)))
 	rank, inside := grid.Rank(coords)
@@ -153,27 +146,24 @@ func sennit_MPI_Cart_rank(on handle, p, result *int32) (ticket int32) {
 		fail(errArg, "%v is outside a grid of %v", coords, grid.Dims)
 	}
 	*need(result) = int32(rank)
-	return
 }
 
 //export sennit_MPI_Cart_coords
-func sennit_MPI_Cart_coords(on handle, rank, room int32, coords *int32) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Cart_coords(on handle, rank, room int32, coords *int32) {
+	defer guard(on)
 	c, grid := cartOf(on)
 	checkRoom(room, grid)
 	putInts(coords, grid.Coords(c.checkRank(errRank, rank)))
-	return
 }
 
 //export sennit_MPI_Cart_shift
-func sennit_MPI_Cart_shift(on handle, direction, distance int32, source, to *int32) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Cart_shift(on handle, direction, distance int32, source, to *int32) {
+	defer guard(on)
 	c, grid := cartOf(on)
 	if direction < 0 || int(direction) >= len(grid.Dims) {
 		fail(errArg, "a grid of %d dimensions has no direction %d", len(grid.Dims), direction)
 	}
 	*need(source), *need(to) = c.shifted(int(direction), -int(distance)), c.shifted(int(direction), int(distance))
-	return
 }
 
 // shifted gives the rank at a distance from this one in c's grid.

@@ -110,82 +110,73 @@ func (c *comm) blame(rank int32, err error) *failure {
 }
 
 //export sennit_MPI_Comm_rank
-func sennit_MPI_Comm_rank(on handle, rank *int32) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Comm_rank(on handle, rank *int32) {
+	defer guard(on)
 	*need(rank) = int32(commOf(on).group.Rank())
-	return
 }
 
 //export sennit_MPI_Comm_size
-func sennit_MPI_Comm_size(on handle, size *int32) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Comm_size(on handle, size *int32) {
+	defer guard(on)
 	*need(size) = int32(len(commOf(on).members))
-	return
 }
 
 //export sennit_MPI_Comm_test_inter
-func sennit_MPI_Comm_test_inter(on handle, flag *int32) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Comm_test_inter(on handle, flag *int32) {
+	defer guard(on)
 	commOf(on)
 	*need(flag) = 0 // nothing makes an intercommunicator
-	return
 }
 
 //export sennit_MPI_Comm_get_parent
-func sennit_MPI_Comm_get_parent(parent *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Comm_get_parent(parent *handle) {
+	defer guard(commNull)
 	*need(parent) = commNull // nothing spawns a process
-	return
 }
 
 //export sennit_MPI_Comm_set_info
-func sennit_MPI_Comm_set_info(on, hints handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Comm_set_info(on, hints handle) {
+	defer guard(on)
 	commOf(on)
 	checkHints(hints)
-	return
 }
 
 // sennit_MPI_Comm_get_info gives the hints that are in use, which are none.
 //
 //export sennit_MPI_Comm_get_info
-func sennit_MPI_Comm_get_info(on handle, used *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Comm_get_info(on handle, used *handle) {
+	defer guard(on)
 	commOf(on)
 	*need(used) = infos.add(new(info))
-	return
 }
 
 //export sennit_MPI_Comm_compare
-func sennit_MPI_Comm_compare(a, b handle, result *int32) (ticket int32) {
-	defer guard(&ticket, a)
+func sennit_MPI_Comm_compare(a, b handle, result *int32) {
+	defer guard(a)
 	*need(result) = compare(commOf(a).members, commOf(b).members)
 	if *result == identical && a != b {
 		*result = congruent
 	}
-	return
 }
 
 //export sennit_MPI_Comm_group
-func sennit_MPI_Comm_group(on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Comm_group(on handle, result *handle) {
+	defer guard(on)
 	*need(result) = newGroup(commOf(on).members)
-	return
 }
 
 //export sennit_MPI_Comm_set_name
-func sennit_MPI_Comm_set_name(on handle, name *byte) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Comm_set_name(on handle, name *byte) {
+	defer guard(on)
 	c := commOf(on)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.name = textAt(name)
-	return
 }
 
 //export sennit_MPI_Comm_get_name
-func sennit_MPI_Comm_get_name(on handle, name *byte, length *int32) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Comm_get_name(on handle, name *byte, length *int32) {
+	defer guard(on)
 	if on == commNull {
 		*need(length) = putText(name, mostNameBytes, "MPI_COMM_NULL")
 		return
@@ -194,19 +185,17 @@ func sennit_MPI_Comm_get_name(on handle, name *byte, length *int32) (ticket int3
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	*need(length) = putText(name, mostNameBytes, c.name)
-	return
 }
 
 //export sennit_MPI_Comm_free
-func sennit_MPI_Comm_free(on *handle) (ticket int32) {
+func sennit_MPI_Comm_free(on *handle) {
 	h := commNull
 	if on != nil {
 		h = *on
 	}
-	defer guard(&ticket, h)
+	defer guard(h)
 	commOf(*need(on))
 	comms.get(h).dropAttributes()
 	comms.remove(h).release()
 	*on = commNull
-	return
 }

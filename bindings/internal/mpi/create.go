@@ -72,30 +72,27 @@ func (c *comm) dup(result *handle) {
 }
 
 //export sennit_MPI_Comm_dup
-func sennit_MPI_Comm_dup(on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Comm_dup(on handle, result *handle) {
+	defer guard(on)
 	commOf(on).dup(result)
-	return
 }
 
 //export sennit_MPI_Comm_dup_with_info
-func sennit_MPI_Comm_dup_with_info(on, hints handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Comm_dup_with_info(on, hints handle, result *handle) {
+	defer guard(on)
 	checkHints(hints)
 	commOf(on).dup(result)
-	return
 }
 
 //export sennit_MPI_Comm_idup
-func sennit_MPI_Comm_idup(on handle, result, started *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Comm_idup(on handle, result, started *handle) {
+	defer guard(on)
 	need(started)
 	c := commOf(on)
 	c.dup(result)
 	r := c.newRequest(transfer{})
 	r.end(emptyOutcome, nil)
 	*started = requests.add(r)
-	return
 }
 
 // ranksOf gives the ranks in c of a group's members.
@@ -108,21 +105,19 @@ func (c *comm) ranksOf(h handle) []int {
 }
 
 //export sennit_MPI_Comm_create
-func sennit_MPI_Comm_create(on, members handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Comm_create(on, members handle, result *handle) {
+	defer guard(on)
 	c := commOf(on)
 	*need(result) = c.subset(byAll, c.ranksOf(members), nil)
-	return
 }
 
 //export sennit_MPI_Comm_create_group
-func sennit_MPI_Comm_create_group(on, members handle, tag int32, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Comm_create_group(on, members handle, tag int32, result *handle) {
+	defer guard(on)
 	c := commOf(on)
 	ranks := c.ranksOf(members)
 	checkTag(tag)
 	*need(result) = c.subset(fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, tag, ranks))), ranks, nil)
-	return
 }
 
 // split takes a negative color for MPI_UNDEFINED.
@@ -137,20 +132,19 @@ func (c *comm) split(color int, key int32) handle {
 }
 
 //export sennit_MPI_Comm_split
-func sennit_MPI_Comm_split(on handle, color, key int32, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Comm_split(on handle, color, key int32, result *handle) {
+	defer guard(on)
 	c := commOf(on)
 	need(result)
 	if color < 0 && color != undefined {
 		fail(errArg, "the color is %d, and must be MPI_UNDEFINED or not negative", color)
 	}
 	*result = c.split(int(color), key)
-	return
 }
 
 //export sennit_MPI_Comm_split_type
-func sennit_MPI_Comm_split_type(on handle, kind, key int32, hints handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Comm_split_type(on handle, kind, key int32, hints handle, result *handle) {
+	defer guard(on)
 	c := commOf(on)
 	need(result)
 	checkHints(hints)
@@ -162,7 +156,6 @@ func sennit_MPI_Comm_split_type(on handle, kind, key int32, hints handle, result
 	default:
 		fail(errArg, "the kind of split is %d, but accepts MPI_COMM_TYPE_SHARED or MPI_UNDEFINED", kind)
 	}
-	return
 }
 
 // hostColor is the same for the processes that share a running kernel and a host name. That is wider

@@ -54,79 +54,71 @@ func (r constructor) blocks(lengths, offsets []int, inBytes bool) []datatype.Par
 }
 
 //export sennit_MPI_Type_contiguous
-func sennit_MPI_Type_contiguous(count int32, old handle, result *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Type_contiguous(count int32, old handle, result *handle) {
+	defer guard(commNull)
 	*need(result) = newConstructor(C.MPI_COMBINER_CONTIGUOUS, old, nil, checkCount(count)).strided(1, count, 0)
-	return
 }
 
 //export sennit_MPI_Type_vector
-func sennit_MPI_Type_vector(count, length, stride int32, old handle, result *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Type_vector(count, length, stride int32, old handle, result *handle) {
+	defer guard(commNull)
 	r := newConstructor(C.MPI_COMBINER_VECTOR, old, nil, int(count), int(length), int(stride))
 	*need(result) = r.strided(count, length, r.scaled(int(stride)))
-	return
 }
 
 //export sennit_MPI_Type_create_hvector
-func sennit_MPI_Type_create_hvector(count, length int32, stride int64, old handle, result *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Type_create_hvector(count, length int32, stride int64, old handle, result *handle) {
+	defer guard(commNull)
 	r := newConstructor(C.MPI_COMBINER_HVECTOR, old, []int{int(stride)}, int(count), int(length))
 	*need(result) = r.strided(count, length, int(stride))
-	return
 }
 
 //export sennit_MPI_Type_indexed
-func sennit_MPI_Type_indexed(count int32, lengthsAt, offsetsAt *int32, old handle, result *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Type_indexed(count int32, lengthsAt, offsetsAt *int32, old handle, result *handle) {
+	defer guard(commNull)
 	lengths, offsets := ints(array(lengthsAt, count)), ints(array(offsetsAt, count))
 	r := newConstructor(C.MPI_COMBINER_INDEXED, old, nil, slices.Concat([]int{int(count)}, lengths, offsets)...)
 	*need(result) = r.build(datatype.Join(r.blocks(lengths, offsets, false)...))
-	return
 }
 
 //export sennit_MPI_Type_create_hindexed
-func sennit_MPI_Type_create_hindexed(count int32, lengthsAt *int32, offsetsAt *int64, old handle, result *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Type_create_hindexed(count int32, lengthsAt *int32, offsetsAt *int64, old handle, result *handle) {
+	defer guard(commNull)
 	lengths, offsets := ints(array(lengthsAt, count)), ints(array(offsetsAt, count))
 	r := newConstructor(C.MPI_COMBINER_HINDEXED, old, offsets, append([]int{int(count)}, lengths...)...)
 	*need(result) = r.build(datatype.Join(r.blocks(lengths, offsets, true)...))
-	return
 }
 
 //export sennit_MPI_Type_create_indexed_block
-func sennit_MPI_Type_create_indexed_block(count, length int32, offsetsAt *int32, old handle, result *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Type_create_indexed_block(count, length int32, offsetsAt *int32, old handle, result *handle) {
+	defer guard(commNull)
 	offsets := ints(array(offsetsAt, count))
 	r := newConstructor(C.MPI_COMBINER_INDEXED_BLOCK, old, nil, append([]int{int(count), checkLength(length)}, offsets...)...)
 	*need(result) = r.build(datatype.Join(r.blocks([]int{int(length)}, offsets, false)...))
-	return
 }
 
 //export sennit_MPI_Type_create_hindexed_block
-func sennit_MPI_Type_create_hindexed_block(count, length int32, offsetsAt *int64, old handle, result *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Type_create_hindexed_block(count, length int32, offsetsAt *int64, old handle, result *handle) {
+	defer guard(commNull)
 	offsets := ints(array(offsetsAt, count))
 	r := newConstructor(C.MPI_COMBINER_HINDEXED_BLOCK, old, offsets, int(count), checkLength(length))
 	*need(result) = r.build(datatype.Join(r.blocks([]int{int(length)}, offsets, true)...))
-	return
 }
 
 //export sennit_MPI_Type_create_struct
-func sennit_MPI_Type_create_struct(count int32, lengthsAt *int32, offsetsAt *int64, fields, result *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Type_create_struct(count int32, lengthsAt *int32, offsetsAt *int64, fields, result *handle) {
+	defer guard(commNull)
 	lengths, offsets := ints(array(lengthsAt, count)), ints(array(offsetsAt, count))
 	r := constructor{combiner: C.MPI_COMBINER_STRUCT, ints: append([]int{int(count)}, lengths...), addresses: offsets}
 	for _, field := range array(fields, count) {
 		r.from = append(r.from, typeOf(field))
 	}
 	*need(result) = r.build(datatype.Struct(r.blocks(lengths, offsets, true)...))
-	return
 }
 
 //export sennit_MPI_Type_create_subarray
-func sennit_MPI_Type_create_subarray(ndims int32, sizesAt, subsizesAt, startsAt *int32, order int32, old handle, result *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Type_create_subarray(ndims int32, sizesAt, subsizesAt, startsAt *int32, order int32, old handle, result *handle) {
+	defer guard(commNull)
 	if ndims < 1 {
 		fail(errDims, "the number of dimensions is %d, and must be positive", ndims)
 	}
@@ -145,20 +137,17 @@ func sennit_MPI_Type_create_subarray(ndims int32, sizesAt, subsizesAt, startsAt 
 		fail(errArg, "the order is %d, but accepts MPI_ORDER_C or MPI_ORDER_FORTRAN", order)
 	}
 	*need(result) = r.build(r.from[0].Subarray(sizes, subsizes, starts))
-	return
 }
 
 //export sennit_MPI_Type_create_resized
-func sennit_MPI_Type_create_resized(old handle, lower, extent int64, result *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Type_create_resized(old handle, lower, extent int64, result *handle) {
+	defer guard(commNull)
 	r := newConstructor(C.MPI_COMBINER_RESIZED, old, []int{int(lower), int(extent)})
 	*need(result) = r.build(r.from[0].Resized(int(lower), int(extent)))
-	return
 }
 
 //export sennit_MPI_Type_dup
-func sennit_MPI_Type_dup(old handle, result *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Type_dup(old handle, result *handle) {
+	defer guard(commNull)
 	*need(result) = typeOf(old).copyWith(newConstructor(C.MPI_COMBINER_DUP, old, nil))
-	return
 }

@@ -2,8 +2,8 @@
 //
 // Each function that bindings/mpi/mpi.h marks SENNIT_GO is exported as sennit_MPI_Name, with the same
 // parameters, and the C library there forwards to it. A blocking collective goes to the export of its
-// non-blocking form. An export returns 0, or a ticket, with which C gets the failure and runs the error
-// handler.
+// non-blocking form. An export returns nothing. If it fails, it leaves the failure in a thread-local
+// variable, and C runs the error handler.
 //
 // Inside the package a failure travels as a panic, from
 // fail to the exported function's deferred guard, so that checking an argument takes one line.

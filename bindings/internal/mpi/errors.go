@@ -53,8 +53,8 @@ func (h *handler) release() {
 }
 
 //export sennit_MPI_Comm_create_errhandler
-func sennit_MPI_Comm_create_errhandler(function pointer, result *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Comm_create_errhandler(function pointer, result *handle) {
+	defer guard(commNull)
 	need(result)
 	if function == 0 {
 		fail(errArg, "the function is NULL")
@@ -62,38 +62,34 @@ func sennit_MPI_Comm_create_errhandler(function pointer, result *handle) (ticket
 	h := &handler{function: function}
 	h.handle = handlers.add(h.hold())
 	*result = h.handle
-	return
 }
 
 //export sennit_MPI_Comm_set_errhandler
-func sennit_MPI_Comm_set_errhandler(on, h handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Comm_set_errhandler(on, h handle) {
+	defer guard(on)
 	c := commOf(on)
 	c.handler.Swap(handlerOf(h).hold()).release()
 	c.handlerSet.Store(true)
-	return
 }
 
 //export sennit_MPI_Comm_get_errhandler
-func sennit_MPI_Comm_get_errhandler(on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Comm_get_errhandler(on handle, result *handle) {
+	defer guard(on)
 	*need(result) = commOf(on).handler.Load().hold().handle
-	return
 }
 
 //export sennit_MPI_Comm_call_errhandler
-func sennit_MPI_Comm_call_errhandler(on handle, code int32) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Comm_call_errhandler(on handle, code int32) {
+	defer guard(on)
 	_, text, _ := describe(code)
-	return issue(&failure{class: code, cause: text, comm: commOf(on), requested: true})
+	panic(&failure{class: code, cause: text, comm: commOf(on), requested: true})
 }
 
 //export sennit_MPI_Errhandler_free
-func sennit_MPI_Errhandler_free(h *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Errhandler_free(h *handle) {
+	defer guard(commNull)
 	handlerOf(*need(h)).release()
 	*h = handlerNull
-	return
 }
 
 // added has the program's own error classes and codes, which follow MPI_ERR_LASTCODE.
@@ -176,45 +172,40 @@ func addCode(class int32) int32 {
 }
 
 //export sennit_MPI_Error_class
-func sennit_MPI_Error_class(code int32, class *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Error_class(code int32, class *int32) {
+	defer guard(commNull)
 	*need(class), _ = describeKnown(code)
-	return
 }
 
 //export sennit_MPI_Error_string
-func sennit_MPI_Error_string(code int32, out *byte, length *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Error_string(code int32, out *byte, length *int32) {
+	defer guard(commNull)
 	_, text := describeKnown(code)
 	*need(length) = putText(out, C.MPI_MAX_ERROR_STRING, text)
-	return
 }
 
 //export sennit_MPI_Add_error_class
-func sennit_MPI_Add_error_class(class *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Add_error_class(class *int32) {
+	defer guard(commNull)
 	*need(class) = addCode(0)
-	return
 }
 
 //export sennit_MPI_Add_error_code
-func sennit_MPI_Add_error_code(class int32, code *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Add_error_code(class int32, code *int32) {
+	defer guard(commNull)
 	if its, _ := describeKnown(class); its != class || class == 0 {
 		fail(errArg, "%d is no class of error", class)
 	}
 	*need(code) = addCode(class)
-	return
 }
 
 //export sennit_MPI_Add_error_string
-func sennit_MPI_Add_error_string(code int32, text *byte) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Add_error_string(code int32, text *byte) {
+	defer guard(commNull)
 	added.Lock()
 	defer added.Unlock()
 	if code < firstAdded || int(code-firstAdded) >= len(added.codes) {
 		fail(errArg, "%d is no error code that the program has added", code)
 	}
 	added.codes[code-firstAdded].text = textAt(text)
-	return
 }

@@ -5,8 +5,6 @@ package mpi
 import (
 	"errors"
 	"fmt"
-	"math"
-	"sync"
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/job"
@@ -59,22 +57,19 @@ func recovered(value any) *failure {
 }
 
 // guard is deferred by each exported function. on is the communicator that the call is about, or commNull.
-func guard(ticket *int32, on handle) {
+func guard(on handle) {
 	if value := recover(); value != nil {
-		*ticket = ticketFor(value, on)
+		reportPanic(value, on)
 	}
 }
 
-// ticketFor takes what recover gave.
-func ticketFor(value any, on handle) int32 {
-	if value == nil {
-		return 0
-	}
+// reportPanic hands the failure that recover gave to the C library.
+func reportPanic(value any, on handle) {
 	f := recovered(value)
 	if f.comm == nil {
 		f.comm = responsible(on)
 	}
-	return issue(f)
+	reportToC(f)
 }
 
 // responsible gives the communicator whose handler gets an error, or nil before MPI_Init. For an
@@ -92,29 +87,4 @@ func responsible(on handle) *comm {
 		return w.self
 	}
 	return w.all
-}
-
-// tickets has the failures that are on their way to C: at most one for each thread.
-var tickets struct {
-	sync.Mutex
-	last     int32
-	failures map[int32]*failure
-}
-
-func issue(f *failure) int32 {
-	tickets.Lock()
-	defer tickets.Unlock()
-	if tickets.failures == nil {
-		tickets.failures = map[int32]*failure{}
-	}
-	tickets.last = tickets.last%math.MaxInt32 + 1
-	tickets.failures[tickets.last] = f
-	return tickets.last
-}
-
-func redeem(ticket int32) *failure {
-	tickets.Lock()
-	defer tickets.Unlock()
-	defer delete(tickets.failures, ticket)
-	return tickets.failures[ticket]
 }

@@ -54,30 +54,27 @@ func graphOf(h handle) *graph {
 
 //export sennit_MPI_Dist_graph_create_adjacent
 func sennit_MPI_Dist_graph_create_adjacent(on handle, nsources int32, sources *int32, inWeights pointer,
-	ntargets int32, targets *int32, outWeights pointer, hints handle, mayReorder int32, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+	ntargets int32, targets *int32, outWeights pointer, hints handle, mayReorder int32, result *handle) {
+	defer guard(on)
 	c, weighted := commOf(on), inWeights != unweighted
 	checkHints(hints)
 	g := &graph{c.newEdges(nsources, sources, inWeights, weighted), c.newEdges(ntargets, targets, outWeights, weighted), weighted}
 	*need(result) = c.subset(byAll, firstRanks(len(c.members)), nil)
 	comms.get(*result).graph = g
-	return
 }
 
 //export sennit_MPI_Dist_graph_neighbors_count
-func sennit_MPI_Dist_graph_neighbors_count(on handle, nsources, ntargets, weighted *int32) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Dist_graph_neighbors_count(on handle, nsources, ntargets, weighted *int32) {
+	defer guard(on)
 	g := graphOf(on)
 	*need(nsources), *need(ntargets), *need(weighted) = int32(len(g.sources.ranks)), int32(len(g.targets.ranks)), flagOf(g.weighted)
-	return
 }
 
 //export sennit_MPI_Dist_graph_neighbors
 func sennit_MPI_Dist_graph_neighbors(on handle, nsources int32, sources *int32, inWeights pointer,
-	ntargets int32, targets *int32, outWeights pointer) (ticket int32) {
-	defer guard(&ticket, on)
+	ntargets int32, targets *int32, outWeights pointer) {
+	defer guard(on)
 	g := graphOf(on)
 	g.sources.put(nsources, sources, inWeights)
 	g.targets.put(ntargets, targets, outWeights)
-	return
 }

@@ -107,25 +107,23 @@ func selectRanges(members []int, n int32, triples *int32) (chosen, others []int)
 }
 
 //export sennit_MPI_Group_size
-func sennit_MPI_Group_size(h handle, size *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Group_size(h handle, size *int32) {
+	defer guard(commNull)
 	*need(size) = int32(len(groupOf(h)))
-	return
 }
 
 //export sennit_MPI_Group_rank
-func sennit_MPI_Group_rank(h handle, rank *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Group_rank(h handle, rank *int32) {
+	defer guard(commNull)
 	*need(rank) = int32(slices.Index(groupOf(h), running().all.group.Rank()))
 	if *rank < 0 {
 		*rank = undefined
 	}
-	return
 }
 
 //export sennit_MPI_Group_translate_ranks
-func sennit_MPI_Group_translate_ranks(a handle, n int32, ranks *int32, b handle, result *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Group_translate_ranks(a handle, n int32, ranks *int32, b handle, result *int32) {
+	defer guard(commNull)
 	places, translated := translate(groupOf(a), groupOf(b)), list(ranks, n)
 	for i, rank := range translated {
 		if rank != procNull {
@@ -133,78 +131,68 @@ func sennit_MPI_Group_translate_ranks(a handle, n int32, ranks *int32, b handle,
 		}
 	}
 	putInts(result, translated)
-	return
 }
 
 //export sennit_MPI_Group_compare
-func sennit_MPI_Group_compare(a, b handle, result *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Group_compare(a, b handle, result *int32) {
+	defer guard(commNull)
 	*need(result) = compare(groupOf(a), groupOf(b))
-	return
 }
 
 //export sennit_MPI_Group_union
-func sennit_MPI_Group_union(a, b handle, result *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Group_union(a, b handle, result *handle) {
+	defer guard(commNull)
 	_, more := partition(groupOf(b), groupOf(a))
 	*need(result) = newGroup(slices.Concat(groupOf(a), more))
-	return
 }
 
 //export sennit_MPI_Group_intersection
-func sennit_MPI_Group_intersection(a, b handle, result *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Group_intersection(a, b handle, result *handle) {
+	defer guard(commNull)
 	both, _ := partition(groupOf(a), groupOf(b))
 	*need(result) = newGroup(both)
-	return
 }
 
 //export sennit_MPI_Group_difference
-func sennit_MPI_Group_difference(a, b handle, result *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Group_difference(a, b handle, result *handle) {
+	defer guard(commNull)
 	_, only := partition(groupOf(a), groupOf(b))
 	*need(result) = newGroup(only)
-	return
 }
 
 //export sennit_MPI_Group_incl
-func sennit_MPI_Group_incl(h handle, n int32, ranks *int32, result *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Group_incl(h handle, n int32, ranks *int32, result *handle) {
+	defer guard(commNull)
 	chosen, _ := selectRanks(groupOf(h), list(ranks, n))
 	*need(result) = newGroup(chosen)
-	return
 }
 
 //export sennit_MPI_Group_excl
-func sennit_MPI_Group_excl(h handle, n int32, ranks *int32, result *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Group_excl(h handle, n int32, ranks *int32, result *handle) {
+	defer guard(commNull)
 	_, others := selectRanks(groupOf(h), list(ranks, n))
 	*need(result) = newGroup(others)
-	return
 }
 
 //export sennit_MPI_Group_range_incl
-func sennit_MPI_Group_range_incl(h handle, n int32, triples *int32, result *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Group_range_incl(h handle, n int32, triples *int32, result *handle) {
+	defer guard(commNull)
 	chosen, _ := selectRanges(groupOf(h), n, triples)
 	*need(result) = newGroup(chosen)
-	return
 }
 
 //export sennit_MPI_Group_range_excl
-func sennit_MPI_Group_range_excl(h handle, n int32, triples *int32, result *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Group_range_excl(h handle, n int32, triples *int32, result *handle) {
+	defer guard(commNull)
 	_, others := selectRanges(groupOf(h), n, triples)
 	*need(result) = newGroup(others)
-	return
 }
 
 //export sennit_MPI_Group_free
-func sennit_MPI_Group_free(h *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Group_free(h *handle) {
+	defer guard(commNull)
 	if *need(h) != groupEmpty { // which any of the calls above can give
 		groups.remove(*h)
 	}
 	*h = groupNull
-	return
 }

@@ -64,30 +64,27 @@ func lookUp(h handle, key *byte, flag *int32) (value string, found bool) {
 }
 
 //export sennit_MPI_Info_create
-func sennit_MPI_Info_create(result *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Info_create(result *handle) {
+	defer guard(commNull)
 	*need(result) = infos.add(new(info))
-	return
 }
 
 //export sennit_MPI_Info_dup
-func sennit_MPI_Info_dup(h handle, result *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Info_dup(h handle, result *handle) {
+	defer guard(commNull)
 	*need(result) = infos.add(&info{entries: infoOf(h).list()})
-	return
 }
 
 //export sennit_MPI_Info_free
-func sennit_MPI_Info_free(h *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Info_free(h *handle) {
+	defer guard(commNull)
 	infos.remove(*need(h))
 	*h = infoNull
-	return
 }
 
 //export sennit_MPI_Info_set
-func sennit_MPI_Info_set(h handle, key, value *byte) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Info_set(h handle, key, value *byte) {
+	defer guard(commNull)
 	i := infos.get(h)
 	i.mu.Lock()
 	defer i.mu.Unlock()
@@ -99,12 +96,11 @@ func sennit_MPI_Info_set(h handle, key, value *byte) (ticket int32) {
 	default:
 		i.entries[at].value = textAt(value)
 	}
-	return
 }
 
 //export sennit_MPI_Info_delete
-func sennit_MPI_Info_delete(h handle, key *byte) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Info_delete(h handle, key *byte) {
+	defer guard(commNull)
 	i := infos.get(h)
 	i.mu.Lock()
 	defer i.mu.Unlock()
@@ -113,22 +109,21 @@ func sennit_MPI_Info_delete(h handle, key *byte) (ticket int32) {
 		fail(C.MPI_ERR_INFO_NOKEY, "there is no key %q", textAt(key))
 	}
 	i.entries = slices.Delete(i.entries, at, at+1)
-	return
 }
 
 //export sennit_MPI_Info_get
-func sennit_MPI_Info_get(h handle, key *byte, maxLength int32, out *byte, flag *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Info_get(h handle, key *byte, maxLength int32, out *byte, flag *int32) {
+	defer guard(commNull)
 	value, found := lookUp(h, key, flag)
-	if room := checkLength(maxLength) + 1; found {
+	room := checkLength(maxLength) + 1
+	if found {
 		putText(out, room, value)
 	}
-	return
 }
 
 //export sennit_MPI_Info_get_string
-func sennit_MPI_Info_get_string(h handle, key *byte, room *int32, out *byte, flag *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Info_get_string(h handle, key *byte, room *int32, out *byte, flag *int32) {
+	defer guard(commNull)
 	value, found := lookUp(h, key, flag)
 	if checkLength(*need(room)) > 0 && found {
 		putText(out, int(*room), value)
@@ -136,32 +131,28 @@ func sennit_MPI_Info_get_string(h handle, key *byte, room *int32, out *byte, fla
 	if found {
 		*room = int32(len(value) + 1)
 	}
-	return
 }
 
 //export sennit_MPI_Info_get_valuelen
-func sennit_MPI_Info_get_valuelen(h handle, key *byte, length, flag *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Info_get_valuelen(h handle, key *byte, length, flag *int32) {
+	defer guard(commNull)
 	if value, found := lookUp(h, key, flag); found {
 		*need(length) = int32(len(value))
 	}
-	return
 }
 
 //export sennit_MPI_Info_get_nkeys
-func sennit_MPI_Info_get_nkeys(h handle, count *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Info_get_nkeys(h handle, count *int32) {
+	defer guard(commNull)
 	*need(count) = int32(len(infoOf(h).list()))
-	return
 }
 
 //export sennit_MPI_Info_get_nthkey
-func sennit_MPI_Info_get_nthkey(h handle, n int32, key *byte) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Info_get_nthkey(h handle, n int32, key *byte) {
+	defer guard(commNull)
 	entries := infoOf(h).list()
 	if n < 0 || int(n) >= len(entries) {
 		fail(errArg, "there are %d keys, and none has the number %d", len(entries), n)
 	}
 	putText(key, C.MPI_MAX_INFO_KEY, entries[n].key)
-	return
 }

@@ -10,16 +10,15 @@ import "github.com/sennit-go/sennit/job"
 // performs steps that call package job on the packed bytes. The blocking forms come here too.
 
 //export sennit_MPI_Ibarrier
-func sennit_MPI_Ibarrier(on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Ibarrier(on handle, result *handle) {
+	defer guard(on)
 	c := commOf(on)
 	c.perform(result, func() error { return c.group.Barrier(forever) })
-	return
 }
 
 //export sennit_MPI_Ibcast
-func sennit_MPI_Ibcast(buf pointer, count int32, dtype handle, root int32, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Ibcast(buf pointer, count int32, dtype handle, root int32, on handle, result *handle) {
+	defer guard(on)
 	c := commOf(on)
 	data, isRoot := bufferOf(buf, count, dtype), c.isRoot(root)
 	c.perform(result, func() error {
@@ -30,25 +29,23 @@ func sennit_MPI_Ibcast(buf pointer, count int32, dtype handle, root int32, on ha
 		defer v.release()
 		return job.Broadcast(forever, c.group, int(root), v.load().bytes)
 	})
-	return
 }
 
 //export sennit_MPI_Igather
 func sennit_MPI_Igather(sendBuf pointer, sendCount int32, sendType handle,
-	recvBuf pointer, recvCount int32, recvType handle, root int32, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+	recvBuf pointer, recvCount int32, recvType handle, root int32, on handle, result *handle) {
+	defer guard(on)
 	c := commOf(on)
 	own, all := c.ownAndAll(argument{sendBuf, sendCount, sendType}, argument{recvBuf, recvCount, recvType}, c.isRoot(root))
 	c.perform(result, func() error {
 		return move(own.view(), all.view(), func(send, recv []byte) error { return job.Gather(forever, c.group, int(root), send, recv) })
 	})
-	return
 }
 
 //export sennit_MPI_Igatherv
 func sennit_MPI_Igatherv(sendBuf pointer, sendCount int32, sendType handle,
-	recvBuf pointer, recvCounts, displs *int32, recvType handle, root int32, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+	recvBuf pointer, recvCounts, displs *int32, recvType handle, root int32, on handle, result *handle) {
+	defer guard(on)
 	c := commOf(on)
 	own, all := c.ownAndBlocks(argument{sendBuf, sendCount, sendType}, varying{recvBuf, recvCounts, displs, recvType}, c.isRoot(root))
 	c.perform(result, func() error {
@@ -56,25 +53,23 @@ func sennit_MPI_Igatherv(sendBuf pointer, sendCount int32, sendType handle,
 			return job.GatherV(forever, c.group, int(root), send, recv, lengths(all))
 		})
 	})
-	return
 }
 
 //export sennit_MPI_Iscatter
 func sennit_MPI_Iscatter(sendBuf pointer, sendCount int32, sendType handle,
-	recvBuf pointer, recvCount int32, recvType handle, root int32, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+	recvBuf pointer, recvCount int32, recvType handle, root int32, on handle, result *handle) {
+	defer guard(on)
 	c := commOf(on)
 	own, all := c.ownAndAll(argument{recvBuf, recvCount, recvType}, argument{sendBuf, sendCount, sendType}, c.isRoot(root))
 	c.perform(result, func() error {
 		return scatter(all.view(), own, recvBuf == inPlace, func(send, recv []byte) error { return job.Scatter(forever, c.group, int(root), send, recv) })
 	})
-	return
 }
 
 //export sennit_MPI_Iscatterv
 func sennit_MPI_Iscatterv(sendBuf pointer, sendCounts, displs *int32, sendType handle,
-	recvBuf pointer, recvCount int32, recvType handle, root int32, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+	recvBuf pointer, recvCount int32, recvType handle, root int32, on handle, result *handle) {
+	defer guard(on)
 	c := commOf(on)
 	own, all := c.ownAndBlocks(argument{recvBuf, recvCount, recvType}, varying{sendBuf, sendCounts, displs, sendType}, c.isRoot(root))
 	c.perform(result, func() error {
@@ -82,37 +77,34 @@ func sennit_MPI_Iscatterv(sendBuf pointer, sendCounts, displs *int32, sendType h
 			return job.ScatterV(forever, c.group, int(root), send, lengths(all), recv)
 		})
 	})
-	return
 }
 
 //export sennit_MPI_Iallgather
 func sennit_MPI_Iallgather(sendBuf pointer, sendCount int32, sendType handle,
-	recvBuf pointer, recvCount int32, recvType handle, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+	recvBuf pointer, recvCount int32, recvType handle, on handle, result *handle) {
+	defer guard(on)
 	c := commOf(on)
 	own, all := c.ownAndAll(argument{sendBuf, sendCount, sendType}, argument{recvBuf, recvCount, recvType}, true)
 	c.perform(result, func() error {
 		return move(own.view(), all.view(), func(send, recv []byte) error { return job.AllGather(forever, c.group, send, recv) })
 	})
-	return
 }
 
 //export sennit_MPI_Iallgatherv
 func sennit_MPI_Iallgatherv(sendBuf pointer, sendCount int32, sendType handle,
-	recvBuf pointer, recvCounts, displs *int32, recvType handle, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+	recvBuf pointer, recvCounts, displs *int32, recvType handle, on handle, result *handle) {
+	defer guard(on)
 	c := commOf(on)
 	own, all := c.ownAndBlocks(argument{sendBuf, sendCount, sendType}, varying{recvBuf, recvCounts, displs, recvType}, true)
 	c.perform(result, func() error {
 		return move(own.view(), viewAll(all), func(send, recv []byte) error { return job.AllGatherV(forever, c.group, send, recv, lengths(all)) })
 	})
-	return
 }
 
 //export sennit_MPI_Ialltoall
 func sennit_MPI_Ialltoall(sendBuf pointer, sendCount int32, sendType handle,
-	recvBuf pointer, recvCount int32, recvType handle, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+	recvBuf pointer, recvCount int32, recvType handle, on handle, result *handle) {
+	defer guard(on)
 	if sendBuf == inPlace {
 		sendBuf, sendCount, sendType = recvBuf, recvCount, recvType
 	}
@@ -121,23 +113,20 @@ func sennit_MPI_Ialltoall(sendBuf pointer, sendCount int32, sendType handle,
 	c.perform(result, func() error {
 		return moveApart([]buffer{from}, to.view(), func(send, recv []byte) error { return job.AllToAll(forever, c.group, send, recv) })
 	})
-	return
 }
 
 //export sennit_MPI_Ialltoallv
 func sennit_MPI_Ialltoallv(sendBuf pointer, sendCounts, sendDispls *int32, sendType handle,
-	recvBuf pointer, recvCounts, recvDispls *int32, recvType handle, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+	recvBuf pointer, recvCounts, recvDispls *int32, recvType handle, on handle, result *handle) {
+	defer guard(on)
 	allToAllV(commOf(on), varying{sendBuf, sendCounts, sendDispls, sendType}, varying{recvBuf, recvCounts, recvDispls, recvType}, sendBuf == inPlace, result)
-	return
 }
 
 //export sennit_MPI_Ialltoallw
 func sennit_MPI_Ialltoallw(sendBuf pointer, sendCounts, sendDispls *int32, sendTypes *handle,
-	recvBuf pointer, recvCounts, recvDispls *int32, recvTypes *handle, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+	recvBuf pointer, recvCounts, recvDispls *int32, recvTypes *handle, on handle, result *handle) {
+	defer guard(on)
 	allToAllV(commOf(on), typed[int32]{sendBuf, sendCounts, sendDispls, sendTypes}, typed[int32]{recvBuf, recvCounts, recvDispls, recvTypes}, sendBuf == inPlace, result)
-	return
 }
 
 func allToAllV[B blockwise](c *comm, send, recv B, isInPlace bool, result *handle) {

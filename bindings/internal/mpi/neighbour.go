@@ -111,42 +111,37 @@ func (c *comm) withNeighbours(kind sennit.Tag, send, recv blockwise, result *han
 
 //export sennit_MPI_Ineighbor_allgather
 func sennit_MPI_Ineighbor_allgather(sendBuf pointer, sendCount int32, sendType handle,
-	recvBuf pointer, recvCount int32, recvType handle, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+	recvBuf pointer, recvCount int32, recvType handle, on handle, result *handle) {
+	defer guard(on)
 	commOf(on).withNeighbours(neighbourAllGather, repeated{sendBuf, sendCount, sendType}, argument{recvBuf, recvCount, recvType}, result)
-	return
 }
 
 //export sennit_MPI_Ineighbor_allgatherv
 func sennit_MPI_Ineighbor_allgatherv(sendBuf pointer, sendCount int32, sendType handle,
-	recvBuf pointer, recvCounts, displs *int32, recvType handle, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+	recvBuf pointer, recvCounts, displs *int32, recvType handle, on handle, result *handle) {
+	defer guard(on)
 	commOf(on).withNeighbours(neighbourAllGatherV, repeated{sendBuf, sendCount, sendType}, varying{recvBuf, recvCounts, displs, recvType}, result)
-	return
 }
 
 //export sennit_MPI_Ineighbor_alltoall
 func sennit_MPI_Ineighbor_alltoall(sendBuf pointer, sendCount int32, sendType handle,
-	recvBuf pointer, recvCount int32, recvType handle, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+	recvBuf pointer, recvCount int32, recvType handle, on handle, result *handle) {
+	defer guard(on)
 	commOf(on).withNeighbours(neighbourAllToAll, argument{sendBuf, sendCount, sendType}, argument{recvBuf, recvCount, recvType}, result)
-	return
 }
 
 //export sennit_MPI_Ineighbor_alltoallv
 func sennit_MPI_Ineighbor_alltoallv(sendBuf pointer, sendCounts, sendDispls *int32, sendType handle,
-	recvBuf pointer, recvCounts, recvDispls *int32, recvType handle, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+	recvBuf pointer, recvCounts, recvDispls *int32, recvType handle, on handle, result *handle) {
+	defer guard(on)
 	send, recv := varying{sendBuf, sendCounts, sendDispls, sendType}, varying{recvBuf, recvCounts, recvDispls, recvType}
 	commOf(on).withNeighbours(neighbourAllToAllV, send, recv, result)
-	return
 }
 
 //export sennit_MPI_Ineighbor_alltoallw
 func sennit_MPI_Ineighbor_alltoallw(sendBuf pointer, sendCounts *int32, sendDispls *int64, sendTypes *handle,
-	recvBuf pointer, recvCounts *int32, recvDispls *int64, recvTypes *handle, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+	recvBuf pointer, recvCounts *int32, recvDispls *int64, recvTypes *handle, on handle, result *handle) {
+	defer guard(on)
 	send, recv := typed[int64]{sendBuf, sendCounts, sendDispls, sendTypes}, typed[int64]{recvBuf, recvCounts, recvDispls, recvTypes}
 	commOf(on).withNeighbours(neighbourAllToAllW, send, recv, result)
-	return
 }

@@ -87,38 +87,34 @@ func (u userCall) unpackInC(packed []byte, count int) (items, memory pointer) {
 }
 
 //export sennit_MPI_Op_create
-func sennit_MPI_Op_create(function pointer, commutes int32, result *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Op_create(function pointer, commutes int32, result *handle) {
+	defer guard(commNull)
 	if function == 0 {
 		fail(errArg, "the function is NULL")
 	}
 	*need(result) = userOps.add(&userOp{function, commutes != 0})
-	return
 }
 
 //export sennit_MPI_Op_commutative
-func sennit_MPI_Op_commutative(op handle, commutes *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Op_commutative(op handle, commutes *int32) {
+	defer guard(commNull)
 	if _, predefined := opNames[op]; predefined {
 		*need(commutes) = flagOf(op != opReplace && op != opNoOp)
 	} else {
 		*need(commutes) = flagOf(userOps.get(op).commutes)
 	}
-	return
 }
 
 //export sennit_MPI_Op_free
-func sennit_MPI_Op_free(op *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Op_free(op *handle) {
+	defer guard(commNull)
 	userOps.remove(*need(op))
 	*op = opNull
-	return
 }
 
 //export sennit_MPI_Reduce_local
-func sennit_MPI_Reduce_local(in, inout pointer, count int32, dtype, op handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Reduce_local(in, inout pointer, count int32, dtype, op handle) {
+	defer guard(commNull)
 	how, from, to := reducerOf(op, dtype), bufferOf(in, count, dtype), bufferOf(inout, count, dtype)
 	must(move(from.view(), to.view().load(), how.local))
-	return
 }

@@ -20,32 +20,29 @@ func packedAt(packed pointer, size int32, position *int32, bytes int) []byte {
 }
 
 //export sennit_MPI_Pack
-func sennit_MPI_Pack(in pointer, count int32, dtype handle, packed pointer, size int32, position *int32, on handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Pack(in pointer, count int32, dtype handle, packed pointer, size int32, position *int32, on handle) {
+	defer guard(on)
 	commOf(on)
 	b := bufferOf(in, count, dtype)
 	b.copyTo(packedAt(packed, size, position, b.bytes))
-	return
 }
 
 //export sennit_MPI_Unpack
-func sennit_MPI_Unpack(packed pointer, size int32, position *int32, out pointer, count int32, dtype, on handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Unpack(packed pointer, size int32, position *int32, out pointer, count int32, dtype, on handle) {
+	defer guard(on)
 	commOf(on)
 	if b := bufferOf(out, count, dtype); b.bytes > 0 {
 		b.layout.Unpack(packedAt(packed, size, position, b.bytes), b.at)
 	}
-	return
 }
 
 //export sennit_MPI_Pack_size
-func sennit_MPI_Pack_size(count int32, dtype, on handle, size *int32) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Pack_size(count int32, dtype, on handle, size *int32) {
+	defer guard(on)
 	commOf(on)
 	if bytes, err := typeOf(dtype).Bytes(checkCount(count)); err != nil {
 		*need(size) = undefined
 	} else {
 		*need(size) = narrow(bytes)
 	}
-	return
 }

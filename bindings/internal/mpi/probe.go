@@ -87,31 +87,27 @@ func (s probe) run(source, tag int32, on handle, result *handle, st *status) boo
 }
 
 //export sennit_MPI_Probe
-func sennit_MPI_Probe(source, tag int32, on handle, s *status) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Probe(source, tag int32, on handle, s *status) {
+	defer guard(on)
 	probe{wait: true}.run(source, tag, on, nil, s)
-	return
 }
 
 //export sennit_MPI_Iprobe
-func sennit_MPI_Iprobe(source, tag int32, on handle, flag *int32, s *status) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Iprobe(source, tag int32, on handle, flag *int32, s *status) {
+	defer guard(on)
 	*need(flag) = polled(probe{}.run(source, tag, on, nil, s))
-	return
 }
 
 //export sennit_MPI_Mprobe
-func sennit_MPI_Mprobe(source, tag int32, on handle, result *handle, s *status) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Mprobe(source, tag int32, on handle, result *handle, s *status) {
+	defer guard(on)
 	probe{claim: true, wait: true}.run(source, tag, on, result, s)
-	return
 }
 
 //export sennit_MPI_Improbe
-func sennit_MPI_Improbe(source, tag int32, on handle, flag *int32, result *handle, s *status) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Improbe(source, tag int32, on handle, flag *int32, result *handle, s *status) {
+	defer guard(on)
 	*need(flag) = polled(probe{claim: true}.run(source, tag, on, result, s))
-	return
 }
 
 // receiveClaimed starts the receive of a message, and uses up its handle.
@@ -129,15 +125,13 @@ func receiveClaimed(buf pointer, count int32, dtype handle, h *handle) *request 
 }
 
 //export sennit_MPI_Mrecv
-func sennit_MPI_Mrecv(buf pointer, count int32, dtype handle, h *handle, s *status) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Mrecv(buf pointer, count int32, dtype handle, h *handle, s *status) {
+	defer guard(commNull)
 	receiveClaimed(buf, count, dtype, h).finish(s)
-	return
 }
 
 //export sennit_MPI_Imrecv
-func sennit_MPI_Imrecv(buf pointer, count int32, dtype handle, h, result *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Imrecv(buf pointer, count int32, dtype handle, h, result *handle) {
+	defer guard(commNull)
 	*need(result) = requests.add(receiveClaimed(buf, count, dtype, h))
-	return
 }

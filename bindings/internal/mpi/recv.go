@@ -22,8 +22,8 @@ func (c *comm) receiving(buf pointer, count int32, dtype handle, source, tag int
 // sennit_MPI_Recv needs no request for a named source, which is how it reaches Sennit's direct receive.
 //
 //export sennit_MPI_Recv
-func sennit_MPI_Recv(buf pointer, count int32, dtype handle, source, tag int32, on handle, s *status) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Recv(buf pointer, count int32, dtype handle, source, tag int32, on handle, s *status) {
+	defer guard(on)
 	c := commOf(on)
 	t := c.receiving(buf, count, dtype, source, tag)
 	if source < 0 {
@@ -41,23 +41,20 @@ func sennit_MPI_Recv(buf pointer, count int32, dtype handle, source, tag int32, 
 	if err != nil {
 		panic(c.blame(source, err))
 	}
-	return
 }
 
 //export sennit_MPI_Irecv
-func sennit_MPI_Irecv(buf pointer, count int32, dtype handle, source, tag int32, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Irecv(buf pointer, count int32, dtype handle, source, tag int32, on handle, result *handle) {
+	defer guard(on)
 	c := commOf(on)
 	c.newRequest(c.receiving(buf, count, dtype, source, tag)).post(result)
-	return
 }
 
 //export sennit_MPI_Recv_init
-func sennit_MPI_Recv_init(buf pointer, count int32, dtype handle, source, tag int32, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Recv_init(buf pointer, count int32, dtype handle, source, tag int32, on handle, result *handle) {
+	defer guard(on)
 	c := commOf(on)
 	c.newRequest(c.receiving(buf, count, dtype, source, tag)).persist(result)
-	return
 }
 
 // sendRecv finishes both transfers. If the send fails it abandons the receive, which might never end.
@@ -75,21 +72,19 @@ func (c *comm) sendRecv(out, in transfer, s *status) {
 
 //export sennit_MPI_Sendrecv
 func sennit_MPI_Sendrecv(sendBuf pointer, sendCount int32, sendType handle, to, sendTag int32,
-	recvBuf pointer, recvCount int32, recvType handle, source, recvTag int32, on handle, s *status) (ticket int32) {
-	defer guard(&ticket, on)
+	recvBuf pointer, recvCount int32, recvType handle, source, recvTag int32, on handle, s *status) {
+	defer guard(on)
 	c := commOf(on)
 	c.sendRecv(c.sending(standard, sendBuf, sendCount, sendType, to, sendTag), c.receiving(recvBuf, recvCount, recvType, source, recvTag), s)
-	return
 }
 
 //export sennit_MPI_Sendrecv_replace
-func sennit_MPI_Sendrecv_replace(buf pointer, count int32, dtype handle, to, sendTag, source, recvTag int32, on handle, s *status) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Sendrecv_replace(buf pointer, count int32, dtype handle, to, sendTag, source, recvTag int32, on handle, s *status) {
+	defer guard(on)
 	c := commOf(on)
 	out, in := c.sending(standard, buf, count, dtype, to, sendTag), c.receiving(buf, count, dtype, source, recvTag)
 	saved := stage(out.data).load()
 	defer saved.release()
 	out.data = itemsAt(pointerTo(saved.bytes), len(saved.bytes), typeByte)
 	c.sendRecv(out, in, s)
-	return
 }

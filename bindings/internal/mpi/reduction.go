@@ -111,8 +111,8 @@ func (r reduction) scatter(c *comm, result *handle, count func(rank int) int32) 
 }
 
 //export sennit_MPI_Ireduce
-func sennit_MPI_Ireduce(sendBuf, recvBuf pointer, count int32, dtype, op handle, root int32, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Ireduce(sendBuf, recvBuf pointer, count int32, dtype, op handle, root int32, on handle, result *handle) {
+	defer guard(on)
 	c, r := commOf(on), reduction{sendBuf, recvBuf, count, dtype, op}
 	steps := func(how reducer, g *job.Group, data []byte) error { return how.reduce(g, int(root), data) }
 	if c.isRoot(root) {
@@ -120,47 +120,41 @@ func sennit_MPI_Ireduce(sendBuf, recvBuf pointer, count int32, dtype, op handle,
 	} else {
 		r.withNoOutput(c, sendBuf, result, steps)
 	}
-	return
 }
 
 //export sennit_MPI_Iallreduce
-func sennit_MPI_Iallreduce(sendBuf, recvBuf pointer, count int32, dtype, op, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Iallreduce(sendBuf, recvBuf pointer, count int32, dtype, op, on handle, result *handle) {
+	defer guard(on)
 	reduction{sendBuf, recvBuf, count, dtype, op}.withOutput(commOf(on), result, reducer.allReduce)
-	return
 }
 
 //export sennit_MPI_Ireduce_scatter
-func sennit_MPI_Ireduce_scatter(sendBuf, recvBuf pointer, recvCounts *int32, dtype, op, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Ireduce_scatter(sendBuf, recvBuf pointer, recvCounts *int32, dtype, op, on handle, result *handle) {
+	defer guard(on)
 	c := commOf(on)
 	counts := array(recvCounts, int32(len(c.members)))
 	reduction{sendBuf, recvBuf, 0, dtype, op}.scatter(c, result, func(rank int) int32 { return counts[rank] })
-	return
 }
 
 //export sennit_MPI_Ireduce_scatter_block
-func sennit_MPI_Ireduce_scatter_block(sendBuf, recvBuf pointer, count int32, dtype, op, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Ireduce_scatter_block(sendBuf, recvBuf pointer, count int32, dtype, op, on handle, result *handle) {
+	defer guard(on)
 	reduction{sendBuf, recvBuf, count, dtype, op}.scatter(commOf(on), result, func(int) int32 { return count })
-	return
 }
 
 //export sennit_MPI_Iscan
-func sennit_MPI_Iscan(sendBuf, recvBuf pointer, count int32, dtype, op, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Iscan(sendBuf, recvBuf pointer, count int32, dtype, op, on handle, result *handle) {
+	defer guard(on)
 	reduction{sendBuf, recvBuf, count, dtype, op}.withOutput(commOf(on), result, reducer.scan)
-	return
 }
 
 //export sennit_MPI_Iexscan
-func sennit_MPI_Iexscan(sendBuf, recvBuf pointer, count int32, dtype, op, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Iexscan(sendBuf, recvBuf pointer, count int32, dtype, op, on handle, result *handle) {
+	defer guard(on)
 	c, r := commOf(on), reduction{sendBuf, recvBuf, count, dtype, op}
 	if c.group.Rank() == 0 {
 		r.withNoOutput(c, r.input(), result, reducer.exScan)
 	} else {
 		r.withOutput(c, result, reducer.exScan)
 	}
-	return
 }

@@ -39,8 +39,8 @@ func (r *request) persist(result *handle) {
 // sennit_MPI_Send needs no request.
 //
 //export sennit_MPI_Send
-func sennit_MPI_Send(buf pointer, count int32, dtype handle, to, tag int32, on handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Send(buf pointer, count int32, dtype handle, to, tag int32, on handle) {
+	defer guard(on)
 	c := commOf(on)
 	t := c.sending(standard, buf, count, dtype, to, tag)
 	if to == procNull {
@@ -52,61 +52,52 @@ func sennit_MPI_Send(buf pointer, count int32, dtype handle, to, tag int32, on h
 	if err != nil && !t.needsNoReceive(err) {
 		panic(c.blame(to, err))
 	}
-	return
 }
 
 //export sennit_MPI_Ssend
-func sennit_MPI_Ssend(buf pointer, count int32, dtype handle, to, tag int32, on handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Ssend(buf pointer, count int32, dtype handle, to, tag int32, on handle) {
+	defer guard(on)
 	sendRequest(synchronous, buf, count, dtype, to, tag, on).start().finish(nil)
-	return
 }
 
 //export sennit_MPI_Bsend
-func sennit_MPI_Bsend(buf pointer, count int32, dtype handle, to, tag int32, on handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Bsend(buf pointer, count int32, dtype handle, to, tag int32, on handle) {
+	defer guard(on)
 	sendRequest(buffered, buf, count, dtype, to, tag, on).start().finish(nil)
-	return
 }
 
 //export sennit_MPI_Isend
-func sennit_MPI_Isend(buf pointer, count int32, dtype handle, to, tag int32, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Isend(buf pointer, count int32, dtype handle, to, tag int32, on handle, result *handle) {
+	defer guard(on)
 	sendRequest(standard, buf, count, dtype, to, tag, on).post(result)
-	return
 }
 
 //export sennit_MPI_Issend
-func sennit_MPI_Issend(buf pointer, count int32, dtype handle, to, tag int32, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Issend(buf pointer, count int32, dtype handle, to, tag int32, on handle, result *handle) {
+	defer guard(on)
 	sendRequest(synchronous, buf, count, dtype, to, tag, on).post(result)
-	return
 }
 
 //export sennit_MPI_Ibsend
-func sennit_MPI_Ibsend(buf pointer, count int32, dtype handle, to, tag int32, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Ibsend(buf pointer, count int32, dtype handle, to, tag int32, on handle, result *handle) {
+	defer guard(on)
 	sendRequest(buffered, buf, count, dtype, to, tag, on).post(result)
-	return
 }
 
 //export sennit_MPI_Send_init
-func sennit_MPI_Send_init(buf pointer, count int32, dtype handle, to, tag int32, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Send_init(buf pointer, count int32, dtype handle, to, tag int32, on handle, result *handle) {
+	defer guard(on)
 	sendRequest(standard, buf, count, dtype, to, tag, on).persist(result)
-	return
 }
 
 //export sennit_MPI_Ssend_init
-func sennit_MPI_Ssend_init(buf pointer, count int32, dtype handle, to, tag int32, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Ssend_init(buf pointer, count int32, dtype handle, to, tag int32, on handle, result *handle) {
+	defer guard(on)
 	sendRequest(synchronous, buf, count, dtype, to, tag, on).persist(result)
-	return
 }
 
 //export sennit_MPI_Bsend_init
-func sennit_MPI_Bsend_init(buf pointer, count int32, dtype handle, to, tag int32, on handle, result *handle) (ticket int32) {
-	defer guard(&ticket, on)
+func sennit_MPI_Bsend_init(buf pointer, count int32, dtype handle, to, tag int32, on handle, result *handle) {
+	defer guard(on)
 	sendRequest(buffered, buf, count, dtype, to, tag, on).persist(result)
-	return
 }

@@ -73,66 +73,59 @@ func narrow(n int) int32 {
 }
 
 //export sennit_MPI_Type_commit
-func sennit_MPI_Type_commit(h *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Type_commit(h *handle) {
+	defer guard(commNull)
 	typeOf(*need(h)).committed.Store(true)
-	return
 }
 
 //export sennit_MPI_Type_free
-func sennit_MPI_Type_free(h *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Type_free(h *handle) {
+	defer guard(commNull)
 	t := types.get(*need(h))
 	if t.freed.Swap(true) {
 		fail(errType, "the datatype has been freed already")
 	}
 	t.release(*h)
 	*h = typeNull
-	return
 }
 
 //export sennit_MPI_Type_size
-func sennit_MPI_Type_size(h handle, size *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Type_size(h handle, size *int32) {
+	defer guard(commNull)
 	*need(size) = narrow(typeOf(h).Size)
-	return
 }
 
 //export sennit_MPI_Type_size_x
-func sennit_MPI_Type_size_x(h handle, size *int64) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Type_size_x(h handle, size *int64) {
+	defer guard(commNull)
 	*need(size) = int64(typeOf(h).Size)
-	return
 }
 
 //export sennit_MPI_Type_get_extent
-func sennit_MPI_Type_get_extent(h handle, lower, extent *int64) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Type_get_extent(h handle, lower, extent *int64) {
+	defer guard(commNull)
 	t := typeOf(h)
 	*need(lower), *need(extent) = int64(t.Lower), int64(t.Extent)
-	return
 }
 
 //export sennit_MPI_Type_get_true_extent
-func sennit_MPI_Type_get_true_extent(h handle, lower, extent *int64) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Type_get_true_extent(h handle, lower, extent *int64) {
+	defer guard(commNull)
 	t := typeOf(h)
 	*need(lower), *need(extent) = int64(t.TrueLower), int64(t.TrueExtent)
-	return
 }
 
 //export sennit_MPI_Type_get_envelope
-func sennit_MPI_Type_get_envelope(h handle, nints, naddresses, ntypes, combiner *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Type_get_envelope(h handle, nints, naddresses, ntypes, combiner *int32) {
+	defer guard(commNull)
 	r := typeOf(h).constructor
 	*need(nints), *need(naddresses), *need(ntypes) = int32(len(r.ints)), int32(len(r.addresses)), int32(len(r.from))
 	*need(combiner) = r.combiner
-	return
 }
 
 //export sennit_MPI_Type_get_contents
-func sennit_MPI_Type_get_contents(h handle, nints, naddresses, ntypes int32, integers *int32, addresses *int64, from *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Type_get_contents(h handle, nints, naddresses, ntypes int32, integers *int32, addresses *int64, from *handle) {
+	defer guard(commNull)
 	r := types.get(h).constructor
 	if int(nints) < len(r.ints) || int(naddresses) < len(r.addresses) || int(ntypes) < len(r.from) {
 		fail(errArg, "the datatype needs room for %d integers, %d addresses and %d datatypes", len(r.ints), len(r.addresses), len(r.from))
@@ -145,12 +138,11 @@ func sennit_MPI_Type_get_contents(h handle, nints, naddresses, ntypes int32, int
 			out[i] = r.from[i].copyWith(r.from[i].constructor)
 		}
 	}
-	return
 }
 
 //export sennit_MPI_Type_match_size
-func sennit_MPI_Type_match_size(class, size int32, result *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Type_match_size(class, size int32, result *handle) {
+	defer guard(commNull)
 	kinds := map[int32]datatype.Kind{C.MPI_TYPECLASS_INTEGER: datatype.Signed, C.MPI_TYPECLASS_REAL: datatype.Float, C.MPI_TYPECLASS_COMPLEX: datatype.Complex}
 	for _, t := range predefinedTypes {
 		if t != nil && t.Kind == kinds[class] && t.Size == int(size) {
@@ -159,22 +151,20 @@ func sennit_MPI_Type_match_size(class, size int32, result *handle) (ticket int32
 		}
 	}
 	fail(errArg, "no datatype of class %d has %d bytes", class, size)
-	return
 }
 
 //export sennit_MPI_Type_set_name
-func sennit_MPI_Type_set_name(h handle, name *byte) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Type_set_name(h handle, name *byte) {
+	defer guard(commNull)
 	t := typeOf(h)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.name = textAt(name)
-	return
 }
 
 //export sennit_MPI_Type_get_name
-func sennit_MPI_Type_get_name(h handle, name *byte, length *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Type_get_name(h handle, name *byte, length *int32) {
+	defer guard(commNull)
 	if h == typeNull {
 		*need(length) = putText(name, mostNameBytes, "MPI_DATATYPE_NULL")
 		return
@@ -183,19 +173,17 @@ func sennit_MPI_Type_get_name(h handle, name *byte, length *int32) (ticket int32
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	*need(length) = putText(name, mostNameBytes, t.name)
-	return
 }
 
 //export sennit_MPI_Get_address
-func sennit_MPI_Get_address(location pointer, address *int64) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Get_address(location pointer, address *int64) {
+	defer guard(commNull)
 	*need(address) = int64(location)
-	return
 }
 
 //export sennit_MPI_Get_count
-func sennit_MPI_Get_count(s *status, h handle, count *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Get_count(s *status, h handle, count *int32) {
+	defer guard(commNull)
 	switch bytes, size := need(s).bytes(), typeOf(h).Size; {
 	case bytes == 0:
 		*need(count) = 0
@@ -204,7 +192,6 @@ func sennit_MPI_Get_count(s *status, h handle, count *int32) (ticket int32) {
 	default:
 		*need(count) = narrow(bytes / size)
 	}
-	return
 }
 
 func elementsIn(s *status, h handle) int {
@@ -215,15 +202,13 @@ func elementsIn(s *status, h handle) int {
 }
 
 //export sennit_MPI_Get_elements
-func sennit_MPI_Get_elements(s *status, h handle, count *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Get_elements(s *status, h handle, count *int32) {
+	defer guard(commNull)
 	*need(count) = narrow(elementsIn(s, h))
-	return
 }
 
 //export sennit_MPI_Get_elements_x
-func sennit_MPI_Get_elements_x(s *status, h handle, count *int64) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Get_elements_x(s *status, h handle, count *int64) {
+	defer guard(commNull)
 	*need(count) = int64(elementsIn(s, h))
-	return
 }

@@ -5,15 +5,14 @@ package mpi
 import "C"
 
 //export sennit_MPI_Wait
-func sennit_MPI_Wait(h *handle, s *status) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Wait(h *handle, s *status) {
+	defer guard(commNull)
 	if r := activeRequest(*need(h)); r == nil {
 		s.setEmpty()
 	} else {
 		r.wait(true)
 		raise(r.collect(h, s))
 	}
-	return
 }
 
 // testOne sets the flag, and gives the request if it has completed. For one that is null or inactive,
@@ -30,36 +29,33 @@ func testOne(h handle, flag *int32, s *status) *request {
 }
 
 //export sennit_MPI_Test
-func sennit_MPI_Test(h *handle, flag *int32, s *status) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Test(h *handle, flag *int32, s *status) {
+	defer guard(commNull)
 	if r := testOne(*need(h), flag, s); r != nil {
 		raise(r.collect(h, s))
 	}
-	return
 }
 
 //export sennit_MPI_Request_get_status
-func sennit_MPI_Request_get_status(h handle, flag *int32, s *status) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Request_get_status(h handle, flag *int32, s *status) {
+	defer guard(commNull)
 	if r := testOne(h, flag, s); r != nil {
 		s.set(r.outcome)
 		raise(r.failure)
 	}
-	return
 }
 
 //export sennit_MPI_Waitall
-func sennit_MPI_Waitall(count int32, handles *handle, statuses *status) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Waitall(count int32, handles *handle, statuses *status) {
+	defer guard(commNull)
 	b := newBatch(count, handles)
 	defer b.free()
 	b.collectAll(statuses)
-	return
 }
 
 //export sennit_MPI_Testall
-func sennit_MPI_Testall(count int32, handles *handle, flag *int32, statuses *status) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Testall(count int32, handles *handle, flag *int32, statuses *status) {
+	defer guard(commNull)
 	b := newBatch(count, handles)
 	defer b.free()
 	for _, r := range b.active {
@@ -70,12 +66,11 @@ func sennit_MPI_Testall(count int32, handles *handle, flag *int32, statuses *sta
 	}
 	*need(flag) = 1
 	b.collectAll(statuses)
-	return
 }
 
 //export sennit_MPI_Waitany
-func sennit_MPI_Waitany(count int32, handles *handle, which *int32, s *status) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Waitany(count int32, handles *handle, which *int32, s *status) {
+	defer guard(commNull)
 	b := newBatch(count, handles)
 	defer b.free()
 	*need(which) = undefined
@@ -85,12 +80,11 @@ func sennit_MPI_Waitany(count int32, handles *handle, which *int32, s *status) (
 	}
 	*which = int32(b.waitAny())
 	raise(b.active[*which].collect(&b.handles[*which], s))
-	return
 }
 
 //export sennit_MPI_Testany
-func sennit_MPI_Testany(count int32, handles *handle, which, flag *int32, s *status) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Testany(count int32, handles *handle, which, flag *int32, s *status) {
+	defer guard(commNull)
 	b := newBatch(count, handles)
 	defer b.free()
 	*need(which), *need(flag) = undefined, 1
@@ -106,37 +100,38 @@ func sennit_MPI_Testany(count int32, handles *handle, which, flag *int32, s *sta
 		}
 	}
 	*flag = polled(false)
-	return
 }
 
 //export sennit_MPI_Waitsome
-func sennit_MPI_Waitsome(count int32, handles *handle, done, which *int32, statuses *status) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Waitsome(count int32, handles *handle, done, which *int32, statuses *status) {
+	defer guard(commNull)
 	b := newBatch(count, handles)
 	defer b.free()
 	if b.anyActive {
 		b.waitAny()
 	}
 	b.collectSome(done, which, statuses)
-	return
 }
 
 //export sennit_MPI_Testsome
-func sennit_MPI_Testsome(count int32, handles *handle, done, which *int32, statuses *status) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Testsome(count int32, handles *handle, done, which *int32, statuses *status) {
+	defer guard(commNull)
 	b := newBatch(count, handles)
 	defer b.free()
 	b.collectSome(done, which, statuses)
-	return
 }
 
 //export sennit_MPI_Start
-func sennit_MPI_Start(h *handle) (ticket int32) { return sennit_MPI_Startall(1, h) }
+func sennit_MPI_Start(h *handle) { sennit_MPI_Startall(1, h) }
 
 //export sennit_MPI_Startall
-func sennit_MPI_Startall(count int32, handles *handle) (ticket int32) {
+func sennit_MPI_Startall(count int32, handles *handle) {
 	on := commNull
-	defer func() { ticket = ticketFor(recover(), on) }()
+	defer func() { // guard would take on as it is now
+		if value := recover(); value != nil {
+			reportPanic(value, on)
+		}
+	}()
 	for _, h := range array(handles, count) {
 		r := requests.get(h)
 		on = r.comm.handle
@@ -145,7 +140,6 @@ func sennit_MPI_Startall(count int32, handles *handle) (ticket int32) {
 		}
 		r.start()
 	}
-	return
 }
 
 // messageRequest is for the calls that a collective's request does not allow.
@@ -158,27 +152,25 @@ func messageRequest(h *handle) *request {
 }
 
 //export sennit_MPI_Cancel
-func sennit_MPI_Cancel(h *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Cancel(h *handle) {
+	defer guard(commNull)
 	if r := messageRequest(h); r.state != inactive {
 		operation, w := r.operation, r.comm.world // a waiting thread may free r once it is marked
 		r.cancelled.Store(true)
 		operation.Cancel()
 		w.cancellations.notify()
 	}
-	return
 }
 
 //export sennit_MPI_Test_cancelled
-func sennit_MPI_Test_cancelled(s *status, flag *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Test_cancelled(s *status, flag *int32) {
+	defer guard(commNull)
 	*need(flag) = flagOf(need(s).cancelled())
-	return
 }
 
 //export sennit_MPI_Request_free
-func sennit_MPI_Request_free(h *handle) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Request_free(h *handle) {
+	defer guard(commNull)
 	r := messageRequest(h)
 	r.test()
 	if r.state == active {
@@ -188,5 +180,4 @@ func sennit_MPI_Request_free(h *handle) (ticket int32) {
 	}
 	requests.remove(*h)
 	*h = requestNull
-	return
 }

@@ -55,8 +55,8 @@ func running() *world {
 }
 
 //export sennit_mpi_init
-func sennit_mpi_init(required int32, provided *int32) (ticket int32) {
-	defer guard(&ticket, commWorld)
+func sennit_mpi_init(required int32, provided *int32) {
+	defer guard(commWorld)
 	starting.Lock()
 	defer starting.Unlock()
 	if current.Load() != nil {
@@ -79,7 +79,6 @@ func sennit_mpi_init(required int32, provided *int32) (ticket int32) {
 	*constantAttribute(C.MPI_APPNUM) = programNumber(all.Rank())
 	current.Store(w)
 	*provided = required
-	return
 }
 
 // programNumber says which of the launcher's programs a rank runs, as in "-n 1 a : -n 2 b". Under
@@ -101,8 +100,8 @@ func programNumber(rank int) int32 {
 // Closing the node then delivers whatever is on its way.
 //
 //export sennit_MPI_Finalize
-func sennit_MPI_Finalize() (ticket int32) {
-	defer guard(&ticket, commWorld)
+func sennit_MPI_Finalize() {
+	defer guard(commWorld)
 	w := running()
 	w.self.dropAttributes()
 	w.all.dropAttributes()
@@ -128,34 +127,29 @@ func sennit_MPI_Finalize() (ticket int32) {
 	}
 	must(err)
 	must(left)
-	return
 }
 
 //export sennit_MPI_Initialized
-func sennit_MPI_Initialized(flag *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Initialized(flag *int32) {
+	defer guard(commNull)
 	*need(flag) = flagOf(current.Load() != nil)
-	return
 }
 
 //export sennit_MPI_Finalized
-func sennit_MPI_Finalized(flag *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Finalized(flag *int32) {
+	defer guard(commNull)
 	w := current.Load()
 	*need(flag) = flagOf(w != nil && w.finalized.Load())
-	return
 }
 
 //export sennit_MPI_Query_thread
-func sennit_MPI_Query_thread(provided *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Query_thread(provided *int32) {
+	defer guard(commNull)
 	*need(provided) = running().threadLevel
-	return
 }
 
 //export sennit_MPI_Is_thread_main
-func sennit_MPI_Is_thread_main(flag *int32) (ticket int32) {
-	defer guard(&ticket, commNull)
+func sennit_MPI_Is_thread_main(flag *int32) {
+	defer guard(commNull)
 	*need(flag) = flagOf(running().mainThread == unix.Gettid())
-	return
 }
