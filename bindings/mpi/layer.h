@@ -29,7 +29,7 @@
 #define AND_REQUEST(...) (__VA_ARGS__, MPI_Request *)
 #define AND_BLOCK(...) (__VA_ARGS__, &sennit_mpi_blocking)
 
-/* Given this address as its request, a non-blocking collective in Go blocks, and makes no request. */
+/* Given this address as its request, a non-blocking function in Go blocks, and makes no request. */
 extern MPI_Request sennit_mpi_blocking;
 
 /* sennit_forked is true in a forked child, where Go does not run. */

@@ -52,7 +52,7 @@ typedef int MPI_Comm_delete_attr_function(MPI_Comm comm, int key, void *value, v
 
 /* Each function also has its PMPI_ name. The build reads the lines below, so keep each on one line.
  * SENNIT_OWN is written in C and SENNIT_GO in Go. SENNIT_ALIAS does the same as another function, and
- * SENNIT_BLOCKING is the blocking form of a non-blocking collective. */
+ * SENNIT_BLOCKING is the blocking form of a non-blocking one. */
 #define SENNIT_OWN(result, name, parameters) result name parameters; result P##name parameters
 #define SENNIT_GO(name, parameters) SENNIT_OWN(int, name, parameters)
 #define SENNIT_ALIAS(name, other, parameters) SENNIT_OWN(int, name, parameters)
@@ -104,9 +104,9 @@ SENNIT_GO(MPI_Add_error_string, (int code, const char *text));
 
 /* Point-to-point */
 SENNIT_GO(MPI_Send, (const void *buf, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm));
-SENNIT_GO(MPI_Ssend, (const void *buf, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm));
+SENNIT_BLOCKING(MPI_Ssend, MPI_Issend, (const void *buf, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm));
 SENNIT_ALIAS(MPI_Rsend, MPI_Send, (const void *buf, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm));
-SENNIT_GO(MPI_Bsend, (const void *buf, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm));
+SENNIT_BLOCKING(MPI_Bsend, MPI_Ibsend, (const void *buf, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm));
 SENNIT_GO(MPI_Isend, (const void *buf, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request *request));
 SENNIT_GO(MPI_Issend, (const void *buf, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request *request));
 SENNIT_ALIAS(MPI_Irsend, MPI_Isend, (const void *buf, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request *request));

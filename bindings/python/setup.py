@@ -27,22 +27,13 @@ class BuildLibrary(build_ext):
             raise CompileError("building sennit needs Go on PATH, and a C compiler; a built wheel needs neither")
         # By its soname, a process that also uses the MPI library loads only one copy.
         flags = "-s" if sys.platform == "darwin" else "-s -extldflags=-Wl,-soname,libsennit.so"
+        options = ["-buildmode=c-shared", "-buildvcs=false", "-trimpath", f"-ldflags={flags}"]
         target = Path(self.get_ext_fullpath(ext.name))
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory() as scratch:  # for the header that Go writes beside the library
             built = Path(scratch, target.name)
-            command = [
-                go,
-                "build",
-                "-buildmode=c-shared",
-                "-buildvcs=false",
-                "-trimpath",
-                f"-ldflags={flags}",
-                f"-o={built}",
-            ]
-            result = subprocess.run(
-                [*command, "./bindings/libsennit"], cwd=MODULE, env=os.environ | {"CGO_ENABLED": "1"}
-            )
+            command = [go, "build", *options, f"-o={built}", "./bindings/libsennit"]
+            result = subprocess.run(command, cwd=MODULE, env=os.environ | {"CGO_ENABLED": "1"})
             if result.returncode != 0:
                 raise CompileError("go build failed, as it says above")
             shutil.move(built, target)

@@ -23,7 +23,7 @@ func eachTransport(t *testing.T, test func(t *testing.T, h host, setting string)
 
 func TestPromises(t *testing.T) {
 	for _, role := range strings.Fields(`invalid threads signals parting background freed ahead junk unwanted tools
-		modes inherited orphans hopeless pending buried laggard reductions detached forms`) {
+		modes inherited orphans uncancellable pending backlog straggler reductions detached forms`) {
 		t.Run(role, func(t *testing.T) {
 			eachTransport(t, func(t *testing.T, h host, setting string) {
 				equal(t, h.sennit(3, setting, own(t), role).want(0), done(3))

@@ -20,7 +20,7 @@ type attached struct {
 	size    int
 	used    int
 	sends   []bufferedSend
-	kept    int      // how many of them the last sweep left
+	kept    int      // how many sends were left when they were last all tested
 	failure *failure // of an earlier send, for MPI_Buffer_detach to report
 }
 
@@ -31,7 +31,7 @@ type bufferedSend struct {
 	transfer  transfer
 }
 
-// fewSends may have finished and yet be kept, in a buffer that is never full.
+// While the buffer has room, up to fewSends sends are kept without asking whether they have finished.
 const fewSends = 64
 
 func (a *attached) send(c *comm, to *sennit.Peer, t transfer) {

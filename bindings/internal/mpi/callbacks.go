@@ -11,7 +11,7 @@ _Thread_local struct sennit_failure *sennit_mpi_failure;
 
 static void set_failure(struct sennit_failure *failure) { sennit_mpi_failure = failure; }
 
-// The C library passes this address as the request, to make a non-blocking collective block.
+// The C library passes this address as the request, to make a non-blocking function block.
 MPI_Request sennit_mpi_blocking;
 
 static void call_op(uintptr_t function, uintptr_t in, uintptr_t inout, int count, uintptr_t handle) {

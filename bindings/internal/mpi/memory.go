@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// These reach into the program's memory. They check for null pointers and negative counts, and
+// These functions reach into the program's memory. They check for null pointers and negative counts, and
 // trust the rest, as any MPI library must.
 
 // need gives p, which must not be null.
@@ -64,8 +64,9 @@ func ints[T int32 | int64](values []T) []int {
 }
 
 func putInts[T int32 | int64](p *T, values []int) {
-	for i, out := 0, array(p, int32(len(values))); i < len(out); i++ {
-		out[i] = T(values[i])
+	out := array(p, int32(len(values)))
+	for i, v := range values {
+		out[i] = T(v)
 	}
 }
 
@@ -93,7 +94,4 @@ func elementsOf[T any](bytes []byte) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(bytes))), len(bytes)/sizeOf[T]())
 }
 
-func sizeOf[T any]() int {
-	var zero T
-	return int(unsafe.Sizeof(zero))
-}
+func sizeOf[T any]() int { return int(unsafe.Sizeof(*new(T))) }

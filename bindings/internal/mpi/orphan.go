@@ -40,7 +40,7 @@ type cancellations struct {
 	end     context.CancelFunc
 }
 
-// next ends at the next MPI_Cancel.
+// next gives a context that ends at the next MPI_Cancel.
 func (c *cancellations) next() context.Context {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -28,8 +28,8 @@ func (c *comm) perform(result *handle, steps func() error) {
 type task struct {
 	comm    *comm
 	steps   func() error
-	mode    fpmode.Mode     // of the thread that started it, at that time
-	running context.Context // ends after failure is set
+	mode    fpmode.Mode     // the floating-point mode of the thread that started it
+	running context.Context // ends once the task has run, and failure has been set
 	end     context.CancelFunc
 	failure *failure
 }
@@ -49,7 +49,7 @@ func (t *task) run() {
 // requires. A goroutine works on it, so they go on while the program computes. A thread that comes
 // to wait before that goroutine has begun does the work itself, which saves two hand-overs.
 type queue struct {
-	last *task // MPI lets one thread at a time call a communicator's collectives
+	last *task // needs no lock, as MPI lets only one thread at a time call a communicator's collectives
 
 	turn sync.Mutex // held while a task runs
 
@@ -89,6 +89,7 @@ func (q *queue) next(forGoroutine bool) (t *task) {
 	return t
 }
 
+// await returns once t has run. If no task is running, the caller runs the queue up to t.
 func (q *queue) await(t *task) {
 	if q.turn.TryLock() {
 		for t.running.Err() == nil {

@@ -31,7 +31,7 @@ type state uint8
 const (
 	inactive state = iota
 	active
-	orphaned  // see orphan.go
+	orphaned  // the other rank has freed the communicator: see orphan.go
 	completed // its outcome waits to be collected
 )
 
@@ -45,8 +45,8 @@ type request struct {
 	operation sennit.Request
 	task      *task // in place of an operation, for a collective
 	view      view
-	cancelled atomic.Bool // by the program
-	loss      error       // for which this library has cancelled it
+	cancelled atomic.Bool // the program has called MPI_Cancel
+	loss      error       // the loss of a rank, if this library has cancelled the request for that
 	outcome   outcome
 	failure   *failure
 }
@@ -182,7 +182,7 @@ func (r *request) test() bool {
 	return r.state == completed
 }
 
-// wait returns once an active request has completed. One with no handle cannot be cancelled.
+// wait returns once an active request has completed. One with no handle cannot be cancelled, so as an orphan it fails.
 func (r *request) wait(hasHandle bool) {
 	for r.state != completed {
 		l := r.comm.world.watch.losses.Load()

@@ -27,8 +27,14 @@ func sendRequest(m mode, buf pointer, count int32, dtype handle, to, tag int32, 
 	return c.newRequest(c.sending(m, buf, count, dtype, to, tag))
 }
 
-// post starts the request and gives it a handle.
-func (r *request) post(result *handle) { *need(result) = requests.add(r.start()) }
+// post starts the request and gives it a handle. For a blocking call, it finishes the request instead.
+func (r *request) post(result *handle) {
+	if result == blockingCall {
+		r.start().finish(nil)
+	} else {
+		*need(result) = requests.add(r.start())
+	}
+}
 
 // persist gives the request a handle, without starting it.
 func (r *request) persist(result *handle) {
@@ -52,18 +58,6 @@ func sennit_MPI_Send(buf pointer, count int32, dtype handle, to, tag int32, on h
 	if err != nil && !t.needsNoReceive(err) {
 		panic(c.blame(to, err))
 	}
-}
-
-//export sennit_MPI_Ssend
-func sennit_MPI_Ssend(buf pointer, count int32, dtype handle, to, tag int32, on handle) {
-	defer guard(on)
-	sendRequest(synchronous, buf, count, dtype, to, tag, on).start().finish(nil)
-}
-
-//export sennit_MPI_Bsend
-func sennit_MPI_Bsend(buf pointer, count int32, dtype handle, to, tag int32, on handle) {
-	defer guard(on)
-	sendRequest(buffered, buf, count, dtype, to, tag, on).start().finish(nil)
 }
 
 //export sennit_MPI_Isend

@@ -248,6 +248,18 @@ async def test_a_node_that_is_dropped_closes():
         await until(lambda: peer.health is sennit.Health.CLOSED)
 
 
+async def test_a_closed_node_keeps_no_descriptor() -> None:
+    async def use_a_pair() -> None:
+        async with pair() as (near, far):
+            await asyncio.gather(far.recv(1, bytearray(1)), near.send(1, b"x"))
+
+    await use_a_pair()  # which opens what the process keeps
+    before = len(os.listdir("/proc/self/fd"))
+    for _ in range(10):
+        await use_a_pair()
+    await until(lambda: len(os.listdir("/proc/self/fd")) <= before)
+
+
 def test_loops_come_and_go():
     node = sennit.Node(LOOPBACK)
     peer = asyncio.run(node.dial(node.address))

@@ -135,6 +135,27 @@ async def test_a_cancelled_write_leaves_the_stream_usable():
         assert [await far.read(), await far.read()] == [[bytes(LARGE)], [b"c"]]
 
 
+async def test_a_write_that_has_returned_leaves_the_stream_idle() -> None:
+    async with streams() as (near, far):
+        for _ in range(50):
+            reading = await started(far.read())
+            await near.write(bytes(LARGE))
+            assert not near.writing
+            await reading
+
+
+async def test_a_close_that_runs_out_of_time_gives_up_the_queued_writes() -> None:
+    async with streams() as (near, far):
+        for _ in range(4):
+            near.write_nowait(bytes(LARGE))
+        writing = await started(near.write(b"last"))
+        with pytest.raises(TimeoutError, match="queued writes were given up"):
+            await near.close(timeout=0.05)
+        with pytest.raises(sennit.Error):
+            await writing
+        far.abort()
+
+
 async def test_limits():
     async with streams(max_message_bytes=LARGE) as (near, far):
         with pytest.raises(ValueError, match="MaxMessageBytes"):

@@ -1,7 +1,10 @@
 // Package topology is the arithmetic of MPI's Cartesian grids.
 package topology
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // Grid numbers its places with the last dimension varying fastest.
 type Grid struct {
@@ -50,8 +53,8 @@ func (g *Grid) Slice(rank int, keep []bool) (slice *Grid, members []int) {
 	return slice, members
 }
 
-// mostFactors is how many factors above 1 a C int can have.
-const mostFactors = 31
+// maxFactors is how many factors above 1 a C int can have.
+const maxFactors = 31
 
 // Balance gives count factors of n, in falling order, whose largest and smallest are as close as
 // they can be. Of two such lists it takes the one with larger ends, as MPICH does. n and count are positive.
@@ -63,7 +66,7 @@ func Balance(n, count int) []int {
 		}
 	}
 	slices.Sort(divisors)
-	s := search{divisors: slices.Compact(divisors), count: min(count, mostFactors+1)}
+	s := search{divisors: slices.Compact(divisors), count: min(count, maxFactors+1)}
 	s.extend(nil, n, n)
 	return append(s.best, slices.Repeat([]int{1}, count-s.count)...)
 }
@@ -73,8 +76,8 @@ type search struct {
 	count          int
 }
 
-// extend tries the ways to make rest of factors that do not exceed most.
-func (s *search) extend(chosen []int, rest, most int) {
+// extend tries the ways to make rest of factors that do not exceed limit.
+func (s *search) extend(chosen []int, rest, limit int) {
 	if len(chosen) == s.count {
 		if s.best == nil || spread(chosen) < spread(s.best) || chosen[0] > s.best[0] {
 			s.best = slices.Clone(chosen)
@@ -82,23 +85,15 @@ func (s *search) extend(chosen []int, rest, most int) {
 		return
 	}
 	for _, d := range s.divisors {
-		if d > min(most, rest) {
+		if d > min(limit, rest) {
 			return
 		}
 		next := append(chosen, d)
-		if rest%d == 0 && reaches(d, s.count-len(chosen), rest) && (s.best == nil || spread(next) <= spread(s.best)) {
+		largeEnough := math.Pow(float64(d), float64(s.count-len(chosen))) >= float64(rest) // no later factor exceeds d
+		if rest%d == 0 && largeEnough && (s.best == nil || spread(next) <= spread(s.best)) {
 			s.extend(next, rest/d, d)
 		}
 	}
 }
 
 func spread(factors []int) int { return factors[0] - factors[len(factors)-1] }
-
-// reaches reports whether base to the power is at least n.
-func reaches(base, power, n int) bool {
-	product := 1
-	for ; power > 0 && product < n; power-- {
-		product *= base
-	}
-	return product >= n
-}

@@ -4,8 +4,8 @@
 
 #include "../check.h"
 
-/* A receive gets its message from behind more than a lane's worth of others. */
-void buried(void) {
+/* A receive gets its message from behind more than a flow's worth of others. */
+void backlog(void) {
     enum { COUNT = 600000 };
     int value = 0;
     MPI_Request *requests = malloc(COUNT * sizeof *requests), stale;
@@ -35,7 +35,7 @@ static void lag(void) {
 }
 
 /* The root of a broadcast runs ahead, through more communicators than a rank keeps messages for. */
-void laggard(void) {
+void straggler(void) {
     lag();
     for (int i = 0; i < 5000; i++) {
         MPI_Comm comm;

@@ -73,7 +73,7 @@ void orphans(void) {
 }
 
 /* With one thread in MPI, nothing could cancel the request during its wait. */
-void hopeless(void) {
+void uncancellable(void) {
     MPI_Comm comm = deserted();
     if (rank != 0) return;
     MPI_Request request;

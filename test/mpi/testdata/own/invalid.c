@@ -22,6 +22,8 @@ static void messages(void) {
     FAILS(MPI_ERR_TAG, MPI_Send(data, 1, MPI_INT, 0, MPI_ANY_TAG, WORLD));
     FAILS(MPI_ERR_TAG, MPI_Irecv(data, 1, MPI_INT, 0, -7, WORLD, &request));
     FAILS(MPI_ERR_ARG, MPI_Isend(data, 1, MPI_INT, 0, 0, WORLD, NULL));
+    FAILS(MPI_ERR_ARG, MPI_Issend(data, 1, MPI_INT, 0, 0, WORLD, NULL)); /* it must not be taken for the blocking form */
+    FAILS(MPI_ERR_ARG, MPI_Ibarrier(WORLD, NULL));
     FAILS(MPI_ERR_ARG, MPI_Get_count(NULL, MPI_INT, &flag));
     FAILS(MPI_ERR_COUNT, MPI_Waitall(-1, &request, statuses));
     FAILS(MPI_ERR_TRUNCATE, MPI_Pack(data, 2, MPI_INT, other, 7, &(int){0}, WORLD));
