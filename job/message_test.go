@@ -152,3 +152,32 @@ func TestAWithdrawalDoesNotHideARevocation(t *testing.T) {
 		})
 	})
 }
+
+// ownError is a context that ends with an error of its own, as those of the MPI library do.
+type ownError struct {
+	context.Context
+	err error
+}
+
+func (c ownError) Err() error {
+	if c.Context.Err() == nil {
+		return nil
+	}
+	return c.err
+}
+
+func TestTheWaitForAFirstDialEndsWithItsCause(t *testing.T) {
+	strangers(t, func(c *cluster, a, _ *Group) {
+		defer c.processes[0].Pause()()
+		brief, cancel := context.WithTimeout(c.Context(), time.Second)
+		defer cancel()
+		own := errors.New("the context's own error")
+		if err := a.Send(ownError{brief, own}, 0, 1, nil); err != own {
+			c.Errorf("when its context ended, Send gave %v", err)
+		}
+		time.AfterFunc(time.Second, a.Revoke)
+		if err := matches(failure(a.Recv(c.Context(), 0, 1, nil)), ErrRevoked); err != nil {
+			c.Error(err)
+		}
+	})
+}

@@ -151,7 +151,7 @@ func (g *Group) Peer(ctx context.Context, rank int) (*sennit.Peer, error) {
 	defer context.AfterFunc(g.Usable, cancel)()
 	p, err := g.Members[rank].Connect(either)
 	if err != nil && err == either.Err() {
-		err = cmp.Or(g.Ended(), err)
+		err = cmp.Or(g.Ended(), ctx.Err())
 	}
 	return p, err
 }
