@@ -2,7 +2,6 @@ package inspect
 
 import (
 	"slices"
-	"sync"
 
 	"github.com/sennit-go/sennit/internal/wire"
 )
@@ -31,17 +30,6 @@ type Group struct {
 	Number     uint64 `json:"number"`
 	Collective string `json:"collective"`
 	Inside     bool   `json:"inside"`
-}
-
-// servers has this process's open servers, by the ID of their nodes.
-var servers sync.Map
-
-// DescribeJob has describe called whenever someone looks at the node, until that closes. Several
-// calls can run at once. Each gives a Job of its own, which shares no memory with the caller's.
-func DescribeJob(node wire.ID, describe func() *Job) {
-	if s, serving := servers.Load(node); serving {
-		s.(*Server).job.Store(&describe)
-	}
 }
 
 // addJob puts job in the report, cut down to the limits, and gives the peers and operations their ranks.

@@ -27,7 +27,6 @@ func SocketPrefix() string { return fmt.Sprintf("@sennit-status/%d/", os.Geteuid
 
 // Server answers for one node. While nobody asks, it is a descriptor and a sleeping goroutine.
 type Server struct {
-	id       wire.ID
 	listener *net.UnixListener
 	report   func() Node
 	job      atomic.Pointer[func() *Job]
@@ -44,9 +43,8 @@ func Serve(id wire.ID, report func() Node) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{id: id, listener: listener.(*net.UnixListener), report: report}
+	s := &Server{listener: listener.(*net.UnixListener), report: report}
 	s.ctx, s.stop = context.WithCancel(context.Background())
-	servers.Store(id, s)
 	s.running.Go(s.accept)
 	return s, nil
 }
@@ -62,7 +60,6 @@ func (s *Server) SetJob(describe func() *Job) {
 // Close returns when the socket and all clients are closed. It may be called again, and on nil.
 func (s *Server) Close() {
 	if s != nil {
-		servers.Delete(s.id)
 		s.stop()
 		_ = s.listener.Close() // it may be closed already
 		s.running.Wait()

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	library "github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/boot/supervised"
+	"github.com/sennit-go/sennit/internal/job/recovery"
 	"github.com/sennit-go/sennit/job"
 )
 
@@ -211,8 +211,8 @@ func outlive([]string) error {
 	if g.Rank() == 1 || g.Rank() == 2 {
 		return syscall.Kill(os.Getpid(), syscall.SIGKILL)
 	}
-	<-supervised.Current().Exited(1)
-	<-supervised.Current().Exited(2)
+	<-recovery.Of(g.Node()).Launcher.Exited(1)
+	<-recovery.Of(g.Node()).Launcher.Exited(2)
 	_, err = fmt.Println("both gone")
 	return err
 }

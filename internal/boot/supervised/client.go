@@ -2,8 +2,10 @@ package supervised
 
 import (
 	"io"
+	"math"
 	"net"
 	"os"
+	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -31,23 +33,9 @@ type Client struct {
 	exits    map[int]chan struct{}
 }
 
-// Link is the former name of Client.
-type Link = Client
-
-var current atomic.Pointer[Client]
-
 // Attach connects a process that has joined as this rank to its supervisor. It gives nil if the
 // process has none, or cannot reach it.
-func Attach(rank int) *Client {
-	c := dial(os.Getenv(Variable), os.Getenv("SENNIT_ROOT"), rank)
-	if c != nil {
-		current.Store(c)
-	}
-	return c
-}
-
-// Current gives what Attach gave, or nil.
-func Current() *Client { return current.Load() }
+func Attach(rank int) *Client { return dial(os.Getenv(Variable), os.Getenv("SENNIT_ROOT"), rank) }
 
 func dial(value, root string, rank int) *Client {
 	address, ours := strings.CutPrefix(value, owner(rank, root))
@@ -68,6 +56,9 @@ func dial(value, root string, rank int) *Client {
 		return nil
 	}
 	_ = conn.SetReadDeadline(time.Time{})
+	// The garbage collector would close the socket of a rank that has left its job, and the supervisor
+	// would take that for an exit. A timer that never fires keeps the client reachable.
+	time.AfterFunc(math.MaxInt64, func() { runtime.KeepAlive(c) })
 	return c
 }
 

@@ -1,9 +1,11 @@
 package supervised
 
 import (
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
+	"weak"
 )
 
 const root = "the root"
@@ -106,5 +108,14 @@ func TestWrapperThatExitsIsNotTheRank(t *testing.T) {
 	}
 	if rank := <-ended; rank != 2 {
 		t.Errorf("rank %d ended", rank)
+	}
+}
+
+func TestAClientThatIsNoLongerUsedStaysOpen(t *testing.T) {
+	s, _ := serve(t)
+	client := weak.Make(dial(value(s, 2), root, 2))
+	runtime.GC()
+	if client.Value() == nil {
+		t.Error("the client was collected, which closes its socket")
 	}
 }
