@@ -3,7 +3,6 @@ package sim
 import (
 	"time"
 
-	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/testing/simnet"
 )
 
@@ -55,6 +54,26 @@ func (a *actor) ambush(segments int) {
 	}
 }
 
+// crashSoon may kill one end just after a send, before the other has read its ring.
+func (a *actor) crashSoon(e *end) {
+	w := a.w
+	if w.weather != deaths || !e.shared || !a.oneIn(16) {
+		return
+	}
+	d, within := a.fork(), 20*time.Microsecond
+	if d.oneIn(2) {
+		within = 50 * time.Millisecond
+		w.briefly(d, time.Second, e.far.m.process.Pause)
+	}
+	w.net.After(d.span(within/1000, within), func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if w.weather&cleared == 0 {
+			w.kill(d, pick(d, e, e, e.far))
+		}
+	})
+}
+
 func (w *world) strike(d dice, m *member, reset func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -104,7 +123,7 @@ func (w *world) kill(d dice, e *end) {
 	if m.dead() || m.left {
 		return
 	}
-	if d.oneIn(4) && e.peer != nil && e.far.peer != nil {
+	if d.oneIn(4) && e.peer != nil && e.far.peer != nil && !e.shared {
 		e.doomed = true
 		there := e.far.m.process.Host()
 		block := pick(d, func() func() { return w.net.Partition(host, there) }, func() func() { return w.net.Cut(host, there) },
@@ -112,28 +131,40 @@ func (w *world) kill(d dice, e *end) {
 		w.net.After(d.span(lostAfter/2, 2*lostAfter), block())
 		return
 	}
-	for _, each := range m.ends {
-		each.doomed, each.drops = true, true
-		w.net.After(d.span(time.Second, 3*time.Second), each.far.stopDialling)
-	}
+	m.doom(d)
 	restart := d.span(10*time.Microsecond, 2*time.Second)
 	if d.oneIn(3) {
+		for _, other := range w.members {
+			if other != m && other.process.Host() == host {
+				other.doom(d)
+			}
+		}
 		w.net.After(restart-1, host.PowerOff())
 	} else {
 		m.process.Kill()
 	}
 	if m.listens && d.oneIn(2) {
-		w.net.After(restart, func() { w.takePort(host) })
+		w.net.After(restart, func() { w.takePort(m) })
 	}
 	w.broadcast()
 }
 
+// doom records that the member is about to die.
+func (m *member) doom(d dice) {
+	for _, e := range m.ends {
+		e.doomed, e.drops = true, true
+		e.far.m.process.After(d.span(time.Second, 3*time.Second), e.far.stopDialling)
+	}
+}
+
 // takePort starts a new node where a dead one listened. Nothing that was meant for that may reach it.
-func (w *world) takePort(host *simnet.Host) {
+func (w *world) takePort(dead *member) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.weather&cleared == 0 {
 		w.tally["port taken over"]++
-		w.heirs = append(w.heirs, must(host.Start().Node(sennit.Config{Listen: listenAt, Encrypt: w.encrypt, TLS: w.tls})))
+		config := w.config()
+		config.Listen = dead.port
+		w.heirs = append(w.heirs, must(dead.process.Host().Start().Node(config)))
 	}
 }

@@ -35,6 +35,7 @@ type side struct {
 type setup struct {
 	config   sennit.Config
 	dialOnly bool      // a does not listen
+	oneHost  bool      // a and b are on the same one
 	speeds   []float64 // one for each LAN
 	window   int
 	seeds    uint64
@@ -56,14 +57,20 @@ func inLab(t *testing.T, s setup, test func(*lab)) {
 	for seed := first; seed < first+count && !t.Failed(); seed++ {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			bubble(t, seed, func(t *testing.T) {
-				l := &lab{T: t, net: simnet.New(simnet.Config{Seed: seed, WindowBytes: s.window, Trace: printer()})}
+				l := &lab{T: t, net: simnet.New(simnet.Config{Seed: seed, WindowBytes: s.window, RingBytes: ringBytes, Trace: printer()})}
 				defer l.net.Close()
 				for _, speed := range s.speeds {
 					l.lans = append(l.lans, l.net.LAN(100*time.Microsecond, speed))
 				}
 				l.a = l.side("a", s.config, !s.dialOnly)
 				time.Sleep(time.Duration(seed*137%400) * time.Millisecond)
-				l.b = l.side("b", s.config, true)
+				if s.oneHost {
+					config := s.config
+					config.Listen = ":7001"
+					l.b = l.start(l.a.host, config)
+				} else {
+					l.b = l.side("b", s.config, true)
+				}
 				l.a.peer, l.b.peer = must(l.a.Dial(t.Context(), l.b.Addr())), must(l.b.Accept(t.Context()))
 				time.Sleep(time.Duration(seed*613%2000) * time.Millisecond)
 				test(l)
@@ -76,13 +83,16 @@ func (l *lab) side(name string, config sennit.Config, listens bool) *side {
 	if listens {
 		config.Listen = listenAt
 	}
-	s := &side{host: l.net.Host(name, l.lans...)}
-	s.process = s.host.Start()
+	return l.start(l.net.Host(name, l.lans...), config)
+}
+
+func (l *lab) start(host *simnet.Host, config sennit.Config) *side {
+	s := &side{host: host, process: host.Start()}
 	s.Node = must(s.process.Node(config))
 	events := s.Watch(s.process.Context())
 	go func() {
 		for event := range events {
-			l.net.Note("%s sees %v", name, event.Health)
+			l.net.Note("%v sees %v", s.process, event.Health)
 			s.mu.Lock()
 			s.seen = append(s.seen, event.Health)
 			s.mu.Unlock()

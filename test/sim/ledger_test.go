@@ -37,6 +37,8 @@ type message struct {
 	request sennit.Request
 
 	state    sendState
+	tooLate  bool   // its send began after the process was killed
+	departed bool   // its send gave nil while the process lived
 	promised string // who was told, by a nil error, that the other process has it
 	received bool
 }
@@ -58,10 +60,15 @@ func (f *flow) check(a *actor, info sennit.Info, buf []byte) {
 		a.failf("%v came after #%d", m, f.next-1)
 	case m.state == unsent:
 		a.failf("%v came before it was sent", m)
+	case m.tooLate:
+		a.failf("%v came from a process that was dead", m)
 	case !bytes.Equal(buf[:info.Len], m.want):
 		a.failf("%v came with %d bytes, which are not those sent", m, info.Len)
 	}
 	f.messages[index].received, f.next = true, index+1
+	if f.from.shared && f.from.m.dead() {
+		a.w.tally["received on shared memory after a kill"]++
+	}
 	a.w.tally["received"]++
 }
 
@@ -112,7 +119,7 @@ func (w *world) audit() {
 	}
 	for _, m := range w.members {
 		if open, held := m.process.Descriptors(), m.Stats().BufferedBytes; !m.dead() && (open != 0 || held != 0) {
-			w.failf("%s has closed, and still has %d descriptors and %d bytes", m.name, open, held)
+			w.failf("%s has closed, and still has %d descriptors or segments, and %d bytes", m.name, open, held)
 		}
 	}
 	for _, heir := range w.heirs {
@@ -134,6 +141,8 @@ func (f *flow) audit(w *world) {
 			w.failf("%s: %v was sent, and skipped", f.name, m)
 		case m.promised != "" && keeps && (m.state == sent || !e.m.dead()):
 			w.failf("%s: silent loss of %v: %s was told that it had arrived", f.name, m, m.promised)
+		case m.departed && e.shared && e.far.shared && keeps && f.heardOut:
+			w.failf("%s: %v was in shared memory when its send returned, and never arrived", f.name, m)
 		case !w.hasty && !e.mayLose():
 			w.failf("%s: %v never arrived", f.name, m)
 		}

@@ -16,6 +16,7 @@ type end struct {
 	name    string
 	dials   bool
 	peer    *sennit.Peer
+	shared  bool // the peer is on shared memory
 	settled bool // it has its peer, or has given up
 	out, in []*flow
 
@@ -74,9 +75,9 @@ func (e *end) judge(a *actor, what string, err error) {
 }
 
 // stranded reports whether the other end has finished its close exchange and left while its last
-// words could not get through. No protocol can tell that from a death.
+// words could not get through. No protocol can tell that from a death. Over shared memory, they always get through.
 func (e *end) stranded() bool {
-	return e.closing && e.far.peer != nil && e.far.peer.Health() == sennit.Closed && e.m.world.weather&^cleared >= outages
+	return !e.shared && e.closing && e.far.peer != nil && e.far.peer.Health() == sennit.Closed && e.m.world.weather&^cleared >= outages
 }
 
 // live is a member's main goroutine.
@@ -160,9 +161,21 @@ func (e *end) meet(a *actor, peer *sennit.Peer) {
 	if e.peer != nil && e.peer != peer && !e.mayLose() {
 		a.failf("two peers for one node; the first: %v", e.peer.Err())
 	} else if e.peer == nil {
-		e.peer = peer
+		e.peer, e.shared = peer, peer.Stats().Transport == "shm"
+		e.countTransport(a.w)
 	}
 	a.w.broadcast()
+}
+
+func (e *end) countTransport(w *world) {
+	switch {
+	case e.shared:
+		w.tally["shared memory"]++
+	case e.m.process.Host() == e.far.m.process.Host():
+		w.tally["fell back to TCP"]++
+	case w.shm:
+		w.tally["TCP beside shared memory"]++
+	}
 }
 
 func (m *member) watch(a *actor) {
@@ -174,15 +187,18 @@ func (m *member) watch(a *actor) {
 			w.tally[event.Health.String()]++
 			e := m.endTo(event.Peer.ID())
 			quiet := !e.mayLose() && !e.far.closing && !e.closing
+			if e.shared {
+				w.tally[event.Health.String()+" on shared memory"]++
+			}
 			switch event.Health {
 			case sennit.Lost:
 				e.judge(a, "Watch", event.Peer.Err())
 			case sennit.Unreachable:
-				if quiet && (w.weather == calm || w.weather == pauses) {
-					a.failf("%s is unreachable on a network with no fault", e.far.m.name)
+				if e.shared || quiet && (w.weather == calm || w.weather == pauses) {
+					a.failf("%s is unreachable on a link with no fault", e.far.m.name)
 				}
 			case sennit.Stalled:
-				if quiet && w.weather == calm {
+				if quiet && (w.weather == calm || w.weather == resets && e.shared) {
 					a.failf("%s is stalled, and has not been paused", e.far.m.name)
 				}
 			}
@@ -194,7 +210,7 @@ func (m *member) watch(a *actor) {
 func (e *end) dial(a *actor) {
 	addr := e.far.m.Addr()
 	if a.w.weather != deaths && a.oneIn(3) {
-		addr = pick(a.dice, e.far.m.HostPort(), e.far.m.name+listenAt)
+		addr = pick(a.dice, e.far.m.HostPort(), e.far.m.process.Host().String()+e.far.m.port)
 	}
 	for a.oneIn(3) {
 		a.sleep(a.span(time.Microsecond, 10*time.Millisecond))

@@ -1,4 +1,4 @@
-// Package sim runs real nodes on a simulated network, in virtual time. See docs/simulation.md.
+// Package sim runs real nodes on a simulated network, in virtual time. See docs/internals/simulation.md.
 package sim
 
 import (
@@ -21,6 +21,7 @@ var (
 	firstSeed = flag.Uint64("seed", 0, "run only this seed; with -seeds, start from it")
 	seedCount = flag.Uint64("seeds", 0, "how many seeds to run")
 	showTrace = flag.Bool("trace", false, "print each call, fault and segment")
+	onlyShm   = flag.Bool("shm", false, "have TestSeeds skip the seeds that have no shared memory")
 )
 
 const mostFailures = 10
@@ -69,15 +70,19 @@ func TestSeeds(t *testing.T) {
 	first, count := testkit.Seeds(*firstSeed, *seedCount, usual)
 	failed, total := 0, tally{}
 	for seed := first; seed < first+count && failed < mostFailures; seed++ {
+		if *onlyShm && !sharesMemory(seed) {
+			continue
+		}
 		w := play(t, seed, printer())
-		if total.add(w.tally); len(w.failures) > 0 {
+		total.add(w.tally)
+		if len(w.failures) > 0 {
 			failed++
 			t.Errorf("seed %d (%v):\n%s\nreplay: go test ./test/sim -run TestSeeds -seed %d -trace",
 				seed, w, strings.Join(w.failures, "\n"), seed)
 		}
 	}
 	t.Log(total)
-	if count >= 200 && failed == 0 {
+	if count >= 200 && failed == 0 && !*onlyShm {
 		for _, what := range mustHappen {
 			if total[what] == 0 {
 				t.Errorf("no seed had this happen: %s", what)
@@ -107,6 +112,8 @@ var mustHappen = []string{
 	"received", "small message announced", "send canceled", "send retracted", "receive canceled", "receive withdrawn", "received past a gap",
 	"dial canceled", "flush succeeded", "close succeeded", "close failed", "resumed", "resent", "several paths",
 	"stalled", "unreachable", "lost", "exit proven", "firewall", "port taken over",
+	"shared memory", "TCP beside shared memory", "fell back to TCP", "stalled on shared memory", "lost on shared memory",
+	"received on shared memory after a kill",
 }
 
 func (t tally) add(other tally) {

@@ -25,6 +25,7 @@ type flow struct {
 	drained  bool // the receiver has all that it will get
 	reported bool // the sender's Space.Close has failed
 	dropped  bool // the receiver has closed the space
+	heardOut bool // the receiver took all that it could before it began to close
 }
 
 const indexBits = sennit.Tag(1<<32 - 1)
@@ -69,7 +70,11 @@ func (f *flow) send(a *actor) {
 		} else if !f.flood && slow {
 			a.sleep(a.span(10*time.Millisecond, 600*time.Millisecond))
 		}
-		if m.send(a, space); m.state == pending {
+		m.send(a, space)
+		if !f.flood {
+			a.crashSoon(e)
+		}
+		if m.state == pending {
 			started = append(started, m)
 		} else if m.state == failed {
 			break
@@ -90,7 +95,7 @@ func (f *flow) send(a *actor) {
 
 func (m *message) send(a *actor, space *sennit.Space) {
 	peer, tag, ctx := m.flow.from.peer, m.flow.base|sennit.Tag(m.index), a.ctx
-	m.buf, m.state = append([]byte{}, m.want...), pending
+	m.buf, m.state, m.tooLate = append([]byte{}, m.want...), pending, a.m.dead()
 	first := a.IntN(len(m.buf) + 1)
 	second := first + a.IntN(len(m.buf)-first+1)
 	parts := [][]byte{m.buf[:first], m.buf[first:second], m.buf[second:]}
@@ -133,13 +138,14 @@ func (m *message) send(a *actor, space *sennit.Space) {
 	}))
 }
 
-// tell records a failure at the instant when a call gives it. From then on, its loss is not silent.
+// tell records a result at the instant when a call gives it. After a failure, a loss is not silent.
 func (m *message) tell(a *actor, err error) {
 	a.w.mu.Lock()
 	defer a.w.mu.Unlock()
 	if err != nil {
 		m.state = failed
 	}
+	m.departed = err == nil && !a.m.dead()
 }
 
 func (m *message) giveUp(a *actor) {
@@ -174,7 +180,7 @@ func (m *message) finish(a *actor, err error) {
 	clear(m.buf)
 	switch m.buf = nil; {
 	case err == nil:
-		m.state = sent
+		m.state, m.departed = sent, m.departed || !a.m.dead()
 	case a.m.dead() || m.fickle && (errors.Is(err, context.Canceled) || errors.Is(err, sennit.ErrCanceled)):
 		a.w.tally["send canceled"]++
 		if m.state = canceled; a.m.dead() {
@@ -204,8 +210,8 @@ func (f *flow) flush(a *actor, space *sennit.Space) {
 }
 
 func (f *flow) receive(a *actor) {
-	defer func() { f.drained = true }()
 	e, space := f.from.far, a.m.Space(f.space)
+	defer func() { f.drained, f.heardOut = true, !e.closing }()
 	last := f.messages[len(f.messages)-1]
 	if f.flood {
 		a.sleep(a.span(time.Millisecond, time.Second))

@@ -45,6 +45,7 @@ type world struct {
 	heirs   []*sennit.Node // on the ports of dead members
 	weather weather
 	hasty   bool // some leave before the traffic is over
+	shm     bool // members may share a host, and its memory
 	tls     *tls.Config
 	encrypt string
 	actors  sync.WaitGroup
@@ -60,11 +61,12 @@ type world struct {
 	tally    tally
 }
 
-// A member is a node, with a host and a process to itself.
+// A member is a node, with a process to itself.
 type member struct {
 	*sennit.Node
 	name    string
 	process *simnet.Process
+	port    string // as in Config.Listen
 	listens bool
 	ends    []*end
 	world   *world
@@ -75,8 +77,11 @@ type member struct {
 
 func (m *member) dead() bool { return m.process.Context().Err() != nil }
 
+func sharesMemory(seed uint64) bool { return seed%3 == 2 }
+
 func newWorld(seed uint64, trace func(string)) *world {
 	w := &world{dice: dice{rand.New(rand.NewPCG(seed, 0))}, changed: make(chan struct{}), waiting: map[*actor]string{}, tally: tally{}}
+	w.shm = sharesMemory(seed)
 	w.weather, w.hasty = pick(w.dice, calm, resets, resets, pauses, outages, outages, deaths, deaths), w.oneIn(2)
 	if w.encrypt = "never"; seed%4 == 0 { // which takes most of a seed's time
 		w.encrypt = "auto"
@@ -84,21 +89,17 @@ func newWorld(seed uint64, trace func(string)) *world {
 	if seed%16 == 0 {
 		w.tls = mutualTLS
 	}
-	w.net = simnet.New(simnet.Config{
-		Seed: seed, Rough: !w.oneIn(4), Trace: trace,
-		WindowBytes: pick(w.dice, 8<<10, 64<<10, 256<<10, 1<<20),
-	})
+	config := simnet.Config{Seed: seed, Rough: !w.oneIn(4), Trace: trace, WindowBytes: pick(w.dice, 8<<10, 64<<10, 256<<10, 1<<20)}
+	sizes := []int{2, 2, 2, 2, 3, 3, 4}
+	if w.shm {
+		config.RingBytes, sizes = pick(w.dice, 64<<10, 256<<10, 0), []int{2, 2, 3, 3, 4}
+	}
+	w.net = simnet.New(config)
 	for range pick(w.dice, 1, 1, 2, 2, 3) {
 		w.lans = append(w.lans, w.net.LAN(w.span(10*time.Microsecond, 3*time.Millisecond), pick(w.dice, 5e6, 50e6, 1e9)))
 	}
-	for i := range pick(w.dice, 2, 2, 2, 2, 3, 3, 4) {
-		m := &member{world: w, name: string(rune('a' + i)), listens: i == 0 || !w.oneIn(3)}
-		m.process = w.net.Host(m.name, w.lans[:len(w.lans)-pick(w.dice, 0, 0, 0, len(w.lans)-1)]...).Start()
-		config := sennit.Config{LostAfter: lostAfter, Encrypt: w.encrypt, TLS: w.tls, BufferBytes: pick(w.dice, 1<<20, 1<<20, 0)}
-		if m.listens {
-			config.Listen = listenAt
-		}
-		m.Node = must(m.process.Node(config))
+	for i := range pick(w.dice, sizes...) {
+		m := w.newMember(i)
 		for j, other := range w.members {
 			if j == 0 || (m.listens || other.listens) && w.oneIn(2) {
 				w.connect(other, m)
@@ -107,6 +108,34 @@ func newWorld(seed uint64, trace func(string)) *world {
 		w.members = append(w.members, m)
 	}
 	return w
+}
+
+func (w *world) newMember(i int) *member {
+	m := &member{world: w, name: string(rune('a' + i)), port: listenAt, listens: i == 0 || !w.oneIn(3)}
+	if w.shm && (i == 1 || i > 1 && w.oneIn(2)) {
+		m.process, m.port = pick(w.dice, w.members...).process.Host().Start(), fmt.Sprint(":", 7000+i)
+	} else {
+		m.process = w.net.Host(m.name, w.lans[:len(w.lans)-pick(w.dice, 0, 0, 0, len(w.lans)-1)]...).Start()
+	}
+	config := w.config()
+	config.LostAfter, config.BufferBytes = lostAfter, pick(w.dice, 1<<20, 1<<20, 0)
+	if m.listens {
+		config.Listen = m.port
+	}
+	if w.shm && w.oneIn(12) {
+		w.net.After(w.span(100*time.Microsecond, time.Second), m.process.ExhaustMemory())
+	}
+	m.Node = must(m.process.Node(config))
+	return m
+}
+
+// config gives the settings that all nodes have in common.
+func (w *world) config() sennit.Config {
+	config := sennit.Config{Encrypt: w.encrypt, TLS: w.tls}
+	if w.shm {
+		config.Transports = "shm,tcp"
+	}
+	return config
 }
 
 func must[T any](v T, err error) T {
@@ -119,7 +148,7 @@ func must[T any](v T, err error) T {
 func (w *world) String() string {
 	text := fmt.Sprintf("%v, hasty %v, encrypt %s, TLS %v, %d LANs", w.weather, w.hasty, w.encrypt, w.tls != nil, len(w.lans))
 	for _, m := range w.members {
-		text += fmt.Sprintf(", %s=%v listens %v", m.name, m.ID(), m.listens)
+		text += fmt.Sprintf(", %s=%v on %v listens %v", m.name, m.ID(), m.process.Host(), m.listens)
 	}
 	return text
 }
@@ -237,6 +266,6 @@ func (a *actor) until(what string, holds func() bool) {
 // shortly gives a context that will end soon.
 func (a *actor) shortly(parent context.Context) context.Context {
 	ctx, cancel := context.WithCancel(parent)
-	a.w.net.After(a.span(5*time.Microsecond, 50*time.Millisecond), cancel)
+	a.m.process.After(a.span(5*time.Microsecond, 50*time.Millisecond), cancel)
 	return ctx
 }

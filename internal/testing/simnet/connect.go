@@ -34,12 +34,20 @@ func (p *Process) Listen(ip netip.Addr, number uint16) (tcp.Listener, error) {
 	if number == 0 {
 		number = h.freePort()
 	}
-	l := &listener{process: p, addr: netip.AddrPortFrom(ip, number)}
-	if h.listenerAt(l.addr) != nil {
+	l, err := p.bind(netip.AddrPortFrom(ip, number))
+	if err != nil {
+		return nil, err
+	}
+	return l, nil
+}
+
+func (p *Process) bind(at netip.AddrPort) (*listener, error) {
+	if p.host.listenerAt(at) != nil {
 		return nil, syscall.EADDRINUSE
 	}
+	l := &listener{process: p, addr: at}
 	if !p.dead {
-		h.listeners = append(h.listeners, l)
+		p.host.listeners = append(p.host.listeners, l)
 	}
 	p.open++
 	return l, nil
@@ -54,10 +62,12 @@ func (l *listener) Accept() (tcp.Conn, error) {
 	defer p.net.mu.Unlock()
 	// Each connection is accepted at an instant of its own.
 	for !l.closed {
-		if l.acceptor = p.waiter(p.key); len(l.queue) > 0 {
+		l.acceptor = p.waiter(p.key)
+		if len(l.queue) > 0 {
 			l.acceptor.wake(p.lag(p.key))
 		}
-		if l.acceptor.wait(context.Background()); len(l.queue) > 0 {
+		l.acceptor.wait(context.Background())
+		if len(l.queue) > 0 {
 			e := l.queue[0]
 			l.queue = l.queue[1:]
 			p.open++
@@ -81,15 +91,6 @@ func (l *listener) Close() error {
 	return nil
 }
 
-// whenRunning puts off what a paused process's goroutines do to its kernel.
-func (p *Process) whenRunning(key uint64, do func()) {
-	if p.paused {
-		p.net.schedule(0, key, p, do)
-	} else {
-		do()
-	}
-}
-
 func (l *listener) unbind() {
 	h := l.process.host
 	h.listeners = slices.DeleteFunc(h.listeners, func(other *listener) bool { return other == l })
@@ -102,14 +103,20 @@ func (l *listener) unbind() {
 // Dial implements tcp.Network.
 func (p *Process) Dial(ctx context.Context, to netip.AddrPort) (tcp.Conn, error) {
 	p.net.mu.Lock()
-	defer p.net.mu.Unlock()
-	turn := p.waiter(mix(p.key, hashText(to.String())))
-	turn.wake(p.lag(turn.key))
-	for turn.wait(ctx); p.dead && ctx.Err() == nil; {
-		p.waiter(turn.key).wait(ctx)
-	}
 	from, far := p.host.route(to.Addr())
-	if ctx.Err() != nil {
+	p.net.mu.Unlock()
+	c, err := p.dial(ctx, from, far, to)
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// dial connects from one interface to another, as route gives them. Call it without the lock.
+func (p *Process) dial(ctx context.Context, from, far *port, to netip.AddrPort) (*conn, error) {
+	p.net.mu.Lock()
+	defer p.net.mu.Unlock()
+	if !p.sleep(ctx, 0, mix(p.key, hashText(to.String()))) {
 		return nil, ctx.Err()
 	} else if from == nil {
 		return nil, syscall.ENETUNREACH
@@ -152,7 +159,7 @@ func (e *endpoint) onSyn() {
 		at = netip.AddrPortFrom(at.Addr(), h.redirect)
 	}
 	switch l := h.listenerAt(at); {
-	case l == nil || h.rejecting > 0:
+	case l == nil || h.rejecting > 0 && !e.isUnix():
 		refusal := newEndpoint(e.process, e.far, e.port, e.remote, e.local)
 		refusal.other, refusal.state = e, over
 		refusal.transmit(packet{kind: reset})

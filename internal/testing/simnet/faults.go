@@ -75,13 +75,29 @@ func (h *Host) DropFINs() (allow func()) {
 	return h.net.fault(func(by int) { h.droppingFINs += by }, "%v drops its FINs", h)
 }
 
-// Reset destroys all of the host's connections, as "ss -K" does. Each sends a reset.
+// ExhaustMemory keeps the process from making or mapping a shared segment.
+func (p *Process) ExhaustMemory() (end func()) {
+	return p.net.fault(func(by int) { p.memoryFaults += by }, "%v has no memory to share", p)
+}
+
+// destroy ends a connection with a reset. Nothing but its processes can end a Unix socket, so this only
+// breaks off its handshake, as a crowded node does.
+func (e *endpoint) destroy() {
+	switch {
+	case !e.isUnix():
+		e.abort(syscall.ECONNABORTED)
+	case e.socket == nil && (e.other == nil || e.other.socket == nil):
+		e.abort(syscall.ECONNRESET)
+	}
+}
+
+// Reset destroys all of the host's connections, as "ss -K" does, apart from doorbells.
 func (h *Host) Reset() {
 	h.net.mu.Lock()
 	defer h.net.mu.Unlock()
 	h.net.note("fault: reset all on %v", h)
 	for _, e := range slices.Clone(h.sockets) {
-		e.abort(syscall.ECONNABORTED)
+		e.destroy()
 	}
 }
 
@@ -92,7 +108,7 @@ func (h *Host) ResetOne() {
 	if len(h.sockets) > 0 {
 		e := h.sockets[h.net.chance(0, len(h.sockets))]
 		h.net.note("fault: reset %v", e)
-		e.abort(syscall.ECONNABORTED)
+		e.destroy()
 	}
 }
 
@@ -114,7 +130,7 @@ func (h *Host) PowerOff() (powerOn func()) {
 	}, "%v is off", h)
 }
 
-// Segment is data that is about to arrive.
+// Segment is data that is about to arrive on a socket, which may be a doorbell.
 type Segment struct {
 	From, To *Host
 	// Reset destroys its connection at the receiving end, and the segment with it.
@@ -151,7 +167,7 @@ func (n *Net) spring(to *endpoint) {
 				n.mu.Lock()
 				defer n.mu.Unlock()
 				n.note("fault: reset %v", to)
-				to.abort(syscall.ECONNABORTED)
+				to.destroy()
 			}})
 		})
 	}

@@ -30,6 +30,7 @@ type Host struct {
 	net          *Net
 	name         string
 	ports        []*port // loopback first
+	unix         *port   // carries its Unix sockets
 	listeners    []*listener
 	sockets      []*endpoint // that a process or an accept queue has, oldest first
 	lastPort     uint16
@@ -58,6 +59,7 @@ func (n *Net) Host(name string, lans ...*LAN) *Host {
 	n.hosts = append(n.hosts, h)
 	loopback := &LAN{net: n, latency: 5 * time.Microsecond, speed: 4e9}
 	h.ports = append(h.ports, &port{host: h, lan: loopback, name: "lo", ip: netip.AddrFrom4([4]byte{127, 0, 0, 1})})
+	h.unix = &port{host: h, lan: loopback, ip: netip.IPv6Unspecified()}
 	for i, lan := range lans {
 		ip := netip.AddrFrom4([4]byte{10, byte(lan.number), byte(len(n.hosts) >> 8), byte(len(n.hosts))})
 		h.ports = append(h.ports, &port{host: h, lan: lan, name: fmt.Sprint("eth", i), ip: ip})

@@ -1,5 +1,5 @@
-// Package simnet is a network in memory, with its kernels and its faults, for tests that run real
-// nodes in the virtual time of testing/synctest. docs/simulation.md says what it models.
+// Package simnet is a network in memory, with its kernels, their shared memory and its faults, for tests
+// that run real nodes in the virtual time of testing/synctest. docs/internals/simulation.md says what it models.
 //
 //	net := simnet.New(simnet.Config{Seed: 7}) // inside synctest.Test
 //	defer net.Close()
@@ -30,6 +30,8 @@ type Config struct {
 	// WindowBytes is the size of a socket's send buffer, and of its receive buffer. The default is
 	// 256 KiB.
 	WindowBytes int
+	// RingBytes, if set, is the most that a shared-memory ring has, whatever its dialler asks for.
+	RingBytes int
 	// Backlog is the length of an accept queue. The default is 128.
 	Backlog int
 	// Rough makes some reads, writes and segments short, some wake-ups late, and some resets

@@ -1,6 +1,7 @@
 package simnet
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -11,9 +12,8 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/inject"
 	"github.com/sennit-go/sennit/internal/links/tcp"
-	"github.com/sennit-go/sennit/internal/mesh"
+	"github.com/sennit-go/sennit/internal/node"
 	"github.com/sennit-go/sennit/internal/wire/address"
 )
 
@@ -21,7 +21,8 @@ import (
 //
 // A goroutine cannot be stopped from outside, so pausing or killing a process stops what it does
 // through this type: its sleeps, its sockets and their wake-ups. A test's own goroutines that
-// belong to the process should wait with Sleep, and use Context.
+// belong to the process should wait with Sleep, use Context, and cancel with After. A paused process
+// that uses its rings all the same causes a panic.
 type Process struct {
 	net    *Net
 	host   *Host
@@ -30,13 +31,17 @@ type Process struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 
-	random *rand.Rand
-	nodes  []*sennit.Node
-	open   int // descriptors
+	random       *rand.Rand
+	nodes        []*sennit.Node
+	open         int // descriptors
+	mappings     []*mapping
+	memoryFaults int
+
 	pauses int
 	paused bool
 	dead   bool
 	held   []*event // fell due while it was paused
+	frozen *uint64  // its ringTraffic when the pause took hold, or nil
 }
 
 var _ tcp.Network = (*Process)(nil)
@@ -54,22 +59,21 @@ func (h *Host) Start() *Process {
 	return p
 }
 
-// Node is sennit.New in this process. It sets Transports and Progress, and gives a Secret if there
-// is none. Net.Close frees the node if the test has not.
+// Node is sennit.New in this process. It sets Progress, gives a Secret if there is none, and uses
+// only TCP unless Transports is set. Net.Close frees the node if the test has not.
 func (p *Process) Node(config sennit.Config) (*sennit.Node, error) {
-	config.Transports, config.Progress = "tcp", "block"
+	config.Transports, config.Progress = cmp.Or(config.Transports, "tcp"), "block"
 	if config.Secret == "" && !config.NoAuth {
 		config.Secret = "7c1e9a40d3b85f62e0a4c9d17b38f5a6"
 	}
-	made, err := inject.NewNode(config, mesh.Options{Network: p})
+	made, err := node.New(node.Config(config), node.Options{Network: p, Shm: sharedMemory{p}})
 	if err != nil {
 		return nil, err
 	}
-	node := made.(*sennit.Node)
 	p.net.mu.Lock()
 	defer p.net.mu.Unlock()
-	p.nodes = append(p.nodes, node)
-	return node, nil
+	p.nodes = append(p.nodes, (*sennit.Node)(made))
+	return (*sennit.Node)(made), nil
 }
 
 func (p *Process) String() string { return p.name }
@@ -80,11 +84,11 @@ func (p *Process) Host() *Host { return p.host }
 // Context ends when the process is killed. What its calls give from then on means nothing.
 func (p *Process) Context() context.Context { return p.ctx }
 
-// Descriptors counts the listeners and connections that the process has not closed.
+// Descriptors counts the listeners, connections and shared segments that the process has not closed.
 func (p *Process) Descriptors() int {
 	p.net.mu.Lock()
 	defer p.net.mu.Unlock()
-	return p.open
+	return p.open + len(p.mappings)
 }
 
 // Pause stops the process, as SIGSTOP does. Its kernel still answers, accepts and buffers.
@@ -97,16 +101,42 @@ func (p *Process) Pause() (resume func()) {
 
 func (p *Process) setPaused(paused bool) {
 	if p.paused = paused; paused {
+		// Its goroutines may still be finishing this instant's work.
+		p.net.schedule(0, p.key, nil, func() {
+			if p.paused && p.frozen == nil {
+				p.frozen = new(p.ringTraffic())
+			}
+		})
 		return
+	}
+	if p.frozen != nil && *p.frozen != p.ringTraffic() {
+		panic(fmt.Sprintf("simnet: %v used its rings while it was paused", p))
 	}
 	// Its timers and its sockets are all due, and any may be served first.
 	for _, e := range p.held {
 		p.net.push(time.Duration(p.net.chance(e.key, 200_000)), e)
 	}
-	p.held = nil
+	p.held, p.frozen = nil, nil
 }
 
-// Kill ends the process, as SIGKILL does: its kernel closes its sockets, and frees its ports.
+// whenRunning puts off what a paused process's goroutines do to its kernel.
+func (p *Process) whenRunning(key uint64, do func()) {
+	if p.paused {
+		p.net.schedule(0, key, p, do)
+	} else {
+		do()
+	}
+}
+
+// After is Net.After for a timer of this process, which waits while it is paused.
+func (p *Process) After(d time.Duration, f func()) {
+	p.net.mu.Lock()
+	defer p.net.mu.Unlock()
+	p.net.schedule(d, 0, p, func() { p.net.unlocked(f) })
+}
+
+// Kill ends the process, as SIGKILL does: its kernel closes its sockets, and frees its ports. Its peers
+// can still read what it has published in its rings.
 func (p *Process) Kill() {
 	p.net.mu.Lock()
 	defer p.net.mu.Unlock()
@@ -119,6 +149,9 @@ func (p *Process) Kill() {
 func (p *Process) kill() {
 	p.dead = true
 	p.setPaused(false)
+	for _, m := range p.mappings {
+		m.isolate()
+	}
 	for _, l := range slices.Clone(p.host.listeners) {
 		if l.process == p {
 			l.unbind()
@@ -192,10 +225,15 @@ func (p *Process) lag(key uint64) time.Duration {
 func (p *Process) Sleep(ctx context.Context, d time.Duration) bool {
 	p.net.mu.Lock()
 	defer p.net.mu.Unlock()
-	w := p.waiter(mix(p.key, uint64(d)))
-	w.wake(d + p.lag(w.key))
-	for w.wait(ctx); p.dead && ctx.Err() == nil; {
-		p.waiter(w.key).wait(ctx)
+	return p.sleep(ctx, d, mix(p.key, uint64(d)))
+}
+
+func (p *Process) sleep(ctx context.Context, d time.Duration, key uint64) bool {
+	w := p.waiter(key)
+	w.wake(d + p.lag(key))
+	w.wait(ctx)
+	for p.dead && ctx.Err() == nil {
+		p.waiter(key).wait(ctx)
 	}
 	return ctx.Err() == nil
 }

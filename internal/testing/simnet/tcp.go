@@ -11,7 +11,7 @@ import (
 )
 
 // The kernel's side of a connection. The timers and limits are those of Linux, with the keepalive
-// settings of transport.System. There is no congestion control, and a sender retransmits only
+// settings of tcp.System. There is no congestion control, and a sender retransmits only
 // when a packet really was dropped.
 const (
 	segmentBytes    = 64 << 10
@@ -76,6 +76,7 @@ type endpoint struct {
 	outputDue, retryDue bool
 	reader, writer      *waiter
 	socket              *socket
+	offered             []byte // the segment that a dialler passes over a Unix socket
 }
 
 func newEndpoint(p *Process, at, far *port, local, remote netip.AddrPort) *endpoint {
@@ -88,6 +89,8 @@ func newEndpoint(p *Process, at, far *port, local, remote netip.AddrPort) *endpo
 }
 
 func (e *endpoint) String() string { return fmt.Sprintf("%v>%v", e.local, e.remote) }
+
+func (e *endpoint) isUnix() bool { return e.port == e.port.host.unix }
 
 // shorten gives how many of n bytes move in one go.
 func (e *endpoint) shorten(n int) int {
@@ -116,15 +119,15 @@ func (e *endpoint) transmit(p packet) {
 		if n.config.Trace != nil && (p.kind == syn || p.kind == reset || p.n > 0 || p.fin) {
 			n.trace(fmt.Sprintf("  %v %s %d+%d fin=%v arrived=%v", e, [...]string{"data", "syn", "probe", "reset"}[p.kind], p.from, p.n, p.fin, arrived))
 		}
-		switch {
-		case arrived && p.kind != reset && e.port.host.firewalls[e.far.host] > 0:
+		switch filtered := arrived && !e.isUnix(); {
+		case filtered && p.kind != reset && e.port.host.firewalls[e.far.host] > 0:
 			e.far.carry(e.port, 0, func(arrived bool) {
 				if arrived {
 					e.onReset()
 				}
 			})
 			fallthrough
-		case !arrived || p.fin && e.port.host.droppingFINs > 0:
+		case !arrived || filtered && p.fin && e.port.host.droppingFINs > 0:
 			e.retryLater()
 			e.other.retryLater()
 		case p.kind == syn:
