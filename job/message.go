@@ -1,7 +1,6 @@
 package job
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/sennit-go/sennit"
@@ -102,7 +101,10 @@ func (g *Group) StartRecv(ctx context.Context, from int, tag sennit.Tag, buf []b
 }
 
 func (g *Group) prepare(ctx context.Context, rank int) (*sennit.Peer, error) {
-	if err := cmp.Or(g.Err(), ctx.Err()); err != nil || rank == AnySource {
+	if g.wait.Abort.Err() != nil {
+		return nil, g.Err()
+	}
+	if err := ctx.Err(); err != nil || rank == AnySource {
 		return nil, err
 	}
 	if err := g.state.Check(rank); err != nil {

@@ -40,3 +40,27 @@ func TestSteadyCollectivesDoNotAllocate(t *testing.T) {
 		}
 	}
 }
+
+// The context can end, so each wait has to watch both that and the group.
+func TestSteadyMessagesDoNotAllocate(t *testing.T) {
+	const runs = 500
+	joined(t, 2, "").all(func(ctx context.Context, g *Group) (err error) {
+		buf, other := make([]byte, 8), 1-g.Rank()
+		once := func() {
+			posted, failed := g.StartRecv(ctx, other, 1, buf)
+			err = errors.Join(err, failed, g.Send(ctx, other, 1, nil), failure(posted.Wait(ctx)),
+				g.Send(ctx, other, 2, nil), failure(g.Recv(ctx, other, 2, buf)))
+		}
+		for range runs {
+			once()
+		}
+		if g.Rank() != 0 {
+			for range runs + 1 {
+				once()
+			}
+		} else if allocations := testing.AllocsPerRun(runs, once); allocations > 0 {
+			return fmt.Errorf("an exchange allocates %v times, over both ranks", allocations)
+		}
+		return err
+	})
+}

@@ -60,7 +60,7 @@ func Start(n *sennit.Node, rank int, ranks []wireup.Member, launcher *supervised
 	}
 	node.Attached(w.Inner(), func() *World { return w })
 	w.Inner().DescribeJob(w.describe)
-	w.Roster.Start(finish)
+	w.Start(finish)
 	w.Background.Go(w.inbox.listen)
 	w.pauses.track(w, w.Inner().StallLimit())
 	return w
