@@ -83,6 +83,7 @@ func (p *Process) ExhaustMemory() (end func()) {
 // destroy ends a connection with a reset. Nothing but its processes can end a Unix socket, so this only
 // breaks off its handshake, as a crowded node does.
 func (e *endpoint) destroy() {
+	e.net.note("fault: reset %v", e)
 	switch {
 	case !e.isUnix():
 		e.abort(syscall.ECONNABORTED)
@@ -95,7 +96,6 @@ func (e *endpoint) destroy() {
 func (h *Host) Reset() {
 	h.net.mu.Lock()
 	defer h.net.mu.Unlock()
-	h.net.note("fault: reset all on %v", h)
 	for _, e := range slices.Clone(h.sockets) {
 		e.destroy()
 	}
@@ -106,9 +106,7 @@ func (h *Host) ResetOne() {
 	h.net.mu.Lock()
 	defer h.net.mu.Unlock()
 	if len(h.sockets) > 0 {
-		e := h.sockets[h.net.chance(0, len(h.sockets))]
-		h.net.note("fault: reset %v", e)
-		e.destroy()
+		h.sockets[h.net.chance(0, len(h.sockets))].destroy()
 	}
 }
 
@@ -166,7 +164,6 @@ func (n *Net) spring(to *endpoint) {
 			t.f(Segment{From: to.far.host, To: to.port.host, Reset: func() {
 				n.mu.Lock()
 				defer n.mu.Unlock()
-				n.note("fault: reset %v", to)
 				to.destroy()
 			}})
 		})

@@ -14,11 +14,12 @@
 package simnet
 
 import (
-	"container/heap"
+	"cmp"
 	"context"
 	"fmt"
 	"hash/fnv"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 )
@@ -51,7 +52,7 @@ type Net struct {
 	stopped sync.WaitGroup
 
 	mu        sync.Mutex // guards all of the package's state; taken inside a node's lock, never around it
-	events    events
+	events    []*event   // the next is last, as most new ones are due soon
 	serial    uint64
 	digest    uint64
 	lans      []*LAN
@@ -62,12 +63,8 @@ type Net struct {
 
 // New starts a network with no hosts.
 func New(config Config) *Net {
-	if config.WindowBytes == 0 {
-		config.WindowBytes = 256 << 10
-	}
-	if config.Backlog == 0 {
-		config.Backlog = 128
-	}
+	config.WindowBytes = cmp.Or(config.WindowBytes, 256<<10)
+	config.Backlog = cmp.Or(config.Backlog, 128)
 	n := &Net{config: config, began: time.Now(), timer: time.NewTimer(time.Hour), stop: make(chan struct{})}
 	n.stopped.Go(n.run)
 	return n
@@ -170,14 +167,18 @@ func (n *Net) schedule(d time.Duration, key uint64, p *Process, do func()) {
 
 func (n *Net) push(d time.Duration, e *event) {
 	e.at = n.Now() + max(d, 1)
-	if heap.Push(&n.events, e); n.events[0] == e {
+	place, _ := slices.BinarySearchFunc(n.events, e, func(a, b *event) int {
+		return cmp.Or(cmp.Compare(b.at, a.at), cmp.Compare(b.key, a.key), cmp.Compare(b.serial, a.serial))
+	})
+	n.events = slices.Insert(n.events, place, e)
+	if place == len(n.events)-1 {
 		n.setTimer()
 	}
 }
 
 func (n *Net) setTimer() {
 	if len(n.events) > 0 {
-		n.timer.Reset(max(1, n.events[0].at-n.Now()))
+		n.timer.Reset(max(1, n.events[len(n.events)-1].at-n.Now()))
 	}
 }
 
@@ -192,8 +193,10 @@ func (n *Net) run() {
 		// Goroutines that wake each other share a time slice, and its end would change their order.
 		runtime.Gosched()
 		n.mu.Lock()
-		if len(n.events) > 0 && n.events[0].at <= n.Now() {
-			if e := heap.Pop(&n.events).(*event); e.process != nil && e.process.paused {
+		if last := len(n.events) - 1; last >= 0 && n.events[last].at <= n.Now() {
+			e := n.events[last]
+			n.events = slices.Delete(n.events, last, last+1)
+			if e.process != nil && e.process.paused {
 				e.process.held = append(e.process.held, e)
 			} else {
 				e.do()
@@ -202,25 +205,4 @@ func (n *Net) run() {
 		n.setTimer()
 		n.mu.Unlock()
 	}
-}
-
-type events []*event
-
-func (h events) Len() int      { return len(h) }
-func (h events) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h *events) Push(e any)   { *h = append(*h, e.(*event)) }
-
-func (h events) Less(i, j int) bool {
-	a, b := h[i], h[j]
-	if a.at != b.at {
-		return a.at < b.at
-	}
-	return a.key < b.key || a.key == b.key && a.serial < b.serial
-}
-
-func (h *events) Pop() any {
-	last := len(*h) - 1
-	e := (*h)[last]
-	(*h)[last], *h = nil, (*h)[:last]
-	return e
 }

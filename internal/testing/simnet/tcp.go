@@ -322,9 +322,7 @@ func (e *endpoint) fail(err error) {
 
 func (e *endpoint) forget() {
 	h := e.port.host
-	if at := slices.Index(h.sockets, e); at >= 0 {
-		h.sockets = slices.Delete(h.sockets, at, at+1)
-	}
+	h.sockets = slices.DeleteFunc(h.sockets, func(other *endpoint) bool { return other == e })
 }
 
 func (e *endpoint) takeError() (err error) {
