@@ -10,61 +10,62 @@ import (
 )
 
 const (
-	// The peers of one shift are looked at together. A node with few peers has one shift, and wakes
-	// once a beat; one with many has up to mostShifts, spread over the beat.
-	shiftPeers = 64
-	mostShifts = 16
+	// The peers of one group are looked at together. A node with few peers has one group, and wakes
+	// once a beat; one with many has up to mostGroups, spread over the beat.
+	groupPeers = 64
+	mostGroups = 16
 	// batchPeers is how many peers are served before the lock is let go.
 	batchPeers = 8
 )
 
-type shift struct {
+type beatGroup struct {
 	peers chain.List[Peer]
 	count int
 	last  time.Time // of its beat, or when it got its first peer
 	doubt bool      // some peer's kernel was silent then
 }
 
-type shifts [mostShifts]shift
+type beatGroups [mostGroups]beatGroup
 
-// add fills the shifts in turn, and then evenly. A peer stays in its shift, so that its beats are regular.
-func (all *shifts) add(p *Peer) {
+// add fills the groups in turn, and then evenly. A peer stays in its group, so that its beats are regular.
+func (all *beatGroups) add(p *Peer) {
 	s := &all[0]
-	for i := 1; i < mostShifts && s.count >= shiftPeers; i++ {
+	for i := 1; i < mostGroups && s.count >= groupPeers; i++ {
 		if all[i].count < s.count {
 			s = &all[i]
 		}
 	}
-	if s.count++; s.count == 1 && s != &all[0] {
+	s.count++
+	if s.count == 1 && s != &all[0] {
 		s.last = time.Now()
 	}
-	p.shift = s
-	s.peers.Push(&p.inShift, p)
+	p.group = s
+	s.peers.Push(&p.inGroup, p)
 }
 
-func (s *shift) remove(p *Peer) {
-	s.peers.Remove(&p.inShift)
+func (s *beatGroup) remove(p *Peer) {
+	s.peers.Remove(&p.inGroup)
 	s.count--
 }
 
-// next gives the first shift after i that has peers, or else 0.
-func (all *shifts) next(i int) int {
-	for i++; i < mostShifts && all[i].count == 0; {
+// next gives the first group after i that has peers, or else 0.
+func (all *beatGroups) next(i int) int {
+	for i++; i < mostGroups && all[i].count == 0; {
 		i++
 	}
-	return i % mostShifts
+	return i % mostGroups
 }
 
 func (m *Mesh) beatLoop() {
 	m.Lock()
-	began := time.Now() // of the first shift's last beat
-	m.shifts[0].last = began
+	began := time.Now() // of the first group's last beat
+	m.groups[0].last = began
 	m.Unlock()
 	var peers []*Peer
 	for i := 0; ; {
-		s, due := &m.shifts[i], liveness.Beat
+		s, due := &m.groups[i], liveness.Beat
 		if i > 0 {
-			due = liveness.Beat / mostShifts * time.Duration(i)
+			due = liveness.Beat / mostGroups * time.Duration(i)
 		}
 		if !m.network.Sleep(m.ctx, due-time.Since(began)) {
 			return
@@ -78,19 +79,20 @@ func (m *Mesh) beatLoop() {
 		now := time.Now()
 		elapsed := now.Sub(s.last)
 		step := liveness.Step(elapsed)
-		if s.last, s.doubt = now, false; i == 0 {
+		s.last, s.doubt = now, false
+		if i == 0 {
 			began, m.lateness = now, max(elapsed-liveness.Beat, m.lateness/2)
 			m.Core.Beat()
-			m.lobby.beat(step)
+			m.backlog.beat(step)
 		}
-		for p := s.peers.Front(); p != nil; p = p.inShift.Next() {
+		for p := s.peers.Front(); p != nil; p = p.inGroup.Next() {
 			peers = append(peers, p)
 		}
-		calling := i == 0 && !m.calls.Empty()
-		i = m.shifts.next(i)
+		dialling := i == 0 && !m.dialled.Empty()
+		i = m.groups.next(i)
 		m.Unlock()
-		if calling {
-			m.beatCalls(step)
+		if dialling {
+			m.beatOutgoing(step)
 		}
 		for batch := range slices.Chunk(peers, batchPeers) {
 			s.doubt = m.beatPeers(batch, step, step < elapsed) || s.doubt
@@ -102,7 +104,7 @@ func (m *Mesh) beatLoop() {
 
 // beatPeers reports whether any of their kernels is silent. Call it without the lock.
 func (m *Mesh) beatPeers(peers []*Peer, step time.Duration, paused bool) (doubt bool) {
-	lent := make([]*sideLink, 0, 2*batchPeers)
+	lent := make([]*sideSocket, 0, 2*batchPeers)
 	m.Lock()
 	for _, p := range peers {
 		if paused {
@@ -110,12 +112,14 @@ func (m *Mesh) beatPeers(peers []*Peer, step time.Duration, paused bool) (doubt 
 			// drop what we have yet to read.
 			p.drain()
 		}
-		lent = p.lendSides(lent)
+		if p.tcp != nil {
+			lent = p.tcp.lendSides(lent)
+		}
 	}
 	if len(lent) > 0 {
 		m.Unlock()
 		for _, l := range lent {
-			l.look()
+			l.poll()
 		}
 		m.Lock()
 	}
@@ -124,7 +128,7 @@ func (m *Mesh) beatPeers(peers []*Peer, step time.Duration, paused bool) (doubt 
 	}
 	for _, p := range peers {
 		p.beat(step)
-		doubt = doubt || p.unheard
+		doubt = doubt || p.tcp != nil && p.tcp.unheard
 	}
 	m.Unlock()
 	return doubt

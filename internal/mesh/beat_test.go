@@ -12,9 +12,9 @@ import (
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
-func TestPeersAreSpreadOverNoMoreShiftsThanTheyNeed(t *testing.T) {
-	for _, c := range []struct{ peers, shifts, largest int }{{0, 1, 0}, {64, 1, 64}, {65, 2, 64}, {400, 7, 64}, {2400, 16, 150}} {
-		var all shifts
+func TestPeersAreSpreadOverNoMoreGroupsThanTheyNeed(t *testing.T) {
+	for _, c := range []struct{ peers, groups, largest int }{{0, 1, 0}, {64, 1, 64}, {65, 2, 64}, {400, 7, 64}, {2400, 16, 150}} {
+		var all beatGroups
 		for range c.peers {
 			all.add(new(Peer))
 		}
@@ -22,8 +22,8 @@ func TestPeersAreSpreadOverNoMoreShiftsThanTheyNeed(t *testing.T) {
 		for i := all.next(0); i != 0; i = all.next(i) {
 			used, largest = used+1, max(largest, all[i].count)
 		}
-		if used != c.shifts || largest != c.largest {
-			t.Errorf("%+v: got %d shifts, of up to %d", c, used, largest)
+		if used != c.groups || largest != c.largest {
+			t.Errorf("%+v: got %d groups, of up to %d", c, used, largest)
 		}
 	}
 }
@@ -63,8 +63,9 @@ func TestAHeartbeatIsWrittenWithoutTheLockAndItsSocketStaysOpenMeanwhile(t *test
 	}
 	socket := new(hookedSocket)
 	m.Lock()
-	p := m.newPeer(wire.ID{1}, 1, about{}, false)
-	p.attach(socket, &request{Kind: kindProbe}, true, ends{})
+	p := m.newPeer(wire.ID{1}, 1, about{}, overTCP)
+	p.openAsAcceptor(nil)
+	p.tcp.attach(socket, &request{Kind: kindProbe}, true, ends{})
 	m.Unlock()
 	socket.inWrite = func() {
 		if p.Abort(); socket.resets != 0 { // which takes the lock

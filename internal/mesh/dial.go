@@ -27,7 +27,7 @@ type dial struct {
 	mesh      *Mesh
 	addr      address.Address
 	once      bool
-	founding  *founding
+	pending   *pendingSession
 	noShm     string
 	shmBreaks int
 }
@@ -55,7 +55,7 @@ func (m *Mesh) Dial(ctx context.Context, text string, once bool) (*Peer, error) 
 	d := &dial{mesh: m, addr: addr, once: once}
 	for {
 		p, err := d.run(ctx)
-		d.letGo()
+		d.leavePending()
 		if err != nil {
 			if m.closing() {
 				err = ErrNodeClosed
@@ -63,7 +63,7 @@ func (m *Mesh) Dial(ctx context.Context, text string, once bool) (*Peer, error) 
 			failures := slices.DeleteFunc(d.list, func(a errs.Attempt) bool { return a.Err == nil })
 			return nil, &errs.DialError{Addr: text, Tried: failures, Cause: err, Refused: allRefused(failures)}
 		}
-		if p.welcome(ctx, d.settled()) {
+		if p.finishDial(ctx, d.settled()) {
 			return p, nil
 		}
 	}
@@ -91,11 +91,11 @@ func (d *dial) run(ctx context.Context) (*Peer, error) {
 			return p, nil
 		}
 		if !hopeless {
-			waiting, stop := d.untilBorn(ctx)
+			waiting, stop := d.untilEstablished(ctx)
 			d.mesh.network.Sleep(waiting, backoff(time.Millisecond, failures, 200*time.Millisecond))
 			stop()
 		}
-		if p := d.born(); p != nil {
+		if p := d.established(); p != nil {
 			return p, nil
 		} else if hopeless {
 			return nil, err
@@ -111,7 +111,7 @@ func (d *dial) try(ctx context.Context) (*Peer, error) {
 			return p, err
 		}
 	}
-	racing, stop := d.untilBorn(ctx)
+	racing, stop := d.untilEstablished(ctx)
 	c, err := d.race(racing)
 	stop()
 	if err != nil {
@@ -126,7 +126,7 @@ func (d *dial) try(ctx context.Context) (*Peer, error) {
 	} else if !c.x.PeerShm && d.mesh.noShm == "" {
 		d.noShm = peerHasNoShm
 	}
-	p, err := d.foundTCP(ctx, c)
+	p, _, err := d.request(ctx, c, origin{transport: overTCP, at: c.to, serverName: c.serverName, connect: c.connect, noShm: d.noShm})
 	if err != nil && ctx.Err() == nil {
 		d.note(c.to.String(), err)
 	}
@@ -138,7 +138,7 @@ const peerHasNoShm = "the peer accepts no shared memory (see SENNIT_TRANSPORTS)"
 // tryNear looks for the node without TCP. It gives nothing, and no error, if TCP is to be tried.
 func (d *dial) tryNear(ctx context.Context, id wire.ID, offersShm bool, serverName string) (*Peer, error) {
 	m := d.mesh
-	if p, err := d.hold(ctx, id); p != nil || err != nil {
+	if p, err := d.joinPending(ctx, id); p != nil || err != nil {
 		return p, err
 	}
 	if len(d.addr.Candidates) == 0 {
@@ -148,7 +148,7 @@ func (d *dial) tryNear(ctx context.Context, id wire.ID, offersShm bool, serverNa
 		d.noShm = peerHasNoShm
 	}
 	if d.noShm == "" {
-		if p, err := d.foundShm(ctx, id, serverName); p != nil || err != nil {
+		if p, err := d.tryShm(ctx, id, serverName); p != nil || err != nil {
 			return p, err
 		}
 	}
@@ -189,12 +189,12 @@ func serverName(candidate string) string {
 	return host
 }
 
-// welcome finishes a peer's first Dial. It waits for what the caller would otherwise race with:
+// finishDial finishes a peer's first Dial. It waits for what the caller would otherwise race with:
 // the probe, and the peer's first credit. Then it lets the other side's Accept have the peer.
 //
-// A session that the other node founded may be the remains of a dial that it cancelled before the
-// verdict came. welcome reports false if that node has not shown that it has the session.
-func (p *Peer) welcome(ctx context.Context, tried []errs.Attempt) bool {
+// A session that the other node initiated may be the remains of a dial that it cancelled before the
+// verdict came. finishDial reports false if that node has not shown that it has the session.
+func (p *Peer) finishDial(ctx context.Context, tried []errs.Attempt) bool {
 	m := p.mesh
 	m.Lock()
 	first := !p.dialed && !p.announced
@@ -202,9 +202,9 @@ func (p *Peer) welcome(ctx context.Context, tried []errs.Attempt) bool {
 		p.tried = tried
 	}
 	m.Unlock()
-	if first {
+	if first && p.tcp != nil {
 		select {
-		case <-p.probed:
+		case <-p.tcp.probed:
 		case <-p.done:
 		case <-ctx.Done():
 		}
@@ -216,7 +216,8 @@ func (p *Peer) welcome(ctx context.Context, tried []errs.Attempt) bool {
 		m.Await(ctx, op)
 		answered := op.Done() && !errors.Is(op.Err, errs.ErrPeerLost)
 		m.Core.Abandon(op, nil) // whatever else became of the peer, its next operation will say
-		if m.Core.Free(op); !answered && !p.founder && !p.announced {
+		m.Core.Free(op)
+		if !answered && !p.initiator && !p.announced {
 			return false
 		}
 	}

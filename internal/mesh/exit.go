@@ -8,6 +8,7 @@ import (
 	"net/netip"
 
 	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/links/tcp"
 	"github.com/sennit-go/sennit/internal/mesh/handshake"
 )
 
@@ -18,7 +19,7 @@ import (
 // lives ends one only with a reset, from the moment that the request for it is sent or granted.
 
 // A FIN can overtake the last messages. They are waited for until none has come for this many beats.
-const lastWordsBeats = 3
+const drainBeats = 3
 
 var (
 	errExited = errors.New("its process exited")
@@ -27,55 +28,72 @@ var (
 
 // abort closes a connection in its handshake, with a reset if it is a TCP one.
 func abort(conn io.Closer) {
-	if tcp, ok := conn.(interface{ SetLinger(seconds int) error }); ok {
-		_ = tcp.SetLinger(0) // fails only once it is closed
+	if c, ok := conn.(tcp.Conn); ok {
+		_ = c.SetLinger(0) // fails only once it is closed
 	}
 	_ = conn.Close()
 }
 
 // readExit looks at an exit socket between beats. l may be nil, or a probe.
-func (p *Peer) readExit(l *sideLink) {
-	if l != nil && l.kind == kindExit && !l.lent {
+func (s *pathSet) readExit(l *sideSocket) {
+	if l != nil && l.kind == kindExit && l.use == sideIdle {
 		l.read()
-		p.noteExit(l)
+		s.noteExit(l)
 	}
 }
 
-func (p *Peer) noteExit(l *sideLink) {
-	if l.kind == kindExit && errors.Is(l.err, io.EOF) && !p.exited {
-		p.exited, p.quiet = true, 0
+func (s *pathSet) readExits() {
+	for _, pa := range s.paths {
+		s.readExit(pa.exit)
+	}
+}
+
+func (s *pathSet) noteExit(l *sideSocket) {
+	if l.kind == kindExit && errors.Is(l.err, io.EOF) && !s.exited {
+		s.exited, s.peer.quiet = true, 0
 	}
 }
 
 // leaveExit lets go of an exit socket when the session is over. A node that is closing keeps it, and
 // sends the FIN once it has ceased to exist, for a peer that has missed its goodbye.
-func (p *Peer) leaveExit(pa *path) {
-	if m := p.mesh; pa.exit != nil && m.closing() && !errors.Is(p.Session.Err(), errs.ErrPeerLost) {
+func (s *pathSet) leaveExit(pa *path) {
+	if m := s.mesh; pa.exit != nil && m.closing() && !errors.Is(s.peer.Session.Err(), errs.ErrPeerLost) {
 		m.lastExits, pa.exit = append(m.lastExits, pa.exit.socket), nil
 	}
-	p.dropSide(&pa.exit)
+	s.dropSide(&pa.exit)
 }
 
 // checkExit ends the session of a peer that has exited, once its links have been read to their end.
 // They may never end, if a path is cut, or if a child of the process still holds them.
 func (p *Peer) checkExit() {
 	switch {
-	case p.isGone() || (p.shared || p.hasData()) && p.quiet < lastWordsBeats:
+	case p.isGone() || p.mayDeliver() && p.quiet < drainBeats:
 	case p.process.PID != 0 && p.process.Exited():
-		p.bury(errExited)
-	case p.exited:
-		p.bury(errEnded)
+		p.loseExited(errExited)
+	case p.sawFIN():
+		p.loseExited(errEnded)
 	}
 }
+
+// mayDeliver reports whether a link that carries frames is still open.
+func (p *Peer) mayDeliver() bool {
+	if p.registered != nil {
+		return p.registered.working()
+	}
+	return p.tcp == nil || p.tcp.hasData()
+}
+
+func (p *Peer) sawFIN() bool { return p.tcp != nil && p.tcp.exited }
 
 // afterHangUp takes the end of a shared-memory link's socket. A node that lives says why it leaves,
 // in the ring, unless it has failed to take the link into use.
 func (p *Peer) afterHangUp() {
-	if p.drain(); p.isGone() {
+	p.drain()
+	if p.isGone() {
 		return
 	}
 	if p.ring.Traffic().BytesReceived > 0 || p.process.PID != 0 && p.process.Exited() {
-		p.bury(errExited)
+		p.loseExited(errExited)
 	} else {
 		p.lose(errors.New("it hung up at the end of the handshake"))
 	}
@@ -83,7 +101,7 @@ func (p *Peer) afterHangUp() {
 
 // checkSuccessor follows up another node's hello at the peer's own address. That shows an exit if
 // the node proves itself, and has that address: a firewall may have redirected the connection to it.
-func (p *Peer) checkSuccessor(ctx context.Context, at netip.AddrPort, successor handshake.Call) {
+func (p *Peer) checkSuccessor(ctx context.Context, at netip.AddrPort, successor handshake.Target) {
 	m := p.mesh
 	c, err := m.connect(ctx, at, connectPatience)
 	if err != nil {
@@ -93,12 +111,12 @@ func (p *Peer) checkSuccessor(ctx context.Context, at netip.AddrPort, successor 
 	if c.greet(successor) != nil {
 		return
 	}
-	if v, _, err := c.ask(&request{Mine: p.localTag, Kind: kindWhere}); err == nil && v.At == withoutZone(at) {
+	if v, err := c.ask(&request{Mine: p.localNumber, Kind: kindWhere}); err == nil && v.At == withoutZone(at) {
 		m.Lock()
 		defer m.Unlock()
-		p.bury(fmt.Errorf("its address %v now answers as another node, %v", at, successor.Expect))
+		p.loseExited(fmt.Errorf("its address %v now answers as another node, %v", at, successor.Expect))
 	}
 }
 
 // ReportExit ends the session on another process's word that the peer has exited. It needs the lock.
-func (p *Peer) ReportExit(evidence error) { p.bury(evidence) }
+func (p *Peer) ReportExit(evidence error) { p.loseExited(evidence) }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/netip"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit/internal/base/sys"
+	"github.com/sennit-go/sennit/internal/links/tcp"
 	"github.com/sennit-go/sennit/internal/wire/address"
 )
 
@@ -21,23 +21,28 @@ const resolveTime = 30 * time.Second
 
 func (m *Mesh) listen(at string) error {
 	ip, port, err := m.parseListen(at)
+	var bound tcp.Listener
 	if err == nil {
-		err = m.bind(ip, port)
+		bound, err = m.bind(ip, port)
 	}
 	if err == nil {
-		err = m.chooseCandidates(ip)
+		m.listeners = append(m.listeners, tcpListener{bound})
+		err = m.chooseCandidates(ip, bound.Addr().Port())
 	}
 	if err != nil {
 		return fmt.Errorf("listening on %q: %w", at, err)
 	}
-	if m.noShm == "" {
-		if m.shmListener, err = m.shm.Listen(m.local.ID); err != nil && (!m.settings.TCP || sys.OutOfDescriptors(err)) {
-			return err
-		} else if err != nil {
-			m.log.Warn("accepting no shared memory", "error", err)
-		}
+	if m.noShm != "" {
+		return nil
 	}
-	m.local.Shm = m.shmListener != nil
+	switch l, err := m.shm.Listen(m.local.ID); {
+	case err == nil:
+		m.listeners, m.local.Shm = append(m.listeners, shmListener{l}), true
+	case !m.settings.TCP || sys.OutOfDescriptors(err):
+		return err
+	default:
+		m.log.Warn("accepting no shared memory", "error", err)
+	}
 	return nil
 }
 
@@ -74,25 +79,23 @@ func (m *Mesh) resolve(ctx context.Context, host string) ([]netip.Addr, error) {
 	return ips[:min(len(ips), address.MostCandidates)], err
 }
 
-func (m *Mesh) bind(ip netip.Addr, port uint16) (err error) {
+func (m *Mesh) bind(ip netip.Addr, port uint16) (l tcp.Listener, err error) {
 	least, most := int(m.settings.LeastPort), int(m.settings.MostPort)
 	if port != 0 || least == 0 {
-		m.listener, err = m.network.Listen(ip, port)
-		return err
+		return m.network.Listen(ip, port)
 	}
 	// Nodes that start together begin at different places.
 	count, start := most-least+1, int(m.local.ID[0])<<8|int(m.local.ID[1])
 	for i := range count {
-		if m.listener, err = m.network.Listen(ip, uint16(least+(start+i)%count)); !errors.Is(err, syscall.EADDRINUSE) {
-			return err
+		if l, err = m.network.Listen(ip, uint16(least+(start+i)%count)); !errors.Is(err, syscall.EADDRINUSE) {
+			return l, err
 		}
 	}
-	return fmt.Errorf("no port from %d to %d (SENNIT_PORTS) is free: %w", least, most, err)
+	return nil, fmt.Errorf("no port from %d to %d (SENNIT_PORTS) is free: %w", least, most, err)
 }
 
 // chooseCandidates lists the advertised places, then the listener's own.
-func (m *Mesh) chooseCandidates(bound netip.Addr) error {
-	port := m.listener.Addr().Port()
+func (m *Mesh) chooseCandidates(bound netip.Addr, port uint16) error {
 	var list []string
 	for _, place := range m.settings.Advertise {
 		if host, bare := strings.CutSuffix(place, ":0"); bare {
@@ -129,35 +132,32 @@ func (m *Mesh) HostPort() string {
 			return place
 		}
 	}
-	if m.listener == nil {
+	if len(m.listeners) == 0 {
 		return ""
 	}
 	return m.addr.Candidates[0]
 }
 
 func (m *Mesh) closeListeners() {
-	if m.listener != nil {
-		_ = m.listener.Close() // nothing is written to a listener
-	}
-	if m.shmListener != nil {
-		_ = m.shmListener.Close()
+	for _, l := range m.listeners {
+		_ = l.Close() // nothing is written to a listener
 	}
 }
 
-func acceptLoop[C io.Closer](m *Mesh, accept func() (C, error), admit func(C, *visitor)) {
+func (m *Mesh) acceptLoop(l listener) {
 	for failures := 0; ; {
-		conn, err := accept()
+		in, err := l.accept()
 		if err == nil {
 			failures = 0
-			v := m.enterLobby(conn)
-			m.running.Go(func() { admit(conn, v) })
+			v := m.enterBacklog(in.conn())
+			m.running.Go(func() { m.admit(in, v) })
 			continue
 		}
 		if m.ctx.Err() != nil {
 			return
 		}
 		m.Lock()
-		freed := sys.OutOfDescriptors(err) && m.lobby.freeDescriptor()
+		freed := sys.OutOfDescriptors(err) && m.backlog.freeDescriptor()
 		m.Unlock()
 		if freed {
 			continue
@@ -166,7 +166,8 @@ func acceptLoop[C io.Closer](m *Mesh, accept func() (C, error), admit func(C, *v
 			m.log.Error("cannot accept connections", "error", err)
 		}
 		// No event says that a descriptor has been freed.
-		if failures++; !m.network.Sleep(m.ctx, backoff(5*time.Millisecond, failures, 200*time.Millisecond)) {
+		failures++
+		if !m.network.Sleep(m.ctx, backoff(5*time.Millisecond, failures, 200*time.Millisecond)) {
 			return
 		}
 	}

@@ -1,10 +1,9 @@
 // Package mesh connects a node to its peers: it listens, dials, runs handshakes, keeps each peer
-// supplied with links, and judges its health. All of its state is under the node's lock.
+// supplied with links, and keeps track of its health. All of its state is under the node's lock.
 package mesh
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
@@ -26,9 +25,6 @@ import (
 
 // ErrNodeClosed is the error for using a node after Close.
 var ErrNodeClosed = fmt.Errorf("the node is %w", errs.ErrClosed)
-
-// mostUnreported is how many departed peers with undelivered messages Close names one by one.
-const mostUnreported = 64
 
 // Options are what tests may change about a node. The zero value is a real one.
 type Options struct {
@@ -66,11 +62,10 @@ type Mesh struct {
 	process  process.Identity
 	log      *slog.Logger
 
-	addr        address.Address
-	listener    tcp.Listener
-	tcpShared   *tcp.Shared
-	shmListener shm.Listener
-	noShm       string // why this node has no shared memory, if it has none
+	addr      address.Address
+	listeners []listener
+	tcpShared *tcp.Shared
+	noShm     string // why this node has no shared memory, if it has none
 
 	ctx       context.Context // ends when all peers have gone
 	stop      context.CancelFunc
@@ -83,33 +78,30 @@ type Mesh struct {
 
 	peers      map[wire.ID]*Peer
 	peerList   chain.List[Peer]
-	foundings  map[wire.ID]*founding
-	tags       uint64
-	graves     graves
-	lobby      lobby
-	calls      chain.List[call]
-	shifts     shifts
+	pending    map[wire.ID]*pendingSession
+	numbers    uint64
+	departures departures
+	backlog    backlog
+	dialled    chain.List[tcpOutgoing]
+	groups     beatGroups
 	lateness   time.Duration // of the last beat
 	lastExits  []tcp.Socket  // that end with a FIN, once the node has closed
 	arrivals   arrivals
 	watchers   chain.List[Watcher]
-	unreported []*Peer // gone with undelivered messages, and not closed by the caller
-	untold     int     // more of those than fit
-	departed   Totals  // of the peers that have gone
 	closeErr   error
 }
 
 // New starts a node that listens at listen, unless that is empty.
 func New(node Node, listen string, set *settings.Settings, log *slog.Logger, options Options) (*Mesh, error) {
 	m := &Mesh{
-		settings:  set,
-		network:   options.Network,
-		shm:       options.Shm,
-		log:       log,
-		Node:      node,
-		finished:  make(chan struct{}),
-		peers:     map[wire.ID]*Peer{},
-		foundings: map[wire.ID]*founding{},
+		settings: set,
+		network:  options.Network,
+		shm:      options.Shm,
+		log:      log,
+		Node:     node,
+		finished: make(chan struct{}),
+		peers:    map[wire.ID]*Peer{},
+		pending:  map[wire.ID]*pendingSession{},
 	}
 	switch {
 	case !set.Shm:
@@ -155,11 +147,8 @@ func New(node Node, listen string, set *settings.Settings, log *slog.Logger, opt
 
 // Start begins accepting connections.
 func (m *Mesh) Start() {
-	if m.listener != nil {
-		m.running.Go(func() { acceptLoop(m, m.listener.Accept, m.admitTCP) })
-	}
-	if m.shmListener != nil {
-		m.running.Go(func() { acceptLoop(m, m.shmListener.Accept, m.admitShm) })
+	for _, l := range m.listeners {
+		m.running.Go(func() { m.acceptLoop(l) })
 	}
 }
 
@@ -183,7 +172,7 @@ func (m *Mesh) Find(id wire.ID) *Peer {
 	if p := m.peers[id]; p != nil && p.announced {
 		return p
 	}
-	return m.graves.byPeer[id].last
+	return m.departures.tombstones.byPeer[id].last
 }
 
 func (m *Mesh) closing() bool { return m.open.Err() != nil }
@@ -214,7 +203,8 @@ func (m *Mesh) Close(ctx context.Context) error {
 	m.shut()
 	peers := m.allPeers()
 	for i, p := range peers {
-		if p.Session.StartClose(); (i+1)%batchPeers == 0 {
+		p.Session.StartClose()
+		if (i+1)%batchPeers == 0 {
 			m.Unlock()
 			m.Lock()
 		}
@@ -233,23 +223,11 @@ func (m *Mesh) Close(ctx context.Context) error {
 
 func (m *Mesh) finish() {
 	m.Lock()
-	for _, id := range m.graves.order { // a send may have been started after its peer had gone
-		if p := m.graves.byPeer[id].last; p != nil {
-			p.noteLosses()
-		}
-	}
-	var failures []error
-	for _, p := range m.unreported {
-		failures = append(failures, p.Session.Outcome())
-	}
-	if m.untold > 0 {
-		failures = append(failures, fmt.Errorf("messages to %d more peers are not known to be delivered", m.untold))
-	}
-	m.closeErr, m.unreported = errors.Join(failures...), nil
+	m.closeErr = m.departures.takeLosses()
 	m.Core.Close(ErrNodeClosed)
 	m.arrivals.peers, *m.tcpShared = nil, tcp.Shared{Now: m.tcpShared.Now}
 	m.stop()
-	m.lobby.clear()
+	m.backlog.clear()
 	m.Unlock()
 	m.closeListeners()
 	m.running.Wait()

@@ -6,8 +6,8 @@ import (
 	"github.com/sennit-go/sennit/internal/base/process"
 )
 
-// Two nodes can have one session after another, so each side numbers its own: the tag. A link
-// joins a session only if both tags match.
+// Two nodes can have one session after another, so each side numbers its own. A link joins a
+// session only if both session numbers match.
 
 // A request is the dialler's last word in the handshake.
 type request struct {
@@ -49,7 +49,7 @@ type verdict struct {
 const (
 	statusOK       = "ok"
 	statusCrossed  = "crossed"  // the acceptor's own dial, or a newer link, stays
-	statusStale    = "stale"    // that tag has been used
+	statusStale    = "stale"    // that session number has been used
 	statusLeaving  = "leaving"  // the node takes no new peers
 	statusClosed   = "closed"   // that session ended with a goodbye
 	statusGone     = "gone"     // that session ended otherwise, or is not known
@@ -61,6 +61,18 @@ const (
 type about struct {
 	Candidates []string         `json:"candidates,omitempty"`
 	Process    process.Identity `json:"process,omitzero"`
+	// Links has the offers of registered links, by name, in a request for a new session. In all that the
+	// node which granted it says, it has the one answer, if there is one.
+	Links map[string][]byte `json:"links,omitempty"`
+}
+
+// about repeats this node's answer, as the verdict that first had it may have been lost.
+func (p *Peer) about() about {
+	said := p.mesh.about()
+	if l := p.registered; l != nil && !p.initiator {
+		said.Links = map[string][]byte{l.name: l.answer}
+	}
+	return said
 }
 
 func (m *Mesh) about() about { return about{Candidates: m.addr.Candidates, Process: m.process} }

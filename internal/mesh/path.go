@@ -8,11 +8,84 @@ import (
 
 	"github.com/sennit-go/sennit/internal/links/tcp"
 	"github.com/sennit-go/sennit/internal/mesh/liveness"
-	"github.com/sennit-go/sennit/internal/progress"
+	"github.com/sennit-go/sennit/internal/wire/address"
 )
 
 // mostPaths is how many paths a peer uses at once. It may have as many again that are going stale.
 const mostPaths = 8
+
+// A pathSet is the TCP side of a peer: its paths, and the targets at which more can be made.
+type pathSet struct {
+	peer       *Peer
+	mesh       *Mesh
+	channel    *tcp.Channel
+	paths      []*path
+	targets    []*target
+	generation uint64
+	probed     chan struct{} // closed once the first probe and exit socket are up, have failed, or are not needed
+
+	multipath    bool // worth having several paths
+	disconnected bool // no good data link, when startAttempts last looked
+	unheard      bool // no socket showed its kernel, on the last beat
+	exited       bool // an exit socket has ended with a FIN
+	beats        int
+	probeless    int // beats with no good probe
+
+	secrecy   secrecy
+	resumes   uint64
+	lastBreak error
+}
+
+// secrecy describes all the data links that a peer has had.
+type secrecy uint8
+
+const (
+	noLinkYet secrecy = iota
+	allEncrypted
+	somePlain
+)
+
+func newPathSet(p *Peer, candidates []string) *pathSet {
+	s := &pathSet{peer: p, mesh: p.mesh, channel: tcp.NewChannel(p.Session.Port(), p.mesh.tcpShared), probed: make(chan struct{})}
+	for _, candidate := range candidates[:min(len(candidates), address.MostCandidates)] {
+		if _, _, err := address.Split(candidate); err == nil {
+			s.target(candidate)
+		}
+	}
+	return s
+}
+
+func (s *pathSet) isProbed() bool {
+	select {
+	case <-s.probed:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *pathSet) markProbed() {
+	if !s.isProbed() {
+		close(s.probed)
+	}
+}
+
+func (s *pathSet) drain() {
+	for _, pa := range slices.Clone(s.paths) {
+		if pa.data != nil {
+			pa.data.Drain()
+		}
+	}
+}
+
+// close follows that of the channel, which has the data links.
+func (s *pathSet) close() {
+	for _, pa := range s.paths {
+		s.dropSide(&pa.probe)
+		s.leaveExit(pa)
+	}
+	s.paths, s.targets = nil, nil
+}
 
 // A path is a pair of IP addresses, with a socket for frames, and a probe and an exit socket beside it.
 type path struct {
@@ -20,8 +93,8 @@ type path struct {
 	local    netip.Addr
 	iface    string // that has local; looked up only when there is a choice of paths
 	data     *dataLink
-	probe    *sideLink
-	exit     *sideLink
+	probe    *sideSocket
+	exit     *sideSocket
 	exitless int // beats with good data and no good exit socket
 }
 
@@ -39,38 +112,38 @@ func keyOf(a, b netip.Addr) pathKey {
 // sameHost reports whether the path never leaves this host.
 func (k pathKey) sameHost() bool { return k[0] == k[1] || k[0].IsLoopback() || k[1].IsLoopback() }
 
-// A line is what a path's sockets have in common.
-type line struct {
-	socket  tcp.Socket
-	rank    rank
-	ends    ends
-	silence liveness.Socket
-	ours    bool // this node dialled it
-	stale   bool // it has stopped answering, and is to be replaced
+// A pathSocket is what a path's sockets have in common.
+type pathSocket struct {
+	socket   tcp.Socket
+	priority priority
+	ends     ends
+	silence  liveness.Socket
+	ours     bool // this node dialled it
+	stale    bool // it has stopped answering, and is to be replaced
 }
 
 // observe gives the silence that a reading shows.
-func (l *line) observe(step time.Duration, r tcp.Reading) time.Duration {
+func (l *pathSocket) observe(step time.Duration, r tcp.Reading) time.Duration {
 	return l.silence.Observe(step, r.Silence, r.Acked, r.Waiting)
 }
 
-// rank orders the links that compete for one place. Both ends keep the higher.
-type rank struct {
+// priority orders the links that compete for one place. Both ends keep the higher.
+type priority struct {
 	generation uint64
 	byLower    bool // dialled by the node with the lower identity
 }
 
-func (r rank) above(other rank) bool {
+func (r priority) above(other priority) bool {
 	return r.generation > other.generation || r.generation == other.generation && r.byLower && !other.byLower
 }
 
-func (p *Peer) rankOf(r *request, ours bool) rank {
-	return rank{r.Generation, ours == (bytes.Compare(p.mesh.local.ID[:], p.ID[:]) < 0)}
+func (s *pathSet) priorityOf(r *request, ours bool) priority {
+	return priority{r.Generation, ours == (bytes.Compare(s.mesh.local.ID[:], s.peer.ID[:]) < 0)}
 }
 
-func (p *Peer) path(key pathKey) *path {
-	if at := slices.IndexFunc(p.paths, func(each *path) bool { return each.key == key }); at >= 0 {
-		return p.paths[at]
+func (s *pathSet) path(key pathKey) *path {
+	if at := slices.IndexFunc(s.paths, func(each *path) bool { return each.key == key }); at >= 0 {
+		return s.paths[at]
 	}
 	return nil
 }
@@ -84,135 +157,69 @@ func (pa *path) lacksExit() bool {
 }
 
 // side gives the place of the path's probe or exit socket.
-func (pa *path) side(k kind) **sideLink {
+func (pa *path) side(k kind) **sideSocket {
 	if k == kindExit {
 		return &pa.exit
 	}
 	return &pa.probe
 }
 
-func (p *Peer) hasGoodData() bool  { return slices.ContainsFunc(p.paths, (*path).goodData) }
-func (p *Peer) hasGoodProbe() bool { return slices.ContainsFunc(p.paths, (*path).goodProbe) }
+func (s *pathSet) hasGoodData() bool  { return slices.ContainsFunc(s.paths, (*path).goodData) }
+func (s *pathSet) hasGoodProbe() bool { return slices.ContainsFunc(s.paths, (*path).goodProbe) }
 
 // wouldKeep reports whether a new link would stay.
-func (p *Peer) wouldKeep(r *request, ours bool) bool {
-	switch pa := p.path(keyOf(r.From, r.To)); {
+func (s *pathSet) wouldKeep(r *request, ours bool) bool {
+	switch pa := s.path(keyOf(r.From, r.To)); {
 	case pa == nil:
-		return len(p.paths) < 2*mostPaths
+		return len(s.paths) < 2*mostPaths
 	case r.Kind != kindData && *pa.side(r.Kind) != nil:
-		return p.rankOf(r, ours).above((*pa.side(r.Kind)).rank)
+		return s.priorityOf(r, ours).above((*pa.side(r.Kind)).priority)
 	case r.Kind == kindData && pa.data != nil:
-		return p.rankOf(r, ours).above(pa.data.rank)
+		return s.priorityOf(r, ours).above(pa.data.priority)
 	}
 	return true
 }
 
 // attach puts a socket that has finished its handshake to use.
-func (p *Peer) attach(socket tcp.Socket, r *request, ours bool, at ends) {
-	m := p.mesh
-	p.generation = max(p.generation, r.Generation)
-	if p.isGone() || !p.wouldKeep(r, ours) {
-		m.discard(socket, true)
+func (s *pathSet) attach(socket tcp.Socket, r *request, ours bool, at ends) {
+	m := s.mesh
+	s.generation = max(s.generation, r.Generation)
+	if s.peer.isGone() || !s.wouldKeep(r, ours) {
+		m.discard(socket)
 		return
 	}
 	key := keyOf(r.From, r.To)
-	if old := p.path(key); old != nil && r.Kind != kindData {
-		p.dropSide(old.side(r.Kind))
+	if old := s.path(key); old != nil && r.Kind != kindData {
+		s.dropSide(old.side(r.Kind))
 	} else if old != nil && old.data != nil {
 		old.data.retire()
 	}
-	if p.isGone() { // the old link's last frames ended the session
-		m.discard(socket, true)
+	if s.peer.isGone() { // the old link's last frames ended the session
+		m.discard(socket)
 		return
 	}
-	pa := p.path(key)
+	pa := s.path(key)
 	if pa == nil {
 		pa = &path{key: key}
-		p.paths = append(p.paths, pa)
+		s.paths = append(s.paths, pa)
 	}
 	pa.local = at.local.Addr()
-	common := line{socket: socket, rank: p.rankOf(r, ours), ends: at, ours: ours}
+	common := pathSocket{socket: socket, priority: s.priorityOf(r, ours), ends: at, ours: ours}
 	if r.Kind != kindData {
-		*pa.side(r.Kind) = &sideLink{line: common, peer: p, kind: r.Kind}
-	} else if p.addData(pa, common); ours && pa.exit != nil {
-		pa.exit.doubted = true
-	}
-	p.watch.Heard()
-	p.setHealth(liveness.Alive)
-	p.tend()
-}
-
-func (m *Mesh) discard(socket tcp.Socket, reset bool) {
-	socket.Close(reset)
-	m.running.Go(socket.Wait)
-}
-
-// A dataLink joins a socket to the session and to the engine.
-type dataLink struct {
-	line
-	peer *Peer
-	path *path
-	*tcp.Link
-	slot *progress.Slot
-
-	// As of its last reading:
-	sent    uint64
-	waiting bool
-}
-
-func (p *Peer) addData(pa *path, common line) {
-	l := &dataLink{line: common, peer: p, path: pa}
-	l.slot = p.mesh.Engine.Add(l)
-	if err := l.socket.Start(l.slot); err != nil {
-		p.mesh.log.Error("cannot keep a connection", "peer", p.ID, "error", err)
-		p.mesh.discard(l.socket, true)
-		return
-	}
-	if p.lastBreak != nil && !p.hasGoodData() {
-		p.resumes++
-		p.mesh.log.Info("resumed", "peer", p.ID, "after", p.lastBreak)
-	}
-	p.encrypted = common.ends.encrypted && (p.encrypted || !p.linked)
-	p.linked = true
-	pa.data, l.Link = l, p.tcp.Add(l.socket, host{l.slot, l.closed})
-	if p.Hint == nil {
-		p.Hint = l.slot
-	}
-	l.slot.Heat()
-}
-
-// retire closes a link that is stale or has been replaced, after reading what it has delivered.
-func (l *dataLink) retire() {
-	if l.Drain(); l.stale {
-		l.peer.lastBreak = errFellSilent
-	}
-	l.Close()
-}
-
-func (l *dataLink) Arm() bool { return !l.Busy() && l.socket.Arm(l.Blocked()) }
-func (l *dataLink) Disarm()   {}
-func (l *dataLink) Woken()    { l.socket.Woken() }
-
-func (l *dataLink) Watch(w *progress.Watch) {
-	if l.socket.Watch(w, l.Blocked()); l.Busy() {
-		w.Ready()
-	}
-}
-
-func (l *dataLink) closed(err error) {
-	p, m := l.peer, l.peer.mesh
-	l.path.data, p.Hint = nil, nil
-	for _, pa := range p.paths {
-		if pa.data != nil {
-			p.Hint = pa.data.slot
+		*pa.side(r.Kind) = &sideSocket{pathSocket: common, set: s, kind: r.Kind}
+	} else {
+		s.addData(pa, common)
+		if ours && pa.exit != nil {
+			pa.exit.doubted = true
 		}
 	}
-	// A reset reaches the peer at once, where a plain close would queue behind what is stuck.
-	reset := !p.Session.Gone()
-	l.slot.Remove(func() { l.socket.Close(reset) })
-	m.running.Go(l.socket.Wait)
-	if err != nil {
-		p.lastBreak = tcp.Plain(err)
-		m.running.Go(p.afterBreak)
-	}
+	s.peer.watch.Heard()
+	s.peer.setHealth(liveness.Alive)
+	s.maintain()
+}
+
+// discard closes a socket with a reset.
+func (m *Mesh) discard(socket tcp.Socket) {
+	socket.Close(true)
+	m.running.Go(socket.Wait)
 }

@@ -3,14 +3,11 @@ package mesh
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"sync/atomic"
 
 	"github.com/sennit-go/sennit/internal/base/chain"
 	"github.com/sennit-go/sennit/internal/base/process"
 	"github.com/sennit-go/sennit/internal/errs"
-	"github.com/sennit-go/sennit/internal/links/tcp"
 	"github.com/sennit-go/sennit/internal/mesh/liveness"
 	"github.com/sennit-go/sennit/internal/progress"
 	"github.com/sennit-go/sennit/internal/proto"
@@ -24,102 +21,70 @@ type Peer struct {
 	// Hint is the link that a caller who waits for this peer should poll, or nil.
 	Hint *progress.Slot
 
-	mesh                *Mesh
-	localTag, remoteTag uint64
-	shared              bool // over shared memory, or to this node itself
-	founder             bool // this node's dial made the session, so it looks after the paths
-	origin              origin
-	noShm               string
-	process             process.Identity // zero unless it is on this host, and visible
-	tried               []errs.Attempt
+	mesh                      *Mesh
+	localNumber, remoteNumber uint64
+	initiator                 bool // this node's dial made the session, so it looks after the paths
+	origin                    origin
+	noShm                     string
+	process                   process.Identity // zero unless it is on this host, and visible
+	tried                     []errs.Attempt
 
+	// A session has a ring or paths. With a registered link, its paths carry no frames.
 	ring       *ringLink
-	tcp        *tcp.Channel
-	paths      []*path
-	targets    []*target
-	generation uint64
-	linked     bool // it has had a data link
-	encrypted  bool // as each of those has been
-	spread     bool // worth having several paths
-	starving   bool // no good data link, when tend last looked
-	unheard    bool // no socket showed its kernel, on the last beat
-	probeless  int  // beats with no good probe
-	exited     bool // an exit socket has ended with a FIN
-	beats      int
-	quiet      int // beats since its process was last heard
-	resumes    uint64
-	lastBreak  error
+	tcp        *pathSet
+	registered *registeredLink
 
 	watch    liveness.Watch
 	health   atomic.Int32
-	lingered int
+	quiet    int // beats since its process was last heard
+	lingered int // beats
 
 	dialed    bool // we have told the peer that we called Dial
 	accepted  bool // it has told us
 	announced bool
-	told      bool          // its losses have been reported, or counted for the node's Close
-	probed    chan struct{} // closed once the first probe and exit socket are up, have failed, or are not needed
+	told      bool // its losses have been reported, or counted for the node's Close
 	done      chan struct{}
 	gone      chan struct{}
 	ctx       context.Context // ends when gone
 	cancel    context.CancelFunc
 	inMesh    chain.Link[Peer]
-	shift     *shift
-	inShift   chain.Link[Peer]
+	group     *beatGroup
+	inGroup   chain.Link[Peer]
 }
 
-func (m *Mesh) newPeer(id wire.ID, remoteTag uint64, told about, shared bool) *Peer {
+// newPeer starts a session, which has no channel yet.
+func (m *Mesh) newPeer(id wire.ID, remoteNumber uint64, told about, over transport) *Peer {
 	p := &Peer{
-		ID: id, mesh: m, remoteTag: remoteTag, shared: shared,
-		watch:  liveness.Watch{LostAfter: m.settings.LostAfter, StallLimit: m.settings.StallLimit},
-		probed: make(chan struct{}), done: make(chan struct{}), gone: make(chan struct{}),
+		ID: id, mesh: m, remoteNumber: remoteNumber,
+		watch: liveness.Watch{LostAfter: m.settings.LostAfter, StallLimit: m.settings.StallLimit},
+		done:  make(chan struct{}), gone: make(chan struct{}),
 	}
-	if f := m.foundings[id]; f != nil {
-		p.localTag, f.peer = f.tag, p
-		delete(m.foundings, id)
-		f.settle()
+	if f := m.pending[id]; f != nil {
+		p.localNumber, f.peer = f.number, p
+		m.endPending(f)
 	} else {
-		p.localTag = m.nextTag()
+		p.localNumber = m.nextNumber()
 	}
 	p.ctx, p.cancel = context.WithCancel(m.ctx)
 	p.Session = m.Core.NewSession(id, (*events)(p))
-	if shared {
-		p.markProbed()
-	} else {
-		p.tcp = tcp.NewChannel(p.Session.Port(), m.tcpShared)
-		p.Session.Attach(p.tcp)
-		p.addTargets(told.Candidates)
+	if over == overTCP {
+		p.tcp = newPathSet(p, told.Candidates)
 	}
 	if told.Process.Visible() {
 		p.process = told.Process
 	}
-	m.shifts.add(p)
+	m.groups.add(p)
 	m.peers[id] = p
 	m.peerList.Push(&p.inMesh, p)
 	m.Adopt(p)
 	return p
 }
 
-// found records that this node's dial made the session.
-func (p *Peer) found(from origin) {
-	p.founder, p.origin, p.noShm = true, from, from.noShm
+// setInitiator records that this node's dial made the session.
+func (p *Peer) setInitiator(from origin) {
+	p.initiator, p.origin, p.noShm = true, from, from.noShm
 	if from.at.IsValid() {
-		p.target(from.at.String()).prove(from.exact)
-	}
-}
-
-func (p *Peer) isProbed() bool {
-	select {
-	case <-p.probed:
-		return true
-	default:
-		return false
-	}
-}
-
-func (p *Peer) markProbed() {
-	if !p.isProbed() {
-		close(p.probed)
+		p.tcp.target(from.at.String()).prove(from.exact)
 	}
 }
 
@@ -154,13 +119,16 @@ func (p *Peer) announce() {
 // end with a goodbye.
 func (p *Peer) lose(evidence error) { p.end(&errs.LostError{Peer: p.ID, Cause: evidence}) }
 
-// bury is lose for evidence that the peer's process, or its node, no longer exists.
-func (p *Peer) bury(evidence error) {
+// loseExited is lose for evidence that the peer's process, or its node, no longer exists.
+func (p *Peer) loseExited(evidence error) {
 	p.end(&errs.LostError{Peer: p.ID, Cause: evidence, Proven: true})
 }
 
 func (p *Peer) end(lost *errs.LostError) {
 	p.drain()
+	if l := p.registered; l != nil && l.err != nil && !lost.Proven {
+		lost.Cause = l.err // whatever else has gone wrong since follows from it
+	}
 	p.Session.Abort(lost)
 }
 
@@ -168,10 +136,11 @@ func (p *Peer) drain() {
 	if p.ring != nil {
 		p.ring.Drain()
 	}
-	for _, path := range slices.Clone(p.paths) {
-		if path.data != nil {
-			path.data.Drain()
-		}
+	if p.registered.working() {
+		p.registered.Drain()
+	}
+	if p.tcp != nil {
+		p.tcp.drain()
 	}
 }
 
@@ -184,7 +153,7 @@ func (p *Peer) Close(ctx context.Context) error {
 	p.awaitGone(ctx)
 	m.Lock()
 	defer m.Unlock()
-	p.reported()
+	m.noteReported(p)
 	return p.Session.Outcome()
 }
 
@@ -203,20 +172,14 @@ func (p *Peer) awaitGone(ctx context.Context) {
 func (p *Peer) Abort() {
 	p.mesh.Lock()
 	defer p.mesh.Unlock()
-	for _, pa := range p.paths {
-		p.dropSide(&pa.exit)
+	if p.tcp != nil {
+		for _, pa := range p.tcp.paths {
+			p.tcp.dropSide(&pa.exit)
+		}
 	}
 	p.Session.Abort(&errs.ClosedError{Peer: p.ID, Local: true})
 	p.Session.DropMessages()
-	p.reported()
-}
-
-// reported takes the peer's losses off what the node's Close will report.
-func (p *Peer) reported() {
-	if m := p.mesh; !m.closing() {
-		p.told = true
-		m.unreported = slices.DeleteFunc(m.unreported, func(other *Peer) bool { return other == p })
-	}
+	p.mesh.noteReported(p)
 }
 
 // events is a Peer as its session sees it.
@@ -225,16 +188,19 @@ type events Peer
 func (e *events) Dialed() {
 	if p := (*Peer)(e); !p.accepted {
 		p.accepted = true
-		p.markProbed() // its Dial has waited for that
+		if p.tcp != nil {
+			p.tcp.markProbed() // its Dial has waited for that
+		}
 		p.announce()
 		p.mesh.arrivals.add(p)
 	}
 }
 
 func (e *events) Bulk() {
-	p := (*Peer)(e)
-	p.spread = true
-	p.startAttempts()
+	if e.tcp != nil && e.registered == nil {
+		e.tcp.multipath = true
+		e.tcp.startAttempts()
+	}
 }
 
 func (e *events) Ended() {
@@ -254,48 +220,16 @@ func (e *events) Gone() {
 	p := (*Peer)(e)
 	m := p.mesh
 	p.cancel()
-	for _, path := range p.paths {
-		p.dropSide(&path.probe)
-		p.leaveExit(path)
+	if p.registered != nil {
+		p.registered.closed(nil)
+		p.tcp.channel.Close() // which is not the session's
 	}
-	p.paths, p.targets = nil, nil
+	if p.tcp != nil {
+		p.tcp.close()
+	}
 	delete(m.peers, p.ID)
 	m.peerList.Remove(&p.inMesh)
-	p.shift.remove(p)
-	m.departed.add(p)
-	m.graves.add(p.ID, p.grave())
-	m.unreported = slices.DeleteFunc(m.unreported, func(other *Peer) bool {
-		other.told = other.Session.Outcome() != nil
-		return !other.told
-	})
-	p.noteLosses()
+	p.group.remove(p)
+	m.departures.add(p)
 	close(p.gone)
-}
-
-// noteLosses keeps a peer that has gone for the node's Close to report on, if need be.
-func (p *Peer) noteLosses() {
-	m := p.mesh
-	if p.told || p.Session.Outcome() == nil || !p.announced && p.Session.Stats().MessagesSent == 0 {
-		return
-	}
-	if p.told = true; len(m.unreported) < mostUnreported {
-		m.unreported = append(m.unreported, p)
-	} else {
-		m.untold++
-	}
-}
-
-func (p *Peer) grave() grave {
-	dug := grave{localTag: p.localTag, remoteTag: p.remoteTag}
-	_, dug.received = p.Session.Port().Received()
-	if p.announced {
-		dug.last = p
-	}
-	var lost *errs.LostError
-	if errors.As(p.Session.Err(), &lost) {
-		dug.reason = fmt.Sprintf("it gave up on this node, for this reason: %v", lost.Cause)
-	} else if dug.closed = p.Session.Closed(); !dug.closed {
-		dug.reason = "it aborted the connection"
-	}
-	return dug
 }

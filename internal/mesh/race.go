@@ -46,11 +46,11 @@ type race struct {
 	greeting atomic.Int32 // handshakes under way
 
 	mu     sync.Mutex
-	winner *call
+	winner *tcpOutgoing
 	fatal  error
 }
 
-func (d *dial) race(ctx context.Context) (*call, error) {
+func (d *dial) race(ctx context.Context) (*tcpOutgoing, error) {
 	r := &race{dial: d}
 	r.ctx, r.end = context.WithCancel(ctx)
 	defer r.end()
@@ -143,7 +143,7 @@ func (r *race) try(to netip.AddrPort, candidate string) error {
 	d.note(to.String(), errUnanswered)
 	r.greeting.Add(1)
 	defer r.greeting.Add(-1)
-	if err = c.greet(handshake.Call{Expect: d.addr.ID, ServerName: serverName(candidate)}); err == nil {
+	if err = c.greet(handshake.Target{Expect: d.addr.ID, ServerName: serverName(candidate)}); err == nil {
 		c.serverName = serverName(candidate)
 		d.note(to.String(), nil)
 		if c.unwatch() && r.finish(c, nil) {
@@ -155,7 +155,7 @@ func (r *race) try(to netip.AddrPort, candidate string) error {
 }
 
 // finish ends the race, and reports whether this was the first to.
-func (r *race) finish(winner *call, fatal error) bool {
+func (r *race) finish(winner *tcpOutgoing, fatal error) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.winner != nil || r.fatal != nil {

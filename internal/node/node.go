@@ -10,8 +10,6 @@ package node
 
 import (
 	"context"
-	"crypto/tls"
-	"log/slog"
 	"reflect"
 	"sync"
 	"time"
@@ -25,16 +23,7 @@ import (
 )
 
 // Config has the fields of sennit.Config, which converts to it.
-type Config struct {
-	Listen, Transports, Interfaces, Ports, Advertise, Progress string
-	BufferBytes                                                int
-	LostAfter, StallLimit                                      time.Duration
-	Secret                                                     string
-	NoAuth                                                     bool
-	Encrypt                                                    string
-	TLS                                                        *tls.Config
-	Logger                                                     *slog.Logger
-}
+type Config = settings.Given
 
 // Options are what tests may change about a node. The zero value gives a real one.
 type Options = mesh.Options
@@ -55,16 +44,15 @@ type Node struct {
 
 // New starts a node.
 func New(c Config, options Options) (*Node, error) {
-	set, err := settings.Resolve(settings.Given{
-		Transports: c.Transports, Interfaces: c.Interfaces, Ports: c.Ports, Advertise: c.Advertise,
-		Progress: c.Progress, BufferBytes: c.BufferBytes, LostAfter: c.LostAfter, StallLimit: c.StallLimit,
-		Secret: c.Secret, NoAuth: c.NoAuth, Encrypt: c.Encrypt, TLS: c.TLS,
-	})
+	set, err := settings.Resolve(c)
 	if err != nil {
 		return nil, err
 	}
+	modes := map[settings.Progress]progress.Mode{
+		settings.ProgressAdaptive: progress.Adaptive, settings.ProgressBlock: progress.Block, settings.ProgressPoll: progress.Poll,
+	}
 	simulated := options.Network != nil
-	engine, engineLock, err := progress.New(progress.Options{Mode: set.Progress, NoTimer: options.NoTimers, NoPoller: simulated})
+	engine, engineLock, err := progress.New(progress.Options{Mode: modes[set.Progress], NoTimer: options.NoTimers, NoPoller: simulated})
 	if err != nil {
 		return nil, err
 	}

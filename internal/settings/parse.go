@@ -2,6 +2,7 @@ package settings
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"net"
 	"slices"
@@ -9,21 +10,36 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/mesh/handshake"
-	"github.com/sennit-go/sennit/internal/progress"
-	"github.com/sennit-go/sennit/internal/proto"
 	"github.com/sennit-go/sennit/internal/wire/address"
+	"github.com/sennit-go/sennit/link"
 )
 
 func (s *Settings) parseTransports(text string) error {
+	registered := link.Registered()
 	for name := range strings.SplitSeq(strings.ToLower(text), ",") {
-		name = strings.TrimSpace(name)
-		if err := oneOf(name, "shm", "tcp"); err != nil {
-			return err
+		switch name = strings.TrimSpace(name); {
+		case name == "shm":
+			s.Shm = true
+		case name == "tcp":
+			s.TCP = true
+		case registered[name] == nil:
+			return errNotAccepted
+		case !slices.ContainsFunc(s.Links, func(l Link) bool { return l.Name == name }):
+			s.Links, s.TCP = append(s.Links, Link{name, registered[name]}), true
 		}
-		s.Shm, s.TCP = s.Shm || name == "shm", s.TCP || name == "tcp"
+	}
+	if len(s.Links) > mostLinks {
+		return fmt.Errorf("at most %d besides shm and tcp", mostLinks)
 	}
 	return nil
+}
+
+func acceptedTransports() string {
+	names := slices.Sorted(maps.Keys(link.Registered()))
+	if len(names) == 0 {
+		return "shm, tcp, or both with a comma between"
+	}
+	return "shm, tcp, " + strings.Join(names, ", ") + ", or several with commas between"
 }
 
 func (s *Settings) parseInterfaces(text string) (err error) {
@@ -31,18 +47,12 @@ func (s *Settings) parseInterfaces(text string) (err error) {
 	return err
 }
 
-func (s *Settings) parseProgress(text string) error {
-	modes := []string{progress.Adaptive: "adaptive", progress.Block: "block", progress.Poll: "poll"}
-	text = strings.ToLower(text)
-	s.Progress = progress.Mode(slices.Index(modes, text))
-	return oneOf(text, modes...)
-}
-
-func (s *Settings) parseEncrypt(text string) error {
-	choices := []string{handshake.Auto: "auto", handshake.Always: "always", handshake.Never: "never"}
-	text = strings.ToLower(text)
-	s.Encrypt = handshake.Encryption(slices.Index(choices, text))
-	return oneOf(text, choices...)
+// choiceInto parses one of choices, in either case.
+func choiceInto[T ~string](into *T, choices ...T) func(string) error {
+	return func(text string) error {
+		*into = T(strings.ToLower(text))
+		return oneOf(*into, choices...)
+	}
 }
 
 func (s *Settings) parsePorts(text string) error {
@@ -78,7 +88,7 @@ func (s *Settings) parseAdvertise(text string) error {
 }
 
 func (s *Settings) parseBuffer(text string) (err error) {
-	if s.BufferBytes, err = ParseBytes(text); err != nil || s.BufferBytes < proto.LeastBufferBytes {
+	if s.BufferBytes, err = ParseBytes(text); err != nil || s.BufferBytes < LeastBufferBytes {
 		return errNotAccepted
 	}
 	return nil

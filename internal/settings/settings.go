@@ -5,38 +5,74 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/sennit-go/sennit/internal/mesh/handshake"
-	"github.com/sennit-go/sennit/internal/progress"
 	"github.com/sennit-go/sennit/internal/wire/address"
+	"github.com/sennit-go/sennit/link"
 )
 
-// Given holds the fields of sennit.Config that have a variable.
+// Given has the fields of sennit.Config, which converts to it. Listen and Logger have no variable.
 type Given struct {
-	Transports, Interfaces, Progress, Ports, Advertise, Secret, Encrypt string
-	NoAuth                                                              bool
-	LostAfter, StallLimit                                               time.Duration
-	BufferBytes                                                         int
-	TLS                                                                 *tls.Config
+	Listen, Transports, Interfaces, Ports, Advertise, Progress string
+	BufferBytes                                                int
+	LostAfter, StallLimit                                      time.Duration
+	Secret                                                     string
+	NoAuth                                                     bool
+	Encrypt                                                    string
+	TLS                                                        *tls.Config
+	Logger                                                     *slog.Logger
 }
+
+// LeastBufferBytes is the smallest SENNIT_BUFFER.
+const LeastBufferBytes = 1 << 20
+
+// mostLinks keeps the offers within one handshake message.
+const mostLinks = 8
+
+// Link is a registered link that SENNIT_TRANSPORTS names. It is set up over TCP, so it implies that.
+type Link struct {
+	Name string
+	link.Connector
+}
+
+// Progress is a value of SENNIT_PROGRESS.
+type Progress string
+
+// The ways to wait.
+const (
+	ProgressAdaptive Progress = "adaptive"
+	ProgressBlock    Progress = "block"
+	ProgressPoll     Progress = "poll"
+)
+
+// Encryption is a value of SENNIT_ENCRYPT.
+type Encryption string
+
+// Which TCP links a node encrypts.
+const (
+	EncryptAuto   Encryption = "auto" // all but those that are proved to be loopback
+	EncryptAlways Encryption = "always"
+	EncryptNever  Encryption = "never"
+)
 
 // Settings are ready to use.
 type Settings struct {
 	Shm, TCP              bool
+	Links                 []Link // in the order named
 	Interfaces            address.Filter
-	Progress              progress.Mode
+	Progress              Progress
 	LeastPort, MostPort   uint16
 	Advertise             []string // "host:port", where a port of 0 stands for the listener's
 	Secret                []byte   // nil for no authentication
 	LostAfter, StallLimit time.Duration
 	BufferBytes           int
 	TLS                   *tls.Config
-	Encrypt               handshake.Encryption
+	Encrypt               Encryption
 
 	// Origins says where each came from, in a form that is safe to show.
 	Origins []Origin
@@ -61,15 +97,15 @@ func Resolve(g Given) (*Settings, error) {
 	s := new(Settings)
 	var auth bool
 	table := []setting{
-		{"SENNIT_TRANSPORTS", "Transports", g.Transports, "shm,tcp", "shm, tcp, or both with a comma between", s.parseTransports},
+		{"SENNIT_TRANSPORTS", "Transports", g.Transports, "shm,tcp", acceptedTransports(), s.parseTransports},
 		{"SENNIT_INTERFACES", "Interfaces", g.Interfaces, "", "names, globs and CIDR ranges with commas between; ^ before one excludes it", s.parseInterfaces},
-		{"SENNIT_PROGRESS", "Progress", g.Progress, "adaptive", "adaptive, block or poll", s.parseProgress},
+		{"SENNIT_PROGRESS", "Progress", g.Progress, "adaptive", "adaptive, block or poll", choiceInto(&s.Progress, ProgressAdaptive, ProgressBlock, ProgressPoll)},
 		{"SENNIT_PORTS", "Ports", g.Ports, "", "a port, or a range such as 7000-7099", s.parsePorts},
 		{"SENNIT_ADVERTISE", "Advertise", g.Advertise, "", "host or host:port, or several with commas between", s.parseAdvertise},
 		{"SENNIT_BUFFER", "BufferBytes", ifSet(g.BufferBytes != 0, strconv.Itoa(g.BufferBytes)), "256MiB", "a size from 1MiB up, such as 256MiB", s.parseBuffer},
 		{"SENNIT_LOST_AFTER", "LostAfter", ifSet(g.LostAfter != 0, g.LostAfter.String()), "30s", "a positive duration, such as 30s or 5m", durationInto(&s.LostAfter, 1)},
 		{"SENNIT_STALL_LIMIT", "StallLimit", ifSet(g.StallLimit != 0, g.StallLimit.String()), "0", "a duration such as 10m, or 0 for no limit", durationInto(&s.StallLimit, 0)},
-		{"SENNIT_ENCRYPT", "Encrypt", g.Encrypt, "auto", "auto, always or never", s.parseEncrypt},
+		{"SENNIT_ENCRYPT", "Encrypt", g.Encrypt, "auto", "auto, always or never", choiceInto(&s.Encrypt, EncryptAuto, EncryptAlways, EncryptNever)},
 		{"SENNIT_AUTH", "NoAuth", ifSet(g.NoAuth, "none") + ifSet(g.Secret != "" && !g.NoAuth, "secret"), "secret", "secret or none", func(text string) error {
 			auth = text == "secret"
 			return oneOf(text, "secret", "none")
@@ -91,7 +127,7 @@ func Resolve(g Given) (*Settings, error) {
 	if err := s.resolveTLS(g.TLS); err != nil {
 		return nil, err
 	}
-	if s.TLS != nil && s.Encrypt == handshake.Never {
+	if s.TLS != nil && s.Encrypt == EncryptNever {
 		return nil, errors.New("SENNIT_ENCRYPT (or Config.Encrypt) is never, and TLS certificates are set: leave out one or the other")
 	}
 	return s, nil
@@ -126,7 +162,7 @@ func (s *Settings) resolve(each setting) error {
 
 var errNotAccepted = errors.New("not accepted")
 
-func oneOf(text string, choices ...string) error {
+func oneOf[T ~string](text T, choices ...T) error {
 	if !slices.Contains(choices, text) {
 		return errNotAccepted
 	}

@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,9 +16,6 @@ import (
 	"sync"
 	"testing"
 	"time"
-
-	"github.com/sennit-go/sennit/internal/mesh/handshake"
-	"github.com/sennit-go/sennit/internal/progress"
 )
 
 // isolate gives the test an empty environment and home, and the path of the secret file there.
@@ -64,7 +60,7 @@ func refused(t *testing.T, g Given, words ...string) {
 func TestDefaults(t *testing.T) {
 	isolate(t)
 	s := resolved(t, Given{})
-	if !s.Shm || !s.TCP || s.Progress != progress.Adaptive || s.BufferBytes != 256<<20 || s.LostAfter != 30*time.Second ||
+	if !s.Shm || !s.TCP || s.Progress != ProgressAdaptive || s.BufferBytes != 256<<20 || s.LostAfter != 30*time.Second ||
 		s.StallLimit != 0 || s.Secret == nil || s.TLS != nil || !s.Interfaces.Empty() {
 		t.Fatalf("got %+v", s)
 	}
@@ -79,7 +75,7 @@ func TestConfigComesBeforeTheEnvironment(t *testing.T) {
 		t.Setenv(variable, value)
 	}
 	s := resolved(t, Given{Progress: "block"})
-	if s.Progress != progress.Block || s.Shm || !s.TCP || string(s.Secret) != "of the environment, 5c1e9b70" || s.BufferBytes != 2<<20 ||
+	if s.Progress != ProgressBlock || s.Shm || !s.TCP || string(s.Secret) != "of the environment, 5c1e9b70" || s.BufferBytes != 2<<20 ||
 		s.LeastPort != 7000 || s.MostPort != 7009 || fmt.Sprint(s.Advertise) != "[gateway:0 [::1]:0 [::2]:9]" || s.LostAfter != 5*time.Minute {
 		t.Errorf("got %+v", s)
 	}
@@ -231,11 +227,11 @@ func TestAGuessableSecretIsRefused(t *testing.T) {
 
 func TestEncrypt(t *testing.T) {
 	isolate(t)
-	if got := resolved(t, Given{}).Encrypt; got != handshake.Auto {
+	if got := resolved(t, Given{}).Encrypt; got != EncryptAuto {
 		t.Errorf("the default is %v", got)
 	}
 	t.Setenv("SENNIT_ENCRYPT", " Never ")
-	if never, always := resolved(t, Given{}).Encrypt, resolved(t, Given{Encrypt: "always"}).Encrypt; never != handshake.Never || always != handshake.Always {
+	if never, always := resolved(t, Given{}).Encrypt, resolved(t, Given{Encrypt: "always"}).Encrypt; never != EncryptNever || always != EncryptAlways {
 		t.Errorf("got %v and %v", never, always)
 	}
 	refused(t, Given{TLS: new(tls.Config)}, "SENNIT_ENCRYPT", "certificates")

@@ -97,7 +97,7 @@ func TestSilentConnectionsCostLittleAndKeepNobodyOut(t *testing.T) {
 func prove(t *testing.T, conn net.Conn, id byte) {
 	t.Helper()
 	local := &handshake.Local{ID: wire.ID{id}, Versions: handshake.Spoken, Secret: []byte(secret), Random: func([]byte) {}}
-	x, err := handshake.Dial(conn, local, handshake.Call{})
+	x, err := handshake.Dial(conn, local, handshake.Target{})
 	must(t, err)
 	var verdict struct{ Status string }
 	must(t, errors.Join(x.Send(map[string]int{"mine": 1}), x.Receive(&verdict)))

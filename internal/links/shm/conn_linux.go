@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sennit-go/sennit/internal/base/sys"
-	"github.com/sennit-go/sennit/internal/links/tcp"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -27,7 +26,7 @@ func Listen(id wire.ID) (Listener, error) {
 	defer sys.CloseNextOnFork(&config.Control)()
 	l, err := config.Listen(context.Background(), "unix", socketName(id))
 	if err != nil {
-		return nil, fmt.Errorf("listening on a Unix socket: %w", tcp.Plain(err))
+		return nil, fmt.Errorf("listening on a Unix socket: %w", sys.Plain(err))
 	}
 	return listener{l.(*net.UnixListener)}, nil
 }
@@ -35,7 +34,7 @@ func Listen(id wire.ID) (Listener, error) {
 func (l listener) Accept() (Conn, error) {
 	c, err := l.unix.AcceptUnix()
 	if err != nil {
-		return nil, tcp.Plain(err)
+		return nil, sys.Plain(err)
 	}
 	return &conn{UnixConn: c, side: 1, memory: -1}, nil
 }
@@ -57,7 +56,7 @@ func Dial(ctx context.Context, id wire.ID, ringBytes int) (Conn, error) {
 	if errors.Is(err, unix.ECONNREFUSED) {
 		return nil, ErrAbsent
 	} else if err != nil {
-		return nil, fmt.Errorf("connecting to its Unix socket: %w", tcp.Plain(err))
+		return nil, fmt.Errorf("connecting to its Unix socket: %w", sys.Plain(err))
 	}
 	c := &conn{UnixConn: connected.(*net.UnixConn), memory: -1}
 	if err := c.offer(ringBytes); err != nil {
@@ -75,19 +74,14 @@ func (c *conn) offer(ringBytes int) (err error) {
 		return err
 	}
 	if _, _, err := c.WriteMsgUnix([]byte{0}, unix.UnixRights(c.memory), nil); err != nil {
-		return fmt.Errorf("passing the segment: %w", tcp.Plain(err))
+		return fmt.Errorf("passing the segment: %w", sys.Plain(err))
 	}
 	return c.Map()
 }
 
-func (c *conn) checkUser() (err error) {
-	raw, err := c.SyscallConn()
+func (c *conn) checkUser() error {
+	peer, err := sys.PeerCredentials(c.UnixConn)
 	if err != nil {
-		return err
-	}
-	var peer *unix.Ucred
-	closed := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
-	if err = errors.Join(closed, err); err != nil {
 		return fmt.Errorf("asking who the peer is: %w", err)
 	}
 	if int(peer.Uid) != os.Geteuid() {

@@ -8,7 +8,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sennit-go/sennit/internal/base/sys"
-	"github.com/sennit-go/sennit/internal/mesh/liveness"
 	"github.com/sennit-go/sennit/internal/progress"
 )
 
@@ -20,7 +19,7 @@ type conn struct{ *net.TCPConn }
 func newConn(c *net.TCPConn) Conn { return conn{c} }
 
 func (c conn) Sense() Reading {
-	reading := Reading{Silence: liveness.Never}
+	reading := Reading{Silence: Never}
 	if raw, err := c.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { reading = sense(int(fd)) }) // fails once closed
 	}
@@ -29,9 +28,10 @@ func (c conn) Sense() Reading {
 
 func sense(fd int) Reading {
 	const established = 1
-	info, err := unix.GetsockoptTCPInfo(fd, unix.IPPROTO_TCP, unix.TCP_INFO)
-	if err != nil || info.State != established {
-		return Reading{Silence: liveness.Never}
+	var info unix.TCPInfo
+	sys.TCPInfo(fd, &info)
+	if info.State != established {
+		return Reading{Silence: Never}
 	}
 	return Reading{
 		Silence: time.Duration(min(info.Last_ack_recv, info.Last_data_recv)) * time.Millisecond,

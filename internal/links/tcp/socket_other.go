@@ -5,8 +5,6 @@ package tcp
 import (
 	"net"
 
-	"github.com/sennit-go/sennit/internal/mesh/liveness"
-
 	"golang.org/x/sys/unix"
 )
 
@@ -22,7 +20,7 @@ type conn struct {
 func newConn(c *net.TCPConn) Conn { return &conn{TCPConn: c} }
 
 func (c *conn) Sense() Reading {
-	reading := Reading{Silence: liveness.Never}
+	reading := Reading{Silence: Never}
 	if raw, err := c.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) { // fails once closed
 			if _, err := unix.Getpeername(int(fd)); err == nil {

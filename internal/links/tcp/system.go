@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"os"
 	"syscall"
 	"time"
 
@@ -35,7 +34,7 @@ func (System) Listen(ip netip.Addr, port uint16) (Listener, error) {
 	defer sys.CloseNextOnFork(&config.Control)()
 	l, err := config.Listen(context.Background(), network, at)
 	if err != nil {
-		return nil, Plain(err)
+		return nil, sys.Plain(err)
 	}
 	return listener{l.(*net.TCPListener)}, nil
 }
@@ -48,7 +47,7 @@ func (l listener) Close() error         { return l.tcp.Close() }
 func (l listener) Accept() (Conn, error) {
 	c, err := l.tcp.AcceptTCP()
 	if err != nil {
-		return nil, Plain(err)
+		return nil, sys.Plain(err)
 	}
 	return newConn(c), nil
 }
@@ -68,28 +67,16 @@ func (System) Dial(ctx context.Context, to netip.AddrPort) (Conn, error) {
 	defer sys.CloseNextOnFork(&dialer.Control)()
 	c, err := dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, to)
 	if err != nil {
-		return nil, Plain(err)
+		return nil, sys.Plain(err)
 	}
 	if err = syscall.ECONNREFUSED; AddrPort(c.LocalAddr()) != AddrPort(c.RemoteAddr()) {
 		err = c.SetLinger(-1)
 	}
 	if err != nil {
 		_ = c.Close() // nothing was written
-		return nil, Plain(err)
+		return nil, sys.Plain(err)
 	}
 	return newConn(c), nil
-}
-
-// Plain strips from a network error the addresses and the call's name, which the caller states
-// better, and names any limit that it ran into.
-func Plain(err error) error {
-	if op := (*net.OpError)(nil); errors.As(err, &op) && op.Err != nil && (op.Op != "remote error" && op.Op != "local error") {
-		err = op.Err
-	}
-	if call := (*os.SyscallError)(nil); errors.As(err, &call) {
-		err = call.Err
-	}
-	return sys.Explain(err)
 }
 
 // Resolve implements Network.
@@ -101,7 +88,7 @@ func (System) Resolve(ctx context.Context, host string) ([]netip.Addr, error) {
 func (System) Locals() ([]address.Local, error) {
 	interfaces, err := net.Interfaces()
 	if err != nil {
-		return nil, fmt.Errorf("listing interfaces: %w", Plain(err))
+		return nil, fmt.Errorf("listing interfaces: %w", sys.Plain(err))
 	}
 	var locals []address.Local
 	for _, each := range interfaces {
@@ -110,7 +97,7 @@ func (System) Locals() ([]address.Local, error) {
 		}
 		addrs, err := each.Addrs()
 		if err != nil {
-			return nil, fmt.Errorf("listing the addresses of %s: %w", each.Name, Plain(err))
+			return nil, fmt.Errorf("listing the addresses of %s: %w", each.Name, sys.Plain(err))
 		}
 		for _, addr := range addrs {
 			if prefix, err := netip.ParsePrefix(addr.String()); err == nil {
@@ -125,7 +112,7 @@ func (System) Locals() ([]address.Local, error) {
 func (System) Route(to netip.AddrPort) (netip.Addr, error) {
 	c, err := net.DialUDP("udp", nil, net.UDPAddrFromAddrPort(to))
 	if err != nil {
-		return netip.Addr{}, Plain(err)
+		return netip.Addr{}, sys.Plain(err)
 	}
 	from := c.LocalAddr().(*net.UDPAddr).AddrPort().Addr().Unmap()
 	return from, c.Close()

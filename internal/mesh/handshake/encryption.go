@@ -11,16 +11,6 @@ import (
 	"github.com/sennit-go/sennit/internal/links/tcp"
 )
 
-// Encryption says which TCP links a node encrypts.
-type Encryption uint8
-
-// The values of SENNIT_ENCRYPT.
-const (
-	Auto Encryption = iota // all but those that are proved to be loopback
-	Always
-	Never
-)
-
 // A loopbackToken names a connection that does not leave its host. It is zero for any other.
 //
 // Two ends have the same token only if they share a kernel and a network namespace, and see the same

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/settings"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -36,7 +37,7 @@ var (
 )
 
 // meet runs both sides. between stands on the path, and has the ends towards the dialler and the acceptor.
-func meet(r route, dialler, acceptor Encryption, between func(near, far net.Conn)) (x [2]*Exchange, failures [2]error) {
+func meet(r route, dialler, acceptor settings.Encryption, between func(near, far net.Conn)) (x [2]*Exchange, failures [2]error) {
 	first, near := net.Pipe()
 	far, second := net.Pipe()
 	ours, theirs := local(1), local(2)
@@ -48,7 +49,7 @@ func meet(r route, dialler, acceptor Encryption, between func(near, far net.Conn
 		_ = second.Close()
 		close(accepted)
 	}()
-	x[0], failures[0] = Dial(placed{first, r[0], r[1]}, ours, Call{})
+	x[0], failures[0] = Dial(placed{first, r[0], r[1]}, ours, Target{})
 	_ = first.Close()
 	<-accepted
 	return x, failures
@@ -71,14 +72,14 @@ func TestWhichLinksAreEncrypted(t *testing.T) {
 	}
 	for _, c := range []struct {
 		route route
-		a, b  Encryption
+		a, b  settings.Encryption
 		want  string
 	}{
-		{loopback, Auto, Auto, onLoopback}, {ownAddress, Auto, Auto, onLoopback}, {tunnel, Auto, Auto, sealed}, {twoHosts, Auto, Auto, sealed},
-		{loopback, Auto, Always, sealed}, {twoHosts, Always, Always, sealed}, {twoHosts, Never, Never, plain},
-		{twoHosts, Auto, Never, refused}, {tunnel, Auto, Never, refused}, {loopback, Always, Never, refused},
+		{loopback, settings.EncryptAuto, settings.EncryptAuto, onLoopback}, {ownAddress, settings.EncryptAuto, settings.EncryptAuto, onLoopback}, {tunnel, settings.EncryptAuto, settings.EncryptAuto, sealed}, {twoHosts, settings.EncryptAuto, settings.EncryptAuto, sealed},
+		{loopback, settings.EncryptAuto, settings.EncryptAlways, sealed}, {twoHosts, settings.EncryptAlways, settings.EncryptAlways, sealed}, {twoHosts, settings.EncryptNever, settings.EncryptNever, plain},
+		{twoHosts, settings.EncryptAuto, settings.EncryptNever, refused}, {tunnel, settings.EncryptAuto, settings.EncryptNever, refused}, {loopback, settings.EncryptAlways, settings.EncryptNever, refused},
 	} {
-		for _, modes := range [][2]Encryption{{c.a, c.b}, {c.b, c.a}} {
+		for _, modes := range [][2]settings.Encryption{{c.a, c.b}, {c.b, c.a}} {
 			x, failures := meet(c.route, modes[0], modes[1], relay)
 			for side, err := range failures {
 				got := plain
@@ -117,7 +118,7 @@ func TestNobodyTalksTheEndsDownToPlainText(t *testing.T) {
 		"tokens": func(h *hello) { copy(h[48:], tokens[0][:]); tokens = tokens[1:] },
 		"never":  func(h *hello) { h[12] |= flagNever },
 	} {
-		_, failures := meet(tunnel, Auto, Auto, func(near, far net.Conn) {
+		_, failures := meet(tunnel, settings.EncryptAuto, settings.EncryptAuto, func(near, far net.Conn) {
 			passHellos(near, far, edit)
 			relay(near, far)
 		})
@@ -132,7 +133,7 @@ func TestAProofDoesNotPassBetweenTLSSessions(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, failures := meet(twoHosts, Auto, Auto, func(near, far net.Conn) {
+	_, failures := meet(twoHosts, settings.EncryptAuto, settings.EncryptAuto, func(near, far net.Conn) {
 		if passHellos(near, far, func(*hello) {}) {
 			relay(tls.Server(near, config), tls.Client(far, config))
 		}
@@ -149,7 +150,7 @@ func TestTheHandshakeTakesNothingThatFollowsIt(t *testing.T) {
 	}
 	defer func() { _ = listener.Close() }()
 	ours, theirs := local(1), local(2)
-	ours.Encrypt, theirs.Encrypt = Always, Always
+	ours.Encrypt, theirs.Encrypt = settings.EncryptAlways, settings.EncryptAlways
 	written := make(chan error, 1)
 	go func() {
 		conn, err := listener.Accept()
@@ -166,7 +167,7 @@ func TestTheHandshakeTakesNothingThatFollowsIt(t *testing.T) {
 	}
 	defer func() { _ = conn.Close() }()
 	seen := &tap{Conn: conn, flip: -1}
-	x, err := Dial(seen, ours, Call{Expect: wire.ID{2}})
+	x, err := Dial(seen, ours, Target{Expect: wire.ID{2}})
 	if err != nil {
 		t.Fatal(err)
 	}

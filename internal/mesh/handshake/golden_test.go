@@ -12,6 +12,7 @@ import (
 	"net"
 	"testing"
 
+	"github.com/sennit-go/sennit/internal/settings"
 	"github.com/sennit-go/sennit/internal/testing/golden"
 )
 
@@ -22,7 +23,7 @@ func fixed(first byte, secret []byte, shm bool) *Local {
 			b[i] = from + byte(i)
 		}
 	}
-	l := &Local{Versions: Spoken, Secret: secret, Encrypt: Never, Shm: shm, Random: func(b []byte) { count(b, first+0x80) }}
+	l := &Local{Versions: Spoken, Secret: secret, Encrypt: settings.EncryptNever, Shm: shm, Random: func(b []byte) { count(b, first+0x80) }}
 	count(l.ID[:], first)
 	return l
 }
@@ -34,7 +35,7 @@ func TestGoldenHandshake(t *testing.T) {
 		flags  bool
 	}{"secret": {[]byte("golden"), false}, "reversed, with shared memory": {[]byte("golden"), true}, "no secret": {}} {
 		conn := &script{said: bytes.NewReader(pinned.Bytes(name + ": acceptor"))}
-		if got, err := dial(conn, fixed(0x10, c.secret, c.flags), Call{Reversed: c.flags}); err != nil || got != "yes to request from 10111213" {
+		if got, err := dial(conn, fixed(0x10, c.secret, c.flags), Target{Reversed: c.flags}); err != nil || got != "yes to request from 10111213" {
 			t.Errorf("%s: the dialler got %q: %v", name, got, err)
 		}
 		pinned.WantBytes(name+": dialler", conn.heard)
@@ -56,7 +57,7 @@ func checkTLSBinding(t *testing.T, pinned *golden.File) {
 		t.Fatal(err)
 	}
 	dialler, acceptor := fixed(0x10, []byte("golden"), false), fixed(0x40, []byte("golden"), false)
-	dialler.Encrypt, acceptor.Encrypt = Auto, Auto
+	dialler.Encrypt, acceptor.Encrypt = settings.EncryptAuto, settings.EncryptAuto
 	dialler.TLS = &tls.Config{InsecureSkipVerify: true}
 	acceptor.TLS = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}}, SessionTicketsDisabled: true}
 	pinned.WantBytes("hello with TLS", newHello(dialler, 0, loopbackToken{})[:])
@@ -67,7 +68,7 @@ func checkTLSBinding(t *testing.T, pinned *golden.File) {
 		_, err := Accept(far, acceptor, noName)
 		accepted <- errors.Join(err, far.Close())
 	}()
-	x, err := Dial(near, dialler, Call{})
+	x, err := Dial(near, dialler, Target{})
 	if err = errors.Join(err, near.Close(), <-accepted); err != nil {
 		t.Fatal(err)
 	}

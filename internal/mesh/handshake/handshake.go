@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/sennit-go/sennit/internal/links/tcp"
+	"github.com/sennit-go/sennit/internal/settings"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -20,13 +21,13 @@ type Local struct {
 	Versions Versions
 	Secret   []byte      // nil for no authentication
 	TLS      *tls.Config // the user's certificates, if any
-	Encrypt  Encryption
+	Encrypt  settings.Encryption
 	Shm      bool
 	Random   func([]byte)
 }
 
-// Call is what a dialler knows beforehand.
-type Call struct {
+// Target is what a dialler knows beforehand.
+type Target struct {
 	// Expect is the node that must answer, or zero for any.
 	Expect wire.ID
 	// ServerName is checked against the acceptor's certificate, unless the TLS settings have one.
@@ -52,9 +53,9 @@ type Exchange struct {
 }
 
 // Dial is the dialler's side.
-func Dial(conn net.Conn, local *Local, call Call) (*Exchange, error) {
+func Dial(conn net.Conn, local *Local, target Target) (*Exchange, error) {
 	var flags uint32
-	if call.Reversed {
+	if target.Reversed {
 		flags = flagReversed
 	}
 	ours := newHello(local, flags, tokenOf(conn.LocalAddr(), conn.RemoteAddr()))
@@ -68,17 +69,17 @@ func Dial(conn net.Conn, local *Local, call Call) (*Exchange, error) {
 	if *theirs == *ours {
 		return nil, errEcho
 	}
-	if call.Expect != (wire.ID{}) && theirs.id() != call.Expect {
+	if target.Expect != (wire.ID{}) && theirs.id() != target.Expect {
 		return nil, &WrongNodeError{Found: theirs.id()}
 	}
 	if err := agree(ours, theirs); err != nil {
 		return nil, helloError{err}
 	}
-	x := &Exchange{Conn: conn, Peer: theirs.id(), PeerShm: theirs.has(flagShm), Reversed: call.Reversed, dialler: true}
-	if err := x.secure(local, call.ServerName, ours, theirs); err != nil {
+	x := &Exchange{Conn: conn, Peer: theirs.id(), PeerShm: theirs.has(flagShm), Reversed: target.Reversed, dialler: true}
+	if err := x.secure(local, target.ServerName, ours, theirs); err != nil {
 		return nil, err
 	}
-	// A TLS server judges our certificate after our side of its handshake is over. If it has hung
+	// A TLS server checks our certificate after our side of its handshake is over. If it has hung
 	// up over that, this write may fail, and only the read gives the reason.
 	_ = x.prove(x.sign("dialler proof", nil))
 	if err := x.checkProof(); errors.Is(err, errWrongSecret) || errors.Is(err, errAltered) {
@@ -116,7 +117,7 @@ func Accept(conn net.Conn, local *Local, greeted func(wire.ID) (serverName strin
 	}
 	if err := x.checkProof(); err != nil {
 		if errors.Is(err, errWrongSecret) || errors.Is(err, errAltered) {
-			_ = x.prove(make([]byte, sha256.Size)) // a courtesy, from which the dialler learns which
+			_ = x.prove(make([]byte, sha256.Size)) // from which the dialler learns which it was
 		}
 		return nil, err
 	}

@@ -11,13 +11,14 @@ import (
 	"testing"
 
 	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/settings"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
 const secret = "a secret that is never sent"
 
 func local(id byte) *Local {
-	return &Local{ID: wire.ID{id}, Versions: Spoken, Secret: []byte(secret), Encrypt: Never, Random: func(b []byte) { _, _ = rand.Read(b) }}
+	return &Local{ID: wire.ID{id}, Versions: Spoken, Secret: []byte(secret), Encrypt: settings.EncryptNever, Random: func(b []byte) { _, _ = rand.Read(b) }}
 }
 
 // A tap records what is written, and changes the byte at offset flip.
@@ -53,7 +54,7 @@ func (c *script) Write(b []byte) (int, error) {
 
 func noName(wire.ID) string { return "" }
 
-func dial(conn net.Conn, l *Local, call Call) (verdict string, err error) {
+func dial(conn net.Conn, l *Local, target Target) (verdict string, err error) {
 	x, err := Dial(conn, l, call)
 	if err == nil {
 		err = x.Send("request")
@@ -100,7 +101,7 @@ func shake(dialler, acceptor *Local, call Call, flip [2]int) (o outcome) {
 }
 
 func TestTheSecretIsProvedAndNotSent(t *testing.T) {
-	o := shake(local(1), local(2), Call{Expect: wire.ID{2}}, untouched)
+	o := shake(local(1), local(2), Target{Expect: wire.ID{2}}, untouched)
 	if o.errs != [2]error{} || o.verdict != "yes to request from 01000000" {
 		t.Fatalf("got %q and %v", o.verdict, o.errs)
 	}
@@ -110,7 +111,7 @@ func TestTheSecretIsProvedAndNotSent(t *testing.T) {
 	if _, err := accept(&script{said: bytes.NewReader(o.recorded[0])}, local(2)); !errors.Is(err, errAltered) {
 		t.Errorf("replaying the dialler gave %v", err)
 	}
-	if _, err := dial(&script{said: bytes.NewReader(o.recorded[1])}, local(1), Call{}); !errors.Is(err, errAltered) {
+	if _, err := dial(&script{said: bytes.NewReader(o.recorded[1])}, local(1), Target{}); !errors.Is(err, errAltered) {
 		t.Errorf("replaying the acceptor gave %v", err)
 	}
 }
@@ -124,7 +125,7 @@ func TestBothSidesGiveTheReason(t *testing.T) {
 		odd := local(1)
 		edit(odd)
 		for _, ends := range [][2]*Local{{odd, local(2)}, {local(2), odd}} {
-			for side, err := range shake(ends[0], ends[1], Call{}, untouched).errs {
+			for side, err := range shake(ends[0], ends[1], Target{}, untouched).errs {
 				if !errors.Is(err, errs.ErrRejected) || !strings.Contains(err.Error(), reason) {
 					t.Errorf("side %d: got %v, want %s", side, err, reason)
 				}
@@ -134,21 +135,21 @@ func TestBothSidesGiveTheReason(t *testing.T) {
 }
 
 func TestAnotherNodeGetsNoProof(t *testing.T) {
-	o := shake(local(1), local(2), Call{Expect: wire.ID{3}}, untouched)
+	o := shake(local(1), local(2), Target{Expect: wire.ID{3}}, untouched)
 	if wrong, ok := errors.AsType[*WrongNodeError](o.errs[0]); !ok || wrong.Found != (wire.ID{2}) || len(o.recorded[0]) != helloBytes {
 		t.Fatalf("got %v, after writing %d bytes", o.errs[0], len(o.recorded[0]))
 	}
 }
 
 func TestEveryChangedByteIsNoticed(t *testing.T) {
-	for side, recorded := range shake(local(1), local(2), Call{}, untouched).recorded {
+	for side, recorded := range shake(local(1), local(2), Target{}, untouched).recorded {
 		for at := range recorded {
 			if length := helloBytes + 2*sha256.Size; at == length || at == length+1 {
 				continue // a longer message is waited for, until the node's own limits end that
 			}
 			flip := untouched
 			flip[side] = at
-			if o := shake(local(1), local(2), Call{}, flip); o.errs[0] == nil {
+			if o := shake(local(1), local(2), Target{}, flip); o.errs[0] == nil {
 				t.Errorf("side %d: a change to byte %d went unnoticed", side, at)
 			} else if at >= 16 && at < helloBytes && errors.Is(errors.Join(o.errs[:]...), errWrongSecret) {
 				t.Errorf("side %d: a change to byte %d was blamed on the secret", side, at)
@@ -160,7 +161,7 @@ func TestEveryChangedByteIsNoticed(t *testing.T) {
 func TestAnEchoIsNotANode(t *testing.T) {
 	conn := new(script)
 	conn.said = readerFunc(func(b []byte) (int, error) { return copy(b, conn.heard), nil })
-	if _, err := Dial(conn, local(1), Call{Expect: wire.ID{2}}); !errors.Is(err, ErrNotSennit) || !strings.Contains(err.Error(), "echoes") {
+	if _, err := Dial(conn, local(1), Target{Expect: wire.ID{2}}); !errors.Is(err, ErrNotSennit) || !strings.Contains(err.Error(), "echoes") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -170,7 +171,7 @@ type readerFunc func([]byte) (int, error)
 func (f readerFunc) Read(b []byte) (int, error) { return f(b) }
 
 func FuzzStranger(f *testing.F) {
-	for _, recorded := range shake(local(1), local(2), Call{}, untouched).recorded {
+	for _, recorded := range shake(local(1), local(2), Target{}, untouched).recorded {
 		f.Add(recorded)
 	}
 	f.Add([]byte("GET / HTTP/1.1\r\n\r\n"))
@@ -186,7 +187,7 @@ func FuzzStranger(f *testing.F) {
 		if len(conn.heard) > helloBytes && !bytes.Equal(conn.heard[helloBytes+sha256.Size:], make([]byte, sha256.Size)) {
 			t.Errorf("a stranger was told % x", conn.heard[helloBytes:])
 		}
-		if _, err := Dial(&script{said: bytes.NewReader(said)}, local(1), Call{}); err == nil {
+		if _, err := Dial(&script{said: bytes.NewReader(said)}, local(1), Target{}); err == nil {
 			t.Error("an acceptor was believed without the secret")
 		}
 		x := &Exchange{Conn: &script{said: bytes.NewReader(said)}, key: []byte(rand.Text())}

@@ -21,6 +21,7 @@ import (
 	"io"
 
 	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/settings"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -74,7 +75,7 @@ func newHello(l *Local, flags uint32, token loopbackToken) *hello {
 	if l.Shm {
 		flags |= flagShm
 	}
-	flags |= [...]uint32{Always: flagAlways, Never: flagNever}[l.Encrypt]
+	flags |= map[settings.Encryption]uint32{settings.EncryptAlways: flagAlways, settings.EncryptNever: flagNever}[l.Encrypt]
 	copy(h[:], magic)
 	binary.LittleEndian.PutUint16(h[8:], l.Versions.Least)
 	binary.LittleEndian.PutUint16(h[10:], l.Versions.Most)

@@ -1,4 +1,4 @@
-// Package liveness judges a peer by what last answered: its process, its kernel, or nothing. It
+// Package liveness rates a peer by what last answered: its process, its kernel, or nothing. It
 // holds no socket and reads no clock.
 package liveness
 

@@ -23,7 +23,8 @@ type arrivals struct {
 }
 
 func (a *arrivals) add(p *Peer) {
-	if a.peers = append(a.peers, p); len(a.peers) > max(a.pruneAt, 2*MostDeparted) {
+	a.peers = append(a.peers, p)
+	if len(a.peers) > max(a.pruneAt, 2*MostDeparted) {
 		a.prune()
 	}
 	notify(a.signal)
@@ -104,7 +105,8 @@ func (m *Mesh) Watch() *Watcher {
 func (m *Mesh) publish(event Event) {
 	m.log.Debug("peer", "peer", event.Peer.ID, "health", event.Health, "arrived", event.Arrived)
 	for w := m.watchers.Front(); w != nil; w = w.link.Next() {
-		if w.queue = append(w.queue, event); len(w.queue) > MostEvents {
+		w.queue = append(w.queue, event)
+		if len(w.queue) > MostEvents {
 			w.queue[0], w.queue = Event{}, w.queue[1:]
 			w.missed++
 		}
@@ -119,7 +121,8 @@ func (w *Watcher) Next(ctx context.Context) (event Event, ok bool) {
 		closed := w.mesh.ctx.Err() != nil || !w.link.Linked()
 		if ok = len(w.queue) > 0; ok {
 			event, w.queue[0], w.queue = w.queue[0], Event{}, w.queue[1:]
-			if event.Missed, w.missed = w.missed, 0; len(w.queue) == 0 {
+			event.Missed, w.missed = w.missed, 0
+			if len(w.queue) == 0 {
 				w.queue = nil // or a burst's array would stay
 			}
 		}

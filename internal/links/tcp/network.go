@@ -1,9 +1,10 @@
-// Package tcp is the seam between a node and its network. System is the real one; package
-// simnet is the other.
+// Package tcp carries a session over TCP sockets, which may break and be replaced. It reaches the
+// host through a Network, of which System is the real one, and package simnet has the other.
 package tcp
 
 import (
 	"context"
+	"math"
 	"net"
 	"net/netip"
 	"time"
@@ -33,9 +34,12 @@ type Listener interface {
 	Close() error
 }
 
+// Never is the Silence of a connection that is over.
+const Never time.Duration = math.MaxInt64
+
 // Reading is what the kernel knows of a connection.
 type Reading struct {
-	// Silence is the time since anything came from the other kernel, or liveness.Never if the
+	// Silence is the time since anything came from the other kernel, or Never if the
 	// connection is over. Keepalive probes hold it near a second while the connection is idle.
 	Silence time.Duration
 	// Failing says that several tries in a row have had no answer.

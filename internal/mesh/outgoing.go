@@ -11,6 +11,7 @@ import (
 
 	"github.com/sennit-go/sennit/internal/base/chain"
 	"github.com/sennit-go/sennit/internal/base/safe"
+	"github.com/sennit-go/sennit/internal/base/sys"
 	"github.com/sennit-go/sennit/internal/links/tcp"
 	"github.com/sennit-go/sennit/internal/mesh/handshake"
 	"github.com/sennit-go/sennit/internal/mesh/liveness"
@@ -23,10 +24,10 @@ var (
 	errExcluded   = errors.New("SENNIT_INTERFACES leaves out the interface that leads there")
 )
 
-// A call is an outgoing TCP connection during its handshake. It has no time limit: a stopped
+// A tcpOutgoing is a dialled TCP connection during its handshake. It has no time limit: a stopped
 // process answers when it continues, and one connection that waits for it does not fill its accept
-// queue as many would. The call ends if the other kernel has been silent for its patience.
-type call struct {
+// queue as many would. It ends if the other kernel has been silent for its patience.
+type tcpOutgoing struct {
 	mesh       *Mesh
 	conn       tcp.Conn
 	x          *handshake.Exchange
@@ -37,9 +38,10 @@ type call struct {
 	silence    liveness.Socket
 	beats      int
 	ends       ends
+	socket     tcp.Socket // once granted
 	unwatch    func() bool
 	released   bool
-	link       chain.Link[call]
+	link       chain.Link[tcpOutgoing]
 }
 
 // places gives the addresses that a "host:port" stands for.
@@ -100,8 +102,8 @@ func (m *Mesh) localOf(ip netip.Addr) address.Local {
 	return address.Local{Interface: ip.String(), IP: ip}
 }
 
-// connect gives up after patience. From then on, ctx ending interrupts the call.
-func (m *Mesh) connect(ctx context.Context, to netip.AddrPort, patience time.Duration) (*call, error) {
+// connect gives up after patience. From then on, ctx ending interrupts the connection.
+func (m *Mesh) connect(ctx context.Context, to netip.AddrPort, patience time.Duration) (*tcpOutgoing, error) {
 	if err := m.allowed(to); err != nil {
 		return nil, err
 	}
@@ -114,36 +116,45 @@ func (m *Mesh) connect(ctx context.Context, to netip.AddrPort, patience time.Dur
 	} else if err != nil {
 		return nil, err
 	}
-	c := &call{mesh: m, conn: conn, to: to, connect: time.Since(began), patience: connectPatience, ends: endsOf(conn)}
+	c := &tcpOutgoing{mesh: m, conn: conn, to: to, connect: time.Since(began), patience: connectPatience, ends: endsOf(conn)}
 	c.watch(ctx)
 	m.Lock()
 	defer m.Unlock()
-	m.calls.Push(&c.link, c)
+	m.dialled.Push(&c.link, c)
 	return c, nil
 }
 
-func (c *call) watch(ctx context.Context) {
+func (c *tcpOutgoing) watch(ctx context.Context) {
 	c.unwatch = context.AfterFunc(ctx, func() { abort(c.conn) })
 }
 
 // greet runs the handshake as far as the proofs.
-func (c *call) greet(known handshake.Call) (err error) {
+func (c *tcpOutgoing) greet(known handshake.Target) (err error) {
 	c.x, err = handshake.Dial(c.conn, &c.mesh.local, known)
 	return c.explain(err)
 }
 
-// ask sends the request, and gives a socket if the verdict allows one.
-func (c *call) ask(r *request) (v verdict, socket tcp.Socket, err error) {
+// ask leaves a socket in c if the verdict allows one.
+func (c *tcpOutgoing) ask(r *request) (verdict, error) {
 	r.From, r.To, r.Port = c.ends.local.Addr().WithZone(""), c.to.Addr().WithZone(""), c.ends.local.Port()
-	if v, err = ask(c.x, r); err != nil || v.Status != statusOK || r.Kind == kindWhere {
-		return v, nil, c.explain(err)
+	v, err := ask(c.x, r)
+	if err != nil || v.Status != statusOK || r.Kind == kindWhere {
+		return v, c.explain(err)
 	}
 	c.ends.direct, c.ends.encrypted = v.At.IsValid(), c.x.Encrypted()
 	if !c.release() {
-		return v, nil, c.explain(net.ErrClosed)
+		return v, c.explain(net.ErrClosed)
 	}
-	socket, err = detach(c.conn, c.x, r.Kind)
-	return v, socket, err
+	c.socket, err = detach(c.conn, c.x, r.Kind)
+	return v, err
+}
+
+func (c *tcpOutgoing) join(p *Peer, r *request) { p.tcp.attach(c.socket, r, true, c.ends) }
+
+func (c *tcpOutgoing) discard() {
+	if c.socket != nil {
+		c.mesh.discard(c.socket)
+	}
 }
 
 func ask(x *handshake.Exchange, r *request) (v verdict, err error) {
@@ -154,7 +165,7 @@ func ask(x *handshake.Exchange, r *request) (v verdict, err error) {
 	return v, err
 }
 
-func (c *call) explain(err error) error {
+func (c *tcpOutgoing) explain(err error) error {
 	var wrong *handshake.WrongNodeError
 	switch {
 	case err == nil || final(err) || errors.As(err, &wrong) || errors.Is(err, handshake.ErrNotSennit):
@@ -162,7 +173,7 @@ func (c *call) explain(err error) error {
 	case errors.Is(err, net.ErrClosed):
 		err = errFellSilent
 	}
-	return &brokenError{tcp.Plain(err)}
+	return &brokenError{sys.Plain(err)}
 }
 
 // A brokenError is a connection that was accepted, and ended in the handshake.
@@ -171,47 +182,48 @@ type brokenError struct{ error }
 func (e *brokenError) Error() string { return fmt.Sprintf("the handshake broke off: %v", e.error) }
 func (e *brokenError) Unwrap() error { return e.error }
 
-// release stops watching the call, and reports whether its connection is still open.
-func (c *call) release() bool {
+// release stops watching the connection, and reports whether its connection is still open.
+func (c *tcpOutgoing) release() bool {
 	c.mesh.Lock()
 	defer c.mesh.Unlock()
 	watched := c.link.Linked()
-	c.mesh.calls.Remove(&c.link)
+	c.mesh.dialled.Remove(&c.link)
 	c.released = c.unwatch() && watched
 	return c.released
 }
 
-// hangUp ends the call, unless it has become a socket.
-func (c *call) hangUp() {
+// hangUp ends the connection, unless it has become a socket.
+func (c *tcpOutgoing) hangUp() {
 	if c.released {
 		return
 	}
-	if c.release(); c.x != nil {
+	c.release()
+	if c.x != nil {
 		abort(c.conn)
 	} else {
 		_ = c.conn.Close() // which lets out the reason for a rejection
 	}
 }
 
-// answers reports whether the call shows the kernel of a process that has yet to accept it. One that
+// answers reports whether the connection shows the kernel of a process that has yet to accept it. One that
 // is over within a beat does not: a proxy accepts and hangs up, with nothing behind it.
-func (c *call) answers() bool { return c != nil && c.link.Linked() && c.beats > 1 }
+func (c *tcpOutgoing) answers() bool { return c != nil && c.link.Linked() && c.beats > 1 }
 
-// beatCalls ends the calls that have fallen silent. Call it without the lock.
-func (m *Mesh) beatCalls(step time.Duration) {
-	var calls []*call
+// beatOutgoing ends the connections that have fallen silent. Call it without the lock.
+func (m *Mesh) beatOutgoing(step time.Duration) {
+	var dialled []*tcpOutgoing
 	m.Lock()
-	for c := m.calls.Front(); c != nil; c = c.link.Next() {
-		calls = append(calls, c)
+	for c := m.dialled.Front(); c != nil; c = c.link.Next() {
+		dialled = append(dialled, c)
 	}
 	m.Unlock()
-	for _, c := range calls {
+	for _, c := range dialled {
 		r := c.conn.Sense()
 		m.Lock()
 		c.beats++
 		c.silence.Observe(step, r.Silence, r.Acked, r.Waiting)
 		if c.link.Linked() && time.Duration(c.silence.Silence) >= c.patience {
-			m.calls.Remove(&c.link)
+			m.dialled.Remove(&c.link)
 			abort(c.conn) // its goroutine sees the error
 		}
 		m.Unlock()
