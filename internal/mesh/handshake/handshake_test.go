@@ -55,7 +55,7 @@ func (c *script) Write(b []byte) (int, error) {
 func noName(wire.ID) string { return "" }
 
 func dial(conn net.Conn, l *Local, target Target) (verdict string, err error) {
-	x, err := Dial(conn, l, call)
+	x, err := Dial(conn, l, target)
 	if err == nil {
 		err = x.Send("request")
 	}
@@ -84,7 +84,7 @@ type outcome struct {
 
 var untouched = [2]int{-1, -1}
 
-func shake(dialler, acceptor *Local, call Call, flip [2]int) (o outcome) {
+func shake(dialler, acceptor *Local, target Target, flip [2]int) (o outcome) {
 	near, far := net.Pipe()
 	taps := [2]*tap{{Conn: near, flip: flip[0]}, {Conn: far, flip: flip[1]}}
 	accepted := make(chan error)
@@ -93,7 +93,7 @@ func shake(dialler, acceptor *Local, call Call, flip [2]int) (o outcome) {
 		_ = far.Close()
 		accepted <- err
 	}()
-	o.verdict, o.errs[0] = dial(taps[0], dialler, call)
+	o.verdict, o.errs[0] = dial(taps[0], dialler, target)
 	_ = near.Close()
 	o.errs[1] = <-accepted
 	o.recorded = [2][]byte{taps[0].written, taps[1].written}
