@@ -192,3 +192,14 @@ func TestAQueuesDescriptorShowsResultsFromBeforeItWasAskedFor(t *testing.T) {
 		q.Poll(1, func(int, uint64, node.Info, error) {})
 	}
 }
+
+func TestAQueueWithNoDescriptorGivesResults(t *testing.T) {
+	p := newPair(t, node.Config{})
+	q, got := p.near.NewWaitQueue(), uint64(0)
+	must(t, q.Add(p.a.StartRecv(node.Match{Peer: p.toB}, nil), 7))
+	must(t, p.b.Send(p.ctx, p.toA, 0, nil, nil))
+	_, err := q.Wait(p.ctx, 1, func(_ int, token uint64, _ node.Info, _ error) { got = token })
+	if err != nil || got != 7 {
+		t.Errorf("Wait gave token %d: %v", got, err)
+	}
+}

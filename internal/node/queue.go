@@ -55,6 +55,9 @@ func (n *Node) NewQueue() (*Queue, error) {
 	return &Queue{node: n, flag: flag}, nil
 }
 
+// NewWaitQueue makes a queue that holds no descriptor, for a caller that uses neither FD nor Close.
+func (n *Node) NewWaitQueue() *Queue { return &Queue{node: n} }
+
 func (q *Queue) FD() int {
 	q.node.lock.Lock()
 	defer q.node.lock.Unlock()
