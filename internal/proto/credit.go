@@ -34,9 +34,19 @@ type want struct {
 	unanswered          bool
 }
 
+// recallState is how far a request for an idle flow's credit has got.
+type recallState uint8
+
+const (
+	noRecall recallState = iota
+	recallDue
+	recallSent
+)
+
 var errNoCredit = errors.New("it sent a message without credit")
 
-// offer gives how much more to promise an account that needs need in all.
+// offer gives how much more to promise an account whose sender has asked for need in all. That is the
+// larger of what it lacks and what would fill its window, which doubles each time half has been used.
 func (p *pool) offer(a *account, need int) int {
 	free := p.size - p.promised - p.held
 	most := min(free, (7*free-a.promised-a.held)/8)
@@ -44,7 +54,7 @@ func (p *pool) offer(a *account, need int) int {
 	if a.promised <= a.window/2 {
 		a.window = min(max(2*a.window, p.leastWindow), p.mostWindow, a.promised+(p.size/2-p.promised)/4)
 		if ahead = a.window - a.promised; ahead > most || ahead < p.leastWindow/16 {
-			ahead, a.window = 0, 0 // no dribbles: from here the peer asks
+			ahead, a.window = 0, 0 // too little to be worth a frame, so the peer will have to ask
 		}
 	}
 	return max(0, ahead, min(need-a.promised, most))
@@ -131,8 +141,8 @@ func (fl *flow) giveCredit() {
 	s := fl.session
 	c, w := s.core, &fl.wanted
 	c.book(fl)
-	if fl.recall {
-		fl.recall = false
+	if fl.recall == recallDue {
+		fl.recall = recallSent
 		s.control(wire.Header{Kind: wire.Credit, Flags: wire.Recall, Space: fl.id}, 0, 0)
 	}
 	if fl.greeted && !fl.active && !fl.starved.Linked() && !w.unanswered {
@@ -182,8 +192,8 @@ func (fl *flow) recallIfIdle() {
 	c := fl.session.core
 	c.book(fl)
 	scarce := c.bytes.promised > c.bytes.size/4 || c.slots.promised > c.slots.size/4
-	if scarce && !fl.active && !fl.stopped && fl.slotsIn.promised+fl.bytesIn.promised > 0 && !fl.recalled {
-		fl.recall, fl.recalled = true, true
+	if scarce && !fl.active && !fl.stopped && fl.slotsIn.promised+fl.bytesIn.promised > 0 && fl.recall == noRecall {
+		fl.recall = recallDue
 		fl.schedule()
 	}
 	fl.active = false
@@ -226,7 +236,7 @@ func (s *Session) onCreditFrame(h *wire.Header, payload []byte) error {
 		}
 		c.bytes.revoke(&fl.bytesIn, int(bytes))
 		c.slots.revoke(&fl.slotsIn, int(slots))
-		fl.bytesIn.window, fl.slotsIn.window, fl.recalled = 0, 0, false
+		fl.bytesIn.window, fl.slotsIn.window, fl.recall = 0, 0, noRecall
 		c.retryStarved()
 		if h.Flags&wire.Deferred != 0 {
 			fl.onDeferred()

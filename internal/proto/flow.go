@@ -43,8 +43,7 @@ type flow struct {
 	wanted           want
 	peerDry          bool // what we last told the peer
 	active           bool // since the last Tick
-	recall           bool // a recall is to be sent
-	recalled         bool // and has no answer yet
+	recall recallState
 	stopped          bool // nothing more comes or goes
 	peerShut         bool
 

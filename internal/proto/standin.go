@@ -46,7 +46,7 @@ func (s *Session) TakeOver() {
 	if old == nil {
 		return
 	}
-	defer old.events.(standIn)(s)
+	defer old.events.(standIn)(s) // tells its owner, once the operations have moved
 	if s.close.err != nil {
 		c.EndStandIn(s.peer, s.close.err)
 		return

@@ -64,19 +64,19 @@ func (fl *flow) undefer() {
 // closedNames remembers the latest KeptNames closed spaces, and the default one for good.
 type closedNames struct {
 	has  map[uint64]bool
-	ring []uint64
-	next int
+	order []uint64 // a circular list
+	next int // in it, the oldest
 }
 
 func (n *closedNames) add(id uint64) {
 	n.has[id] = true
 	switch {
 	case id == 0:
-	case len(n.ring) < KeptNames:
-		n.ring = append(n.ring, id)
+	case len(n.order) < KeptNames:
+		n.order = append(n.order, id)
 	default:
-		delete(n.has, n.ring[n.next])
-		n.ring[n.next], n.next = id, (n.next+1)%KeptNames
+		delete(n.has, n.order[n.next])
+		n.order[n.next], n.next = id, (n.next+1)%KeptNames
 	}
 }
 

@@ -1,5 +1,5 @@
 // Package wire defines the frames that nodes exchange after the handshake.
-// docs/protocol.md describes what each one means.
+// docs/internals/protocol.md describes what each one means.
 package wire
 
 import (
