@@ -19,7 +19,10 @@ type lock struct {
 type engineLock = progress.Lock
 
 func (l *lock) Unlock() {
-	l.core.Flush()
+	if l.core.Dirty() {
+		l.core.Flush()
+		l.Wrote()
+	}
 	l.engineLock.Unlock()
 }
 

@@ -174,6 +174,7 @@ func (e *Engine) arm(idleOnly bool) bool {
 	for _, s := range e.hot {
 		if s.move.running {
 			moving++
+			e.armOwed = e.armOwed || !idleOnly
 		}
 		if s.move.running || idleOnly && s.used || !s.source.Arm() {
 			kept = append(kept, s)

@@ -189,3 +189,23 @@ func TestASecondContextEndsAWait(t *testing.T) {
 		}
 	})
 }
+
+func TestUnlockArmsTheLinksOnlyIfItsHolderHasWritten(t *testing.T) {
+	e, lock, err := New(Options{NoPoller: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer e.Close()
+	s := newSource(e)
+	e.acquire()
+	s.slot.Heat()
+	e.release()
+	for _, wrote := range []bool{false, true} {
+		if lock.Lock(); wrote {
+			lock.Wrote()
+		}
+		if lock.Unlock(); s.armed.Load() != wrote {
+			t.Errorf("having written is %v, and armed is %v", wrote, !wrote)
+		}
+	}
+}

@@ -27,6 +27,7 @@ type handover struct {
 	trusted     bool          // callers have been coming right back
 	leftAt      time.Duration // when a caller was last seen to be away, or 0
 	timerWorked bool          // and the timer had work to do in its place
+	armOwed     bool          // somebody has tried to arm a link while its data was moving
 	recent      recent
 }
 
@@ -120,7 +121,7 @@ func (e *Engine) tick() {
 		}
 		return
 	}
-	e.visited = false
+	e.visited, e.armOwed = false, false
 	if !e.spinning {
 		// A sample of how long callers stay away: the next to wait will measure it.
 		if e.leftAt == 0 {
@@ -132,6 +133,9 @@ func (e *Engine) tick() {
 			e.timerWorked = e.leftAt != 0
 			e.letOthersIn()
 		}
+	}
+	if e.armOwed { // during a move of this tick's
+		e.settle()
 	}
 	e.arm(true)
 	e.quickLeave = false // a caller may have come while the lock was open

@@ -15,7 +15,11 @@ func (l *Lock) Lock() {
 	l.heated = false
 }
 
-// Unlock releases the lock. If the holder has given links work, it arms them, or wakes the background.
+// Wrote says that the holder has sent something, whose answer must not wait for the hand-over timer.
+func (l *Lock) Wrote() { l.heated = true }
+
+// Unlock releases the lock. If the holder has given links work, or has written, it arms the hot links,
+// or wakes the background for them.
 func (l *Lock) Unlock() {
 	e := (*Engine)(l)
 	e.reap()

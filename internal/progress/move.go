@@ -36,6 +36,9 @@ func (e *Engine) runMoves(s *Slot) bool {
 		e.release()
 		n := s.source.Move()
 		s.move.copying.Unlock()
+		if s.AfterMove != nil {
+			s.AfterMove()
+		}
 		e.acquire()
 		s.move.running = false
 		e.nudge() // a spinner may have begun to watch without s

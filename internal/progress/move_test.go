@@ -83,3 +83,36 @@ func TestOtherLinksGoOnDuringAMoveAndDrainWaitsForIt(t *testing.T) {
 		})
 	}
 }
+
+// The timer keeps a link hot for a caller that will be back, but not for one that has gone to sleep.
+func TestALinkIsArmedForACallerThatParkedDuringTheTimersMove(t *testing.T) {
+	e, _, err := New(Options{NoPoller: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer e.Close()
+	bulk := newGatedSource(e)
+	bulk.completed = func() {}
+	hot := make(chan bool)
+	go func() {
+		e.acquire()
+		defer e.release()
+		bulk.slot.Heat()
+		e.visited, e.period = true, latestHandover
+		e.tick()
+		hot <- bulk.slot.hot
+	}()
+	<-bulk.began
+	ctx, stop := context.WithCancel(t.Context())
+	e.acquire()
+	w := e.Waiter()
+	w.Options = &WaitOptions{Abort: ctx, BeforeSleep: func() {
+		close(bulk.gate)
+		if <-hot {
+			t.Error("the link is still hot")
+		}
+		stop()
+	}}
+	e.Await(ctx, w, bulk.slot)
+	e.release()
+}

@@ -18,6 +18,9 @@ type Source interface {
 
 // Slot is a source's place in an engine. It has all of [link.Host] but Closed, which is its owner's.
 type Slot struct {
+	// AfterMove, if set, is called without the lock after each bulk move. The simulation lets time pass there.
+	AfterMove func()
+
 	engine  *Engine
 	source  Source
 	hot     bool

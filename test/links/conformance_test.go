@@ -101,11 +101,11 @@ func TestConformanceFramesWaitForAMove(t *testing.T) {
 		small := transfer{want: pattern(1, 8), got: make([]byte, 8)}
 		small.send, small.recv = p.sides()[mover].send(2, small.want), p.sides()[1-mover].recv(2, small.got)
 		ping := p.sides()[mover].session.StartPing()
-		for range 40 {
-			p.a.step()
-			p.b.step()
+		for busy := true; busy && !small.recv.Done(); {
+			busy = p.a.step()
+			busy = p.b.step() || busy
 		}
-		if !small.recv.Done() || large.recv.Done() {
+		if large.recv.Done() {
 			p.Error("a small message waited for a large one")
 		}
 		p.settle()

@@ -82,6 +82,7 @@ type manualHost struct {
 	wanted         bool
 	claimed, moved bool
 	movedBytes     int
+	turnEnd        int // in movedBytes
 }
 
 func (s *side) newHost() *manualHost {
@@ -112,12 +113,13 @@ func (h *manualHost) step() bool {
 	case h.closed:
 		return false
 	case h.wanted:
-		h.claimed = h.conn.Claim()
+		h.claimed = h.movedBytes < h.turnEnd && h.conn.Claim()
 		if h.wanted = h.claimed; !h.claimed {
 			h.hot = !h.conn.Arm()
 		}
 	case h.hot:
 		h.conn.Disarm()
+		h.turnEnd = h.movedBytes + 512<<10
 		if !h.conn.Poll() && !h.wanted && !h.closed {
 			h.hot = !h.conn.Arm()
 		}

@@ -37,6 +37,8 @@ const (
 	writeBlocked            // when the stream has room, or has transmitted what it has
 )
 
+func (o *outbound) bulkBlocked() bool { return o.state == writeBlocked && o.buffer != nil }
+
 func (l *Link) setWriteState(state writeState) {
 	if l.out.state = state; state == writeBulk {
 		l.host.WantMove()
@@ -61,7 +63,7 @@ func (l *Link) write() (moved bool) {
 		return false
 	case out.failure != nil:
 		return false
-	case out.state == writeBlocked && out.buffer != nil:
+	case out.bulkBlocked():
 		return false // only its own Poll tries again, or two full links would keep each other busy
 	}
 	for {
@@ -196,7 +198,7 @@ func (l *Link) keepRest() {
 // transmit. While sends are left, the link waits for its stream as it does for room.
 func (l *Link) reportTransmitted() (completed bool) {
 	session, out := l.channel.session, &l.out
-	if _, waiting := session.Transmitted(0); !waiting || out.failure != nil || out.skipped {
+	if _, waiting := session.Transmitted(0); !waiting || out.failure != nil || out.skipped || out.bulkBlocked() {
 		return false
 	}
 	left := l.sent - min(l.sent, uint64(l.stream.Unsent()))
