@@ -4,7 +4,7 @@ import "github.com/sennit-go/sennit/internal/node"
 
 // PeerStats describe a peer's connection and count its traffic, in all spaces.
 type PeerStats struct {
-	// Transport is "shm", "tcp", or "self" for a node's connection to itself.
+	// Transport is "shm", "tcp", the name of a registered link, or "self" for a node's connection to itself.
 	Transport string
 	// Fallback says why a TCP peer does not use shared memory.
 	Fallback string
