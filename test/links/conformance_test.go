@@ -86,7 +86,7 @@ func TestConformanceBulkDataGoesThroughMoves(t *testing.T) {
 				moved += h.movedBytes
 			}
 			// A stream may bring the start of a range together with its header.
-			if moved < largeBytes*2/3 {
+			if moved < largeBytes*2/3 && (s == p.b || !p.oneSided) {
 				p.Errorf("only %d of %d bytes moved outside the lock", moved, largeBytes)
 			}
 		}

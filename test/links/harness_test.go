@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/sennit-go/sennit/internal/links/shm"
@@ -22,6 +23,7 @@ var kinds = map[string]func(*pair){
 	"tcp":           func(p *pair) { joinByPipes(p, 1, false) },
 	"tcp encrypted": func(p *pair) { joinByPipes(p, 1, true) },
 	"tcp striped":   func(p *pair) { joinByPipes(p, 3, false) },
+	"registered":    joinByMemory,
 }
 
 // A pair is two sessions, whose links are driven by hand. It polls a link only while that is hot, and
@@ -30,6 +32,8 @@ type pair struct {
 	*testing.T
 	random *rand.Rand
 	a, b   *side
+	// oneSided says that only a receiver moves bulk data.
+	oneSided bool
 }
 
 type side struct {
@@ -46,7 +50,7 @@ func (*side) Gone()   {}
 
 func eachKind(t *testing.T, seeds uint64, test func(*pair)) {
 	for name, join := range kinds {
-		t.Run(name, func(t *testing.T) {
+		inBubble(t, name, func(t *testing.T) {
 			for seed := range seeds {
 				p := &pair{T: t, random: rand.New(rand.NewPCG(seed, 0)), a: new(side), b: new(side)}
 				for i, s := range p.sides() {
@@ -65,6 +69,11 @@ func eachKind(t *testing.T, seeds uint64, test func(*pair)) {
 			}
 		})
 	}
+}
+
+// inBubble lets a host wait for the goroutines that bring a link's wake-ups.
+func inBubble(t *testing.T, name string, test func(*testing.T)) {
+	t.Run(name, func(t *testing.T) { synctest.Test(t, test) })
 }
 
 func (p *pair) sides() [2]*side { return [2]*side{p.a, p.b} }
@@ -123,12 +132,17 @@ func (h *manualHost) step() bool {
 		if !h.conn.Poll() && !h.wanted && !h.closed {
 			h.hot = !h.conn.Arm()
 		}
-	case h.woken.Swap(false) || h.kernelReady != nil && h.kernelReady():
+	case h.takeWakeUp() || h.kernelReady != nil && h.kernelReady():
 		h.hot = true
 	default:
 		return false
 	}
 	return true
+}
+
+func (h *manualHost) takeWakeUp() bool {
+	synctest.Wait()
+	return h.woken.Swap(false)
 }
 
 func (s *side) step() (busy bool) {
@@ -165,9 +179,12 @@ func (p *pair) run(sides ...*side) {
 
 func (p *pair) settle() { p.Helper(); p.run(p.a, p.b) }
 
-// runUntilMoving stops with s in the middle of a move, after it has made up to skip others.
+// runUntilMoving stops with s in the middle of a move, after it has made skip others. a is the sender.
 func (p *pair) runUntilMoving(s *side, skip int) {
 	p.Helper()
+	if p.oneSided {
+		s = p.b
+	}
 	for {
 		busy := p.a.step()
 		if busy = p.b.step() || busy; !busy {
@@ -206,6 +223,21 @@ func joinByRings(p *pair) {
 		channel := shm.NewChannel(reader, writer, hosts[1-i].Wake, s.session.Port(), hosts[i])
 		hosts[i].conn = channel
 		s.session.Attach(channel)
+	}
+}
+
+func joinByMemory(p *pair) {
+	p.oneSided = true
+	var ends [2]link.Endpoint
+	ends[0], ends[1] = newMemPair()
+	for i, s := range p.sides() {
+		h := s.newHost()
+		conn, err := ends[i].Open(nil, s.session.Port(), h)
+		if err != nil {
+			p.Fatal(err)
+		}
+		h.conn = conn
+		s.session.Attach(conn)
 	}
 }
 
