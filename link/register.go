@@ -45,6 +45,7 @@ type Endpoint interface {
 // [Host.Closed], from Poll, Drain or Complete, once it has delivered all that came. It is then polled no
 // more, but its Channel is called until Close, and the peer is lost with that cause.
 //
+// Sennit does not time out a link whose peer still answers over TCP, so the link must find its own breaks.
 // Arm may be called again on a Conn that is armed.
 type Conn interface {
 	Channel

@@ -79,3 +79,9 @@ func TestAHeartbeatIsWrittenWithoutTheLockAndItsSocketStaysOpenMeanwhile(t *test
 		t.Error(err)
 	}
 }
+
+func TestTheLeastBufferSettingIsEnoughForTheProtocol(t *testing.T) {
+	if settings.LeastBufferBytes < proto.LeastBufferBytes {
+		t.Errorf("SENNIT_BUFFER accepts %d bytes, and the protocol needs %d", settings.LeastBufferBytes, proto.LeastBufferBytes)
+	}
+}

@@ -189,7 +189,7 @@ func serverName(candidate string) string {
 	return host
 }
 
-// finishDial finishes a peer's first Dial. It waits for what the caller would otherwise race with:
+// finishDial completes a peer's first Dial. It waits for what the caller would otherwise race with:
 // the probe, and the peer's first credit. Then it lets the other side's Accept have the peer.
 //
 // A session that the other node initiated may be the remains of a dial that it cancelled before the

@@ -23,6 +23,8 @@ func TestGoldenMessages(t *testing.T) {
 	})
 	pinned.WantJSON("least verdict", verdict{Status: statusOK})
 	pinned.WantJSON("full verdict", verdict{Status: statusClosed, Reason: "why", Mine: 2, Generation: 3, Received: 4, At: netip.MustParseAddrPort("192.0.2.1:7000"), About: self})
+	pinned.WantJSON("request with an offer", request{Mine: 1, About: about{Links: map[string][]byte{"rdma": {1, 2, 3}}}})
+	pinned.WantJSON("request with no offers", request{Mine: 1, About: about{Links: offers(nil).texts()}})
 	pinned.Want("statuses", fmt.Sprintln(statusOK, statusCrossed, statusStale, statusLeaving, statusClosed, statusGone, statusNoShm, statusProxied, statusRejected))
 	pinned.Want("kinds", fmt.Sprintln(kindProbe, kindExit, kindWhere))
 }

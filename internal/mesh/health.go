@@ -23,7 +23,7 @@ func (p *Peer) beat(step time.Duration) {
 	if p.tcp != nil {
 		heard, kernel = p.tcp.beat(step, heard)
 	}
-	// The remains of a cancelled dial would joinPending up the node's Close until LostAfter.
+	// The remains of a cancelled dial would hold up the node's Close until LostAfter.
 	if p.Session.Lingering() || p.mesh.closing() && !p.announced && p.tcp != nil && !p.tcp.hasData() {
 		p.lingered++
 		if p.lingered > lingerBeats {
@@ -59,7 +59,7 @@ func (s *pathSet) beat(step time.Duration, sessionHeard bool) (heard bool, kerne
 	// Where heartbeats do not get through, a frame has to show whether anything does.
 	stuck := func(pa *path) bool { return pa.probe != nil && pa.probe.silence.Unacknowledged() }
 	if !heard && s.probeless > 0 || slices.ContainsFunc(s.paths, stuck) {
-		// A peer that has exited gets none: its kernel would answer with a reset, and drop what it has yet to deliver.
+		// The kernel of a peer that has exited would answer with a reset, and drop what it has yet to deliver.
 		s.readExits()
 		if !s.exited {
 			s.peer.Session.Probe()

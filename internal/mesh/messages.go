@@ -61,8 +61,8 @@ const (
 type about struct {
 	Candidates []string         `json:"candidates,omitempty"`
 	Process    process.Identity `json:"process,omitzero"`
-	// Links has the offers of registered links, by name, in a request for a new session. In all that the
-	// node which granted it says, it has the one answer, if there is one.
+	// Links is for registered links, by name. A request for a new session has the offers here. The node
+	// that grants it puts its one answer here, in its verdicts and in its own later requests.
 	Links map[string][]byte `json:"links,omitempty"`
 }
 

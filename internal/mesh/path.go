@@ -112,7 +112,7 @@ func keyOf(a, b netip.Addr) pathKey {
 // sameHost reports whether the path never leaves this host.
 func (k pathKey) sameHost() bool { return k[0] == k[1] || k[0].IsLoopback() || k[1].IsLoopback() }
 
-// A pathSocket is what a path's sockets have in common.
+// A pathSocket is what all of a path's sockets have in common.
 type pathSocket struct {
 	socket   tcp.Socket
 	priority priority

@@ -9,8 +9,8 @@ import (
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
-// A pendingSession is a session that this node's dials are asking for. They share one session number, and ask one
-// at a time, so however dials cross or repeat, the two nodes end up with one session.
+// A pendingSession is a session that this node's dials are asking for. They share one session number,
+// and ask one at a time, so however dials cross or repeat, the two nodes end up with one session.
 type pendingSession struct {
 	id      wire.ID
 	number  uint64

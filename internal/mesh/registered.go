@@ -60,6 +60,9 @@ func (m *Mesh) makeOffers(ctx context.Context) (made offers) {
 }
 
 func (o offers) texts() map[string][]byte {
+	if len(o) == 0 {
+		return nil
+	}
 	texts := map[string][]byte{}
 	for _, e := range o {
 		texts[e.name] = e.local

@@ -9,7 +9,7 @@ import (
 const loopBytes = 512 << 10
 
 // A ringLink joins a shared-memory channel to the engine. A node's link to itself has one ring, in its
-// own memory, and no segment.
+// own memory, and no shared segment.
 type ringLink struct {
 	*shm.Channel
 	peer    *Peer
@@ -46,11 +46,11 @@ func (p *Peer) attachLoop() {
 func (p *Peer) addRing(reader *ring.Reader, writer *ring.Writer, segment shm.Segment) *ringLink {
 	l := &ringLink{peer: p, segment: segment}
 	l.slot = p.mesh.Engine.Add(l)
-	bell := l.slot.Heat
+	notify := l.slot.Heat
 	if segment != nil {
-		bell = segment.Notify
+		notify = segment.Notify
 	}
-	l.Channel = shm.NewChannel(reader, writer, bell, p.Session.Port(), host{l.slot, l.closed})
+	l.Channel = shm.NewChannel(reader, writer, notify, p.Session.Port(), host{l.slot, l.closed})
 	p.Session.Attach(l.Channel)
 	p.ring, p.Hint = l, l.slot
 	l.slot.Heat()

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -25,20 +26,22 @@ const (
 	upper  = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 )
 
+// checkStrength estimates what each of two searches would take: one by characters, and one by words.
 func checkStrength(secret string) error {
-	const advice = `use 16 random bytes or more, as from "openssl rand -hex 16"`
-	if len(secret) < leastSecretBytes {
-		return fmt.Errorf("is too easy to guess, as it has fewer than %d characters: %s", leastSecretBytes, advice)
+	var weakness string
+	switch {
+	case len(secret) < leastSecretBytes:
+		weakness = fmt.Sprintf("has fewer than %d characters", leastSecretBytes)
+	case len(secret) == 52 && strings.Trim(secret, upper+"234567") == "" && distinctBytes(secret) >= 16:
+		return nil // what makeSecret may have stored must always open, whatever runs chance has put in it
+	case bitsAsCharacters(secret) < leastSecretBits:
+		weakness = "is mostly repeats, runs or common words"
+	case bitsAsWords(secret) < leastSecretBits:
+		weakness = "is only a few words"
+	default:
+		return nil
 	}
-	// What makeSecret may have stored must always open, whatever runs chance has put in it.
-	stored := len(secret) == 52 && strings.Trim(secret, upper+"234567") == "" && distinctBytes(secret) >= 16
-	if !stored && estimateBits(secret) < leastSecretBits {
-		return fmt.Errorf("is too easy to guess, as it is mostly repeats, runs or common words: %s", advice)
-	}
-	if parts := phrase.FindStringSubmatch(secret); !stored && parts != nil && isShortPhrase(parts[1], parts[2]) {
-		return fmt.Errorf("is too easy to guess, as it is only a few words: %s", advice)
-	}
-	return nil
+	return fmt.Errorf(`is too easy to guess, as it %s: use 16 random bytes or more, as from "openssl rand -hex 16"`, weakness)
 }
 
 // phrase matches words, and the number or the marks that people put after them.
@@ -50,10 +53,15 @@ var oneWord = regexp.MustCompile(`[A-Z]?[a-z]+|[A-Z]+`)
 const letterPairs = "abcdgilmnprstvy baelou caehkortu dadeiosu eacdeilmnprstvxy faeior gaehior haeiot iacdeglmnorstv kei " +
 	"laeilosy maeiopy nacdegiost odflmnoprstuvw paelor raderiosty saehiopstu taehiorstuy uclmnprst veia waehio yo"
 
-// isShortPhrase reports whether text reads as words, and would fall to a search that tries those first.
-func isShortPhrase(words, suffix string) bool {
+// bitsAsWords counts the choices in a secret that reads as words. It is infinite for any other.
+func bitsAsWords(secret string) float64 {
 	const initialBits, pairedBits, letterBits, leastWordBits, suffixBits = 3, 1.5, 4.7, 11, 3.3
 	const pairedShare = 0.7 // random letters have about a quarter
+	parts := phrase.FindStringSubmatch(secret)
+	if parts == nil {
+		return math.Inf(1)
+	}
+	words, suffix := parts[1], parts[2]
 	followers := map[byte]string{}
 	for _, entry := range strings.Fields(letterPairs) {
 		followers[entry[0]] = entry[1:]
@@ -62,7 +70,8 @@ func isShortPhrase(words, suffix string) bool {
 	for _, word := range oneWord.FindAllString(words, -1) {
 		wordBits := float64(initialBits)
 		for i, text := 1, strings.ToLower(word); i < len(text); i++ {
-			if pairs++; strings.IndexByte(followers[text[i-1]], text[i]) >= 0 {
+			pairs++
+			if strings.IndexByte(followers[text[i-1]], text[i]) >= 0 {
 				wordBits, paired = wordBits+pairedBits, paired+1
 			} else {
 				wordBits += letterBits
@@ -70,20 +79,20 @@ func isShortPhrase(words, suffix string) bool {
 		}
 		bits += max(wordBits, leastWordBits)
 	}
-	return paired >= pairedShare*pairs && bits < leastSecretBits
+	if paired < pairedShare*pairs {
+		return math.Inf(1)
+	}
+	return bits
 }
 
 func distinctBytes(text string) int {
-	seen := map[byte]bool{}
-	for _, b := range []byte(text) {
-		seen[b] = true
-	}
-	return len(seen)
+	sorted := slices.Sorted(slices.Values([]byte(text)))
+	return len(slices.Compact(sorted))
 }
 
-// estimateBits counts each character as a free choice among the kinds that the secret has, unless it
+// bitsAsCharacters counts each character as a free choice among the kinds that the secret has, unless it
 // ends a group of three that is familiar or has come before.
-func estimateBits(secret string) float64 {
+func bitsAsCharacters(secret string) float64 {
 	choices := 0
 	for _, kind := range []string{digits, lower, upper} {
 		if strings.ContainsAny(secret, kind) {

@@ -162,6 +162,12 @@ func (g *plugin) receive(from *sennit.Peer, want []byte) {
 	}
 }
 
+func (g *plugin) cut(cause error) {
+	for _, w := range g.wires.Range {
+		w.(*memWire).cut(cause)
+	}
+}
+
 func randomBytes(n int) []byte {
 	b := make([]byte, n)
 	_, _ = rand.Read(b) // it never fails
@@ -452,10 +458,7 @@ func TestABrokenRegisteredLinkLosesThePeerWithItsCause(t *testing.T) {
 	ab, ba := g.connected()
 	waiting := []sennit.Request{ab.StartRecv(1, nil), ba.StartSend(2, make([]byte, 1<<20))}
 	errUnplugged := errors.New("unplugged")
-	g.wires.Range(func(_, w any) bool {
-		w.(*memWire).cut(errUnplugged)
-		return true
-	})
+	g.cut(errUnplugged)
 	for _, r := range waiting {
 		var lost *sennit.LostError
 		if _, err := r.Wait(g.ctx); !errors.As(err, &lost) || !errors.Is(err, errUnplugged) || lost.Proven || !strings.Contains(err.Error(), g.name) {

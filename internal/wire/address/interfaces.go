@@ -83,17 +83,17 @@ func (f Filter) Allows(l Local) bool {
 // only when nothing else would reach another host.
 func Choose(locals []Local, f Filter) []Local {
 	chosen := slices.DeleteFunc(slices.Clone(locals), func(l Local) bool { return !f.Allows(l) })
-	slices.SortStableFunc(chosen, func(a, b Local) int { return cmp.Compare(rank(a), rank(b)) })
-	if slices.ContainsFunc(chosen, func(l Local) bool { return rank(l) == ordinary || rank(l) == ordinary+1 }) {
+	slices.SortStableFunc(chosen, func(a, b Local) int { return cmp.Compare(priority(a), priority(b)) })
+	if slices.ContainsFunc(chosen, func(l Local) bool { return priority(l) == ordinary || priority(l) == ordinary+1 }) {
 		chosen = slices.DeleteFunc(chosen, func(l Local) bool { return l.IP.IsLinkLocalUnicast() })
 	}
-	if len(chosen) > 1 && rank(chosen[0]) == loopback && rank(chosen[1]) == loopback+1 {
+	if len(chosen) > 1 && priority(chosen[0]) == loopback && priority(chosen[1]) == loopback+1 {
 		chosen = slices.Delete(chosen, 1, 2) // one loopback address is enough
 	}
 	return chosen
 }
 
-// Each rank is for IPv4, and the one after it for IPv6. Loopback leads because it fails at once
+// Each priority is for IPv4, and the one after it for IPv6. Loopback leads because it fails at once
 // from any other host.
 const (
 	loopback = 2 * iota
@@ -102,7 +102,7 @@ const (
 	linkLocal
 )
 
-func rank(l Local) int {
+func priority(l Local) int {
 	kind := ordinary
 	isPrefix := func(prefix string) bool { return strings.HasPrefix(l.Interface, prefix) }
 	switch {
