@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"slices"
 	"time"
 
 	"github.com/sennit-go/sennit/internal/testing/simnet"
@@ -57,7 +58,7 @@ func (a *actor) ambush(segments int) {
 // crashSoon may kill one end just after a send, before the other has read its ring.
 func (a *actor) crashSoon(e *end) {
 	w := a.w
-	if w.weather != deaths || !e.shared || !a.oneIn(16) {
+	if w.weather != deaths || !e.shared || !a.oneIn(10) {
 		return
 	}
 	d, within := a.fork(), 20*time.Microsecond
@@ -90,7 +91,7 @@ func (w *world) strike(d dice, m *member, reset func()) {
 		w.kill(d, e)
 	case w.weather == resets || kind < 3:
 		pick(d, reset, reset, here.Reset, here.ResetOne)()
-	case kind < 5 && e.m.listens && d.oneIn(4):
+	case kind < 5 && e.m.canBeRedialled() && d.oneIn(4):
 		w.net.After(d.span(lostAfter, 2*lostAfter), e.m.process.Pause())
 	case kind < 5:
 		w.briefly(d, 3*time.Second, e.m.process.Pause)
@@ -111,6 +112,12 @@ func (w *world) strike(d dice, m *member, reset func()) {
 	}
 }
 
+// canBeRedialled reports whether the member's peers can still reach its kernel after a reset. A simulated
+// process has no identity, so a connection from loopback may be a tunnel's, and proves no address.
+func (m *member) canBeRedialled() bool {
+	return m.listens && all(m.ends, func(e *end) bool { return e.shared || e.far.m.process.Host() != m.process.Host() })
+}
+
 func (w *world) briefly(d dice, most time.Duration, fault func() (end func())) {
 	if lasts := d.span(most/pick[time.Duration](d, 3, 1000), most); w.outage+lasts <= mostOutage {
 		w.outage += lasts
@@ -123,9 +130,14 @@ func (w *world) kill(d dice, e *end) {
 	if m.dead() || m.left {
 		return
 	}
-	if d.oneIn(4) && e.peer != nil && e.far.peer != nil && !e.shared {
-		e.doomed = true
-		there := e.far.m.process.Host()
+	there := e.far.m.process.Host()
+	crossing := slices.DeleteFunc(slices.Clone(w.ends), func(each *end) bool {
+		return each.shared || each.m.process.Host() != host || each.far.m.process.Host() != there
+	})
+	if d.oneIn(4) && !e.shared && all(crossing, func(each *end) bool { return each.peer != nil && each.far.peer != nil }) {
+		for _, each := range crossing {
+			each.doomed = true
+		}
 		block := pick(d, func() func() { return w.net.Partition(host, there) }, func() func() { return w.net.Cut(host, there) },
 			func() func() { return w.net.Firewall(host, there) })
 		w.net.After(d.span(lostAfter/2, 2*lostAfter), block())

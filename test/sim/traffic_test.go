@@ -104,17 +104,17 @@ func (m *message) send(a *actor, space *sennit.Space) {
 		how = 0
 	}
 	if m.flow.flood || a.oneIn(2) {
-		switch how {
-		case 3:
-			m.request = space.StartSendParts(peer, tag, parts...)
-		case 4:
-			m.request = space.StartSendSync(peer, tag, m.buf)
-		default:
-			m.request = space.StartSend(peer, tag, m.buf)
-		}
-		if _, done, err := m.request.Test(); done {
-			m.finish(a, err)
-		} else if m.fickle {
+		a.unlocked("StartSend", func() {
+			switch how {
+			case 3:
+				m.request = space.StartSendParts(peer, tag, parts...)
+			case 4:
+				m.request = space.StartSendSync(peer, tag, m.buf)
+			default:
+				m.request = space.StartSend(peer, tag, m.buf)
+			}
+		})
+		if !m.test(a) && m.fickle {
 			a.sleep(a.span(time.Microsecond, 20*time.Millisecond))
 			m.giveUp(a)
 		}
@@ -150,20 +150,30 @@ func (m *message) tell(a *actor, err error) {
 
 func (m *message) giveUp(a *actor) {
 	if a.oneIn(2) {
-		_, err := m.request.Abandon()
+		var err error
+		a.unlocked("Abandon", func() { _, err = m.request.Abandon() })
 		m.finish(a, err)
 		return
 	}
-	m.request.Cancel()
+	a.unlocked("Cancel", func() { m.request.Cancel() })
 	if m.wait(a); m.state == canceled {
 		a.w.tally["send retracted"]++
 		m.state = retracted
 	}
 }
 
-func (m *message) wait(a *actor) {
-	if _, done, err := m.request.Test(); done {
+// test finishes the send if it is done.
+func (m *message) test(a *actor) (done bool) {
+	var err error
+	a.unlocked("Test", func() { _, done, err = m.request.Test() })
+	if done {
 		m.finish(a, err)
+	}
+	return done
+}
+
+func (m *message) wait(a *actor) {
+	if m.test(a) {
 		return
 	}
 	m.finish(a, a.call(fmt.Sprintf("Wait %v", m), func() error {

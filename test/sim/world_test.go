@@ -93,7 +93,9 @@ func newWorld(seed uint64, trace func(string)) *world {
 	sizes := []int{2, 2, 2, 2, 3, 3, 4}
 	if w.shm {
 		config.RingBytes, sizes = pick(w.dice, 64<<10, 256<<10, 0), []int{2, 2, 3, 3, 4}
+		w.weather = pick(w.dice, calm, resets, pauses, pauses, outages, deaths, deaths, deaths) // the faults that reach it
 	}
+	config.SlowMoves = seed%3 != 1 && w.oneIn(2)
 	w.net = simnet.New(config)
 	for range pick(w.dice, 1, 1, 2, 2, 3) {
 		w.lans = append(w.lans, w.net.LAN(w.span(10*time.Microsecond, 3*time.Millisecond), pick(w.dice, 5e6, 50e6, 1e9)))

@@ -38,6 +38,9 @@ type Config struct {
 	// Rough makes some reads, writes and segments short, some wake-ups late, and some resets
 	// destroy what had arrived but was not yet read.
 	Rough bool
+	// SlowMoves makes each bulk move take time, in which the node's other goroutines can take its lock.
+	// Any call on a node may then wait, so the test must hold no mutex around one.
+	SlowMoves bool
 	// Trace, if set, is given a line for each packet, fault and Note. It must not call the network.
 	Trace func(line string)
 }

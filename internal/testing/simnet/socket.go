@@ -51,8 +51,12 @@ func (e *endpoint) notify() {
 	if s := e.socket; s != nil && s.armed && !e.closed && !e.process.dead && (e.readable() || s.forWrite && e.writable()) {
 		s.armed = false
 		e.net.schedule(e.process.lag(e.key), e.key, e.process, func() {
-			if !e.closed {
-				e.net.unlocked(func() { s.slot.Wake() })
+			switch {
+			case e.closed:
+			case e.net.config.SlowMoves: // it will wait for later events
+				e.net.stopped.Go(s.slot.Wake)
+			default:
+				e.net.unlocked(s.slot.Wake)
 			}
 		})
 	}
@@ -260,7 +264,14 @@ func (s *socket) Start(slot *progress.Slot) error {
 	s.lock()
 	defer s.e.net.mu.Unlock()
 	s.slot = slot
+	if s.e.net.config.SlowMoves {
+		slot.AfterMove = s.e.spendMoveTime
+	}
 	return nil
+}
+
+func (e *endpoint) spendMoveTime() {
+	e.process.Sleep(e.process.ctx, time.Microsecond<<e.net.chance(e.key, 10))
 }
 
 // Arm is like epoll's: a socket that is ready already wakes the engine too.
