@@ -7,12 +7,6 @@ import "C"
 
 import "github.com/sennit-go/sennit/bindings/internal/mpi/topology"
 
-func checkDimensions(ndims int32) {
-	if ndims < 0 {
-		fail(errDims, "the number of dimensions is %d, and must not be negative", ndims)
-	}
-}
-
 func flags(p *int32, n int32) []bool {
 	set := make([]bool, n)
 	for i, flag := range array(p, n) {

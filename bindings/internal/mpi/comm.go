@@ -26,6 +26,7 @@ type comm struct {
 	grid    *topology.Grid
 	graph   *graph
 	queue   queue
+	name    objectName
 
 	exchanges *sennit.Space // of the neighbourhood collectives; the first of them opens it
 
@@ -34,7 +35,6 @@ type comm struct {
 	holders    atomic.Int32 // its handle, requests and messages
 
 	mu         sync.Mutex
-	name       string
 	attributes []attribute
 	children   map[string]int // how many communicators have been made from it, in each way
 }
@@ -168,10 +168,7 @@ func sennit_MPI_Comm_group(on handle, result *handle) {
 //export sennit_MPI_Comm_set_name
 func sennit_MPI_Comm_set_name(on handle, name *byte) {
 	defer guard(on)
-	c := commOf(on)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.name = textAt(name)
+	commOf(on).name.set(textAt(name))
 }
 
 //export sennit_MPI_Comm_get_name
@@ -179,12 +176,9 @@ func sennit_MPI_Comm_get_name(on handle, name *byte, length *int32) {
 	defer guard(on)
 	if on == commNull {
 		*need(length) = putText(name, mostNameBytes, "MPI_COMM_NULL")
-		return
+	} else {
+		*need(length) = commOf(on).name.put(name)
 	}
-	c := commOf(on)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	*need(length) = putText(name, mostNameBytes, c.name)
 }
 
 //export sennit_MPI_Comm_free

@@ -60,9 +60,7 @@ const cacheLine = 64
 func sennit_MPI_Alloc_mem(size int64, hints handle, base *unsafe.Pointer) {
 	defer guard(commNull)
 	checkHints(hints)
-	if size < 0 {
-		fail(errArg, "the size is %d, and must not be negative", size)
-	}
+	checkNotNegative(errArg, "the size", size)
 	if C.posix_memalign(need(base), cacheLine, C.size_t(size)) != 0 {
 		fail(errNoMem, "cannot allocate %d bytes", size)
 	}

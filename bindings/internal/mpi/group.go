@@ -45,22 +45,20 @@ func translate(members, within []int) []int {
 	return result
 }
 
-// partition gives those of a that are in b, and those that are not.
-func partition(a, b []int) (in, out []int) {
+// without gives those of a that are not in b.
+func without(a, b []int) (rest []int) {
 	for i, place := range translate(a, b) {
 		if place == undefined {
-			out = append(out, a[i])
-		} else {
-			in = append(in, a[i])
+			rest = append(rest, a[i])
 		}
 	}
-	return in, out
+	return rest
 }
 
 func compare(a, b []int) int32 {
 	if slices.Equal(a, b) {
 		return identical
-	} else if _, out := partition(a, b); len(a) == len(b) && out == nil {
+	} else if len(a) == len(b) && without(a, b) == nil {
 		return C.MPI_SIMILAR
 	}
 	return C.MPI_UNEQUAL
@@ -73,8 +71,8 @@ func memberAt(members []int, rank int) int {
 	return members[rank]
 }
 
-// selectRanks gives the members that have these ranks, and the others.
-func selectRanks(members, ranks []int) (chosen, others []int) {
+// selectRanks gives the members that have these ranks.
+func selectRanks(members, ranks []int) (chosen []int) {
 	seen := map[int]bool{}
 	for _, rank := range ranks {
 		chosen = append(chosen, memberAt(members, rank))
@@ -83,12 +81,11 @@ func selectRanks(members, ranks []int) (chosen, others []int) {
 		}
 		seen[rank] = true
 	}
-	_, others = partition(members, chosen)
-	return chosen, others
+	return chosen
 }
 
 // selectRanges is selectRanks for triples of a first rank, a last one and a stride.
-func selectRanges(members []int, n int32, triples *int32) (chosen, others []int) {
+func selectRanges(members []int, n int32, triples *int32) []int {
 	var ranks []int
 	if checkLength(n) > len(members) {
 		fail(errArg, "%d ranges cannot be apart in a group of %d", n, len(members))
@@ -142,50 +139,43 @@ func sennit_MPI_Group_compare(a, b handle, result *int32) {
 //export sennit_MPI_Group_union
 func sennit_MPI_Group_union(a, b handle, result *handle) {
 	defer guard(commNull)
-	_, more := partition(groupOf(b), groupOf(a))
-	*need(result) = newGroup(slices.Concat(groupOf(a), more))
+	*need(result) = newGroup(slices.Concat(groupOf(a), without(groupOf(b), groupOf(a))))
 }
 
 //export sennit_MPI_Group_intersection
 func sennit_MPI_Group_intersection(a, b handle, result *handle) {
 	defer guard(commNull)
-	both, _ := partition(groupOf(a), groupOf(b))
-	*need(result) = newGroup(both)
+	*need(result) = newGroup(without(groupOf(a), without(groupOf(a), groupOf(b))))
 }
 
 //export sennit_MPI_Group_difference
 func sennit_MPI_Group_difference(a, b handle, result *handle) {
 	defer guard(commNull)
-	_, only := partition(groupOf(a), groupOf(b))
-	*need(result) = newGroup(only)
+	*need(result) = newGroup(without(groupOf(a), groupOf(b)))
 }
 
 //export sennit_MPI_Group_incl
 func sennit_MPI_Group_incl(h handle, n int32, ranks *int32, result *handle) {
 	defer guard(commNull)
-	chosen, _ := selectRanks(groupOf(h), list(ranks, n))
-	*need(result) = newGroup(chosen)
+	*need(result) = newGroup(selectRanks(groupOf(h), list(ranks, n)))
 }
 
 //export sennit_MPI_Group_excl
 func sennit_MPI_Group_excl(h handle, n int32, ranks *int32, result *handle) {
 	defer guard(commNull)
-	_, others := selectRanks(groupOf(h), list(ranks, n))
-	*need(result) = newGroup(others)
+	*need(result) = newGroup(without(groupOf(h), selectRanks(groupOf(h), list(ranks, n))))
 }
 
 //export sennit_MPI_Group_range_incl
 func sennit_MPI_Group_range_incl(h handle, n int32, triples *int32, result *handle) {
 	defer guard(commNull)
-	chosen, _ := selectRanges(groupOf(h), n, triples)
-	*need(result) = newGroup(chosen)
+	*need(result) = newGroup(selectRanges(groupOf(h), n, triples))
 }
 
 //export sennit_MPI_Group_range_excl
 func sennit_MPI_Group_range_excl(h handle, n int32, triples *int32, result *handle) {
 	defer guard(commNull)
-	_, others := selectRanges(groupOf(h), n, triples)
-	*need(result) = newGroup(others)
+	*need(result) = newGroup(without(groupOf(h), selectRanges(groupOf(h), n, triples)))
 }
 
 //export sennit_MPI_Group_free

@@ -3,6 +3,7 @@
 package mpi
 
 import (
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -35,20 +36,19 @@ func statusAt(statuses *status, i int) *status {
 	return &unsafe.Slice(statuses, i+1)[i]
 }
 
-func checkCount(count int32) int {
-	if count < 0 {
-		fail(errCount, "a count is %d, and must not be negative", count)
-	}
-	return int(count)
-}
-
-// checkLength is for the length of a list, which MPI does not class as a count.
-func checkLength(n int32) int {
+func checkNotNegative[T int32 | int64](class int32, what string, n T) int {
 	if n < 0 {
-		fail(errArg, "a length is %d, and must not be negative", n)
+		fail(class, "%s is %d, and must not be negative", what, n)
 	}
 	return int(n)
 }
+
+func checkCount(count int32) int  { return checkNotNegative(errCount, "a count", count) }
+func checkTag(tag int32)          { checkNotNegative(errTag, "the tag", tag) }
+func checkDimensions(ndims int32) { checkNotNegative(errDims, "the number of dimensions", ndims) }
+
+// checkLength is for the length of a list, which MPI does not class as a count.
+func checkLength(n int32) int { return checkNotNegative(errArg, "a length", n) }
 
 func list(p *int32, n int32) []int {
 	checkLength(n)
@@ -85,6 +85,16 @@ func putText(p *byte, room int, text string) int32 {
 	n := copy(out[:len(out)-1], text)
 	out[n] = 0
 	return int32(n)
+}
+
+// An objectName is the name of a communicator or a datatype. It starts empty.
+type objectName struct{ text atomic.Value }
+
+func (n *objectName) set(text string) { n.text.Store(text) }
+
+func (n *objectName) put(p *byte) (length int32) {
+	text, _ := n.text.Load().(string)
+	return putText(p, mostNameBytes, text)
 }
 
 func pointerTo(bytes []byte) pointer { return pointer(unsafe.Pointer(unsafe.SliceData(bytes))) }

@@ -8,7 +8,6 @@ import "C"
 import (
 	"context"
 	"errors"
-	"sync"
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/wire"
@@ -33,38 +32,24 @@ func (t transfer) needsNoReceive(err error) bool {
 // for an orphan could only hang, so it fails.
 func (w *world) mayCancelDuringWait() bool { return w.threadLevel == C.MPI_THREAD_MULTIPLE }
 
-// cancellations wakes the threads that wait for orphans.
-type cancellations struct {
-	mu      sync.Mutex
-	pending context.Context
-	end     context.CancelFunc
+// A cancelEvent's context ends at an MPI_Cancel, to wake the threads that wait for orphans.
+type cancelEvent struct {
+	context.Context
+	end context.CancelFunc
 }
 
-// next gives a context that ends at the next MPI_Cancel.
-func (c *cancellations) next() context.Context {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.pending == nil {
-		c.pending, c.end = context.WithCancel(forever)
-	}
-	return c.pending
-}
-
-func (c *cancellations) notify() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.pending != nil {
-		c.end()
-		c.pending = nil
+func (w *world) announceCancel() {
+	ctx, end := context.WithCancel(forever)
+	if last := w.nextCancel.Swap(&cancelEvent{ctx, end}); last != nil {
+		last.end()
 	}
 }
 
 // cancellation gives a context that ends once the orphan may have been cancelled.
 func (r *request) cancellation() context.Context {
-	all := &r.comm.world.cancellations
-	next := all.next()
+	next := r.comm.world.nextCancel.Load()
 	if r.cancelled.Load() {
-		all.notify()
+		r.comm.world.announceCancel()
 	}
 	return next
 }

@@ -22,7 +22,8 @@ const (
 
 func makePredefinedTypes() (all [0x100]*typeObject) {
 	add := func(h handle, name string, layout *datatype.Type) {
-		all[h-typeNull] = &typeObject{Type: layout, predefined: h, name: "MPI_" + name, constructor: constructor{combiner: combinerNamed}}
+		all[h-typeNull] = &typeObject{Type: layout, predefined: h, constructor: constructor{combiner: combinerNamed}}
+		all[h-typeNull].name.set("MPI_" + name)
 		all[h-typeNull].committed.Store(true)
 	}
 	type basic struct {

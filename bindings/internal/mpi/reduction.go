@@ -4,34 +4,30 @@ package mpi
 
 import "C"
 
-import "github.com/sennit-go/sennit/job"
+import (
+	"github.com/sennit-go/sennit/internal/job/coll"
+	"github.com/sennit-go/sennit/job"
+)
 
 // A reducer is package job's reductions with one operation and type, on packed bytes.
 type reducer interface {
-	allReduce(g *job.Group, data []byte) error
-	reduce(g *job.Group, root int, data []byte) error
-	scan(g *job.Group, data []byte) error
-	exScan(g *job.Group, data []byte) error
+	inPlace(g *job.Group, kind coll.Kind, root int, data []byte) error
 	reduceScatter(g *job.Group, send, recv []byte, lengths []int) error
 	local(in, inout []byte) error
 }
 
 type typedReducer[T job.Number] struct{ op job.Op }
 
-func (o *typedReducer[T]) allReduce(g *job.Group, data []byte) error {
+func (o *typedReducer[T]) inPlace(g *job.Group, kind coll.Kind, root int, data []byte) error {
+	switch kind {
+	case coll.Reduce:
+		return job.Reduce(forever, g, o.op, root, elementsOf[T](data))
+	case coll.Scan:
+		return job.Scan(forever, g, o.op, elementsOf[T](data))
+	case coll.ExScan:
+		return job.ExScan(forever, g, o.op, elementsOf[T](data))
+	}
 	return job.AllReduce(forever, g, o.op, elementsOf[T](data))
-}
-
-func (o *typedReducer[T]) reduce(g *job.Group, root int, data []byte) error {
-	return job.Reduce(forever, g, o.op, root, elementsOf[T](data))
-}
-
-func (o *typedReducer[T]) scan(g *job.Group, data []byte) error {
-	return job.Scan(forever, g, o.op, elementsOf[T](data))
-}
-
-func (o *typedReducer[T]) exScan(g *job.Group, data []byte) error {
-	return job.ExScan(forever, g, o.op, elementsOf[T](data))
 }
 
 func (o *typedReducer[T]) reduceScatter(g *job.Group, send, recv []byte, lengths []int) error {
@@ -75,25 +71,29 @@ func (r reduction) perform(c *comm, result *handle, steps func() error) {
 	})
 }
 
-// withOutput is for a rank that gets a result. Package job works in place, so the input is copied there.
-func (r reduction) withOutput(c *comm, result *handle, steps func(how reducer, g *job.Group, data []byte) error) {
-	how, from, to := reducerOf(r.op, r.dtype), bufferOf(r.input(), r.count, r.dtype), bufferOf(r.recvBuf, r.count, r.dtype)
+// run is for the reductions that package job does in place. A rank that gets a result first copies its
+// input there. Any other rank's input is only read.
+func (r reduction) run(c *comm, kind coll.Kind, root int32, result *handle) {
+	input, hasOutput := r.input(), kind != coll.ExScan || c.group.Rank() > 0
+	if kind == coll.Reduce && !c.isRoot(root) {
+		input, hasOutput = r.sendBuf, false // which may not be MPI_IN_PLACE
+	}
+	how, from := reducerOf(r.op, r.dtype), bufferOf(input, r.count, r.dtype)
+	if !hasOutput {
+		r.perform(c, result, func() error {
+			v := from.view().load()
+			defer v.release()
+			return how.inPlace(c.group, kind, int(root), v.bytes)
+		})
+		return
+	}
+	to := bufferOf(r.recvBuf, r.count, r.dtype)
 	r.perform(c, result, func() error {
 		v := to.view()
 		if from.at != to.at || v.staged != nil {
 			from.copyTo(v.bytes)
 		}
-		return v.finish(steps(how, c.group, v.bytes))
-	})
-}
-
-// withNoOutput is for a rank whose input package job only reads.
-func (r reduction) withNoOutput(c *comm, input pointer, result *handle, steps func(how reducer, g *job.Group, data []byte) error) {
-	how, from := reducerOf(r.op, r.dtype), bufferOf(input, r.count, r.dtype)
-	r.perform(c, result, func() error {
-		v := from.view().load()
-		defer v.release()
-		return steps(how, c.group, v.bytes)
+		return v.finish(how.inPlace(c.group, kind, int(root), v.bytes))
 	})
 }
 
@@ -113,19 +113,13 @@ func (r reduction) scatter(c *comm, result *handle, count func(rank int) int32) 
 //export sennit_MPI_Ireduce
 func sennit_MPI_Ireduce(sendBuf, recvBuf pointer, count int32, dtype, op handle, root int32, on handle, result *handle) {
 	defer guard(on)
-	c, r := commOf(on), reduction{sendBuf, recvBuf, count, dtype, op}
-	steps := func(how reducer, g *job.Group, data []byte) error { return how.reduce(g, int(root), data) }
-	if c.isRoot(root) {
-		r.withOutput(c, result, steps)
-	} else {
-		r.withNoOutput(c, sendBuf, result, steps)
-	}
+	reduction{sendBuf, recvBuf, count, dtype, op}.run(commOf(on), coll.Reduce, root, result)
 }
 
 //export sennit_MPI_Iallreduce
 func sennit_MPI_Iallreduce(sendBuf, recvBuf pointer, count int32, dtype, op, on handle, result *handle) {
 	defer guard(on)
-	reduction{sendBuf, recvBuf, count, dtype, op}.withOutput(commOf(on), result, reducer.allReduce)
+	reduction{sendBuf, recvBuf, count, dtype, op}.run(commOf(on), coll.AllReduce, 0, result)
 }
 
 //export sennit_MPI_Ireduce_scatter
@@ -145,16 +139,11 @@ func sennit_MPI_Ireduce_scatter_block(sendBuf, recvBuf pointer, count int32, dty
 //export sennit_MPI_Iscan
 func sennit_MPI_Iscan(sendBuf, recvBuf pointer, count int32, dtype, op, on handle, result *handle) {
 	defer guard(on)
-	reduction{sendBuf, recvBuf, count, dtype, op}.withOutput(commOf(on), result, reducer.scan)
+	reduction{sendBuf, recvBuf, count, dtype, op}.run(commOf(on), coll.Scan, 0, result)
 }
 
 //export sennit_MPI_Iexscan
 func sennit_MPI_Iexscan(sendBuf, recvBuf pointer, count int32, dtype, op, on handle, result *handle) {
 	defer guard(on)
-	c, r := commOf(on), reduction{sendBuf, recvBuf, count, dtype, op}
-	if c.group.Rank() == 0 {
-		r.withNoOutput(c, r.input(), result, reducer.exScan)
-	} else {
-		r.withOutput(c, result, reducer.exScan)
-	}
+	reduction{sendBuf, recvBuf, count, dtype, op}.run(commOf(on), coll.ExScan, 0, result)
 }

@@ -6,12 +6,6 @@ import "C"
 
 import "github.com/sennit-go/sennit"
 
-func checkTag(tag int32) {
-	if tag < 0 {
-		fail(errTag, "the tag is %d, and must not be negative", tag)
-	}
-}
-
 func (c *comm) sending(m mode, buf pointer, count int32, dtype handle, to, tag int32) transfer {
 	data := bufferOf(buf, count, dtype)
 	if to != procNull {

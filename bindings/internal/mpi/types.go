@@ -7,7 +7,6 @@ import "C"
 
 import (
 	"math"
-	"sync"
 	"sync/atomic"
 
 	"github.com/sennit-go/sennit/bindings/internal/mpi/datatype"
@@ -24,9 +23,7 @@ type typeObject struct {
 	committed  atomic.Bool
 	holders    atomic.Int32 // the program, until it frees the handle, and the reductions that are active
 	freed      atomic.Bool
-
-	mu   sync.Mutex
-	name string
+	name       objectName
 }
 
 // register gives the type a handle, which the program holds.
@@ -156,10 +153,7 @@ func sennit_MPI_Type_match_size(class, size int32, result *handle) {
 //export sennit_MPI_Type_set_name
 func sennit_MPI_Type_set_name(h handle, name *byte) {
 	defer guard(commNull)
-	t := typeOf(h)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.name = textAt(name)
+	typeOf(h).name.set(textAt(name))
 }
 
 //export sennit_MPI_Type_get_name
@@ -167,12 +161,9 @@ func sennit_MPI_Type_get_name(h handle, name *byte, length *int32) {
 	defer guard(commNull)
 	if h == typeNull {
 		*need(length) = putText(name, mostNameBytes, "MPI_DATATYPE_NULL")
-		return
+	} else {
+		*need(length) = typeOf(h).name.put(name)
 	}
-	t := typeOf(h)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	*need(length) = putText(name, mostNameBytes, t.name)
 }
 
 //export sennit_MPI_Get_address

@@ -158,7 +158,7 @@ func sennit_MPI_Cancel(h *handle) {
 		operation, w := r.operation, r.comm.world // a waiting thread may free r once it is marked
 		r.cancelled.Store(true)
 		operation.Cancel()
-		w.cancellations.notify()
+		w.announceCancel()
 	}
 }
 

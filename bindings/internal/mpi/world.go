@@ -31,9 +31,9 @@ type world struct {
 	attached    attached
 	freed       freedRequests
 
-	cancellations cancellations
-	departures    sync.WaitGroup          // from the communicators that have been freed
-	mismatch      atomic.Pointer[failure] // the first that a departure has found
+	nextCancel atomic.Pointer[cancelEvent]
+	departures sync.WaitGroup          // from the communicators that have been freed
+	mismatch   atomic.Pointer[failure] // the first that a departure has found
 }
 
 var (
@@ -73,8 +73,10 @@ func sennit_mpi_init(required int32, provided *int32) {
 	must(err)
 	w := &world{threadLevel: required, mainThread: unix.Gettid(), watch: startWatch(recovery.Of(all.Node()))}
 	w.all, w.self = w.newComm(all, predefinedHandlers[errorsAreFatal]), w.newComm(self, predefinedHandlers[errorsAreFatal])
-	w.all.handle, w.all.name = commWorld, "MPI_COMM_WORLD"
-	w.self.handle, w.self.name = commSelf, "MPI_COMM_SELF"
+	w.all.handle, w.self.handle = commWorld, commSelf
+	w.all.name.set("MPI_COMM_WORLD")
+	w.self.name.set("MPI_COMM_SELF")
+	w.announceCancel() // which makes the first one to wait for
 	*constantAttribute(C.MPI_UNIVERSE_SIZE) = int32(all.Size())
 	*constantAttribute(C.MPI_APPNUM) = programNumber(all.Rank())
 	current.Store(w)

@@ -27,15 +27,10 @@ type joinSettings struct {
 	Timeout   time.Duration
 }
 
-func (s joinSettings) options() (all []job.Option) {
+func (s joinSettings) options() []job.Option {
+	all := []job.Option{job.WithRoot(s.Root), job.WithID(s.Job)} // an empty one overrides nothing
 	if s.Rank != nil {
 		all = append(all, job.WithRank(*s.Rank, s.Size))
-	}
-	if s.Root != "" {
-		all = append(all, job.WithRoot(s.Root))
-	}
-	if s.Job != "" {
-		all = append(all, job.WithID(s.Job))
 	}
 	if s.Timeout != 0 {
 		all = append(all, job.WithTimeout(s.Timeout))

@@ -23,9 +23,8 @@ from ._errors import (
 )
 from ._health import Health, Stats
 from ._job import ANY_SOURCE, Group, Op, Received, join
-from ._node import ANY_TAG, Event, Info, Listener, Node, Peer, Stream, Watcher
+from ._node import ANY_TAG, MAX_PARTS, Event, Info, Listener, Node, Peer, Stream, Watcher
 from ._settings import Settings, StreamSettings
-from ._stream import MAX_PARTS
 
 __all__ = [
     "ANY_SOURCE",
