@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/node"
 )
 
 // A Callback takes a request's result. It holds up the other callbacks, so it must not wait.
@@ -21,33 +22,27 @@ type Dispatcher struct {
 	callbacks map[uint64]Callback // by token; nil while there is no goroutine
 	lastToken uint64
 	endWait   context.CancelFunc // ends the goroutine's present wait
-	closed    bool
 }
 
-// New makes a dispatcher for a node's requests. It holds descriptors until [Dispatcher.Close].
-func New(node *sennit.Node) (*Dispatcher, error) {
-	queue, err := node.NewQueue()
-	if err != nil {
-		return nil, err
-	}
-	return &Dispatcher{queue: queue, endWait: func() {}}, nil
+// New makes a dispatcher for a node's requests. It holds no descriptor, and needs no closing.
+func New(n *sennit.Node) *Dispatcher {
+	return &Dispatcher{queue: (*sennit.Queue)((*node.Node)(n).NewWaitQueue()), endWait: func() {}}
 }
 
 // Add has done called once with the request's result, even if the request is cancelled or abandoned.
-// If Add fails, the request is still the caller's.
-func (d *Dispatcher) Add(request sennit.Request, done Callback) error {
+func (d *Dispatcher) Add(request sennit.Request, done Callback) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.lastToken++
-	if err := d.queue.Add(request, d.lastToken); err != nil {
-		return err
+	if err := d.queue.Add(request, d.lastToken); err != nil { // it is spent, or of another node
+		go done(sennit.Info{}, err)
+		return
 	}
 	if d.callbacks == nil {
 		d.callbacks = map[uint64]Callback{}
 		go d.run()
 	}
 	d.callbacks[d.lastToken] = done
-	return nil
 }
 
 // Expect says that a result is likely soon. If the goroutine has gone to sleep over older requests,
@@ -56,16 +51,6 @@ func (d *Dispatcher) Expect() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.endWait()
-}
-
-// Close closes the queue, as soon as no request is pending.
-func (d *Dispatcher) Close() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.closed = true
-	if d.callbacks == nil {
-		d.queue.Close()
-	}
 }
 
 func (d *Dispatcher) run() {
@@ -82,15 +67,12 @@ func (d *Dispatcher) run() {
 func (d *Dispatcher) nextWait() (ctx context.Context) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if len(d.callbacks) > 0 {
-		ctx, d.endWait = context.WithCancel(context.Background())
-		return ctx
+	if len(d.callbacks) == 0 {
+		d.callbacks = nil
+		return nil
 	}
-	d.callbacks = nil
-	if d.closed {
-		d.queue.Close()
-	}
-	return nil
+	ctx, d.endWait = context.WithCancel(context.Background())
+	return ctx
 }
 
 func (d *Dispatcher) take(token uint64) Callback {

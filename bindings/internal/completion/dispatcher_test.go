@@ -3,6 +3,7 @@ package completion
 import (
 	"crypto/rand"
 	"errors"
+	"os"
 	"runtime"
 	"testing"
 
@@ -22,25 +23,22 @@ func setUp(t *testing.T) (*sennit.Node, *sennit.Peer, *Dispatcher) {
 	must(t, err)
 	self, err := node.Dial(t.Context(), node.Addr())
 	must(t, err)
-	d, err := New(node)
-	must(t, err)
 	t.Cleanup(func() {
 		self.Abort()
 		_ = node.Close(t.Context()) // the context has ended, and the tests have checked what was sent
-		d.Close()
 	})
-	return node, self, d
+	return node, self, New(node)
 }
 
 func addRecv(t *testing.T, d *Dispatcher, from *sennit.Peer, tag sennit.Tag) (sennit.Request, <-chan error) {
 	t.Helper()
 	request, result := from.StartRecv(tag, nil), make(chan error, 1)
-	must(t, d.Add(request, func(info sennit.Info, err error) {
+	d.Add(request, func(info sennit.Info, err error) {
 		if err == nil && info.Tag != tag {
 			t.Errorf("the callback for tag %d got tag %d", tag, info.Tag)
 		}
 		result <- err
-	}))
+	})
 	d.Expect()
 	return request, result
 }
@@ -72,24 +70,41 @@ func TestAnAbandonedRequestGetsItsCallback(t *testing.T) {
 	}
 }
 
-func TestCloseLosesNoResult(t *testing.T) {
+func TestClosingTheNodeLosesNoResult(t *testing.T) {
 	node, self, d := setUp(t)
 	_, result := addRecv(t, d, self, 1)
-	d.Close()
 	must(t, node.Close(t.Context()))
 	if err := <-result; !errors.Is(err, sennit.ErrClosed) {
 		t.Errorf("got %v, want ErrClosed", err)
 	}
+	_, result = addRecv(t, d, self, 2)
+	if err := <-result; !errors.Is(err, sennit.ErrClosed) {
+		t.Errorf("after the close, got %v, want ErrClosed", err)
+	}
 }
 
-func TestAClosedDispatcherLeavesTheRequestToItsCaller(t *testing.T) {
+func TestASpentRequestGetsItsCallback(t *testing.T) {
 	_, self, d := setUp(t)
-	d.Close()
-	request := self.StartRecv(1, nil)
-	if err := d.Add(request, nil); !errors.Is(err, sennit.ErrClosed) {
-		t.Errorf("Add gave %v, want ErrClosed", err)
+	request, result := self.StartRecv(1, nil), make(chan error)
+	_, _ = request.Abandon()
+	d.Add(request, func(_ sennit.Info, err error) { result <- err })
+	if err := <-result; !errors.Is(err, sennit.ErrSpent) {
+		t.Errorf("got %v, want ErrSpent", err)
 	}
-	if _, err := request.Abandon(); !errors.Is(err, sennit.ErrCanceled) {
-		t.Errorf("Abandon gave %v, want ErrCanceled", err)
+}
+
+func TestADispatcherHoldsNoDescriptor(t *testing.T) {
+	node, self, _ := setUp(t)
+	descriptors := func() int {
+		open, err := os.ReadDir("/dev/fd")
+		must(t, err)
+		return len(open)
+	}
+	before := descriptors()
+	for range 100 {
+		addRecv(t, New(node), self, 1)
+	}
+	if more := descriptors() - before; more >= 100 {
+		t.Errorf("100 dispatchers took %d descriptors", more)
 	}
 }

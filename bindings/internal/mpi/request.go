@@ -214,6 +214,22 @@ func (r *request) finish(s *status) {
 	raise(f)
 }
 
+// detach frees an active request once it has completed. The program has freed its handle, so nobody
+// is left to hear of a failure.
+func (r *request) detach() {
+	w := r.comm.world
+	pending := &w.detachedSends
+	if r.mode == receiving {
+		pending = &w.detachedReceives
+	}
+	pending.Add(1)
+	w.dispatcher.Add(r.operation, func(got sennit.Info, err error) {
+		r.unpack(got, err)
+		r.free()
+		pending.Done()
+	})
+}
+
 // collect hands over the outcome of the request that has completed, whose handle is at h.
 func (r *request) collect(h *handle, s *status) *failure {
 	s.set(r.outcome)

@@ -172,12 +172,12 @@ func sennit_MPI_Test_cancelled(s *status, flag *int32) {
 func sennit_MPI_Request_free(h *handle) {
 	defer guard(commNull)
 	r := messageRequest(h)
-	r.test()
-	if r.state == active {
-		must(r.comm.world.freed.add(r))
-	} else {
-		defer r.free()
-	}
 	requests.remove(*h)
 	*h = requestNull
+	r.test()
+	if r.state == active {
+		r.detach()
+	} else {
+		r.free()
+	}
 }

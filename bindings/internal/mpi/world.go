@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/bindings/internal/completion"
 	"github.com/sennit-go/sennit/internal/job/recovery"
 	"github.com/sennit-go/sennit/job"
 )
@@ -29,7 +30,9 @@ type world struct {
 	finalized   atomic.Bool
 	watch       *watch
 	attached    attached
-	freed       freedRequests
+
+	dispatcher                      *completion.Dispatcher // completes the requests that the program has freed while they were active
+	detachedSends, detachedReceives sync.WaitGroup
 
 	nextCancel atomic.Pointer[cancelEvent]
 	departures sync.WaitGroup          // from the communicators that have been freed
@@ -72,6 +75,7 @@ func sennit_mpi_init(required int32, provided *int32) {
 	self, err := all.Subgroup("self", []int{all.Rank()})
 	must(err)
 	w := &world{threadLevel: required, mainThread: unix.Gettid(), watch: startWatch(recovery.Of(all.Node()))}
+	w.dispatcher = completion.New(all.Node())
 	w.all, w.self = w.newComm(all, predefinedHandlers[errorsAreFatal]), w.newComm(self, predefinedHandlers[errorsAreFatal])
 	w.all.handle, w.self.handle = commWorld, commSelf
 	w.all.name.set("MPI_COMM_WORLD")
@@ -109,7 +113,7 @@ func sennit_MPI_Finalize() {
 	w.all.dropAttributes()
 	w.all.queue.drain()
 	// Their receives may have been freed too, and after the barrier nothing would keep those ranks open.
-	w.freed.sends.Wait()
+	w.detachedSends.Wait()
 	w.attached.flush()
 	w.finalized.Store(true)
 	w.watch.job.ExpectDepartures()
@@ -119,7 +123,7 @@ func sennit_MPI_Finalize() {
 		err = w.all.group.Barrier(losses.unchanged)
 	}
 	left := w.all.group.Leave(forever)
-	w.freed.receives.Wait() // each has ended with the node, but may still be unpacking
+	w.detachedReceives.Wait() // each has ended with the node, but may still be unpacking
 	w.departures.Wait()
 	// A disagreement comes first, as it may be why another rank has gone.
 	if f := w.mismatch.Load(); f != nil {

@@ -51,16 +51,12 @@ func newNode(c *call) reply {
 	if err := c.settings(&config); err != nil {
 		return failed(err)
 	}
-	return c.spawn(func(ctx context.Context) reply {
+	return c.spawn(func(context.Context) reply {
 		made, err := sennit.New(config)
 		if err != nil {
 			return failed(invalid{err})
 		}
-		n := &node{Node: made, users: map[user]struct{}{}}
-		if n.requests, err = completion.New(made); err != nil {
-			_ = made.Close(ctx) // it has sent nothing
-			return failed(err)
-		}
+		n := &node{Node: made, requests: completion.New(made), users: map[user]struct{}{}}
 		nodes.add(n)
 		return jsonReply(map[string]any{"id": n.ID(), "address": n.Addr(), "host_port": n.HostPort()}, n)
 	})
@@ -162,7 +158,6 @@ func (n *node) shutDown(ctx context.Context) error {
 	n.advance(nodeClosing)
 	n.closeUsers(ctx, nil)
 	err := n.Close(ctx)
-	n.requests.Close()
 	n.advance(nodeClosed)
 	nodes.remove(n)
 	return err

@@ -54,10 +54,7 @@ func (n *node) complete(c *call, request sennit.Request, toReply func(sennit.Inf
 		return toReply(info, err)
 	}
 	o := c.begin(func() { _, _ = request.Abandon() }) // the queue gives that result too
-	done := func(info sennit.Info, err error) { o.finish(toReply(info, err)) }
-	if n.requests.Add(request, done) != nil { // the node has just closed, which has ended the request
-		done(request.Abandon())
-	}
+	n.requests.Add(request, func(info sennit.Info, err error) { o.finish(toReply(info, err)) })
 	n.requests.Expect()
 	return later
 }
