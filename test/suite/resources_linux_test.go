@@ -135,14 +135,14 @@ func TestCorruptRingContentsFailOnlyThatPeer(t *testing.T) {
 			must(t, err)
 			defer conn.Release()
 			prove(t, conn, id)
-			line, err := conn.Detach()
+			segment, err := conn.Detach()
 			must(t, err)
-			defer line.Close()
-			_, writer := line.Rings()
+			defer segment.Close()
+			_, writer := segment.Rings()
 			write := func(frame []byte) {
 				copy(writer.Reserve(len(frame)), frame)
 				writer.Commit()
-				line.Notify()
+				segment.Notify()
 			}
 			write(dialedFrame())
 			failsAlone(t, p, func() { write(frame) })
