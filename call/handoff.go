@@ -40,15 +40,6 @@ func (e *endpoint) handOff(t *task) {
 	h.inline, h.used, h.ticking = t, true, true
 }
 
-// endInline reports whether the goroutine that has run t is still the reader.
-func (h *handoff) endInline(t *task) bool {
-	if h.inline != t {
-		return false
-	}
-	h.inline = nil
-	return true
-}
-
 // tick takes the lock.
 func (e *endpoint) tick() {
 	e.mu.Lock()

@@ -1,6 +1,7 @@
 package call
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -83,9 +84,4 @@ func (m Method[Request, Reply]) encode(request Request) ([]byte, error) {
 	return data, nil
 }
 
-func (m Method[Request, Reply]) codec() Codec {
-	if m.Codec == nil {
-		return jsonCodec{}
-	}
-	return m.Codec
-}
+func (m Method[Request, Reply]) codec() Codec { return cmp.Or[Codec](m.Codec, jsonCodec{}) }

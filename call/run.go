@@ -93,7 +93,11 @@ func (e *endpoint) finish(t *task, result status, data []byte, took time.Duratio
 	q.handler.running--
 	q.handler.scoreRun(took)
 	e.schedule(q)
-	return e.handoff.endInline(t)
+	if e.handoff.inline != t {
+		return false // another goroutine has the reader's role
+	}
+	e.handoff.inline = nil
+	return true
 }
 
 func (e *endpoint) answer(t *task, result status, data []byte) {

@@ -90,8 +90,6 @@ func (c Config) resolve(name string) (Config, error) {
 			return c, fmt.Errorf("%s is %d, and must be from %d to %d", f.name, *f.value, f.least, f.most)
 		}
 	}
-	if c.Allocator == nil {
-		c.Allocator = heap{}
-	}
+	c.Allocator = cmp.Or[Allocator](c.Allocator, heap{})
 	return c, nil
 }

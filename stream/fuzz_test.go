@@ -22,8 +22,9 @@ func FuzzTable(f *testing.F) {
 		}
 		table := body[:len(body)-len(c.rest)]
 		var parts [][]byte
-		for i, n := range lengths(table) {
-			parts = append(parts, bytes.Repeat([]byte{byte(i)}, n))
+		lengths := decoder{rest: table}
+		for i := range lengths.number() {
+			parts = append(parts, bytes.Repeat([]byte{byte(i)}, int(lengths.number())))
 		}
 		in := inbound{table: table, allocator: heap{}}
 		if err := in.allocate(); err != nil {

@@ -115,16 +115,6 @@ func (c *decoder) table(maxBytes int) (size, segments, piggybackBytes int) {
 	return size, segments + 1, 0
 }
 
-// lengths decodes a table that has been checked.
-func lengths(table []byte) []int {
-	c := decoder{rest: table}
-	all := make([]int, c.number())
-	for i := range all {
-		all[i] = int(c.number())
-	}
-	return all
-}
-
 // A message that is not inline travels as segments: each large part, in order, and then all the
 // small parts joined, unless they are piggybacked. split, allocate and assemble agree on that.
 
@@ -145,8 +135,9 @@ func split(parts [][]byte) (segments [][]byte, piggyback []byte) {
 
 // allocate makes the segments, or those before the allocator's failure.
 func (in *inbound) allocate() error {
-	small := 0
-	for _, n := range lengths(in.table) {
+	c, small := decoder{rest: in.table}, 0
+	for range c.number() {
+		n := int(c.number())
 		if n < LargePartBytes {
 			small += n
 			continue

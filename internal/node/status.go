@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/sennit-go/sennit/internal/inspect"
@@ -69,7 +70,8 @@ func (n *Node) report(uptime time.Duration) inspect.Node {
 	r.Operations, r.OperationsOmitted = n.operations()
 	peers := n.Peers()
 	if len(peers) > inspect.MostPeers {
-		r.PeersOmitted, peers = len(peers)-inspect.MostPeers, unhealthyFirst(peers)[:inspect.MostPeers]
+		slices.SortStableFunc(peers, unhealthyFirst)
+		r.PeersOmitted, peers = len(peers)-inspect.MostPeers, peers[:inspect.MostPeers]
 	}
 	for _, p := range peers {
 		r.Peers = append(r.Peers, p.report())
@@ -98,16 +100,9 @@ func (n *Node) operations() (list []inspect.Operation, omitted int) {
 	return list, n.core.PendingCount() - len(list)
 }
 
-func unhealthyFirst(peers []*Peer) []*Peer {
-	var healthy, unhealthy []*Peer
-	for _, p := range peers {
-		if p.Health() == Alive {
-			healthy = append(healthy, p)
-		} else {
-			unhealthy = append(unhealthy, p)
-		}
-	}
-	return append(unhealthy, healthy...)
+// unhealthyFirst puts a peer that is not Alive before one that is, and keeps the order otherwise.
+func unhealthyFirst(a, b *Peer) int {
+	return cmp.Compare(min(b.Health(), Stalled), min(a.Health(), Stalled))
 }
 
 func (p *Peer) report() inspect.Peer {
