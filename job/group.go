@@ -19,6 +19,10 @@ type Group struct {
 	splits atomic.Uint64
 }
 
+func newGroup(state *recovery.Group) *Group {
+	return &Group{state: state, team: state.Team, wait: node.WaitOptions{Abort: state.Usable}}
+}
+
 // Rank gives this process's number in the group.
 func (g *Group) Rank() int { return g.state.Rank }
 
@@ -85,7 +89,7 @@ func (g *Group) Shrink(ctx context.Context) (*Group, error) {
 	if err != nil {
 		return nil, err
 	}
-	return open(next), nil
+	return newGroup(next), nil
 }
 
 // Leave ends this process's part in a group. The others need not leave at the same time, and what

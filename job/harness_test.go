@@ -106,7 +106,7 @@ func onHosts(t *testing.T, size, each int, config simnet.Config, test func(*clus
 			roster = append(roster, wireup.Member{ID: node.ID(), Addr: node.Addr(), Process: process.Identity{Host: host.String()}})
 		}
 		for rank, node := range nodes {
-			c.groups = append(c.groups, open(recovery.Start(node, rank, roster, nil, func() {}).All()))
+			c.groups = append(c.groups, newGroup(recovery.Start(node, rank, roster, nil, func() {})))
 		}
 		var joining sync.WaitGroup
 		for _, g := range c.groups {

@@ -73,8 +73,7 @@ func Join(ctx context.Context, cfg sennit.Config, options ...Option) (*Group, er
 	if joined.Launcher == "sennit" {
 		launcher = supervised.Attach(joined.Rank)
 	}
-	w := recovery.Start(joined.Node, joined.Rank, joined.Members, launcher, joined.Finish)
-	g := open(w.All())
-	w.FindWitnesses(ctx)
-	return g, nil
+	all := recovery.Start(joined.Node, joined.Rank, joined.Members, launcher, joined.Finish)
+	all.World.FindWitnesses(ctx)
+	return newGroup(all), nil
 }

@@ -25,7 +25,7 @@ func (g *Group) Split(ctx context.Context, color, key int) (*Group, error) {
 		}
 	}
 	slices.SortStableFunc(ranks, func(a, b int) int { return cmp.Compare(all[2*a+1], all[2*b+1]) })
-	return open(g.state.Child(id, ranks)), nil
+	return newGroup(g.state.Child(id, ranks)), nil
 }
 
 // Dup gives a new group of the same members, whose messages and collectives never meet this one's.
@@ -55,5 +55,5 @@ func (g *Group) Subgroup(name string, ranks []int) (*Group, error) {
 	if g.state.World.Used(id) {
 		return nil, fmt.Errorf("these ranks have already had a subgroup called %q, and a name serves once", name)
 	}
-	return open(g.state.Child(id, ranks)), nil
+	return newGroup(g.state.Child(id, ranks)), nil
 }

@@ -170,7 +170,7 @@ func (as *agreements) abandon(group uint64) {
 // evidenceOf allows for witnesses outside the group, which do not know whom it has gone on without.
 func (g *Group) evidenceOf(m *roster.Member) agree.Evidence {
 	evidence := g.World.exits.of(m).evidence
-	if !g.Whole && m.Peer() == nil {
+	if !g.whole && m.Peer() == nil {
 		return min(evidence, agree.Indirect)
 	}
 	return evidence
@@ -191,7 +191,7 @@ func (a *agreement) Send(to int, m agree.Message) {
 func (a *agreement) Watch(rank int) {
 	g, m := a.group, a.group.Members[rank]
 	g.World.exits.watch(m)
-	if !g.Whole && !g.watched[m] {
+	if !g.whole && !g.watched[m] {
 		g.watched[m] = true
 		g.World.outbox.post(m, control{Group: g.id, Watch: true})
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/job/coll"
 	"github.com/sennit-go/sennit/internal/job/roster"
 )
 
@@ -21,11 +22,11 @@ const (
 type control struct {
 	Group   uint64         `json:"group"`
 	Revoke  *notice        `json:"revoke,omitempty"`
-	Inquiry *Record        `json:"inquiry,omitempty"`
+	Inquiry *coll.Record   `json:"inquiry,omitempty"`
 	Agree   *agreementStep `json:"agree,omitempty"`
 	Watch   bool           `json:"watch,omitempty"`
 	Left    bool           `json:"left,omitempty"`
-	Tally   *Record        `json:"tally,omitempty"`
+	Tally   *coll.Record   `json:"tally,omitempty"`
 	Ask     *int           `json:"ask,omitempty"` // whether this rank of the job has exited
 	Exits   *exitList      `json:"exits,omitempty"`
 	Lost    *int           `json:"lost,omitempty"`  // this rank of the job has gone before its time

@@ -37,8 +37,8 @@ func (g *Group) describe() inspect.Group {
 	if g.id != 0 {
 		d.ID = strconv.FormatUint(g.id, 16)
 	}
-	if last := g.collectives.Last(); last.Number > 0 {
-		d.Number, d.Collective, d.Inside = last.Number, g.collectives.Describe(last), g.collectives.Busy()
+	if last := g.Team.Last(); last.Number > 0 {
+		d.Number, d.Collective, d.Inside = last.Number, last.String(), g.Team.Busy()
 	}
 	return d
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/job/coll"
 	"github.com/sennit-go/sennit/internal/job/joberr"
 	"github.com/sennit-go/sennit/internal/job/recovery/agree"
 	"github.com/sennit-go/sennit/internal/testing/golden"
@@ -32,8 +33,8 @@ func TestGoldenControlMessages(t *testing.T) {
 		}
 	}
 	pinned.Want("classes", names)
-	pinned.WantJSON("inquiry", control{Group: 1, Inquiry: &Record{Number: 257, Tag: math.MaxUint64, Fields: 1 << 51}})
-	pinned.WantJSON("tally", control{Group: 1, Tally: &Record{Number: 2, Tag: 3, Fields: 16 << 51}})
+	pinned.WantJSON("inquiry", control{Group: 1, Inquiry: &coll.Record{Number: 257, Tag: math.MaxUint64, Fields: 1 << 51}})
+	pinned.WantJSON("tally", control{Group: 1, Tally: &coll.Record{Number: 2, Tag: 3, Fields: 16 << 51}})
 	pinned.WantJSON("ask", control{Ask: new(int)})
 	pinned.WantJSON("exits", control{Exits: &exitList{Direct: ranks(9, 0), Indirect: ranks(2), Ended: ranks(0)}})
 	pinned.WantJSON("exits, with ranks left out", control{Exits: &exitList{LeftOut: ranks(9)}})

@@ -11,26 +11,26 @@ import (
 	"sync/atomic"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/job/coll"
 	"github.com/sennit-go/sennit/internal/job/joberr"
 	"github.com/sennit-go/sennit/internal/job/roster"
 )
 
 // A Group is a set of members that can be revoked, shrunk and left. Its exported fields never change.
-// A new group is of no use until [Group.Open] has been called.
 type Group struct {
 	World   *World
 	Rank    int
 	Members []*roster.Member
-	Whole   bool            // it is the job, or what is left of it
 	Usable  context.Context // ends when the group is revoked or left, with that error as its cause
+	Team    *coll.Team
 
 	Messages, CollectiveSpace *sennit.Space
 
-	id          uint64 // the same on all members
-	rankOf      map[*roster.Member]int
-	collectives Collectives
-	end         context.CancelCauseFunc // ends Usable; it needs the lock
-	reported    atomic.Bool             // the program has been told of the group's end, or of a disagreement
+	id       uint64 // the same on all members
+	whole    bool   // it is the job, or what is left of it
+	rankOf   map[*roster.Member]int
+	end      context.CancelCauseFunc // ends Usable; it needs the lock
+	reported atomic.Bool             // the program has been told of the group's end, or of a disagreement
 
 	agrees, shrinks  uint64 // how many have finished
 	left             bool
@@ -38,11 +38,10 @@ type Group struct {
 	watched, leavers memberSet // those that have been asked to say when they leave the group, and those that have said so
 }
 
-// All makes the group of all ranks.
-func (w *World) All() *Group { return w.newGroup(0, w.Members(), true) }
-
 // Child makes a group of some of g's ranks, with an identity from [Group.ChildID].
 func (g *Group) Child(id uint64, ranks []int) *Group {
+	g.World.Lock()
+	defer g.World.Unlock()
 	return g.World.newGroup(id, pick(g.Members, ranks), false)
 }
 
@@ -52,9 +51,10 @@ func (g *Group) ChildID(how string, number uint64, color int) uint64 {
 	return binary.LittleEndian.Uint64(sum[:])
 }
 
+// newGroup makes a group that takes control messages, starting with a revocation that has come early.
 func (w *World) newGroup(id uint64, members []*roster.Member, whole bool) *Group {
 	g := &Group{
-		World: w, Rank: slices.Index(members, w.Self), Members: members, Whole: whole,
+		World: w, Rank: slices.Index(members, w.Self), Members: members, whole: whole,
 		id: id, rankOf: make(map[*roster.Member]int, len(members)), watched: memberSet{}, leavers: memberSet{},
 	}
 	g.Messages, g.CollectiveSpace = w.spaces(id)
@@ -62,25 +62,23 @@ func (w *World) newGroup(id uint64, members []*roster.Member, whole bool) *Group
 	for rank, m := range members {
 		g.rankOf[m] = rank
 	}
+	config := coll.Config{Group: g, Rank: g.Rank, Size: len(members), Hosts: g.hosts(), Space: g.CollectiveSpace, Usable: g.Usable}
+	if whole {
+		config.Launcher = w.Launcher
+	}
+	g.Team = coll.NewTeam(config)
+	w.groups.byID[id] = g
+	if r := w.relays.revoking(id); r != nil {
+		w.onNotice(id, *r.message.Revoke)
+	}
+	if w.leave.stage >= quiet {
+		g.end(joberr.ErrLeft)
+	}
 	return g
 }
 
 func (w *World) spaces(id uint64) (messages, collectives *sennit.Space) {
 	return w.Node.Space(fmt.Sprintf("sennit/job/%x/messages", id)), w.Node.Space(fmt.Sprintf("sennit/job/%x/collectives", id))
-}
-
-// Open makes the group take control messages, starting with a revocation that has come early.
-func (g *Group) Open(c Collectives) {
-	w := g.World
-	w.Lock()
-	defer w.Unlock()
-	g.collectives, w.groups.byID[g.id] = c, g
-	if r := w.relays.revoking(g.id); r != nil {
-		w.onNotice(g.id, *r.message.Revoke)
-	}
-	if w.leave.stage >= quiet {
-		g.end(joberr.ErrLeft)
-	}
 }
 
 // Used reports whether this rank has had a group with this identity.
@@ -124,8 +122,8 @@ func (g *Group) RankOf(p *sennit.Peer) int {
 	return -1
 }
 
-// Hosts counts the hosts that the members are on.
-func (g *Group) Hosts() int {
+// hosts counts the hosts that the members are on.
+func (g *Group) hosts() int {
 	hosts := map[int]bool{}
 	for _, m := range g.Members {
 		hosts[m.Host] = true

@@ -26,35 +26,47 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-// noCollectives belongs to a group that never runs one.
-type noCollectives struct{ Collectives }
-
-func (noCollectives) Last() Record                 { return Record{} }
-func (noCollectives) Busy() bool                   { return false }
-func (noCollectives) Partners() ([]Partner, error) { return nil, nil }
-func (noCollectives) Release()                     {}
-
 // dup makes the number'th copy of the group of all ranks.
 func dup(all *Group, number uint64) *Group {
-	g := all.Child(all.ChildID("copy", number, 0), all.worldRanks())
-	g.Open(noCollectives{})
-	return g
+	return all.Child(all.ChildID("copy", number, 0), all.worldRanks())
 }
 
 type cluster struct {
 	*testing.T
 	net       *simnet.Net
 	processes []*simnet.Process
-	groups    []*Group
+	nodes     []*sennit.Node
+	members   []wireup.Member
+	groups    []*Group // of the ranks that have started
 }
 
 // simulated runs test in virtual time, on a job with so many ranks in a row on each host.
 func simulated(t *testing.T, size, each int, test func(*cluster)) {
+	unstarted(t, size, each, func(c *cluster) {
+		for range size {
+			c.startNext()
+		}
+		c.all(func(ctx context.Context, g *Group) error {
+			g.World.FindWitnesses(ctx)
+			return nil
+		})
+		time.Sleep(time.Millisecond) // until the witnesses have heard that they were dialled
+		test(c)
+	})
+}
+
+// startNext has the first rank that has yet to start take over its node.
+func (c *cluster) startNext() *Group {
+	rank := len(c.groups)
+	c.groups = append(c.groups, Start(c.nodes[rank], rank, c.members, nil, func() {}))
+	return c.groups[rank]
+}
+
+// unstarted is simulated for a test that starts each rank itself.
+func unstarted(t *testing.T, size, each int, test func(*cluster)) {
 	synctest.Test(t, func(t *testing.T) {
 		c := &cluster{T: t, net: simnet.New(simnet.Config{Seed: uint64(size)})}
 		lan := c.net.LAN(100*time.Microsecond, 1e9)
-		var nodes []*sennit.Node
-		var members []wireup.Member
 		var host *simnet.Host
 		for rank := range size {
 			if rank%each == 0 {
@@ -65,12 +77,8 @@ func simulated(t *testing.T, size, each int, test func(*cluster)) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			c.processes, nodes = append(c.processes, started), append(nodes, n)
-			members = append(members, wireup.Member{ID: n.ID(), Addr: n.Addr(), Process: process.Identity{Host: host.String()}})
-		}
-		for rank, n := range nodes {
-			c.groups = append(c.groups, Start(n, rank, members, nil, func() {}).All())
-			c.groups[rank].Open(noCollectives{})
+			c.processes, c.nodes = append(c.processes, started), append(c.nodes, n)
+			c.members = append(c.members, wireup.Member{ID: n.ID(), Addr: n.Addr(), Process: process.Identity{Host: host.String()}})
 		}
 		defer func() {
 			c.net.Close()
@@ -78,11 +86,6 @@ func simulated(t *testing.T, size, each int, test func(*cluster)) {
 				_ = g.Leave(c.processes[rank].Context()) // of a killed process
 			}
 		}()
-		c.all(func(ctx context.Context, g *Group) error {
-			g.World.FindWitnesses(ctx)
-			return nil
-		})
-		time.Sleep(time.Millisecond) // until the witnesses have heard that they were dialled
 		test(c)
 	})
 }

@@ -13,14 +13,12 @@ type pauses struct {
 	ran, resumed time.Time     // when this process was last seen to run, and to end a long pause
 }
 
-// track starts to look for pauses in which peers with this stall limit could give up. It takes the lock.
+// track starts to look for pauses in which peers with this stall limit could give up.
 func (p *pauses) track(w *World, limit time.Duration) {
 	if limit == 0 {
 		return
 	}
 	long := max(limit/2, shortestPause)
-	w.Lock()
-	defer w.Unlock()
 	*p = pauses{long: long, ran: time.Now()}
 	w.Background.Go(func() {
 		for sleep(w.Running, long/4) {

@@ -12,7 +12,9 @@ import (
 func TestAStallLimitLeavesExitsProven(t *testing.T) {
 	simulated(t, 3, 1, func(c *cluster) {
 		w := c.groups[2].World
+		w.Lock()
 		w.pauses.track(w, time.Second)
+		w.Unlock()
 		time.Sleep(lostAfter / 2)
 		c.processes[0].Kill()
 		c.processes[1].Kill()
@@ -30,11 +32,12 @@ func TestTheStallLimitIsTheNodes(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		w := Start(n, 0, []wireup.Member{{ID: n.ID(), Addr: n.Addr()}}, nil, func() {})
+		all := Start(n, 0, []wireup.Member{{ID: n.ID(), Addr: n.Addr()}}, nil, func() {})
+		w := all.World
 		if got := w.pauses.long; got != want {
 			t.Errorf("with StallLimit %v, a pause counts from %v, not %v", given, got, want)
 		}
-		if err := w.All().Leave(t.Context()); err != nil {
+		if err := all.Leave(t.Context()); err != nil {
 			t.Error(err)
 		}
 		if Of(n) != w {

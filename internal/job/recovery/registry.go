@@ -94,7 +94,7 @@ func (r *registry) remove(id uint64) {
 func (g *Group) Leave(ctx context.Context) error {
 	w := g.World
 	w.inbox.drain(ctx)
-	if g.Whole {
+	if g.whole {
 		return w.leave.run(ctx)
 	}
 	disagreement := w.tallies.compare(ctx, []*Group{g}, toldTallies{})
@@ -102,7 +102,7 @@ func (g *Group) Leave(ctx context.Context) error {
 		g.awaitNotices(ctx) // the others hear the cause before they see the spaces close
 	}
 	err := errors.Join(disagreement, w.unreported(g.Messages.Close(ctx)), w.unreported(g.CollectiveSpace.Close(ctx)))
-	g.collectives.Release()
+	g.Team.Release()
 	w.Lock()
 	defer w.Unlock()
 	g.end(joberr.ErrLeft)

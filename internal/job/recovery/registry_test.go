@@ -52,7 +52,6 @@ func TestGroupsThatAreShrunkAreFreed(t *testing.T) {
 					if g, err = g.Shrink(ctx); err != nil {
 						return err
 					}
-					g.Open(noCollectives{})
 				}
 				// The first can still be used to agree.
 				if _, err = first.Agree(ctx, true); err != nil || whole {

@@ -44,11 +44,13 @@ func (g *Group) Shrink(ctx context.Context) (*Group, error) {
 		r.state = stopped // every survivor has the outcome or will get it, so none needs the notice
 	}
 	w.Unlock()
-	g.collectives.Release()
+	g.Team.Release()
 	g.Messages.Abort()
 	g.CollectiveSpace.Abort()
 	w.Launcher.Recovered()
-	next := w.newGroup(g.ChildID("shrink", number, 0), survivors, g.Whole)
+	w.Lock()
+	defer w.Unlock()
+	next := w.newGroup(g.ChildID("shrink", number, 0), survivors, g.whole)
 	next.shrunkFrom = g
 	return next, nil
 }

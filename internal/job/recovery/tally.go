@@ -6,37 +6,13 @@ import (
 	"sync"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/job/coll"
 	"github.com/sennit-go/sennit/internal/job/joberr"
 	"github.com/sennit-go/sennit/internal/job/roster"
 )
 
-// A Record describes one of a rank's collectives. Its tag stands for all of them so far.
-type Record struct {
-	Number uint64     `json:"number"`
-	Tag    sennit.Tag `json:"tag"`
-	Fields uint64     `json:"fields"`
-}
-
-// A Partner is a rank that this one may have exchanged a message of the collectives with.
-type Partner struct {
-	Rank  int
-	Stray bool // it has left a message that no collective has taken
-}
-
-// Collectives is what recovery needs from a group's collectives. coll.Team documents the methods.
-type Collectives interface {
-	Last() Record
-	Describe(Record) string
-	Busy() bool
-	Check(rank int, theirs Record) error
-	CheckFinal(rank int, theirs Record) error
-	Partners() ([]Partner, error)
-	StrayError(rank int) error
-	Release()
-}
-
 // Inquire asks a connected rank to compare a collective with its own, unless earlier messages still wait.
-func (g *Group) Inquire(rank int, ours Record) {
+func (g *Group) Inquire(rank int, ours coll.Record) {
 	w, m := g.World, g.Members[rank]
 	w.Lock()
 	defer w.Unlock()
@@ -45,9 +21,9 @@ func (g *Group) Inquire(rank int, ours Record) {
 	}
 }
 
-func (g *Group) onInquiry(from *roster.Member, theirs Record) {
+func (g *Group) onInquiry(from *roster.Member, theirs coll.Record) {
 	if rank, isMember := g.rankOf[from]; isMember {
-		if err := g.collectives.Check(rank, theirs); err != nil {
+		if err := g.Team.Check(rank, theirs); err != nil {
 			g.revoke(err)
 		}
 	}
@@ -65,7 +41,7 @@ type tallies struct {
 // A tally is the last collective of a member that has left.
 type tally struct {
 	from *roster.Member
-	Record
+	coll.Record
 }
 
 // toldTallies records, for each rank of a group that has been sent the tally, whether it has taken it.
@@ -77,7 +53,7 @@ type groupRank struct {
 }
 
 // onTally keeps two that differ at most, as no rank can match both.
-func (t *tallies) onTally(from *roster.Member, id uint64, last Record) {
+func (t *tallies) onTally(from *roster.Member, id uint64, last coll.Record) {
 	groups := &t.w.groups
 	if g := groups.byID[id]; g != nil {
 		g.onInquiry(from, last)
@@ -97,11 +73,11 @@ func (t *tallies) compare(ctx context.Context, groups []*Group, told toldTallies
 		var telling sync.WaitGroup
 		more = false
 		for _, g := range groups {
-			if g.Ended() != nil || g.collectives.Busy() {
+			if g.Ended() != nil || g.Team.Busy() {
 				continue
 			}
-			last := g.collectives.Last()
-			partners, err := g.collectives.Partners()
+			last := g.Team.Last()
+			partners, err := g.Team.Partners(g.RankOf)
 			w.Lock()
 			if err != nil {
 				g.revoke(err)
@@ -127,7 +103,7 @@ func (t *tallies) compare(ctx context.Context, groups []*Group, told toldTallies
 	for _, g := range groups {
 		err := t.disagreement(g)
 		if rank, found := untold[g]; found && err == nil && g.Ended() == nil {
-			err = g.collectives.StrayError(rank)
+			err = g.Team.StrayError(rank)
 		}
 		if err != nil && !g.reported.Swap(true) {
 			failures = append(failures, err)
@@ -170,17 +146,17 @@ func (t *tallies) disagreement(g *Group) error {
 	t.check(g)
 	if err := g.Ended(); errors.Is(err, joberr.ErrMismatch) {
 		return err
-	} else if err != nil || g.collectives.Busy() {
+	} else if err != nil || g.Team.Busy() {
 		return nil
 	}
-	ours := g.collectives.Last()
+	ours := g.Team.Last()
 	for _, theirs := range t.byGroup[g.id] {
 		if rank, isMember := g.rankOf[theirs.from]; isMember && theirs.Number != ours.Number {
 			if theirs.Number < ours.Number {
 				t.w.Launcher.BlameEarlier(theirs.from.Rank)
 				t.w.Launcher.Affected()
 			}
-			return g.collectives.CheckFinal(rank, theirs.Record)
+			return g.Team.CheckFinal(rank, theirs.Record)
 		}
 	}
 	return nil

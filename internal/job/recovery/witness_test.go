@@ -16,7 +16,7 @@ func TestTheWitnessesOrderTakesHostsInTurn(t *testing.T) {
 func TestAGroupCountsItsOwnHosts(t *testing.T) {
 	simulated(t, 7, 3, func(c *cluster) {
 		all := c.groups[0]
-		if whole, part := all.Hosts(), all.Child(1, []int{6, 0, 2}).Hosts(); whole != 3 || part != 2 {
+		if whole, part := all.hosts(), all.Child(1, []int{6, 0, 2}).hosts(); whole != 3 || part != 2 {
 			c.Errorf("the job has %d hosts, and the part %d", whole, part)
 		}
 	})

@@ -38,8 +38,8 @@ type World struct {
 	leave      leave
 }
 
-// Start takes over the node of a job that every rank has joined.
-func Start(n *sennit.Node, rank int, ranks []wireup.Member, launcher *supervised.Client, finish func()) *World {
+// Start takes over the node of a job that every rank has joined, and gives the group of all ranks.
+func Start(n *sennit.Node, rank int, ranks []wireup.Member, launcher *supervised.Client, finish func()) *Group {
 	w := &World{Launcher: launcher, Finish: finish, control: n.Space(ControlSpace)}
 	w.Roster = roster.New(n, rank, ranks, observer{w})
 	w.control.IgnoreGaps()
@@ -60,10 +60,13 @@ func Start(n *sennit.Node, rank int, ranks []wireup.Member, launcher *supervised
 	}
 	node.Attached(w.Inner(), func() *World { return w })
 	w.Inner().DescribeJob(w.describe)
+	w.Lock()
+	defer w.Unlock()
+	all := w.newGroup(0, w.Members(), true) // before any message is read, as no notice is kept for this group
 	w.Start(finish)
 	w.Background.Go(w.inbox.listen)
 	w.pauses.track(w, w.Inner().StallLimit())
-	return w
+	return all
 }
 
 // Of gives the world that has taken over a node, or nil.
