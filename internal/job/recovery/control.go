@@ -33,6 +33,9 @@ type control struct {
 	Abort   *int32         `json:"abort,omitempty"` // every rank is to exit with this status
 }
 
+// isNews reports whether the message is a loss or an abort.
+func (c control) isNews() bool { return c.Lost != nil || c.Abort != nil }
+
 func (c control) encode() []byte {
 	text, err := json.Marshal(c)
 	if err != nil {

@@ -19,7 +19,7 @@ const (
 	working    stage = iota
 	finishing        // the program expects the other ranks to leave
 	leaving          // Leave has been called, and is handing on the relays
-	quiet            // no more messages are posted, dials started or relays taken over; the exits are yet to be handed over
+	quiet            // only an abort is still posted, and no dial is started or relay taken over; the exits are yet to be handed over
 	exitsSent        // the exits are being handed over, and none have been taken over since that began
 	handedOver       // no more exits are taken over
 )
@@ -58,7 +58,11 @@ func (l *leave) run(ctx context.Context) error {
 	}
 	told := toldTallies{}
 	failures := []error{w.tallies.compare(ctx, groups, told)}
-	l.handOnRelays(ctx)
+	// News goes by many ways, so it is not worth waiting out a silent rank for.
+	forNews, cancel := context.WithTimeout(ctx, searchTime)
+	defer cancel()
+	l.handOnRelays(ctx, forNews)
+	w.outbox.await(forNews, everyMember)
 	failures = append(failures, l.awaitSends(ctx))
 	l.handOverExits(ctx)
 	failures = append(failures, w.tallies.compare(ctx, groups, told)) // for what has come meanwhile
@@ -93,7 +97,7 @@ func (l *leave) blameDepartures() {
 }
 
 // handOnRelays hands on every relay, also those that start meanwhile, and then makes this rank quiet.
-func (l *leave) handOnRelays(ctx context.Context) {
+func (l *leave) handOnRelays(ctx, forNews context.Context) {
 	w := l.w
 	for ready := false; !ready; {
 		hasTurn := w.inbox.takeTurn(ctx) // so that no relay is accepted and then overlooked
@@ -108,13 +112,17 @@ func (l *leave) handOnRelays(ctx context.Context) {
 			w.inbox.endTurn()
 		}
 		for _, r := range relays {
-			r.handOn(ctx)
+			if r.message.isNews() {
+				r.handOn(forNews)
+			} else {
+				r.handOn(ctx)
+			}
 		}
 	}
 }
 
-// awaitSends waits for the control messages, and for the dials that the program's sends wait for. It
-// gives the failures of those sends, which the node knows nothing of.
+// awaitSends waits for the control messages and the program's sends, but not for a dial that only news needs.
+// It gives the failures of the program's sends that waited for a dial, which the node knows nothing of.
 func (l *leave) awaitSends(ctx context.Context) error {
 	w := l.w
 	var dials []chan struct{}
@@ -125,7 +133,9 @@ func (l *leave) awaitSends(ctx context.Context) error {
 		}
 	}
 	w.Unlock()
-	w.outbox.await(ctx, everyMember)
+	w.outbox.await(ctx, func(m *roster.Member) bool {
+		return !w.outbox.queues[m].onlyNews || m.Dialling() == nil || w.outbox.hasUserSends(m)
+	})
 	awaitAll(ctx, dials...)
 	var failures []error
 	w.Lock()

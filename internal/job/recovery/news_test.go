@@ -126,3 +126,52 @@ func TestAJobWithNoSubscriberSpreadsNoDeath(t *testing.T) {
 		}
 	})
 }
+
+// Rank 0 has no connection to rank 8, and dials it only to pass on the news of rank 19's death.
+func TestNewsForASilentHostDoesNotHoldUpLeave(t *testing.T) {
+	simulated(t, 20, 1, func(c *cluster) {
+		c.subscribe()
+		c.processes[8].Host().PowerOff()
+		c.processes[19].Kill()
+		time.Sleep(time.Second)
+		c.wantPromptLeave(c.groups[0], 8)
+	})
+}
+
+// Rank 0's neighbours have died, so the first rank that could take the news over is the silent one.
+func TestASilentSuccessorDoesNotHoldUpLeave(t *testing.T) {
+	simulated(t, 20, 1, func(c *cluster) {
+		c.subscribe()
+		c.processes[5].Host().PowerOff()
+		for rank := 1; rank <= remoteWitnesses; rank++ {
+			c.processes[rank].Kill()
+		}
+		time.Sleep(time.Second)
+		c.wantPromptLeave(c.groups[0], 5)
+	})
+}
+
+// wantPromptLeave checks that g is dialling a silent rank, and leaves well before that dial gives up.
+func (c *cluster) wantPromptLeave(g *Group, silent int) {
+	if !slices.Contains(g.World.describe().Connecting, silent) {
+		c.Errorf("rank %d is not being dialled", silent)
+	}
+	g.World.ExpectDepartures()
+	began := time.Now()
+	err := g.Leave(c.Context())
+	if took := time.Since(began); err != nil || took > 3*searchTime {
+		c.Errorf("leaving took %v, and gave %v", took, err)
+	}
+}
+
+func TestARankThatIsLeavingPassesOnAnAbort(t *testing.T) {
+	simulated(t, 3, 1, func(c *cluster) {
+		listeners, w := c.subscribe(), c.groups[0].World
+		w.leave.handOnRelays(c.Context(), c.Context())
+		w.Abort(c.Context(), 42)
+		c.wantHeard(listeners, nil, 42)
+		w.Lock()
+		defer w.Unlock()
+		w.leave.stage = working // so that the final Leave is the first
+	})
+}

@@ -18,20 +18,21 @@ type outbox struct {
 type queue struct {
 	requests []sennit.Request
 	emptied  chan struct{}
+	onlyNews bool
 }
 
 // post starts to send a message, and dials if need be. If the member has gone, the message is dropped.
 func (o *outbox) post(to *roster.Member, c control) {
-	if o.w.leave.stage >= quiet {
+	if o.w.leave.stage >= quiet && c.Abort == nil || o.w.leave.open.Err() != nil {
 		return
 	}
 	request := o.w.control.StartSend(to.RouteLocked(), tagControl, c.encode())
 	o.sent[to]++
 	if q := o.queues[to]; q != nil {
-		q.requests = append(q.requests, request)
+		q.requests, q.onlyNews = append(q.requests, request), q.onlyNews && c.isNews()
 		return
 	}
-	q := &queue{[]sennit.Request{request}, make(chan struct{})}
+	q := &queue{[]sennit.Request{request}, make(chan struct{}), c.isNews()}
 	o.queues[to] = q
 	o.w.Background.Go(func() {
 		o.w.Lock()
