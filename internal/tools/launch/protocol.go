@@ -27,7 +27,7 @@ const SupervisorCommand = "supervise"
 
 const (
 	greeting = "sennit supervisor, protocol "
-	protocol = "2"
+	protocol = "3" // it must change with any field of an order or a report
 
 	// mostLineBytes is the longest line that is sure to stay whole.
 	mostLineBytes = 1 << 20
