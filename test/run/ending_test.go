@@ -85,6 +85,18 @@ func TestWhatRanksLeaveRunningIsEnded(t *testing.T) {
 	}
 }
 
+// The stop that a failure brings arrives after the host's last rank has exited, and still gives the whole grace.
+func TestChildOfAFailedRankGetsTheWholeGrace(t *testing.T) {
+	t.Parallel()
+	script := `(trap 'sleep 3; echo saved; exit' TERM; (echo up; exec sleep 600) & wait) & read x; exit 7`
+	l := command(t, "-n", "1", "--grace", "1h", "sh", "-c", script)
+	input, err := l.StdinPipe()
+	must(t, err)
+	l.start().stdout.await(t, "up", 1)
+	must(t, input.Close())
+	l.want(7, "exited with status 7").prints("up", "saved")
+}
+
 func TestLostSupervisorFailsTheJob(t *testing.T) {
 	l := command(t, "-n", "1", "sh", "-c", "kill -9 $PPID").want(1, "rank 0 on localhost: its supervisor was lost")
 	if !strings.Contains(l.stderr.String(), "killed") {

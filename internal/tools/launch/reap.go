@@ -54,7 +54,7 @@ func (s *supervisor) end() bool {
 		return true
 	}
 	grace := s.task.Grace
-	if s.phase == ranksExited {
+	if s.phase == lingerOver {
 		grace = min(grace, leftoverGrace)
 	}
 	s.tree.signal(syscall.SIGTERM, syscall.SIGCONT)

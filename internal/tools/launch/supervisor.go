@@ -24,6 +24,7 @@ const (
 	startingRanks                 // one in each turn of the loop
 	ranksRunning
 	ranksExited // only processes that the ranks left behind can remain
+	lingerOver  // those have had lingerTime, and nothing has stopped the job meanwhile
 )
 
 // A supervisor owns the processes of one host. All its fields belong to the goroutine of Supervise.
@@ -119,6 +120,7 @@ func (s *supervisor) serve(interrupts <-chan os.Signal) {
 			s.refuse(signalStatus(number), fmt.Errorf("its supervisor was interrupted by %s", unix.SignalName(number)))
 			return
 		case <-lingered:
+			s.phase = lingerOver
 			return
 		case <-s.mpiWatch.next:
 			s.checkMPI()
