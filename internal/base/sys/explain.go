@@ -5,6 +5,8 @@ package sys
 import (
 	"errors"
 	"fmt"
+	"net"
+	"os"
 
 	"golang.org/x/sys/unix"
 )
@@ -24,4 +26,16 @@ func Explain(err error) error {
 		return fmt.Errorf("%w (RLIMIT_NOFILE is %d; raise it with ulimit -n)", err, limit.Cur)
 	}
 	return err
+}
+
+// Plain strips from a network error the addresses and the call's name, which the caller states
+// better, and names any limit that it ran into.
+func Plain(err error) error {
+	if op := (*net.OpError)(nil); errors.As(err, &op) && op.Err != nil && (op.Op != "remote error" && op.Op != "local error") {
+		err = op.Err
+	}
+	if call := (*os.SyscallError)(nil); errors.As(err, &call) {
+		err = call.Err
+	}
+	return Explain(err)
 }

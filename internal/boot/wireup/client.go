@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/base/ranklist"
 	"github.com/sennit-go/sennit/internal/base/safe"
 )
 
@@ -111,3 +112,32 @@ func (c *Client) exchange(ctx context.Context, root *sennit.Peer, kind sennit.Ta
 	}
 	return a, nil
 }
+
+// A MissingError says that the wire-up ended before every rank had come. It matches its cause.
+type MissingError struct {
+	Ranks []int // that did not register, in order
+	Size  int
+	Cause error
+	// TurnedAway, unless it is empty, says which process the root rejected, and why.
+	TurnedAway string
+}
+
+func (e *MissingError) Error() string {
+	style := ranklist.Style{Separator: ", ", ShortestRange: 2, MostItems: 64}
+	what := "never came"
+	if e.TurnedAway != "" {
+		what = "did not join, and the root turned away " + safe.Clip(e.TurnedAway, mostTextBytes)
+	}
+	return fmt.Sprintf("%v; %s of %d %s", e.Cause, style.Text(e.Ranks), e.Size, what)
+}
+
+func (e *MissingError) Unwrap() error { return e.Cause }
+
+// A remoteError is a cause that another process gave.
+type remoteError struct {
+	text     string
+	timedOut bool
+}
+
+func (e *remoteError) Error() string        { return safe.Clip(e.text, mostTextBytes) }
+func (e *remoteError) Is(target error) bool { return e.timedOut && target == context.DeadlineExceeded }

@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"bytes"
 	"debug/elf"
 	"errors"
 	"fmt"
@@ -118,15 +117,14 @@ func (p *program) find(searchDir bool) (err error) {
 }
 
 // firstLine gives the start of the program's file, up to a newline.
-func (p *program) firstLine() []byte {
+func (p *program) firstLine() string {
 	file, err := os.Open(p.resolve(p.path))
 	if err != nil {
-		return nil
+		return ""
 	}
-	defer func() { _ = file.Close() }() // it was only read
-	start := make([]byte, 512)
-	n, _ := io.ReadFull(file, start) // a shorter file is fine
-	line, _, _ := bytes.Cut(start[:n], []byte("\n"))
+	defer func() { _ = file.Close() }()               // it was only read
+	start, _ := io.ReadAll(io.LimitReader(file, 512)) // what could be read will do
+	line, _, _ := strings.Cut(string(start), "\n")
 	return line
 }
 
@@ -134,7 +132,7 @@ var errLineEnd = errors.New("has a carriage return: the file has Windows (CRLF) 
 
 // checkLineEnd refuses a script whose carriage return would become part of its interpreter's name.
 func (p *program) checkLineEnd() error {
-	line, isScript := strings.CutPrefix(string(p.firstLine()), "#!")
+	line, isScript := strings.CutPrefix(p.firstLine(), "#!")
 	words := strings.Fields(line)
 	if isScript && strings.HasSuffix(line, "\r") && (len(words) == 1 || len(words) == 2 && filepath.Base(words[0]) == "env") {
 		return fmt.Errorf("cannot run %q: the name of its interpreter, %q, %w", p.args[0], line, errLineEnd)
@@ -145,8 +143,8 @@ func (p *program) checkLineEnd() error {
 // explain adds the cause to the kernel's refusal of a file that exists.
 func (p *program) explain(err error) error {
 	line := p.firstLine()
-	script, isScript := bytes.CutPrefix(line, []byte("#!"))
-	if words := strings.Fields(string(script)); isScript && len(words) > 0 {
+	script, isScript := strings.CutPrefix(line, "#!")
+	if words := strings.Fields(script); isScript && len(words) > 0 {
 		if _, unusable := exec.LookPath(p.resolve(words[0])); unusable != nil || errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("its interpreter %q: %w", words[0], err)
 		}
@@ -156,7 +154,7 @@ func (p *program) explain(err error) error {
 		for _, segment := range file.Progs {
 			if segment.Type == elf.PT_INTERP && errors.Is(err, fs.ErrNotExist) {
 				loader, _ := io.ReadAll(io.LimitReader(segment.Open(), 512))
-				return fmt.Errorf("its loader %q: %w", bytes.TrimRight(loader, "\x00"), err)
+				return fmt.Errorf("its loader %q: %w", strings.TrimRight(string(loader), "\x00"), err)
 			}
 		}
 		if errors.Is(err, syscall.ENOEXEC) {
@@ -166,7 +164,7 @@ func (p *program) explain(err error) error {
 	switch {
 	case !errors.Is(err, syscall.ENOEXEC):
 		return err
-	case bytes.HasPrefix(line, []byte("\ufeff#!")):
+	case strings.HasPrefix(line, "\ufeff#!"):
 		return fmt.Errorf("%w: a byte-order mark stands before its #! line, which names the interpreter %q", err, line[5:])
 	}
 	return fmt.Errorf("%w: a script needs a first line that names its interpreter, such as #!/bin/sh", err)
