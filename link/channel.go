@@ -44,6 +44,8 @@ type Channel interface {
 	// Finish sends the session's last frame, after all the others. It is never refused for want of room.
 	Finish(last *Header)
 	// Close ends the channel, and calls [Host.Closed]. It may come in the middle of a call to the session.
+	// Unless the channel Resends, the frames that it has taken must still reach the peer, in the
+	// background if need be: the last of them may be this end's goodbye.
 	Close()
 }
 

@@ -21,7 +21,8 @@ const MaxOfferBytes = 512
 // Offers and answers are authenticated, and encrypted if TCP is. What the link carries is neither,
 // unless the link sees to that.
 //
-// Both methods are called without the node's lock, from many goroutines. An error declines.
+// Both methods are called without the node's lock, from many goroutines. An error declines. They must
+// return promptly when ctx ends, and the endpoint must not depend on ctx after that.
 type Connector interface {
 	// Offer prepares the dialler's end, and gives what the acceptor needs to reach it.
 	Offer(ctx context.Context) (end Endpoint, offer []byte, err error)

@@ -8,13 +8,10 @@ import (
 
 // Fast paths for the commonest message: a small one, in the same flow as the one before, with credit to
 // spare. Each changes nothing unless all its conditions hold, and then does just what the general path
-// would. They are the only part of the protocol that knows of rings: a call through an interface would
+// would. They are the only part of the protocol that reads or writes rings: a call through an interface would
 // add several percent to such a message.
 
-const (
-	shortPayloadBytes = ring.ShortFrameBytes - wire.HeaderBytes
-	mostSmallFrames   = 128 // for one DeliverSmall
-)
+const mostSmallFrames = 128 // for one DeliverSmall
 
 // TrySend sends a small message at once if nothing is in its way. Otherwise it does nothing.
 func (sp *Space) TrySend(s *Session, tag uint64, buf []byte) bool {
@@ -28,19 +25,28 @@ func (sp *Space) TrySend(s *Session, tag uint64, buf []byte) bool {
 	if fl.sendErr != nil || !fl.queue.Empty() || len(buf) > o.eagerLimit || fl.slots == 0 || fl.bytes < charge(len(buf)) {
 		return false
 	}
-	if rings := o.rings; rings != nil && len(buf) <= shortPayloadBytes && len(o.overflow) == 0 && !rings.Claimed {
-		if frame := rings.Writer.Short(); frame != nil {
-			o.seq++
-			wire.PutEager(frame[:], len(buf), o.seq, fl.id, tag)
-			copy(frame[wire.HeaderBytes:], buf)
-			if rings.Writer.CommitShort(wire.HeaderBytes + len(buf)) {
-				rings.Bell()
-			}
-			s.countSent(fl, len(buf))
-			return true
-		}
+	rings := o.rings
+	if rings == nil || len(o.overflow) > 0 || rings.Claimed {
+		return fl.sendEager(tag, len(buf), buf, nil)
 	}
-	return fl.sendEager(tag, len(buf), buf, nil)
+	var wake bool
+	w, size := rings.Writer, wire.HeaderBytes+len(buf)
+	if short := w.Short(); short != nil && size <= len(short) {
+		wire.PutEager(short[:], len(buf), o.seq+1, fl.id, tag)
+		copy(short[wire.HeaderBytes:], buf)
+		wake = w.CommitShort(size)
+	} else if frame := w.Reserve(size); frame != nil {
+		wire.PutEager(frame, len(buf), o.seq+1, fl.id, tag)
+		w.Fill(frame[wire.HeaderBytes:], buf)
+		wake = w.Commit()
+	} else {
+		return false
+	}
+	if wake {
+		rings.Bell()
+	}
+	s.countSent(fl, len(buf))
+	return true
 }
 
 // DeliverSmall delivers messages from the rings to the receives that are posted for them. more is as
@@ -51,7 +57,7 @@ func (p *Port) DeliverSmall() (moved, more bool) {
 	if fl == nil || fl.stopped {
 		return false, true
 	}
-	posted, r := &fl.space.posted, rings.Reader
+	c, posted, r := s.core, &fl.space.posted, rings.Reader
 	for range mostSmallFrames {
 		frame := r.Short()
 		if frame == nil {
@@ -70,18 +76,22 @@ func (p *Port) DeliverSmall() (moved, more bool) {
 		copy(op.buffer.Bytes, frame[wire.HeaderBytes:])
 		op.Session, op.Tag, op.Len = s, tag, n
 		s.countReceived(fl, n)
-		s.core.pending--
+		c.pending--
 		op.state, op.buffer.Bytes = done, nil
-		awaited := op.Notify != nil
+		moved, more = true, op.Notify == nil || posted.Len() > 0
 		op.notify()
-		if moved = true; r.Advance() {
+		if r.Advance() {
 			rings.Bell()
 		}
 		if posted.Len() == 0 {
-			return true, !awaited
+			break
 		}
 	}
-	return moved, true
+	if !moved {
+		return false, true
+	}
+	r.Acknowledge(s.in.eager)
+	return true, more
 }
 
 func (s *Session) countReceived(fl *flow, n int) {

@@ -43,7 +43,7 @@ type flow struct {
 	wanted           want
 	peerDry          bool // what we last told the peer
 	active           bool // since the last Tick
-	recall recallState
+	recall           recallState
 	stopped          bool // nothing more comes or goes
 	peerShut         bool
 

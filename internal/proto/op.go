@@ -63,13 +63,13 @@ type Op struct {
 	unseen     bool   // its failure is counted: see undelivered.go
 	began      uint32 // Core.tick at begin
 
-	next   *Op // among the free ones
-	limit  int // the longest message that a receive takes
-	space  *Space
-	buffer link.Buffer
+	next    *Op // among the free ones
+	limit   int // the longest message that a receive takes
+	space   *Space
+	receive match.Receive[Op]
+	buffer  link.Buffer
 
 	// A receive:
-	receive match.Receive[Op]
 	use     func([]byte)
 	message *Message // being pulled, or claimed
 

@@ -35,10 +35,10 @@ func (o *output) hasRoom() bool {
 	return len(o.overflow) == 0 && o.channel != nil && (o.queue == nil || o.queue.Room())
 }
 
-// send gives the channel a frame, and reports whether it had room.
-func (o *output) send(h *wire.Header, payload []byte, parts [][]byte) bool {
+// send gives the channel a control frame, and reports whether it had room.
+func (o *output) send(h *wire.Header, payload []byte) bool {
 	h.Put(o.header[:])
-	if !o.channel.Send(&o.header, payload, parts) {
+	if !o.channel.Send(&o.header, payload, nil) {
 		return false
 	}
 	o.bytes += wire.HeaderBytes + uint64(h.Len)
@@ -86,7 +86,7 @@ func (s *Session) emit(h wire.Header, payload []byte) uint64 {
 	}
 	o.seq++
 	h.Seq, h.Len = o.seq, uint32(len(payload))
-	if o.channel == nil || len(o.overflow) > 0 || !o.send(&h, payload, nil) {
+	if o.channel == nil || len(o.overflow) > 0 || !o.send(&h, payload) {
 		o.overflow = append(h.Append(o.overflow), payload...)
 		s.Port().Account(wire.HeaderBytes + len(payload))
 		s.touch()
@@ -103,7 +103,7 @@ func (s *Session) sendOverflow() (moved bool) {
 		var h wire.Header
 		_ = h.Parse(o.overflow) // this end wrote it
 		size := wire.HeaderBytes + int(h.Len)
-		if !o.send(&h, o.overflow[wire.HeaderBytes:size], nil) {
+		if !o.send(&h, o.overflow[wire.HeaderBytes:size]) {
 			return moved
 		}
 		s.Port().Account(-size)
@@ -164,7 +164,7 @@ func (s *Session) pump() (moved bool) {
 		s.core.dirty.Remove(&s.dirty)
 	}
 	if o.ackDue {
-		o.ackDue = !o.send(&wire.Header{Kind: wire.Ack, Seq: s.in.seq, Space: s.in.eager}, nil, nil)
+		o.ackDue = !o.send(&wire.Header{Kind: wire.Ack, Seq: s.in.seq, Space: s.in.eager}, nil)
 	}
 	stuck = stuck || o.ackDue || len(o.overflow) > 0
 	if s.close.phase == lingering && !stuck {

@@ -103,10 +103,14 @@ func (fl *flow) emitQueued() bool {
 func (fl *flow) sendEager(tag uint64, n int, buf []byte, parts [][]byte) bool {
 	s := fl.session
 	o := &s.out
-	if !o.hasRoom() || !o.send(&wire.Header{Kind: wire.Eager, Len: uint32(n), Seq: o.seq + 1, Space: fl.id, Tag: tag}, buf, parts) {
+	if !o.hasRoom() {
 		return false
 	}
-	o.seq++
+	wire.PutEager(o.header[:], n, o.seq+1, fl.id, tag)
+	if !o.channel.Send(&o.header, buf, parts) {
+		return false
+	}
+	o.bytes += wire.HeaderBytes + uint64(n)
 	s.countSent(fl, n)
 	if o.queue != nil {
 		s.touch()
@@ -115,6 +119,7 @@ func (fl *flow) sendEager(tag uint64, n int, buf []byte, parts [][]byte) bool {
 }
 
 func (s *Session) countSent(fl *flow, n int) {
+	s.out.seq++
 	s.out.eager++
 	fl.lastEager = s.out.eager
 	fl.slots--

@@ -63,9 +63,9 @@ func (fl *flow) undefer() {
 
 // closedNames remembers the latest KeptNames closed spaces, and the default one for good.
 type closedNames struct {
-	has  map[uint64]bool
+	has   map[uint64]bool
 	order []uint64 // a circular list
-	next int // in it, the oldest
+	next  int      // in it, the oldest
 }
 
 func (n *closedNames) add(id uint64) {

@@ -15,7 +15,8 @@ const (
 // Session is a [link.Session] that also has the protocol's fast path.
 type Session interface {
 	link.Session
-	// DeliverSmall takes small messages straight from the rings to their receives. more is as for Deliver.
+	// DeliverSmall takes small messages straight from the rings to their receives. It acknowledges them
+	// itself. more is as for Deliver.
 	DeliverSmall() (moved, more bool)
 }
 
@@ -26,10 +27,9 @@ type Channel struct {
 	host    link.Host
 	bulk    bulk
 
-	blocked  bool // it waits for room in the ring
-	closed   bool
-	received uint64 // the count of messages that the ring shows the peer
-	heard    uint64 // the peer's heartbeats and bytes at the last Tick
+	blocked bool // it waits for room in the ring
+	closed  bool
+	heard   uint64 // the peer's heartbeats and bytes at the last Tick
 }
 
 // NewChannel gives the channel for one side's ends of a segment. bell wakes the other side.
@@ -121,7 +121,12 @@ func (c *Channel) Poll() bool {
 	if c.closed {
 		return false
 	}
-	moved := c.read()
+	moved, more := c.session.DeliverSmall()
+	if more {
+		moved = c.read() || moved
+	} else if !c.blocked && !c.bulk.wantsWrite {
+		return true // the fast path leaves nothing to flush
+	}
 	if c.blocked {
 		c.session.Schedule()
 	} else if c.bulk.wantsWrite {
@@ -175,31 +180,28 @@ func (c *Channel) read() (moved bool) {
 	r := c.rings.Reader
 	stop := r.Position() + turnBytes
 	for frames, more := 0, true; more && frames < turnFrames && r.Position() < stop; frames++ {
-		var delivered bool
-		if delivered, more = c.session.DeliverSmall(); delivered {
-			moved = true
-			continue
-		}
 		frame, err := r.Next()
-		switch {
-		case err != nil:
+		if err != nil {
 			c.session.Fail(err)
-		case frame == nil:
-			more = false
-			continue
-		case wire.Kind(frame[0]) != wire.Data:
+		} else if frame == nil {
+			break
+		} else if wire.Kind(frame[0]) != wire.Data {
 			more = c.session.Deliver(frame)
-		case c.expect(frame):
-			more = false
-			continue
+		} else if c.expect(frame) {
+			break
 		}
-		if moved = true; c.closed {
+		if c.closed {
 			return true
 		}
+		moved = true
 		c.advance()
+		if more {
+			_, more = c.session.DeliverSmall()
+		}
 	}
 	if moved {
-		c.acknowledge()
+		_, messages := c.session.Received()
+		r.Acknowledge(messages)
 	}
 	return moved
 }
@@ -207,13 +209,5 @@ func (c *Channel) read() (moved bool) {
 func (c *Channel) advance() {
 	if c.rings.Reader.Advance() {
 		c.rings.Bell()
-	}
-}
-
-// acknowledge leaves the count of messages where the peer can read it, even after this process has died.
-func (c *Channel) acknowledge() {
-	if _, messages := c.session.Received(); messages != c.received {
-		c.received = messages
-		c.rings.Reader.Acknowledge(messages)
 	}
 }

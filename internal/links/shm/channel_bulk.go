@@ -10,10 +10,10 @@ const chunkBytes = 32 << 10
 
 // bulk is a channel's [link.Mover]. It copies one chunk at a time, into the ring or out of it, in turn.
 type bulk struct {
-	in, out    chunk
-	wantsWrite bool
-	writing    bool // the latest claim was of out
-	turnedAway bool // the session wanted the writer while it was claimed
+	in, out      chunk
+	wantsWrite   bool
+	writing      bool // the latest claim was of out
+	writerWanted bool // the session wanted the writer while it was claimed
 }
 
 // A chunk is a Data frame in a ring, with the user's memory that it comes from or goes to.
@@ -46,7 +46,7 @@ func (c *Channel) expect(frame []byte) bool {
 func (c *Channel) Claim() bool {
 	b := &c.bulk
 	reads := b.in.buffer != nil
-	b.writing = b.wantsWrite && !(reads && b.writing) && c.claimWrite()
+	b.writing = b.wantsWrite && (!reads || !b.writing) && c.claimWrite()
 	return b.writing || reads
 }
 
@@ -91,8 +91,8 @@ func (c *Channel) Complete() {
 			c.read()
 		}
 	}
-	if c.bulk.turnedAway {
-		c.bulk.turnedAway = false
+	if c.bulk.writerWanted {
+		c.bulk.writerWanted = false
 		c.session.Schedule()
 	}
 	c.session.Flush()
@@ -101,7 +101,7 @@ func (c *Channel) Complete() {
 // writerClaimed reports whether a move has the writer, and if so has the session try again after it.
 func (c *Channel) writerClaimed() bool {
 	if c.rings.Claimed {
-		c.bulk.turnedAway = true
+		c.bulk.writerWanted = true
 	}
 	return c.rings.Claimed
 }

@@ -27,7 +27,7 @@ type Writer struct {
 	half
 	position uint64
 	seen     uint64 // the reader's position when we last looked
-	mixed    uint64 // before this position, a line may start with payload rather than a word
+	mixed    uint64 // before this position, a cache line may start with payload rather than a word
 	filler   filler
 	length   int // of the reserved frame
 	size     int // of its record
