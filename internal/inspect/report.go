@@ -2,7 +2,7 @@
 // and the socket that serves it. Package diagnose finds those sockets and analyses their reports.
 //
 // A node writes one JSON [Node] to a client of its own user, and hangs up. It reads nothing.
-// The JSON names here are those of --json, and docs/status.md promises that they stay.
+// The JSON names here are those of --json, and docs/reference/status.md promises that they stay.
 package inspect
 
 import (

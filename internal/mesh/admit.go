@@ -81,8 +81,8 @@ func (m *Mesh) answer(x *handshake.Exchange, r *request, v *backlogEntry, at end
 	var p *Peer
 	var said verdict
 	var chosen *endpoint
-	if r.Yours == 0 && r.Kind == kindData && at.transport() == overTCP {
-		chosen = m.answerOffers(r.About.Links)
+	if r.Yours == 0 && r.Kind == kindData && at.transport() == overTCP && len(r.About.Links) > 0 {
+		chosen = m.answerOffers(v, r.About.Links)
 	}
 	m.Lock()
 	switch {

@@ -38,6 +38,7 @@ type backlog struct {
 
 type backlogEntry struct {
 	conn  io.Closer
+	stop  func()                    // if set, ends the work of registered links on its request
 	list  *chain.List[backlogEntry] // nil once it has left
 	link  chain.Link[backlogEntry]
 	age   time.Duration
@@ -124,6 +125,9 @@ func (l *backlog) remove(v *backlogEntry) {
 func (l *backlog) evict(v *backlogEntry) {
 	l.remove(v)
 	abort(v.conn) // its goroutine sees the error
+	if v.stop != nil {
+		v.stop()
+	}
 }
 
 func (l *backlog) evictSilent() bool {

@@ -32,9 +32,9 @@ func (s *pathSet) addData(pa *path, common pathSocket) {
 		s.mesh.log.Info("resumed", "peer", s.peer.ID, "after", s.lastBreak)
 	}
 	if !common.ends.encrypted {
-		s.secrecy = somePlain
-	} else if s.secrecy == noLinkYet {
-		s.secrecy = allEncrypted
+		s.encryptionState = somePlain
+	} else if s.encryptionState == noLinkYet {
+		s.encryptionState = allEncrypted
 	}
 	pa.data, l.Link = l, s.channel.Add(l.socket, host{l.slot, l.closed})
 	if s.peer.Hint == nil && s.peer.registered == nil {

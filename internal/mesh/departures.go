@@ -35,7 +35,7 @@ func (d *departures) add(p *Peer) {
 
 // noteLosses keeps a peer for the node's Close to report on, if need be.
 func (d *departures) noteLosses(p *Peer) {
-	if p.told || p.Session.Outcome() == nil || !p.announced && p.Session.Stats().MessagesSent == 0 {
+	if p.told || p.Session.Outcome() == nil || !p.published && p.Session.Stats().MessagesSent == 0 {
 		return
 	}
 	p.told = true
@@ -84,7 +84,7 @@ type tombstone struct {
 func tombstoneOf(p *Peer) tombstone {
 	record := tombstone{localNumber: p.localNumber, remoteNumber: p.remoteNumber}
 	_, record.received = p.Session.Port().Received()
-	if p.announced {
+	if p.published {
 		record.last = p
 	}
 	var lost *errs.LostError

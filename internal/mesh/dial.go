@@ -197,7 +197,7 @@ func serverName(candidate string) string {
 func (p *Peer) finishDial(ctx context.Context, tried []errs.Attempt) bool {
 	m := p.mesh
 	m.Lock()
-	first := !p.dialed && !p.announced
+	first := !p.dialed && !p.published
 	if p.tried == nil {
 		p.tried = tried
 	}
@@ -217,7 +217,7 @@ func (p *Peer) finishDial(ctx context.Context, tried []errs.Attempt) bool {
 		answered := op.Done() && !errors.Is(op.Err, errs.ErrPeerLost)
 		m.Core.Abandon(op, nil) // whatever else became of the peer, its next operation will say
 		m.Core.Free(op)
-		if !answered && !p.initiator && !p.announced {
+		if !answered && !p.initiator && !p.published {
 			return false
 		}
 	}
@@ -225,7 +225,7 @@ func (p *Peer) finishDial(ctx context.Context, tried []errs.Attempt) bool {
 		p.dialed = true
 		p.Session.SayDialed()
 	}
-	p.announce()
+	p.publishArrival()
 	return true
 }
 

@@ -20,11 +20,14 @@ func (p *Peer) beat(step time.Duration) {
 		return
 	}
 	heard, kernel := p.Session.Tick(), time.Duration(0)
+	if heard && p.registered.working() {
+		p.watch.Heard() // so TCP's silence counts only from when the link's begins
+	}
 	if p.tcp != nil {
 		heard, kernel = p.tcp.beat(step, heard)
 	}
 	// The remains of a cancelled dial would hold up the node's Close until LostAfter.
-	if p.Session.Lingering() || p.mesh.closing() && !p.announced && p.tcp != nil && !p.tcp.hasData() {
+	if p.Session.Lingering() || p.mesh.closing() && !p.published && p.tcp != nil && !p.tcp.hasData() {
 		p.lingered++
 		if p.lingered > lingerBeats {
 			p.Session.StopWaiting(nil)

@@ -106,7 +106,7 @@ func New(node Node, listen string, set *settings.Settings, log *slog.Logger, opt
 	switch {
 	case !set.Shm:
 		m.noShm = "SENNIT_TRANSPORTS leaves out shm"
-	case !shm.Supported && m.shm == nil:
+	case m.shm == nil && (!shm.Supported || m.network != nil):
 		m.noShm = "shared memory needs Linux"
 	}
 	if m.noShm != "" && !set.TCP {
@@ -169,7 +169,7 @@ func (m *Mesh) StallLimit() time.Duration { return m.settings.StallLimit }
 
 // Find gives the latest peer with this identity, or nil if it is not remembered. It needs the lock.
 func (m *Mesh) Find(id wire.ID) *Peer {
-	if p := m.peers[id]; p != nil && p.announced {
+	if p := m.peers[id]; p != nil && p.published {
 		return p
 	}
 	return m.departures.tombstones.byPeer[id].last
@@ -181,7 +181,7 @@ func (m *Mesh) closing() bool { return m.open.Err() != nil }
 func (m *Mesh) Peers() []*Peer {
 	var found []*Peer
 	for _, p := range m.allPeers() {
-		if p.announced && p.Session.Err() == nil {
+		if p.published && p.Session.Err() == nil {
 			found = append(found, p)
 		}
 	}
@@ -238,5 +238,5 @@ func (m *Mesh) finish() {
 	m.lastExits = nil
 }
 
-// HasSession reports whether there is a session with id, even one that is yet to be announced. It needs the lock.
+// HasSession reports whether there is a session with id, even one that is yet to be published. It needs the lock.
 func (m *Mesh) HasSession(id wire.ID) bool { return m.peers[id] != nil }

@@ -31,16 +31,16 @@ type pathSet struct {
 	beats        int
 	probeless    int // beats with no good probe
 
-	secrecy   secrecy
-	resumes   uint64
-	lastBreak error
+	encryptionState encryptionState
+	resumes         uint64
+	lastBreak       error
 }
 
-// secrecy describes all the data links that a peer has had.
-type secrecy uint8
+// encryptionState describes all the data links that a peer has had.
+type encryptionState uint8
 
 const (
-	noLinkYet secrecy = iota
+	noLinkYet encryptionState = iota
 	allEncrypted
 	somePlain
 )

@@ -41,7 +41,7 @@ type Peer struct {
 
 	dialed    bool // we have told the peer that we called Dial
 	accepted  bool // it has told us
-	announced bool
+	published bool
 	told      bool // its losses have been reported, or counted for the node's Close
 	done      chan struct{}
 	gone      chan struct{}
@@ -99,18 +99,18 @@ func (p *Peer) isGone() bool { return p.ctx.Err() != nil }
 func (p *Peer) setHealth(health liveness.Health) {
 	if old := p.Health(); old != health && old != liveness.Lost && old != liveness.Closed {
 		p.health.Store(int32(health))
-		if p.announced {
+		if p.published {
 			p.mesh.publish(Event{Peer: p, Health: health})
 		}
 	}
 }
 
-// announce makes the peer known to watchers. Until a Dial has returned it, on either side, it may
+// publishArrival makes the peer known to watchers. Until a Dial has returned it, on either side, it may
 // be the remains of one that was cancelled.
-func (p *Peer) announce() {
-	if !p.announced {
+func (p *Peer) publishArrival() {
+	if !p.published {
 		p.Session.TakeOver()
-		p.announced = true
+		p.published = true
 		p.mesh.publish(Event{Peer: p, Health: p.Health(), Arrived: true})
 	}
 }
@@ -191,7 +191,7 @@ func (e *events) Dialed() {
 		if p.tcp != nil {
 			p.tcp.markProbed() // its Dial has waited for that
 		}
-		p.announce()
+		p.publishArrival()
 		p.mesh.arrivals.add(p)
 	}
 }
@@ -207,7 +207,7 @@ func (e *events) Ended() {
 	p := (*Peer)(e)
 	if err := p.Session.Err(); errors.Is(err, errs.ErrPeerLost) {
 		p.setHealth(liveness.Lost)
-		if p.announced {
+		if p.published {
 			p.mesh.log.Warn("peer lost", "peer", p.ID, "error", err)
 		}
 	} else {

@@ -188,8 +188,8 @@ func (m *Mesh) establish(f *pendingSession, remoteNumber uint64, told about, ove
 	if err == nil && over == overTCP {
 		err = p.open(chosen)
 	}
+	chosen.discard() // unless it has been opened
 	if err != nil {
-		chosen.discard()
 		p.lose(err)
 	}
 }

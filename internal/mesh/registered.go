@@ -92,10 +92,19 @@ func (o *offers) take(answers map[string][]byte) (*endpoint, error) {
 }
 
 // answerOffers gives the first of this node's links that takes up an offer, or nil. Call it without the lock.
-func (m *Mesh) answerOffers(offered map[string][]byte) *endpoint {
+func (m *Mesh) answerOffers(v *backlogEntry, offered map[string][]byte) *endpoint {
+	ctx, stop := context.WithCancel(m.open)
+	defer stop()
+	m.Lock()
+	v.stop = stop
+	evicted := v.list == nil
+	m.Unlock()
+	if evicted {
+		return nil
+	}
 	for _, l := range m.settings.Links {
 		if offer, found := offered[l.Name]; found && len(offer) <= link.MaxOfferBytes {
-			end, text, err := l.Answer(m.open, offer)
+			end, text, err := l.Answer(ctx, offer)
 			if e := m.newEndpoint(l.Name, end, text, err); e != nil {
 				e.remote = offer
 				return e
@@ -114,6 +123,8 @@ func (p *Peer) open(chosen *endpoint) (err error) {
 	l, end := &registeredLink{peer: p, name: chosen.name, answer: chosen.local}, chosen.end
 	l.slot, chosen.end = p.mesh.Engine.Add(l), nil
 	if l.Conn, err = end.Open(chosen.remote, p.Session.Port(), host{l.slot, l.closed}); err != nil {
+		l.slot.Remove(func() {})
+		l.slot = nil
 		return fmt.Errorf("opening the %s link: %w", l.name, err)
 	}
 	p.tcp.channel = tcp.NewChannel(noFrames{p.Session.Port()}, p.mesh.tcpShared)
@@ -166,7 +177,7 @@ func (l *registeredLink) Woken() {}
 // Watch arms the link, as a spinner cannot look into it. The wake-up then ends the spin.
 func (l *registeredLink) Watch(w *progress.Watch) {
 	if l.Arm() {
-		w.Goroutines()
+		w.Goroutines(nil)
 	} else {
 		w.Ready()
 	}

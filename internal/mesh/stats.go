@@ -37,7 +37,7 @@ func (p *Peer) Report() Report {
 			r.Links = []LinkReport{{Traffic: p.registered.Traffic()}}
 		}
 	case p.tcp != nil:
-		r.Transport, r.TLS, r.Encrypted, r.Resumes = "tcp", p.mesh.local.TLS != nil, p.tcp.secrecy == allEncrypted, p.tcp.resumes
+		r.Transport, r.TLS, r.Encrypted, r.Resumes = "tcp", p.mesh.local.TLS != nil, p.tcp.encryptionState == allEncrypted, p.tcp.resumes
 		for _, pa := range p.tcp.paths {
 			if l := pa.data; l != nil {
 				r.Links = append(r.Links, LinkReport{l.Traffic(), l.ends.local.String(), l.ends.remote.String(), l.Rate()})
@@ -70,7 +70,7 @@ func (t *Totals) add(p *Peer) {
 	if p.tcp != nil && p.registered == nil {
 		t.Resumes += p.tcp.resumes
 	}
-	if p.announced {
+	if p.published {
 		t.Peers[p.Health()]++
 	}
 }

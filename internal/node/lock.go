@@ -7,7 +7,8 @@ import (
 
 // lock is the engine's lock, with ways to release it that first write what the holder has queued.
 // A messaging call begins with Enter and ends with FlushAndLeave, or with a plain Leave on a fast path
-// that has queued nothing. Everything else, the mesh included, uses Lock and Unlock.
+// that has queued nothing. A started send ends with GatherAndLeave, which may put the write off.
+// Everything else, the mesh included, uses Lock and Unlock.
 //
 // Others may run while the holder is in [Node.await] or [Node.poll], so it must check any request
 // again after those.

@@ -1,5 +1,5 @@
 // Package node is what the handles of package sennit stand for. It owns a node's lock, progress engine,
-// protocol core and mesh, and is the one place that starts operations and waits for them.
+// protocol core and mesh, and is the one place that starts a user's operations and waits for them.
 //
 // Each exported method takes the lock and releases it itself. Unexported ones need it held, unless
 // they say otherwise. A method with no comment is documented on the public method of the same name.

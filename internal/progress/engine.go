@@ -72,9 +72,9 @@ type Engine struct {
 	began    time.Time
 	counters Counters
 
-	_      [64]byte
-	nudges atomic.Uint64 // tells the spinner to take the lock and look again
-	_      [64]byte
+	_          [64]byte
+	interrupts atomic.Uint64 // tells the spinner to take the lock and look again
+	_          [64]byte
 }
 
 // New starts an engine, and gives the lock that its methods need.
@@ -113,7 +113,7 @@ func (e *Engine) Close() {
 	e.stopped.Wait()
 	e.acquire()
 	e.closed = true
-	for len(e.retired) > 0 && e.watching { // the spinner has been nudged, and is on its way in
+	for len(e.retired) > 0 && e.watching { // the spinner has been interrupted, and is on its way in
 		e.release()
 		runtime.Gosched()
 		e.acquire()
@@ -128,9 +128,9 @@ func (e *Engine) Counters() Counters { return e.counters }
 // now is never zero.
 func (e *Engine) now() time.Duration { return time.Since(e.began) + 1 }
 
-func (e *Engine) nudge() {
+func (e *Engine) interruptSpinner() {
 	if e.watching {
-		e.nudges.Add(1)
+		e.interrupts.Add(1)
 	}
 }
 

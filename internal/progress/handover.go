@@ -82,7 +82,7 @@ func (e *Engine) serveBriefly() {
 func (e *Engine) serveOnce() (finished bool) {
 	moved := e.pollAll()
 	if e.spinning {
-		e.nudge()
+		e.interruptSpinner()
 		return true
 	}
 	return !moved && (e.expectsCaller() || e.arm(false))

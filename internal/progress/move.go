@@ -41,7 +41,7 @@ func (e *Engine) runMoves(s *Slot) bool {
 		}
 		e.acquire()
 		s.move.running = false
-		e.nudge() // a spinner may have begun to watch without s
+		e.interruptSpinner() // a spinner may have begun to watch without s
 		s.source.Complete()
 		total += n
 	}

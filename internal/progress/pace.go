@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	glanceLooks      = 2048
+	spinOnLooks      = 2048
 	tightLooks       = 256 // at memory, before the first yield: a few microseconds
 	tightSocketLooks = 64  // at sockets: a loopback round trip or two
 
@@ -71,16 +71,16 @@ func (p *pace) yielded(took, now time.Duration) {
 	}
 }
 
-type sighting int
+type spinResult int
 
 const (
-	sawNothing    sighting = iota
-	sawWork                // on a hot link, or a nudge
-	sawDescriptor          // an armed link has work
+	sawNothing    spinResult = iota
+	sawWork                  // on a hot link, or an interrupt
+	sawDescriptor            // an armed link has work
 )
 
 // idle spins, without the lock, until there may be work or it is time to park.
-func (e *Engine) idle(waiter *Waiter) sighting {
+func (e *Engine) idle(waiter *Waiter) spinResult {
 	w, p := &e.watch, &e.pace
 	if !w.ready && w.indirect > 0 && w.indirect == len(w.words)-1 && len(w.sockets) == 0 && e.mode != Poll {
 		return sawNothing

@@ -48,7 +48,7 @@ func (p *poller) run(e *Engine) {
 	_ = raw.Read(func(uintptr) bool {
 		e.acquire()
 		defer e.release()
-		for p.harvest(e) {
+		for p.pollReady(e) {
 			e.serveBriefly()
 			e.letOthersIn()
 		}
@@ -63,8 +63,8 @@ func (p *poller) close(e *Engine) {
 	_ = p.file.Close() // nothing is written to it
 }
 
-// harvest heats the links whose descriptors are ready, and reports whether there were any.
-func (p *poller) harvest(e *Engine) bool {
+// pollReady heats the links whose descriptors are ready, and reports whether there were any.
+func (p *poller) pollReady(e *Engine) bool {
 	if p.closed {
 		return false
 	}
@@ -127,7 +127,7 @@ func (s *socketSet) addPoller(p *poller) {
 }
 
 // look asks the kernel about every socket in one call. If p is not nil, it was added last.
-func (s socketSet) look(p *poller) sighting {
+func (s socketSet) look(p *poller) spinResult {
 	switch {
 	case len(s) == 0 || sys.PollNow(s) == 0:
 		return sawNothing

@@ -41,7 +41,7 @@ func (s *Slot) Heat() {
 		e.hot = append(e.hot, s)
 		s.source.Disarm()
 	}
-	e.nudge()
+	e.interruptSpinner()
 }
 
 // Wake is the wake-up of a source that has no descriptor. Call it without the lock.
@@ -75,5 +75,5 @@ func (s *Slot) Remove(free func()) {
 		e.last = nil
 	}
 	e.retired, e.quickLeave = append(e.retired, free), false
-	e.nudge()
+	e.interruptSpinner()
 }

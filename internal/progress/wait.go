@@ -51,7 +51,7 @@ func (w *Waiter) Fire() {
 		e.recent.remove(w.epoch)
 		w.signal <- struct{}{}
 	} else {
-		e.nudge()
+		e.interruptSpinner()
 	}
 }
 
@@ -86,16 +86,16 @@ func (e *Engine) expect(hint *Slot) {
 	}
 }
 
-// Glance spins on one word of s for a microsecond or so, and reports whether its upper half has
+// SpinOn spins on one word of s for a microsecond or so, and reports whether its upper half has
 // become stamp. It keeps the lock, so the caller need not register its wait, but stops if somebody wants it.
-func (e *Engine) Glance(s *Slot, word *atomic.Uint64, stamp uint64) bool {
+func (e *Engine) SpinOn(s *Slot, word *atomic.Uint64, stamp uint64) bool {
 	if !s.hot || e.spinning {
 		return false
 	}
 	if s.used = true; e.leftAt != 0 {
 		e.measureAbsence()
 	}
-	looks := glanceLooks
+	looks := spinOnLooks
 	if len(e.hot) > 1 || e.mode == Block || e.crowded {
 		looks = 1
 	}
@@ -164,7 +164,7 @@ func (e *Engine) spin(w *Waiter) {
 			}
 			continue
 		}
-		e.watch.reset(&e.nudges)
+		e.watch.reset(&e.interrupts)
 		for _, s := range e.hot {
 			if !s.move.running {
 				s.source.Watch(&e.watch)
@@ -176,7 +176,7 @@ func (e *Engine) spin(w *Waiter) {
 		e.acquire()
 		e.watching, e.crowded = false, e.pace.crowded != 0
 		if seen == sawDescriptor {
-			e.poller.harvest(e)
+			e.poller.pollReady(e)
 		} else if seen == sawNothing || w.fired {
 			break
 		}

@@ -110,7 +110,7 @@ type Header struct {
 	Len   uint32
 	Seq   uint64
 	Space uint64
-	Tag   uint64
+	Tag   uint64 // a message's tag. A kind that has none uses the field as its comment says.
 }
 
 // Sequenced reports whether frames of this kind are numbered and kept until acknowledged.

@@ -75,6 +75,9 @@ func TestARegisteredLinkKeepsItsPeerAliveWhileTCPIsCut(t *testing.T) {
 		if health := h.ab.Health(); health != sennit.Alive {
 			t.Errorf("it is %v", health)
 		}
+		resume := h.b.Pause()
+		time.Sleep(simulatedLostAfter / 2)
+		resume()
 		h.check(h.name, h.ab, h.ba)
 	})
 }

@@ -7,7 +7,7 @@ from kit import PROGRAMS, run
 
 ROUNDS = int(os.environ.get("CLOSING_ROUNDS", "3"))
 
-# What Dask logs of its own, whatever the scheme. docs/dask.md lists them.
+# What Dask logs of its own, whatever the scheme. docs/reference/dask.md lists them.
 RECONNECTING = r"distributed\.client - ERROR - \n.* in _reconnect\n.*CancelledError\n"
 DASKS_OWN = [
     RECONNECTING,

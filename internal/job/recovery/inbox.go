@@ -92,7 +92,7 @@ func (in *inbox) read(from *roster.Member) {
 		switch {
 		case a != nil:
 			a.interrupt()
-		case m.Len == 0 && !in.w.leave.acceptsDuty(from, m.Tag):
+		case m.Len == 0 && !in.w.leave.acceptsHandOver(from, m.Tag):
 			continue // the message is never received, so its sender sees a refusal when the node closes
 		default:
 			a = &arrival{text: make([]byte, m.Len)}

@@ -58,7 +58,7 @@ func (l *leave) run(ctx context.Context) error {
 	}
 	told := toldTallies{}
 	failures := []error{w.tallies.compare(ctx, groups, told)}
-	// News goes by many ways, so it is not worth waiting out a silent rank for.
+	// Other ranks also pass this news on, so do not wait long for a silent rank.
 	forNews, cancel := context.WithTimeout(ctx, searchTime)
 	defer cancel()
 	l.handOnRelays(ctx, forNews)
@@ -185,10 +185,10 @@ func (l *leave) handOverExits(ctx context.Context) {
 	l.stage = handedOver
 }
 
-// acceptsDuty reports whether this rank takes over the relay or the exits that an empty message with
+// acceptsHandOver reports whether this rank takes over the relay or the exits that an empty message with
 // this tag offers. A rank that is leaving takes exits only from earlier in the witnesses' order, so that
 // they cannot go round for ever. It takes the lock.
-func (l *leave) acceptsDuty(from *roster.Member, tag sennit.Tag) bool {
+func (l *leave) acceptsHandOver(from *roster.Member, tag sennit.Tag) bool {
 	l.w.Lock()
 	defer l.w.Unlock()
 	if tag != tagTakeOver {

@@ -29,7 +29,7 @@ type news struct {
 	abort      func() // gives the first abort to the subscriber
 }
 
-// Subscribe makes this rank announce the losses that it sees. Every rank of the job must call it.
+// Subscribe makes this rank report the losses that it sees. Every rank of the job must call it.
 // Ranks connect only when they talk, so it connects to the next rank, in order to see that one go.
 func (w *World) Subscribe(ctx context.Context, s Subscriber) {
 	next := w.Members()[(w.Self.Rank+1)%len(w.Members())]
@@ -77,15 +77,15 @@ func (n *news) onGone(m *roster.Member) {
 	// For a member that was never connected, an orderly exit looks like a loss.
 	died := m.Peer() != nil && errors.Is(end, sennit.ErrPeerLost)
 	if n.subscriber != nil && (died || joberr.IsDeparture(end) && n.w.leave.stage < finishing) {
-		n.announce(m.Rank, end)
+		n.reportLoss(m.Rank, end)
 	}
 }
 
 func (n *news) onLost(from *roster.Member, rank int) {
-	n.announce(rank, fmt.Errorf("%w, says rank %d", sennit.ErrPeerLost, from.Rank))
+	n.reportLoss(rank, fmt.Errorf("%w, says rank %d", sennit.ErrPeerLost, from.Rank))
 }
 
-func (n *news) announce(rank int, cause error) {
+func (n *news) reportLoss(rank int, cause error) {
 	if n.lost[rank] != nil {
 		return
 	}

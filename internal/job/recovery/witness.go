@@ -49,9 +49,9 @@ func newWitnesses(w *World) witnesses {
 }
 
 // visit connects to the members that follow one in the order, several at a time, and calls meet for each.
-// It stops when that has succeeded for the first that it can, and for the first so many that are on other
-// hosts. It passes over a member that takes longer than patience.
-func (ws *witnesses) visit(ctx context.Context, after *roster.Member, remote int, patience time.Duration, meet func(context.Context, *roster.Member) bool) {
+// It stops once meet has succeeded for one member, and for remote members that are on other
+// hosts. It passes over a member that takes longer than timeout.
+func (ws *witnesses) visit(ctx context.Context, after *roster.Member, remote int, timeout time.Duration, meet func(context.Context, *roster.Member) bool) {
 	walk := func(distance *atomic.Int64, skippedHost int) {
 		for met := false; !met && ctx.Err() == nil; {
 			ahead := int(distance.Add(1))
@@ -60,7 +60,7 @@ func (ws *witnesses) visit(ctx context.Context, after *roster.Member, remote int
 			}
 			m := ws.w.Members()[ws.order[(ws.place[after.Rank]+ahead)%len(ws.order)]]
 			if m.Host != skippedHost && ws.eligible(m) {
-				brief, cancel := context.WithTimeout(ctx, patience)
+				brief, cancel := context.WithTimeout(ctx, timeout)
 				met = m.Probe(brief) && meet(brief, m)
 				cancel()
 			}

@@ -39,7 +39,8 @@ func (l *Link) Claim() bool {
 	if m.memory == nil {
 		m.memory = new(moveMemory)
 	}
-	if m.wroteLast = writes && !(reads && m.wroteLast); m.wroteLast {
+	m.wroteLast = writes && (!reads || !m.wroteLast)
+	if m.wroteLast {
 		m.state = moveWriting
 		m.vector, _ = l.stage(m.memory.vector[:0])
 	} else {

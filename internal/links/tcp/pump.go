@@ -187,10 +187,10 @@ func (p *pump) Watch(w *progress.Watch, write bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.armed = false
-	if w.Word(&p.changes, p.changes.Load()); p.ready(write) {
+	w.Goroutines(&p.changes)
+	if p.ready(write) {
 		w.Ready()
 	}
-	w.Goroutines()
 }
 
 func (p *pump) Close(reset bool) {

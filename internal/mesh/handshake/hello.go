@@ -1,5 +1,5 @@
 // Package handshake opens a connection: it agrees on a version, starts TLS if the link needs it, and
-// has each side prove the shared secret. docs/protocol.md has the bytes.
+// has each side prove the shared secret. docs/internals/protocol.md has the bytes.
 //
 //	dialler                acceptor
 //	hello      ->
