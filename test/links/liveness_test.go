@@ -76,7 +76,9 @@ func TestARegisteredLinkKeepsItsPeerAliveWhileTCPIsCut(t *testing.T) {
 			t.Errorf("it is %v", health)
 		}
 		resume := h.b.Pause()
+		h.pauseAcceptor(true)
 		time.Sleep(simulatedLostAfter / 2)
+		h.pauseAcceptor(false)
 		resume()
 		h.check(h.name, h.ab, h.ba)
 	})

@@ -34,10 +34,11 @@ type memInbox struct {
 	ranges []*memRange
 	wake   func() // while that end is armed
 	closed bool
+	paused bool // its process hears no wake-up
 }
 
 func (in *memInbox) notify() {
-	if in.wake != nil {
+	if in.wake != nil && !in.paused {
 		go in.wake()
 		in.wake = nil
 	}
@@ -55,6 +56,13 @@ func (w *memWire) cut(cause error) {
 	defer w.mu.Unlock()
 	w.broken = cause
 	w.ends[0].notify()
+	w.ends[1].notify()
+}
+
+func (w *memWire) pauseAcceptor(paused bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.ends[1].paused = paused
 	w.ends[1].notify()
 }
 

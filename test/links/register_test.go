@@ -168,6 +168,12 @@ func (g *plugin) cut(cause error) {
 	}
 }
 
+func (g *plugin) pauseAcceptor(paused bool) {
+	for _, w := range g.wires.Range {
+		w.(*memWire).pauseAcceptor(paused)
+	}
+}
+
 func randomBytes(n int) []byte {
 	b := make([]byte, n)
 	_, _ = rand.Read(b) // it never fails
