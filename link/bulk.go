@@ -19,7 +19,8 @@ type Mover interface {
 type Range struct {
 	// Message and Pull name the message, and the receiver's request for it.
 	Message, Pull uint64
-	Offset, Len   int
+	// Offset and Len place the range in its message, in bytes.
+	Offset, Len int
 }
 
 // Transfers describe a session's large messages.

@@ -64,8 +64,11 @@ type Queue interface {
 	ResentBytes() uint64
 }
 
-// Traffic counts the bytes that a link has carried, headers included.
-type Traffic struct{ BytesSent, BytesReceived uint64 }
+// Traffic is what a link has carried.
+type Traffic struct {
+	// BytesSent and BytesReceived include headers.
+	BytesSent, BytesReceived uint64
+}
 
 // A Poller is a link as the node's progress engine sees it. A link is either hot, and will be polled,
 // or armed, and calls [Host.Wake] when it has work.

@@ -52,6 +52,7 @@ type Conn interface {
 	Channel
 	Poller
 	Mover
+	// Traffic gives the counts so far.
 	Traffic() Traffic
 }
 

@@ -29,7 +29,7 @@ type collective struct {
 
 // collect takes the root. Its buffers are the names of the collective, the reduction and the element
 // type, and then one array or two.
-func (g *group) collect(c *call) reply {
+func (g *group) collect(c *command) reply {
 	op, isOp := reductions[string(c.buffers[1])]
 	runTyped := elementTypes[string(c.buffers[2])]
 	if !isOp || runTyped == nil {

@@ -38,7 +38,7 @@ const (
 func sennit_py_call(request unsafe.Pointer) C.uintptr_t {
 	h := (*header)(request)
 	words := unsafe.Slice((*uint64)(request), uint64(unsafe.Sizeof(*h))/8+h.args+2*h.buffers)[unsafe.Sizeof(*h)/8:]
-	c := &call{token: h.token, target: handles.get(h.target), timeout: time.Duration(h.timeoutNanos), args: slices.Clone(words[:h.args])}
+	c := &command{token: h.token, target: handles.get(h.target), timeout: time.Duration(h.timeoutNanos), args: slices.Clone(words[:h.args])}
 	c.port, _ = handles.get(h.port).(*port)
 	if h.buffers > 0 {
 		c.buffers = make([][]byte, h.buffers)

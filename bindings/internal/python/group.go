@@ -38,7 +38,7 @@ func (s joinSettings) options() []job.Option {
 	return all
 }
 
-func join(c *call) reply {
+func join(c *command) reply {
 	var s joinSettings
 	if err := c.settings(&s); err != nil {
 		return failed(err)
@@ -68,27 +68,27 @@ func groupReply(made *job.Group, whole bool, err error) reply {
 	return jsonReply(map[string]any{"rank": g.Rank(), "world": world, "environment": environment}, g)
 }
 
-func (g *group) send(c *call) reply {
+func (g *group) send(c *command) reply {
 	return c.spawn(func(ctx context.Context) reply {
 		return failed(g.Send(ctx, int(c.args[0]), sennit.Tag(c.args[1]), c.buffers[0]))
 	})
 }
 
-func (g *group) recv(c *call) reply {
+func (g *group) recv(c *command) reply {
 	return c.spawn(func(ctx context.Context) reply {
 		info, err := g.Recv(ctx, int(c.args[0]), sennit.Tag(c.args[1]), c.buffers[0])
 		return reply{err: err, words: []uint64{uint64(info.Rank), uint64(info.Tag), uint64(info.Len)}}
 	})
 }
 
-func (g *group) agree(c *call) reply {
+func (g *group) agree(c *command) reply {
 	return c.spawn(func(ctx context.Context) reply {
 		all, err := g.Agree(ctx, c.args[0] != 0)
 		return reply{err: err, words: boolReply(all).words}
 	})
 }
 
-func (g *group) shrink(c *call) reply {
+func (g *group) shrink(c *command) reply {
 	return c.spawn(func(ctx context.Context) reply {
 		shrunk, err := g.Shrink(ctx)
 		if err == nil {
@@ -98,7 +98,7 @@ func (g *group) shrink(c *call) reply {
 	})
 }
 
-func (g *group) split(c *call) reply {
+func (g *group) split(c *command) reply {
 	return c.spawn(func(ctx context.Context) reply {
 		part, err := g.Split(ctx, int(c.args[0]), int(c.args[1]))
 		return groupReply(part, false, err)

@@ -37,7 +37,7 @@ type entry[T any] struct {
 // Reading ahead stops at this cost, in bytes. An item that is given this cost is read ahead alone.
 const fullInbox = 256 << 10
 
-type taker interface{ take(*call) reply }
+type taker interface{ take(*command) reply }
 
 func newInbox[T any](toReply func(T) reply, discard func(T)) *inbox[T] {
 	b := &inbox[T]{toReply: toReply, discard: discard}
@@ -128,7 +128,7 @@ func (b *inbox[T]) exhausted() bool {
 	return b.err != nil && len(b.entries) == 0
 }
 
-func (b *inbox[T]) take(c *call) reply {
+func (b *inbox[T]) take(c *command) reply {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	switch {
@@ -144,10 +144,10 @@ func (b *inbox[T]) take(c *call) reply {
 	return later
 }
 
-func (b *inbox[T]) cancelTake(c *call) {
+func (b *inbox[T]) cancelTake(c *command) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if i := slices.IndexFunc(b.waiters, func(w *operation) bool { return w.call == c }); i >= 0 {
+	if i := slices.IndexFunc(b.waiters, func(w *operation) bool { return w.command == c }); i >= 0 {
 		b.waiters[i].finish(failed(context.Canceled))
 		b.waiters = slices.Delete(b.waiters, i, i+1)
 	}

@@ -13,7 +13,7 @@ type streamSettings struct {
 	Name string
 }
 
-func (c *call) streamSettings() (s streamSettings, err error) {
+func (c *command) streamSettings() (s streamSettings, err error) {
 	err = c.settings(&s)
 	s.Allocator = &blocks
 	return s, err
@@ -25,7 +25,7 @@ type listener struct {
 	streams *stream.Listener
 }
 
-func (n *node) listen(c *call) reply {
+func (n *node) listen(c *command) reply {
 	s, err := c.streamSettings()
 	if err != nil {
 		return failed(err)
@@ -57,7 +57,7 @@ func (l *listener) startClose() <-chan struct{} {
 	return expired.Done()
 }
 
-func (p *peer) open(c *call) reply {
+func (p *peer) open(c *command) reply {
 	s, err := c.streamSettings()
 	if err != nil {
 		return failed(err)

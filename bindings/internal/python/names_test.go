@@ -49,7 +49,7 @@ func TestGoAndPythonUseTheSameNames(t *testing.T) {
 		what           string
 		inGo, inPython []string
 	}{
-		{"calls", slices.Collect(maps.Keys(calls)), find(`\bb"([a-z.]+)"`, python)},
+		{"calls", slices.Collect(maps.Keys(commands)), find(`\bb"([a-z.]+)"`, python)},
 		{"collectives", find(`case "(\w+)":`, read(t, "collective.go")), find(`_collect\("(\w+)"`, python)},
 		{"reductions", slices.Collect(maps.Keys(reductions)), find(`"(\w+)"`, find(`Op: TypeAlias = (.*)`, python)[0])},
 		{"health", health, find(`(?m)^    ([A-Z]+) = \d$`, python)},
@@ -83,10 +83,10 @@ func TestAnUnknownNameFails(t *testing.T) {
 		return buffers
 	}
 	for name, err := range map[string]error{
-		"node.fly": new(call).run([]byte("node.fly")).err,
-		"Colour":   newNode(&call{buffers: split(`{"Colour":1}`)}).err,
-		"mean":     new(group).collect(&call{buffers: split("reduce mean int8 ")}).err,
-		"int7":     new(group).collect(&call{buffers: split("reduce sum int7 ")}).err,
+		"node.fly": new(command).run([]byte("node.fly")).err,
+		"Colour":   newNode(&command{buffers: split(`{"Colour":1}`)}).err,
+		"mean":     new(group).collect(&command{buffers: split("reduce mean int8 ")}).err,
+		"int7":     new(group).collect(&command{buffers: split("reduce sum int7 ")}).err,
 		"shuffle":  run[byte](t.Context(), nil, collective{name: []byte("shuffle")}),
 	} {
 		if err == nil || !strings.Contains(err.Error(), name) {

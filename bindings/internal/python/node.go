@@ -46,7 +46,7 @@ type user interface {
 
 var nodes set[*node]
 
-func newNode(c *call) reply {
+func newNode(c *command) reply {
 	var config sennit.Config
 	if err := c.settings(&config); err != nil {
 		return failed(err)
@@ -63,7 +63,7 @@ func newNode(c *call) reply {
 }
 
 // dial takes the address, and whether to wait for a listener to appear there.
-func (n *node) dial(c *call) reply {
+func (n *node) dial(c *command) reply {
 	address, dial := string(c.buffers[0]), n.TryDial
 	if c.args[0] != 0 {
 		dial = n.Dial
@@ -77,7 +77,7 @@ func (n *node) dial(c *call) reply {
 	})
 }
 
-func (n *node) accepter(*call) reply {
+func (n *node) accepter(*command) reply {
 	f, ctx := newFeed(n.peerReply)
 	go f.fill(func() (*sennit.Peer, int, error) {
 		p, err := n.Accept(ctx)
@@ -86,7 +86,7 @@ func (n *node) accepter(*call) reply {
 	return reply{objects: []any{f}}
 }
 
-func (n *node) watcher(*call) reply {
+func (n *node) watcher(*command) reply {
 	f, ctx := newFeed(func(e sennit.Event) reply {
 		r := jsonReply(map[string]any{"health": e.Health.String(), "arrived": e.Arrived, "missed": e.Missed}, &peer{e.Peer, n})
 		r.words = peerWords(e.Peer)
@@ -102,14 +102,14 @@ func (n *node) watcher(*call) reply {
 	return reply{objects: []any{f}}
 }
 
-func (n *node) peers(*call) (all reply) {
+func (n *node) peers(*command) (all reply) {
 	for _, p := range n.Peers() {
 		all.objects, all.words = append(all.objects, &peer{p, n}), append(all.words, peerWords(p)...)
 	}
 	return all
 }
 
-func (n *node) recv(c *call) reply { return n.receive(c, nil) }
+func (n *node) recv(c *command) reply { return n.receive(c, nil) }
 
 // addUser reports false if the node is closing.
 func (n *node) addUser(u user) bool {
@@ -138,17 +138,17 @@ func (n *node) advance(state nodeState) {
 	n.state = max(n.state, state)
 	if n.state == nodeRetired && len(n.users) == 0 {
 		n.state = nodeClosing
-		n.close(&call{timeout: lingerTime})
+		n.close(&command{timeout: lingerTime})
 	}
 }
 
-func (n *node) isClosed(*call) reply {
+func (n *node) isClosed(*command) reply {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return boolReply(n.state == nodeClosed)
 }
 
-func (n *node) close(c *call) reply {
+func (n *node) close(c *command) reply {
 	c.detached = true
 	return c.spawn(func(ctx context.Context) reply { return failed(n.shutDown(ctx)) })
 }

@@ -26,14 +26,14 @@ func (n *node) peerReply(p *sennit.Peer) reply {
 	return reply{objects: []any{&peer{p, n}}, words: peerWords(p)}
 }
 
-func (p *peer) send(c *call) reply {
+func (p *peer) send(c *command) reply {
 	return p.node.complete(c, p.StartSend(sennit.Tag(c.args[0]), c.buffers[0]), func(_ sennit.Info, err error) reply { return failed(err) })
 }
 
-func (p *peer) recv(c *call) reply { return p.node.receive(c, p.Peer) }
+func (p *peer) recv(c *command) reply { return p.node.receive(c, p.Peer) }
 
 // receive takes a tag and the bits to ignore. It gives the sender's words, the tag and the length.
-func (n *node) receive(c *call, from *sennit.Peer) reply {
+func (n *node) receive(c *command, from *sennit.Peer) reply {
 	match := sennit.Match{Peer: from, Tag: sennit.Tag(c.args[0]), Ignore: sennit.Tag(c.args[1])}
 	return n.complete(c, n.Space("").StartRecv(match, c.buffers[0]), func(info sennit.Info, err error) reply {
 		if err != nil {
@@ -49,7 +49,7 @@ func (n *node) receive(c *call, from *sennit.Peer) reply {
 
 // complete gives a request's result now if it has one, and otherwise puts it in the node's queue. The
 // request was started during the call, so that Python's order is the order of matching.
-func (n *node) complete(c *call, request sennit.Request, toReply func(sennit.Info, error) reply) reply {
+func (n *node) complete(c *command, request sennit.Request, toReply func(sennit.Info, error) reply) reply {
 	if info, done, err := request.Test(); done {
 		return toReply(info, err)
 	}
@@ -59,16 +59,16 @@ func (n *node) complete(c *call, request sennit.Request, toReply func(sennit.Inf
 	return later
 }
 
-func (p *peer) ping(c *call) reply {
+func (p *peer) ping(c *command) reply {
 	return c.spawn(func(ctx context.Context) reply {
 		took, err := p.Ping(ctx)
 		return reply{err: err, words: []uint64{uint64(took)}}
 	})
 }
 
-func (p *peer) health(*call) reply { return reply{data: []byte(p.Health().String())} }
+func (p *peer) health(*command) reply { return reply{data: []byte(p.Health().String())} }
 
-func (p *peer) stats(*call) reply {
+func (p *peer) stats(*command) reply {
 	s := p.Stats()
 	return jsonReply(map[string]any{
 		"transport": s.Transport, "fallback": s.Fallback, "encrypted": s.Encrypted, "tls": s.TLS, "links": len(s.Links),
@@ -77,7 +77,7 @@ func (p *peer) stats(*call) reply {
 	})
 }
 
-func (p *peer) close(c *call) reply {
+func (p *peer) close(c *command) reply {
 	c.detached = true
 	return c.spawn(func(ctx context.Context) reply {
 		p.node.closeUsers(ctx, p.Peer)

@@ -28,7 +28,7 @@ const lazyReplyTime = 5 * time.Millisecond
 var ports set[*port]
 
 // newPort gives a handle, and the descriptor to watch.
-func newPort(*call) reply {
+func newPort(*command) reply {
 	spareProcessor()
 	flag, err := sys.NewFlag()
 	if err != nil {
@@ -41,14 +41,14 @@ func newPort(*call) reply {
 
 // An operation is a call that has yet to give its reply.
 type operation struct {
-	*call
+	*command
 	cancel func()
 	done   chan struct{} // closed once the reply is in the port
 }
 
 // begin starts an operation. It must be finished once, and soon after cancel has been called.
-func (c *call) begin(cancel func()) *operation {
-	o := &operation{call: c, cancel: cancel, done: make(chan struct{})}
+func (c *command) begin(cancel func()) *operation {
+	o := &operation{command: c, cancel: cancel, done: make(chan struct{})}
 	if p := c.port; p != nil {
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -109,7 +109,7 @@ func (p *port) take() (replies []byte) {
 }
 
 // cancelOperation takes a port, a token, and whether to wait for the reply.
-func cancelOperation(c *call) reply {
+func cancelOperation(c *command) reply {
 	p, open := handles.get(c.args[0]).(*port)
 	if !open {
 		return reply{}

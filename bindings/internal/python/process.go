@@ -15,7 +15,7 @@ import (
 
 // setEnvironment takes names and values, then the names to unset. Go copied the environment when the
 // library was loaded, and sees none of Python's changes by itself.
-func setEnvironment(c *call) reply {
+func setEnvironment(c *command) reply {
 	pairs := 2 * int(c.args[0])
 	for i := 0; i < pairs; i += 2 {
 		_ = os.Setenv(string(c.buffers[i]), string(c.buffers[i+1])) // a name that Go refuses is none of ours
@@ -39,13 +39,13 @@ var spareProcessor = sync.OnceFunc(func() {
 var exiting atomic.Bool
 
 // mute is separate from exit so that Python can hold its interpreter lock for it. No other call is then under way.
-func mute(*call) reply {
+func mute(*command) reply {
 	exiting.Store(true)
 	return reply{}
 }
 
 // exit cancels what waits, and then closes every node and leaves every job, within the call's time.
-func exit(c *call) reply {
+func exit(c *command) reply {
 	ctx, cancel := c.context()
 	defer cancel()
 	for p := range ports.all {

@@ -58,7 +58,7 @@ func (s *bufferedStream) tryWrite(parts [][]byte) (written bool, err error) {
 }
 
 // write replies once the message has left the process.
-func (s *bufferedStream) write(c *call) reply {
+func (s *bufferedStream) write(c *command) reply {
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
 	switch written, err := s.tryWrite(c.buffers); {
@@ -76,7 +76,7 @@ func (s *bufferedStream) write(c *call) reply {
 }
 
 // post is a write that nobody waits for. Its reply only gives the buffers back.
-func (s *bufferedStream) post(c *call) reply {
+func (s *bufferedStream) post(c *command) reply {
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
 	if written, err := s.tryWrite(c.buffers); written || err != nil {
@@ -106,7 +106,7 @@ func (s *bufferedStream) failPost(err error) {
 	}
 }
 
-func (s *bufferedStream) closeWrite(c *call) reply {
+func (s *bufferedStream) closeWrite(c *command) reply {
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
 	c.detached = true
@@ -114,7 +114,7 @@ func (s *bufferedStream) closeWrite(c *call) reply {
 }
 
 // unread takes the token of a read that was cancelled, and puts its message back.
-func (s *bufferedStream) unread(c *call) reply {
+func (s *bufferedStream) unread(c *command) reply {
 	if parts, err := cloneMessage(c.buffers); err != nil {
 		s.shut(err) // no later message may be read across the gap
 	} else {
@@ -123,14 +123,14 @@ func (s *bufferedStream) unread(c *call) reply {
 	return reply{}
 }
 
-func (s *bufferedStream) isWriting(*call) reply {
+func (s *bufferedStream) isWriting(*command) reply {
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
 	return boolReply(s.flushed == nil && len(s.steps) > 0)
 }
 
 // isClosed reports whether nothing more can be written or read.
-func (s *bufferedStream) isClosed(*call) reply {
+func (s *bufferedStream) isClosed(*command) reply {
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
 	return boolReply(s.flushed != nil || s.exhausted() && s.stream.Err() != nil)
@@ -138,7 +138,7 @@ func (s *bufferedStream) isClosed(*call) reply {
 
 // close closes the stream after its queued writes, or when the call's time is up. Meanwhile what
 // arrives is discarded, so that two sides that close with writes queued do not wait for each other.
-func (s *bufferedStream) close(c *call) reply {
+func (s *bufferedStream) close(c *command) reply {
 	s.shut(stream.ErrClosed)
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
@@ -168,9 +168,9 @@ func (s *bufferedStream) abort() {
 	s.release()
 }
 
-func (s *bufferedStream) release() { s.close(&call{timeout: lingerTime}) }
+func (s *bufferedStream) release() { s.close(&command{timeout: lingerTime}) }
 
 func (s *bufferedStream) startClose() <-chan struct{} {
-	s.close(&call{})
+	s.close(&command{})
 	return s.flushed // which no longer changes
 }

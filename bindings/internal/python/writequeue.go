@@ -44,7 +44,7 @@ func (s *bufferedStream) pop() *step {
 
 // enqueue runs work after all that was queued before. If the call is cancelled or times out before its
 // turn, work runs then, and is given that error. It needs writeMu.
-func (s *bufferedStream) enqueue(c *call, work func(ctx context.Context, cancelled error) error) reply {
+func (s *bufferedStream) enqueue(c *command, work func(ctx context.Context, cancelled error) error) reply {
 	ctx, cancel := c.context()
 	queued := &step{operation: c.begin(cancel)}
 	stop := context.AfterFunc(ctx, func() {

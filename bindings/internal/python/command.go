@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// A call is one request from Python. Its buffers are Python's, and are ours until the reply.
-type call struct {
+// A command is one request from Python. Its buffers are Python's, and are ours until the reply.
+type command struct {
 	port     *port // or nil if nobody waits for the reply
 	token    uint64
 	target   any
@@ -21,8 +21,8 @@ type call struct {
 	detached bool // its operation cannot be cancelled, so it goes on when its event loop closes, and at exit
 }
 
-var calls = map[string]func(*call) reply{
-	"release":     func(c *call) reply { handles.drop(c.args[0]); return reply{} },
+var commands = map[string]func(*command) reply{
+	"release":     func(c *command) reply { handles.drop(c.args[0]); return reply{} },
 	"environment": setEnvironment,
 	"mute":        mute,
 	"exit":        exit,
@@ -74,9 +74,9 @@ var calls = map[string]func(*call) reply{
 	"group.leave":   waitFor((*group).leave),
 }
 
-// on makes a call of a method, whose receiver is the call's target.
-func on[T any](method func(T, *call) reply) func(*call) reply {
-	return func(c *call) reply {
+// on makes a command of a method, whose receiver is the command's target.
+func on[T any](method func(T, *command) reply) func(*command) reply {
+	return func(c *command) reply {
 		target, ok := c.target.(T)
 		if !ok {
 			return failed(fmt.Errorf("the handle is of a %T, not a %T", c.target, target))
@@ -86,25 +86,25 @@ func on[T any](method func(T, *call) reply) func(*call) reply {
 }
 
 // do is on for a method that takes nothing, gives nothing and does not wait.
-func do[T any](method func(T)) func(*call) reply {
-	return on(func(target T, _ *call) reply {
+func do[T any](method func(T)) func(*command) reply {
+	return on(func(target T, _ *command) reply {
 		method(target)
 		return reply{}
 	})
 }
 
 // waitFor is on for a method that waits, and gives only an error.
-func waitFor[T any](method func(T, context.Context) error) func(*call) reply {
-	return on(func(target T, c *call) reply {
+func waitFor[T any](method func(T, context.Context) error) func(*command) reply {
+	return on(func(target T, c *command) reply {
 		return c.spawn(func(ctx context.Context) reply { return failed(method(target, ctx)) })
 	})
 }
 
-func (c *call) run(name []byte) reply {
-	f := calls[string(name)]
+func (c *command) run(name []byte) reply {
+	f := commands[string(name)]
 	switch {
 	case f == nil:
-		return failed(fmt.Errorf("this libsennit.so has no call %q", name))
+		return failed(fmt.Errorf("this libsennit.so has no command %q", name))
 	case c.port != nil && exiting.Load():
 		return later
 	}
@@ -112,7 +112,7 @@ func (c *call) run(name []byte) reply {
 }
 
 // settings decodes the first buffer, whose keys must all name fields of the struct.
-func (c *call) settings(into any) error {
+func (c *command) settings(into any) error {
 	decoder := json.NewDecoder(bytes.NewReader(c.buffers[0]))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(into); err != nil {
@@ -122,7 +122,7 @@ func (c *call) settings(into any) error {
 }
 
 // spawn runs work on a goroutine, and sends its reply to the call's port, if it has one.
-func (c *call) spawn(work func(context.Context) reply) reply {
+func (c *command) spawn(work func(context.Context) reply) reply {
 	ctx, cancel := c.context()
 	o := c.begin(cancel)
 	go func() {
@@ -132,7 +132,7 @@ func (c *call) spawn(work func(context.Context) reply) reply {
 	return later
 }
 
-func (c *call) context() (context.Context, context.CancelFunc) {
+func (c *command) context() (context.Context, context.CancelFunc) {
 	if c.timeout > 0 {
 		return context.WithTimeout(context.Background(), c.timeout)
 	}
