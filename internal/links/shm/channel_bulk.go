@@ -5,8 +5,9 @@ import (
 	"github.com/sennit-go/sennit/link"
 )
 
-// A large message crosses in chunks, so that both processes copy at once.
-const chunkBytes = 32 << 10
+// A large message crosses in chunks, so that both processes copy at once. Each chunk has a fixed cost,
+// so they are nearly as large as a record can be without the ring starting it at the front.
+const chunkBytes = 44 << 10
 
 // bulk is a channel's [link.Mover]. It copies one chunk at a time, into the ring or out of it, in turn.
 type bulk struct {
