@@ -182,6 +182,8 @@ async def test_what_was_sent_outlasts_a_sudden_exit(transport, send):
             else:
                 (got,) = await stream.read()
             assert got[0] == i
+        with pytest.raises(sennit.PeerLostError):
+            await stream.read()
         stream.abort()
 
 
