@@ -97,20 +97,19 @@ func (s *Session) emit(h wire.Header, payload []byte) uint64 {
 }
 
 // sendOverflow gives the channel as much of the overflow as it takes.
-func (s *Session) sendOverflow() (moved bool) {
+func (s *Session) sendOverflow() {
 	o := &s.out
 	for len(o.overflow) > 0 {
 		var h wire.Header
 		_ = h.Parse(o.overflow) // this end wrote it
 		size := wire.HeaderBytes + int(h.Len)
 		if !o.send(&h, o.overflow[wire.HeaderBytes:size]) {
-			return moved
+			return
 		}
 		s.Port().Account(-size)
-		o.overflow, moved = o.overflow[size:], true
+		o.overflow = o.overflow[size:]
 	}
 	o.overflow = nil
-	return moved
 }
 
 // requestAck has the peer acknowledge every frame so far.
