@@ -17,7 +17,8 @@ type Number interface {
 type Op struct{ op reduce.Op }
 
 // The built-in operations. Integers wrap around. Min and Max give NaN if any member has it. And, Or
-// and Xor work on the bits of integers.
+// and Xor work on the bits of integers. Avg is the sum divided by the number of members, and takes
+// only floating-point numbers.
 var (
 	Sum  = Op{reduce.Op{Code: reduce.Sum}}
 	Prod = Op{reduce.Op{Code: reduce.Prod}}
@@ -26,6 +27,7 @@ var (
 	And  = Op{reduce.Op{Code: reduce.And}}
 	Or   = Op{reduce.Op{Code: reduce.Or}}
 	Xor  = Op{reduce.Op{Code: reduce.Xor}}
+	Avg  = Op{reduce.Op{Code: reduce.Avg}}
 )
 
 // NewOp makes an operation on data of type T. It must be associative, and need not be commutative.
@@ -40,6 +42,7 @@ func NewOp[T Number](name string, width int, combine func(dst, left, right []T))
 
 // Combine applies an operation in this process: it sets each dst[i] from left[i] and right[i], as a
 // reduction does. The three have one length, and dst may be the same slice as either.
+// With [Avg] it gives the mean of the two.
 func Combine[T Number](op Op, dst, left, right []T) error {
 	if len(left) != len(dst) || len(right) != len(dst) {
 		return fmt.Errorf("cannot combine %d elements with %d into %d", len(left), len(right), len(dst))
@@ -48,6 +51,10 @@ func Combine[T Number](op Op, dst, left, right []T) error {
 	if err := op.op.Check(&element, len(dst)); err != nil {
 		return err
 	}
-	op.op.Combine(&element, reduce.Bytes(dst), reduce.Bytes(left), reduce.Bytes(right))
+	if op == Avg {
+		reduce.Mean(&element, reduce.Bytes(dst), reduce.Bytes(left), reduce.Bytes(right))
+	} else {
+		op.op.Combine(&element, reduce.Bytes(dst), reduce.Bytes(left), reduce.Bytes(right))
+	}
 	return nil
 }

@@ -16,15 +16,16 @@ type Number interface {
 // An Element describes a Number's type to code that handles only bytes.
 type Element struct {
 	Type reflect.Type
-	Kind reflect.Kind
+	Kind Kind
 	Size int // in bytes
 }
 
 // ElementOf describes T.
 func ElementOf[T Number]() Element {
-	t := reflect.TypeFor[T]()
-	return Element{t, t.Kind(), int(unsafe.Sizeof(T(0)))}
+	return Element{reflect.TypeFor[T](), KindOf[T](), sizeOf[T]()}
 }
+
+func sizeOf[T Number]() int { return int(unsafe.Sizeof(T(0))) }
 
 // Bytes gives the memory of data.
 func Bytes[T Number](data []T) []byte {

@@ -21,15 +21,18 @@ const (
 	And
 	Or
 	Xor
+	Avg // a Sum, and then Divide
 	firstCustom = 16
 )
 
 func (c Code) String() string {
-	if c > Xor {
+	if c > Avg {
 		return fmt.Sprintf("the custom operation with checksum %x", uint8(c))
 	}
-	return [...]string{"", "Sum", "Prod", "Min", "Max", "And", "Or", "Xor"}[c]
+	return [...]string{"", "Sum", "Prod", "Min", "Max", "And", "Or", "Xor", "Avg"}[c]
 }
+
+func (c Code) bitwise() bool { return c >= And && c <= Xor }
 
 // Op is an element-wise operation. A built-in one needs only its Code, and the zero Op is none.
 type Op struct {
@@ -71,8 +74,10 @@ func (op Op) Check(e *Element, count int) error {
 	switch c := op.Custom; {
 	case op.Code == 0:
 		return errors.New("the zero Op is no operation")
-	case c == nil && op.Code > Max && e.Kind >= reflect.Float32:
-		return fmt.Errorf("%v needs integers, not %v", op.Code, e.Type)
+	case op.Code.bitwise() && e.Kind.floating():
+		return fmt.Errorf("%v needs integers, not %v", op.Code, e.Kind)
+	case op.Code == Avg && !e.Kind.floating():
+		return fmt.Errorf("%v needs floating-point numbers, not %v", op.Code, e.Kind)
 	case c != nil && c.element != e.Type:
 		return fmt.Errorf("the operation was not made for %v", e.Type)
 	case c != nil && (c.width < 1 || count%c.width != 0):
