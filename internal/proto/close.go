@@ -209,7 +209,7 @@ func (s *Session) end(cause error) {
 	} else {
 		s.close.phase = cutOff
 	}
-	if o.eagerAcked < o.eager {
+	if o.missing(o.eager) > 0 {
 		s.sends.cutOff = cause
 	}
 	if o.channel != nil {

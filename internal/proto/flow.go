@@ -47,6 +47,10 @@ type flow struct {
 	stopped          bool // nothing more comes or goes
 	peerShut         bool
 
+	// See notice.go.
+	lastNotice    uint64 // lastEager after the newest notice
+	beforeNotices uint64 // lastMessage before that
+
 	due, starved, deferred, inSearches, inSpace, inSession chain.Link[flow]
 }
 
@@ -193,7 +197,7 @@ func (fl *flow) dropIfSpent() {
 }
 
 // missing counts the flow's messages that have failed unseen, or may be unacknowledged.
-func (fl *flow) missing() int { return fl.failed.count + fl.session.out.unconfirmed(fl.lastEager) }
+func (fl *flow) missing() int { return fl.failed.count + fl.session.out.missing(fl.lastMessage()) }
 
 func (fl *flow) drop() {
 	s := fl.session

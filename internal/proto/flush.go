@@ -8,6 +8,7 @@ import (
 type flushState struct {
 	sendsLeft int    // that were under way when it started
 	failed    int    // sends that it will report
+	reported  uint64 // Eager frames up to the last whose loss it would report
 	syncSeq   uint64 // the frame whose acknowledgement it has asked for, or 0
 }
 
@@ -33,9 +34,9 @@ func (s *Session) startFlush(fl *flow) *Op {
 	op := s.core.newOp(flush, s, 0)
 	op.flow, op.order = fl, s.sends.order
 	if fl == nil {
-		op.flush, op.eagerCount = flushState{sendsLeft: s.sends.count, failed: s.sends.failed.count}, s.out.eager
+		op.flush, op.eagerCount = flushState{sendsLeft: s.sends.count, failed: s.sends.failed.count, reported: s.out.eager}, s.out.eager
 	} else {
-		op.flush, op.eagerCount = flushState{sendsLeft: fl.sends, failed: fl.failed.count}, fl.lastEager
+		op.flush, op.eagerCount = flushState{sendsLeft: fl.sends, failed: fl.failed.count, reported: fl.lastMessage()}, fl.lastEager
 	}
 	s.await(op)
 	return op
@@ -60,23 +61,39 @@ func (s *Session) await(op *Op) {
 	s.checkFlushes()
 }
 
+// covers reports whether f is a flush that waits for a send on fl.
+func (f *Op) covers(send *Op, fl *flow) bool {
+	return f.kind == flush && send.order <= f.order && (f.flow == nil || f.flow == fl)
+}
+
 // sendFinished tells a flush about a send.
 func (f *Op) sendFinished(send *Op, fl *flow, err error) {
-	if f.kind != flush || send.order > f.order || f.flow != nil && f.flow != fl {
+	if !f.covers(send, fl) {
 		return
 	}
 	f.flush.sendsLeft--
 	if send.unseen {
 		f.flush.failed++
 	} else if err == nil && send.state == queued {
-		f.eagerCount = fl.lastEager
+		if f.eagerCount = fl.lastEager; !send.bestEffort {
+			f.flush.reported = fl.lastEager
+		}
 	}
 }
 
 // Unflushed gives the error for a flush that is about to be abandoned with cause.
 func (s *Session) Unflushed(f *Op, cause error) error {
 	s.out.askChannel()
-	missing := f.flush.failed + f.flush.sendsLeft + s.out.unconfirmed(f.eagerCount)
+	missing := f.flush.failed + f.flush.sendsLeft + s.out.missing(f.flush.reported)
+	for fl := range s.flows.all {
+		for _, send := range []*Op{fl.queue.Front(), fl.announced.Front()} {
+			for ; send != nil; send = send.inFlow.Next() {
+				if send.bestEffort && f.covers(send, fl) {
+					missing--
+				}
+			}
+		}
+	}
 	return &errs.UndeliveredError{Peer: s.peer, Messages: missing, Cause: cause}
 }
 
@@ -102,15 +119,14 @@ func (s *Session) flushed(f *Op) (bool, error) {
 	if f.flush.sendsLeft > 0 || f.flow != nil && f.flow.space.closing && f.flow.pulls > 0 {
 		return false, nil
 	}
-	missing := s.out.unconfirmed(f.eagerCount)
-	if missing > 0 && !s.Gone() {
+	if s.out.eagerAcked < f.eagerCount && !s.Gone() {
 		if f.flush.syncSeq == 0 {
 			s.requestAck()
 			f.flush.syncSeq = s.out.seq
 		}
 		return false, nil
 	}
-	if missing += f.flush.failed; missing > 0 {
+	if missing := f.flush.failed + s.out.missing(f.flush.reported); missing > 0 {
 		return true, s.undelivered(missing, f.flush.failed, f.flow)
 	}
 	return true, nil

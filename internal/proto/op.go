@@ -59,7 +59,7 @@ type Op struct {
 	retracted  bool
 	early      bool   // a send that is announced ahead of its turn
 	awaited    bool   // a receive that was posted before its message was announced
-	bestEffort bool   // a send whose failure is never counted
+	bestEffort bool   // a notice: see notice.go
 	unseen     bool   // its failure is counted: see undelivered.go
 	began      uint32 // Core.tick at begin
 

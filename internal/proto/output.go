@@ -27,6 +27,7 @@ type output struct {
 	ackDue   bool
 	held     bool // the queue has postponed its Flush
 	header   link.Header
+	notices  notices
 }
 
 // hasRoom reports whether a frame that can wait may be emitted now. If not, the session is touched
@@ -52,9 +53,6 @@ func (o *output) kept() int {
 	}
 	return len(o.overflow)
 }
-
-// unconfirmed counts the Eager frames, of the first count, that the peer has not acknowledged.
-func (o *output) unconfirmed(count uint64) int { return int(count - min(count, o.eagerAcked)) }
 
 // confirm notes that the peer has count of the Eager frames.
 func (o *output) confirm(count uint64) { o.eagerAcked = max(o.eagerAcked, min(count, o.eager)) }

@@ -12,7 +12,7 @@ type sends struct {
 	unsent chain.List[Op] // have yet to leave the host
 
 	failed     failures
-	cutOff     error // why the session went with Eager frames unacknowledged
+	cutOff     error // why the session went with messages unacknowledged
 	unanswered error // why this end stopped waiting for the peer's goodbye
 }
 
@@ -80,8 +80,12 @@ func (fl *flow) emitQueued() bool {
 			fl.ask(cost)
 			return fl.backlog.scan == 0 || fl.listTags()
 		case small && fl.bytes >= cost:
+			fl.beforeNotices, s.flows.lastOut = fl.lastMessage(), fl // for BestEffort, which may follow
 			if !fl.sendEager(op.Tag, op.Len, op.buffer.Bytes, op.buffer.Parts) {
 				return false
+			}
+			if op.bestEffort {
+				fl.markNotice()
 			}
 			s.finishSend(op, nil)
 		case !s.out.hasRoom():

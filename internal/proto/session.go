@@ -102,6 +102,7 @@ func (s *Session) Tick() (heard bool) {
 		fl.recallIfIdle()
 		fl.endIdleSearch()
 	}
+	s.out.trimNotices()
 	return s.out.channel != nil && s.out.channel.Tick()
 }
 

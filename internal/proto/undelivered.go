@@ -58,14 +58,6 @@ func (f UnseenFailure) MarkSeen() {
 	}
 }
 
-// BestEffort stops Flush and Close from counting the failure of a send that has just been started.
-func (op *Op) BestEffort() {
-	op.bestEffort = true
-	if op.unseen {
-		op.TakeUnseen().MarkSeen()
-	}
-}
-
 // undelivered gives the error for count missing messages. failed of them are sends that have failed,
 // on fl, or on any flow if that is nil.
 func (s *Session) undelivered(count, failed int, fl *flow) error {
@@ -89,7 +81,7 @@ func (s *Session) undelivered(count, failed int, fl *flow) error {
 // Outcome gives the result of Close, once the session has gone.
 func (s *Session) Outcome() error {
 	failed := s.sends.failed.count
-	missing := failed + s.out.unconfirmed(s.out.eager)
+	missing := failed + s.out.missing(s.out.eager)
 	if missing == 0 && s.sends.unanswered == nil {
 		return nil
 	}
