@@ -43,9 +43,10 @@ check:
 fuzz:
 	.ci/fuzz $(FUZZTIME)
 
-# Needs root. Pass flags as BENCHFLAGS="--rounds 3 --transport shm".
+# Needs root. Pass flags and rows as BENCHFLAGS=--sweep, or BENCHFLAGS="--ranks 8 allreduce:64KiB".
 bench:
 	.ci/install compiler
+	.ci/install system
 	go run ./bench/compare $(BENCHFLAGS)
 
 # The MPI library, its header and the sennit command, under build. Linux only.

@@ -3,120 +3,106 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	_ "embed"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 )
 
-const (
-	sennitName = "sennit"
-	ucxName    = "ucx"
-	mpiName    = "openmpi"
-)
+// programs are what the contenders run. UCX and Open MPI run the same one, through MPI: one with
+// UCX's transports, and the other with Open MPI's own.
+type programs struct {
+	peers string // the prefix where UCX and Open MPI are installed
+	dir   string // has bin/sennit, and the programs of the ranks: ours and theirs
+}
 
-var libraries = []string{sennitName, ucxName, mpiName}
-
-//go:embed peers/mpibench.c
-var mpibenchSource string
-
-// peers is an installation of Open MPI and UCX. Both run the same program, through MPI: one with
-// Open MPI's own transports, the other with UCX's.
-type peers struct{ prefix, mpirun, mpibench string }
-
-func installPeers(ctx context.Context, dir string, log io.Writer) (*peers, error) {
-	if dir == "" {
-		cache, err := os.UserCacheDir()
-		if err != nil {
-			return nil, fmt.Errorf("give --peers: %w", err)
+// build installs the peers under peersDir if they are not there, and builds the rest in dir.
+func build(ctx context.Context, peersDir, dir string, mpi bool, log io.Writer) (p programs, err error) {
+	if peersDir == "" {
+		if peersDir, err = os.UserCacheDir(); err != nil {
+			return p, fmt.Errorf("give --peers: %w", err)
 		}
-		dir = filepath.Join(cache, "sennit-peers")
+		peersDir += "/sennit-peers"
 	}
-	prefix, err := filepath.Abs(filepath.Join(dir, "ompi"))
+	p.dir = dir
+	if p.peers, err = filepath.Abs(peersDir + "/ompi"); err != nil {
+		return p, err
+	}
+	found, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/sennit-go/sennit").Output()
 	if err != nil {
-		return nil, err
+		return p, fmt.Errorf("finding the checkout of Sennit, where this must run: %w", err)
 	}
-	sum := sha256.Sum256([]byte(mpibenchSource))
-	p := &peers{prefix, filepath.Join(prefix, "bin", "mpirun"), filepath.Join(prefix, fmt.Sprintf("mpibench-%x", sum[:6]))}
-	if _, err := os.Stat(p.mpirun); err != nil {
-		fmt.Fprintln(log, "installing Open MPI and UCX in", prefix)
-		install := exec.CommandContext(ctx, "micromamba", "create", "-y", "-q", "-p", prefix, "-c", "conda-forge", "openmpi", "ucx")
-		if err := runLogged("installing the peers from conda-forge", install, log); err != nil {
-			return nil, err
+	checkout := strings.TrimSpace(string(found))
+	compile := func(prefix, library, program string) []string {
+		return []string{cmp.Or(os.Getenv("CC"), "cc"), "-O2", "bench/compare/peers/rank.c", "-I" + prefix + "/include",
+			"-L" + prefix + "/lib", "-Wl,-rpath," + prefix + "/lib", "-l" + library, "-o", dir + program}
+	}
+	var steps [][]string
+	if _, err := os.Stat(p.peers + "/bin/mpirun"); err != nil {
+		fmt.Fprintln(log, "Installing Open MPI and UCX in", p.peers)
+		steps = append(steps, []string{"micromamba", "create", "-y", "-q", "-p", p.peers, "-c", "conda-forge", "openmpi", "ucx"})
+	}
+	if mpi {
+		steps = append(steps, []string{checkout + "/bindings/mpi/build", dir}, compile(dir, "mpi_abi", "/ours"))
+	} else {
+		steps = append(steps, []string{"go", "build", "-o", dir + "/bin/sennit", "./cmd/sennit"},
+			[]string{"go", "build", "-o", dir + "/ours", "./bench/compare/rank"})
+	}
+	for _, argv := range append(steps, compile(p.peers, "mpi", "/theirs")) {
+		step := exec.CommandContext(ctx, argv[0], argv[1:]...)
+		step.Dir, step.Env, step.Stdout, step.Stderr = checkout, append(os.Environ(), "TMPDIR="+dir), log, log
+		if err := step.Run(); err != nil {
+			return p, fmt.Errorf("%s: %w", strings.Join(argv, " "), err)
 		}
-	}
-	if _, err := os.Stat(p.mpibench); err != nil {
-		return p, compileBench(ctx, prefix, "mpi", p.mpibench, log)
 	}
 	return p, nil
 }
 
-// compileBench compiles mpibench.c against the MPI library that is installed at prefix.
-func compileBench(ctx context.Context, prefix, library, program string, log io.Writer) error {
-	lib := filepath.Join(prefix, "lib")
-	build := exec.CommandContext(ctx, cmp.Or(os.Getenv("CC"), "cc"), "-O2", "-x", "c", "-",
-		"-I"+filepath.Join(prefix, "include"), "-L"+lib, "-Wl,-rpath,"+lib, "-l"+library, "-o", program)
-	build.Stdin = strings.NewReader(mpibenchSource)
-	return runLogged("compiling mpibench.c", build, log)
-}
-
-func (p *peers) command(library, suite, transport string, ranks int) []string {
-	layers := strings.Replace(transport, "shm", "sm", 1) + ",self"
-	argv := []string{p.mpirun, "--allow-run-as-root", "--oversubscribe", "-n", strconv.Itoa(ranks)}
-	if library == ucxName {
-		argv = append(argv, "-x", "UCX_TLS="+layers, "--mca", "pml", "ucx", "--mca", "pml_ucx_tls", "any", "--mca", "pml_ucx_devices", "any")
-	} else {
-		argv = append(argv, "--mca", "pml", "ob1", "--mca", "btl", layers, "--mca", "btl_tcp_if_include", "lo")
+// command starts a library's job. With two hosts, slots places the ranks, and agent stands in for ssh.
+func (p programs) command(library string, s setting, slots, agent string) []string {
+	argv := []string{p.peers + "/bin/mpirun", "--allow-run-as-root", "--oversubscribe", "-n", strconv.Itoa(s.Ranks)}
+	add := func(words string, more ...string) { argv = append(append(argv, strings.Fields(words)...), more...) }
+	if library == libraries[0] {
+		argv = []string{p.dir + "/bin/sennit", "run", "-n", strconv.Itoa(s.Ranks)}
+		if s.Transport == "tcp" {
+			add("-x SENNIT_TRANSPORTS=tcp")
+		}
+		if s.MPI {
+			add("--mpi")
+		}
+		if s.Hosts > 1 {
+			add("-x SENNIT_ENCRYPT=never --host", slots, "--ssh", agent)
+		}
+		return append(argv, p.dir+"/ours")
 	}
-	return append(argv, p.mpibench, suite)
+	layers, device := "self,"+strings.Replace(s.Transport, "shm", "sm", 1), "lo"
+	if s.Hosts > 1 {
+		layers, device = strings.TrimSuffix(layers, ",tcp")+",tcp", "eth0"
+		// Each host believes that it has all the cores to itself. So it would bind its ranks to the
+		// same ones as the other, and might not see that they are oversubscribed.
+		add("--bind-to none --mca mpi_yield_when_idle", strconv.FormatBool(s.Ranks > runtime.NumCPU()))
+		add("--host", slots, "--prtemca", "plm_ssh_agent", agent)
+	}
+	if library == "UCX" {
+		add("--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any -x UCX_TLS=" + layers)
+	} else {
+		add("--mca pml ob1 --mca btl", layers, "--mca", "btl_tcp_if_include", device)
+	}
+	return append(argv, p.dir+"/theirs")
 }
 
 // versions reads the names of conda's records, such as ucx-1.22.0-h1234_0.json.
-func (p *peers) versions() map[string]string {
-	versions := map[string]string{ucxName: "of unknown version", mpiName: "of unknown version"}
-	records, _ := os.ReadDir(filepath.Join(p.prefix, "conda-meta")) // an installation by other means has none
-	for _, record := range records {
-		if fields := strings.Split(record.Name(), "-"); len(fields) == 3 && versions[fields[0]] != "" {
-			versions[fields[0]] = fields[1]
+func (p programs) versions() string {
+	version := func(name string) string {
+		records, _ := filepath.Glob(p.peers + "/conda-meta/" + name + "-[0-9]*")
+		if len(records) == 0 { // it was installed by other means
+			return "of unknown version"
 		}
+		return strings.Split(filepath.Base(records[0]), "-")[1]
 	}
-	return versions
-}
-
-// mpiLibrary is Sennit's, built from the checkout that this command runs in.
-type mpiLibrary struct{ prefix string }
-
-func buildMPI(ctx context.Context, dir string, log io.Writer) (*mpiLibrary, error) {
-	checkout, err := exec.CommandContext(ctx, "go", "list", "-m", "-f", "{{.Dir}}", "github.com/sennit-go/sennit").Output()
-	if err != nil {
-		return nil, fmt.Errorf("--mpi must run in a checkout of Sennit: %w", err)
-	}
-	l := &mpiLibrary{filepath.Join(dir, "sennit")}
-	build := exec.CommandContext(ctx, filepath.Join(strings.TrimSpace(string(checkout)), "bindings", "mpi", "build"), l.prefix)
-	if err := runLogged("building the MPI library", build, log); err != nil {
-		return nil, err
-	}
-	return l, compileBench(ctx, l.prefix, "mpi_abi", filepath.Join(l.prefix, "mpibench"), log)
-}
-
-func (l *mpiLibrary) command(suite, transport string, ranks int) []string {
-	argv := []string{filepath.Join(l.prefix, "bin", "sennit"), "run", "--mpi", "-n", strconv.Itoa(ranks)}
-	if transport == "tcp" {
-		argv = append(argv, "-x", "SENNIT_TRANSPORTS=tcp")
-	}
-	return append(argv, filepath.Join(l.prefix, "mpibench"), suite)
-}
-
-// runLogged runs one step of an installation. what names the step in an error.
-func runLogged(what string, step *exec.Cmd, log io.Writer) error {
-	step.Stdout, step.Stderr = log, log
-	if err := step.Run(); err != nil {
-		return fmt.Errorf("%s: %w", what, err)
-	}
-	return nil
+	return fmt.Sprintf("UCX %s and Open MPI %s", version("ucx"), version("openmpi"))
 }

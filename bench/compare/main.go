@@ -1,124 +1,140 @@
-// Command compare runs Sennit, UCX and Open MPI on the same work, in alternating rounds, and prints
-// the ratio of Sennit's time to the better peer's. It needs Linux, root and a C compiler, and
-// micromamba the first time, to install the peers.
+// Command compare times Sennit, UCX and Open MPI on the same work, in short alternating turns. It
+// prints the ratio of Sennit's time to the faster peer's, with an interval, and draws it against
+// size. It needs Linux, root, iproute2 and a C compiler, and micromamba the first time, to install
+// the peers. docs/reference/performance.md has the method.
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
-	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sennit-go/sennit/internal/tools/cli"
-	"github.com/sennit-go/sennit/internal/tools/measure"
 )
 
+const standardRounds, sweepRounds = 45, 9
+
 type options struct {
-	suite      string
-	transports []string
-	ranks      []int
-	rounds     int
-	peersDir   string
-	json       bool
-	mpi        bool
+	rows, works, sizes, transports, from []string
+	ranks, hosts                         []int
+	rounds                               int
+	sweep, mpi, json                     bool
+	chart, peersDir                      string
 }
+
+// A launcher gives the command that starts a library's job, as [programs.command] does.
+type launcher func(library string, s setting, slots, agent string) []string
 
 func main() { cli.Main("compare", command().ExecuteContext) }
 
 func command() *cobra.Command {
 	var o options
-	root := cli.Command("compare", "Run Sennit, UCX and Open MPI on the same work, and print the ratios", func(c *cobra.Command) error {
+	root := cli.Command("compare [flags] [WORK:SIZE]...", "Time Sennit beside UCX and Open MPI, and print and draw the ratios", func(c *cobra.Command) error {
+		o.rows, o.sweep = c.Flags().Args(), o.sweep || o.works != nil || o.sizes != nil
+		if !c.Flags().Changed("rounds") {
+			o.rounds = map[bool]int{false: standardRounds, true: sweepRounds}[o.sweep]
+		}
 		return o.run(c.Context(), c.OutOrStdout(), c.ErrOrStderr())
 	})
+	root.Args = cobra.ArbitraryArgs
+	root.Example = "  compare\n  compare --ranks 2,8 allreduce:64KiB barrier\n  compare --sweep --json >sweep.json"
 	flags := root.Flags()
-	flags.StringVar(&o.suite, "suite", "p2p", "the work to compare: "+suiteNames())
-	flags.StringSliceVar(&o.transports, "transport", []string{"shm", "tcp"}, "shm, tcp or both")
-	flags.IntSliceVar(&o.ranks, "ranks", nil, "the sizes of job for coll (default 2,8)")
-	flags.IntVar(&o.rounds, "rounds", 5, "how many times to run each library, at about 5 s a run")
+	flags.BoolVar(&o.sweep, "sweep", false, "measure every work at every size, in place of the standard rows")
+	flags.StringSliceVar(&o.works, "works", nil, "sweep these works (default "+strings.Join(works, ",")+")")
+	flags.StringSliceVar(&o.sizes, "sizes", nil, "sweep these sizes (default "+strings.Join(sweepSizes, ",")+")")
+	flags.StringSliceVar(&o.transports, "transport", nil, "within a host: shm, tcp or both (default shm for named rows and sweeps)")
+	flags.IntSliceVar(&o.ranks, "ranks", nil, "the sizes of job (default 2 for named rows, and 2,3,5,8 for sweeps)")
+	flags.IntSliceVar(&o.hosts, "hosts", nil, "1, 2 or both: the network namespaces that share the ranks (default 1 for named rows and sweeps)")
+	flags.IntVar(&o.rounds, "rounds", 0, fmt.Sprintf("the turns of each library for a row (default %d, and %d for sweeps)", standardRounds, sweepRounds))
+	flags.BoolVar(&o.mpi, "mpi", false, "run the peers' C program on Sennit's MPI library, in place of its twin in Go")
+	flags.BoolVar(&o.json, "json", false, "print JSON with every round's times, and move the table to standard error")
+	flags.StringVar(&o.chart, "chart", "build/ratios.svg", "where to draw the chart; if empty, nowhere")
+	flags.StringSliceVar(&o.from, "from", nil, "measure nothing, and show the rows of these files from --json")
 	flags.StringVar(&o.peersDir, "peers", "", "where UCX and Open MPI are installed (default sennit-peers in the user's cache)")
-	flags.BoolVar(&o.json, "json", false, "print JSON, with every round's times")
-	flags.BoolVar(&o.mpi, "mpi", false, "run the peers' C program on Sennit's MPI library, in place of Sennit's own in Go")
-	root.AddCommand(stages()...)
+	for _, name := range []string{"sweep", "works", "sizes", "transport", "ranks", "hosts", "rounds", "mpi", "peers"} {
+		root.MarkFlagsMutuallyExclusive("from", name)
+	}
 	return root
 }
 
-func suiteNames() string { return strings.Join(slices.Sorted(maps.Keys(suites)), ", ") }
-
-func (o *options) check() error {
-	if _, known := suites[o.suite]; !known {
-		return fmt.Errorf("--suite is %q, but accepts %s", o.suite, suiteNames())
+func (o *options) run(ctx context.Context, out, log io.Writer) (err error) {
+	table, obtain := out, o.measure
+	if o.json {
+		table = log
 	}
-	if o.ranks == nil && o.suite == "coll" {
-		o.ranks = []int{2, 8}
-	} else if o.ranks == nil {
-		o.ranks = []int{2}
+	if o.from != nil {
+		obtain = o.recall
 	}
-	o.ranks = slices.Compact(slices.Sorted(slices.Values(o.ranks)))
-	if len(o.ranks) == 0 || slices.ContainsFunc(o.ranks, func(n int) bool { return n < 2 || n > measure.MostMeasuredRanks || n > 2 && o.suite != "coll" }) {
-		return fmt.Errorf("--ranks is %v, but accepts 2 to %d for coll, and otherwise 2", o.ranks, measure.MostMeasuredRanks)
+	p, err := obtain(ctx, table, log)
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), err)
 	}
-	if o.rounds < 1 {
-		return fmt.Errorf("--rounds is %d, but must be at least 1", o.rounds)
+	p.writeEnd(table)
+	if o.json {
+		err = cli.WriteJSON(out, p)
 	}
-	o.transports = slices.Compact(slices.Sorted(slices.Values(o.transports)))
-	if len(o.transports) == 0 || slices.ContainsFunc(o.transports, func(t string) bool { return t != "shm" && t != "tcp" }) {
-		return fmt.Errorf("--transport is %q, but accepts shm, tcp, or both with a comma between", strings.Join(o.transports, ","))
+	if o.chart != "" && err == nil {
+		if err = p.draw(o.chart); err == nil {
+			fmt.Fprintln(log, "\nThe chart is in", o.chart)
+		}
 	}
-	return nil
+	return err
 }
 
-func (o *options) run(ctx context.Context, out, log io.Writer) error {
-	if err := o.check(); err != nil {
-		return err
+func (o *options) recall(_ context.Context, table, _ io.Writer) (report, error) {
+	if len(o.rows) > 0 || len(o.from) == 0 {
+		return report{}, errors.New("--from takes files with commas between, and no rows")
 	}
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	peers, err := installPeers(ctx, o.peersDir, log)
-	if err != nil {
-		return err
-	}
-	var ours *mpiLibrary
-	if o.mpi {
-		if ours, err = buildMPI(ctx, filepath.Dir(peers.prefix), log); err != nil {
-			return err
+	p, err := load(o.from)
+	if err == nil {
+		fmt.Fprint(table, heading)
+		for _, r := range p.Results {
+			writeRow(table, r)
 		}
 	}
-	var results table
-	for round := range o.rounds {
-		for _, transport := range o.transports {
-			for _, ranks := range o.ranks {
-				for turn := range libraries {
-					library := libraries[(round+turn)%len(libraries)] // each goes first in turn
-					fmt.Fprintf(log, "round %d of %d: %s over %s, %d ranks\n", round+1, o.rounds, library, transport, ranks)
-					argv := []string{self, stageSennit, o.suite, transport, strconv.Itoa(ranks)}
-					if library != sennitName {
-						argv = peers.command(library, o.suite, transport, ranks)
-					} else if o.mpi {
-						argv = ours.command(o.suite, transport, ranks)
-					}
-					figures, err := runIsolated(ctx, self, argv)
-					if err != nil {
-						return fmt.Errorf("%s over %s, %d ranks: %w", library, transport, ranks, err)
-					}
-					results.add(library, transport, figures)
+	return p, err
+}
+
+// measure prints each row as soon as it has it.
+func (o *options) measure(ctx context.Context, table, log io.Writer) (p report, err error) {
+	heats, err := o.plan(log)
+	if err != nil {
+		return p, err
+	} else if os.Geteuid() != 0 {
+		return p, errors.New("making network namespaces takes root")
+	}
+	dir, err := os.MkdirTemp("", "sennit-compare-")
+	if err != nil {
+		return p, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	built, err := build(ctx, o.peersDir, dir, o.mpi, log)
+	if err != nil {
+		return p, err
+	}
+	p.Peers = built.versions()
+	fmt.Fprint(table, heading)
+	for _, h := range heats {
+		err := withContenders(ctx, built.command, h.setting, log, func(contenders []contender) error {
+			for _, r := range h.rows {
+				res, err := compete(contenders, h.setting, r, o.rounds)
+				if err != nil {
+					return err
 				}
+				writeRow(table, res)
+				p.Results = append(p.Results, res)
 			}
+			return nil
+		})
+		if err != nil {
+			return p, fmt.Errorf("%v: %w", h.setting, err)
 		}
 	}
-	if err := results.summarise(o.rounds); err != nil {
-		return err
-	}
-	if o.json {
-		return cli.WriteJSON(out, map[string]any{"suite": o.suite, "mpi": o.mpi, "rounds": o.rounds, "versions": peers.versions(), "rows": results})
-	}
-	return results.write(out, o.rounds, peers.versions())
+	return p, nil
 }
