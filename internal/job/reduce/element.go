@@ -38,6 +38,9 @@ func elements[T Number](start *byte, bytes int) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(start)), uintptr(bytes)/unsafe.Sizeof(T(0)))
 }
 
+// at gives the element that is offset bytes after start, with no check of bounds.
+func at[T Number](start *byte, offset int) *T { return (*T)(unsafe.Add(unsafe.Pointer(start), offset)) }
+
 // Overlap reports whether two slices share any memory.
 func Overlap(a, b []byte) bool {
 	return len(a) > 0 && len(b) > 0 &&

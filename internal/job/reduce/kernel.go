@@ -1,33 +1,72 @@
 package reduce
 
 import (
-	"reflect"
+	"fmt"
+	"math/bits"
 
 	"github.com/sennit-go/sennit/internal/job/reduce/vector"
 )
 
-// minVectorElements is the length below which a call to a vector kernel costs more than it saves.
-const minVectorElements = 32
+// pieceBytes bounds one call to a vector kernel, which cannot be preempted. Between pieces, the call
+// of a Go function lets the scheduler and the garbage collector in.
+const pieceBytes = 128 << 10
+
+// The vector kernels, or nil where there is none.
+var (
+	combiners        [kinds][Avg + 1]vector.Binary
+	dividers, scales [kinds]vector.Unary
+	widener          = vector.FindUnary("Widen float16")
+	narrower         = vector.FindUnary("Narrow float16")
+)
+
+func init() {
+	for kind := KindInt; kind < kinds; kind++ {
+		element := kind.String()
+		if kind == KindInt || kind == KindUint {
+			element = fmt.Sprint(element, bits.UintSize)
+		}
+		for code := Sum; code < Avg; code++ {
+			combiners[kind][code] = vector.FindBinary(code.String() + " " + element)
+		}
+		combiners[kind][Avg] = combiners[kind][Sum]
+		dividers[kind], scales[kind] = vector.FindUnary("Divide "+element), vector.FindUnary("Scale "+element)
+	}
+}
+
+// vectorBytes says how much of the data is for a kernel. The plain loop takes the rest.
+func vectorBytes(hasKernel bool, kind Kind, bytes int) int {
+	if !hasKernel || kind == KindFloat16 && !vector.Float16Usable() {
+		return 0
+	}
+	return bytes &^ (vector.StepBytes - 1)
+}
 
 // Combine sets each element of dst from those of left and right. The three have one length, dst may
 // be the same slice as either, and op must have passed Check for these elements. Avg only adds.
 func (op *Op) Combine(e *Element, dst, left, right []byte) {
-	switch code := op.Code; {
-	case len(dst) == 0:
+	n := len(dst)
+	if n == 0 {
+		return
+	}
+	_, _ = left[n-1], right[n-1] // the loops get only pointers
+	switch {
 	case op.Custom != nil:
 		op.Custom.combine(dst, left, right)
-	case code.bitwise():
-		bitwise(code, dst, left, right)
+	case n < vector.StepBytes:
+		plainLoop(e.Kind, op.Code)(op.Code, &dst[0], &left[0], &right[0], n)
+	case n > pieceBytes:
+		for start := 0; start < n; start += pieceBytes {
+			end := min(start+pieceBytes, n)
+			op.Combine(e, dst[start:end], left[start:end], right[start:end])
+		}
 	default:
-		if code == Avg {
-			code = Sum
+		kernel := combiners[e.Kind][op.Code]
+		done := vectorBytes(kernel != nil, e.Kind, n)
+		if done > 0 {
+			kernel(&dst[0], &left[0], &right[0], done)
 		}
-		done := 0
-		if len(dst) >= minVectorElements*e.Size {
-			done = vector.Combine(vector.Op(code), reflect.Kind(e.Kind), dst, left, right)
-		}
-		if done < len(dst) {
-			plainLoops[e.Kind](code, &dst[done], &left[:len(dst)][done], &right[:len(dst)][done], len(dst)-done)
+		if done < n {
+			plainLoop(e.Kind, op.Code)(op.Code, &dst[done], &left[done], &right[done], n-done)
 		}
 	}
 }
@@ -42,10 +81,43 @@ func (op *Op) Into(e *Element, ours, theirs []byte, lower bool) {
 }
 
 // Divide finishes an Avg: it divides each floating-point element of data by ranks.
-func Divide(e *Element, data []byte, ranks int) { plainDivide(e.Kind, data, ranks) }
+func Divide(e *Element, data []byte, ranks int) {
+	for ; len(data) > pieceBytes; data = data[pieceBytes:] {
+		Divide(e, data[:pieceBytes], ranks)
+	}
+	kernel, operand := dividers[e.Kind], float64(ranks)
+	done := vectorBytes(kernel != nil, e.Kind, len(data))
+	if done > 0 {
+		if ranks&(ranks-1) == 0 { // the reciprocal is exact, so the faster product has the quotient's bits
+			kernel, operand = scales[e.Kind], 1/operand
+		}
+		kernel(&data[0], &data[0], done, operand)
+	}
+	plainDivide(e.Kind, data[done:], ranks)
+}
 
 // Widen converts src into the start of dst. They must not overlap.
-func Widen(dst []float32, src []Float16) { plainWiden(dst, src) }
+func Widen(dst []float32, src []Float16) {
+	for ; len(src) > pieceBytes/2; dst, src = dst[pieceBytes/2:], src[pieceBytes/2:] {
+		Widen(dst, src[:pieceBytes/2])
+	}
+	done := vectorBytes(widener != nil, KindFloat16, 2*len(src)) / 2
+	if done > 0 {
+		_ = dst[done-1]
+		widener(&Bytes(dst)[0], &Bytes(src)[0], 2*done, 0)
+	}
+	plainWiden(dst[done:], src[done:])
+}
 
 // Narrow rounds src into the start of dst. They must not overlap.
-func Narrow(dst []Float16, src []float32) { plainNarrow(dst, src) }
+func Narrow(dst []Float16, src []float32) {
+	for ; len(src) > pieceBytes/2; dst, src = dst[pieceBytes/2:], src[pieceBytes/2:] {
+		Narrow(dst, src[:pieceBytes/2])
+	}
+	done := vectorBytes(narrower != nil, KindFloat16, 2*len(src)) / 2
+	if done > 0 {
+		_ = dst[done-1]
+		narrower(&Bytes(dst)[0], &Bytes(src)[0], 2*done, 0)
+	}
+	plainNarrow(dst[done:], src[done:])
+}

@@ -12,7 +12,7 @@ import (
 // A Code names an operation in a collective's signature.
 type Code uint8
 
-// The built-in operations. The first four have the same numbers as in package vector.
+// The built-in operations.
 const (
 	Sum Code = iota + 1
 	Prod
@@ -21,7 +21,7 @@ const (
 	And
 	Or
 	Xor
-	Avg // a Sum, and then Divide
+	Avg         // a Sum, and then Divide
 	firstCustom = 16
 )
 

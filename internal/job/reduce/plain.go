@@ -5,8 +5,16 @@ import "encoding/binary"
 // These loops define every result. They take what is too short for a vector kernel, and the tests
 // hold the kernels to the same bits. They take pointers, so that their arguments fit in registers.
 
-// plainLoops has the loop for Sum, Prod, Min and Max of each kind.
-var plainLoops = [kinds]func(code Code, dst, left, right *byte, bytes int){
+type combineLoop func(code Code, dst, left, right *byte, bytes int)
+
+func plainLoop(kind Kind, code Code) combineLoop {
+	if code.bitwise() {
+		return bitwise
+	}
+	return arithmetic[kind]
+}
+
+var arithmetic = [kinds]combineLoop{
 	KindInt: loop[int], KindInt8: loop[int8], KindInt16: loop[int16], KindInt32: loop[int32], KindInt64: loop[int64],
 	KindUint: loop[uint], KindUint8: loop[uint8], KindUint16: loop[uint16], KindUint32: loop[uint32], KindUint64: loop[uint64],
 	KindFloat32: loop[float32], KindFloat64: loop[float64], KindFloat16: loopFloat16, KindBFloat16: loopBFloat16,
@@ -17,43 +25,45 @@ func isNaN[T Number](a T) bool { return a != a } //nolint:staticcheck // only Na
 // add and multiply give the payload of a if both are NaN. Left alone, that would depend on the
 // processor, and on the order in which the compiler put the operands.
 func add[T Number](a, b T) T {
-	if a != a { //nolint:staticcheck // isNaN, without a second dictionary
+	if isNaN(a) {
 		b = a
 	}
 	return a + b
 }
 
 func multiply[T Number](a, b T) T {
-	if a != a { //nolint:staticcheck // as above
+	if isNaN(a) {
 		b = a
 	}
 	return a * b
 }
 
-func loop[T Number](code Code, dstStart, leftStart, rightStart *byte, bytes int) {
-	dst, left, right := elements[T](dstStart, bytes), elements[T](leftStart, bytes), elements[T](rightStart, bytes)
-	switch code {
-	case Sum:
-		for i := range dst {
-			dst[i] = add(left[i], right[i])
+// loop makes no slices, as their checks would cost more than a single element does.
+func loop[T Number](code Code, dst, left, right *byte, bytes int) {
+	switch size := sizeOf[T](); code {
+	case Sum, Avg:
+		for i := 0; i < bytes; i += size {
+			*at[T](dst, i) = add(*at[T](left, i), *at[T](right, i))
 		}
 	case Prod:
-		for i := range dst {
-			dst[i] = multiply(left[i], right[i])
+		for i := 0; i < bytes; i += size {
+			*at[T](dst, i) = multiply(*at[T](left, i), *at[T](right, i))
 		}
 	case Min:
-		for i, a := range left {
-			if b := right[i]; !(a <= b) && !isNaN(a) {
+		for i := 0; i < bytes; i += size {
+			a, b := *at[T](left, i), *at[T](right, i)
+			if !(a <= b) && !isNaN(a) {
 				a = b
 			}
-			dst[i] = a
+			*at[T](dst, i) = a
 		}
 	case Max:
-		for i, a := range left {
-			if b := right[i]; !(a >= b) && !isNaN(a) {
+		for i := 0; i < bytes; i += size {
+			a, b := *at[T](left, i), *at[T](right, i)
+			if !(a >= b) && !isNaN(a) {
 				a = b
 			}
-			dst[i] = a
+			*at[T](dst, i) = a
 		}
 	}
 }
@@ -61,7 +71,7 @@ func loop[T Number](code Code, dstStart, leftStart, rightStart *byte, bytes int)
 func loopFloat16(code Code, dstStart, leftStart, rightStart *byte, bytes int) {
 	dst, left, right := elements[Float16](dstStart, bytes), elements[Float16](leftStart, bytes), elements[Float16](rightStart, bytes)
 	switch code {
-	case Sum:
+	case Sum, Avg:
 		for i := range dst {
 			dst[i] = ToFloat16(add(left[i].Float32(), right[i].Float32()))
 		}
@@ -77,7 +87,7 @@ func loopFloat16(code Code, dstStart, leftStart, rightStart *byte, bytes int) {
 func loopBFloat16(code Code, dstStart, leftStart, rightStart *byte, bytes int) {
 	dst, left, right := elements[BFloat16](dstStart, bytes), elements[BFloat16](leftStart, bytes), elements[BFloat16](rightStart, bytes)
 	switch code {
-	case Sum:
+	case Sum, Avg:
 		for i := range dst {
 			dst[i] = ToBFloat16(add(left[i].Float32(), right[i].Float32()))
 		}
@@ -107,7 +117,8 @@ func pickHalves[T ~uint16](code Code, dst, left, right []T, infinity T) {
 }
 
 // bitwise goes eight bytes at a time, as the type of the integers makes no difference.
-func bitwise(code Code, dst, left, right []byte) {
+func bitwise(code Code, dstStart, leftStart, rightStart *byte, bytes int) {
+	dst, left, right := elements[byte](dstStart, bytes), elements[byte](leftStart, bytes), elements[byte](rightStart, bytes)
 	apply := func(a, b uint64) uint64 {
 		switch code {
 		case And:

@@ -1,35 +1,13 @@
 package vector
 
-import (
-	"reflect"
+import "golang.org/x/sys/cpu"
 
-	"golang.org/x/sys/cpu"
-)
+// StepBytes is the size of a vector.
+const StepBytes = 32
 
-const stepBytes = 64
+// Available reports whether this processor can run the kernels.
+func Available() bool { return cpu.X86.HasAVX2 && cpu.X86.HasF16C }
 
-// Combine sets a prefix of dst from left and right, and gives its length: 0 if there is no kernel
-// for these elements. dst may be left or right.
-func Combine(op Op, element reflect.Kind, dst, left, right []byte) int {
-	n := len(dst) &^ (stepBytes - 1)
-	if !cpu.X86.HasAVX || n == 0 {
-		return 0
-	}
-	// The kernels touch n bytes of each, which these expressions check are there.
-	d, l, r := &dst[:n:len(dst)][0], &left[:n:len(left)][0], &right[:n:len(right)][0]
-	switch element {
-	case reflect.Float64:
-		combine64(op, d, l, r, n)
-	case reflect.Float32:
-		combine32(op, d, l, r, n)
-	default:
-		return 0
-	}
-	return n
-}
-
-//go:noescape
-func combine64(op Op, dst, left, right *byte, n int)
-
-//go:noescape
-func combine32(op Op, dst, left, right *byte, n int)
+// Float16Usable reports whether the kernels convert float16 rightly in this thread's
+// floating-point mode. F16C's instructions ignore the mode.
+func Float16Usable() bool { return true }
