@@ -155,6 +155,9 @@ func (m *Mesh) Start() {
 // ID gives the node's identity.
 func (m *Mesh) ID() wire.ID { return m.local.ID }
 
+// SharesMemory reports whether the node may use shared memory.
+func (m *Mesh) SharesMemory() bool { return m.noShm == "" }
+
 // Addr gives the node's address.
 func (m *Mesh) Addr() string { return m.addr.String() }
 

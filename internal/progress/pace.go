@@ -95,7 +95,7 @@ func (e *Engine) idle(waiter *Waiter) spinResult {
 	budget := max(leastSpin, time.Duration(p.budget.Load()))
 	hotSockets := len(w.sockets) > 0
 	w.sockets.addPoller(e.poller)
-	for spent, round, yieldedGo := time.Duration(0), 1, false; spent < budget || e.mode == Poll; round++ {
+	for spent, round, yieldedGo := time.Duration(0), 1, false; spent < budget || e.mode == Poll && waiter.awaited.word == nil; round++ {
 		yieldThread()
 		now := e.now()
 		p.yielded(now-last, now)

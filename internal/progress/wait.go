@@ -18,6 +18,8 @@ type Waiter struct {
 	epoch  uint64
 	signal chan struct{}
 	next   *Waiter
+
+	awaited awaitedWord
 }
 
 // WaitOptions add to what a wait does.
@@ -151,6 +153,10 @@ func (e *Engine) spin(w *Waiter) {
 		if w.fired {
 			break
 		}
+		e.watch.reset(&e.interrupts)
+		if w.awaited.word != nil && w.awaited.watch(&e.watch) {
+			break
+		}
 		if moved {
 			if e.woke {
 				served++
@@ -164,7 +170,6 @@ func (e *Engine) spin(w *Waiter) {
 			}
 			continue
 		}
-		e.watch.reset(&e.interrupts)
 		for _, s := range e.hot {
 			if !s.move.running {
 				s.source.Watch(&e.watch)
