@@ -1,0 +1,236 @@
+// Package segment lets the ranks of one host post data to each other through memory that all have
+// mapped. It never waits: it says what to wait for. Nothing that another rank writes there is trusted.
+//
+// The ranks go through the same numbered rounds. In each, every rank posts once, and then reads any
+// of the others' posts. A rank that posts has finished reading the rounds before. Each rank has a part:
+//
+//	header | sleep, slots | sleep, slots | ... | outbox | outbox | ...
+//
+// A post is a slot of one cache line, which holds the round, a tag, and either the data or its offset
+// in the poster's outbox. Slots are used in turn, and so are the two halves of an outbox. Only its owner
+// writes either, so a rank that has called the wrong collective cannot spoil another's data.
+//
+// # Ordering
+//
+// A slot's round and the words for sleeping are only touched by sequentially consistent operations.
+//
+//	                     one rank                          another
+//	a post is whole      fills it, stores its round        loads the round, reads it
+//	room is reused       loads a later round, overwrites   reads it, stores that later round
+//	a sleeper is woken   stores a round, loads sleepers    adds to sleepers, stores awaits, loads the round
+package segment
+
+import (
+	"errors"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/sennit-go/sennit/internal/base/cpu"
+)
+
+const (
+	// MostRanks is how many ranks a segment can have.
+	MostRanks = 256
+
+	cacheLineBytes = 64
+	inlineBytes    = cacheLineBytes - 16
+	headerBytes    = 128
+	// The slots bound how far a rank can run ahead, as the root of small broadcasts does.
+	slotsInAll, mostSlots = 4096, 256
+
+	outboxBytesInAll, mostOutboxBytes, pageBytes = 12 << 20, 2 << 20, 4 << 10
+)
+
+// ErrCorrupt reports a post that no rank would make.
+var ErrCorrupt = errors.New("corrupt post in shared memory")
+
+type slot struct {
+	round atomic.Uint64
+	tag   uint64
+	data  [inlineBytes / 8]uint64 // or else the first is an offset
+}
+
+// A sleep has the words by which a rank sleeps and is woken. Processors fetch cache lines in pairs.
+type sleep struct {
+	sleepers atomic.Int64 // at least as many as wait for this rank
+	_        [120]byte
+	awaits   atomic.Uint64 // the post that this rank waits for, or 0
+	_        [120]byte
+}
+
+// A part is one rank's share of the memory.
+type part struct {
+	*sleep
+	slots  []slot
+	outbox []byte
+}
+
+// A Segment is one rank's view. It is for one goroutine at a time.
+type Segment struct {
+	rank   int
+	own    part
+	parts  []part
+	memory []byte
+
+	round    uint64 // the latest to be claimed
+	passed   uint64 // all ranks are known to have posted this round
+	staged   [inlineBytes / 8]uint64
+	half     int
+	used     int       // bytes of that half
+	lastIn   [2]uint64 // the latest round that has data in each half
+	reserved [2]int    // bytes of each half that are known to have memory behind them
+}
+
+// geometry gives the sizes of what each rank has.
+func geometry(ranks int) (slots, controlBytes, outboxBytes int) {
+	slots = mostSlots
+	for slots*ranks > slotsInAll {
+		slots /= 2
+	}
+	return slots, int(unsafe.Sizeof(sleep{})) + slots*cacheLineBytes, min(mostOutboxBytes, outboxBytesInAll/ranks&^(2*pageBytes-1))
+}
+
+// sizes gives where the outboxes start, and where they end.
+func sizes(ranks int) (outboxesAt, total int) {
+	_, controlBytes, outboxBytes := geometry(ranks)
+	outboxesAt = (headerBytes + ranks*controlBytes + pageBytes - 1) &^ (pageBytes - 1)
+	return outboxesAt, outboxesAt + ranks*outboxBytes
+}
+
+// MostBytes gives the length of the longest post in a segment of so many ranks.
+func MostBytes(ranks int) int {
+	_, _, outboxBytes := geometry(ranks)
+	return outboxBytes / 2
+}
+
+// The casts in this file are the package's only unsafe code. They are of memory that holds no pointers,
+// at offsets that are multiples of a cache line.
+
+func view(memory []byte, rank, ranks int) *Segment {
+	slots, controlBytes, outboxBytes := geometry(ranks)
+	outboxesAt, _ := sizes(ranks)
+	s := &Segment{rank: rank, parts: make([]part, ranks), memory: memory}
+	for i := range s.parts {
+		control := memory[headerBytes+i*controlBytes:][:controlBytes]
+		s.parts[i] = part{
+			(*sleep)(unsafe.Pointer(&control[0])),
+			unsafe.Slice((*slot)(unsafe.Pointer(&control[unsafe.Sizeof(sleep{})])), slots),
+			memory[outboxesAt+i*outboxBytes:][:outboxBytes:outboxBytes],
+		}
+	}
+	s.own = s.parts[rank]
+	return s
+}
+
+func bytesOf(words *[inlineBytes / 8]uint64) *[inlineBytes]byte {
+	return (*[inlineBytes]byte)(unsafe.Pointer(words))
+}
+
+func (p *part) slot(round uint64) *slot { return &p.slots[int(round)&(len(p.slots)-1)] }
+
+// A Post names one rank's post in one round.
+type Post struct {
+	Rank  int
+	Round uint64
+}
+
+// Current names a rank's post in the round that this one has last claimed.
+func (s *Segment) Current(rank int) Post { return Post{rank, s.round} }
+
+// Word gives a word that is below p.Round until p has been made.
+func (s *Segment) Word(p Post) *atomic.Uint64 { return &s.parts[p.Rank].slot(p.Round).round }
+
+// Made reports whether a post has been made.
+func (s *Segment) Made(p Post) bool { return s.Word(p).Load() >= p.Round }
+
+// TryClaim is Claim for a short post that needs no look at the other ranks. Otherwise it gives nil.
+func (s *Segment) TryClaim(bytes int) []byte {
+	if bytes > inlineBytes || s.round-s.passed >= uint64(len(s.own.slots)-1) {
+		return nil
+	}
+	s.round++
+	return bytesOf(&s.staged)[:bytes]
+}
+
+// Claim begins a round, and gives room for this rank's post, of up to [MostBytes]. If other ranks may
+// still be reading that room, it gives nil and a post to wait for, which needs nothing more of this rank.
+func (s *Segment) Claim(bytes int) (room []byte, first Post, err error) {
+	if slots := uint64(len(s.own.slots)); s.round-s.passed >= slots-1 {
+		if first, found := s.missing(s.round - slots/2); found { // more than it needs, so that it seldom looks
+			return nil, first, nil
+		}
+	}
+	if bytes <= inlineBytes {
+		return s.TryClaim(bytes), Post{}, nil
+	}
+	halfBytes := len(s.own.outbox) / 2
+	// It changes halves early if it can, so that the memory in use stays in the caches.
+	if full := s.used+bytes > halfBytes; full || s.used >= Tune[0] {
+		if first, found := s.missing(s.lastIn[1-s.half] + 1); !found {
+			s.half, s.used = 1-s.half, 0
+		} else if full {
+			return nil, first, nil
+		}
+	}
+	start := s.half * halfBytes
+	if reserved := &s.reserved[s.half]; s.used+bytes > *reserved {
+		end := min(halfBytes, (s.used+bytes+reserveBytes-1)&^(reserveBytes-1))
+		if err := s.reserve(s.own.outbox[start+*reserved : start+end]); err != nil {
+			return nil, Post{}, err
+		}
+		*reserved = end
+	}
+	at := start + s.used
+	s.round++
+	s.used += (bytes + cacheLineBytes - 1) &^ (cacheLineBytes - 1)
+	s.lastIn[s.half], s.staged[0] = s.round, uint64(at)
+	return s.own.outbox[at : at+bytes], Post{}, nil
+}
+
+// Tune is temporary.
+var Tune = [8]int{32 << 10, 32 << 10, 256 << 10, 16 << 10}
+
+// reserveBytes is how much more of an outbox is given memory at a time.
+const reserveBytes = 64 << 10
+
+// offsetOf gives where in the segment a part of it starts.
+func (s *Segment) offsetOf(part []byte) int {
+	return int(uintptr(unsafe.Pointer(&part[0])) - uintptr(unsafe.Pointer(&s.memory[0])))
+}
+
+// missing finds a rank that has yet to post a round which this one has posted.
+func (s *Segment) missing(round uint64) (Post, bool) {
+	if round > s.passed {
+		for rank := range s.parts {
+			if p := (Post{rank, round}); !s.Made(p) {
+				return p, true
+			}
+		}
+		s.passed = round
+	}
+	return Post{}, false
+}
+
+// Publish makes the post that has been claimed. It reports whether to call [Segment.NextSleeper].
+func (s *Segment) Publish(tag uint64) (sleepers bool) {
+	own := &s.own
+	slot := own.slot(s.round)
+	slot.tag, slot.data = tag, s.staged // at once, as other ranks may be polling this cache line
+	cpu.Publish(&slot.round, s.round, (*byte)(unsafe.Pointer(own.slot(s.round+4))), (*byte)(unsafe.Pointer(own.slot(s.round+12))))
+	return own.sleepers.Load() != 0
+}
+
+// Read gives a rank's post of the current round, once that has been made. The data has this length if
+// the tag is the one expected. It stays in shared memory, and is valid until this rank's next Publish.
+func (s *Segment) Read(rank, bytes int) (tag uint64, data []byte, err error) {
+	p := &s.parts[rank]
+	slot := p.slot(s.round)
+	if bytes <= inlineBytes {
+		return slot.tag, bytesOf(&slot.data)[:bytes], nil
+	}
+	at := slot.data[0]
+	if at > uint64(len(p.outbox)-bytes) || at%cacheLineBytes != 0 {
+		return slot.tag, nil, ErrCorrupt
+	}
+	return slot.tag, p.outbox[at:][:bytes:bytes], nil
+}
