@@ -11,7 +11,7 @@ import (
 )
 
 // Group is a set of a job's processes, numbered from 0. Each group has its own tags. Any goroutine
-// may send and receive in it, but its collectives must be called one at a time.
+// may send and receive in it, but its collectives must be called, or started, one at a time.
 type Group struct {
 	state  *recovery.Group
 	team   *coll.Team
@@ -93,7 +93,7 @@ func (g *Group) Shrink(ctx context.Context) (*Group, error) {
 }
 
 // Leave ends this process's part in a group. The others need not leave at the same time, and what
-// it sent them stays receivable.
+// it sent them stays receivable. It first waits for the collectives that have been started.
 //
 // For the group that [Join] gave, or one shrunk from it, that is the whole job: Leave closes the
 // node, as [sennit.Node.Close] does. For a group from [Group.Split], [Group.Dup] or

@@ -20,8 +20,8 @@ type Args struct {
 // operands are what one run of a schedule works on.
 type operands struct {
 	op      reduce.Op
-	slots   [slots][]byte
-	layouts [slots]layout
+	slots   [][]byte
+	layouts layouts
 }
 
 // memory gives the bytes that a resolved span names.

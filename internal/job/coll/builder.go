@@ -1,12 +1,15 @@
 package coll
 
+import "github.com/sennit-go/sennit/internal/job/reduce"
+
 // window is how many ranks an algorithm has transfers under way with, or connects to, at once.
 const window = 16
 
 // A builder collects the steps of an algorithm. It touches no data and no node.
 type builder struct {
 	*schedule
-	layouts *[slots]layout
+	layouts   *layouts
+	keptBytes int // of scratch memory, by keep
 }
 
 func (b *builder) add(s step) { b.steps = append(b.steps, s) }
@@ -20,11 +23,43 @@ func (b *builder) wait()                   { b.add(step{action: doWait}) }
 func (b *builder) copy(dst, src span)      { b.add(step{action: doCopy, dst: dst, src: src}) }
 func (b *builder) connect(distance int)    { b.add(step{action: doConnect, peer: b.around(distance)}) }
 
+// combine sets dst from left, which is of the lower ranks, and right.
+func (b *builder) combine(dst, left, right span) {
+	if dst.len > 0 {
+		b.add(step{action: doCombine, dst: dst, src: left, right: right})
+	}
+}
+
 // reduce combines another rank's data into ours. lower says that theirs is of lower ranks.
 func (b *builder) reduce(ours, theirs span, lower bool) {
-	if ours.len > 0 {
-		b.add(step{action: doReduce, dst: ours, src: theirs, lower: lower})
+	if lower {
+		b.combine(ours, theirs, ours)
+	} else {
+		b.combine(ours, ours, theirs)
 	}
+}
+
+// call adds a collective among the ranks of a place, with the algorithm that the table chooses for it. It
+// has the elements and the operation of this one. blocks divides whichever of its buffers its kind divides.
+func (b *builder) call(at place, kind Kind, root int, send, recv span, blocks layout) {
+	sh := b.shape
+	sh.kind, sh.root, sh.bytes = kind, root, recv.len
+	if kinds[kind].recv != undivided {
+		sh.bytes = send.len
+	}
+	b.callAs(at, sh, 0, send, recv, blocks)
+}
+
+// agree adds an all-reduce of some bytes with a bitwise operation.
+func (b *builder) agree(at place, code reduce.Code, data span) {
+	b.callAs(at, shape{kind: AllReduce, element: reduce.ElementOf[byte](), bytes: data.len, recordBytes: 1}, code, span{}, data, layout{})
+}
+
+func (b *builder) callAs(at place, sh shape, code reduce.Code, send, recv span, blocks layout) {
+	child := &schedule{place: at, shape: sh, blocks: blocks, code: code}
+	(&builder{schedule: child, layouts: &layouts{blocks, blocks}}).build()
+	b.children = append(b.children, child)
+	b.add(step{action: doCall, src: send, dst: recv, child: child})
 }
 
 func (b *builder) sendAndWait(to int, src span) {
@@ -49,8 +84,21 @@ func (b *builder) data() span { return recvSlot.first(b.bytes) }
 
 // scratch gives temporary memory. Each call gives the same memory again.
 func (b *builder) scratch(bytes int) span {
-	b.scratchBytes = max(b.scratchBytes, bytes)
-	return scratchSlot.first(bytes)
+	b.ownScratchBytes = max(b.ownScratchBytes, b.keptBytes+(bytes+7)&^7) // so that what follows is aligned
+	return span{slot: scratchSlot, start: b.keptBytes, len: bytes}
+}
+
+// keep gives temporary memory that later calls of scratch leave alone.
+func (b *builder) keep(bytes int) span {
+	kept := b.scratch(bytes)
+	b.keptBytes += (bytes + 7) &^ 7
+	return kept
+}
+
+// blocks gives a range of the blocks of a slot, in bytes. All ranks must know their lengths.
+func (b *builder) blocks(of slot, from, to int) span {
+	l := &b.layouts[of]
+	return span{slot: of, start: l.start(from), len: l.start(to) - l.start(from)}
 }
 
 // repeat adds a loop. Every round of body must add the same steps, with peers and starts that move
@@ -68,17 +116,18 @@ func (b *builder) repeat(rounds int, body func(round int)) {
 	for i, second := range b.steps[end:] {
 		first := &b.steps[start+i]
 		first.peerStride = second.peer - first.peer
-		first.dst.stride = second.dst.start - first.dst.start
-		first.src.stride = second.src.start - first.src.start
+		for k, part := range first.spans() {
+			part.stride = second.spans()[k].start - part.start
+		}
 	}
 	b.steps = append(b.steps[:end], step{action: doRepeat, loopStart: start, rounds: rounds})
 }
 
 // chunks cuts the range up to total into lengths of each. The full ones become a loop, as in repeat,
-// and a shorter last one follows it.
+// and a shorter last one follows it. An empty range is one chunk, so that the ranks still compare signatures.
 func (b *builder) chunks(total, each int, body func(from, to int)) {
 	b.repeat(total/each, func(round int) { body(round*each, (round+1)*each) })
-	if rest := total % each; rest > 0 {
+	if rest := total % each; rest > 0 || total == 0 {
 		body(total-rest, total)
 	}
 }
@@ -90,7 +139,9 @@ func (b *builder) eachOther(starts ...func(distance int)) {
 		if b.size-1 > window {
 			b.wait()
 		}
-		b.connect(from + 1)
+		if to > from {
+			b.connect(from + 1)
+		}
 		for _, start := range starts {
 			for distance := from + 1; distance <= to; distance++ {
 				start(distance)

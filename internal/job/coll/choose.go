@@ -1,5 +1,7 @@
 package coll
 
+import "github.com/sennit-go/sennit/internal/job/segment"
+
 // The thresholds between algorithms. Ranks of different releases must agree on them.
 const (
 	fewRanks            = 8         // up to here, going through rank 0 takes the fewest messages, and one turn of each rank that shares a core
@@ -7,94 +9,146 @@ const (
 	tinyBlockBytes      = 256       // up to here, only the number of messages counts
 	smallBlockBytes     = 2 << 10   // up to here, a tree's fewer steps and connections are worth its copies
 	largeReduceBytes    = 32 << 10  // from here, halving the data at each step beats passing all of it
-	smallAllGatherBytes = 64 << 10  // up to this total, a logarithmic number of steps is worth a copy
+	smallTotalBytes     = 64 << 10  // up to this total of all blocks, a logarithmic number of steps is worth a copy
 	largeBroadcastBytes = 512 << 10 // from here, no rank should send the data more than twice over
+	largeLevelBytes     = 256 << 10 // from here, a slice for each rank beats one message from each host's leader
 )
 
-// algorithms lists the algorithms of each collective. The first whose condition holds is used, and
-// the last has none. A condition may look at the builder's shape and place, which has the hosts.
-var algorithms = [...][]struct {
+// The lengths into which long data is cut. The ranks must agree on these too.
+var (
+	sliceBytes = 2 << 20 // goes through all the messages of a reduction before the next slice
+	levelBytes = 4 << 20 // goes through both levels before the next
+)
+
+// streamBytes is the length of a post that its reader copies while the next is being written.
+func (b *builder) streamBytes() int { return segment.Tune[1] }
+
+// exchangeBytes is the length of a post in a round in which all ranks wait for each other.
+func (b *builder) exchangeBytes() int { return segment.Tune[2] }
+
+// A choice is an algorithm, and the condition for it. That may look at the builder's shape, place and layouts.
+type choice struct {
 	build func(*builder)
 	when  func(*builder) bool
-}{
-	Barrier:       {{linearAllReduce, tinyAmongFew}, {build: disseminationBarrier}},
-	Broadcast:     {{scatterRingBroadcast, largeBroadcast}, {build: binomialBroadcast}},
-	Reduce:        {{scatterGatherReduce, segmentForEachRank}, {build: binomialReduce}},
-	AllReduce:     {{linearAllReduce, tinyAmongFew}, {rabenseifnerAllReduce, largeReduce}, {build: doublingAllReduce}},
-	Gather:        {{binomialGather, smallBlocks}, {build: linearGather}},
-	GatherV:       {{build: linearGather}},
-	Scatter:       {{binomialScatter, smallBlocks}, {build: linearScatter}},
-	ScatterV:      {{build: linearScatter}},
-	AllGather:     {{bruckAllGather, smallTotal}, {build: ringAllGather}},
-	AllGatherV:    {{bruckAllGather, smallTotal}, {build: ringAllGather}},
-	AllToAll:      {{bruckAllToAll, tinyAmongMany}, {build: pairwiseAllToAll}},
-	AllToAllV:     {{build: pairwiseAllToAll}},
-	ReduceScatter: {{build: pairwiseReduceScatter}},
-	Scan:          {{build: doublingScan}},
-	ExScan:        {{build: doublingScan}},
-	Split:         {{bruckAllGather, smallTotal}, {build: ringAllGather}},
+}
+
+// algorithms lists the choices for each collective. The first whose condition holds is used, and
+// the last has none. Algorithms call other collectives, so the table cannot be the variable's initial value.
+var algorithms [Split + 1][]choice
+
+func init() {
+	allGather := []choice{{sharedAllGather, sharedBlocks}, {twoLevelAllGather, hostsInRows}, {bruckAllGather, smallTotal}, {build: ringAllGather}}
+	algorithms = [...][]choice{
+		Barrier: {{sharedWholeReduce, shared}, {leaderAllReduce, twoLevels}, {linearAllReduce, tinyAmongFew}, {build: disseminationBarrier}},
+		Broadcast: {
+			{sharedBroadcast, sharedRooted}, {twoLevelBroadcast, twoLevels}, {scatterRingBroadcast, largeBroadcast}, {build: binomialBroadcast},
+		},
+		Reduce: {
+			{sharedSlicedReduce, sharedSlices}, {sharedWholeReduce, sharedRooted}, {twoLevelReduce, twoLevelsInOrder},
+			{rabenseifnerReduce, largeRootedReduce}, {build: treeReduce},
+		},
+		AllReduce: {
+			{sharedSlicedReduce, sharedSlices}, {sharedWholeReduce, shared}, {slicedAllReduce, largeOnEqualHosts}, {leaderAllReduce, twoLevelsInOrder},
+			{linearAllReduce, tinyAmongFew}, {rabenseifnerAllReduce, largeReduce}, {build: doublingAllReduce},
+		},
+		Gather:     {{sharedGather, sharedRooted}, {binomialGather, smallBlocks}, {build: linearGather}},
+		GatherV:    {{build: linearGather}},
+		Scatter:    {{sharedScatter, sharedRooted}, {binomialScatter, smallBlocks}, {build: linearScatter}},
+		ScatterV:   {{build: linearScatter}},
+		AllGather:  allGather,
+		AllGatherV: allGather,
+		AllToAll:   {{sharedAllToAll, shared}, {bruckAllToAll, tinyAmongMany}, {build: pairwiseAllToAll}},
+		AllToAllV:  {{sparseAllToAll, amongMany}, {build: pairwiseAllToAll}},
+		ReduceScatter: {
+			{allReduceScatter, smallScatter}, {sharedReduceScatter, sharedBlocks}, {twoLevelReduceScatter, equalBlocksAndHosts}, {build: pairwiseReduceScatter},
+		},
+		Scan:   {{build: doublingScan}},
+		ExScan: {{build: doublingScan}},
+		Split:  allGather,
+	}
+}
+
+// shared holds if the ranks have a segment, in which a post has room for a record for each.
+func shared(b *builder) bool {
+	return b.hosts == nil && b.size > 1 && b.size*b.recordBytes <= b.postBytes
+}
+
+// sharedRooted leaves small data to a tree where every round of the segment would be a barrier.
+func sharedRooted(b *builder) bool { return shared(b) && (!b.led() || !smallBlocks(b)) }
+
+// sharedSlices holds once a second round costs less than having each rank read all the data.
+func sharedSlices(b *builder) bool { return shared(b) && b.bytes*(b.size-2) > segment.Tune[3] }
+
+// sharedBlocks holds if the blocks are equal, as the rounds of a loop must be, or else need only one round.
+func sharedBlocks(b *builder) bool {
+	longest, equal := b.dividedLayout().longest()
+	return shared(b) && (equal || longest <= b.roundBytes(b.size, b.exchangeBytes()))
+}
+
+func twoLevels(b *builder) bool   { return b.hosts != nil }
+func hostsInRows(b *builder) bool { return twoLevels(b) && b.hosts.contiguous }
+
+// twoLevelsInOrder holds if combining by host keeps the order of the ranks, or the operation is commutative.
+func twoLevelsInOrder(b *builder) bool { return hostsInRows(b) || twoLevels(b) && !b.custom }
+func largeOnEqualHosts(b *builder) bool {
+	return twoLevelsInOrder(b) && b.hosts.equal && b.bytes >= max(largeLevelBytes, b.size*b.recordBytes)
+}
+func equalBlocksAndHosts(b *builder) bool {
+	_, equal := b.dividedLayout().longest()
+	return hostsInRows(b) && b.hosts.equal && equal
 }
 
 func tinyAmongFew(b *builder) bool {
 	return b.bytes <= tinyBlockBytes && b.size > 2 && b.size <= fewRanks
 }
-func tinyAmongMany(b *builder) bool      { return b.bytes <= tinyBlockBytes && b.size >= manyRanks }
-func smallBlocks(b *builder) bool        { return b.bytes <= smallBlockBytes }
-func smallTotal(b *builder) bool         { return b.layouts[recvSlot].start(b.size) <= smallAllGatherBytes }
-func largeReduce(b *builder) bool        { return b.bytes >= largeReduceBytes }
-func largeBroadcast(b *builder) bool     { return b.bytes >= largeBroadcastBytes && b.size > 2 }
-func segmentForEachRank(b *builder) bool { return b.bytes >= b.size*segmentBytes && b.size > 2 }
+func amongMany(b *builder) bool     { return b.size >= manyRanks }
+func tinyAmongMany(b *builder) bool { return b.bytes <= tinyBlockBytes && amongMany(b) }
+func smallBlocks(b *builder) bool   { return b.bytes <= smallBlockBytes }
+func largeReduce(b *builder) bool   { return b.bytes >= largeReduceBytes }
+func smallTotal(b *builder) bool {
+	return b.dividedLayout().start(b.size) <= max(smallTotalBytes, b.size*smallBlockBytes)
+}
+func smallScatter(b *builder) bool {
+	return b.size > 2 && b.dividedLayout().start(b.size) <= b.size*smallBlockBytes
+}
+func largeBroadcast(b *builder) bool {
+	return b.size > 2 && b.bytes >= max(largeBroadcastBytes, b.size*smallBlockBytes)
+}
+func largeRootedReduce(b *builder) bool { return b.size > 2 && b.bytes >= largeLevelBytes }
+
+// dividedLayout gives the blocks of an all-gather or a reduce-scatter, which every rank knows.
+func (b *builder) dividedLayout() *layout {
+	if b.kind == ReduceScatter {
+		return &b.layouts[sendSlot]
+	}
+	return &b.layouts[recvSlot]
+}
 
 // build fills in a schedule that has its place and shape, with the algorithm that the table chooses.
 func (b *builder) build() {
 	for _, algorithm := range algorithms[b.kind] {
 		if algorithm.when == nil || algorithm.when(b) {
-			algorithm.build(b)
-			break
+			b.buildWith(algorithm.build)
+			return
 		}
 	}
+}
+
+func (b *builder) buildWith(algorithm func(*builder)) {
+	algorithm(b)
+	b.scratchBytes = b.ownScratchBytes
+	for _, child := range b.children {
+		b.scratchBytes = max(b.scratchBytes, b.ownScratchBytes+child.scratchBytes)
+	}
 	// Whatever will be the same each time is resolved now, so that running it costs less.
-	counts := kinds[b.kind].hasCounts()
 	for i := range b.steps {
 		s := &b.steps[i]
-		s.varies = s.peerStride != 0 || s.dst.stride != 0 || s.src.stride != 0 || counts && (s.dst.unit == inBlocks || s.src.unit == inBlocks)
+		s.varies = s.peerStride != 0
+		for _, part := range s.spans() {
+			s.varies = s.varies || part.stride != 0 || part.unit == inBlocks && kinds[b.kind].hasCounts()
+		}
 		if !s.varies {
 			b.resolve(s, 0, b.layouts)
 		}
 	}
-}
-
-// A cache keeps the last few schedules, as programs call the same collectives over and over.
-type cache struct {
-	keys      [cached]cacheKey
-	schedules [cached]schedule
-	oldest    int
-	builder   builder // kept here so that building allocates nothing
-}
-
-const cached = 8
-
-// A cacheKey stands for a shape. Its signature also covers any counts that the steps depend on.
-type cacheKey struct {
-	signature
-	count int // of this rank's own block, which a signature leaves out if the ranks' may differ
-}
-
-func (c *cache) find(key cacheKey) *schedule {
-	for i := range c.keys {
-		if c.keys[i] == key {
-			return &c.schedules[i]
-		}
-	}
-	return nil
-}
-
-// add builds a schedule in the storage of the oldest.
-func (c *cache) add(key cacheKey, p place, sh shape, layouts *[slots]layout) *schedule {
-	s := &c.schedules[c.oldest]
-	c.keys[c.oldest], c.oldest = key, (c.oldest+1)%cached
-	*s = schedule{place: p, shape: sh, steps: s.steps[:0], recheck: kinds[sh.kind].divides() || sh.custom}
-	c.builder = builder{s, layouts}
-	c.builder.build()
-	return s
 }

@@ -1,5 +1,7 @@
 package coll
 
+import "github.com/sennit-go/sennit/internal/job/reduce"
+
 // These algorithms give every rank a block from every other.
 
 // bruckAllGather keeps the blocks from this rank's on in scratch memory, and doubles them with each step.
@@ -39,6 +41,26 @@ func (b *builder) roundRing(block func(rank int) span, complete int) {
 		}
 		b.wait()
 	})
+}
+
+// sparseAllToAll leaves out the empty blocks, and so the connections that only they would need. A
+// checksum first shows that each rank expects what is sent to it. If not, all blocks go, to show where.
+func sparseAllToAll(b *builder) {
+	sum := b.scratch(8)
+	b.add(step{action: doSumCounts, dst: sum})
+	b.agree(b.place, reduce.Xor, sum)
+	b.add(step{action: doTrustCounts, src: sum})
+	pairwiseAllToAll(b)
+}
+
+// sumCounts gives a number for each block that a rank sends or receives, combined by exclusive or. So
+// the sums of all ranks cancel out if the two ends of each block agree on its length.
+func (l *layouts) sumCounts(p *place) (sum uint64) {
+	block := func(from, to, bytes int) uint64 { return mix(mix(uint64(from)<<32|uint64(to)) ^ uint64(bytes)) }
+	for other := range p.size {
+		sum ^= block(p.rank, other, l[sendSlot].bytes(other)) ^ block(other, p.rank, l[recvSlot].bytes(other))
+	}
+	return sum
 }
 
 func pairwiseAllToAll(b *builder) {

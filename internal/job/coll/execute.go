@@ -2,30 +2,25 @@ package coll
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/base/sys/fpmode"
 	"github.com/sennit-go/sennit/internal/job/joberr"
+	"github.com/sennit-go/sennit/internal/job/reduce"
 	"github.com/sennit-go/sennit/internal/node"
 )
 
-// An execution is the whole state of one run of a schedule. Only the steps doRecv and doWait wait for
-// another rank, apart from the first step that needs a connection to it.
+// An execution is the state of the collective that is under way.
 type execution struct {
 	operands
 	team     *Team
-	schedule *schedule
 	tag      uint64
-	pc       int  // the index of the current step
-	round    int  // of the loop that it is in, or 0
 	resolved step // the current step, if it is one that varies
 	awaited  int  // the rank that it waits for, or has failed on
-
+	sparse   bool // empty transfers are left out
 	pending  []transfer
-	reducers [segmentsAtOnce]reducer
-	reducing int // how many of the reducers are in use
 }
 
 // A transfer is a send or a receive that has been started.
@@ -35,63 +30,126 @@ type transfer struct {
 	bytes   int // that a receive expects; -1 for a send
 }
 
-// run carries out the steps from pc on. If one fails, the pending transfers still hold their buffers.
-func (e *execution) run(ctx context.Context) error {
-	for t, steps := e.team, e.schedule.steps; e.pc < len(steps); e.pc++ {
-		s := &steps[e.pc]
-		if s.action == doWait && len(e.pending) == 0 { // as after any small send over shared memory
-			continue
-		}
+// run carries out a schedule. If a step fails, the pending transfers still hold their buffers.
+func (e *execution) run(ctx context.Context, sc *schedule) (err error) {
+	for pc, round := 0, 0; pc < len(sc.steps) && err == nil; pc++ {
+		s := &sc.steps[pc]
 		if s.varies {
 			e.resolved = *s
 			s = &e.resolved
-			e.schedule.resolve(s, e.round, &e.layouts)
-		}
-		var peer *node.Peer
-		if s.action <= doRecvReduce {
-			e.awaited, peer = s.peer, t.peers[s.peer].Load()
-			if peer == nil {
-				found, err := t.config.Group.Peer(ctx, s.peer)
-				if err != nil {
-					return err
-				}
-				peer = (*node.Peer)(found)
-				t.peers[s.peer].Store(peer)
-			}
+			sc.resolve(s, round, &e.layouts)
 		}
 		switch s.action {
-		case doSend:
-			if request, done := t.space.SendOrStart(peer, e.tag, e.memory(&s.src)); !done {
-				e.pending = append(e.pending, transfer{request, s.peer, -1})
-			}
-		case doStartRecv:
-			e.pending = append(e.pending, transfer{t.space.StartRecv(nextFrom(peer), e.memory(&s.dst)), s.peer, s.dst.len})
-		case doRecv:
-			got, err := t.space.Recv(ctx, nextFrom(peer), e.memory(&s.dst), &t.waiting)
-			if err != nil || got.Tag != e.tag || got.Len != s.dst.len {
-				return e.explain(s.dst.len, got, err)
-			}
-		case doRecvReduce:
-			request := t.space.StartView(nextFrom(peer), e.memory(&s.src), e.nextReducer(e.memory(&s.dst), s.lower))
-			e.pending = append(e.pending, transfer{request, s.peer, s.dst.len})
+		case doPost:
+			err = e.post(ctx, s)
+		case doAwait:
+			err = e.await(ctx, s)
+		case doClaim:
+			err = e.claim(ctx, &s.dst)
+		case doPublish:
+			err = e.publish(ctx)
+		case doSend, doStartRecv, doRecv:
+			err = e.transfer(ctx, s, sc.inGroup(s.peer))
 		case doWait:
-			if err := e.wait(ctx); err != nil {
-				return err
+			if len(e.pending) > 0 { // there are none after a small send over shared memory
+				err = e.wait(ctx)
 			}
-		case doReduce:
-			e.op.Into(&e.schedule.element, e.memory(&s.dst), e.memory(&s.src), s.lower)
+		case doConnect:
+			e.connect(sc, s.peer)
+		case doCombine:
+			e.op.Combine(&sc.element, e.memory(&s.dst), e.memory(&s.src), e.memory(&s.right))
 		case doCopy:
 			copy(e.memory(&s.dst), e.memory(&s.src))
-		case doConnect:
-			t.connect(s.peer)
+		case doCall:
+			outer := e.enter(sc, s)
+			err = e.run(ctx, s.child)
+			e.leave(outer)
 		case doRepeat:
-			e.round = (e.round + 1) % s.rounds
-			if e.round > 0 {
-				e.pc = s.loopStart - 1
+			if round = (round + 1) % s.rounds; round > 0 {
+				pc = s.loopStart - 1
 			}
+		case doSumCounts:
+			binary.LittleEndian.PutUint64(e.memory(&s.dst), e.layouts.sumCounts(&sc.place))
+		case doTrustCounts:
+			e.sparse = binary.LittleEndian.Uint64(e.memory(&s.src)) == 0
+		}
+	}
+	return err
+}
+
+// A frame has a schedule's operands while its child runs.
+type frame struct {
+	op      reduce.Op
+	slots   [firstPost][]byte
+	layouts layouts
+}
+
+// enter gives the operands to the child that a step of parent calls.
+func (o *operands) enter(parent *schedule, call *step) frame {
+	outer, child := frame{o.op, [firstPost][]byte(o.slots), o.layouts}, call.child
+	o.slots[sendSlot], o.slots[recvSlot], o.slots[scratchSlot] = o.memory(&call.src), o.memory(&call.dst), o.slots[scratchSlot][parent.ownScratchBytes:]
+	o.layouts = layouts{child.blocks, child.blocks}
+	if child.code != 0 {
+		o.op = reduce.Op{Code: child.code}
+	}
+	return outer
+}
+
+func (o *operands) leave(outer frame) {
+	o.op, o.layouts = outer.op, outer.layouts
+	copy(o.slots, outer.slots[:])
+}
+
+// peer gives the connection to a rank of the group, which it makes if need be.
+func (e *execution) peer(ctx context.Context, rank int) (*node.Peer, error) {
+	t := e.team
+	e.awaited = rank
+	if peer := t.peers[rank].Load(); peer != nil {
+		return peer, nil
+	}
+	found, err := t.config.Group.Peer(ctx, rank)
+	if err == nil {
+		t.peers[rank].Store((*node.Peer)(found))
+	}
+	return (*node.Peer)(found), err
+}
+
+func (e *execution) transfer(ctx context.Context, s *step, rank int) error {
+	if e.sparse && s.src.len == 0 && s.dst.len == 0 {
+		return nil
+	}
+	peer, err := e.peer(ctx, rank)
+	if err != nil {
+		return err
+	}
+	switch t := e.team; s.action {
+	case doSend:
+		e.send(peer, e.memory(&s.src))
+	case doStartRecv:
+		e.pending = append(e.pending, transfer{t.space.StartRecv(nextFrom(peer), e.memory(&s.dst)), rank, s.dst.len})
+	default:
+		got, err := t.space.Recv(ctx, nextFrom(peer), e.memory(&s.dst), &t.waiting)
+		if err != nil || got.Tag != e.tag || got.Len != s.dst.len {
+			return e.explain(s.dst.len, got, err)
 		}
 	}
 	return nil
+}
+
+// send starts a send to the peer that [execution.peer] has just given.
+func (e *execution) send(peer *node.Peer, data []byte) {
+	if request, done := e.team.space.SendOrStart(peer, e.tag, data); !done {
+		e.pending = append(e.pending, transfer{request, e.awaited, -1})
+	}
+}
+
+// connect starts to connect to a window of ranks, from first on and no further than round to this one.
+func (e *execution) connect(sc *schedule, first int) {
+	for each, left := first, window; left > 0 && each != sc.rank; each, left = sc.wrap(each+1), left-1 {
+		if rank := sc.inGroup(each); e.team.peers[rank].Load() == nil && (!e.sparse || e.layouts[sendSlot].bytes(each) > 0) {
+			e.team.config.Group.Connect(rank)
+		}
+	}
 }
 
 // nextFrom matches whatever comes next from a peer. The tag is checked afterwards, so that a
@@ -109,7 +167,7 @@ func (e *execution) wait(ctx context.Context) error {
 			return e.explain(t.bytes, got, err)
 		}
 	}
-	e.pending, e.reducing = e.pending[:0], 0
+	e.pending = e.pending[:0]
 	return nil
 }
 
@@ -130,30 +188,5 @@ func (e *execution) abandon() {
 	for _, t := range e.pending {
 		_, _ = t.request.Abandon() // the collective has failed already
 	}
-	e.pending, e.reducing, e.reducers = e.pending[:0], 0, [segmentsAtOnce]reducer{}
-}
-
-// A reducer combines one segment straight out of its message, which saves a copy.
-type reducer struct {
-	ours  []byte
-	lower bool
-	mode  fpmode.Mode          // the caller's, as use runs on any thread
-	use   func(message []byte) // made once, so that a segment allocates nothing
-}
-
-// nextReducer gives the function that combines a message into ours. It runs before the message's tag
-// is checked: a wrong message leaves garbage, and then fails the collective.
-func (e *execution) nextReducer(ours []byte, lower bool) func(message []byte) {
-	r := &e.reducers[e.reducing]
-	e.reducing++
-	r.ours, r.lower, r.mode = ours, lower, fpmode.Current()
-	if r.use == nil {
-		r.use = func(message []byte) {
-			if len(message) == len(r.ours) {
-				r.mode.Run(func() { e.op.Into(&e.schedule.element, r.ours, message, r.lower) })
-			}
-			r.ours = nil
-		}
-	}
-	return r.use
+	e.pending = e.pending[:0]
 }

@@ -1,57 +1,82 @@
 package coll
 
-// binomialReduce combines neighbouring runs of ranks, of twice the length at each step. A run's result
-// is held by the root if that is in it, or else by its first rank.
-func binomialReduce(b *builder) {
-	holder := func(rank, length int) int {
-		if first := rank &^ (length - 1); b.root&^(length-1) != first {
-			return first
+// treeReduce combines neighbouring runs of ranks, from the leaves of the hypercube's tree up. A run's
+// result is held by the root if that is in it, or else by its first rank.
+func treeReduce(b *builder) {
+	holder := func(from, to int) int {
+		if from <= b.root && b.root < to {
+			return b.root
 		}
-		return b.root
+		return from
 	}
-	ours := b.data()
-	for length := 1; length < b.size; length *= 2 {
-		other := (b.rank ^ length) &^ (length - 1)
-		if other >= b.size {
-			continue
-		}
-		if to := holder(b.rank, 2*length); to != b.rank {
-			b.sendAndWait(to, ours)
+	ours, cube := b.data(), b.hypercube()
+	var up func(from, to int) // for a run that has this rank
+	up = func(from, to int) {
+		if to-from == 1 {
 			return
 		}
-		if b.rank != b.root && ours.slot == recvSlot { // only the root's data may change
-			ours = b.scratch(2 * b.bytes).from(b.bytes)
-			b.copy(ours, b.data())
+		middle := cube.split(from, to)
+		own, other := [2]int{from, middle}, [2]int{middle, to}
+		if b.rank >= middle {
+			own, other = other, own
 		}
-		theirs := b.scratch(b.bytes)
-		b.recv(holder(other, length), theirs)
-		b.reduce(ours, theirs, other < b.rank)
+		up(own[0], own[1])
+		switch {
+		case holder(own[0], own[1]) != b.rank:
+		case holder(from, to) != b.rank:
+			b.sendAndWait(holder(from, to), ours)
+		default:
+			theirs, result := b.scratch(b.bytes), ours
+			if b.rank != b.root { // only the root's data may change
+				result = b.scratch(2 * b.bytes).from(b.bytes)
+			}
+			b.recv(holder(other[0], other[1]), theirs)
+			if b.rank < middle {
+				b.combine(result, ours, theirs)
+			} else {
+				b.combine(result, theirs, ours)
+			}
+			ours = result
+		}
 	}
+	up(0, b.size)
 }
 
-// scatterGatherReduce has each rank combine one piece, and the root gather them.
-func scatterGatherReduce(b *builder) {
-	own := b.pieceStart(b.rank+1) - b.pieceStart(b.rank)
-	room := b.scratch(3 * own)
-	result := room.cut(0, own)
-	b.reducePairwise(recvSlot.piece, result, room.from(own))
-	b.gatherAtRoot(result, recvSlot.piece)
+// rabenseifnerReduce is a reduce-scatter by halving, and a gather by doubling, a slice at a time.
+func rabenseifnerReduce(b *builder) {
+	slice, room := b.wholeRecords(sliceBytes), span{}
+	if b.rank != b.root {
+		room = b.keep(min(slice, b.bytes))
+	}
+	b.chunks(b.bytes, slice, func(from, to int) {
+		data := b.data().cut(from, to)
+		if b.rank != b.root { // only the root's data may change
+			b.copy(room, data)
+			data = room.cut(0, data.len)
+		}
+		b.inHypercube(data, b.root, func(c hypercube) { b.halveAndDouble(c, 1, data, c.indexOf(b.root)) })
+	})
 }
 
+// allReduceScatter has every rank combine all the blocks. That takes few steps and few connections.
+func allReduceScatter(b *builder) {
+	send := b.blocks(sendSlot, 0, b.size)
+	all, own := b.scratch(send.len), b.blocks(sendSlot, b.rank, b.rank+1)
+	b.copy(all, send)
+	b.call(b.place, AllReduce, 0, span{}, all, layout{})
+	b.copy(b.data(), all.from(own.start))
+}
+
+// pairwiseReduceScatter sends each rank its block, and combines those for this one. They come from the
+// ranks below this one and then from the top, each in falling order, so two running results keep the
+// ranks in order. pairwiseSplit describes that grouping.
 func pairwiseReduceScatter(b *builder) {
-	b.reducePairwise(sendSlot.block, b.data(), b.scratch(2*b.bytes))
-}
-
-// reducePairwise sends each rank its block, and combines those for this one into result. They come
-// from the ranks below this one and then from the top, each in falling order, so two running results
-// keep the ranks in order. room has twice result's length.
-func (b *builder) reducePairwise(block func(rank int) span, result, room span) {
-	theirs, upper := room.cut(0, result.len), room.from(result.len)
+	result, theirs, upper := b.data(), b.scratch(b.bytes), b.scratch(2*b.bytes).from(b.bytes)
 	swap := func(distance int, in span) {
 		b.connect(distance)
-		b.exchange(b.around(distance), block(b.around(distance)), b.around(-distance), in)
+		b.exchange(b.around(distance), sendSlot.block(b.around(distance)), b.around(-distance), in)
 	}
-	b.copy(result, block(b.rank))
+	b.copy(result, sendSlot.block(b.rank))
 	b.repeat(b.rank, func(round int) {
 		swap(round+1, theirs)
 		b.reduce(result, theirs, true)
@@ -64,6 +89,13 @@ func (b *builder) reducePairwise(block func(rank int) span, result, room span) {
 		})
 		b.reduce(result, upper, false)
 	}
+}
+
+func (b *builder) pairwiseSplit(from, to int) int {
+	if from <= b.rank && b.rank+1 < to {
+		return b.rank + 1
+	}
+	return from + 1
 }
 
 // doublingScan doubles, at each step, the run of ranks that each one's running result covers. An

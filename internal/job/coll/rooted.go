@@ -38,15 +38,14 @@ func binomialScatter(b *builder) {
 	b.copy(b.data(), held)
 }
 
-func linearGather(b *builder) { b.gatherAtRoot(sendSlot.first(b.bytes), recvSlot.block) }
-
-func (b *builder) gatherAtRoot(own span, block func(rank int) span) {
+func linearGather(b *builder) {
+	own := sendSlot.first(b.bytes)
 	if b.rank != b.root {
 		b.sendAndWait(b.root, own)
 		return
 	}
-	b.copy(block(b.root), own)
-	b.eachOther(func(distance int) { b.startRecv(b.around(distance), block(b.around(distance))) })
+	b.copy(recvSlot.block(b.root), own)
+	b.eachOther(func(distance int) { b.startRecv(b.around(distance), recvSlot.block(b.around(distance))) })
 	b.wait()
 }
 

@@ -1,60 +1,78 @@
 // Package coll runs the collectives of a group.
 //
 // An algorithm is a function that builds one rank's schedule: a list of steps that send, receive,
-// reduce, copy and wait. The table in choose.go picks the algorithm, and one executor runs any
-// schedule. Every message carries the collective's signature, so that ranks that disagree find out.
+// post to the host's segment, combine, copy and wait. The table in choose.go picks the algorithm, and one
+// executor runs any schedule. Every message and every post carries the collective's signature, so that
+// ranks that disagree find out.
 package coll
 
 import "github.com/sennit-go/sennit/internal/job/reduce"
 
 // A schedule is one rank's part in a collective. It names memory by slot and offset, so it serves
-// any buffers of the same sizes. Long runs of steps are loops, so its length grows only with the
-// logarithm of the group's size, and not with the size of the data.
+// any buffers of the same sizes. Long runs of steps are loops, so its length does not grow with the
+// size of the data. It grows with the logarithm of the group's size, and with the ranks in a segment.
 type schedule struct {
 	place
 	shape
-	steps        []step
-	scratchBytes int
+	steps []step
+	// Its own scratch memory comes first, and then that of its children, which run one at a time.
+	ownScratchBytes, scratchBytes int
+	children                      []*schedule
 	// The arguments must be checked on every use. A cache's key says nothing of the lengths of divided
 	// buffers, or of the type that a user's operation was made for.
 	recheck bool
+
+	// Only a child has these.
+	blocks layout      // of whichever of its buffers is divided
+	code   reduce.Code // its operation, if that is not the caller's
 }
 
 // An action is what a step does. The transfers come first.
 type action uint8
 
 const (
-	doSend       action = iota // start to send src to peer
-	doStartRecv                // start to receive dst from peer
-	doRecv                     // receive dst from peer, and wait for that alone
-	doRecvReduce               // start to receive from peer, and combine the message into dst; it lands in src if it cannot be read in place
-	doWait                     // wait for all transfers that have been started
-	doReduce                   // combine src into dst
-	doCopy                     // copy src to dst
-	doConnect                  // start to connect to a window of ranks from peer on, so that they are not dialled one by one
-	doRepeat                   // go back to the step at loopStart, until the loop has run its rounds
+	doSend      action = iota // start to send src to peer
+	doStartRecv               // start to receive dst from peer
+	doRecv                    // receive dst from peer, and wait for that alone
+	doWait                    // wait for all transfers that have been started
+	doConnect                 // start to connect to a window of ranks from peer on, so that they are not dialled one by one
+
+	doClaim   // begin a round of the segment, with dst as this rank's post
+	doPublish // let the others read that post
+	doPost    // doClaim, doCopy and doPublish in one
+	doAwait   // wait for peer's post of this round, which is dst
+
+	doCombine // set dst from src and right
+	doCopy    // copy src to dst
+	doCall    // run child, with src as its send and dst as its recv
+	doRepeat  // go back to the step at loopStart, until the loop has run its rounds
+
+	doSumCounts   // put in dst a checksum of the blocks that this rank sends and receives
+	doTrustCounts // leave out empty transfers from now on, if src is zero
 )
 
 // A step is one instruction of a schedule. In a loop, each round adds peerStride to its peer,
 // counting round the group, and each span's stride to that span's start.
 type step struct {
 	action            action
-	lower             bool // in a reduction, the other data is of lower ranks, and so is the left operand
 	varies            bool // it differs between rounds, or with the counts, and so must be resolved each time
 	peer, peerStride  int
-	dst, src          span
+	dst, src, right   span
 	loopStart, rounds int
+	child             *schedule
 }
 
+func (s *step) spans() [3]*span { return [...]*span{&s.dst, &s.src, &s.right} }
+
 // A slot is one of the buffers that a schedule runs on. A collective that works in place has its
-// data in recvSlot.
-type slot uint8
+// data in recvSlot. From firstPost on, there is one for the latest post of each rank in the segment.
+type slot uint16
 
 const (
 	sendSlot slot = iota
 	recvSlot
 	scratchSlot
-	slots
+	firstPost
 )
 
 // A unit is what a span's start counts. Blocks and pieces are counted round the group, as ranks are.
@@ -87,19 +105,8 @@ func (s span) cut(from, to int) span {
 // from is s[offset:] for a span of bytes.
 func (s span) from(offset int) span { return s.cut(offset, s.len) }
 
-// A place is this rank's position in its group.
-type place struct{ rank, size, hosts int }
-
-// wrap brings a rank that has been counted past either end of the group back into it.
-func (p *place) wrap(rank int) int {
-	if uint(rank) < uint(p.size) {
-		return rank
-	}
-	return (rank%p.size + p.size) % p.size
-}
-
-// around gives the rank that is distance places after this one, or before it if that is negative.
-func (p *place) around(distance int) int { return p.wrap(p.rank + distance) }
+// nth gives one of the equal parts that a span of bytes is made of.
+func (s span) nth(index, bytes int) span { return s.cut(index*bytes, (index+1)*bytes) }
 
 // A shape is what a schedule needs to know of a collective's arguments, apart from their layouts.
 type shape struct {
@@ -111,11 +118,17 @@ type shape struct {
 	recordBytes int // data is cut only at multiples of this
 }
 
+// wholeRecords rounds a length down to whole records, but to no less than one.
+func (s *shape) wholeRecords(bytes int) int { return max(1, bytes/s.recordBytes) * s.recordBytes }
+
 // A layout divides a slot into a block for each rank.
 type layout struct {
 	each    int   // bytes in a block, if they are equal
 	offsets []int // or else where each starts, and where the last ends
 }
+
+// layouts has those of sendSlot and recvSlot.
+type layouts [2]layout
 
 func (l *layout) start(rank int) int {
 	if len(l.offsets) == 0 {
@@ -126,10 +139,22 @@ func (l *layout) start(rank int) int {
 
 func (l *layout) bytes(rank int) int { return l.start(rank+1) - l.start(rank) }
 
-// resolve makes a step what it is in one round of its loop, with both spans in bytes.
-func (s *schedule) resolve(st *step, round int, layouts *[slots]layout) {
+// longest gives the length of the longest block, and whether all have that length.
+func (l *layout) longest() (bytes int, equal bool) {
+	if len(l.offsets) == 0 {
+		return l.each, true
+	}
+	ranks := len(l.offsets) - 1
+	for rank := range ranks {
+		bytes = max(bytes, l.bytes(rank))
+	}
+	return bytes, bytes*ranks == l.start(ranks)
+}
+
+// resolve makes a step what it is in one round of its loop, with its spans in bytes.
+func (s *schedule) resolve(st *step, round int, layouts *layouts) {
 	st.peer = s.wrap(st.peer + round*st.peerStride)
-	for _, part := range [...]*span{&st.dst, &st.src} {
+	for _, part := range st.spans() {
 		part.start += round * part.stride
 		switch index := part.start; part.unit {
 		case inBlocks:
@@ -147,6 +172,3 @@ func (s *schedule) resolve(st *step, round int, layouts *[slots]layout) {
 func (s *schedule) pieceStart(index int) int {
 	return s.bytes / s.recordBytes * index / s.size * s.recordBytes
 }
-
-// wholeRecords rounds a length down to whole records, but to no less than one.
-func (s *shape) wholeRecords(bytes int) int { return max(1, bytes/s.recordBytes) * s.recordBytes }

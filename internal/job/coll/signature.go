@@ -2,7 +2,6 @@ package coll
 
 import (
 	"fmt"
-	"reflect"
 
 	"github.com/sennit-go/sennit/internal/job/reduce"
 )
@@ -38,7 +37,7 @@ func mix(x uint64) uint64 {
 }
 
 // sign gives the signature of a collective in a group of this size.
-func (a *Args) sign(element reflect.Kind, size int) (s signature) {
+func (a *Args) sign(element reduce.Kind, size int) (s signature) {
 	t, count := &kinds[a.Kind], uint64(a.Count)
 	if t.untyped {
 		return signature{fields: fields(a.Kind) << 51}
@@ -85,11 +84,11 @@ func (a *Args) sumCounts(size int) (sum uint64) {
 	return sum
 }
 
-func (f fields) kind() Kind            { return Kind(f >> 51 % 32) }
-func (f fields) element() reflect.Kind { return reflect.Kind(f >> 47 % 16) }
-func (f fields) op() reduce.Code       { return reduce.Code(f >> 39) }
-func (f fields) root() int             { return int(f >> 24 % foldedRoot) }
-func (f fields) count() uint64         { return uint64(f % (1 << 24)) }
+func (f fields) kind() Kind           { return Kind(f >> 51 % 32) }
+func (f fields) element() reduce.Kind { return reduce.Kind(f >> 47 % 16) }
+func (f fields) op() reduce.Code      { return reduce.Code(f >> 39) }
+func (f fields) root() int            { return int(f >> 24 % foldedRoot) }
+func (f fields) count() uint64        { return uint64(f % (1 << 24)) }
 
 // valid reports whether a rank of a group of this size could have made f.
 func (f fields) valid(size int) bool {
@@ -97,7 +96,7 @@ func (f fields) valid(size int) bool {
 	if t.untyped {
 		return f == fields(k)<<51
 	}
-	return f>>56 == 0 && k > Barrier && k < Split && f.element() >= reflect.Int && f.element() <= reflect.Float64 &&
+	return f>>56 == 0 && k > Barrier && k < Split && f.element().Valid() &&
 		t.reduces == (f.op() != 0) && (f.root() == 0 || t.rooted && f.root() < size)
 }
 

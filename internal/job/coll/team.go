@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"sync/atomic"
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/boot/supervised"
 	"github.com/sennit-go/sennit/internal/job/reduce"
+	"github.com/sennit-go/sennit/internal/job/segment"
 	"github.com/sennit-go/sennit/internal/node"
 )
 
@@ -28,27 +28,40 @@ type Group interface {
 
 // Config describes a group to [NewTeam].
 type Config struct {
-	Group             Group
-	Rank, Size, Hosts int
-	Space             *sennit.Space      // used for nothing but the collectives
-	Usable            context.Context    // ends when the group does, with the reason as its cause
-	Launcher          *supervised.Client // nil unless the group is the whole job
+	Group    Group
+	Rank     int
+	Hosts    []int                    // for each rank, a number that stands for its host
+	Process  func(rank int) (pid int) // of a rank on this host
+	Node     *sennit.Node
+	Space    *sennit.Space      // used for nothing but the collectives
+	Usable   context.Context    // ends when the group does, with the reason as its cause
+	Launcher *supervised.Client // nil unless the group is the whole job
 }
 
 // A Team is one rank's state for the collectives of one group. It runs one at a time.
 type Team struct {
+	// AtPoint, if set, is called at each point of a round of the segment. Tests stop or kill a rank there.
+	AtPoint func(Point)
+
 	place
+	host    place // among the ranks that would share its segment
 	config  Config
+	node    *node.Node
 	space   *node.Space
 	waiting node.WaitOptions
 	peers   []atomic.Pointer[node.Peer] // by rank: those that a collective has used
 
 	history  history
 	inquirer inquirer
+	backlog  backlog
+	released atomic.Bool
 
 	// These belong to the goroutine that has made history busy.
 	schedules cache
 	execution execution
+	mayAttach bool // the host's ranks have yet to try for a segment
+	segment   *segment.Segment
+	looks     int // for glance
 }
 
 // keptScratchBytes bounds the scratch memory that a team keeps from one collective to the next.
@@ -58,42 +71,68 @@ var errConcurrent = errors.New("two collectives were called on one group at once
 
 // NewTeam gives a team that has run no collective.
 func NewTeam(c Config) *Team {
-	t := &Team{place: place{c.Rank, c.Size, c.Hosts}, config: c, space: (*node.Space)(c.Space), peers: make([]atomic.Pointer[node.Peer], c.Size)}
+	t := &Team{place: placeAmong(c.Rank, c.Hosts), config: c, node: (*node.Node)(c.Node), space: (*node.Space)(c.Space)}
+	t.host, t.peers = t.place, make([]atomic.Pointer[node.Peer], t.size)
+	if t.hosts != nil {
+		t.host = t.onHost()
+	}
+	t.mayAttach = t.host.size > 1 && t.host.size <= segment.MostRanks && c.Hosts[t.host.inGroup(0)] == c.Hosts[t.host.inGroup(1)]
 	t.waiting = node.WaitOptions{Abort: c.Usable, BeforeSleep: t.inquireLater}
-	t.execution.team = t
+	t.execution.team, t.execution.slots, t.config.Hosts = t, make([][]byte, firstPost), nil
 	t.history.init()
 	return t
 }
 
-// Run runs a collective. One that works in place has its data in recv. Any failure revokes the group.
-// A pointer to the Args would escape to the heap where the caller is inlined into another package.
-func Run[T reduce.Number](ctx context.Context, t *Team, a Args, send, recv []T) error {
-	signature := a.sign(reflect.TypeFor[T]().Kind(), t.size)
+// Run runs a collective, after any that have been started. One that works in place has its data in recv. Any
+// failure revokes the group. A pointer to the Args would escape to the heap where the caller is inlined into another package.
+func Run[T reduce.Number](ctx context.Context, t *Team, a Args, send, recv []T) (err error) {
+	if t.backlog.last.Load() != nil {
+		err = t.awaitStarted(ctx)
+	}
+	if err == nil {
+		err = run(ctx, t, &a, send, recv)
+	}
+	if err != nil {
+		t.backlog.told.Store(true)
+	}
+	return err
+}
+
+func run[T reduce.Number](ctx context.Context, t *Team, a *Args, send, recv []T) error {
+	signature := a.sign(reduce.KindOf[T](), t.size)
 	tag, idle := t.history.begin(signature)
 	if !idle {
 		return t.config.Group.Fail(ctx, -1, errConcurrent)
 	}
 	e, key := &t.execution, cacheKey{signature, a.Count}
-	e.tag, e.pc, e.round, e.awaited = tag, 0, 0, -1
-	e.op, e.slots[sendSlot], e.slots[recvSlot], e.schedule = a.Op, reduce.Bytes(send), reduce.Bytes(recv), t.schedules.find(key)
-	blames := t.config.Launcher.Blames()
-	err := ctx.Err()
-	if t.config.Usable.Err() != nil {
-		err = context.Cause(t.config.Usable)
-	}
-	if err == nil && (e.schedule == nil || e.schedule.recheck) {
-		err = t.prepare(key, &a, reduce.ElementOf[T]())
+	e.tag, e.awaited, e.sparse = tag, -1, false
+	e.op, e.slots[sendSlot], e.slots[recvSlot] = a.Op, reduce.Bytes(send), reduce.Bytes(recv)
+	blames, s, err := t.config.Launcher.Blames(), t.schedules.find(key), t.ended(ctx)
+	if err == nil && (s == nil || s.recheck || t.mayAttach) {
+		s, err = t.prepare(ctx, key, a, reduce.ElementOf[T]())
 	}
 	if err == nil {
-		if bytes := e.schedule.scratchBytes; bytes > len(e.slots[scratchSlot]) {
-			e.slots[scratchSlot] = reduce.Bytes(make([]uint64, (bytes+7)/8)) // aligned for every element
+		if s.scratchBytes > len(e.slots[scratchSlot]) {
+			e.slots[scratchSlot] = reduce.Bytes(make([]uint64, s.scratchBytes/8)) // aligned for every element
 		}
-		err = e.run(ctx)
+		if a.Op.Code == reduce.Avg {
+			err = average(ctx, e, s, send, recv)
+		} else {
+			err = e.run(ctx, s)
+		}
 	}
 	if blames != 0 && err == nil && kinds[a.Kind].needsAll {
 		t.config.Launcher.Survived(blames) // every rank has gone on since the launcher heard of a failure
 	}
 	return t.finish(ctx, err)
+}
+
+// ended gives why a collective cannot go on, or nil.
+func (t *Team) ended(ctx context.Context) error {
+	if t.config.Usable.Err() != nil {
+		return context.Cause(t.config.Usable)
+	}
+	return ctx.Err()
 }
 
 // Split runs the collective part of splitting a group. It gives the color and the key of each rank in turn.
@@ -102,17 +141,25 @@ func (t *Team) Split(ctx context.Context, color, key int) ([]int64, error) {
 	return all, Run(ctx, t, Args{Kind: Split, Count: 2}, []int64{int64(color), int64(key)}, all)
 }
 
-// prepare checks the arguments, and builds their schedule if the cache has none.
-func (t *Team) prepare(key cacheKey, a *Args, element reduce.Element) error {
+// prepare checks the arguments, makes the segment if it is due, and gives the schedule.
+func (t *Team) prepare(ctx context.Context, key cacheKey, a *Args, element reduce.Element) (*schedule, error) {
 	e := &t.execution
 	shape, err := e.check(&t.place, a, &element)
 	if err != nil {
-		return fmt.Errorf("%v: %w", a.Kind, err)
+		return nil, fmt.Errorf("%v: %w", a.Kind, err)
 	}
-	if e.schedule == nil {
-		e.schedule = t.schedules.add(key, t.place, shape, &e.layouts)
+	if t.mayAttach && t.wantsSegment(a, element.Size) {
+		if err := t.attach(ctx); err != nil {
+			return nil, err
+		}
 	}
-	return nil
+	if a.Op.Code == reduce.Avg && element.Kind == reduce.KindFloat16 {
+		e.widenShape(&shape)
+	}
+	if s := t.schedules.find(key); s != nil {
+		return s, nil
+	}
+	return t.schedules.add(key, t.place, shape, &e.layouts), nil
 }
 
 // finish ends the collective that is under way, and gives its caller's error.
@@ -130,23 +177,24 @@ func (t *Team) finish(ctx context.Context, err error) error {
 		e.slots[scratchSlot] = nil
 	}
 	t.history.end()
+	if t.released.Load() {
+		t.Release()
+	}
 	return err
 }
 
-// connect starts to connect to a window of ranks, from first on and no further than round to this one.
-func (t *Team) connect(first int) {
-	for rank, left := first, window; left > 0 && rank != t.rank; rank, left = t.wrap(rank+1), left-1 {
-		if t.peers[rank].Load() == nil {
-			t.config.Group.Connect(rank)
-		}
-	}
-}
-
 // Release frees the memory of a team whose group has ended. If a collective has yet to see that, it
-// drops its own scratch memory when it fails.
+// does so when it ends.
 func (t *Team) Release() {
-	if t.history.reserve() {
-		t.execution.operands, t.schedules = operands{}, cache{}
-		t.history.end()
+	t.released.Store(true)
+	t.backlog.told.Store(true)
+	if !t.history.reserve() {
+		return
 	}
+	if t.segment != nil {
+		t.segment.Close()
+	}
+	t.segment, t.postBytes, t.mayAttach, t.schedules = nil, 0, false, cache{}
+	t.execution.operands = operands{slots: make([][]byte, firstPost)}
+	t.history.end()
 }

@@ -62,7 +62,10 @@ func (w *World) newGroup(id uint64, members []*roster.Member, whole bool) *Group
 	for rank, m := range members {
 		g.rankOf[m] = rank
 	}
-	config := coll.Config{Group: g, Rank: g.Rank, Size: len(members), Hosts: g.hosts(), Space: g.CollectiveSpace, Usable: g.Usable}
+	config := coll.Config{
+		Group: g, Rank: g.Rank, Hosts: g.hosts(), Node: w.Node, Space: g.CollectiveSpace, Usable: g.Usable,
+		Process: func(rank int) int { return members[rank].Process.PID },
+	}
 	if whole {
 		config.Launcher = w.Launcher
 	}
@@ -122,13 +125,13 @@ func (g *Group) RankOf(p *sennit.Peer) int {
 	return -1
 }
 
-// hosts counts the hosts that the members are on.
-func (g *Group) hosts() int {
-	hosts := map[int]bool{}
-	for _, m := range g.Members {
-		hosts[m.Host] = true
+// hosts gives the number of each member's host.
+func (g *Group) hosts() []int {
+	hosts := make([]int, len(g.Members))
+	for rank, m := range g.Members {
+		hosts[rank] = m.Host
 	}
-	return len(hosts)
+	return hosts
 }
 
 func (g *Group) worldRanks() []int {

@@ -3,6 +3,7 @@ package recovery
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/sennit-go/sennit/internal/job/joberr"
@@ -90,18 +91,31 @@ func (r *registry) remove(id uint64) {
 	delete(r.w.tallies.byGroup, id)
 }
 
+// openGroups lists the groups that this rank is in. It takes the lock.
+func (w *World) openGroups() []*Group {
+	w.Lock()
+	defer w.Unlock()
+	return slices.Collect(maps.Values(w.groups.byID))
+}
+
 // Leave leaves the group. For the whole job, that closes the node.
 func (g *Group) Leave(ctx context.Context) error {
 	w := g.World
-	w.inbox.drain(ctx)
 	if g.whole {
-		return w.leave.run(ctx)
+		var failures []error
+		for _, each := range w.openGroups() {
+			failures = append(failures, each.Team.Settle(ctx))
+		}
+		w.inbox.drain(ctx)
+		return errors.Join(append(failures, w.leave.run(ctx))...)
 	}
+	started := g.Team.Settle(ctx)
+	w.inbox.drain(ctx)
 	disagreement := w.tallies.compare(ctx, []*Group{g}, toldTallies{})
 	if errors.Is(g.Ended(), joberr.ErrRevoked) {
 		g.awaitNotices(ctx) // the others hear the cause before they see the spaces close
 	}
-	err := errors.Join(disagreement, w.unreported(g.Messages.Close(ctx)), w.unreported(g.CollectiveSpace.Close(ctx)))
+	err := errors.Join(started, disagreement, w.unreported(g.Messages.Close(ctx)), w.unreported(g.CollectiveSpace.Close(ctx)))
 	g.Team.Release()
 	w.Lock()
 	defer w.Unlock()

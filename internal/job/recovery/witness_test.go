@@ -13,11 +13,11 @@ func TestTheWitnessesOrderTakesHostsInTurn(t *testing.T) {
 	})
 }
 
-func TestAGroupCountsItsOwnHosts(t *testing.T) {
+func TestAGroupKnowsItsRanksHosts(t *testing.T) {
 	simulated(t, 7, 3, func(c *cluster) {
 		all := c.groups[0]
-		if whole, part := all.hosts(), all.Child(1, []int{6, 0, 2}).hosts(); whole != 3 || part != 2 {
-			c.Errorf("the job has %d hosts, and the part %d", whole, part)
+		if whole, part := all.hosts(), all.Child(1, []int{6, 0, 2}).hosts(); !slices.Equal(whole, []int{0, 0, 0, 1, 1, 1, 2}) || !slices.Equal(part, []int{2, 0, 0}) {
+			c.Errorf("the job has the hosts %v, and the part %v", whole, part)
 		}
 	})
 }

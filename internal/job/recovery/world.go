@@ -63,7 +63,12 @@ func Start(n *sennit.Node, rank int, ranks []wireup.Member, launcher *supervised
 	w.Lock()
 	defer w.Unlock()
 	all := w.newGroup(0, w.Members(), true) // before any message is read, as no notice is kept for this group
-	w.Start(finish)
+	w.Start(func() {
+		for _, g := range w.openGroups() {
+			g.Team.Release()
+		}
+		finish()
+	})
 	w.Background.Go(w.inbox.listen)
 	w.pauses.track(w, w.Inner().StallLimit())
 	return all

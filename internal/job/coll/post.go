@@ -1,0 +1,160 @@
+package coll
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/job/joberr"
+	"github.com/sennit-go/sennit/internal/job/segment"
+)
+
+// This file has the executor's steps on the segment.
+//
+// A rank that must sleep until a post is made receives an empty message from the poster. So its sleep
+// ends as any receive does: on a death, a departure, a revocation or its context. That message needs
+// no space of its own. It is sent just after the post, and so before anything else that the sleeper is
+// to receive from that rank, and no step on the segment runs while a receive is under way.
+
+// tightLooks is how often a rank looks at a post before it has the node wait: a microsecond or so.
+const tightLooks = 2048
+
+func (e *execution) post(ctx context.Context, s *step) error {
+	room := e.team.segment.TryClaim(s.dst.len)
+	if room == nil {
+		if err := e.claim(ctx, &s.dst); err != nil {
+			return err
+		}
+		room = e.slots[s.dst.slot]
+	}
+	if s.src.len > 0 {
+		copy(room, e.memory(&s.src))
+	}
+	return e.publish(ctx)
+}
+
+func (e *execution) claim(ctx context.Context, post *span) error {
+	for t := e.team; ; {
+		// Long data has many rounds, which need never wait.
+		if err := t.ended(ctx); err != nil {
+			e.awaited = -1
+			return err
+		}
+		room, first, err := t.segment.Claim(post.len)
+		if room != nil || err != nil {
+			e.awaited, e.slots[post.slot] = -1, room
+			return err
+		}
+		if err := e.waitFor(ctx, first); err != nil {
+			return err
+		}
+	}
+}
+
+func (e *execution) publish(ctx context.Context) error {
+	t := e.team
+	t.reach(Claimed)
+	sleepers := t.segment.Publish(e.tag)
+	t.reach(Published)
+	if !sleepers {
+		return nil
+	}
+	for each := t.segment.NextSleeper(0); each >= 0; each = t.segment.NextSleeper(each + 1) {
+		t.reach(Waking)
+		peer, err := e.peer(ctx, t.host.inGroup(each))
+		if err != nil {
+			return err
+		}
+		e.send(peer, nil)
+	}
+	return e.wait(ctx)
+}
+
+func (e *execution) await(ctx context.Context, s *step) error {
+	t := e.team
+	if p := t.segment.Current(s.peer); !t.glance(p) {
+		if err := e.waitFor(ctx, p); err != nil {
+			return err
+		}
+	}
+	tag, data, err := t.segment.Read(s.peer, s.dst.len)
+	if tag != e.tag {
+		e.awaited = t.host.inGroup(s.peer)
+		return t.wrongTag(e.awaited, tag)
+	} else if err != nil {
+		return fmt.Errorf("rank %d: %w", t.host.inGroup(s.peer), err)
+	}
+	e.slots[s.dst.slot] = data
+	t.reach(Reading)
+	return nil
+}
+
+// glance reports whether a post is made within a moment. It looks only once if cores are short.
+func (t *Team) glance(p segment.Post) bool {
+	word := t.segment.Word(p)
+	for looks := t.looks; word.Load() < p.Round; looks-- {
+		if looks == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// waitFor returns nil once a post has been made. It spins as the node's own waits do, and then sleeps.
+func (e *execution) waitFor(ctx context.Context, p segment.Post) error {
+	t := e.team
+	t.looks = 0
+	if roomy := t.node.SpinUntil(ctx, t.segment.Word(p), p.Round, &t.waiting); roomy {
+		t.looks = tightLooks
+	}
+	if t.segment.Made(p) {
+		return nil
+	}
+	peer, err := e.peer(ctx, t.host.inGroup(p.Rank))
+	if err != nil {
+		return e.unlessMade(p, err)
+	}
+	t.segment.Sleep(p)
+	t.reach(Sleeping)
+	if t.segment.Made(p) && t.segment.CancelSleep(p) {
+		return nil
+	}
+	// The poster may be at an earlier collective, so its tag says nothing.
+	got, err := t.space.Recv(ctx, nextFrom(peer), nil, &t.waiting)
+	switch {
+	case err == nil && t.segment.Made(p) && !t.segment.CancelSleep(p):
+		return nil
+	case err == nil || errors.Is(err, sennit.ErrTruncated): // it is a message of some other collective
+		return t.wrongTag(e.awaited, got.Tag)
+	}
+	t.segment.CancelSleep(p)
+	return e.unlessMade(p, err)
+}
+
+// unlessMade drops the error of a rank that has gone, if it made its post first.
+func (e *execution) unlessMade(p segment.Post, err error) error {
+	if joberr.IsDeparture(err) && e.team.config.Usable.Err() == nil && e.team.segment.Made(p) {
+		return nil
+	}
+	return err
+}
+
+// A Point is a moment in a round of the segment.
+type Point int
+
+// The points.
+const (
+	Offered   Point = iota // the segment has been made or opened, and the ranks have yet to agree to use it
+	Claimed                // a post has been filled
+	Published              // and published, and nobody has been woken
+	Waking                 // a sleeper's request has been taken, and its wake-up has not been sent
+	Sleeping               // this rank has asked to be woken
+	Reading                // another rank's post is about to be read
+)
+
+func (t *Team) reach(p Point) {
+	if t.AtPoint != nil {
+		t.AtPoint(p)
+	}
+}
