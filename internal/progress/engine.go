@@ -4,6 +4,7 @@
 // link wakes nobody, so someone must be bound to poll it:
 //
 //   - the one waiting caller that spins, which arms every hot link before it parks;
+//   - a waiting caller that tends that one link, to move its bulk data;
 //   - the background, which arms them all before it sleeps; or
 //   - a caller that has just left and is trusted to be right back. Arming between two calls would
 //     cost more than a small message does. The hand-over timer gives such links to the background
@@ -64,6 +65,7 @@ type Engine struct {
 
 	handover
 	spinner
+	tending
 
 	poller   *poller
 	workLeft chan struct{} // wakes the background
@@ -82,6 +84,7 @@ func New(options Options) (*Engine, *Lock, error) {
 	e := &Engine{
 		mode:     options.Mode,
 		handover: handover{noTimer: options.NoTimer || options.Mode == Block, timer: time.NewTimer(time.Hour)},
+		tending:  tending{procs: runtime.GOMAXPROCS(0)},
 		workLeft: make(chan struct{}, 1),
 		stop:     make(chan struct{}),
 		began:    time.Now(),
@@ -150,10 +153,13 @@ func (e *Engine) reap() {
 func (e *Engine) pollAll() (moved bool) {
 	for i := 0; i < len(e.hot); i++ {
 		s := e.hot[i]
-		if s.move.running {
+		if s.move.busy {
 			continue
 		}
 		polled := s.source.Poll()
+		if e.matched != nil {
+			e.place(s)
+		}
 		if s.move.wanted && e.runMoves(s) || polled {
 			moved, s.used = true, true
 			if e.last != s && !s.removed {
@@ -172,11 +178,11 @@ func (e *Engine) pollAll() (moved bool) {
 func (e *Engine) arm(idleOnly bool) bool {
 	kept, moving := e.hot[:0], 0
 	for _, s := range e.hot {
-		if s.move.running {
+		if s.move.busy {
 			moving++
 			e.armOwed = e.armOwed || !idleOnly
 		}
-		if s.move.running || idleOnly && s.used || !s.source.Arm() {
+		if s.move.busy || idleOnly && s.used || !s.source.Arm() {
 			kept = append(kept, s)
 		} else {
 			s.hot = false

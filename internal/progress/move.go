@@ -5,11 +5,11 @@ import "sync"
 // turnBytes is how much bulk data one link moves before the others get a turn.
 const turnBytes = 512 << 10
 
-// move is the state of a link's bulk moves. While one runs, the link stays hot, and nobody else
-// polls, arms or watches it: that is left to the goroutine that moves the data.
+// move is the state of a link's bulk moves. While one runs, or the link has a tender, it is busy. It then
+// stays hot, and nobody else polls, arms or watches it: that is left to the goroutine that moves the data.
 type move struct {
 	wanted  bool
-	running bool
+	busy    bool
 	copying sync.Mutex // held while the data moves
 }
 
@@ -21,17 +21,24 @@ func (s *Slot) WantMove() {
 
 // Drain returns when no data is moving on s. It keeps the lock, which a move does not need.
 func (s *Slot) Drain() {
-	if s.move.running {
+	if s.move.busy {
 		s.move.copying.Lock()
 		defer s.move.copying.Unlock()
 	}
 }
 
-// runMoves gives s one turn of bulk moves, each with the lock released, and reports whether any data moved.
+// runMoves gives s one turn of bulk moves, each with the lock released. It reports whether any data moved,
+// or a tender has been given the rest.
 func (e *Engine) runMoves(s *Slot) bool {
 	total := 0
-	for total < turnBytes && !s.removed && s.source.Claim() {
-		s.move.running = true
+	for total < turnBytes && !s.removed {
+		if e.delegate(s) {
+			return true
+		}
+		if !s.source.Claim() {
+			break
+		}
+		s.move.busy = true
 		s.move.copying.Lock()
 		e.release()
 		n := s.source.Move()
@@ -40,19 +47,26 @@ func (e *Engine) runMoves(s *Slot) bool {
 			s.AfterMove()
 		}
 		e.acquire()
-		s.move.running = false
-		e.interruptSpinner() // a spinner may have begun to watch without s
-		s.source.Complete()
-		total += n
+		if s.move.busy = s.tended; !s.tended {
+			e.interruptSpinner() // a spinner may have begun to watch without s
+		}
+		if s.source.Complete(); e.matched != nil {
+			e.place(s)
+		}
+		if total += n; n > 0 {
+			s.stalled, s.bulky = false, true
+		}
 	}
-	s.move.wanted = false
+	if s.move.wanted = false; total == 0 {
+		s.stall()
+	}
 	return total > 0
 }
 
 func (e *Engine) runDueMoves() {
 	e.movesDue = false
 	for i := 0; i < len(e.hot); i++ {
-		if s := e.hot[i]; s.move.wanted && !s.move.running {
+		if s := e.hot[i]; s.move.wanted && !s.move.busy {
 			e.runMoves(s)
 		}
 	}

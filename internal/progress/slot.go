@@ -27,6 +27,7 @@ type Slot struct {
 	used    bool // since the last hand-over tick
 	removed bool
 	move    move
+	waiters
 }
 
 // Add gives a slot for source, which is polled once it has been heated or woken.
@@ -41,7 +42,9 @@ func (s *Slot) Heat() {
 		e.hot = append(e.hot, s)
 		s.source.Disarm()
 	}
-	e.interruptSpinner()
+	if !s.tended {
+		e.interruptSpinner()
+	}
 }
 
 // Wake is the wake-up of a source that has no descriptor. Call it without the lock.
@@ -56,6 +59,7 @@ func (s *Slot) Wake() {
 func (s *Slot) woken() {
 	if !s.removed {
 		s.engine.counters.Wakeups++
+		s.stalled = false
 		s.source.Woken()
 		s.Heat()
 	}

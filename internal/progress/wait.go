@@ -4,6 +4,8 @@ import (
 	"context"
 	"runtime"
 	"sync/atomic"
+
+	"github.com/sennit-go/sennit/internal/base/chain"
 )
 
 // Waiter is one caller's wait. Whoever finishes its operation calls Fire.
@@ -14,7 +16,12 @@ type Waiter struct {
 	ctx    context.Context
 	engine *Engine
 	fired  bool
+	tends  bool // it has been given link's bulk moves
+	noted  bool // the engine refers to it: see tend.go
 	parked bool
+	slept  bool  // in this wait
+	link   *Slot // that it expects to hear from, or nil
+	inLink chain.Link[Waiter]
 	epoch  uint64
 	signal chan struct{}
 	next   *Waiter
@@ -26,7 +33,7 @@ type Waiter struct {
 type WaitOptions struct {
 	// Abort is a second context that ends the wait. It must not be nil.
 	Abort context.Context
-	// BeforeSleep, if set, is called without the lock just before the caller parks.
+	// BeforeSleep, if set, is called without the lock just before the caller first parks.
 	BeforeSleep func()
 }
 
@@ -48,6 +55,13 @@ func (e *Engine) Waiter() *Waiter {
 // Fire ends the wait.
 func (w *Waiter) Fire() {
 	w.fired = true
+	w.rouse()
+}
+
+// roused reports whether the caller has something better to do than to spin or sleep.
+func (w *Waiter) roused() bool { return w.fired || w.tends }
+
+func (w *Waiter) rouse() {
 	if e := w.engine; w.parked {
 		w.parked, e.woke = false, true
 		e.recent.remove(w.epoch)
@@ -60,7 +74,7 @@ func (w *Waiter) Fire() {
 // Await returns once w has fired or ctx has ended, and releases the lock meanwhile. hint is the
 // link that the caller expects to hear from, or nil.
 func (e *Engine) Await(ctx context.Context, w *Waiter, hint *Slot) {
-	w.ctx = ctx
+	w.ctx, w.link = ctx, hint
 	if e.leftAt != 0 {
 		e.measureAbsence()
 	}
@@ -70,10 +84,25 @@ func (e *Engine) Await(ctx context.Context, w *Waiter, hint *Slot) {
 	if e.mode != Block && !e.spinning {
 		e.spin(w)
 	}
-	if !w.fired {
-		e.park(w)
+	if !w.fired || w.noted {
+		e.awaitEnrolled(w)
 	}
-	w.ctx, w.Options, e.heated = nil, nil, true
+	w.ctx, w.link, w.Options, e.heated = nil, nil, nil, true
+}
+
+// awaitEnrolled is the rest of a wait that spinning has not ended. The caller sleeps, except to tend its link.
+func (e *Engine) awaitEnrolled(w *Waiter) {
+	e.enrol(w)
+	e.volunteer(w)
+	for w.slept = false; ; {
+		if e.park(w); !w.tends {
+			break
+		}
+		if e.tend(w); !w.fired && !w.ended() && e.mode != Block && !e.spinning {
+			e.spin(w)
+		}
+	}
+	e.withdraw(w)
 }
 
 // Release takes back a waiter that nothing refers to any more.
@@ -134,10 +163,11 @@ func (e *Engine) Asleep() {
 
 // spinner is the role of the one waiting caller that polls the hot links for everyone.
 type spinner struct {
-	spinning bool // a caller has the role
-	watching bool // and is reading watch without the lock
-	crowded  bool // other threads wanted the core when it last yielded
-	woke     bool // a parked caller has been woken since it last yielded
+	spinning bool    // a caller has the role
+	watching bool    // and is reading watch without the lock
+	crowded  bool    // other threads wanted the core when it last yielded
+	woke     bool    // a parked caller has been woken since it last yielded
+	caller   *Waiter // while spinning
 	watch    Watch
 	pace     pace
 }
@@ -147,10 +177,10 @@ type spinner struct {
 const mostServed = 2
 
 func (e *Engine) spin(w *Waiter) {
-	e.spinning, e.woke = true, false
+	e.spinning, e.caller, e.woke = true, w, false
 	for served := 0; ; {
 		moved := e.pollAll()
-		if w.fired {
+		if w.roused() {
 			break
 		}
 		e.watch.reset(&e.interrupts)
@@ -165,13 +195,13 @@ func (e *Engine) spin(w *Waiter) {
 				break
 			}
 			e.yieldToWoken()
-			if w.fired {
+			if w.roused() {
 				break
 			}
 			continue
 		}
 		for _, s := range e.hot {
-			if !s.move.running {
+			if !s.move.busy {
 				s.source.Watch(&e.watch)
 			}
 		}
@@ -182,7 +212,7 @@ func (e *Engine) spin(w *Waiter) {
 		e.watching, e.crowded = false, e.pace.crowded != 0
 		if seen == sawDescriptor {
 			e.poller.pollReady(e)
-		} else if seen == sawNothing || w.fired {
+		} else if seen == sawNothing || w.roused() {
 			break
 		}
 		if e.closed { // its poller's descriptor would look ready for ever
@@ -205,10 +235,10 @@ func (e *Engine) yieldToWoken() {
 }
 
 func (e *Engine) park(w *Waiter) {
-	for !e.spinning && !w.fired && !w.ended() && (e.pollAll() || !e.arm(false)) {
+	for !e.spinning && !w.roused() && !w.ended() && (e.pollAll() || !e.arm(false)) {
 		e.letOthersIn()
 	}
-	if w.fired || w.ended() {
+	if w.roused() || w.ended() {
 		return
 	}
 	w.parked = true
@@ -216,24 +246,25 @@ func (e *Engine) park(w *Waiter) {
 	w.epoch = e.recent.add(e)
 	since := e.recent.last
 	e.release()
-	signalled := w.sleep()
+	signalled := w.sleep(!w.slept)
 	e.acquire()
+	w.slept = true
 	if w.parked {
 		w.parked = false
 		e.recent.remove(w.epoch)
-	} else if !signalled { // it fired after its context had ended
+	} else if !signalled { // it was roused after its context had ended
 		<-w.signal
 	}
 	e.visited = true
 	e.pace.slept(e.now() - since)
 }
 
-// sleep reports whether it was Fire that ended it.
-func (w *Waiter) sleep() bool {
+// sleep reports whether it was rouse that ended it.
+func (w *Waiter) sleep(first bool) bool {
 	var aborted <-chan struct{}
 	if o := w.Options; o != nil {
 		aborted = o.Abort.Done()
-		if o.BeforeSleep != nil {
+		if o.BeforeSleep != nil && first {
 			o.BeforeSleep()
 		}
 	}

@@ -38,6 +38,9 @@ const (
 // Notifier is told when an operation completes.
 type Notifier interface{ Fire() }
 
+// A bulkNotifier also wants to know when its receive begins to pull a message.
+type bulkNotifier interface{ ExpectBulk() }
+
 // Result is what a completed operation gives.
 type Result struct {
 	Session *Session // nil for a wildcard receive that matched nothing

@@ -79,6 +79,9 @@ func (s *Session) startPull(op *Op, m *Message) {
 		s.finishPull(op)
 		return
 	}
+	if waiter, ok := op.Notify.(bulkNotifier); ok {
+		waiter.ExpectBulk()
+	}
 	s.pulls.due.Push(&op.queue, op)
 	s.touch()
 }

@@ -29,6 +29,14 @@ type inbound struct {
 	wantsMove bool
 
 	dataFrames uint64
+	bulky      bool // the latest message was bulk data
+}
+
+// shared reports whether callers wait on other links too. Data that comes unasked is then worth a second
+// system call, which needs no lock.
+func (l *Link) shared() bool {
+	host, ok := l.host.(interface{ Shared() bool })
+	return ok && host.Shared()
 }
 
 // read delivers frames until the stream is empty, or bulk data is next.
@@ -58,7 +66,7 @@ func (l *Link) readOnce() (moved, more bool) {
 	} else if len(in.partial) > 0 {
 		vector = append(vector, in.partial[len(in.partial):in.need])
 	}
-	if (in.buffer != nil || in.left == 0) && c.session.Transfers().Incoming > 0 {
+	if (in.buffer != nil || in.left == 0) && (c.session.Transfers().Incoming > 0 || in.bulky && l.shared()) {
 		scratch = scratch[:peekBytes]
 	}
 	vector = append(vector, scratch)
@@ -170,7 +178,7 @@ func (l *Link) onFrame(h *wire.Header, frame []byte) {
 		if repeated {
 			return
 		}
-		c.received = h.Seq
+		c.received, l.in.bulky = h.Seq, l.in.bulky && h.Kind != wire.Eager
 	}
 	c.session.Deliver(frame)
 	if h.Kind == wire.Ack && l.stream != nil {
@@ -182,6 +190,7 @@ func (l *Link) onFrame(h *wire.Header, frame []byte) {
 func (l *Link) finishData() {
 	in := &l.in
 	in.dataFrames++
+	in.bulky = true
 	if l.ack = max(l.ack, ackLater); in.receipt {
 		l.ackSoon()
 	}
