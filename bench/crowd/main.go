@@ -1,6 +1,6 @@
 // Command crowd measures a node that is not alone with its peer: the latency of one active peer among
-// many idle ones, and the rate of many goroutines that share one peer. It needs three descriptors for
-// each idle peer in one process, and about nine in another.
+// many idle ones, the rate of many goroutines that share one peer, and the rate of large messages to and
+// from several peers. It needs three descriptors for each idle peer in one process, and about nine in another.
 package main
 
 import (
@@ -20,17 +20,27 @@ import (
 	"github.com/sennit-go/sennit/internal/tools/measure"
 )
 
-type options struct{ idle, goroutines, rounds int }
+type options struct {
+	idle, goroutines, rounds int
+	peers, bytes             int
+	only                     string
+}
 
 func main() {
 	var o options
 	flag.IntVar(&o.idle, "idle", 500, "peers that only stay connected")
 	flag.IntVar(&o.goroutines, "goroutines", 64, "that share the active peer")
 	flag.IntVar(&o.rounds, "rounds", 5, "of each measurement")
+	flag.IntVar(&o.peers, "peers", 2, "that large messages go to, or come from")
+	flag.IntVar(&o.bytes, "bytes", 4<<20, "in a large message")
+	flag.StringVar(&o.only, "only", "", "measure only `small` or only large messages")
 	flag.Parse()
-	if flag.Arg(0) == childCommand {
+	switch flag.Arg(0) {
+	case childCommand:
 		cli.Main("crowd", child)
-	} else {
+	case bulkCommand:
+		cli.Main("crowd", bulkChild)
+	default:
 		cli.Main("crowd", o.run)
 	}
 }
@@ -39,6 +49,25 @@ func (o options) run(ctx context.Context) error {
 	if min(o.idle, o.goroutines, o.rounds) < 1 {
 		return fmt.Errorf("-idle, -goroutines and -rounds are %d, %d and %d, but must be at least 1", o.idle, o.goroutines, o.rounds)
 	}
+	if min(o.peers, o.bytes) < 1 {
+		return fmt.Errorf("-peers and -bytes are %d and %d, but must be at least 1", o.peers, o.bytes)
+	}
+	switch o.only {
+	case "small":
+		return o.runSmall(ctx)
+	case "large":
+		return o.runLarge(ctx)
+	case "":
+		if err := o.runSmall(ctx); err != nil {
+			return err
+		}
+		fmt.Println()
+		return o.runLarge(ctx)
+	}
+	return fmt.Errorf("-only is %q, but must be small or large", o.only)
+}
+
+func (o options) runSmall(ctx context.Context) error {
 	scenarios := []struct {
 		name string
 		scenario
