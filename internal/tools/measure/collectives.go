@@ -28,7 +28,7 @@ const (
 	AllToAll Test = "alltoall"
 )
 
-// Collectives is the work of "mpibench coll", in bench/compare/peers/mpibench.c.
+// Collectives is the plan for a group.
 func Collectives(timing Timing) Plan {
 	return Plan{Timing: timing, Cases: []Case{{Barrier, 0}, {AllReduce, 8}, {AllReduce, 4 << 20}, {AllToAll, 64 << 10}}}
 }

@@ -41,7 +41,7 @@ func TestAChangedPayloadFailsBothSides(t *testing.T) {
 	for _, c := range []struct {
 		test          Test
 		leaderChanges bool
-	}{{Latency, true}, {Latency, false}, {Stream, true}, {Rewritten, true}, {Late, true}, {BothWays, false}} {
+	}{{Latency, true}, {Latency, false}, {Stream, true}} {
 		ctx, peer, other := connect(t)
 		back, err := other.Accept(ctx)
 		if err != nil {

@@ -97,15 +97,11 @@ func (p *Pair) run(ctx context.Context, plan Plan, starting func(Case)) ([]Resul
 	return plan.run(starting, func(c Case) (Result, error) { return p.measure(ctx, plan, c) })
 }
 
-var windowedTests = map[Test]func(p *Pair, in, out []byte, window int) Step{
-	Stream: (*Pair).stream, Rewritten: (*Pair).rewritten, Late: (*Pair).late, BothWays: (*Pair).bothWays,
-}
-
 func (p *Pair) measure(ctx context.Context, plan Plan, c Case) (Result, error) {
 	in, out := p.in[:c.Bytes], p.out[:c.Bytes]
 	step, messages := PingPong(p.peer, p.leader, tagPing, in, out), 2.0
-	if windowed := windowedTests[c.Test]; windowed != nil {
-		step, messages = windowed(p, in, out, c.window()), float64(c.window())
+	if c.Test == Stream {
+		step, messages = p.stream(in, out, c.window()), float64(c.window())
 	}
 	clear(in)
 	batches, err := plan.Run(ctx, p, step, c.Bytes)
@@ -121,7 +117,7 @@ func (p *Pair) measure(ctx context.Context, plan Plan, c Case) (Result, error) {
 		slices.Sort(samples)
 		result.P50, result.P99, result.Samples = percentile(samples, 50)/2, percentile(samples, 99)/2, len(samples)
 	}
-	return result, p.agree(ctx, (c.Test == Stream || c.Test == Late) && p.leader || bytes.Equal(in, out))
+	return result, p.agree(ctx, c.Test == Stream && p.leader || bytes.Equal(in, out))
 }
 
 // PingPong gives one round trip: the leader sends out and then receives into in, and its peer does the reverse.
@@ -147,26 +143,25 @@ func (p *Pair) stream(in, out []byte, window int) Step {
 	requests, ack := p.requests[:window], p.word[:1]
 	if p.leader {
 		return func(ctx context.Context) error {
-			p.startSends(requests, out)
-			return p.awaitAck(ctx, requests)
+			for i := range requests {
+				requests[i] = p.peer.StartSend(tagStream, out)
+			}
+			if err := waitAll(ctx, requests); err != nil {
+				return err
+			}
+			_, err := p.peer.Recv(ctx, tagAck, ack)
+			return err
 		}
 	}
 	return func(ctx context.Context) error {
-		p.startReceives(requests, in)
+		for i := range requests {
+			requests[i] = p.peer.StartRecv(tagStream, in)
+		}
 		if err := waitAll(ctx, requests); err != nil {
 			return err
 		}
 		return p.peer.Send(ctx, tagAck, ack)
 	}
-}
-
-// awaitAck waits for the sends of a window, and then for its acknowledgement.
-func (p *Pair) awaitAck(ctx context.Context, sends []sennit.Request) error {
-	if err := waitAll(ctx, sends); err != nil {
-		return err
-	}
-	_, err := p.peer.Recv(ctx, tagAck, p.word[:1])
-	return err
 }
 
 // waitAll gives only the first error: a whole window fails for one reason.

@@ -51,14 +51,6 @@ type Result struct {
 	Samples      int
 }
 
-// PointToPoint is the work of "mpibench p2p", in bench/compare/peers/mpibench.c.
-func PointToPoint() Plan {
-	return Plan{
-		Timing: Timing{Batches: 5, Batch: 150 * time.Millisecond},
-		Cases:  []Case{{Latency, 8}, {Stream, 8}, {Stream, 64 << 10}, {Stream, 1 << 20}, {Stream, 64 << 20}},
-	}
-}
-
 // Sweep is a Latency case and then a Stream case for each size.
 func Sweep(sizes []int, timing Timing) Plan {
 	plan := Plan{Timing: timing, Percentiles: true}
@@ -90,7 +82,7 @@ func (p Plan) check() (largest int, err error) {
 		return 0, fmt.Errorf("a plan cannot have %d cases of %d batches of %v", len(p.Cases), p.Batches, p.Batch)
 	}
 	for _, c := range p.Cases {
-		if c.Test != Latency && windowedTests[c.Test] == nil || c.Bytes < 0 || c.Bytes > MostBytes {
+		if c.Test != Latency && c.Test != Stream || c.Bytes < 0 || c.Bytes > MostBytes {
 			return 0, fmt.Errorf("a plan cannot have the test %.40q at %d bytes", c.Test, c.Bytes)
 		}
 		largest = max(largest, c.Bytes)

@@ -1,4 +1,4 @@
-// Package measure times Sennit through its public API, for "sennit bench" and bench/compare.
+// Package measure times Sennit through its public API, for "sennit bench" and the programs in bench.
 //
 // Every process of a [Team] runs the same steps, and the leader's clock decides how many. [Pair] is
 // the team for point-to-point work; a job's group is the one for [Collectives].
