@@ -29,7 +29,7 @@ const (
 
 // The picture has its own background, so it is legible on a page of either colour.
 const style = `<style>
-svg { font: 11px sans-serif } text { fill: #24292f } .paper { fill: #fff } .slower { fill: #d1242f; opacity: .06 }
+text { fill: #24292f } .paper { fill: #fff } .slower { fill: #d1242f; opacity: .06 }
 .grid { stroke: #888; opacity: .25 } .one { stroke: #24292f }
 @media (prefers-color-scheme: dark) { text { fill: #e6edf3 } .paper { fill: #0d1117 } .one { stroke: #e6edf3 } .slower { opacity: .12 } }
 </style>`
@@ -110,11 +110,9 @@ func (p *picture) panel(name string, points []Point) {
 		}
 	}
 	if points[len(points)-1].Bytes > 0 {
-		for _, bytes := range []int{1, 1 << 10, 1 << 20, 1 << 5, 1 << 15, 1 << 25} {
+		for _, bytes := range []int{1, 1 << 10, 1 << 20, 64 << 20} {
 			p.add(`<path class="grid" d="M%.1f 0V%d"/>`, x(bytes), plotHeight)
-			if bytes%1023 == 1 { // a whole unit
-				p.text(x(bytes), plotHeight+14, `text-anchor="middle"`, measure.Size(bytes))
-			}
+			p.text(x(bytes), plotHeight+14, `text-anchor="middle"`, measure.Size(bytes))
 		}
 	}
 	p.add(`<path class="one" d="M0 %.1fH%d"/>`, y(1), plotWidth)

@@ -35,7 +35,7 @@ func TestPointsLieOnLogarithmicAxes(t *testing.T) {
 	for _, c := range [][2]string{
 		{halo.Groups[0].Medians.Points, " 6.0,128.0 94.0,64.0 182.0,0.0"},
 		{halo.Groups[0].Band.Points, "182.0,32.0 94.0,96.0 6.0,128.0  6.0,96.0 94.0,32.0 182.0,0.0"},
-		{strings.Join(halo.Texts, ","), "halo,1/4,1/2,1,2,4,1 B,1 KiB,1 MiB"},
+		{strings.Join(halo.Texts, ","), "halo,1/4,1/2,1,2,4,1 B,1 KiB,1 MiB,64 MiB"},
 		{barrier.Groups[0].Band.Points, "125.3,128.0  125.3,0.0"},
 		{strings.Join(barrier.Texts, ","), "barrier,1/2,1,2"},
 		{barrier.Groups[0].Colour, legend[1].Colour},

@@ -29,13 +29,14 @@ const (
 	setUpHost = `mount -t tmpfs tmpfs /dev/shm && cd /proc/sys/kernel/random &&
 		cat uuid >/dev/shm/boot_id && mount --bind /dev/shm/boot_id boot_id`
 
-	// The agent stands in for ssh. It passes its command and then its input through a pipe, to a shell on the far host.
+	// The agent stands in for ssh. It passes its command and then its input through a pipe, to a shell on
+	// the far host, which has the near host's directory as descriptor 3.
 	agentScript = `#!/bin/sh
 		until [ "$1" = ` + farHost + ` ]; do shift; done; shift
 		exec 3<&0
 		{ printf '%s\n' "$*"; cat <&3; } >"$0.in" &
 		exec cat "$0.out"`
-	farShell = `read -r command; eval "$command"`
+	farShell = `exec </proc/self/fd/3/agent.in >/proc/self/fd/3/agent.out 3<&-; read -r command; eval "$command"`
 )
 
 // An arena is the hosts of a heat. All that runs on them, and all their files, end with them.
@@ -153,7 +154,8 @@ func (a *arena) start(library string, launch launcher) contender {
 	}
 	if far != near {
 		shell := exec.Command("sh", "-c", farShell)
-		shell.Stdin, shell.Stdout = a.pipe(near, agent+".in"), a.pipe(near, agent+".out")
+		shell.ExtraFiles = []*os.File{a.open(near, dir, os.O_RDONLY)}
+		near.Run("mkfifo", agent+".in", agent+".out")
 		a.run(far, shell)
 	}
 	argv := launch(library, a.setting, fmt.Sprintf("%s:%d,%s:%d", nearHost, nearRanks, farHost, a.Ranks-nearRanks), agent)
