@@ -11,13 +11,14 @@ import (
 )
 
 var reductions = map[string]job.Op{
-	"sum": job.Sum, "prod": job.Prod, "min": job.Min, "max": job.Max, "and": job.And, "or": job.Or, "xor": job.Xor,
+	"sum": job.Sum, "prod": job.Prod, "min": job.Min, "max": job.Max, "avg": job.Avg,
+	"and": job.And, "or": job.Or, "xor": job.Xor,
 }
 
 var elementTypes = map[string]func(context.Context, *job.Group, collective) error{
 	"uint8": run[uint8], "uint16": run[uint16], "uint32": run[uint32], "uint64": run[uint64],
 	"int8": run[int8], "int16": run[int16], "int32": run[int32], "int64": run[int64],
-	"float32": run[float32], "float64": run[float64],
+	"float16": run[job.Float16], "bfloat16": run[job.BFloat16], "float32": run[float32], "float64": run[float64],
 }
 
 type collective struct {

@@ -4,6 +4,7 @@ import sys
 import numpy as np
 import pytest
 from kit import LOOPBACK, PATIENCE, PROGRAMS, ROOT, need, python, run, running
+from ml_dtypes import bfloat16
 
 import sennit
 
@@ -18,6 +19,10 @@ def launch(*args):
 def test_collectives(transport):
     out = run(launch("-n", 4, sys.executable, PROGRAMS / "collectives.py"))
     assert sorted(re.findall(r"rank (\d) of 4", out)) == list("0123")
+
+
+def test_half_types_and_averages(transport):
+    assert run(launch("-n", 3, sys.executable, PROGRAMS / "halves.py")).split() == ["done"] * 3
 
 
 @pytest.mark.parametrize("program", ["layouts.py", "modes.py"])
@@ -63,6 +68,7 @@ def test_the_other_examples():
     ("call", "errors"),
     [
         ("group.allreduce(np.zeros(3 + group.rank))", ["MismatchError", "MismatchError"]),
+        ("group.allreduce(np.zeros(3, 'f2' if group.rank else 'u2'))", ["MismatchError", "MismatchError"]),
         ("group.allreduce(bytes(3) if group.rank else bytearray(3))", ["RevokedError", "ValueError"]),
     ],
 )
@@ -102,7 +108,12 @@ SHARED = np.zeros(4)
     ("call", "error", "words"),
     [
         (lambda g: g.allreduce(np.zeros(2), "mean"), ValueError, "must be one of sum"),
-        (lambda g: g.allreduce(np.zeros(2, "f2")), TypeError, "needs integers, float32 or float64"),
+        (lambda g: g.allreduce(np.zeros(2, "c8")), TypeError, "needs integers, float16, bfloat16, float32 or float64"),
+        (lambda g: g.allreduce(np.zeros(2, "u2"), "avg"), TypeError, "avg needs floating-point numbers, not uint16"),
+        (lambda g: g.allreduce(np.zeros(2, bfloat16), "or"), sennit.RevokedError, "Or needs integers, not bfloat16"),
+        (lambda g: g.allreduce(np.zeros(2, np.dtype(bfloat16).newbyteorder())), TypeError, "native byte order"),
+        (lambda g: g.allreduce(np.zeros(5, "u1")[1:].view("f2")), ValueError, "not aligned"),
+        (lambda g: g.reduce_scatter(np.zeros(2, bfloat16), np.zeros(2, "u2")), TypeError, "differ in type"),
         (lambda g: g.allreduce(np.zeros(2, np.dtype("f8").newbyteorder())), TypeError, "native byte order"),
         (lambda g: g.allreduce(np.lib.stride_tricks.as_strided(SHARED, (2, 4), (0, 8))), ValueError, "share memory"),
         (lambda g: g.allreduce(np.zeros(17, "u1")[1:].view("f8")), ValueError, "not aligned"),

@@ -5,13 +5,14 @@ import pickle
 import numpy as np
 import pytest
 from kit import cancel, complete_unseen, pair, started
+from ml_dtypes import bfloat16
 from numpy.lib.stride_tricks import as_strided
 from programs.arrays import layouts
 
 VALUES = np.arange(1, 25).reshape(2, 3, 4)
 
 
-@pytest.mark.parametrize("dtype", ["u1", "f8", "c16", ">i4", "M8[s]", "S3", [("a", "i2"), ("b", "f8")]])
+@pytest.mark.parametrize("dtype", ["u1", "f8", "c16", ">i4", "M8[s]", bfloat16, "S3", [("a", "i2"), ("b", "f8")]])
 async def test_an_array_travels_in_its_logical_order(dtype):
     values = VALUES.astype(dtype)
     async with pair() as (near, far):

@@ -57,7 +57,15 @@ def _view_without_protocol(buffer: Buffer, error: Exception) -> memoryview:
         ) from None
     if getattr(getattr(buffer, "dtype", None), "kind", "") in ("m", "M") and hasattr(buffer, "view"):
         return memoryview(buffer.view(buffer.dtype.byteorder + "i8"))  # NumPy exports no dates or durations
+    if is_bfloat16(buffer):
+        return memoryview(buffer.view(buffer.dtype.byteorder + "u2"))  # nor a type that is not its own
     raise TypeError(f"expected a buffer, such as bytes or a NumPy array, and got a {kind}") from error
+
+
+def is_bfloat16(buffer: Buffer) -> bool:
+    """Tells whether this is a NumPy array of the type that ml_dtypes adds. Its view has only the bits."""
+    dtype: Any = getattr(buffer, "dtype", None)
+    return getattr(dtype, "kind", "") == "V" and dtype.name == "bfloat16" and hasattr(buffer, "view")
 
 
 def sendable(buffer: Buffer) -> Memory:

@@ -7,7 +7,7 @@ import os
 import sys
 from typing import Literal, NamedTuple, Self, TypeAlias, Unpack, get_args
 
-from ._buffers import Buffer, address, packed, room_for, unpack, view
+from ._buffers import Buffer, address, is_bfloat16, packed, room_for, unpack, view
 from ._calls import Reply, ask
 from ._errors import Error, ForkError
 from ._ports import block
@@ -16,18 +16,20 @@ from ._settings import CLOSE_SECONDS, HURRIED_SECONDS, Settings, encode, share_e
 ANY_SOURCE = -1
 """As the rank to receive from, matches every member."""
 
-Op: TypeAlias = Literal["sum", "prod", "min", "max", "and", "or", "xor"]
+Op: TypeAlias = Literal["sum", "prod", "min", "max", "avg", "and", "or", "xor"]
 
 _OPS: tuple[str, ...] = get_args(Op)
 
 # The library's name for each type of number, by a buffer's format and item size.
 _NUMBERS = {
     (order + code, size): f"{family}{8 * size}"
-    for family, codes in {"uint": "BHILQN", "int": "bhilqn", "float": "fd"}.items()
+    for family, codes in {"uint": "BHILQN", "int": "bhilqn", "float": "efd"}.items()
     for code in codes
     for size in (1, 2, 4, 8)
     for order in ("", "@", "=", "<" if sys.byteorder == "little" else ">")
-}
+} | {("bfloat16", 2): "bfloat16"}
+
+_HALVES = "float16", "bfloat16"
 
 
 def join(
@@ -199,7 +201,7 @@ class Group:
     ) -> None:
         """Each array comes with whether it is written, or is None if this member does not use it."""
         try:
-            used, buffers, written = [], [], None
+            used, formats, buffers, written = [], [], [], None
             in_place = kind in ("reduce", "allreduce", "scan")
             for each in arrays:
                 if each is None:
@@ -207,12 +209,13 @@ class Group:
                     continue
                 array, is_written = each
                 used.append(elements := view(array, writable=is_written))
+                formats.append(_format(array, elements))
                 buffers.append(room_for(elements, filled=in_place) if is_written else packed(elements))
                 if is_written:
                     written = buffers[-1], elements, elements.nbytes
             if kind in ("alltoall", "reduce_scatter") and _overlap(*buffers):
                 raise ValueError("send and recv overlap")
-            element_type, args = _element_type(used, op), (self._member("root", root),)
+            element_type, args = _element_type(used, formats, op), (self._member("root", root),)
             if len(used) == 2:
                 _check_lengths(kind, self.size, *used)
             names = kind.encode(), (op or "sum").encode(), element_type.encode()
@@ -238,16 +241,29 @@ def _check_lengths(kind: str, ranks: int, send: memoryview, recv: memoryview) ->
         raise ValueError(f"send has {sent} elements and recv {received}, which are not equal blocks for {ranks} ranks")
 
 
-def _element_type(arrays: list[memoryview], op: str | None) -> str:
-    """Names the arrays' type. What is not a number can still be moved, as bytes."""
-    first, last = arrays[0], arrays[-1]
-    number = _NUMBERS.get((first.format, first.itemsize))
-    if (number or first.format) != _NUMBERS.get((last.format, last.itemsize), last.format):
-        raise TypeError(f"send and recv differ in type: {first.format!r} and {last.format!r}")
-    if number and any(array.c_contiguous and address(array) % array.itemsize for array in arrays):
-        raise ValueError(f"an array is not aligned to its elements of {first.itemsize} bytes")
+def _format(array: Buffer, elements: memoryview) -> str:
+    """Gives a buffer's format. The buffer protocol has none for bfloat16, so that goes by its name."""
+    if elements.itemsize == 2 and is_bfloat16(array):
+        return "bfloat16" if array.dtype.isnative else f"{array.dtype.byteorder}bfloat16"
+    return elements.format
+
+
+def _element_type(arrays: list[memoryview], formats: list[str], op: str | None) -> str:
+    """Names the arrays' type. What is not a number can still be moved, as bytes, and so are the half types."""
+    first, last, size = formats[0], formats[-1], arrays[0].itemsize
+    number = _NUMBERS.get((first, size))
+    if (number or first) != _NUMBERS.get((last, arrays[-1].itemsize), last):
+        raise TypeError(f"send and recv differ in type: {first!r} and {last!r}")
+    if op is None and number in _HALVES:
+        number = None
+    if number and any(array.c_contiguous and address(array) % size for array in arrays):
+        raise ValueError(f"an array is not aligned to its elements of {size} bytes")
     if op is not None and op not in _OPS:
         raise ValueError(f"op is {op!r}, and must be one of {', '.join(_OPS)}")
     if op is not None and not number:
-        raise TypeError(f"{op} needs integers, float32 or float64 in native byte order, not format {first.format!r}")
+        raise TypeError(
+            f"{op} needs integers, float16, bfloat16, float32 or float64 in native byte order, not format {first!r}"
+        )
+    if op == "avg" and "int" in str(number):
+        raise TypeError(f"avg needs floating-point numbers, not {number}")
     return number or "uint8"
