@@ -52,7 +52,7 @@ func loop[T Number](code Code, dst, left, right *byte, bytes int) {
 	case Min:
 		for i := 0; i < bytes; i += size {
 			a, b := *at[T](left, i), *at[T](right, i)
-			if !(a <= b) && !isNaN(a) {
+			if a > b || isNaN(b) && !isNaN(a) {
 				a = b
 			}
 			*at[T](dst, i) = a
@@ -60,7 +60,7 @@ func loop[T Number](code Code, dst, left, right *byte, bytes int) {
 	case Max:
 		for i := 0; i < bytes; i += size {
 			a, b := *at[T](left, i), *at[T](right, i)
-			if !(a >= b) && !isNaN(a) {
+			if a < b || isNaN(b) && !isNaN(a) {
 				a = b
 			}
 			*at[T](dst, i) = a
