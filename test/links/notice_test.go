@@ -4,6 +4,7 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/errs"
 	"github.com/sennit-go/sennit/internal/proto"
 )
@@ -105,4 +106,34 @@ func TestConformanceNoticesAreForgotten(t *testing.T) {
 			p.Errorf("%d messages were never acknowledged", loss.Messages)
 		}
 	})
+}
+
+// This link acknowledges only when it is asked, so all that was sent is unacknowledged when it breaks.
+func TestNoCloseReportsAnUnacknowledgedNotice(t *testing.T) {
+	for name, end := range map[string]func(*plugin, *sennit.Node, *sennit.Peer) error{
+		"Node.Close":  func(g *plugin, n *sennit.Node, _ *sennit.Peer) error { return n.Close(g.ctx) },
+		"Peer.Close":  func(g *plugin, _ *sennit.Node, p *sennit.Peer) error { return p.Close(g.ctx) },
+		"Peer.Flush":  func(g *plugin, _ *sennit.Node, p *sennit.Peer) error { return p.Flush(g.ctx) },
+		"Space.Close": func(g *plugin, n *sennit.Node, _ *sennit.Peer) error { return n.Space("s").Close(g.ctx) },
+		"Space.Flush": func(g *plugin, n *sennit.Node, p *sennit.Peer) error { return n.Space("s").Flush(g.ctx, p) },
+	} {
+		for order, lost := range map[string]int{"nn": 0, "nmnnmmn": 3} {
+			t.Run(name+" "+order, func(t *testing.T) {
+				g := newPlugin(t)
+				a, b := g.node(g.name), g.node(g.name)
+				ab, _ := g.connect(a, b, b.Addr())
+				for _, kind := range order {
+					start := a.Space("s").StartSend
+					if kind == 'n' {
+						start = a.Space("s").StartNotice
+					}
+					_, err := start(ab, 1, nil).Wait(g.ctx)
+					g.must(err)
+				}
+				g.cut(errAbandoned)
+				<-ab.Done()
+				(&pair{T: t}).wantLost(name, end(g, a, ab), lost)
+			})
+		}
+	}
 }
