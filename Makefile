@@ -34,6 +34,7 @@ test-arm64:
 	.ci/test-arm64
 
 check-tools:
+	.ci/install emulator
 	.ci/install lint
 	.ci/install python
 
