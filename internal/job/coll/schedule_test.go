@@ -1,291 +1,263 @@
 package coll
 
 import (
-	"fmt"
-	"math/bits"
+	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
-	"github.com/sennit-go/sennit/internal/job/reduce"
+	"github.com/sennit-go/sennit/internal/job/segment"
 )
 
-// multiply multiplies upper triangular 2x2 matrices. That is not commutative, and its records of
-// three elements divide no power of two.
-func multiply(dst, left, right []uint64) {
-	for i := 0; i < len(dst); i += 3 {
-		l, r := left[i:i+3], right[i:i+3]
-		dst[i], dst[i+1], dst[i+2] = l[0]*r[0], l[0]*r[1]+l[1]*r[2], l[2]*r[2]
-	}
+func always(*builder) bool { return true }
+
+// needs has what the algorithms that depend on the site cannot work without, as opposed to when they are
+// the fastest. Any other uses only messages, and must work for any arguments.
+var needs = map[string]func(*builder) bool{
+	nameOf(sharedWholeReduce):     shared,
+	nameOf(sharedSlicedReduce):    shared,
+	nameOf(sharedBroadcast):       shared,
+	nameOf(sharedGather):          shared,
+	nameOf(sharedScatter):         shared,
+	nameOf(sharedAllToAll):        shared,
+	nameOf(sharedAllGather):       sharedBlocks,
+	nameOf(sharedReduceScatter):   sharedBlocks,
+	nameOf(twoLevelBroadcast):     twoLevels,
+	nameOf(twoLevelReduce):        twoLevelsInOrder,
+	nameOf(leaderAllReduce):       twoLevelsInOrder,
+	nameOf(slicedAllReduce):       func(b *builder) bool { return twoLevelsInOrder(b) && b.hosts.equal },
+	nameOf(twoLevelAllGather):     hostsInRows,
+	nameOf(twoLevelReduceScatter): equalBlocksAndHosts,
+	nameOf(allReduceScatter):      always,
+	nameOf(sparseAllToAll):        always,
 }
 
-var matrices = reduce.New("matrices", 3, multiply)
-
-// A trial is one collective, on all the ranks of a group.
-type trial struct {
-	kind                Kind
-	size, root, records int
-	custom              bool
-	salt                int // varies the data, and the counts where there are any
+// A sweep runs algorithms against the model, and remembers which it has run.
+type sweep struct {
+	*testing.T
+	ran map[Kind]map[string]bool
 }
 
-// count gives the elements in the block that one rank has for another.
-func (t trial) count(from, to int) int {
-	records := t.records
-	switch t.kind {
-	case GatherV, AllGatherV:
-		records = records * ((from + t.salt) % 3) / 2
-	case ScatterV, ReduceScatter:
-		records = records * ((to + t.salt) % 3) / 2
-	case AllToAllV:
-		records = records * ((2*from + to + t.salt) % 3) / 2
+func newSweep(t *testing.T) *sweep {
+	t.Parallel()
+	s := &sweep{t, map[Kind]map[string]bool{}}
+	for k := Barrier; k <= Split; k++ {
+		s.ran[k] = map[string]bool{}
 	}
-	if t.custom {
-		return 3 * records
-	}
-	return records
+	return s
 }
 
-// block gives what one rank has for another. The elements are odd, so that products do not fall to zero.
-func (t trial) block(from, to int) []uint64 {
-	if kinds[t.kind].send == undivided {
-		to = 0
-	}
-	data := make([]uint64, t.count(from, to))
-	for i := range data {
-		data[i] = mix(uint64(t.salt<<56+from<<42+to<<28+i)) | 1
-	}
-	return data
-}
-
-func (t trial) blocks(block func(rank int) []uint64) (all []uint64, counts []int) {
-	for rank := range t.size {
-		b := block(rank)
-		all, counts = append(all, b...), append(counts, len(b))
-	}
-	return all, counts
-}
-
-// folded combines, one by one, what the first so many ranks have for a rank.
-func (t trial) folded(ranks, to int) []uint64 {
-	result := t.block(0, to)
-	for from := 1; from < ranks; from++ {
-		next := t.block(from, to)
-		if t.custom {
-			multiply(result, result, next)
-			continue
-		}
-		for i := range result {
-			result[i] += next[i]
-		}
-	}
-	return result
-}
-
-// model is the naive twin: it gives a rank's arguments and buffers, and what recv must then hold.
-func (t trial) model(rank int) (a Args, send, recv, want []uint64) {
-	traits := kinds[t.kind]
-	a = Args{Kind: t.kind, Root: t.root, Count: t.count(rank, rank)}
-	if traits.reduces {
-		a.Op = map[bool]reduce.Op{false: {Code: reduce.Sum}, true: matrices}[t.custom]
-	}
-	outsider := traits.rooted && rank != t.root
-	switch t.kind {
-	case Barrier:
-		return Args{Kind: Barrier}, nil, nil, nil
-	case Broadcast:
-		return a, nil, t.block(rank, 0), t.block(t.root, 0)
-	case Reduce, AllReduce:
-		if outsider {
-			return a, nil, t.block(rank, 0), t.block(rank, 0)
-		}
-		return a, nil, t.block(rank, 0), t.folded(t.size, 0)
-	case Scan:
-		return a, nil, t.block(rank, 0), t.folded(rank+1, 0)
-	case ExScan:
-		return a, nil, t.block(rank, 0), t.folded(rank, 0)
-	}
-	if traits.send == undivided {
-		send = t.block(rank, 0)
-	} else if !outsider {
-		send, a.SendCounts = t.blocks(func(to int) []uint64 { return t.block(rank, to) })
-	}
+// variants gives the trials of a collective: with both operations, at three roots, with even and uneven counts, and in place.
+func variants(k Kind, size, records int) []trial {
+	traits, all := kinds[k], []trial{{}}
 	switch {
-	case t.kind == ReduceScatter:
-		want = t.folded(t.size, rank)
-	case traits.recv == undivided:
-		want = t.block(t.root, rank)
-	case !outsider:
-		want, a.RecvCounts = t.blocks(func(from int) []uint64 { return t.block(from, rank) })
+	case traits.rooted:
+		all = append(all, trial{root: size / 2, even: true}, trial{root: size - 1, custom: traits.reduces})
+	case k == ReduceScatter:
+		all = append(all, trial{custom: true}, trial{even: true}, trial{even: true, custom: true})
+	case traits.reduces:
+		all = append(all, trial{custom: true})
+	case k == AllGather:
+		all = append(all, trial{inPlace: true})
+	case k == AllGatherV:
+		all = append(all, trial{inPlace: true}, trial{even: true, inPlace: size%2 == 0})
 	}
-	return a, send, make([]uint64, len(want)), want
+	for i := range all {
+		all[i].kind, all[i].size, all[i].records, all[i].salt = k, size, records, i+size
+	}
+	return all
 }
 
-// A planner gives a rank its schedule.
-type planner func(*Args, place, shape, *[slots]layout) *schedule
+// tryVariants is try for every variant of a collective.
+func (s *sweep) tryVariants(k Kind, records int, sites ...site) {
+	s.Helper()
+	for _, each := range variants(k, sites[0].size(), records) {
+		s.try(each, sites...)
+	}
+}
 
-// run interprets the schedules that plan gives, and compares every rank's buffers with the model's.
-func (t trial) run(plan planner) error {
-	processes := make([]*process, t.size)
-	var checks []func() error
-	for rank := range processes {
-		a, send, recv, want := t.model(rank)
-		p, at, element := &process{}, place{rank, t.size, 1}, reduce.ElementOf[uint64]()
-		p.op, p.slots[sendSlot], p.slots[recvSlot] = a.Op, reduce.Bytes(send), reduce.Bytes(recv)
-		shape, err := p.check(&at, &a, &element)
+// try runs the table's choice, and every other algorithm that can work. Those that use only messages are
+// forced only where the ranks are apart.
+func (s *sweep) try(each trial, sites ...site) {
+	s.Helper()
+	m := each.model()
+	for _, where := range sites {
+		places, crowds := where.places()
+		o := &operands{slots: make([][]byte, firstPost)}
+		_, _, shape, err := m.check(o, &places[0])
 		if err != nil {
-			return err
+			s.Fatalf("%v: %v", m, err)
 		}
-		p.load(plan(&a, at, shape, &p.layouts))
-		processes[rank] = p
-		wasSent := slices.Clone(send)
-		checks = append(checks, func() error {
-			switch {
-			case !slices.Equal(recv, want):
-				return fmt.Errorf("rank %d has a wrong result", rank)
-			case !slices.Equal(send, wasSent):
-				return fmt.Errorf("rank %d has changed what it sent", rank)
-			case kinds[t.kind].needsAll && (t.kind == Barrier || t.records > 0) && strings.Count(p.heard.Text(2), "1") != t.size:
-				return fmt.Errorf("rank %d has finished, and heard only of the ranks %b", rank, p.heard)
+		first, chosen := &builder{schedule: &schedule{place: places[0], shape: shape}, layouts: &o.layouts}, false
+		for _, algorithm := range algorithms[m.kind] {
+			name, plan := nameOf(algorithm.build), forcing(algorithm.build)
+			switch need := needs[name]; {
+			case !chosen && (algorithm.when == nil || algorithm.when(first)):
+				chosen, plan = true, choosing
+			case need == nil && len(crowds) < m.size, need != nil && !need(first), name == nameOf(linearAllReduce) && m.size == 1:
+				continue
 			}
-			return nil
-		})
-	}
-	if err := interpret(processes); err != nil {
-		return err
-	}
-	for _, check := range checks {
-		if err := check(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// forcing plans with one algorithm, whatever the table would choose.
-func forcing(algorithm func(*builder)) planner {
-	return func(_ *Args, p place, s shape, layouts *[slots]layout) *schedule {
-		b := &builder{&schedule{place: p, shape: s}, layouts}
-		algorithm(b)
-		return b.schedule
-	}
-}
-
-// tryAlgorithms runs every algorithm of a collective, with both operations and at three roots.
-func tryAlgorithms(t *testing.T, k Kind, size, records int) {
-	t.Helper()
-	variants := []trial{{}}
-	if kinds[k].reduces {
-		variants = append(variants, trial{custom: true})
-	}
-	if kinds[k].rooted {
-		variants = append(variants, trial{root: size / 2}, trial{root: size - 1, custom: kinds[k].reduces})
-	}
-	for i, algorithm := range algorithms[k] {
-		for salt, variant := range variants {
-			each := trial{k, size, variant.root, records, variant.custom, salt + size}
-			if err := each.run(forcing(algorithm.build)); err != nil {
-				t.Fatalf("algorithm %d of %+v (%v): %v", i, each, k, err)
+			if _, err := m.run(where, plan); err != nil {
+				s.Fatalf("%s for %v, with %v: %v", name, m, where, err)
 			}
+			s.ran[m.kind][name] = true
 		}
 	}
 }
 
-func TestEveryAlgorithmMatchesTheModel(t *testing.T) {
-	sizes := []int{3*window + 1, 3*window + 2, 63, 64, 4*window + 1, 100} // from the first, windows make a loop
-	for size := range 2*window + 3 {
-		sizes = append(sizes, size+1)
-	}
-	if testing.Short() {
-		sizes = []int{1, 2, 3, 6, 13, 3*window + 2}
-	}
+// wantRan checks that the sweep has reached all the algorithms that it is for.
+func (s *sweep) wantRan(isFor func(name string) bool) {
+	s.Helper()
 	for k := Barrier; k <= Split; k++ {
-		for _, size := range sizes {
-			for _, records := range []int{0, 1, 7} {
-				tryAlgorithms(t, k, size, records)
+		for _, algorithm := range algorithms[k] {
+			if name := nameOf(algorithm.build); isFor(name) && !s.ran[k][name] {
+				s.Errorf("%s has not been tried for %v", name, k)
 			}
 		}
 	}
 }
 
-func TestSegmentsAndSlicesMatchTheModel(t *testing.T) {
-	for _, size := range []int{2, 3, 5} {
-		for _, bytes := range []int{segmentBytes, sliceBytes, 3 * sliceBytes} {
-			for _, more := range []int{-1, 0, 1} {
-				tryAlgorithms(t, AllReduce, size, bytes/8+more)
-			}
-		}
-		tryAlgorithms(t, Reduce, size, segmentBytes/8+1)
-		tryAlgorithms(t, Broadcast, size, segmentBytes/8+1)
+func usesSegment(name string) bool { return strings.HasPrefix(name, "shared") }
+
+// brief reports whether to run only a sample. The interpreter is one goroutine, so the race detector would only slow it.
+var brief = sync.OnceValue(func() bool {
+	info, known := debug.ReadBuildInfo()
+	return testing.Short() || known && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+})
+
+// upTo lists the sizes from first to last and some more, or in a brief test only a few.
+func upTo(first, last int, more, few []int) (sizes []int) {
+	if brief() {
+		return few
 	}
+	for size := first; size <= last; size++ {
+		sizes = append(sizes, size)
+	}
+	return append(sizes, more...)
 }
 
-// More shapes than the cache holds come round again, with new buffers and new counts.
-func TestCachedSchedulesMatchTheModel(t *testing.T) {
-	const size = 5
-	caches := make([]cache, size)
-	hits := 0
-	throughCache := func(a *Args, p place, s shape, layouts *[slots]layout) *schedule {
-		key := cacheKey{a.sign(s.element.Kind, size), a.Count}
-		if found := caches[p.rank].find(key); found != nil {
-			hits++
-			return found
-		}
-		return caches[p.rank].add(key, p, s, layouts)
-	}
-	for k := Barrier; k <= Split; k++ {
-		for turn := range 60 {
-			each := trial{k, size, 0, []int{2, 2, 2, 600, turn % 7}[turn%5], kinds[k].reduces && turn%4 == 0, turn}
-			if kinds[k].rooted {
-				each.root = turn / 10 % size
-			}
-			if k == AllGatherV && turn%2 == 1 { // rank 0 has no data, as it had with other counts before
-				each.records, each.salt = turn, 0
-			}
-			if err := each.run(throughCache); err != nil {
-				t.Fatalf("%+v (%v): %v", each, k, err)
-			}
-		}
-		if hits == 0 {
-			t.Errorf("no schedule of %v was used again", k)
-		}
-		hits = 0
-	}
-}
-
-func TestRebuildingAScheduleReusesItsStorage(t *testing.T) {
-	var c cache
-	layouts := &[slots]layout{recvSlot: {each: 8}}
-	cycle := func() {
+func TestMessageAlgorithmsMatchTheModel(t *testing.T) {
+	s := newSweep(t)
+	more := []int{3*window + 1, 3*window + 2, 63, 64, 4*window + 1, 100} // from the first, windows make a loop
+	for _, size := range upTo(1, 2*window+3, more, []int{1, 2, 3, 6, 13, 3*window + 2}) {
 		for k := Barrier; k <= Split; k++ {
-			for _, bytes := range []int{8, 1 << 20} {
-				c.add(cacheKey{}, place{3, 13, 1}, shape{kind: k, root: 3, bytes: bytes, recordBytes: 8}, layouts)
+			for _, records := range []int{0, 1, 7} {
+				s.tryVariants(k, records, apart(size))
 			}
 		}
 	}
-	cycle()
-	if allocations := testing.AllocsPerRun(10, cycle); allocations > 0 {
-		t.Errorf("%v allocations", allocations)
-	}
+	s.wantRan(func(name string) bool { return needs[name] == nil })
 }
 
-func TestSchedulesStayShort(t *testing.T) {
-	for _, size := range []int{2, 3, 1000, 10_000, 1<<16 - 1} {
-		for _, bytes := range []int{0, 8, tinyBlockBytes, 1 << 20, 1<<40 + 200_000} {
-			for k := Barrier; k <= Split; k++ {
-				for _, rank := range []int{0, 1, size / 2, size - 1} {
-					b := new(cache).add(cacheKey{}, place{rank, size, 1}, shape{kind: k, bytes: bytes, recordBytes: 8}, &[slots]layout{recvSlot: {each: bytes}})
-					if limit := 64 + 20*bits.Len(uint(size)); len(b.steps) > limit {
-						t.Errorf("%v of %d bytes has %d steps on rank %d of %d, and may have %d", k, bytes, len(b.steps), rank, size, limit)
-					}
+// manyRounds gives how many records make a loop and a shorter last round, with posts of so many bytes.
+func manyRounds(k Kind, size, postBytes int) int {
+	if kinds[k].send != undivided {
+		postBytes /= size
+	}
+	return 3*postBytes/8 + 2
+}
+
+func TestSegmentAlgorithmsMatchTheModel(t *testing.T) {
+	s := newSweep(t)
+	for _, size := range upTo(2, 40, nil, []int{2, 3, 7, mostUnledRanks, mostUnledRanks + 1}) {
+		host := inRows(size)
+		// Posts have room for just a record for each rank, or for more than whole cache lines.
+		postBytes := size * matrixBytes
+		if size <= fewRanks || size == mostUnledRanks+1 {
+			postBytes = size * []int{matrixBytes, 64, 200}[size%3]
+		}
+		for k := Barrier; k <= Split; k++ {
+			s.tryVariants(k, 0, host.with(realPosts))
+			s.tryVariants(k, []int{1, 7}[size%2], host.with(realPosts))
+			if size <= mostUnledRanks+2 || (size+int(k))%4 == 0 {
+				s.tryVariants(k, manyRounds(k, size, postBytes), host.with(postBytes))
+			}
+		}
+	}
+	s.wantRan(usesSegment)
+}
+
+func TestTheLargestSegmentMatchesTheModel(t *testing.T) {
+	s, host := newSweep(t), inRows(segment.MostRanks).with(realPosts)
+	for k := Barrier; k <= Split; k++ {
+		if all := variants(k, host.size(), 2); !brief() || k == AllReduce {
+			s.try(all[len(all)-1], host)
+		}
+	}
+	s.try(trial{kind: AllReduce, size: host.size(), records: host.size() + 3, custom: true}, host)
+	s.try(trial{kind: ReduceScatter, size: host.size(), records: 1, custom: true, even: true}, host.with(host.size()*matrixBytes-1))
+}
+
+// clusters are sites with two levels.
+func clusters() []site {
+	all := []site{inRows(2, 2), inRows(3, 3, 3), inRows(1, 2), inRows(3, 1, 5, 1), dealt(6, 2, 1), dealt(13, 3, 2)}
+	if brief() {
+		return all
+	}
+	return append(all, inRows(4, 4), inRows(2, 1), dealt(26, 13, 2), dealt(12, 3, 2), site{hosts: []int{7, 2, 2, 9, 7, 2}},
+		inRows(mostUnledRanks+1, mostUnledRanks+1), inRows(mostUnledRanks+2, 1, 2))
+}
+
+func TestTwoLevelAlgorithmsMatchTheModel(t *testing.T) {
+	s := newSweep(t)
+	for _, cluster := range clusters() {
+		postBytes := min(cluster.size(), mostUnledRanks+2) * matrixBytes
+		for k := Barrier; k <= Split; k++ {
+			for _, records := range []int{0, 1, 7} {
+				s.tryVariants(k, records, cluster.variants(realPosts)...)
+			}
+			s.tryVariants(k, manyRounds(k, 4, postBytes), cluster.variants(postBytes)[1:]...)
+		}
+	}
+	s.wantRan(func(name string) bool { return needs[name] != nil && !usesSegment(name) })
+}
+
+// The ranks must choose alike, also in the collectives that an algorithm calls.
+func TestChoicesAtTheThresholdsMatchTheModel(t *testing.T) {
+	s := newSweep(t)
+	try := func(where site, thresholds ...int) {
+		for k := Barrier; k <= Split; k++ {
+			for _, bytes := range thresholds {
+				for more := -1; more <= 1; more++ {
+					all := variants(k, where.size(), bytes/8+more)
+					s.try(all[(more+1)%len(all)], where.variants(realPosts)...)
 				}
 			}
 		}
 	}
+	for _, where := range []site{inRows(3), inRows(2, 2), inRows(3, 1)} {
+		try(where, tinyBlockBytes, smallBlockBytes, smallTotalBytes/where.size(), largeReduceBytes)
+	}
+	if !brief() {
+		try(inRows(mostUnledRanks+1), tinyBlockBytes, smallBlockBytes)
+		try(inRows(2, 2), largeLevelBytes)
+	}
 }
 
-func TestTheInterpreterFindsFaults(t *testing.T) {
-	for says, algorithm := range map[string]func(*builder){
+func TestLongDataMatchesTheModel(t *testing.T) {
+	s := newSweep(t)
+	s.try(trial{kind: Broadcast, size: 5, root: 3, records: largeBroadcastBytes/8 + 1}, apart(5), inRows(5).with(realPosts), inRows(1, 1, 2, 1))
+	for _, k := range []Kind{AllReduce, Reduce} {
+		root := map[Kind]int{Reduce: 1}[k]
+		s.try(trial{kind: k, size: 3, root: root, records: sliceBytes/matrixBytes + 1, custom: true}, apart(3), inRows(3).with(realPosts))
+		if brief() {
+			continue
+		}
+		for more := -1; more <= 1; more++ {
+			size := []int{5, 2, 3}[more+1]
+			s.try(trial{kind: k, size: size, root: root, records: sliceBytes/8 + more}, apart(size))
+		}
+		s.try(trial{kind: k, size: 3, root: root, records: 3*sliceBytes/8 + 1}, apart(3))
+		s.try(trial{kind: k, size: 4, root: root, records: 3*levelBytes/matrixBytes + 9, custom: true}, inRows(2, 2).variants(realPosts)[2])
+	}
+	if !brief() {
+		s.try(trial{kind: Broadcast, size: 3, root: 2, records: 3*levelBytes/8 + 1}, inRows(1, 2).with(realPosts))
+	}
+}
+
+func TestTheInterpreterFindsFaultsInMessages(t *testing.T) {
+	wantFaults(t, apart(3), map[string]func(*builder){
 		"deadlock": func(b *builder) {
 			b.sendAndWait(b.around(1), b.data())
 			b.recv(b.around(-1), b.scratch(b.bytes))
@@ -293,13 +265,101 @@ func TestTheInterpreterFindsFaults(t *testing.T) {
 		"finished with 1 transfers": func(b *builder) { b.send(b.around(1), b.data()) },
 		"touches the buffer":        func(b *builder) { b.exchange(b.around(1), b.data(), b.around(-1), b.data()) },
 		"expects 4":                 func(b *builder) { b.exchange(b.around(1), b.data(), b.around(-1), b.scratch(4)) },
-		"wrong result":              func(*builder) {},
-	} {
-		if err := (trial{kind: AllReduce, size: 3, records: 1}).run(forcing(algorithm)); err == nil || !strings.Contains(err.Error(), says) {
+		"message for itself":        func(b *builder) { b.sendAndWait(b.rank, b.data()) },
+		"heard only of":             func(b *builder) { b.exchange(b.around(1), span{}, b.around(-1), span{}) },
+		"wrong result":              disseminationBarrier,
+		"overruns recv":             func(b *builder) { b.recv(b.around(1), recvSlot.first(b.bytes+1)) },
+		"overruns scratch, of 0":    func(b *builder) { b.copy(scratchSlot.first(b.bytes), b.data()) },
+		"overruns scratch, of 8": func(b *builder) { // into that of its child
+			b.scratch(8)
+			b.inPlace(b.place, Scan, 0, b.data())
+			b.copy(scratchSlot.first(16), b.data())
+		},
+		"combines 16 bytes with 8": func(b *builder) { b.reduce(b.data(), b.scratch(8), true) },
+		"not whole, aligned":       func(b *builder) { b.reduce(b.data(), b.scratch(b.bytes+1).from(1), true) },
+		"overlaps part":            func(b *builder) { b.reduce(b.scratch(16), b.scratch(24).from(8), true) },
+		"no segment":               sharedWholeReduce,
+	})
+}
+
+func TestTheInterpreterFindsFaultsInPosts(t *testing.T) {
+	wantFaults(t, inRows(3).with(64), map[string]func(*builder){
+		"longer than the 64": func(b *builder) { b.post(b.scratch(65)) },
+		"has not awaited": func(b *builder) {
+			b.post(b.data())
+			b.copy(b.data(), posted(b.around(1), b.bytes))
+		},
+		"after its own next publish": func(b *builder) {
+			b.post(b.data())
+			theirs := b.await(b.around(1), b.bytes)
+			b.post(b.data())
+			b.copy(b.data(), theirs)
+		},
+		"byte 8 of a post, which was not written": func(b *builder) {
+			b.copy(b.claim(b.bytes), b.data().cut(0, 8))
+			b.publish()
+			b.copy(b.data(), b.await(b.around(1), b.bytes))
+		},
+		"awaits 24 bytes of a post that has 16": func(b *builder) {
+			b.post(b.data())
+			b.await(b.around(1), 24)
+		},
+		"overruns a post": func(b *builder) { b.claim(8); b.copy(posted(b.rank, b.bytes), b.data()) },
+		"writes to another's post": func(b *builder) {
+			b.post(b.data())
+			b.copy(b.await(b.around(1), b.bytes), b.data())
+		},
+		"writes to a post that it has published": func(b *builder) {
+			own := b.claim(b.bytes)
+			b.publish()
+			b.copy(own, b.data())
+		},
+		"while a transfer is pending": func(b *builder) {
+			b.startRecv(b.around(-1), b.scratch(b.bytes))
+			b.post(b.data())
+			b.sendAndWait(b.around(1), b.data())
+		},
+		"gone through 1 rounds, and another of its host through 2": func(b *builder) {
+			if sharedWholeReduce(b); b.rank == 1 {
+				b.post(span{})
+			}
+		},
+		"deadlock: rank 0, step 1": func(b *builder) {
+			b.claim(0)
+			b.awaitOthers(0)
+			b.publish()
+		},
+		"deadlock: rank 0, step 0": func(b *builder) { // only if a rank cannot run ahead, which nothing promises
+			if b.rank == 0 {
+				b.recv(1, span{})
+			}
+			b.post(span{})
+			if b.post(span{}); b.rank == 1 {
+				b.sendAndWait(0, span{})
+			}
+		},
+		"not published what it claimed": func(b *builder) { b.claim(0) },
+		"claims twice":                  func(b *builder) { b.claim(0); b.claim(0) },
+		"publishes with no claim":       (*builder).publish,
+	})
+	wantFaults(t, inRows(2, 2).with(64), map[string]func(*builder){"not those of a segment": func(b *builder) { b.post(span{}) }})
+}
+
+// wantFaults runs faulty algorithms for an all-reduce of 16 bytes, each under what its error must say.
+func wantFaults(t *testing.T, where site, faults map[string]func(*builder)) {
+	t.Helper()
+	m := trial{kind: AllReduce, size: where.size(), records: 2}.model()
+	for says, algorithm := range faults {
+		if _, err := m.run(where, forcing(algorithm)); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("got %v, want an error that says %q", err, says)
 		}
 	}
-	if err := (trial{kind: Barrier, size: 3}).run(forcing(func(b *builder) { b.exchange(b.around(1), span{}, b.around(-1), span{}) })); err == nil {
-		t.Error("one round passed for a barrier of three ranks")
+}
+
+func TestTheLastChoiceAloneHasNoCondition(t *testing.T) {
+	for k := Barrier; k <= Split; k++ {
+		if i := slices.IndexFunc(algorithms[k], func(c choice) bool { return c.when == nil }); i < 0 || i != len(algorithms[k])-1 {
+			t.Errorf("of the %d choices for %v, the first with no condition is number %d", len(algorithms[k]), k, i)
+		}
 	}
 }

@@ -3,31 +3,29 @@ package coll
 import (
 	"encoding/binary"
 	"fmt"
-	"reflect"
 	"testing"
 
 	"github.com/sennit-go/sennit/internal/job/reduce"
 	"github.com/sennit-go/sennit/internal/testing/golden"
 )
 
-func sign(element reflect.Kind, a Args) signature { return a.sign(element, 3) }
+func sign(element reduce.Kind, a Args) signature { return a.sign(element, 3) }
 
 func TestGoldenSignatures(t *testing.T) {
 	pinned := golden.Open(t, "signatures")
 	all := []signature{
-		sign(reflect.Int, Args{Kind: ExScan, Op: reduce.New("maxloc", 2, func(_, _, _ []int) {}), Count: 2}),
-		sign(reflect.Uint8, Args{Kind: Broadcast, Root: 32767, Count: 1<<23 - 1}),
-		sign(reflect.Uint8, Args{Kind: Gather, Root: 32769, Count: 1<<47 + 1<<24 + 5}),
-		sign(reflect.Int, Args{Kind: AllGatherV, RecvCounts: []int{1, 2, 3}}),
+		sign(reduce.KindInt, Args{Kind: ExScan, Op: reduce.New("maxloc", 2, func(_, _, _ []int) {}), Count: 2}),
+		sign(reduce.KindUint8, Args{Kind: Broadcast, Root: 32767, Count: 1<<23 - 1}),
+		sign(reduce.KindUint8, Args{Kind: Gather, Root: 32769, Count: 1<<47 + 1<<24 + 5}),
+		sign(reduce.KindInt, Args{Kind: AllGatherV, RecvCounts: []int{1, 2, 3}}),
 	}
-	for element := reflect.Int; element <= reflect.Float64; element++ {
-		if element != reflect.Uintptr {
-			all = append(all, sign(element, Args{Kind: AllReduce, Op: reduce.Op{Code: reduce.Sum}, Count: 3}))
-		}
+	for element := reduce.KindInt; element <= reduce.KindBFloat16; element++ {
+		all = append(all, sign(element, Args{Kind: AllReduce, Op: reduce.Op{Code: reduce.Sum}, Count: 3}))
 	}
 	for code := reduce.Prod; code <= reduce.Xor; code++ {
-		all = append(all, sign(reflect.Int, Args{Kind: Scan, Op: reduce.Op{Code: code}, Count: 1}))
+		all = append(all, sign(reduce.KindInt, Args{Kind: Scan, Op: reduce.Op{Code: code}, Count: 1}))
 	}
+	all = append(all, sign(reduce.KindFloat32, Args{Kind: Scan, Op: reduce.Op{Code: reduce.Avg}, Count: 1}))
 	for _, s := range all {
 		pinned.WantBytes(s.String(), binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, uint64(s.fields)), s.rest))
 	}
@@ -37,7 +35,7 @@ func TestGoldenSignatures(t *testing.T) {
 func TestSignaturesKeepAllDifferences(t *testing.T) {
 	seen := map[uint64]signature{}
 	add := func(a Args) {
-		s := sign(reflect.Int, a)
+		s := sign(reduce.KindInt, a)
 		if earlier, taken := seen[uint64(s.fields)^s.rest]; taken {
 			t.Fatalf("%v gives the same tag as %v", s, earlier)
 		}
@@ -52,8 +50,8 @@ func TestSignaturesKeepAllDifferences(t *testing.T) {
 }
 
 func TestReduceScatterSignsEqualBlocksAsTheirCounts(t *testing.T) {
-	implied := sign(reflect.Int, Args{Kind: ReduceScatter, Count: 5})
-	if listed := sign(reflect.Int, Args{Kind: ReduceScatter, Count: 9, SendCounts: []int{5, 5, 5}}); implied != listed {
+	implied := sign(reduce.KindInt, Args{Kind: ReduceScatter, Count: 5})
+	if listed := sign(reduce.KindInt, Args{Kind: ReduceScatter, Count: 9, SendCounts: []int{5, 5, 5}}); implied != listed {
 		t.Errorf("%v differs from %v", implied, listed)
 	}
 }

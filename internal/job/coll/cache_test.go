@@ -1,0 +1,111 @@
+package coll
+
+import (
+	"context"
+	"fmt"
+	"testing"
+
+	"github.com/sennit-go/sennit/internal/job/reduce"
+)
+
+// More shapes than the cache holds come round again, with new buffers and new counts.
+func TestCachedSchedulesMatchTheModel(t *testing.T) {
+	t.Parallel()
+	for _, where := range []site{apart(5), inRows(5).with(realPosts), inRows(2, 3).with(realPosts), apart(manyRanks)} {
+		size, hits := where.size(), 0
+		caches := make([]cache, size)
+		throughCache := func(a *Args, p place, s shape, layouts *layouts) *schedule {
+			key := cacheKey{a.sign(s.element.Kind, size), a.Count}
+			if found := caches[p.rank].find(key); found != nil {
+				hits++
+				return found
+			}
+			return caches[p.rank].add(key, p, s, layouts)
+		}
+		for k := Barrier; k <= Split; k++ {
+			for turn := range 60 {
+				each := trial{kind: k, size: size, records: []int{2, 2, 2, 3000 / size, turn % 7}[turn%5], custom: kinds[k].reduces && turn%4 == 0, salt: turn}
+				if kinds[k].rooted {
+					each.root = turn / 10 % size
+				}
+				if k == Split { // its signature has no count
+					each.records = 2
+				}
+				if k == AllGatherV && turn%2 == 1 { // rank 0 has no data, as it had with other counts before
+					each.records, each.salt = turn, 0
+				}
+				m := each.model()
+				if _, err := m.run(where, throughCache); err != nil {
+					t.Fatalf("%v, with %v: %v", m, where, err)
+				}
+			}
+			if hits == 0 {
+				t.Errorf("no schedule of %v was used again", k)
+			}
+			hits = 0
+		}
+	}
+}
+
+func TestPreparingACachedScheduleAllocatesNothing(t *testing.T) {
+	for _, where := range []site{apart(13), inRows(8).with(realPosts), inRows(4, 4).with(realPosts)} {
+		places, _ := where.places()
+		team := NewTeam(Config{Rank: 3, Hosts: where.hosts, Usable: context.Background()})
+		team.place = places[3]
+		for k := Barrier; k <= Split; k++ {
+			m := trial{kind: k, size: where.size(), records: 2}.model()
+			if _, _, _, err := m.check(&team.execution.operands, &team.place); err != nil {
+				t.Fatal(err)
+			}
+			a := &m.roles[3].Args
+			// AllocsPerRun leaves out the first call, which builds the schedule.
+			if allocations := testing.AllocsPerRun(10, func() {
+				key := cacheKey{a.sign(reduce.KindUint64, team.size), a.Count}
+				if _, err := team.prepare(context.Background(), key, a, reduce.ElementOf[uint64]()); err != nil {
+					t.Fatal(err)
+				}
+			}); allocations > 0 {
+				t.Errorf("%v, with %v: %v allocations", k, where, allocations)
+			}
+		}
+	}
+}
+
+func TestRebuildingAScheduleReusesItsSteps(t *testing.T) {
+	var c cache
+	add := func(bytes int) *step {
+		s, layouts := evenShape(AllReduce, bytes)
+		return &c.add(cacheKey{}, place{rank: 3, size: 16}, s, &layouts).steps[0]
+	}
+	first := add(16)
+	for range cached - 1 {
+		add(16)
+	}
+	if add(8) != first {
+		t.Error("a schedule of the same length has new storage")
+	}
+}
+
+// BenchmarkRebuild measures what a collective costs the first rank when it is not in the cache.
+func BenchmarkRebuild(b *testing.B) {
+	for _, where := range []struct {
+		name string
+		site
+	}{{"apart-8", apart(8)}, {"host-8", inRows(8)}, {"host-256", inRows(256)}, {"hosts-2x4", inRows(4, 4)}, {"hosts-1250x8", dealt(10_000, 1250, 8)}} {
+		places, _ := where.with(realPosts).places()
+		for _, k := range []Kind{Broadcast, AllReduce, AllGather, AllToAll, ReduceScatter} {
+			for _, bytes := range []int{8, 4 << 20} {
+				b.Run(fmt.Sprintf("%s/%v/%d", where.name, k, bytes), func(b *testing.B) {
+					var c cache
+					s, layouts := evenShape(k, bytes)
+					for range cached {
+						c.add(cacheKey{}, places[0], s, &layouts)
+					}
+					for b.ReportAllocs(); b.Loop(); {
+						c.add(cacheKey{}, places[0], s, &layouts)
+					}
+				})
+			}
+		}
+	}
+}
