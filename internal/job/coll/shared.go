@@ -1,7 +1,5 @@
 package coll
 
-import "slices"
-
 // These algorithms go through the segment of a host. In each round every rank posts, if only its
 // signature, and then reads what it needs of the others' posts. Long data takes several rounds.
 
@@ -45,7 +43,7 @@ func (b *builder) post(src span) {
 // postOthers begins a round with a post of a part for each other rank, which are stride bytes apart.
 func (b *builder) postOthers(stride int, part func(rank int) span) {
 	post := b.claim(b.size * stride)
-	for _, rank := range b.others() {
+	for rank := range b.others {
 		b.copy(post.nth(rank, stride), part(rank))
 	}
 	b.publish()
@@ -59,17 +57,14 @@ func (b *builder) await(rank, bytes int) span {
 	return posted(rank, bytes)
 }
 
-// others lists the other ranks from the next one on, so that they do not all read the same post at once.
-func (b *builder) others() []int {
-	ranks := make([]int, b.size)
-	for distance := range ranks {
-		ranks[distance] = b.around(distance)
+// others yields the other ranks from the next one on, so that they do not all read the same post at once.
+func (b *builder) others(yield func(rank int) bool) {
+	for distance := 1; distance < b.size && yield(b.around(distance)); distance++ {
 	}
-	return slices.Delete(ranks, 0, 1)
 }
 
 func (b *builder) awaitOthers(bytes int) {
-	for _, rank := range b.others() {
+	for rank := range b.others {
 		b.await(rank, bytes)
 	}
 }
@@ -137,7 +132,7 @@ func sharedSlicedReduce(b *builder) {
 			return
 		}
 		b.copy(own, result)
-		for _, rank := range b.others() {
+		for rank := range b.others {
 			b.copy(slice(rank), b.await(rank, slice(rank).len))
 		}
 	})
@@ -157,7 +152,7 @@ func sharedAllGather(b *builder) {
 		own := sendSlot.first(b.bytes).cut(from, to)
 		b.post(own)
 		b.copy(block(b.rank), own)
-		for _, rank := range b.others() {
+		for rank := range b.others {
 			b.copy(block(rank), b.await(rank, block(rank).len))
 		}
 	})
@@ -172,7 +167,7 @@ func sharedGather(b *builder) {
 		}
 		b.post(span{})
 		b.copy(all.nth(b.rank, b.bytes).cut(from, to), own)
-		for _, rank := range b.others() {
+		for rank := range b.others {
 			b.copy(all.nth(rank, b.bytes).cut(from, to), b.await(rank, own.len))
 		}
 	})
@@ -197,7 +192,7 @@ func sharedAllToAll(b *builder) {
 		in := func(rank int) span { return b.blocks(recvSlot, rank, rank+1).cut(from, to) }
 		b.postOthers(to-from, block)
 		b.copy(in(b.rank), block(b.rank))
-		for _, rank := range b.others() {
+		for rank := range b.others {
 			b.copy(in(rank), b.await(rank, b.size*(to-from)).nth(b.rank, to-from))
 		}
 	})
