@@ -78,6 +78,13 @@ func (p *Peer) ReportExit(evidence error) {
 	p.peer.ReportExit(evidence)
 }
 
+// SendOnlyWhenPulled keeps the space from sending a large message unasked, which is wasted if no receive waits.
+func (s *Space) SendOnlyWhenPulled() {
+	s.node.lock.Lock()
+	defer s.node.lock.Unlock()
+	s.space.NeverAhead = true
+}
+
 // Seal closes the space to the peers that have yet to use it, and gives those that have.
 func (s *Space) Seal() (users []*Peer) {
 	s.node.lock.Lock()

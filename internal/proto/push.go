@@ -85,7 +85,7 @@ func (p *Port) Requeue(r link.Range) bool {
 // transfer hides the round trip.
 func (s *Session) announce(op *Op) {
 	h := wire.Header{Kind: wire.Announce, Space: op.flow.id, Tag: op.Tag}
-	if op.flow.awaited && len(s.pushes.announced) == 0 && max(op.Len, 1) <= s.out.channel.Capabilities().AheadBytes {
+	if op.flow.awaited && !op.flow.space.NeverAhead && len(s.pushes.announced) == 0 && max(op.Len, 1) <= s.out.channel.Capabilities().AheadBytes {
 		h.Flags = wire.Ahead
 	}
 	op.flow.announced.Push(&op.inFlow, op)

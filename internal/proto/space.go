@@ -20,6 +20,8 @@ type Space struct {
 	Owner any
 	// Discarding makes a receive whose buffer is too small use up its message.
 	Discarding bool
+	// NeverAhead keeps the data of an announced message from being sent before it is pulled.
+	NeverAhead bool
 
 	core     *Core
 	id       uint64

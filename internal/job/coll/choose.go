@@ -91,7 +91,7 @@ func hostsInRows(b *builder) bool { return twoLevels(b) && b.hosts.contiguous }
 // twoLevelsInOrder holds if combining by host keeps the order of the ranks, or the operation is commutative.
 func twoLevelsInOrder(b *builder) bool { return hostsInRows(b) || twoLevels(b) && !b.custom }
 func largeOnEqualHosts(b *builder) bool {
-	return twoLevelsInOrder(b) && b.hosts.equal && b.bytes >= max(largeLevelBytes, b.size*b.recordBytes)
+	return !b.small && twoLevelsInOrder(b) && b.hosts.equal && b.bytes >= max(largeLevelBytes, b.size*b.recordBytes)
 }
 func equalBlocksAndHosts(b *builder) bool {
 	_, equal := b.dividedLayout().longest()
@@ -106,13 +106,13 @@ func tinyAmongMany(b *builder) bool { return b.bytes <= tinyBlockBytes && amongM
 func smallBlocks(b *builder) bool   { return b.bytes <= smallBlockBytes }
 func largeReduce(b *builder) bool   { return b.bytes >= largeReduceBytes }
 func smallTotal(b *builder) bool {
-	return b.dividedLayout().start(b.size) <= max(smallTotalBytes, b.size*smallBlockBytes)
+	return b.small || b.dividedLayout().start(b.size) <= max(smallTotalBytes, b.size*smallBlockBytes)
 }
 func smallScatter(b *builder) bool {
 	return b.size > 2 && b.dividedLayout().start(b.size) <= b.size*smallBlockBytes
 }
 func largeBroadcast(b *builder) bool {
-	return b.size > 2 && b.bytes >= max(largeBroadcastBytes, b.size*smallBlockBytes)
+	return !b.small && b.size > 2 && b.bytes >= max(largeBroadcastBytes, b.size*smallBlockBytes)
 }
 func largeRootedReduce(b *builder) bool { return b.size > 2 && b.bytes >= largeLevelBytes }
 

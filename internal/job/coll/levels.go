@@ -102,6 +102,7 @@ func twoLevelReduceScatter(b *builder) {
 
 // twoLevelAllGather needs each host's ranks to be in a row.
 func twoLevelAllGather(b *builder) {
+	b.small = smallTotal(b)
 	host, leader, across := b.leaders()
 	first, all := host.ranks[0], &b.layouts[recvSlot]
 	ours, within, gather := b.blocks(recvSlot, first, first+host.size), layout{each: b.bytes}, Gather

@@ -43,7 +43,7 @@ func (t *Team) CheckFinal(other int, theirs Record) error {
 // A Partner is a rank that may have sent this one a message of the collectives, or have been sent one.
 type Partner struct {
 	Rank  int
-	Stray bool // it has left a message that no collective has taken
+	Stray bool // it has left a message or a post that no collective has taken
 }
 
 // Partners lists the partners, and lets no other rank become one. The error is the first disagreement
@@ -53,19 +53,38 @@ func (t *Team) Partners(rankOf func(*sennit.Peer) int) (found []Partner, err err
 	for _, peer := range t.space.Seal() {
 		users[rankOf((*sennit.Peer)(peer))] = peer
 	}
+	posts := t.strayPosts()
 	for rank := range t.size {
 		if rank == t.rank || users[rank] == nil && t.peers[rank].Load() == nil {
 			continue
 		}
-		partner := Partner{Rank: rank}
+		tag, stray := posts[rank]
 		if peer := users[rank]; peer != nil {
-			if message, stray, _ := t.config.Space.TryPeek(sennit.Match{Peer: (*sennit.Peer)(peer), Ignore: sennit.AnyTag}); stray {
-				partner.Stray, err = true, cmp.Or(err, t.decode(t.history.count(), rank, uint64(message.Tag)))
+			if message, found, _ := t.config.Space.TryPeek(sennit.Match{Peer: (*sennit.Peer)(peer), Ignore: sennit.AnyTag}); found {
+				tag, stray = uint64(message.Tag), true
 			}
 		}
-		found = append(found, partner)
+		if stray {
+			err = cmp.Or(err, t.decode(t.history.count(), rank, tag))
+		}
+		found = append(found, Partner{rank, stray})
 	}
 	return found, err
+}
+
+// strayPosts gives, by rank, the tags of the posts that are a round ahead of this rank's last.
+func (t *Team) strayPosts() map[int]uint64 {
+	if !t.history.reserve() {
+		return nil
+	}
+	defer t.becomeIdle()
+	tags := map[int]uint64{}
+	for each := 0; t.segment != nil && each < t.host.size; each++ {
+		if tag, made := t.segment.Ahead(each); made {
+			tags[t.host.inGroup(each)] = tag
+		}
+	}
+	return tags
 }
 
 // StrayError describes a stray message whose tag shows no disagreement with any of this rank's collectives.

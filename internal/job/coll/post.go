@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/job/joberr"
@@ -57,9 +58,45 @@ func (e *execution) publish(ctx context.Context) error {
 	t.reach(Claimed)
 	sleepers := t.segment.Publish(e.tag)
 	t.reach(Published)
-	if !sleepers {
-		return nil
+	if sleepers {
+		if err := e.wake(ctx); err != nil {
+			return err
+		}
 	}
+	for d := t.departures.Load(); d != nil; d = d.next {
+		if !t.segment.Made(t.segment.Current(d.rank)) {
+			e.awaited = t.host.inGroup(d.rank)
+			return d.cause
+		}
+	}
+	return nil
+}
+
+// A departure is a rank of the host that will post no more. A rank that only posts would not notice that.
+type departure struct {
+	rank  int // among the host's
+	cause error
+	next  *departure
+}
+
+// Departed says that a rank of this host has gone, or is leaving the group. Its calls must not overlap.
+func (t *Team) Departed(rank int, cause error) {
+	if t.host.ranks != nil {
+		rank = slices.Index(t.host.ranks, rank)
+	}
+	for d := t.departures.Load(); d != nil; d = d.next {
+		if d.rank == rank {
+			return
+		}
+	}
+	if rank != t.host.rank && cause != nil {
+		t.departures.Store(&departure{rank, cause, t.departures.Load()})
+	}
+}
+
+// wake wakes the ranks that sleep until the post that has just been published.
+func (e *execution) wake(ctx context.Context) error {
+	t := e.team
 	for each := t.segment.NextSleeper(0); each >= 0; each = t.segment.NextSleeper(each + 1) {
 		t.reach(Waking)
 		peer, err := e.peer(ctx, t.host.inGroup(each))

@@ -60,6 +60,7 @@ func rabenseifnerReduce(b *builder) {
 
 // allReduceScatter has every rank combine all the blocks. That takes few steps and few connections.
 func allReduceScatter(b *builder) {
+	b.small = true
 	send := b.blocks(sendSlot, 0, b.size)
 	all, own := b.scratch(send.len), b.blocks(sendSlot, b.rank, b.rank+1)
 	b.copy(all, send)

@@ -113,6 +113,7 @@ type shape struct {
 	kind        Kind
 	element     reduce.Element
 	custom      bool // the operation is a user's
+	small       bool // it is part of a collective of small blocks, however long they are together
 	root        int
 	bytes       int // of the data, or of this rank's own block
 	recordBytes int // data is cut only at multiples of this

@@ -51,10 +51,11 @@ type Team struct {
 	waiting node.WaitOptions
 	peers   []atomic.Pointer[node.Peer] // by rank: those that a collective has used
 
-	history  history
-	inquirer inquirer
-	backlog  backlog
-	released atomic.Bool
+	history    history
+	inquirer   inquirer
+	backlog    backlog
+	released   atomic.Bool
+	departures atomic.Pointer[departure]
 
 	// These belong to the goroutine that has made history busy.
 	schedules cache
@@ -80,6 +81,7 @@ func NewTeam(c Config) *Team {
 	t.waiting = node.WaitOptions{Abort: c.Usable, BeforeSleep: t.inquireLater}
 	t.execution.team, t.execution.slots, t.config.Hosts = t, make([][]byte, firstPost), nil
 	t.history.init()
+	t.space.SendOnlyWhenPulled() // partners often start together, and would send their data twice
 	return t
 }
 
@@ -176,11 +178,15 @@ func (t *Team) finish(ctx context.Context, err error) error {
 	if err != nil || len(e.slots[scratchSlot]) > keptScratchBytes {
 		e.slots[scratchSlot] = nil
 	}
+	t.becomeIdle()
+	return err
+}
+
+func (t *Team) becomeIdle() {
 	t.history.end()
 	if t.released.Load() {
 		t.Release()
 	}
-	return err
 }
 
 // Release frees the memory of a team whose group has ended. If a collective has yet to see that, it

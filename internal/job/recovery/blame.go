@@ -115,9 +115,12 @@ func (g *Group) Fail(ctx context.Context, rank int, own error) error {
 	}
 	w.Lock()
 	g.revoke(own)
+	if g.noticesDue.IsZero() { // once, however many started collectives fail in turn
+		g.noticesDue = time.Now().Add(noticeTime)
+	}
+	brief, stop := context.WithDeadline(ctx, g.noticesDue)
 	w.Unlock()
 	// The others hear the cause before they see a message withdrawn, or this process exit.
-	brief, stop := context.WithTimeout(ctx, noticeTime)
 	g.awaitNotices(brief)
 	stop()
 	first := g.Err()

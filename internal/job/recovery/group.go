@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/job/coll"
@@ -34,6 +35,7 @@ type Group struct {
 
 	agrees, shrinks  uint64 // how many have finished
 	left             bool
+	noticesDue       time.Time // until when a collective that fails waits for the revocation to go out
 	shrunkFrom       *Group    // kept while that may have to answer slower ranks
 	watched, leavers memberSet // those that have been asked to say when they leave the group, and those that have said so
 }

@@ -57,6 +57,9 @@ func (t *tallies) onTally(from *roster.Member, id uint64, last coll.Record) {
 	groups := &t.w.groups
 	if g := groups.byID[id]; g != nil {
 		g.onInquiry(from, last)
+		if rank, isMember := g.rankOf[from]; isMember && from.Host == t.w.Self.Host {
+			g.Team.Departed(rank, &sennit.ClosedError{Peer: from.ID})
+		}
 	}
 	kept := t.byGroup[id]
 	if len(kept) == 0 && !groups.departed.has(id) && groups.hasRoom(len(t.byGroup)) || len(kept) == 1 && kept[0].Tag != last.Tag {

@@ -114,6 +114,11 @@ func (o observer) Ended(m *roster.Member) {
 	o.w.exits.judge(m)
 	o.w.witnesses.replace(m)
 	o.w.news.onEnded(m)
+	for _, g := range o.w.groups.byID {
+		if rank, isMember := g.rankOf[m]; isMember && m.Host == o.w.Self.Host {
+			g.Team.Departed(rank, m.Departure())
+		}
+	}
 }
 
 func (o observer) ProcessEnded(m *roster.Member) {

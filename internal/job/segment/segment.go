@@ -143,6 +143,14 @@ func (s *Segment) Word(p Post) *atomic.Uint64 { return &s.parts[p.Rank].slot(p.R
 // Made reports whether a post has been made.
 func (s *Segment) Made(p Post) bool { return s.Word(p).Load() >= p.Round }
 
+// Ahead gives the tag of a rank's post in the round after the current one, if it has made that.
+func (s *Segment) Ahead(rank int) (tag uint64, made bool) {
+	if !s.Made(Post{rank, s.round + 1}) {
+		return 0, false
+	}
+	return s.parts[rank].slot(s.round + 1).tag, true
+}
+
 // TryClaim is Claim for a short post that needs no look at the other ranks. Otherwise it gives nil.
 func (s *Segment) TryClaim(bytes int) []byte {
 	if bytes > inlineBytes || s.round-s.passed >= uint64(len(s.own.slots)-1) {
