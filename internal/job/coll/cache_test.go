@@ -50,8 +50,8 @@ func TestCachedSchedulesMatchTheModel(t *testing.T) {
 func TestPreparingACachedScheduleAllocatesNothing(t *testing.T) {
 	for _, where := range []site{apart(13), inRows(8).with(realPosts), inRows(4, 4).with(realPosts)} {
 		places, _ := where.places()
-		team := NewTeam(Config{Rank: 3, Hosts: where.hosts, Usable: context.Background()})
-		team.place = places[3]
+		team := &Team{place: places[3]}
+		team.execution.slots = make([][]byte, firstPost)
 		for k := Barrier; k <= Split; k++ {
 			m := trial{kind: k, size: where.size(), records: 2}.model()
 			if _, _, _, err := m.check(&team.execution.operands, &team.place); err != nil {
@@ -71,18 +71,28 @@ func TestPreparingACachedScheduleAllocatesNothing(t *testing.T) {
 	}
 }
 
-func TestRebuildingAScheduleReusesItsSteps(t *testing.T) {
-	var c cache
-	add := func(bytes int) *step {
-		s, layouts := evenShape(AllReduce, bytes)
-		return &c.add(cacheKey{}, place{rank: 3, size: 16}, s, &layouts).steps[0]
-	}
-	first := add(16)
-	for range cached - 1 {
-		add(16)
-	}
-	if add(8) != first {
-		t.Error("a schedule of the same length has new storage")
+// Only the schedules that one calls are made anew.
+func TestRebuildingAScheduleReusesItsStorage(t *testing.T) {
+	for _, where := range []site{apart(13), inRows(8).with(realPosts), inRows(mostUnledRanks + 1).with(realPosts)} {
+		places, _ := where.places()
+		for k := Barrier; k <= Split; k++ {
+			for _, bytes := range []int{8, 1 << 20} {
+				var c cache
+				s, layouts := evenShape(k, bytes)
+				cycle := func() {
+					for range cached {
+						c.add(cacheKey{}, places[3], s, &layouts)
+					}
+				}
+				most := 0.0
+				if where.postBytes != 0 && kinds[k].divides() && !kinds[k].rooted {
+					most = 3 * cached // inRounds makes a closure for each round that it builds
+				}
+				if allocations := testing.AllocsPerRun(2, cycle); allocations > most && len(c.schedules[0].children) == 0 {
+					t.Errorf("%v of %d bytes, with %v: %v allocations", k, bytes, where, allocations/cached)
+				}
+			}
+		}
 	}
 }
 

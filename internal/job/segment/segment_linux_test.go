@@ -278,6 +278,30 @@ func TestHalvesAreUsedInTurn(t *testing.T) {
 	}
 }
 
+func TestAheadGivesOnlyThePostOfTheNextRound(t *testing.T) {
+	views := onHeap(t, 2)
+	ahead, behind := views[0], views[1]
+	for round := range uint64(mostSlots) { // so that old posts are in all the slots
+		for i := range uint64(2) {
+			if room, _, _ := ahead.Claim(0); room == nil {
+				t.Fatalf("round %d has no room", ahead.round+1)
+			}
+			if _, made := behind.Ahead(0); made != (i == 1) {
+				t.Fatalf("with %d posts ahead of round %d, made is %v", i, behind.round, made)
+			}
+			ahead.Publish(2*round + i)
+		}
+		for i := range uint64(2) {
+			if tag, made := behind.Ahead(0); !made || tag != 2*round+i {
+				t.Fatalf("after round %d, the tag is %d and made is %v", behind.round, tag, made)
+			}
+			post(t, behind, 0)
+		}
+		post(t, ahead, 0)
+		post(t, behind, 0)
+	}
+}
+
 func TestReadRefusesAnOffsetOutsideTheOutbox(t *testing.T) {
 	const length = 2 * cacheLineBytes
 	views := onHeap(t, 2)
@@ -338,6 +362,7 @@ func FuzzGarbage(f *testing.F) {
 				}
 			}
 			for rank := range ranks {
+				s.Ahead(rank)
 				_, got, err := s.Read(rank, len(data))
 				if !errors.Is(err, ErrCorrupt) && (len(got) != len(data) || len(got) > inlineBytes && !within(s, got, s.parts[rank].outbox)) {
 					t.Fatalf("a read of %d bytes gives %d, or is outside the poster's outbox", len(data), len(got))

@@ -46,6 +46,35 @@ func TestARequestToBeWokenIsTakenOnce(t *testing.T) {
 	}
 }
 
+func TestAPosterAndASleeperNeverBothTakeARequest(t *testing.T) {
+	views := onHeap(t, 2)
+	poster, sleeper := views[0], views[1]
+	post(t, poster, 0)
+	p, requests, cancelled := poster.Current(0), int64(0), int64(0)
+	var woken atomic.Int64
+	var done atomic.Bool
+	var waker sync.WaitGroup
+	started := make(chan struct{})
+	waker.Go(func() {
+		for close(started); !done.Load(); {
+			if poster.NextSleeper(0) >= 0 {
+				woken.Add(1)
+			}
+		}
+	})
+	<-started
+	for ; requests < 3_000_000 && woken.Load() < 5000; requests++ { // it takes longer where the two seldom run at once
+		if sleeper.Sleep(p); sleeper.CancelSleep(p) {
+			cancelled++
+		}
+	}
+	done.Store(true)
+	waker.Wait()
+	if left := poster.own.sleepers.Load(); woken.Load()+cancelled != requests || left != 0 {
+		t.Errorf("of %d requests, the poster took %d and the sleeper %d, and %d are still counted", requests, woken.Load(), cancelled, left)
+	}
+}
+
 // A crowd takes each rank through a script in a goroutine of its own. Only the segment orders them, but for wake-ups.
 type crowd struct {
 	script
