@@ -6,6 +6,8 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -36,6 +38,9 @@ const (
 )
 
 func TestMain(m *testing.M) {
+	if part := os.Getenv(partVariable); part != "" {
+		os.Exit(playPart(part))
+	}
 	testkit.UnsetVariables()
 	goleak.VerifyTestMain(m)
 }
@@ -63,14 +68,23 @@ type cluster struct {
 
 // joined gives a job whose ranks have met on loopback. They leave when the test ends.
 func joined(t *testing.T, size int, transports string) *cluster {
-	c, id := &cluster{T: t, groups: make([]*Group, size)}, rand.Text()
-	config := sennit.Config{Listen: "127.0.0.1:0", Transports: transports, Secret: secret}
+	return joinedWith(t, size, rand.Text(), size, sennit.Config{Transports: transports})
+}
+
+func joinOnLoopback(ctx context.Context, config sennit.Config, id string, rank, size int) (*Group, error) {
+	config.Listen, config.Secret = "127.0.0.1:0", secret
+	return Join(ctx, config, WithRank(rank, size), WithRoot("127.0.0.1"), WithID(id))
+}
+
+// joinedWith is joined, for a job in which another process may be one of the ranks. The cluster lacks that one.
+func joinedWith(t *testing.T, size int, id string, absent int, config sennit.Config) *cluster {
+	c := &cluster{T: t, groups: make([]*Group, size)}
 	errs := make([]error, size)
 	var joining sync.WaitGroup
 	for rank := range size {
-		joining.Go(func() {
-			c.groups[rank], errs[rank] = Join(t.Context(), config, WithRank(rank, size), WithRoot("127.0.0.1"), WithID(id))
-		})
+		if rank != absent {
+			joining.Go(func() { c.groups[rank], errs[rank] = joinOnLoopback(t.Context(), config, id, rank, size) })
+		}
 	}
 	joining.Wait()
 	if err := errors.Join(errs...); err != nil {
@@ -87,6 +101,18 @@ func simulated(t *testing.T, size int, config simnet.Config, test func(*cluster)
 
 // onHosts is simulated, with so many ranks in a row on each host.
 func onHosts(t *testing.T, size, each int, config simnet.Config, test func(*cluster)) {
+	hosts := slices.Repeat([]int{each}, size/each)
+	if size%each > 0 {
+		hosts = append(hosts, size%each)
+	}
+	onUnequalHosts(t, hosts, config, func(int, *simnet.Process, *sennit.Config) {}, test)
+}
+
+// An adjustment may change a rank's process or settings before it has a node.
+type adjustment func(rank int, process *simnet.Process, config *sennit.Config)
+
+// onUnequalHosts is given the number of ranks on each host.
+func onUnequalHosts(t *testing.T, hosts []int, config simnet.Config, adjust adjustment, test func(*cluster)) {
 	if *showTrace {
 		config.Trace = func(line string) { fmt.Println(line) }
 	}
@@ -95,15 +121,16 @@ func onHosts(t *testing.T, size, each int, config simnet.Config, test func(*clus
 		lan := c.net.LAN(100*time.Microsecond, 1e9)
 		var nodes []*sennit.Node
 		var roster []wireup.Member
-		var host *simnet.Host
-		for rank := range size {
-			if rank%each == 0 {
-				host = c.net.Host(fmt.Sprint("r", rank), lan)
+		for _, ranks := range hosts {
+			host := c.net.Host(fmt.Sprint("r", len(nodes)), lan)
+			for place := range ranks {
+				settings := sennit.Config{Listen: fmt.Sprint(":", 7000+place), LostAfter: lostAfter, Encrypt: "never"} // which halves the work
+				started := host.Start()
+				adjust(len(nodes), started, &settings)
+				node := must(started.Node(settings))
+				c.processes, nodes = append(c.processes, started), append(nodes, node)
+				roster = append(roster, wireup.Member{ID: node.ID(), Addr: node.Addr(), Process: process.Identity{Host: host.String(), PID: os.Getpid()}})
 			}
-			started := host.Start()
-			node := must(started.Node(sennit.Config{Listen: fmt.Sprint(":", 7000+rank%each), LostAfter: lostAfter, Encrypt: "never"})) // which halves the work
-			c.processes, nodes = append(c.processes, started), append(nodes, node)
-			roster = append(roster, wireup.Member{ID: node.ID(), Addr: node.Addr(), Process: process.Identity{Host: host.String()}})
 		}
 		for rank, node := range nodes {
 			c.groups = append(c.groups, newGroup(recovery.Start(node, rank, roster, nil, func() {})))
@@ -124,8 +151,8 @@ func onHosts(t *testing.T, size, each int, config simnet.Config, test func(*clus
 	})
 }
 
-// inSim is simulated, with no choice of network.
-func inSim(t *testing.T, size int, test func(*cluster)) {
+// inSim is simulated, with no choice of network. A test may replace it, to run other tests on another kind of job.
+var inSim = func(t *testing.T, size int, test func(*cluster)) {
 	simulated(t, size, simnet.Config{Seed: uint64(size)}, test)
 }
 
@@ -138,7 +165,7 @@ func (c *cluster) each(program func(context.Context, *Group) error) []error {
 	errs := make([]error, len(c.groups))
 	var running sync.WaitGroup
 	for rank, g := range c.groups {
-		if c.dead(rank) {
+		if g == nil || c.dead(rank) {
 			continue
 		}
 		running.Go(func() {

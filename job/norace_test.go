@@ -41,6 +41,33 @@ func TestSteadyCollectivesDoNotAllocate(t *testing.T) {
 	}
 }
 
+// The lengths give posts that fit in a slot, and posts in the outbox.
+func TestSteadyCollectivesInASegmentDoNotAllocate(t *testing.T) {
+	const runs = 50
+	needSegments(t)
+	c := joined(t, 3, "")
+	c.all(makeSegment)
+	for _, k := range segmentKinds {
+		for _, records := range []int{1, 100, 40_000} {
+			c.all(inSegment(func(ctx context.Context, g *Group) (err error) {
+				v := trial[float32]{operation[float32]{Avg, "Avg", 1, func(_, _ []float32) {}}, 1, records, 0}.invocation(k, g.Rank(), g.Size())
+				once := func() { err = errors.Join(err, v.call(ctx, g), g.Barrier(ctx)) }
+				for range runs {
+					once()
+				}
+				if g.Rank() != 0 {
+					for range runs + 1 {
+						once()
+					}
+				} else if allocations := testing.AllocsPerRun(runs, once); allocations > 0 {
+					return fmt.Errorf("%v of %d allocates %v times, over all ranks", k, records, allocations)
+				}
+				return err
+			}))
+		}
+	}
+}
+
 // The context can end, so each wait has to watch both that and the group.
 func TestSteadyMessagesDoNotAllocate(t *testing.T) {
 	const runs = 500
