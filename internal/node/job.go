@@ -1,9 +1,6 @@
 package node
 
 import (
-	"context"
-	"sync/atomic"
-
 	"github.com/sennit-go/sennit/internal/inspect"
 	"github.com/sennit-go/sennit/internal/mesh"
 	"github.com/sennit-go/sennit/internal/proto"
@@ -51,18 +48,6 @@ func (n *Node) HasSession(id wire.ID) bool {
 
 // SharesMemory reports whether the node's settings and its system let it use shared memory. It needs no lock.
 func (n *Node) SharesMemory() bool { return n.mesh.SharesMemory() }
-
-// SpinUntil moves the node's messages while it spins for a word of shared memory to reach a value. It gives
-// up when a waiting call would sleep. It reports whether there are cores to spare for spinning.
-func (n *Node) SpinUntil(ctx context.Context, word *atomic.Uint64, value uint64, o *WaitOptions) (roomy bool) {
-	n.lock.Enter()
-	if n.core.Dirty() {
-		n.core.Flush()
-	}
-	roomy = n.engine.SpinUntil(ctx, o, word, value)
-	n.lock.FlushAndLeave()
-	return roomy
-}
 
 // Sending counts the sends to the peer, or stand-in, that are under way.
 func (p *Peer) Sending() int {

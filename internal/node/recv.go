@@ -39,7 +39,10 @@ func (s *Space) Recv(ctx context.Context, from Match, buf []byte, o *WaitOptions
 	n.lock.Enter()
 	if p := from.Peer; s.owns(p) {
 		if ring := s.space.Direct(p.session); ring != nil {
-			if word, stamp := ring.Expect(); n.engine.SpinOn(p.peer.Hint, word, stamp) {
+			if word, old, ready := ring.Watch(); n.engine.SpinOn(p.peer.Hint, word, old, ready) {
+				if !ready {
+					p.session.ExpectReply()
+				}
 				if tag, size := p.session.TakeDirect(from.Tag, from.Ignore, buf); size >= 0 {
 					n.lock.Leave(n.core.Pending())
 					return Info{Peer: p, Tag: tag, Len: size}, nil

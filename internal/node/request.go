@@ -65,6 +65,11 @@ func (r Request) wait(ctx context.Context, o *WaitOptions) (Info, error) {
 	if s := r.op.Session; s != nil {
 		s.EndBurst()
 	}
+	for turns := 0; r.glance() && turns < quickYields && r.node.engine.GiveWay(); turns++ {
+		if err := r.check(); err != nil { // another goroutine may have taken the request
+			return Info{}, err
+		}
+	}
 	if !r.op.Done() {
 		r.node.await(ctx, r.op, o)
 	}
@@ -75,6 +80,21 @@ func (r Request) wait(ctx context.Context, o *WaitOptions) (Info, error) {
 		return Info{}, waitError(ctx, o)
 	}
 	return r.node.collect(r.op)
+}
+
+// glance looks for a receive's message in its peer's ring, as [Space.Recv] does, which costs less than a wait.
+// It reports whether the message has yet to come there.
+func (r Request) glance() (missing bool) {
+	n, s, ring := r.node, r.op.Session, r.op.Awaits()
+	if ring == nil || n.core.Dirty() {
+		return false
+	}
+	if word, old, ready := ring.Watch(); !n.engine.SpinOn(peerOf(s).peer.Hint, word, old, ready) {
+		return true
+	}
+	s.ExpectReply()
+	s.Port().DeliverSmall()
+	return false
 }
 
 func (r Request) Test() (info Info, done bool, err error) {

@@ -29,7 +29,10 @@ func waitError(ctx context.Context, o *WaitOptions) error {
 // finish gives the result of a blocking call's operation.
 func (n *Node) finish(ctx context.Context, op *proto.Op, o *WaitOptions) (Info, error) {
 	if !op.Done() {
-		n.complete(ctx, op, o)
+		n.await(ctx, op, o)
+	}
+	if !op.Done() {
+		n.core.Abandon(op, waitError(ctx, o))
 	}
 	return n.collect(op)
 }

@@ -1,6 +1,9 @@
 package progress
 
-import "time"
+import (
+	"sync/atomic"
+	"time"
+)
 
 const (
 	// These bound how long hot links go unpolled when a trusted caller does not come back. Each tick
@@ -20,6 +23,7 @@ type handover struct {
 	noTimer    bool
 	timer      *time.Timer
 	ticking    bool
+	tickDue    atomic.Bool // the timer has left its tick to the lock's holder
 	period     time.Duration
 	shortUntil time.Duration // the period does not grow until then
 
@@ -103,14 +107,41 @@ func (e *Engine) background() {
 			e.acquire()
 			e.serve()
 		case <-e.timer.C:
-			e.acquire()
-			e.tick()
+			if !e.acquireForTick() {
+				continue
+			}
+			e.tick(true)
 		}
 		e.release()
 	}
 }
 
-func (e *Engine) tick() {
+// acquireForTick takes the lock, or else leaves the tick to its holder. To wait for a caller that is always
+// right back would have that caller wake this goroutine many times over. The holder may not be one that
+// looks for the tick, so the timer runs again, and then does wait.
+func (e *Engine) acquireForTick() bool {
+	if e.tickDue.Swap(false) {
+		e.acquire()
+	} else if !e.tryAcquire() {
+		e.timer.Reset(handoverAfter)
+		e.tickDue.Store(true)
+		e.slowRelease()
+		return false
+	}
+	return true
+}
+
+// tickIfDue is for a caller that holds the lock.
+func (e *Engine) tickIfDue() {
+	if e.tickDue.Load() && e.tickDue.Swap(false) {
+		e.timer.Stop()
+		e.visited = true
+		e.tick(false)
+	}
+}
+
+// tick polls for as long as there is work only in the background.
+func (e *Engine) tick(background bool) {
 	e.quickLeave = false
 	if !e.visited && !e.spinning {
 		e.ticking = false
@@ -129,7 +160,7 @@ func (e *Engine) tick() {
 		} else {
 			e.trusted = false
 		}
-		for !e.visited && e.pollAll() {
+		for !e.visited && e.pollAll() && background {
 			e.timerWorked = e.leftAt != 0
 			e.letOthersIn()
 		}

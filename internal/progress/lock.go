@@ -49,6 +49,7 @@ func (l *Lock) leaveSlowly(pending bool) {
 	if e.movesDue {
 		e.runDueMoves()
 	}
+	e.tickIfDue()
 	e.reap()
 	e.visited = true
 	switch {

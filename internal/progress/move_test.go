@@ -99,7 +99,7 @@ func TestALinkIsArmedForACallerThatParkedDuringTheTimersMove(t *testing.T) {
 		defer e.release()
 		bulk.slot.Heat()
 		e.visited, e.period = true, latestHandover
-		e.tick()
+		e.tick(true)
 		hot <- bulk.slot.hot
 	}()
 	<-bulk.began

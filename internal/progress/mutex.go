@@ -35,6 +35,11 @@ func (l *mutex) acquire() {
 	}
 }
 
+func (l *mutex) tryAcquire() bool { return atomic.CompareAndSwapUint32(&l.state, unlocked, locked) }
+
+// slowRelease keeps the present holder, if there is one, from releasing the lock by a fast path.
+func (l *mutex) slowRelease() { atomic.CompareAndSwapUint32(&l.state, locked, contended) }
+
 func (l *mutex) acquireSlowly() {
 	l.blocked.Add(1)
 	// One that has slept takes the lock as contended, so that the next sleeper is woken in turn.

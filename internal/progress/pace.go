@@ -30,13 +30,14 @@ const (
 // pace adapts the spin to how soon answers come and to how short cores are. Apart from budget,
 // it belongs to the spinner.
 type pace struct {
-	budget   atomic.Int64 // a time.Duration: how long to spin after the last work
-	most     time.Duration
-	oneProc  bool          // GOMAXPROCS=1: no other goroutine runs unless the spinner lets it
-	crowded  int           // how many more quick yields it takes to believe that the core is ours
-	lost     time.Duration // to threads that never yield, less the time since
-	lostAt   time.Duration
-	restTill time.Duration
+	budget    atomic.Int64 // a time.Duration: how long to spin after the last work
+	most      time.Duration
+	oneProc   bool          // GOMAXPROCS=1: no other goroutine runs unless the spinner lets it
+	crowded   int           // how many more quick yields it takes to believe that the core is ours
+	lost      time.Duration // to threads that never yield, less the time since
+	lostAt    time.Duration
+	lastYield time.Duration // how long it took
+	restTill  time.Duration
 }
 
 func (p *pace) init() {
@@ -58,6 +59,7 @@ func (p *pace) slept(asleep time.Duration) {
 
 // yielded learns from how long a yield took.
 func (p *pace) yielded(took, now time.Duration) {
+	p.lastYield = took
 	if took < othersRan {
 		p.crowded = max(0, p.crowded-1)
 		return

@@ -120,6 +120,8 @@ func (s *socketSet) add(fd int, write bool) {
 	*s = append(*s, unix.PollFd{Fd: int32(fd), Events: events})
 }
 
+func (s socketSet) loneReader() bool { return len(s) == 1 && s[0].Events == unix.POLLIN }
+
 func (s *socketSet) addPoller(p *poller) {
 	if p != nil {
 		s.add(p.fd, false)

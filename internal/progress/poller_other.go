@@ -18,4 +18,5 @@ func (*socketSet) add(int, bool)          {}
 func (*socketSet) addPoller(*poller)      {}
 func (socketSet) look(*poller) spinResult { return sawNothing }
 
-func yieldThread() { runtime.Gosched() }
+func yieldThread()                 { runtime.Gosched() }
+func (socketSet) loneReader() bool { return false }

@@ -117,21 +117,24 @@ func (e *Engine) expect(hint *Slot) {
 	}
 }
 
-// SpinOn spins on one word of s for a microsecond or so, and reports whether its upper half has
-// become stamp. It keeps the lock, so the caller need not register its wait, but stops if somebody wants it.
-func (e *Engine) SpinOn(s *Slot, word *atomic.Uint64, stamp uint64) bool {
+// SpinOn spins on one word of s for a microsecond or so, and reports whether it is no
+// longer old. It keeps the lock, so the caller need not register its wait, but stops if somebody wants it.
+func (e *Engine) SpinOn(s *Slot, word *atomic.Uint64, old uint64, ready bool) bool {
 	if !s.hot || e.spinning {
 		return false
 	}
 	if s.used = true; e.leftAt != 0 {
 		e.measureAbsence()
 	}
+	if ready {
+		return true
+	}
 	looks := spinOnLooks
 	if len(e.hot) > 1 || e.mode == Block || e.crowded {
 		looks = 1
 	}
 	for range looks {
-		if word.Load()>>32 == stamp {
+		if word.Load() != old {
 			return true
 		}
 		if e.blocked.Load() != 0 {
@@ -139,6 +142,19 @@ func (e *Engine) SpinOn(s *Slot, word *atomic.Uint64, stamp uint64) bool {
 		}
 	}
 	return false
+}
+
+// GiveWay releases the lock and yields the core, if other threads want that and have been giving it back soon.
+// Otherwise it reports false. After their turn all code runs from cold caches, so this is much cheaper than Await.
+func (e *Engine) GiveWay() bool {
+	if e.blindYields == 0 || e.spinning || !e.ticking {
+		return false
+	}
+	e.blindYields--
+	e.release()
+	yieldThread()
+	e.acquire()
+	return true
 }
 
 // Turn polls once, for a caller that will not wait. It may release the lock meanwhile.
@@ -163,13 +179,14 @@ func (e *Engine) Asleep() {
 
 // spinner is the role of the one waiting caller that polls the hot links for everyone.
 type spinner struct {
-	spinning bool    // a caller has the role
-	watching bool    // and is reading watch without the lock
-	crowded  bool    // other threads wanted the core when it last yielded
-	woke     bool    // a parked caller has been woken since it last yielded
-	caller   *Waiter // while spinning
-	watch    Watch
-	pace     pace
+	spinning    bool    // a caller has the role
+	watching    bool    // and is reading watch without the lock
+	crowded     bool    // other threads wanted the core when it last yielded
+	woke        bool    // a parked caller has been woken since it last yielded
+	caller      *Waiter // while spinning
+	blindYields int     // that GiveWay may make before the spinner times one again
+	watch       Watch
+	pace        pace
 }
 
 // mostServed is how often a spinner wakes other callers before it parks. One of them had better have
@@ -178,11 +195,12 @@ const mostServed = 2
 
 func (e *Engine) spin(w *Waiter) {
 	e.spinning, e.caller, e.woke = true, w, false
-	for served := 0; ; {
+	for served, reads := 0, 0; ; {
 		moved := e.pollAll()
 		if w.roused() {
 			break
 		}
+		e.tickIfDue()
 		e.watch.reset(&e.interrupts)
 		if w.awaited.word != nil && w.awaited.watch(&e.watch) {
 			break
@@ -205,11 +223,18 @@ func (e *Engine) spin(w *Waiter) {
 				s.source.Watch(&e.watch)
 			}
 		}
+		if reads < directReads && w.awaited.word == nil && e.mayReadDirectly() {
+			reads++
+			continue
+		}
 		e.watching = true
 		e.release()
 		seen := e.idle(w)
 		e.acquire()
 		e.watching, e.crowded = false, e.pace.crowded != 0
+		if e.blindYields = 0; e.crowded && seen == sawWork && e.pace.lastYield < hogSlice {
+			e.blindYields = 64
+		}
 		if seen == sawDescriptor {
 			e.poller.pollReady(e)
 		} else if seen == sawNothing || w.roused() {
@@ -220,6 +245,14 @@ func (e *Engine) spin(w *Waiter) {
 		}
 	}
 	e.spinning = false
+}
+
+// directReads is how often the spinner reads a lone socket before it first asks whether that has anything.
+// A message that comes meanwhile then costs one system call, and not two.
+const directReads = 64
+
+func (e *Engine) mayReadDirectly() bool {
+	return len(e.hot) == 1 && e.watch.sockets.loneReader() && !e.crowded && e.pace.budget.Load() == int64(mostSpin) && e.blocked.Load() == 0
 }
 
 // yieldToWoken lets the callers that the spinner has woken run: they are queued on its processor.

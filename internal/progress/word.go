@@ -16,23 +16,37 @@ type awaitedWord struct {
 	turns int
 }
 
+// A Spin is what a caller may do by itself before it has the engine wait for a word.
+type Spin uint8
+
+// The spins.
+const (
+	NoSpin    Spin = iota // the caller is not to spin, or other threads keep the core for long
+	TightSpin             // there are cores to spare
+	YieldSpin             // other threads want the core, and soon give it back
+)
+
 // SpinUntil takes the spinner's role, if that is free, until word reaches value or it is time to sleep.
-// It releases the lock meanwhile, and reports whether there are cores to spare for spinning.
-func (e *Engine) SpinUntil(ctx context.Context, o *WaitOptions, word *atomic.Uint64, value uint64) (roomy bool) {
-	if e.mode == Block {
-		return false
+// It releases the lock meanwhile.
+func (e *Engine) SpinUntil(ctx context.Context, o *WaitOptions, word *atomic.Uint64, value uint64) Spin {
+	if e.mode == Block || e.spinning {
+		return NoSpin
 	}
-	if !e.spinning {
-		if e.leftAt != 0 {
-			e.measureAbsence()
-		}
-		w := e.Waiter()
-		w.ctx, w.Options, w.awaited = ctx, o, awaitedWord{word: word, value: value}
-		e.spin(w)
-		w.ctx, w.Options, w.awaited, e.heated = nil, nil, awaitedWord{}, true
-		e.Release(w)
+	if e.leftAt != 0 {
+		e.measureAbsence()
 	}
-	return !e.crowded && !e.pace.oneProc
+	w := e.Waiter()
+	w.ctx, w.Options, w.awaited = ctx, o, awaitedWord{word: word, value: value}
+	e.spin(w)
+	w.ctx, w.Options, w.awaited, e.heated = nil, nil, awaitedWord{}, true
+	e.Release(w)
+	switch {
+	case !e.crowded:
+		return TightSpin
+	case e.pace.lastYield < hogSlice && word.Load() >= value:
+		return YieldSpin
+	}
+	return NoSpin
 }
 
 // watch adds the word to what the spinner looks at, or reports that the spin is over.
@@ -42,3 +56,6 @@ func (a *awaitedWord) watch(w *Watch) (over bool) {
 	a.turns++
 	return now >= a.value || a.turns > mostWordTurns
 }
+
+// Yield offers this core to any other thread that wants it.
+func Yield() { yieldThread() }

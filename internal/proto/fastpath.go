@@ -11,7 +11,9 @@ import (
 // would. They are the only part of the protocol that reads or writes rings: a call through an interface would
 // add several percent to such a message.
 
-const mostSmallFrames = 128 // for one DeliverSmall
+const mostFrames, frameBytes = 128, 2 << 10 // for one DeliverSmall, where a long frame counts as several
+
+const inFirstLine = ring.ShortFrameBytes - wire.HeaderBytes
 
 // TrySend sends a small message at once if nothing is in its way. Otherwise it does nothing.
 func (sp *Space) TrySend(s *Session, tag uint64, buf []byte) bool {
@@ -36,8 +38,19 @@ func (sp *Space) TrySend(s *Session, tag uint64, buf []byte) bool {
 		copy(short[wire.HeaderBytes:], buf)
 		wake = w.CommitShort(size)
 	} else if frame := w.Reserve(size); frame != nil {
-		wire.PutEager(frame, len(buf), o.seq+1, fl.id, tag)
-		w.Fill(frame[wire.HeaderBytes:], buf)
+		// The reader polls the first cache line, so that is written last and in one go, unless it is to see the parts.
+		switch payload := frame[wire.HeaderBytes:]; {
+		case len(buf) >= ring.LeastPartsBytes:
+			wire.PutEager(frame, len(buf), o.seq+1, fl.id, tag)
+			w.FillInParts(payload, buf)
+		case size < ring.LongFrameBytes && len(buf) > inFirstLine:
+			copy(payload[inFirstLine:], buf[inFirstLine:])
+			*(*[inFirstLine]byte)(payload) = [inFirstLine]byte(buf)
+			wire.PutEager(frame, len(buf), o.seq+1, fl.id, tag)
+		default:
+			copy(payload, buf)
+			wire.PutEager(frame, len(buf), o.seq+1, fl.id, tag)
+		}
 		wake = w.Commit()
 	} else {
 		return false
@@ -58,13 +71,19 @@ func (p *Port) DeliverSmall() (moved, more bool) {
 		return false, true
 	}
 	c, posted, r := s.core, &fl.space.posted, rings.Reader
-	for range mostSmallFrames {
+	for left := mostFrames; left > 0; left-- {
 		frame := r.Short()
 		if frame == nil {
-			frame = r.Longer()
+			frame, _ = r.Next() // the general path reports a fault
 		}
 		n := len(frame) - wire.HeaderBytes
-		if n < 0 || !wire.IsEager(frame, n, s.in.seq+1, fl.id) || !fl.ample(charge(n)) {
+		if n < 0 {
+			if !moved && frame == nil && s.copyBegun(fl) {
+				r.AwaitPart()
+				continue
+			}
+			break
+		} else if !wire.IsEager(frame, n, s.in.seq+1, fl.id) || !fl.ample(charge(n)) {
 			break
 		}
 		tag := wire.TagOf(frame)
@@ -73,7 +92,14 @@ func (p *Port) DeliverSmall() (moved, more bool) {
 			break
 		}
 		posted.DropFirst()
-		copy(op.buffer.Bytes, frame[wire.HeaderBytes:])
+		if op.Notify != nil && posted.Len() == 0 {
+			rings.Writer.ExpectWrite()
+		}
+		copied := 0
+		if n > frameBytes {
+			left, copied = left-n/frameBytes, min(n, s.in.begun.copiedFor(op, s.in.seq+1))
+		}
+		copy(op.buffer.Bytes[copied:], frame[wire.HeaderBytes+copied:])
 		op.Session, op.Tag, op.Len = s, tag, n
 		s.countReceived(fl, n)
 		c.pending--
@@ -94,6 +120,40 @@ func (p *Port) DeliverSmall() (moved, more bool) {
 	return true, more
 }
 
+// begun says how much of a message that its sender is still writing has been copied to its receive.
+type begun struct {
+	op              *Op
+	generation, seq uint64
+	bytes           int
+}
+
+func (b *begun) copiedFor(op *Op, seq uint64) int {
+	if b.op != op || b.generation != op.Generation || b.seq != seq {
+		return 0
+	}
+	return b.bytes
+}
+
+// copyBegun copies what there is of the next message to its receive, if no other message can take that.
+// It reports whether there was anything new.
+func (s *Session) copyBegun(fl *flow) bool {
+	frame, seq := s.out.rings.Reader.Begun(), s.in.seq+1
+	if len(frame) <= wire.HeaderBytes || fl.slotsIn.held > 0 {
+		return false
+	}
+	n, op := wire.LenOf(frame), fl.space.posted.First(s.number, wire.TagOf(frame))
+	if op == nil || op.kind != Recv || op.Session != s || n > op.limit || !wire.IsEager(frame, n, seq, fl.id) {
+		return false
+	}
+	payload := frame[wire.HeaderBytes:min(len(frame), wire.HeaderBytes+n)]
+	if from := s.in.begun.copiedFor(op, seq); from < len(payload) {
+		copy(op.buffer.Bytes[from:], payload[from:])
+		s.in.begun = begun{op, op.Generation, seq, len(payload)}
+		return true
+	}
+	return false
+}
+
 func (s *Session) countReceived(fl *flow, n int) {
 	s.in.seq++
 	s.in.eager++
@@ -112,13 +172,24 @@ func (sp *Space) Direct(s *Session) *ring.Reader {
 	return s.out.rings.Reader
 }
 
+// ExpectReply prepares for a send to s, which a caller that has waited for a message is likely to make next.
+func (s *Session) ExpectReply() { s.out.rings.Writer.ExpectWrite() }
+
+// Awaits gives the ring from which a posted receive's message should come, or nil.
+func (op *Op) Awaits() *ring.Reader {
+	if s := op.Session; op.state == posted && s != nil && s.out.rings != nil {
+		return s.out.rings.Reader
+	}
+	return nil
+}
+
 // TakeDirect receives the next frame of the ring that Direct has just given, with no operation.
 // It gives the message's tag and length, or a length of -1 if it has done nothing.
 func (s *Session) TakeDirect(want, ignore uint64, buf []byte) (tag uint64, n int) {
 	fl, r := s.flows.lastIn, s.out.rings.Reader
 	frame := r.Short()
 	if frame == nil {
-		frame = r.Longer()
+		frame, _ = r.Next() // the general path reports a fault
 	}
 	if n = len(frame) - wire.HeaderBytes; n < 0 || n > len(buf) || !wire.IsEager(frame, n, s.in.seq+1, fl.id) || !fl.ample(charge(n)) {
 		return 0, -1

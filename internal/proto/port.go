@@ -31,7 +31,8 @@ func (s *Session) Attach(channel link.Channel) {
 type input struct {
 	seq        uint64 // of the last frame
 	eager      uint64 // Eager frames
-	replyBytes int    // of the frames that this end still keeps, at most, that the peer's frames called for
+	begun      begun
+	replyBytes int // of the frames that this end still keeps, at most, that the peer's frames called for
 }
 
 func (p *Port) Deliver(frame []byte) (more bool) {

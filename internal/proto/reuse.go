@@ -95,10 +95,13 @@ func (c *Core) trim() {
 
 // charge gives what a payload of n bytes costs in credit: the size of the buffer that holds it.
 func charge(n int) int {
-	if n == 0 {
-		return 0
+	switch {
+	case n > 16:
+		return 1 << bits.Len(uint(n-1))
+	case n > 0: // finding the highest bit is slow on some processors
+		return 16
 	}
-	return 1 << sizeClass(n)
+	return 0
 }
 
 func sizeClass(n int) int { return bits.Len(uint(n-1) | 15) }

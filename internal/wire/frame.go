@@ -198,5 +198,8 @@ func IsEager(b []byte, n int, seq, space uint64) bool {
 		binary.LittleEndian.Uint64(b[8:]) == seq && binary.LittleEndian.Uint64(b[16:]) == space
 }
 
+// LenOf gives the length of the payload that a header announces.
+func LenOf(b []byte) int { return int(binary.LittleEndian.Uint32(b[4:]) &^ (1 << 31)) }
+
 // TagOf gives the tag in a header.
 func TagOf(b []byte) uint64 { return binary.LittleEndian.Uint64(b[24:]) }

@@ -47,8 +47,8 @@ func TestStreamIsCopy(t *testing.T) {
 	for n := range 700 {
 		want := make([]byte, len(src))
 		clear(got)
-		Stream(got[64:], src[n%7:][:n])
-		if copy(want[64:], src[n%7:][:n]); !bytes.Equal(got, want) {
+		Stream(got[n%67:], src[n%7:][:n])
+		if copy(want[n%67:], src[n%7:][:n]); !bytes.Equal(got, want) {
 			t.Fatalf("streaming %d bytes differs from copying them", n)
 		}
 	}

@@ -13,3 +13,8 @@ func Publish(word *atomic.Uint64, v uint64, near, far *byte)
 
 // Relax tells the processor that this is a spin loop.
 func Relax()
+
+// Own asks for sole ownership of these cache lines, so that writing them later need not wait for another core.
+//
+//go:noescape
+func Own(lines []byte)

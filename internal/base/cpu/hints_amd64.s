@@ -23,3 +23,19 @@ TEXT ·Publish(SB), NOSPLIT, $0-32
 TEXT ·Relax(SB), NOSPLIT, $0-0
 	PAUSE
 	RET
+
+// func Own(lines []byte)
+TEXT ·Own(SB), NOSPLIT, $0-24
+	MOVQ lines_base+0(FP), AX
+	MOVQ lines_len+8(FP), CX
+	JMP  test
+
+again:
+	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX)
+	ADDQ $64, AX
+	SUBQ $64, CX
+
+test:
+	TESTQ CX, CX
+	JG    again
+	RET

@@ -23,3 +23,19 @@ TEXT ·Publish(SB), NOSPLIT, $0-32
 TEXT ·Relax(SB), NOSPLIT, $0-0
 	ISB $15
 	RET
+
+// func Own(lines []byte)
+TEXT ·Own(SB), NOSPLIT, $0-24
+	MOVD lines_base+0(FP), R0
+	MOVD lines_len+8(FP), R1
+	B    test
+
+again:
+	PRFM (R0), PSTL1KEEP
+	ADD  $64, R0
+	SUB  $64, R1
+
+test:
+	CMP $0, R1
+	BGT again
+	RET

@@ -12,3 +12,6 @@ func Publish(word *atomic.Uint64, v uint64, _, _ *byte) { word.Store(v) }
 
 // Relax does nothing here.
 func Relax() {}
+
+// Own does nothing here.
+func Own([]byte) {}

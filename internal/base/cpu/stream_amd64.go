@@ -1,18 +1,26 @@
 package cpu
 
-import "golang.org/x/sys/cpu"
+import (
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+)
 
 // CanStream says whether Stream differs from copy.
 var CanStream = cpu.X86.HasAVX
 
-// Stream is copy that writes to memory past the caches. dst must start on a cache line, and be no
-// shorter than src. The stores are ordered before all later ones.
+// Stream is copy that writes to memory past the caches. dst must be no shorter than src, and must not
+// overlap part of it. The stores are ordered before all later ones.
 func Stream(dst, src []byte) {
-	n := len(src) &^ 127
-	if n > 0 {
-		stream(&dst[:n:len(dst)][0], &src[0], n) // which touches just those n bytes of each
+	if !CanStream || len(src) < 256 || &dst[0] == &src[0] {
+		copy(dst, src)
+		return
 	}
-	copy(dst[n:], src[n:])
+	head := int(-uintptr(unsafe.Pointer(&dst[0])) % 64)
+	end := head + (len(src)-head)&^127
+	copy(dst, src[:head])
+	stream(&dst[:end:len(dst)][head], &src[head], end-head) // which touches just those bytes of each
+	copy(dst[end:], src[end:])
 }
 
 //go:noescape

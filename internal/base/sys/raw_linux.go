@@ -1,6 +1,7 @@
 package sys
 
 import (
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -32,7 +33,7 @@ func (v *Vector) Send(fd int, bufs [][]byte, flags uintptr) (int, unix.Errno) {
 
 func (v *Vector) call(one, many uintptr, fd int, bufs [][]byte, flags uintptr) (int, unix.Errno) {
 	if len(bufs) == 1 {
-		n, _, errno := unix.RawSyscall6(one, uintptr(fd), uintptr(unsafe.Pointer(&bufs[0][0])), uintptr(len(bufs[0])), flags, 0, 0)
+		n, _, errno := syscall.RawSyscall6(one, uintptr(fd), uintptr(unsafe.Pointer(&bufs[0][0])), uintptr(len(bufs[0])), flags, 0, 0)
 		return int(n), errno
 	}
 	for i, b := range bufs {
@@ -41,7 +42,7 @@ func (v *Vector) call(one, many uintptr, fd int, bufs [][]byte, flags uintptr) (
 	}
 	message := unix.Msghdr{Iov: &v.iov[0]}
 	message.SetIovlen(len(bufs))
-	n, _, errno := unix.RawSyscall(many, uintptr(fd), uintptr(unsafe.Pointer(&message)), flags)
+	n, _, errno := syscall.RawSyscall(many, uintptr(fd), uintptr(unsafe.Pointer(&message)), flags)
 	clear(v.iov[:len(bufs)])
 	return int(n), errno
 }
@@ -49,20 +50,20 @@ func (v *Vector) call(one, many uintptr, fd int, bufs [][]byte, flags uintptr) (
 // Unsent gives how many bytes a TCP socket has yet to transmit, or zero if the kernel cannot tell.
 func Unsent(fd int) int {
 	var n int32
-	_, _, _ = unix.RawSyscall(unix.SYS_IOCTL, uintptr(fd), unix.SIOCOUTQNSD, uintptr(unsafe.Pointer(&n)))
+	_, _, _ = syscall.RawSyscall(unix.SYS_IOCTL, uintptr(fd), unix.SIOCOUTQNSD, uintptr(unsafe.Pointer(&n)))
 	return int(n)
 }
 
 // TCPInfo fills in what the kernel knows of a TCP socket. What it cannot tell is left as it was.
 func TCPInfo(fd int, info *unix.TCPInfo) {
 	size := uint32(unix.SizeofTCPInfo)
-	_, _, _ = unix.RawSyscall6(unix.SYS_GETSOCKOPT, uintptr(fd), unix.IPPROTO_TCP, unix.TCP_INFO, uintptr(unsafe.Pointer(info)), uintptr(unsafe.Pointer(&size)), 0)
+	_, _, _ = syscall.RawSyscall6(unix.SYS_GETSOCKOPT, uintptr(fd), unix.IPPROTO_TCP, unix.TCP_INFO, uintptr(unsafe.Pointer(info)), uintptr(unsafe.Pointer(&size)), 0)
 }
 
 // PollNow counts the descriptors that are ready. A signal that interrupts it counts as none.
 func PollNow(fds []unix.PollFd) int {
 	var zero unix.Timespec
-	n, _, errno := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&fds[0])), uintptr(len(fds)), uintptr(unsafe.Pointer(&zero)), 0, 0, 0)
+	n, _, errno := syscall.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&fds[0])), uintptr(len(fds)), uintptr(unsafe.Pointer(&zero)), 0, 0, 0)
 	if errno != 0 {
 		return 0
 	}
@@ -71,7 +72,7 @@ func PollNow(fds []unix.PollFd) int {
 
 // EpollNow collects the events that are ready. With no timeout, a signal cannot interrupt it.
 func EpollNow(fd int, events []unix.EpollEvent) int {
-	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(fd), uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0)
+	n, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(fd), uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0)
 	if errno != 0 {
 		return 0
 	}
@@ -79,4 +80,4 @@ func EpollNow(fd int, events []unix.EpollEvent) int {
 }
 
 // Yield offers this core to any other thread that wants it.
-func Yield() { _, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }
+func Yield() { _, _, _ = syscall.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) }

@@ -5,8 +5,8 @@ import (
 	"github.com/sennit-go/sennit/link"
 )
 
-// A large message crosses in chunks, so that both processes copy at once. Each chunk has a fixed cost,
-// so they are nearly as large as a record can be without the ring starting it at the front.
+// A large message crosses in chunks, so that both processes copy at once. A longer chunk
+// has less fixed cost, and a shorter one is read sooner.
 const chunkBytes = 44 << 10
 
 // bulk is a channel's [link.Mover]. It copies one chunk at a time, into the ring or out of it, in turn.

@@ -11,6 +11,7 @@
 //
 //	short: | word | frame...           |
 //	long:  | word | unused | header    | payload, on a cache line of its own...
+//	begun: | word with the length so far, and a stamp that says so | as for long
 //	wrap:  | word with length 0: go on at the start of the ring
 //
 // # Ordering
@@ -46,10 +47,12 @@ const (
 // ShortFrameBytes is the longest frame that takes one cache line.
 const ShortFrameBytes = cacheLineBytes - wordBytes
 
+// LongFrameBytes is the shortest frame whose payload is aligned, for a faster copy.
+const LongFrameBytes = 256
+
 const (
 	cacheLineBytes = 64
 	wordBytes      = 8
-	longFrom       = 256 // a frame this long has its payload aligned, for a faster copy
 	longOffset     = 32
 	controlBytes   = 1024
 	recordsAt      = 4096
@@ -114,20 +117,21 @@ func (h *half) word(position uint64) *atomic.Uint64 {
 	return (*atomic.Uint64)(unsafe.Pointer(h.cacheLine(position)))
 }
 
-func (*half) aligned(b []byte) bool { return uintptr(unsafe.Pointer(&b[0]))%cacheLineBytes == 0 }
-
 func (h *half) offset(position uint64) int { return int(position) & (len(h.records) - 1) }
 
 // Size gives the ring's size in bytes.
 func (h *half) Size() int { return len(h.records) }
 
 // stamp is never zero, and comes round again only after 128 GiB.
-func stamp(position uint64) uint64 { return uint64(uint32(position/cacheLineBytes) | 1<<31) }
+func stamp(position uint64) uint64 { return uint64(uint32(position/cacheLineBytes) | whole) }
+
+// whole is the bit that a stamp lacks while its record is being filled.
+const whole = 1 << 31
 
 // extent gives where a frame of n bytes starts in its record, and the record's size.
 func extent(n int) (start, size int) {
 	start = wordBytes
-	if n >= longFrom {
+	if n >= LongFrameBytes {
 		start = longOffset
 	}
 	return start, (start + n + cacheLineBytes - 1) &^ (cacheLineBytes - 1)

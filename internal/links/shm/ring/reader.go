@@ -3,6 +3,8 @@ package ring
 import (
 	"errors"
 	"sync/atomic"
+
+	"github.com/sennit-go/sennit/internal/base/cpu"
 )
 
 // ErrCorrupt reports a record that no writer would make.
@@ -48,13 +50,21 @@ func (r *Reader) Short() []byte {
 	return r.cacheLine(r.position)[wordBytes:][:length]
 }
 
-// Longer is Next for a frame of up to quickBytes. For any other, or a fault, it gives nil.
-func (r *Reader) Longer() []byte {
-	const quickBytes = 2 << 10 // beyond, the copy is what takes the time
-	if frame, _ := r.Next(); len(frame) <= quickBytes {
-		return frame
+// Begun gives as much of the next frame as has been written, if the writer is in the middle of it. Otherwise it gives nil.
+func (r *Reader) Begun() []byte {
+	word, at := r.word(r.position).Load(), r.offset(r.position)+longOffset
+	if n := int(uint32(word)); word>>32 == stamp(r.position)&^whole && n >= 0 && n <= len(r.records)-at {
+		return r.records[at : at+n]
 	}
 	return nil
+}
+
+// AwaitPart spins, for about as long as a part takes to write, until there is more than Begun has given.
+func (r *Reader) AwaitPart() {
+	const looks = 1024
+	word, old, ready := r.Watch()
+	for left := looks; !ready && left > 0 && word.Load() == old; left-- {
+	}
 }
 
 // Position counts the bytes of the ring that have been used so far.
@@ -84,9 +94,6 @@ func (r *Reader) Watch() (word *atomic.Uint64, old uint64, ready bool) {
 	return word, old, old>>32 == stamp(r.position)
 }
 
-// Expect gives the word of the next frame, and what its upper half will be when that has come.
-func (r *Reader) Expect() (*atomic.Uint64, uint64) { return r.word(r.position), stamp(r.position) }
-
 // Sleep asks to be woken by the next frame. It reports false if one has come already.
 func (r *Reader) Sleep() bool {
 	r.readerAsleep.Store(1)
@@ -98,7 +105,7 @@ func (r *Reader) Sleep() bool {
 func (r *Reader) CancelSleep() { lower(&r.readerAsleep) }
 
 // Acknowledge leaves a count that the writer can read even after this process has died.
-func (r *Reader) Acknowledge(count uint64) { r.acknowledged.Store(count) }
+func (r *Reader) Acknowledge(count uint64) { cpu.Release(&r.acknowledged, count) }
 
 // Beat shows the writer that this process runs.
 func (r *Reader) Beat() { r.heartbeats.Add(1) }

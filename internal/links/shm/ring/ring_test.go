@@ -33,7 +33,7 @@ func disguise(w *Writer, frame []byte) {
 }
 
 func TestAgainstAQueue(t *testing.T) {
-	sizes := rapid.OneOf(rapid.IntRange(1, 2*longFrom), rapid.IntRange(1, LeastBytes/4+32), rapid.Just(LeastBytes/4+32))
+	sizes := rapid.OneOf(rapid.IntRange(1, 2*LongFrameBytes), rapid.IntRange(1, LeastBytes/4+32), rapid.Just(LeastBytes/4+32))
 	rapid.Check(t, func(t *rapid.T) {
 		r, w := ends(rapid.SampledFrom([]uint64{0, 1<<37 - LeastBytes, 1<<38 - LeastBytes}).Draw(t, "position"))
 		var queue [][]byte
@@ -220,7 +220,7 @@ func TestCheckSegment(t *testing.T) {
 // Each eight bytes of input are a word where the reader looks next. The lowest bit of its stamp says
 // whether to make that right.
 func FuzzReader(f *testing.F) {
-	for _, length := range []uint64{0, 1, longFrom, LeastBytes - longOffset, LeastBytes, 1 << 31, 1<<32 - 1} {
+	for _, length := range []uint64{0, 1, LongFrameBytes, LeastBytes - longOffset, LeastBytes, 1 << 31, 1<<32 - 1} {
 		f.Add(bytes.Repeat(binary.LittleEndian.AppendUint64(nil, length), 3), length)
 	}
 	f.Fuzz(func(t *testing.T, words []byte, consumed uint64) {

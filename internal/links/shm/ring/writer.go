@@ -17,10 +17,11 @@ const (
 	nearBytes = 4 * cacheLineBytes
 )
 
-const (
-	rewindFrom = 48 << 10 // above the pieces of a large message, which need the whole ring
-	slackBytes = 4 << 10  // small frames that the reader may have read without saying so
-)
+// A longer record may be streamed, and the choice rests on how long an unprepared copy takes.
+const mostPreparedBytes = 16 << 10
+
+// LeastPartsBytes is the shortest payload that [Writer.FillInParts] cuts up.
+const LeastPartsBytes = 4 << 10
 
 // Writer is the sending end of a ring. It is for one goroutine at a time.
 type Writer struct {
@@ -28,7 +29,8 @@ type Writer struct {
 	position uint64
 	seen     uint64 // the reader's position when we last looked
 	mixed    uint64 // before this position, a cache line may start with payload rather than a word
-	filler   filler
+	owned    uint64 // prepare has asked for the cache lines before this position
+	filler   cpu.Filler
 	length   int // of the reserved frame
 	size     int // of its record
 }
@@ -43,7 +45,7 @@ func (w *Writer) ReserveLast(n int) []byte { return w.reserve(n, cacheLineBytes)
 func (w *Writer) reserve(n, spare int) []byte {
 	start, size := extent(n)
 	at, skip := w.offset(w.position), 0
-	if at+size > len(w.records) || size >= rewindFrom && w.worthRewinding(at, size) {
+	if at+size > len(w.records) {
 		at, skip = 0, len(w.records)-at
 	}
 	// A position that the reader made up only makes us wait, or overwrite what it has not read.
@@ -59,20 +61,44 @@ func (w *Writer) reserve(n, spare int) []byte {
 	return w.records[at+start : at+start+n]
 }
 
-// worthRewinding reports whether a large record had better go at the start of a ring that is
-// empty. Occasional messages then keep to a small part of it, which stays in the cache.
-func (w *Writer) worthRewinding(at, size int) bool {
-	if at < size+spareBytes+slackBytes {
-		return false
-	}
-	w.seen = w.consumed.Load()
-	return w.position-w.seen <= slackBytes
+// Fill copies src to dst, which is in the frame that Reserve has given.
+func (w *Writer) Fill(dst, src []byte) { w.filler.Fill(dst, src, w.wrapped(), nil) }
+
+func (w *Writer) wrapped() bool { return w.position > uint64(len(w.records)) }
+
+// FillInParts is Fill for the end of a long frame, whose start is written already. It shows the reader each
+// part, so that the two can copy at once.
+func (w *Writer) FillInParts(dst, src []byte) {
+	w.filler.Fill(dst, src, w.wrapped(), func(dst, src []byte) {
+		for part := max(LeastPartsBytes/2, len(src)/4) &^ (cacheLineBytes - 1); len(src) >= 2*part; {
+			copy(dst, src[:part])
+			dst, src = dst[part:], src[part:]
+			cpu.Release(w.word(w.position), (stamp(w.position)&^whole)<<32|uint64(w.length-len(src)))
+		}
+		copy(dst, src)
+	})
 }
+
+// ExpectWrite asks for the cache line of the next frame, so that it is on its way while that frame is made.
+func (w *Writer) ExpectWrite() { cpu.Own(w.cacheLine(w.position)[:]) }
 
 // Commit publishes the reserved frame. It reports whether the reader is asleep and must be woken.
 func (w *Writer) Commit() (wake bool) {
 	w.publish(w.length, w.size)
-	return lower(&w.readerAsleep)
+	if wake = lower(&w.readerAsleep); !wake && w.size < mostPreparedBytes {
+		w.prepare()
+	}
+	return wake
+}
+
+// prepare takes the cache lines for another record like the last from the reader, which is busy with that one.
+func (w *Writer) prepare() {
+	from, to := max(w.position+cacheLineBytes, w.owned), min(w.position+uint64(w.size+cacheLineBytes), w.seen+uint64(len(w.records)))
+	if from < to {
+		at := w.offset(from)
+		cpu.Own(w.records[at:min(at+int(to-from), len(w.records))])
+		w.owned = to
+	}
 }
 
 func (w *Writer) publish(length, size int) {
@@ -82,7 +108,7 @@ func (w *Writer) publish(length, size int) {
 	}
 	// The reader looks at the cache line after this record next. Old payload there could pass for a word.
 	if end < w.mixed+uint64(len(w.records)) {
-		if next := w.word(end); next.Load()>>32 == stamp(end) {
+		if next := w.word(end); next.Load()>>32|whole == stamp(end) {
 			next.Store(0)
 		}
 	}
