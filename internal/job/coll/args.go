@@ -9,10 +9,11 @@ import (
 
 // Args are a collective's arguments, apart from its buffers.
 type Args struct {
-	Kind  Kind
-	Op    reduce.Op
-	Root  int
-	Count int // elements in the data, or in this rank's own block
+	Kind    Kind
+	started bool // it runs for Start, whose turn it is
+	Op      reduce.Op
+	Root    int
+	Count   int // elements in the data, or in this rank's own block
 	// The elements in each rank's block. Without SendCounts, ReduceScatter's blocks are equal.
 	SendCounts, RecvCounts []int
 }
@@ -44,6 +45,18 @@ func (o *operands) check(p *place, a *Args, e *reduce.Element) (s shape, err err
 		err = a.Op.Check(e, a.Count)
 	}
 	return s, err
+}
+
+// fits is a shorter check, for the arguments of a schedule that has been used before. If it reports
+// true, it has set the layouts.
+func (o *operands) fits(s *schedule) bool {
+	send, recv := o.slots[sendSlot], o.slots[recvSlot]
+	if s.recheck || len(send) != s.checked[sendSlot] || len(recv) != s.checked[recvSlot] {
+		return false
+	}
+	out, in := &o.layouts[sendSlot], &o.layouts[recvSlot]
+	out.each, out.offsets, in.each, in.offsets = s.bytes, out.offsets[:0], s.bytes, in.offsets[:0]
+	return s.kind != AllToAll || !reduce.Overlap(send, recv)
 }
 
 // checkBlocks is the part of check for a rank whose buffers hold a block for each rank.

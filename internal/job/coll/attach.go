@@ -50,7 +50,8 @@ func (t *Team) attach(ctx context.Context) error {
 	if made != nil && (err != nil || have[0] == 0) {
 		made.Close()
 	} else if made != nil {
-		t.segment, t.postBytes, t.schedules = made, segment.MostBytes(t.host.size), cache{}
+		t.segment, t.schedules = made, cache{}
+		t.postBytes, t.cellBytes = segment.MostBytes(t.host.size), segment.CellBytes(t.host.size)
 		t.execution.slots = slices.Concat(t.execution.slots, make([][]byte, t.host.size))
 	}
 	return err

@@ -5,6 +5,7 @@ type cache struct {
 	keys      [cached]cacheKey
 	schedules [cached]schedule
 	oldest    int
+	latest    uint    // to be found
 	builder   builder // kept here so that building allocates less
 }
 
@@ -17,8 +18,12 @@ type cacheKey struct {
 }
 
 func (c *cache) find(key cacheKey) *schedule {
+	if c.keys[c.latest%cached] == key {
+		return &c.schedules[c.latest%cached]
+	}
 	for i := range c.keys {
 		if c.keys[i] == key {
+			c.latest = uint(i)
 			return &c.schedules[i]
 		}
 	}
@@ -29,7 +34,7 @@ func (c *cache) find(key cacheKey) *schedule {
 func (c *cache) add(key cacheKey, p place, sh shape, layouts *layouts) *schedule {
 	s := &c.schedules[c.oldest]
 	c.keys[c.oldest], c.oldest = key, (c.oldest+1)%cached
-	*s = schedule{place: p, shape: sh, steps: s.steps[:0], recheck: kinds[sh.kind].divides() || sh.custom}
+	*s = schedule{place: p, shape: sh, steps: s.steps[:0], recheck: kinds[sh.kind].hasCounts() || sh.custom}
 	c.builder = builder{schedule: s, layouts: layouts}
 	c.builder.build()
 	return s

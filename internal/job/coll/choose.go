@@ -1,7 +1,5 @@
 package coll
 
-import "github.com/sennit-go/sennit/internal/job/segment"
-
 // The thresholds between algorithms. Ranks of different releases must agree on them.
 const (
 	fewRanks            = 8         // up to here, going through rank 0 takes the fewest messages, and one turn of each rank that shares a core
@@ -11,20 +9,21 @@ const (
 	largeReduceBytes    = 32 << 10  // from here, halving the data at each step beats passing all of it
 	smallTotalBytes     = 64 << 10  // up to this total of all blocks, a logarithmic number of steps is worth a copy
 	largeBroadcastBytes = 512 << 10 // from here, no rank should send the data more than twice over
+	packedBlockBytes    = 24        // up to here, the blocks of an all-to-all share cache lines
+	smallReadBytes      = 16 << 10  // up to here, what each rank reads beyond its share costs less than a second round
 	largeLevelBytes     = 256 << 10 // from here, a slice for each rank beats one message from each host's leader
 )
 
 // The lengths into which long data is cut. The ranks must agree on these too.
-var (
+const (
 	sliceBytes = 2 << 20 // goes through all the messages of a reduction before the next slice
 	levelBytes = 4 << 20 // goes through both levels before the next
+
+	rootedRoundBytes    = 64 << 10  // of a post that is read while the next is being written
+	toAllRoundBytes     = 128 << 10 // of a post that all ranks wait for
+	cellsInUseBytes     = 2 << 20   // of all ranks together, so that they stay in the caches
+	leastCellRoundBytes = 32 << 10
 )
-
-// streamBytes is the length of a post that its reader copies while the next is being written.
-func (b *builder) streamBytes() int { return segment.Tune[1] }
-
-// exchangeBytes is the length of a post in a round in which all ranks wait for each other.
-func (b *builder) exchangeBytes() int { return segment.Tune[2] }
 
 // A choice is an algorithm, and the condition for it. That may look at the builder's shape, place and layouts.
 type choice struct {
@@ -39,7 +38,7 @@ var algorithms [Split + 1][]choice
 func init() {
 	allGather := []choice{{sharedAllGather, sharedBlocks}, {twoLevelAllGather, hostsInRows}, {bruckAllGather, smallTotal}, {build: ringAllGather}}
 	algorithms = [...][]choice{
-		Barrier: {{sharedWholeReduce, shared}, {leaderAllReduce, twoLevels}, {linearAllReduce, tinyAmongFew}, {build: disseminationBarrier}},
+		Barrier: {{sharedWholeAllReduce, shared}, {leaderAllReduce, twoLevels}, {linearAllReduce, tinyAmongFew}, {build: disseminationBarrier}},
 		Broadcast: {
 			{sharedBroadcast, sharedRooted}, {twoLevelBroadcast, twoLevels}, {scatterRingBroadcast, largeBroadcast}, {build: binomialBroadcast},
 		},
@@ -48,7 +47,7 @@ func init() {
 			{rabenseifnerReduce, largeRootedReduce}, {build: treeReduce},
 		},
 		AllReduce: {
-			{sharedSlicedReduce, sharedSlices}, {sharedWholeReduce, shared}, {slicedAllReduce, largeOnEqualHosts}, {leaderAllReduce, twoLevelsInOrder},
+			{sharedSlicedReduce, sharedSlices}, {sharedWholeAllReduce, shared}, {slicedAllReduce, largeOnEqualHosts}, {leaderAllReduce, twoLevelsInOrder},
 			{linearAllReduce, tinyAmongFew}, {rabenseifnerAllReduce, largeReduce}, {build: doublingAllReduce},
 		},
 		Gather:     {{sharedGather, sharedRooted}, {binomialGather, smallBlocks}, {build: linearGather}},
@@ -57,7 +56,7 @@ func init() {
 		ScatterV:   {{build: linearScatter}},
 		AllGather:  allGather,
 		AllGatherV: allGather,
-		AllToAll:   {{sharedAllToAll, shared}, {bruckAllToAll, tinyAmongMany}, {build: pairwiseAllToAll}},
+		AllToAll:   {{sharedTinyAllToAll, sharedTiny}, {sharedAllToAll, shared}, {bruckAllToAll, tinyAmongMany}, {build: pairwiseAllToAll}},
 		AllToAllV:  {{sparseAllToAll, amongMany}, {build: pairwiseAllToAll}},
 		ReduceScatter: {
 			{allReduceScatter, smallScatter}, {sharedReduceScatter, sharedBlocks}, {twoLevelReduceScatter, equalBlocksAndHosts}, {build: pairwiseReduceScatter},
@@ -70,19 +69,23 @@ func init() {
 
 // shared holds if the ranks have a segment, in which a post has room for a record for each.
 func shared(b *builder) bool {
-	return b.hosts == nil && b.size > 1 && b.size*b.recordBytes <= b.postBytes
+	return b.hosts == nil && b.size > 1 && b.size*b.recordBytes <= b.postBytes && b.recordBytes <= b.cellBytes
+}
+
+func sharedTiny(b *builder) bool {
+	return shared(b) && b.bytes <= packedBlockBytes && b.size*b.bytes <= b.postBytes
 }
 
 // sharedRooted leaves small data to a tree where every round of the segment would be a barrier.
 func sharedRooted(b *builder) bool { return shared(b) && (!b.led() || !smallBlocks(b)) }
 
 // sharedSlices holds once a second round costs less than having each rank read all the data.
-func sharedSlices(b *builder) bool { return shared(b) && b.bytes*(b.size-2) > segment.Tune[3] }
+func sharedSlices(b *builder) bool { return shared(b) && b.bytes*(b.size-2) > smallReadBytes }
 
-// sharedBlocks holds if the blocks are equal, as the rounds of a loop must be, or else need only one round.
+// sharedBlocks holds if the blocks are equal, as the rounds of a loop must be, or else need too few rounds for a loop.
 func sharedBlocks(b *builder) bool {
 	longest, equal := b.dividedLayout().longest()
-	return shared(b) && (equal || longest <= b.roundBytes(b.size, b.exchangeBytes()))
+	return shared(b) && (equal || longest <= 2*b.postRound(1, min(leastCellRoundBytes, b.cellBytes)))
 }
 
 func twoLevels(b *builder) bool   { return b.hosts != nil }

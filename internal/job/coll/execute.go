@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/base/cpu"
 	"github.com/sennit-go/sennit/internal/job/joberr"
 	"github.com/sennit-go/sennit/internal/job/reduce"
 	"github.com/sennit-go/sennit/internal/node"
@@ -19,6 +20,7 @@ type execution struct {
 	tag      uint64
 	resolved step // the current step, if it is one that varies
 	awaited  int  // the rank that it waits for, or has failed on
+	filler   cpu.Filler
 	sparse   bool // empty transfers are left out
 	pending  []transfer
 }
@@ -42,8 +44,10 @@ func (e *execution) run(ctx context.Context, sc *schedule) (err error) {
 		switch s.action {
 		case doPost:
 			err = e.post(ctx, s)
-		case doAwait:
+		case doAwait, doTake:
 			err = e.await(ctx, s)
+		case doGive:
+			err = e.give(s)
 		case doClaim:
 			err = e.claim(ctx, &s.dst)
 		case doPublish:
@@ -60,13 +64,16 @@ func (e *execution) run(ctx context.Context, sc *schedule) (err error) {
 			e.op.Combine(&sc.element, e.memory(&s.dst), e.memory(&s.src), e.memory(&s.right))
 		case doCopy:
 			copy(e.memory(&s.dst), e.memory(&s.src))
+		case doStream:
+			cpu.Stream(e.memory(&s.dst), e.memory(&s.src))
 		case doCall:
 			outer := e.enter(sc, s)
 			err = e.run(ctx, s.child)
 			e.leave(outer)
 		case doRepeat:
 			if round = (round + 1) % s.rounds; round > 0 {
-				pc = s.loopStart - 1
+				pc, e.awaited = s.loopStart-1, -1
+				err = e.team.ended(ctx) // long data has many rounds, which need never wait
 			}
 		case doSumCounts:
 			binary.LittleEndian.PutUint64(e.memory(&s.dst), e.layouts.sumCounts(&sc.place))

@@ -77,12 +77,14 @@ func (t *Team) strayPosts() map[int]uint64 {
 	if !t.history.reserve() {
 		return nil
 	}
-	defer t.becomeIdle()
 	tags := map[int]uint64{}
 	for each := 0; t.segment != nil && each < t.host.size; each++ {
 		if tag, made := t.segment.Ahead(each); made {
 			tags[t.host.inGroup(each)] = tag
 		}
+	}
+	if t.history.end(); t.released.Load() {
+		t.Release()
 	}
 	return tags
 }

@@ -8,6 +8,7 @@ type place struct {
 	ranks      []int    // their ranks in the group, or nil if they are the group
 	hosts      *hostMap // nil unless they are on several hosts, and some share one
 	postBytes  int      // the longest post in the segment of this rank's host, or 0 if they use none
+	cellBytes  int      // the length of a cell in that segment
 }
 
 // A hostMap says which of a group's ranks share a host.
@@ -58,7 +59,7 @@ func (p *place) inGroup(rank int) int {
 // onHost gives this rank's place among the ranks of its host. The group must have a hostMap.
 func (p *place) onHost() place {
 	ranks := p.hosts.ranks[p.hosts.of[p.rank]]
-	return place{rank: slices.Index(ranks, p.rank), size: len(ranks), ranks: ranks, postBytes: p.postBytes}
+	return place{rank: slices.Index(ranks, p.rank), size: len(ranks), ranks: ranks, postBytes: p.postBytes, cellBytes: p.cellBytes}
 }
 
 // acrossHosts gives this rank's place among one rank of each host, which pick chooses from the host's.

@@ -18,37 +18,46 @@ import (
 // no space of its own. It is sent just after the post, and so before anything else that the sleeper is
 // to receive from that rank, and no step on the segment runs while a receive is under way.
 
-// tightLooks is how often a rank looks at a post before it has the node wait: a microsecond or so.
-const tightLooks = 2048
+// post and await are written out flat, as each call on their way costs a small collective a few percent.
 
 func (e *execution) post(ctx context.Context, s *step) error {
-	room := e.team.segment.TryClaim(s.dst.len)
-	if room == nil {
+	t := e.team
+	if room := t.segment.TryClaim(s.dst.len); room == nil {
 		if err := e.claim(ctx, &s.dst); err != nil {
 			return err
 		}
-		room = e.slots[s.dst.slot]
-	}
-	if s.src.len > 0 {
+		e.filler.Fill(e.slots[s.dst.slot], e.memory(&s.src), true, nil)
+	} else if len(room) > 0 {
 		copy(room, e.memory(&s.src))
 	}
-	return e.publish(ctx)
+	if t.AtPoint != nil {
+		return e.publish(ctx)
+	}
+	if sleepers := t.segment.Publish(e.tag); sleepers || t.departures.Load() != nil {
+		return e.afterPost(ctx, sleepers)
+	}
+	return nil
+}
+
+func (e *execution) give(s *step) error {
+	room, err := e.team.segment.Give(s.peer, s.src.len)
+	if err == nil {
+		copy(room, e.memory(&s.src))
+	}
+	return err
 }
 
 func (e *execution) claim(ctx context.Context, post *span) error {
 	for t := e.team; ; {
-		// Long data has many rounds, which need never wait.
-		if err := t.ended(ctx); err != nil {
-			e.awaited = -1
-			return err
-		}
 		room, first, err := t.segment.Claim(post.len)
 		if room != nil || err != nil {
 			e.awaited, e.slots[post.slot] = -1, room
 			return err
 		}
-		if err := e.waitFor(ctx, first); err != nil {
-			return err
+		if !t.spinner.Glance(t.segment.Word(first), first.Round) {
+			if err := e.waitFor(ctx, first); err != nil {
+				return err
+			}
 		}
 	}
 }
@@ -58,6 +67,11 @@ func (e *execution) publish(ctx context.Context) error {
 	t.reach(Claimed)
 	sleepers := t.segment.Publish(e.tag)
 	t.reach(Published)
+	return e.afterPost(ctx, sleepers)
+}
+
+func (e *execution) afterPost(ctx context.Context, sleepers bool) error {
+	t := e.team
 	if sleepers {
 		if err := e.wake(ctx); err != nil {
 			return err
@@ -67,6 +81,9 @@ func (e *execution) publish(ctx context.Context) error {
 		if !t.segment.Made(t.segment.Current(d.rank)) {
 			e.awaited = t.host.inGroup(d.rank)
 			return d.cause
+		} else if tag, _, _ := t.segment.Read(d.rank, 0); tag != e.tag {
+			e.awaited = t.host.inGroup(d.rank)
+			return t.wrongTag(e.awaited, tag)
 		}
 	}
 	return nil
@@ -110,41 +127,34 @@ func (e *execution) wake(ctx context.Context) error {
 
 func (e *execution) await(ctx context.Context, s *step) error {
 	t := e.team
-	if p := t.segment.Current(s.peer); !t.glance(p) {
+	if p := t.segment.Current(s.peer); !t.spinner.Glance(t.segment.Word(p), p.Round) {
 		if err := e.waitFor(ctx, p); err != nil {
 			return err
 		}
 	}
-	tag, data, err := t.segment.Read(s.peer, s.dst.len)
+	bytes := s.dst.len
+	if s.action == doTake {
+		bytes = 0
+	}
+	tag, data, err := t.segment.Read(s.peer, bytes)
 	if tag != e.tag {
 		e.awaited = t.host.inGroup(s.peer)
 		return t.wrongTag(e.awaited, tag)
 	} else if err != nil {
 		return fmt.Errorf("rank %d: %w", t.host.inGroup(s.peer), err)
 	}
+	if s.action == doTake {
+		data = t.segment.Take(s.peer, s.dst.len)
+	}
 	e.slots[s.dst.slot] = data
 	t.reach(Reading)
 	return nil
 }
 
-// glance reports whether a post is made within a moment. It looks only once if cores are short.
-func (t *Team) glance(p segment.Post) bool {
-	word := t.segment.Word(p)
-	for looks := t.looks; word.Load() < p.Round; looks-- {
-		if looks == 0 {
-			return false
-		}
-	}
-	return true
-}
-
 // waitFor returns nil once a post has been made. It spins as the node's own waits do, and then sleeps.
 func (e *execution) waitFor(ctx context.Context, p segment.Post) error {
 	t := e.team
-	t.looks = 0
-	if roomy := t.node.SpinUntil(ctx, t.segment.Word(p), p.Round, &t.waiting); roomy {
-		t.looks = tightLooks
-	}
+	t.spinner.Spin(ctx, t.segment.Word(p), p.Round, &t.waiting)
 	if t.segment.Made(p) {
 		return nil
 	}

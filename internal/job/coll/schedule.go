@@ -18,8 +18,9 @@ type schedule struct {
 	// Its own scratch memory comes first, and then that of its children, which run one at a time.
 	ownScratchBytes, scratchBytes int
 	children                      []*schedule
-	// The arguments must be checked on every use. A cache's key says nothing of the lengths of divided
-	// buffers, or of the type that a user's operation was made for.
+	// The lengths of the buffers that it was last checked with, which a cache's key says nothing of.
+	checked [2]int
+	// The arguments must be checked on every use, for their counts or the type that a user's operation was made for.
 	recheck bool
 
 	// Only a child has these.
@@ -41,9 +42,12 @@ const (
 	doPublish // let the others read that post
 	doPost    // doClaim, doCopy and doPublish in one
 	doAwait   // wait for peer's post of this round, which is dst
+	doGive    // copy src to this rank's cell for peer, which can take it after the next post
+	doTake    // doAwait, with what peer has given as dst
 
 	doCombine // set dst from src and right
 	doCopy    // copy src to dst
+	doStream  // doCopy, to memory and past the caches
 	doCall    // run child, with src as its send and dst as its recv
 	doRepeat  // go back to the step at loopStart, until the loop has run its rounds
 

@@ -1,11 +1,16 @@
 package coll
 
+import "github.com/sennit-go/sennit/internal/job/segment"
+
 // These algorithms go through the segment of a host. In each round every rank posts, if only its
 // signature, and then reads what it needs of the others' posts. Long data takes several rounds.
 
 // In a larger segment than this, only rank 0 waits for the others, and they wait for it. A rank that
 // sleeps needs a connection to the one that it waits for, so this keeps them from connecting every pair.
 const mostUnledRanks = 16
+
+// A result that would not stay in the caches anyway is written past them. This is for each rank to decide.
+const cacheBytes, leastUncachedBytes = 32 << 20, 4 << 20 // of all ranks' buffers, and of one's
 
 func (b *builder) led() bool { return b.size > mostUnledRanks }
 
@@ -40,13 +45,29 @@ func (b *builder) post(src span) {
 	}
 }
 
-// postOthers begins a round with a post of a part for each other rank, which are stride bytes apart.
-func (b *builder) postOthers(stride int, part func(rank int) span) {
-	post := b.claim(b.size * stride)
+// giveOthers begins a round in which this rank has a part for each other one, and takes one from each.
+func (b *builder) giveOthers(part func(rank int) span) {
 	for rank := range b.others {
-		b.copy(post.nth(rank, stride), part(rank))
+		b.add(step{action: doGive, peer: rank, src: part(rank)})
 	}
-	b.publish()
+	b.post(span{})
+}
+
+// take waits for what a rank has given this one in this round, and gives it.
+func (b *builder) take(rank, bytes int) span {
+	b.add(step{action: doTake, peer: rank, dst: posted(rank, bytes)})
+	return posted(rank, bytes)
+}
+
+// postToAll begins a round in which every rank reads all the others' posts, none longer than most. It
+// gives the way to wait for those. Two ranks use their cells, which are faster.
+func (b *builder) postToAll(src span, most int) (await func(b *builder, rank, bytes int) span) {
+	if b.size == 2 && most > segment.InlineBytes {
+		b.giveOthers(func(int) span { return src })
+		return (*builder).take
+	}
+	b.post(src)
+	return (*builder).await
 }
 
 // await waits for a rank's post of this round, and gives it.
@@ -63,70 +84,105 @@ func (b *builder) others(yield func(rank int) bool) {
 	}
 }
 
-func (b *builder) awaitOthers(bytes int) {
-	for rank := range b.others {
-		b.await(rank, bytes)
-	}
-}
-
-// foldPosts combines own with as much of every other rank's post, from offset on.
-func (b *builder) foldPosts(dst, own span, offset int, split func(from, to int) int) {
+// foldPosts combines own with what has been awaited or taken from every other rank.
+func (b *builder) foldPosts(dst, own span, split func(from, to int) int) {
 	b.fold(dst, func(rank int) span {
 		if rank == b.rank {
 			return own
 		}
-		return posted(rank, offset+own.len).from(offset)
+		return posted(rank, own.len)
 	}, split)
 }
 
-// roundBytes gives how much of each of so many parts one post holds. It is whole records, and whole cache
+// postRound gives how much of each of so many parts one post holds. It is whole records, and whole cache
 // lines if it can be.
-func (b *builder) roundBytes(parts, wanted int) int {
-	return b.wholeRecords(min(wanted, b.postBytes) / parts &^ 63)
+func (b *builder) postRound(parts, wanted int) int {
+	return b.wholeRecords(min(wanted, b.postBytes/parts) &^ 63)
+}
+
+// cellRound gives how much a rank has for each other one in a round, of a total. It fits a post too.
+func (b *builder) cellRound(total int) int {
+	wanted := max(leastCellRoundBytes, cellsInUseBytes/(b.size*(b.size-1)))
+	if total <= 2*wanted { // a second round would cost more than the caches gain
+		wanted *= 2
+	}
+	return b.postRound(1, min(wanted, b.cellBytes))
+}
+
+// toAllRound is the same for postToAll.
+func (b *builder) toAllRound(total int) int {
+	if b.size == 2 {
+		return b.cellRound(total)
+	}
+	return b.postRound(1, toAllRoundBytes)
+}
+
+// deliver copies a part of the result to the caller, who has so many bytes in its buffers in all.
+func (b *builder) deliver(dst, src span, buffers int) {
+	if buffers >= max(leastUncachedBytes, cacheBytes/b.size) {
+		b.add(step{action: doStream, dst: dst, src: src})
+	} else {
+		b.copy(dst, src)
+	}
 }
 
 func sharedBroadcast(b *builder) {
-	b.chunks(b.bytes, b.roundBytes(1, b.streamBytes()), func(from, to int) {
+	b.chunks(b.bytes, b.postRound(1, rootedRoundBytes), func(from, to int) {
 		data := b.data().cut(from, to)
 		if b.rank == b.root {
 			b.post(data)
 		} else {
 			b.post(span{})
-			b.copy(data, b.await(b.root, data.len))
+			b.deliver(data, b.await(b.root, data.len), b.bytes)
 		}
 	})
 }
 
-// sharedWholeReduce has each rank that needs the result combine all the data. With none, it is a barrier.
-func sharedWholeReduce(b *builder) {
-	b.chunks(b.bytes, b.roundBytes(1, b.exchangeBytes()), func(from, to int) {
+// sharedWholeAllReduce has each rank combine all the data. With none, it is a barrier.
+func sharedWholeAllReduce(b *builder) {
+	b.chunks(b.bytes, b.toAllRound(b.bytes), func(from, to int) {
 		data := b.data().cut(from, to)
-		if b.kind == Reduce && b.rank == b.root {
-			b.post(span{})
-		} else {
+		await := b.postToAll(data, data.len)
+		for rank := range b.others {
+			await(b, rank, data.len)
+		}
+		b.foldPosts(data, data, b.hypercube().split)
+	})
+}
+
+// sharedWholeReduce has the root combine all the data.
+func sharedWholeReduce(b *builder) {
+	b.chunks(b.bytes, b.postRound(1, rootedRoundBytes), func(from, to int) {
+		data := b.data().cut(from, to)
+		if b.rank != b.root {
 			b.post(data)
+			return
 		}
-		if b.kind != Reduce || b.rank == b.root {
-			b.awaitOthers(data.len)
-			b.foldPosts(data, data, 0, b.hypercube().split)
+		b.post(span{})
+		for rank := range b.others {
+			b.await(rank, data.len)
 		}
+		b.foldPosts(data, data, b.hypercube().split)
 	})
 }
 
 // sharedSlicedReduce has each rank combine one slice of the data, and post that in a second round.
 func sharedSlicedReduce(b *builder) {
-	b.chunks(b.bytes, b.size*b.roundBytes(b.size, b.exchangeBytes()), func(from, to int) {
+	most := b.cellRound(b.bytes / b.size)
+	b.chunks(b.bytes, b.size*most, func(from, to int) {
 		data := b.data().cut(from, to)
 		stride := (data.len/b.recordBytes + b.size - 1) / b.size * b.recordBytes
-		if aligned := (stride + 63) &^ 63; aligned%b.recordBytes == 0 && aligned*b.size <= b.postBytes {
+		if aligned := (stride + 63) &^ 63; aligned%b.recordBytes == 0 && aligned <= most {
 			stride = aligned
 		}
 		slice := func(rank int) span { return data.nth(rank, stride) }
 		own := slice(b.rank)
-		b.postOthers(stride, slice)
-		b.awaitOthers(b.size * stride)
+		b.giveOthers(slice)
+		for rank := range b.others {
+			b.take(rank, own.len)
+		}
 		result := b.claim(own.len)
-		b.foldPosts(result, own, b.rank*stride, b.hypercube().split)
+		b.foldPosts(result, own, b.hypercube().split)
 		b.publish()
 		if b.kind == Reduce && b.rank != b.root {
 			return
@@ -138,71 +194,86 @@ func sharedSlicedReduce(b *builder) {
 	})
 }
 
-// inRounds cuts the blocks of a slot into rounds, of which one post holds so many parts. body is given
-// a round's range within each block, and that part of each.
-func (b *builder) inRounds(of slot, parts int, body func(from, to int, block func(rank int) span)) {
-	longest, _ := b.layouts[of].longest()
-	b.chunks(longest, b.roundBytes(parts, b.exchangeBytes()), func(from, to int) {
-		body(from, to, func(rank int) span { return b.blocks(of, rank, rank+1).cut(from, to) })
-	})
+// part gives a range of one rank's block.
+func (b *builder) part(of slot, rank, from, to int) span {
+	return b.blocks(of, rank, rank+1).cut(from, to)
 }
 
 func sharedAllGather(b *builder) {
-	b.inRounds(recvSlot, 1, func(from, to int, block func(int) span) {
+	longest, _ := b.layouts[recvSlot].longest()
+	buffers := longest + b.layouts[recvSlot].start(b.size)
+	b.chunks(longest, b.toAllRound(longest), func(from, to int) {
 		own := sendSlot.first(b.bytes).cut(from, to)
-		b.post(own)
-		b.copy(block(b.rank), own)
+		await := b.postToAll(own, to-from)
+		b.deliver(b.part(recvSlot, b.rank, from, to), own, buffers)
 		for rank := range b.others {
-			b.copy(block(rank), b.await(rank, block(rank).len))
+			block := b.part(recvSlot, rank, from, to)
+			b.deliver(block, await(b, rank, block.len), buffers)
 		}
 	})
 }
 
 func sharedGather(b *builder) {
-	b.chunks(b.bytes, b.roundBytes(1, b.streamBytes()), func(from, to int) {
+	b.chunks(b.bytes, b.postRound(1, rootedRoundBytes), func(from, to int) {
 		own, all := sendSlot.first(b.bytes).cut(from, to), recvSlot.first(b.size*b.bytes)
 		if b.rank != b.root {
 			b.post(own)
 			return
 		}
 		b.post(span{})
-		b.copy(all.nth(b.rank, b.bytes).cut(from, to), own)
+		b.deliver(all.nth(b.rank, b.bytes).cut(from, to), own, all.len)
 		for rank := range b.others {
-			b.copy(all.nth(rank, b.bytes).cut(from, to), b.await(rank, own.len))
+			b.deliver(all.nth(rank, b.bytes).cut(from, to), b.await(rank, own.len), all.len)
 		}
 	})
 }
 
 func sharedScatter(b *builder) {
-	b.chunks(b.bytes, b.roundBytes(b.size, b.size*b.streamBytes()), func(from, to int) {
+	b.chunks(b.bytes, b.postRound(b.size, rootedRoundBytes), func(from, to int) {
 		own := b.data().cut(from, to)
-		block := func(rank int) span { return sendSlot.first(b.size*b.bytes).nth(rank, b.bytes).cut(from, to) }
-		if b.rank == b.root {
-			b.postOthers(own.len, block)
-			b.copy(own, block(b.rank))
-		} else {
+		if b.rank != b.root {
 			b.post(span{})
 			b.copy(own, b.await(b.root, b.size*own.len).nth(b.rank, own.len))
+			return
 		}
+		post := b.claim(b.size * own.len)
+		for rank := range b.others {
+			b.copy(post.nth(rank, own.len), b.part(sendSlot, rank, from, to))
+		}
+		b.publish()
+		b.copy(own, b.part(sendSlot, b.rank, from, to))
 	})
 }
 
+// sharedTinyAllToAll posts all its blocks together, which takes fewer cache lines than a cell for each.
+func sharedTinyAllToAll(b *builder) {
+	all := b.blocks(sendSlot, 0, b.size)
+	b.post(all)
+	b.copy(b.blocks(recvSlot, b.rank, b.rank+1), all.nth(b.rank, b.bytes))
+	for rank := range b.others {
+		b.copy(b.blocks(recvSlot, rank, rank+1), b.await(rank, all.len).nth(b.rank, b.bytes))
+	}
+}
+
 func sharedAllToAll(b *builder) {
-	b.inRounds(sendSlot, b.size, func(from, to int, block func(int) span) {
-		in := func(rank int) span { return b.blocks(recvSlot, rank, rank+1).cut(from, to) }
-		b.postOthers(to-from, block)
-		b.copy(in(b.rank), block(b.rank))
+	b.chunks(b.bytes, b.cellRound(b.bytes), func(from, to int) {
+		b.giveOthers(func(rank int) span { return b.part(sendSlot, rank, from, to) })
+		b.deliver(b.part(recvSlot, b.rank, from, to), b.part(sendSlot, b.rank, from, to), 2*b.size*b.bytes)
 		for rank := range b.others {
-			b.copy(in(rank), b.await(rank, b.size*(to-from)).nth(b.rank, to-from))
+			b.deliver(b.part(recvSlot, rank, from, to), b.take(rank, to-from), 2*b.size*b.bytes)
 		}
 	})
 }
 
 // sharedReduceScatter groups the data as pairwiseReduceScatter does, which takes its place without a segment.
 func sharedReduceScatter(b *builder) {
-	b.inRounds(sendSlot, b.size, func(from, to int, block func(int) span) {
-		b.postOthers(to-from, block)
-		b.awaitOthers(b.size * (to - from))
-		b.foldPosts(b.data().cut(from, to), block(b.rank), b.rank*(to-from), b.pairwiseSplit)
+	longest, _ := b.layouts[sendSlot].longest()
+	b.chunks(longest, b.cellRound(longest), func(from, to int) {
+		own := b.part(sendSlot, b.rank, from, to)
+		b.giveOthers(func(rank int) span { return b.part(sendSlot, rank, from, to) })
+		for rank := range b.others {
+			b.take(rank, own.len)
+		}
+		b.foldPosts(b.data().cut(from, to), own, b.pairwiseSplit)
 	})
 }

@@ -29,14 +29,14 @@ var errAbandoned = errors.New("it abandoned a collective")
 
 // Start is [Run] that does not wait.
 func Start[T reduce.Number](t *Team, a Args, send, recv []T) *Started {
-	a.SendCounts, a.RecvCounts = slices.Clone(a.SendCounts), slices.Clone(a.RecvCounts)
+	a.started, a.SendCounts, a.RecvCounts = true, slices.Clone(a.SendCounts), slices.Clone(a.RecvCounts)
 	c, mode := &Started{team: t, done: make(chan struct{})}, fpmode.Current()
 	before := t.backlog.last.Swap(c)
 	go func() {
 		if before != nil {
 			<-before.done
 		}
-		mode.Run(func() { c.err = run(context.Background(), t, &a, send, recv) })
+		mode.Run(func() { c.err = Run(context.Background(), t, a, send, recv) })
 		if c.err != nil {
 			t.backlog.failure.CompareAndSwap(nil, c)
 		}
@@ -106,6 +106,7 @@ func (t *Team) awaitStarted(ctx context.Context) error {
 	}
 	err := t.config.Group.Fail(ctx, -1, ctx.Err())
 	<-last.done
+	t.backlog.told.Store(true)
 	return err
 }
 

@@ -62,7 +62,7 @@ type Team struct {
 	execution execution
 	mayAttach bool // the host's ranks have yet to try for a segment
 	segment   *segment.Segment
-	looks     int // for glance
+	spinner   node.Spinner
 }
 
 // keptScratchBytes bounds the scratch memory that a team keeps from one collective to the next.
@@ -80,6 +80,7 @@ func NewTeam(c Config) *Team {
 	t.mayAttach = t.host.size > 1 && t.host.size <= segment.MostRanks && c.Hosts[t.host.inGroup(0)] == c.Hosts[t.host.inGroup(1)]
 	t.waiting = node.WaitOptions{Abort: c.Usable, BeforeSleep: t.inquireLater}
 	t.execution.team, t.execution.slots, t.config.Hosts = t, make([][]byte, firstPost), nil
+	t.spinner.Node = t.node
 	t.history.init()
 	t.space.SendOnlyWhenPulled() // partners often start together, and would send their data twice
 	return t
@@ -87,31 +88,27 @@ func NewTeam(c Config) *Team {
 
 // Run runs a collective, after any that have been started. One that works in place has its data in recv. Any
 // failure revokes the group. A pointer to the Args would escape to the heap where the caller is inlined into another package.
-func Run[T reduce.Number](ctx context.Context, t *Team, a Args, send, recv []T) (err error) {
-	if t.backlog.last.Load() != nil {
-		err = t.awaitStarted(ctx)
+func Run[T reduce.Number](ctx context.Context, t *Team, a Args, send, recv []T) error {
+	if t.backlog.last.Load() != nil && !a.started {
+		if err := t.awaitStarted(ctx); err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		err = run(ctx, t, &a, send, recv)
-	}
-	if err != nil {
-		t.backlog.told.Store(true)
-	}
-	return err
-}
-
-func run[T reduce.Number](ctx context.Context, t *Team, a *Args, send, recv []T) error {
 	signature := a.sign(reduce.KindOf[T](), t.size)
 	tag, idle := t.history.begin(signature)
 	if !idle {
+		t.backlog.told.Store(true)
 		return t.config.Group.Fail(ctx, -1, errConcurrent)
 	}
 	e, key := &t.execution, cacheKey{signature, a.Count}
 	e.tag, e.awaited, e.sparse = tag, -1, false
 	e.op, e.slots[sendSlot], e.slots[recvSlot] = a.Op, reduce.Bytes(send), reduce.Bytes(recv)
-	blames, s, err := t.config.Launcher.Blames(), t.schedules.find(key), t.ended(ctx)
-	if err == nil && (s == nil || s.recheck || t.mayAttach) {
-		s, err = t.prepare(ctx, key, a, reduce.ElementOf[T]())
+	blames, s, err := t.config.Launcher.Blames(), t.schedules.find(key), ctx.Err()
+	if t.config.Usable.Err() != nil {
+		err = context.Cause(t.config.Usable)
+	}
+	if err == nil && (s == nil || t.mayAttach || !e.fits(s)) {
+		s, err = t.prepare(ctx, key, &a, reduce.ElementOf[T]())
 	}
 	if err == nil {
 		if s.scratchBytes > len(e.slots[scratchSlot]) {
@@ -126,7 +123,14 @@ func run[T reduce.Number](ctx context.Context, t *Team, a *Args, send, recv []T)
 	if blames != 0 && err == nil && kinds[a.Kind].needsAll {
 		t.config.Launcher.Survived(blames) // every rank has gone on since the launcher heard of a failure
 	}
-	return t.finish(ctx, err)
+	if err != nil || t.inquirer.armed || len(e.slots[scratchSlot]) > keptScratchBytes {
+		err = t.cleanUp(ctx, err, a.started)
+	}
+	e.slots[sendSlot], e.slots[recvSlot] = nil, nil
+	if t.history.end(); t.released.Load() {
+		t.Release()
+	}
+	return err
 }
 
 // ended gives why a collective cannot go on, or nil.
@@ -146,6 +150,7 @@ func (t *Team) Split(ctx context.Context, color, key int) ([]int64, error) {
 // prepare checks the arguments, makes the segment if it is due, and gives the schedule.
 func (t *Team) prepare(ctx context.Context, key cacheKey, a *Args, element reduce.Element) (*schedule, error) {
 	e := &t.execution
+	lengths := [...]int{len(e.slots[sendSlot]), len(e.slots[recvSlot])}
 	shape, err := e.check(&t.place, a, &element)
 	if err != nil {
 		return nil, fmt.Errorf("%v: %w", a.Kind, err)
@@ -158,35 +163,29 @@ func (t *Team) prepare(ctx context.Context, key cacheKey, a *Args, element reduc
 	if a.Op.Code == reduce.Avg && element.Kind == reduce.KindFloat16 {
 		e.widenShape(&shape)
 	}
-	if s := t.schedules.find(key); s != nil {
-		return s, nil
+	s := t.schedules.find(key)
+	if s == nil {
+		s = t.schedules.add(key, t.place, shape, &e.layouts)
 	}
-	return t.schedules.add(key, t.place, shape, &e.layouts), nil
+	s.checked = lengths
+	return s, nil
 }
 
-// finish ends the collective that is under way, and gives its caller's error.
-func (t *Team) finish(ctx context.Context, err error) error {
+// cleanUp comes at the end of a collective that has failed, slept or needed much memory. It gives the caller's error.
+func (t *Team) cleanUp(ctx context.Context, err error, started bool) error {
 	e := &t.execution
 	if err != nil {
 		err = t.config.Group.Fail(ctx, e.awaited, err) // first, so that the others hear the cause before they see a message withdrawn
 		e.abandon()
+		t.backlog.told.CompareAndSwap(false, !started)
 	}
 	if t.inquirer.armed {
 		t.inquirer.disarm()
 	}
-	e.slots[sendSlot], e.slots[recvSlot] = nil, nil
 	if err != nil || len(e.slots[scratchSlot]) > keptScratchBytes {
 		e.slots[scratchSlot] = nil
 	}
-	t.becomeIdle()
 	return err
-}
-
-func (t *Team) becomeIdle() {
-	t.history.end()
-	if t.released.Load() {
-		t.Release()
-	}
 }
 
 // Release frees the memory of a team whose group has ended. If a collective has yet to see that, it

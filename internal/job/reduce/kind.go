@@ -27,13 +27,17 @@ const (
 
 // KindOf gives the kind of T. A type that is defined from Float16 or BFloat16 is only a uint16.
 func KindOf[T Number]() Kind {
-	if sizeOf[T]() == 2 {
-		switch any((*T)(nil)).(type) {
-		case *Float16:
-			return KindFloat16
-		case *BFloat16:
-			return KindBFloat16
-		}
+	switch any((*T)(nil)).(type) { // the commonest types, which reflect would take several times as long over
+	case *float64:
+		return KindFloat64
+	case *float32:
+		return KindFloat32
+	case *byte:
+		return KindUint8
+	case *Float16:
+		return KindFloat16
+	case *BFloat16:
+		return KindBFloat16
 	}
 	return Kind(reflect.TypeFor[T]().Kind())
 }

@@ -211,7 +211,7 @@ func TestMemoryIsTakenOnlyAsItIsUsed(t *testing.T) {
 				for range count {
 					post(t, first, length)
 					for _, s := range views[1:] {
-						post(t, s, inlineBytes)
+						post(t, s, InlineBytes)
 					}
 				}
 				return taken() - start
@@ -221,7 +221,7 @@ func TestMemoryIsTakenOnlyAsItIsUsed(t *testing.T) {
 			if start < outboxesAt || start > outboxesAt+page {
 				t.Errorf("a new segment of %d ranks has taken %d bytes, and its slots end at %d", ranks, start, outboxesAt)
 			}
-			if more := rounds(2*mostSlots, inlineBytes); more != 0 {
+			if more := rounds(2*mostSlots, InlineBytes); more != 0 {
 				t.Errorf("the shortest posts of %d ranks take %d bytes", ranks, more)
 			}
 			if more := rounds(1, 1000); more == 0 || more > reserveBytes+page {

@@ -4,7 +4,7 @@
 // The ranks go through the same numbered rounds. In each, every rank posts once, and then reads any
 // of the others' posts. A rank that posts has finished reading the rounds before. Each rank has a part:
 //
-//	header | sleep, slots | sleep, slots | ... | outbox | outbox | ...
+//	header | sleep, slots | sleep, slots | ... | outbox | outbox | ... | cells
 //
 // A post is a slot of one cache line, which holds the round, a tag, and either the data or its offset
 // in the poster's outbox. Slots are used in turn, and so are the two halves of an outbox. Only its owner
@@ -31,14 +31,16 @@ import (
 const (
 	// MostRanks is how many ranks a segment can have.
 	MostRanks = 256
+	// InlineBytes is the longest post that fits in its slot.
+	InlineBytes = cacheLineBytes - 16
 
 	cacheLineBytes = 64
-	inlineBytes    = cacheLineBytes - 16
 	headerBytes    = 128
 	// The slots bound how far a rank can run ahead, as the root of small broadcasts does.
 	slotsInAll, mostSlots = 4096, 256
 
-	outboxBytesInAll, mostOutboxBytes, pageBytes = 12 << 20, 2 << 20, 4 << 10
+	outboxBytesInAll, mostOutboxBytes, pageBytes = 6 << 20, 2 << 20, 4 << 10
+	cellBytesInAll, mostCellBytes                = 8 << 20, 256 << 10
 )
 
 // ErrCorrupt reports a post that no rank would make.
@@ -47,7 +49,7 @@ var ErrCorrupt = errors.New("corrupt post in shared memory")
 type slot struct {
 	round atomic.Uint64
 	tag   uint64
-	data  [inlineBytes / 8]uint64 // or else the first is an offset
+	data  [InlineBytes / 8]uint64 // or else the first is an offset
 }
 
 // A sleep has the words by which a rank sleeps and is woken. Processors fetch cache lines in pairs.
@@ -70,15 +72,17 @@ type Segment struct {
 	rank   int
 	own    part
 	parts  []part
+	pairs  []pair
 	memory []byte
 
-	round    uint64 // the latest to be claimed
-	passed   uint64 // all ranks are known to have posted this round
-	staged   [inlineBytes / 8]uint64
-	half     int
-	used     int       // bytes of that half
-	lastIn   [2]uint64 // the latest round that has data in each half
-	reserved [2]int    // bytes of each half that are known to have memory behind them
+	round       uint64 // the latest to be claimed
+	passed      uint64 // all ranks are known to have posted this round
+	staged      [InlineBytes / 8]uint64
+	stagedBytes int
+	half        int
+	used        int       // bytes of that half
+	lastIn      [2]uint64 // the latest round that has data in each half
+	reserved    [2]int    // bytes of each half that are known to have memory behind them
 }
 
 // geometry gives the sizes of what each rank has.
@@ -90,11 +94,16 @@ func geometry(ranks int) (slots, controlBytes, outboxBytes int) {
 	return slots, int(unsafe.Sizeof(sleep{})) + slots*cacheLineBytes, min(mostOutboxBytes, outboxBytesInAll/ranks&^(2*pageBytes-1))
 }
 
-// sizes gives where the outboxes start, and where they end.
+// CellBytes gives the length of a cell in a segment of so many ranks.
+func CellBytes(ranks int) int {
+	return min(mostCellBytes, cellBytesInAll/(ranks*(ranks-1))&^(cacheLineBytes-1))
+}
+
+// sizes gives where the outboxes start, and where the cells end.
 func sizes(ranks int) (outboxesAt, total int) {
 	_, controlBytes, outboxBytes := geometry(ranks)
 	outboxesAt = (headerBytes + ranks*controlBytes + pageBytes - 1) &^ (pageBytes - 1)
-	return outboxesAt, outboxesAt + ranks*outboxBytes
+	return outboxesAt, outboxesAt + ranks*outboxBytes + ranks*(ranks-1)*CellBytes(ranks)
 }
 
 // MostBytes gives the length of the longest post in a segment of so many ranks.
@@ -109,7 +118,8 @@ func MostBytes(ranks int) int {
 func view(memory []byte, rank, ranks int) *Segment {
 	slots, controlBytes, outboxBytes := geometry(ranks)
 	outboxesAt, _ := sizes(ranks)
-	s := &Segment{rank: rank, parts: make([]part, ranks), memory: memory}
+	s := &Segment{rank: rank, parts: make([]part, ranks), pairs: make([]pair, ranks), memory: memory}
+	cells, cellBytes := memory[outboxesAt+ranks*outboxBytes:], CellBytes(ranks)
 	for i := range s.parts {
 		control := memory[headerBytes+i*controlBytes:][:controlBytes]
 		s.parts[i] = part{
@@ -117,13 +127,20 @@ func view(memory []byte, rank, ranks int) *Segment {
 			unsafe.Slice((*slot)(unsafe.Pointer(&control[unsafe.Sizeof(sleep{})])), slots),
 			memory[outboxesAt+i*outboxBytes:][:outboxBytes:outboxBytes],
 		}
+		if i != rank {
+			both := cells[pairAt(rank, i)*cellBytes:]
+			s.pairs[i].cells = [2][]byte{both[:cellBytes], both[cellBytes:][:cellBytes]}
+		}
+		if i < rank {
+			s.pairs[i].out = 1
+		}
 	}
 	s.own = s.parts[rank]
 	return s
 }
 
-func bytesOf(words *[inlineBytes / 8]uint64) *[inlineBytes]byte {
-	return (*[inlineBytes]byte)(unsafe.Pointer(words))
+func bytesOf(words *[InlineBytes / 8]uint64) *[InlineBytes]byte {
+	return (*[InlineBytes]byte)(unsafe.Pointer(words))
 }
 
 func (p *part) slot(round uint64) *slot { return &p.slots[int(round)&(len(p.slots)-1)] }
@@ -153,10 +170,10 @@ func (s *Segment) Ahead(rank int) (tag uint64, made bool) {
 
 // TryClaim is Claim for a short post that needs no look at the other ranks. Otherwise it gives nil.
 func (s *Segment) TryClaim(bytes int) []byte {
-	if bytes > inlineBytes || s.round-s.passed >= uint64(len(s.own.slots)-1) {
+	if bytes > InlineBytes || s.round-s.passed >= uint64(len(s.own.slots)-1) {
 		return nil
 	}
-	s.round++
+	s.round, s.stagedBytes = s.round+1, bytes
 	return bytesOf(&s.staged)[:bytes]
 }
 
@@ -168,17 +185,15 @@ func (s *Segment) Claim(bytes int) (room []byte, first Post, err error) {
 			return nil, first, nil
 		}
 	}
-	if bytes <= inlineBytes {
+	if bytes <= InlineBytes {
 		return s.TryClaim(bytes), Post{}, nil
 	}
 	halfBytes := len(s.own.outbox) / 2
-	// It changes halves early if it can, so that the memory in use stays in the caches.
-	if full := s.used+bytes > halfBytes; full || s.used >= Tune[0] {
-		if first, found := s.missing(s.lastIn[1-s.half] + 1); !found {
-			s.half, s.used = 1-s.half, 0
-		} else if full {
+	if s.used+bytes > halfBytes {
+		if first, found := s.missing(s.lastIn[1-s.half] + 1); found {
 			return nil, first, nil
 		}
+		s.half, s.used = 1-s.half, 0
 	}
 	start := s.half * halfBytes
 	if reserved := &s.reserved[s.half]; s.used+bytes > *reserved {
@@ -191,12 +206,9 @@ func (s *Segment) Claim(bytes int) (room []byte, first Post, err error) {
 	at := start + s.used
 	s.round++
 	s.used += (bytes + cacheLineBytes - 1) &^ (cacheLineBytes - 1)
-	s.lastIn[s.half], s.staged[0] = s.round, uint64(at)
+	s.lastIn[s.half], s.staged[0], s.stagedBytes = s.round, uint64(at), 8
 	return s.own.outbox[at : at+bytes], Post{}, nil
 }
-
-// Tune is temporary.
-var Tune = [8]int{32 << 10, 32 << 10, 256 << 10, 16 << 10}
 
 // reserveBytes is how much more of an outbox is given memory at a time.
 const reserveBytes = 64 << 10
@@ -223,8 +235,12 @@ func (s *Segment) missing(round uint64) (Post, bool) {
 func (s *Segment) Publish(tag uint64) (sleepers bool) {
 	own := &s.own
 	slot := own.slot(s.round)
-	slot.tag, slot.data = tag, s.staged // at once, as other ranks may be polling this cache line
-	cpu.Publish(&slot.round, s.round, (*byte)(unsafe.Pointer(own.slot(s.round+4))), (*byte)(unsafe.Pointer(own.slot(s.round+12))))
+	// At once, as other ranks may be polling this cache line. A load wider than the store that staged it would stall.
+	slot.tag, slot.data[0] = tag, s.staged[0]
+	if s.stagedBytes > 8 {
+		slot.data = s.staged
+	}
+	cpu.Publish(&slot.round, s.round, (*byte)(unsafe.Pointer(own.slot(s.round+1))), (*byte)(unsafe.Pointer(own.slot(s.round+8))))
 	return own.sleepers.Load() != 0
 }
 
@@ -233,7 +249,7 @@ func (s *Segment) Publish(tag uint64) (sleepers bool) {
 func (s *Segment) Read(rank, bytes int) (tag uint64, data []byte, err error) {
 	p := &s.parts[rank]
 	slot := p.slot(s.round)
-	if bytes <= inlineBytes {
+	if bytes <= InlineBytes {
 		return slot.tag, bytesOf(&slot.data)[:bytes], nil
 	}
 	at := slot.data[0]

@@ -53,9 +53,9 @@ func (sc script) post(p Post) (tag uint64, data []byte) {
 	length := int(random.Uint64() >> 33)
 	switch choice := random.Uint64() >> 60; {
 	case (p.Round/(2*mostSlots)+sc.seed)%2 == 0 || choice < 4:
-		length %= inlineBytes + 1
+		length %= InlineBytes + 1
 	case choice < 6:
-		length = inlineBytes + length%(2*cacheLineBytes)
+		length = InlineBytes + length%(2*cacheLineBytes)
 	case choice < 15:
 		length %= sc.mostBytes / 8
 	default:
@@ -228,7 +228,7 @@ func TestSlotsBoundHowFarARankRunsAhead(t *testing.T) {
 	views := onHeap(t, 2)
 	ahead, behind, slots := views[0], views[1], len(views[0].own.slots)
 	for round := 1; round < slots; round++ {
-		if room, first := post(t, ahead, inlineBytes); room == nil {
+		if room, first := post(t, ahead, InlineBytes); room == nil {
 			t.Fatalf("round %d waits for %+v", round, first)
 		}
 	}
@@ -253,7 +253,7 @@ func TestSlotsBoundHowFarARankRunsAhead(t *testing.T) {
 func TestHalvesAreUsedInTurn(t *testing.T) {
 	views := onHeap(t, 2)
 	poster, reader, most := views[0], views[1], MostBytes(2)
-	if poster.TryClaim(inlineBytes+1) != nil {
+	if poster.TryClaim(InlineBytes+1) != nil {
 		t.Fatal("TryClaim gives room in the outbox")
 	}
 	var starts []int
@@ -348,7 +348,7 @@ func FuzzGarbage(f *testing.F) {
 				s.Made(first)
 				s.CancelSleep(first)
 				continue
-			case len(data) > inlineBytes && !within(s, room, s.own.outbox):
+			case len(data) > InlineBytes && !within(s, room, s.own.outbox):
 				t.Fatal("a claim is outside the rank's own outbox")
 			}
 			s.Publish(0)
@@ -364,7 +364,7 @@ func FuzzGarbage(f *testing.F) {
 			for rank := range ranks {
 				s.Ahead(rank)
 				_, got, err := s.Read(rank, len(data))
-				if !errors.Is(err, ErrCorrupt) && (len(got) != len(data) || len(got) > inlineBytes && !within(s, got, s.parts[rank].outbox)) {
+				if !errors.Is(err, ErrCorrupt) && (len(got) != len(data) || len(got) > InlineBytes && !within(s, got, s.parts[rank].outbox)) {
 					t.Fatalf("a read of %d bytes gives %d, or is outside the poster's outbox", len(data), len(got))
 				}
 			}
