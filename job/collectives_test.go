@@ -21,8 +21,9 @@ const (
 	smallBlockBytes     = 2 << 10
 	largeReduceBytes    = 32 << 10
 	smallAllGatherBytes = 64 << 10
-	segmentBytes        = 64 << 10
+	roundBytes          = 64 << 10 // the longest eager message, and a round of a rooted collective
 	largeBroadcastBytes = 512 << 10
+	largeLevelBytes     = 256 << 10
 	window              = 16
 )
 
@@ -32,17 +33,19 @@ func thresholds(k coll.Kind, size int) []int {
 	case coll.Broadcast:
 		return []int{largeBroadcastBytes}
 	case coll.Reduce:
-		return []int{size * segmentBytes}
+		return []int{largeLevelBytes}
 	case coll.AllReduce:
-		return []int{largeReduceBytes, segmentBytes, 2 * segmentBytes}
+		return []int{largeReduceBytes, roundBytes, 2 * roundBytes}
 	case coll.Gather, coll.Scatter, coll.GatherV, coll.ScatterV:
-		return []int{smallBlockBytes, segmentBytes}
+		return []int{smallBlockBytes, roundBytes}
 	case coll.AllGather, coll.AllGatherV:
 		return []int{smallAllGatherBytes / size, 3 * smallAllGatherBytes / size}
-	case coll.AllToAll, coll.AllToAllV, coll.ReduceScatter:
-		return []int{tinyBlockBytes, 4 * segmentBytes / size}
+	case coll.ReduceScatter:
+		return []int{smallBlockBytes, 4 * roundBytes / size}
+	case coll.AllToAll, coll.AllToAllV:
+		return []int{tinyBlockBytes, 4 * roundBytes / size}
 	case coll.Scan, coll.ExScan:
-		return []int{segmentBytes}
+		return []int{roundBytes}
 	}
 	return nil
 }
@@ -164,7 +167,7 @@ func TestFloatsHaveTheSameBitsEverywhereAndAlways(t *testing.T) {
 			joined(t, size, transports).all(func(ctx context.Context, g *Group) (err error) {
 				rank := g.Rank()
 				dice := rand.New(rand.NewPCG(1, uint64(rank)))
-				for _, count := range []int{64, size * segmentBytes / 8} {
+				for _, count := range []int{64, size * roundBytes / 8} {
 					input := make([]float64, count*size)
 					for i := range input {
 						input[i] = math.Ldexp(dice.NormFloat64(), dice.IntN(40))

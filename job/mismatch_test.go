@@ -72,7 +72,7 @@ func TestDisagreementOnArguments(t *testing.T) {
 		}
 		if slices.Contains(rootedKinds, k) {
 			cases["root"] = [2]call{calling(k, sum, 0, 4), calling(k, sum, 1, 4)}
-			cases["root of long data"] = [2]call{calling(k, sum, 1, segmentBytes/2), calling(k, sum, 0, segmentBytes/2)}
+			cases["root of long data"] = [2]call{calling(k, sum, 1, roundBytes/2), calling(k, sum, 0, roundBytes/2)}
 		}
 		if slices.Contains(combiningKinds, k) {
 			cases["operation"] = [2]call{calling(k, sum, 0, 4), calling(k, arithmetic[int32]()[3], 0, 4)}

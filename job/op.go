@@ -11,9 +11,10 @@ type Number interface {
 	~int | ~int8 | ~int16 | ~int32 | ~int64 | ~uint | ~uint8 | ~uint16 | ~uint32 | ~uint64 | ~float32 | ~float64
 }
 
-// Op combines the members' data, element by element. It is always applied in the order of the
-// ranks, with the same grouping for the same sizes, so a floating-point result has the same bits
-// on every member and in every run. The arithmetic is in the caller's floating-point mode.
+// Op combines the members' data, element by element. It is applied in the order of the ranks,
+// though a built-in one may take each host's together. The grouping depends only on the sizes and on which
+// members share a host, so a floating-point result has the same bits on every member and in every run.
+// The arithmetic is in the caller's floating-point mode.
 type Op struct{ op reduce.Op }
 
 // The built-in operations. Integers wrap around. Min and Max give NaN if any member has it. And, Or
@@ -33,7 +34,7 @@ var (
 // NewOp makes an operation on data of type T. It must be associative, and need not be commutative.
 //
 // combine sets each dst[i] from left[i], which is of the lower ranks, and right[i]. dst may be the
-// same slice as either. An operation on records, such as a value with its index, gives their width
+// same slice as either. combine must write nothing else, and keep none of the three. An operation on records, such as a value with its index, gives their width
 // in elements, and is handed only whole ones; for others, width is 1. The name lets the members
 // find out that they use different operations.
 func NewOp[T Number](name string, width int, combine func(dst, left, right []T)) Op {
