@@ -134,6 +134,12 @@ func (b *begun) copiedFor(op *Op, seq uint64) int {
 	return b.bytes
 }
 
+// hasBegun reports whether part of the next message is in a posted receive's buffer. It has then as good as matched.
+func (op *Op) hasBegun() bool {
+	s := op.Session
+	return s != nil && s.in.begun.copiedFor(op, s.in.seq+1) > 0
+}
+
 // copyBegun copies what there is of the next message to its receive, if no other message can take that.
 // It reports whether there was anything new.
 func (s *Session) copyBegun(fl *flow) bool {

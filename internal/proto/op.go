@@ -155,7 +155,9 @@ func (op *Op) notify() {
 func (c *Core) Cancel(op *Op) {
 	switch op.state {
 	case queued, posted:
-		c.Abandon(op, errs.ErrCanceled)
+		if !op.hasBegun() {
+			c.Abandon(op, errs.ErrCanceled)
+		}
 	case announced:
 		op.Session.retract(op)
 	}
