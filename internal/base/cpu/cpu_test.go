@@ -3,9 +3,13 @@ package cpu
 import (
 	"bytes"
 	"math/rand/v2"
+	"os"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 // Each side publishes its word and then loads the other's, as a ring's writer does with the
@@ -51,5 +55,63 @@ func TestStreamIsCopy(t *testing.T) {
 		if copy(want[n%67:], src[n%7:][:n]); !bytes.Equal(got, want) {
 			t.Fatalf("streaming %d bytes differs from copying them", n)
 		}
+	}
+}
+
+func TestNoStorePassesRelease(t *testing.T) {
+	const rounds = 1 << 14
+	var word atomic.Uint64
+	data := make([][16]uint64, rounds+1)
+	var writer sync.WaitGroup
+	defer writer.Wait()
+	writer.Go(func() {
+		for round := uint64(1); round <= rounds; round++ {
+			data[round][0], data[round][15] = round, round
+			Release(&word, round)
+		}
+	})
+	for round := uint64(0); round < rounds; runtime.Gosched() {
+		if round = word.Load(); data[round][0] != round || data[round][15] != round {
+			t.Fatalf("round %d was released before its data", round)
+		}
+	}
+}
+
+func TestOwnChangesNothingAndNeverFaults(t *testing.T) {
+	page := os.Getpagesize()
+	memory, err := unix.Mmap(-1, 0, 2*page, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = unix.Munmap(memory) }()
+	want := bytes.Repeat([]byte{0xa5}, page)
+	copy(memory, want)
+	if err := unix.Mprotect(memory[page:], unix.PROT_NONE); err != nil {
+		t.Fatal(err)
+	}
+	Own(nil)
+	for n := range 200 {
+		Own(memory[page-n : page])
+		Own(memory[page-n : page+n])
+	}
+	if !bytes.Equal(memory[:page], want) {
+		t.Error("the memory has changed")
+	}
+}
+
+func TestFillIsCopyWhicheverWayItChooses(t *testing.T) {
+	src := make([]byte, largeBytes+4*probeEvery)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(src) // it never fails
+	var f Filler
+	ordinary := 0
+	for i := range 2 * probeEvery {
+		got, want := make([]byte, len(src)), make([]byte, len(src))
+		f.Fill(got[i:], src[:largeBytes+i], false, func(dst, src []byte) { ordinary++; copy(dst, src) })
+		if copy(want[i:], src[:largeBytes+i]); !bytes.Equal(got, want) {
+			t.Fatalf("copy %d is wrong", i)
+		}
+	}
+	if streamed := 2*probeEvery - ordinary; CanStream && streamed != 2 || !CanStream && streamed != 0 {
+		t.Errorf("%d copies were streamed", streamed)
 	}
 }

@@ -1,0 +1,103 @@
+package progress
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// withTicking gives a test a hot link that a trusted caller has left to the timer, in virtual time.
+func withTicking(t *testing.T, name string, test func(*testing.T, *Engine, *Lock, *source)) {
+	t.Run(name, func(t *testing.T) {
+		synctest.Test(t, func(t *testing.T) {
+			e, lock, err := New(Options{NoPoller: true})
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer e.Close()
+			s := newSource(e)
+			s.onWork = func() {}
+			lock.Enter()
+			s.slot.Heat()
+			e.trusted = true
+			lock.Leave(true)
+			test(t, e, lock, s)
+		})
+	})
+}
+
+func pass(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+func TestATickThatIsLeftToTheHolderHappens(t *testing.T) {
+	for name, way := range map[string]struct {
+		release func(*Engine, *Lock)
+		within  time.Duration
+	}{
+		"Leave":   {func(_ *Engine, l *Lock) { l.Leave(true) }, 0},
+		"Unlock":  {func(_ *Engine, l *Lock) { l.Unlock() }, handoverAfter},
+		"release": {func(e *Engine, _ *Lock) { e.release() }, handoverAfter},
+		"late":    {func(e *Engine, _ *Lock) { pass(latestHandover); e.release() }, 0},
+		"a spin": {func(e *Engine, _ *Lock) {
+			e.SpinUntil(context.Background(), nil, new(atomic.Uint64), 0)
+			e.release()
+		}, 0},
+		"GiveWay and Leave": {func(e *Engine, l *Lock) { // whose quick path is then open again
+			e.blindYields = 1
+			e.GiveWay()
+			l.Leave(true)
+		}, handoverAfter},
+	} {
+		withTicking(t, name, func(t *testing.T, e *Engine, lock *Lock, s *source) {
+			lock.Lock()
+			s.post()
+			if pass(handoverAfter); !e.quickLeave || !e.tickDue.Load() || e.blocked.Load() != 0 {
+				t.Error("the timer has not left its tick to a holder that could leave quickly")
+			}
+			way.release(e, lock)
+			pass(way.within)
+			lock.Lock()
+			if s.taken != 1 || e.tickDue.Load() || e.period != 2*handoverAfter {
+				t.Errorf("the link has done %d pieces of work, and the period is %v", s.taken, e.period)
+			}
+			lock.Unlock()
+			pass(3 * latestHandover)
+			lock.Lock()
+			defer lock.Unlock()
+			if !s.armed.Load() || e.ticking {
+				t.Error("with no caller, the link stays hot or the timer goes on")
+			}
+		})
+	}
+}
+
+func TestGiveWayNeedsYieldsThatPayAndATimer(t *testing.T) {
+	for name, c := range map[string]struct {
+		prepare func(*Engine)
+		want    int
+	}{
+		"allowed":        {func(*Engine) {}, 3},
+		"not crowded":    {func(e *Engine) { e.blindYields = 0 }, 0},
+		"with a spinner": {func(e *Engine) { e.spinning = true }, 0},
+		"with no timer":  {func(e *Engine) { e.ticking = false }, 0},
+	} {
+		withTicking(t, name, func(t *testing.T, e *Engine, _ *Lock, _ *source) {
+			e.acquire()
+			defer e.release()
+			e.blindYields = 3
+			c.prepare(e)
+			e.slowRelease() // so a release leaves a token
+			gave := 0
+			for gave < 10 && e.GiveWay() {
+				gave++
+			}
+			if released := len(e.sleepers) > 0; gave != c.want || released != (gave > 0) || e.tryAcquire() {
+				t.Errorf("it gave way %d times, want %d; having released the lock is %v", gave, c.want, released)
+			}
+		})
+	}
+}
