@@ -17,7 +17,8 @@
 // # Ordering
 //
 // Words, positions and flags are only ever touched by sync/atomic operations or cpu.Publish, which
-// are sequentially consistent on amd64 and arm64 alike. Frames are plain memory. Four pairs matter:
+// are sequentially consistent on amd64 and arm64 alike. A begun word and the acknowledged count wake
+// nobody, so cpu.Release is enough for those. Frames are plain memory. Four pairs matter:
 //
 //	                   the writer                     the reader
 //	a frame is whole   fills it, stores its word      loads the word, reads it
