@@ -84,11 +84,7 @@ func TestRebuildingAScheduleReusesItsStorage(t *testing.T) {
 						c.add(cacheKey{}, places[3], s, &layouts)
 					}
 				}
-				most := 0.0
-				if where.postBytes != 0 && kinds[k].divides() && !kinds[k].rooted {
-					most = 3 * cached // inRounds makes a closure for each round that it builds
-				}
-				if allocations := testing.AllocsPerRun(2, cycle); allocations > most && len(c.schedules[0].children) == 0 {
+				if allocations := testing.AllocsPerRun(2, cycle); allocations > 0 && len(c.schedules[0].children) == 0 {
 					t.Errorf("%v of %d bytes, with %v: %v allocations", k, bytes, where, allocations/cached)
 				}
 			}

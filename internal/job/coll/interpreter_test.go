@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sennit-go/sennit/internal/base/cpu"
 	"github.com/sennit-go/sennit/internal/job/reduce"
 	"github.com/sennit-go/sennit/internal/job/segment"
 )
@@ -17,6 +18,7 @@ type interpreter struct {
 	processes []*process
 	channels  map[[2]int]*channel // from and to each pair of ranks that may need a connection
 	dry       bool                // no data moves, and all buffers may be the same memory
+	streamed  int                 // bytes that doStream has moved
 }
 
 // A process is one rank in the interpreter.
@@ -215,7 +217,7 @@ func (in *interpreter) step(p *process, a *activation, s *step) error {
 				in.connect(p.rank, a.inGroup(each))
 			}
 		}
-	case doClaim, doPublish, doPost, doAwait:
+	case doClaim, doPublish, doPost, doAwait, doGive, doTake:
 		return in.segmentStep(p, a, s)
 	case doCombine:
 		return in.combine(p, a, s)
@@ -223,10 +225,12 @@ func (in *interpreter) step(p *process, a *activation, s *step) error {
 		if !in.dry {
 			copy(p.memory(&s.dst), p.memory(&s.src))
 		}
+	case doStream:
+		return in.stream(p, s)
 	case doCall:
 		p.stack = append(p.stack, activation{schedule: s.child, outer: p.enter(a.schedule, s)})
 	case doRepeat:
-		idle := in.dry && !slices.ContainsFunc(a.steps[s.loopStart:a.next-1], func(s step) bool { return s.action != doCopy })
+		idle := in.dry && !slices.ContainsFunc(a.steps[s.loopStart:a.next-1], func(s step) bool { return s.action != doCopy && s.action != doStream })
 		if a.round = (a.round + 1) % s.rounds; idle {
 			a.round = 0
 		} else if a.round > 0 {
@@ -258,6 +262,22 @@ func (in *interpreter) combine(p *process, a *activation, s *step) error {
 		}
 	}
 	p.op.Combine(&a.element, dst, p.memory(&s.src), p.memory(&s.right))
+	return nil
+}
+
+func (in *interpreter) stream(p *process, s *step) error {
+	if s.dst.len != s.src.len {
+		return fmt.Errorf("it streams %d bytes to %d", s.src.len, s.dst.len)
+	}
+	if in.dry {
+		return nil
+	}
+	dst, src := p.memory(&s.dst), p.memory(&s.src)
+	if reduce.Overlap(dst, src) && &dst[0] != &src[0] {
+		return errors.New("it streams over part of its source")
+	}
+	cpu.Stream(dst, src)
+	in.streamed += len(src)
 	return nil
 }
 

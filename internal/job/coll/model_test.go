@@ -1,6 +1,7 @@
 package coll
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"runtime"
@@ -21,8 +22,6 @@ func multiply(dst, left, right []uint64) {
 	}
 }
 
-var matrices = reduce.New("matrices", 3, multiply)
-
 const matrixBytes = 24
 
 // A site says where a group's ranks are.
@@ -30,6 +29,7 @@ type site struct {
 	hosts     []int // of each rank
 	postBytes int   // in the hosts' segments: 0 if they have none, or realPosts
 	mixed     bool  // the hosts with odd numbers have none
+	cellBytes int   // if 0, the real length with realPosts, and otherwise a rank's share of a post
 }
 
 const realPosts = -1
@@ -53,20 +53,20 @@ func dealt(size, hosts, each int) (s site) {
 // apart gives each rank a host.
 func apart(size int) site { return dealt(size, size, 1) }
 
-func (s site) with(postBytes int) site { return site{s.hosts, postBytes, false} }
+func (s site) with(postBytes int) site { return site{hosts: s.hosts, postBytes: postBytes} }
 func (s site) size() int               { return len(s.hosts) }
 
 // variants gives a site with no segments, with one on each host, and with one on some.
 func (s site) variants(postBytes int) []site {
 	all := []site{s.with(0), s.with(postBytes)}
 	if slices.Max(s.hosts) > 0 {
-		all = append(all, site{s.hosts, postBytes, true})
+		all = append(all, site{hosts: s.hosts, postBytes: postBytes, mixed: true})
 	}
 	return all
 }
 
 func (s site) String() string {
-	return fmt.Sprintf("%d ranks on hosts %v, posts of %d, mixed %v", s.size(), s.hosts[:min(s.size(), 20)], s.postBytes, s.mixed)
+	return fmt.Sprintf("%d ranks on hosts %v, posts of %d, cells of %d, mixed %v", s.size(), s.hosts[:min(s.size(), 20)], s.postBytes, s.cellBytes, s.mixed)
 }
 
 // places gives each rank's place, as its team has it after any segment has been made, and how many ranks each host has.
@@ -80,9 +80,10 @@ func (s site) places() (all []place, crowds map[int]int) {
 		p := &all[rank]
 		p.rank = rank
 		if crowd := crowds[host]; crowd > 1 && crowd <= segment.MostRanks && (!s.mixed || host%2 == 0) {
-			if p.postBytes = s.postBytes; s.postBytes == realPosts {
-				p.postBytes = segment.MostBytes(crowd)
+			if p.postBytes, p.cellBytes = s.postBytes, s.postBytes/crowd; s.postBytes == realPosts {
+				p.postBytes, p.cellBytes = segment.MostBytes(crowd), segment.CellBytes(crowd)
 			}
+			p.cellBytes = cmp.Or(s.cellBytes, p.cellBytes)
 		}
 	}
 	return all, crowds
@@ -96,7 +97,7 @@ func (s site) interpret(dry bool, load func(*process, place) error) (*interprete
 		p := &process{operands: operands{slots: make([][]byte, firstPost)}}
 		if postBytes := places[rank].postBytes; postBytes > 0 {
 			if boards[host] == nil {
-				boards[host] = &board{postBytes: postBytes}
+				boards[host] = &board{postBytes: postBytes, cellBytes: places[rank].cellBytes}
 			}
 			boards[host].admit(p, crowds[host])
 		}
@@ -114,6 +115,7 @@ type trial struct {
 	size          int
 	root, records int
 	custom        bool
+	wider         int  // how many more matrices than one a custom record has
 	even          bool // all blocks are equal, though the collective has counts
 	inPlace       bool // a rank sends its own block of recv
 	salt          int  // varies the data, and the counts where there are any
@@ -132,7 +134,7 @@ func (t trial) count(from, to int) int {
 		records = records * ((2*from + to + t.salt) % 3) / 2
 	}
 	if t.custom {
-		return 3 * records
+		return 3 * (1 + t.wider) * records
 	}
 	return records
 }
@@ -194,11 +196,12 @@ func (t trial) model() *model {
 	m, traits := &model{t, make([]role, t.size)}, kinds[t.kind]
 	whole := sync.OnceValue(func() []uint64 { return t.folded(t.size, 0) })
 	var gathered role
+	custom := reduce.New("matrices", 3*(1+t.wider), multiply)
 	for rank := range m.roles {
 		r := &m.roles[rank]
 		r.Args = Args{Kind: t.kind, Root: t.root, Count: t.count(rank, rank)}
 		if t.custom {
-			r.Op = matrices
+			r.Op = custom
 		} else if traits.reduces {
 			r.Op.Code = reduce.Sum
 		}

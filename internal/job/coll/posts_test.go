@@ -13,7 +13,9 @@ import (
 type board struct {
 	members   []*process
 	postBytes int
-	posts     []int // how many have been published in each round
+	cellBytes int
+	cells     [][2]post // of each pair of ranks, once any has been used
+	posts     []int     // how many have been published in each round
 }
 
 // A poster is a process's part in a segment.
@@ -25,14 +27,19 @@ type poster struct {
 	readable           []*post // the post in each slot from firstPost on
 	known              rankSet // the ranks that it knows to have posted the round that it has claimed
 	sleptOn            rankSet
+	exchanges          []exchange // with each rank, once it has had any
+	unposted, untaken  int        // how many of those wait for its post, and then for its take
 }
 
+// A post is also what a cell holds.
 type post struct {
 	past
 	round   int
 	data    []byte
 	written [][2]int // ranges of data
 	known   rankSet  // as its poster's was
+	isCell  bool
+	giver   int // of a cell
 }
 
 func (b *board) admit(p *process, size int) {
@@ -44,6 +51,12 @@ func (b *board) admit(p *process, size int) {
 func (p *process) checkRounds() error {
 	if p.claimed != p.published {
 		return fmt.Errorf("rank %d has not published what it claimed", p.rank)
+	}
+	if p.unposted > 0 {
+		return fmt.Errorf("rank %d: %w", p.rank, errUnposted)
+	}
+	if p.untaken > 0 {
+		return fmt.Errorf("rank %d: %w", p.rank, errUntaken)
 	}
 	if p.board != nil && p.published != len(p.board.posts) {
 		return fmt.Errorf("rank %d has gone through %d rounds, and another of its host through %d", p.rank, p.published, len(p.board.posts))
@@ -57,12 +70,12 @@ func (p *process) checkPostSpan(action action, part *span, writes bool) error {
 	if seat >= len(p.readable) {
 		return fmt.Errorf("its host has no segment with a rank %d", seat)
 	}
-	if writes && (action == doClaim || action == doPost || action == doAwait) || end == 0 {
+	if writes && (action == doClaim || action == doPost || action == doAwait || action == doTake) || end == 0 {
 		return nil
 	}
 	post := p.readable[seat]
 	switch {
-	case action != doCopy && action != doCombine:
+	case action != doCopy && action != doStream && action != doCombine:
 		return errors.New("only a copy or a combination may use a post")
 	case writes && seat != p.seat:
 		return errors.New("it writes to another's post")
@@ -70,6 +83,8 @@ func (p *process) checkPostSpan(action action, part *span, writes bool) error {
 		return errors.New("it writes to a post that it has published")
 	case post == nil:
 		return errors.New("it reads a post that it has not awaited")
+	case post.isCell:
+		return p.checkCellRead(post, part)
 	case post.round < p.published:
 		return errors.New("it reads a post after its own next publish")
 	case part.start < 0 || end > len(p.slots[part.slot]):
@@ -97,11 +112,17 @@ func (in *interpreter) segmentStep(p *process, a *activation, s *step) error {
 	case s.action == doPublish:
 		return p.publish()
 	case s.action == doAwait:
-		return in.await(p, s.peer, s.dst)
+		return in.await(p, s.peer, s.dst, nil)
+	case s.action == doGive:
+		return in.give(p, s)
+	case s.action == doTake:
+		return in.take(p, s.peer, s.dst)
 	case s.dst.slot != firstPost+slot(p.seat):
 		return errors.New("it claims another's post")
 	case p.claimed != p.published:
 		return errors.New("it claims twice")
+	case p.untaken > 0:
+		return errUntaken
 	case s.dst.len > b.postBytes:
 		return fmt.Errorf("a post of %d bytes is longer than the %d that the segment allows", s.dst.len, b.postBytes)
 	}
@@ -141,6 +162,7 @@ func (p *process) publish() error {
 		return errors.New("it publishes with no claim")
 	}
 	p.known.add(p.seat)
+	p.unposted, p.untaken = 0, p.unposted
 	post, b := p.own[p.claimed%2], p.board
 	post.past, post.known, p.published = p.past, p.known, p.claimed
 	if post.hops++; len(b.posts) < p.published {
@@ -150,7 +172,8 @@ func (p *process) publish() error {
 	return nil
 }
 
-func (in *interpreter) await(p *process, seat int, dst span) error {
+// await waits for a post, and then calls then, unless that is nil.
+func (in *interpreter) await(p *process, seat int, dst span, then func() error) error {
 	if p.claimed == 0 || seat == p.seat || dst.slot != firstPost+slot(seat) {
 		return errors.New("it awaits no other rank's post of a round that it has begun")
 	}
@@ -164,6 +187,9 @@ func (in *interpreter) await(p *process, seat int, dst span) error {
 		p.follow(post.past)
 		p.known.join(post.known)
 		p.readable[seat], p.slots[dst.slot] = post, post.data[:dst.len:dst.len]
+		if then != nil {
+			return then()
+		}
 		return nil
 	})
 }

@@ -15,6 +15,8 @@ func always(*builder) bool { return true }
 // needs has what the algorithms that depend on the site cannot work without, as opposed to when they are
 // the fastest. Any other uses only messages, and must work for any arguments.
 var needs = map[string]func(*builder) bool{
+	nameOf(sharedWholeAllReduce):  shared,
+	nameOf(sharedTinyAllToAll):    func(b *builder) bool { return shared(b) && b.size*b.bytes <= b.postBytes },
 	nameOf(sharedWholeReduce):     shared,
 	nameOf(sharedSlicedReduce):    shared,
 	nameOf(sharedBroadcast):       shared,
@@ -278,6 +280,8 @@ func TestTheInterpreterFindsFaultsInMessages(t *testing.T) {
 		"combines 16 bytes with 8": func(b *builder) { b.reduce(b.data(), b.scratch(8), true) },
 		"not whole, aligned":       func(b *builder) { b.reduce(b.data(), b.scratch(b.bytes+1).from(1), true) },
 		"overlaps part":            func(b *builder) { b.reduce(b.scratch(16), b.scratch(24).from(8), true) },
+		"streams 16 bytes to 8":    func(b *builder) { b.deliver(b.scratch(8), b.data(), cacheBytes) },
+		"streams over part":        func(b *builder) { b.deliver(b.scratch(16), b.scratch(24).from(8), cacheBytes) },
 		"no segment":               sharedWholeReduce,
 	})
 }
@@ -326,7 +330,7 @@ func TestTheInterpreterFindsFaultsInPosts(t *testing.T) {
 		},
 		"deadlock: rank 0, step 1": func(b *builder) {
 			b.claim(0)
-			b.awaitOthers(0)
+			b.await(b.around(1), 0)
 			b.publish()
 		},
 		"deadlock: rank 0, step 0": func(b *builder) { // only if a rank cannot run ahead, which nothing promises

@@ -227,11 +227,36 @@ func TestMemoryIsTakenOnlyAsItIsUsed(t *testing.T) {
 			if more := rounds(1, 1000); more == 0 || more > reserveBytes+page {
 				t.Errorf("one short post among %d ranks takes %d bytes", ranks, more)
 			}
-			if more := rounds(most/200, 1000); more > min(2*most, mostOutboxBytes/2)+page {
+			if more := rounds(most/2048, 1000); more > min(most, most/2+reserveBytes)+page {
+				t.Errorf("short posts that fill a quarter of an outbox take %d bytes among %d ranks", more, ranks)
+			}
+			if more := rounds(most/200, 1000); more > 2*most+page {
 				t.Errorf("short posts that are read at once take %d bytes among %d ranks", more, ranks)
 			}
 			if more := rounds(4, most); more < 2*most-page || more > 2*most+page {
 				t.Errorf("the longest posts of one rank of %d take %d bytes, and its outbox has %d", ranks, more, 2*most)
+			}
+			// exchanges has rank 0 and the last give each other so many bytes, and gives how much memory all exchanges have taken.
+			start = taken()
+			last, cell := views[ranks-1], CellBytes(ranks)
+			exchanges := func(length int) int {
+				for range 3 {
+					give(t, first, last.rank, length)
+					give(t, last, 0, length)
+					rounds(1, 0)
+					first.Take(last.rank, length)
+					last.Take(0, length)
+				}
+				return taken() - start
+			}
+			if more := exchanges(0); more != 0 {
+				t.Errorf("empty exchanges among %d ranks take %d bytes", ranks, more)
+			}
+			for _, length := range []int{1, cell / 2, cell} {
+				// Each of the two cells is reserved in whole pages from its start, which need not be that of a page.
+				if more := exchanges(length); more < 2*length-page || more == 0 || more > 2*(length+2*page) {
+					t.Errorf("exchanges of %d bytes among %d ranks take %d", length, ranks, more)
+				}
 			}
 		})
 	}

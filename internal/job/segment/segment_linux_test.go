@@ -384,7 +384,7 @@ func TestEverySizeFitsAndKeepsItsPartsApart(t *testing.T) {
 		outboxesAt, total := sizes(ranks)
 		slots, controlBytes, _ := geometry(ranks)
 		most := MostBytes(ranks)
-		if total >= limit || slots&(slots-1) != 0 || slots < 4 || most%pageBytes != 0 || most < ranks*cacheLineBytes {
+		if total >= limit || slots&(slots-1) != 0 || slots < 4 || most%pageBytes != 0 || most < ranks*InlineBytes {
 			t.Fatalf("%d ranks have %d bytes, %d slots each, and posts of up to %d bytes", ranks, total, slots, most)
 		}
 		if controlBytes%(2*cacheLineBytes) != 0 || headerBytes < keyBytes || headerBytes+ranks*controlBytes > outboxesAt {
