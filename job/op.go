@@ -34,9 +34,9 @@ var (
 // NewOp makes an operation on data of type T. It must be associative, and need not be commutative.
 //
 // combine sets each dst[i] from left[i], which is of the lower ranks, and right[i]. dst may be the
-// same slice as either. combine must write nothing else, and keep none of the three. An operation on records, such as a value with its index, gives their width
-// in elements, and is handed only whole ones; for others, width is 1. The name lets the members
-// find out that they use different operations.
+// same slice as either. It must not keep the three. An operation on records, such as a value with its
+// index, gives their width in elements, and is handed only whole ones; for others, width is 1. The name
+// lets the members find out that they use different operations.
 func NewOp[T Number](name string, width int, combine func(dst, left, right []T)) Op {
 	return Op{reduce.New(name, width, combine)}
 }

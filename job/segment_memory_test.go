@@ -157,3 +157,23 @@ func TestAFailureWhileASegmentIsMadeLeavesNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestAGroupTriesAgainForASegment(t *testing.T) {
+	sharing(t, []int{2}, func(c *cluster) {
+		var early [2][]*Group
+		c.all(func(ctx context.Context, whole *Group) (err error) {
+			for i := range segment.MostSegments / 2 {
+				g := must(whole.Subgroup(fmt.Sprint(i), []int{0, 1}))
+				early[g.Rank()], err = append(early[g.Rank()], g), errors.Join(err, makeSegment(ctx, g))
+			}
+			return errors.Join(err, says(makeSegment(ctx, whole), "no segment"))
+		})
+		c.all(func(ctx context.Context, whole *Group) error { return early[whole.Rank()][0].Leave(ctx) })
+		c.all(func(ctx context.Context, g *Group) (err error) {
+			for range 20 {
+				err = errors.Join(err, warmUp(ctx, g))
+			}
+			return errors.Join(err, inSegment(barrier)(ctx, g))
+		})
+	})
+}

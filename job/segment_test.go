@@ -16,6 +16,7 @@ import (
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/job/coll"
 	"github.com/sennit-go/sennit/internal/job/reduce"
+	"github.com/sennit-go/sennit/internal/testing/golden"
 	"github.com/sennit-go/sennit/internal/testing/simnet"
 	"github.com/sennit-go/sennit/internal/testing/testkit"
 )
@@ -444,5 +445,41 @@ func TestResultsHaveTheSameBitsWithAndWithoutASegment(t *testing.T) {
 				first = results
 			}
 		}
+	}
+}
+
+// Rank 1 calls the broadcast only once the root has finished it.
+func TestTheRootOfASmallBroadcastDoesNotWait(t *testing.T) {
+	for _, size := range []int{3, ledRanks} {
+		withSegment(t, size, func(c *cluster) {
+			c.all(func(ctx context.Context, g *Group) (err error) {
+				if g.Rank() == 1 {
+					err = failure(g.Recv(ctx, 0, 1, nil))
+				}
+				err = errors.Join(err, calling(coll.Broadcast, summing[byte](), 0, 4096)(ctx, g))
+				if g.Rank() == 0 {
+					err = errors.Join(err, g.Send(ctx, 1, 1, nil))
+				}
+				return err
+			})
+		})
+	}
+}
+
+// Ranks of different releases must cut their data into the same rounds.
+func TestGoldenRounds(t *testing.T) {
+	pinned := golden.Open(t, "rounds")
+	for _, entry := range pinned.Names {
+		var name string
+		var size, n int
+		must(fmt.Sscanf(entry, "%d ranks: %s %d", &size, &name, &n))
+		rounds := make([]int, size)
+		withSegment(t, size, func(c *cluster) {
+			c.all(func(ctx context.Context, g *Group) (err error) {
+				rounds[g.Rank()], err = roundsOf(ctx, g, func(ctx context.Context, g *Group) error { return callByName[byte](ctx, g, name, n, Sum, 1) })
+				return err
+			})
+		})
+		pinned.Want(entry, fmt.Sprint(rounds[0]))
 	}
 }

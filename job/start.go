@@ -21,8 +21,8 @@ func (c *Collective) Wait(ctx context.Context) error { return (*coll.Started)(c)
 // Test reports whether the collective has ended, and if so gives its result. It never waits.
 func (c *Collective) Test() (done bool, err error) { return (*coll.Started)(c).Test() }
 
-// Abandon takes the buffers back, and gives the result. If the collective has yet to end, that revokes
-// the group, and waits at most 0.1 s for the other members to hear of it.
+// Abandon takes the buffers back, and gives the result. If the collective has yet to end, Abandon revokes
+// the group, waits at most 0.1 s for the other members to hear of it, and gives a [*RevokedError].
 func (c *Collective) Abandon() error { return (*coll.Started)(c).Abandon() }
 
 // StartBarrier starts a [Group.Barrier].

@@ -55,6 +55,13 @@ func TestStatusFindsARankMissingFromACollective(t *testing.T) {
 	s.look().want(t, 0, truantFinding, "group world: finished collective 1, Barrier", "group world: in collective 2", "nothing pending")
 }
 
+func TestStatusFindsTheReaderThatARootWaitsForInASegment(t *testing.T) {
+	t.Parallel()
+	s := startJob(t, 2, "slow reader")
+	s.await(func(v diagnose.View) bool { return len(v.Findings) > 0 })
+	s.look().want(t, 0, "rank 1 has not entered collective", "(Broadcast of 1 int at root 0), in which rank 0 waits", "finished collective 21, Barrier")
+}
+
 func TestStatusShowsAStoppedRankAndDoesNotWaitForIt(t *testing.T) {
 	t.Parallel()
 	s := startJob(t, 3, "ring")

@@ -81,6 +81,14 @@ func play(ctx context.Context, role string) error {
 		_, err = g.Recv(ctx, job.AnySource, 7, nil)
 	case role == "any":
 		_, err = g.Recv(ctx, 0, 8, nil)
+	case role == "slow reader":
+		for i := 0; i < 20 && err == nil; i++ { // after which the host has a segment
+			err = g.Barrier(ctx)
+		}
+		for rank == 0 && err == nil {
+			err = job.Broadcast(ctx, g, 0, []int{1})
+		}
+		<-ctx.Done()
 	case role == "truant" && rank == 2:
 		<-ctx.Done()
 	case role == "truant":

@@ -3,6 +3,7 @@ package coll
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sennit-go/sennit/internal/job/reduce"
 )
@@ -56,7 +57,7 @@ func (o *operands) fits(s *schedule) bool {
 	}
 	out, in := &o.layouts[sendSlot], &o.layouts[recvSlot]
 	out.each, out.offsets, in.each, in.offsets = s.bytes, out.offsets[:0], s.bytes, in.offsets[:0]
-	return s.kind != AllToAll || !reduce.Overlap(send, recv)
+	return !reduce.Overlap(send, recv)
 }
 
 // checkBlocks is the part of check for a rank whose buffers hold a block for each rank.
@@ -91,7 +92,24 @@ func (o *operands) checkBlocks(p *place, a *Args, s *shape) error {
 	if counted != given {
 		return fmt.Errorf("this rank's count says %d bytes, and its slice has %d", counted, given)
 	}
+	o.separate(p.rank, t)
 	return nil
+}
+
+// separate copies what is to be sent if it overlaps recv, unless the one buffer is this rank's block of the
+// other. Data that goes in rounds would otherwise be overwritten before it is read.
+func (o *operands) separate(rank int, t *traits) {
+	send, recv := o.slots[sendSlot], o.slots[recvSlot]
+	if !reduce.Overlap(send, recv) {
+		return
+	}
+	own, all, l := send, recv, &o.layouts[recvSlot]
+	if t.recv == undivided {
+		own, all, l = recv, send, &o.layouts[sendSlot]
+	}
+	if &own[0] != &all[l.start(rank)] {
+		o.slots[sendSlot] = slices.Clone(send)
+	}
 }
 
 // divide checks that a slot has a block for each rank, cuts off what it has beyond them, and gives

@@ -2,17 +2,21 @@ package coll
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/sennit-go/sennit/internal/job/reduce"
 	"github.com/sennit-go/sennit/internal/job/segment"
 )
 
-// A host's ranks make their segment together, once. Messages serve until then, and for good if any of
+// A host's ranks make their segment together. Messages serve until then, and while any of
 // them cannot have it. The results are the same either way.
 const (
 	// WarmUp is how many collectives a group runs before it makes segments, so that short-lived groups have none.
 	WarmUp = 8
+	// If they fail, they try again after this many times as many, as other groups may have given up theirs.
+	retryFactor = 16
+	never       = math.MaxUint64
 	// Making a segment waits for the whole host. So it is done in a collective that may do that anyway.
 	leastWaitingBytes = 64<<10 + 1
 )
@@ -20,12 +24,12 @@ const (
 // wantsSegment reports whether this collective is the one to make the segment. All ranks decide alike.
 func (t *Team) wantsSegment(a *Args, elementBytes int) bool {
 	traits := &kinds[a.Kind]
-	return t.history.count() > WarmUp && (traits.needsAll || !traits.hasCounts() && a.Count*elementBytes >= leastWaitingBytes)
+	return t.history.count() > t.attachAfter && (traits.needsAll || !traits.hasCounts() && a.Count*elementBytes >= leastWaitingBytes)
 }
 
 // attach has the host's first rank offer a segment, and all agree on whether they have it.
 func (t *Team) attach(ctx context.Context) error {
-	t.mayAttach = false
+	t.attachAfter = t.history.count() * retryFactor
 	var offer segment.Offer
 	var made *segment.Segment
 	// Why a rank cannot have the segment makes no difference, as messages then do the work.
@@ -50,7 +54,7 @@ func (t *Team) attach(ctx context.Context) error {
 	if made != nil && (err != nil || have[0] == 0) {
 		made.Close()
 	} else if made != nil {
-		t.segment, t.schedules = made, cache{}
+		t.segment, t.schedules, t.attachAfter = made, cache{}, never
 		t.postBytes, t.cellBytes = segment.MostBytes(t.host.size), segment.CellBytes(t.host.size)
 		t.execution.slots = slices.Concat(t.execution.slots, make([][]byte, t.host.size))
 	}

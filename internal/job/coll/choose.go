@@ -9,6 +9,7 @@ const (
 	largeReduceBytes    = 32 << 10  // from here, halving the data at each step beats passing all of it
 	smallTotalBytes     = 64 << 10  // up to this total of all blocks, a logarithmic number of steps is worth a copy
 	largeBroadcastBytes = 512 << 10 // from here, no rank should send the data more than twice over
+	mostShortRounds     = 16        // of less than smallBlockBytes for a rank
 	packedBlockBytes    = 24        // up to here, the blocks of an all-to-all share cache lines
 	smallReadBytes      = 16 << 10  // up to here, what each rank reads beyond its share costs less than a second round
 	largeLevelBytes     = 256 << 10 // from here, a slice for each rank beats one message from each host's leader
@@ -43,23 +44,23 @@ func init() {
 			{sharedBroadcast, sharedRooted}, {twoLevelBroadcast, twoLevels}, {scatterRingBroadcast, largeBroadcast}, {build: binomialBroadcast},
 		},
 		Reduce: {
-			{sharedSlicedReduce, sharedSlices}, {sharedWholeReduce, sharedRooted}, {twoLevelReduce, twoLevelsInOrder},
+			{sharedWholeReduce, sharedRootedLittle}, {sharedSlicedReduce, sharedRootedSlices}, {twoLevelReduce, twoLevelsInOrder},
 			{rabenseifnerReduce, largeRootedReduce}, {build: treeReduce},
 		},
 		AllReduce: {
-			{sharedSlicedReduce, sharedSlices}, {sharedWholeAllReduce, shared}, {slicedAllReduce, largeOnEqualHosts}, {leaderAllReduce, twoLevelsInOrder},
+			{sharedWholeAllReduce, sharedLittle}, {sharedSlicedReduce, sharedSlices}, {slicedAllReduce, largeOnEqualHosts}, {leaderAllReduce, twoLevelsInOrder},
 			{linearAllReduce, tinyAmongFew}, {rabenseifnerAllReduce, largeReduce}, {build: doublingAllReduce},
 		},
 		Gather:     {{sharedGather, sharedRooted}, {binomialGather, smallBlocks}, {build: linearGather}},
 		GatherV:    {{build: linearGather}},
-		Scatter:    {{sharedScatter, sharedRooted}, {binomialScatter, smallBlocks}, {build: linearScatter}},
+		Scatter:    {{sharedScatter, sharedParts}, {binomialScatter, smallBlocks}, {build: linearScatter}},
 		ScatterV:   {{build: linearScatter}},
 		AllGather:  allGather,
 		AllGatherV: allGather,
-		AllToAll:   {{sharedTinyAllToAll, sharedTiny}, {sharedAllToAll, shared}, {bruckAllToAll, tinyAmongMany}, {build: pairwiseAllToAll}},
+		AllToAll:   {{sharedTinyAllToAll, sharedTiny}, {sharedAllToAll, sharedCells}, {bruckAllToAll, tinyAmongMany}, {build: pairwiseAllToAll}},
 		AllToAllV:  {{sparseAllToAll, amongMany}, {build: pairwiseAllToAll}},
 		ReduceScatter: {
-			{allReduceScatter, smallScatter}, {sharedReduceScatter, sharedBlocks}, {twoLevelReduceScatter, equalBlocksAndHosts}, {build: pairwiseReduceScatter},
+			{allReduceScatter, smallScatter}, {sharedReduceScatter, sharedBlockCells}, {twoLevelReduceScatter, equalBlocksAndHosts}, {build: pairwiseReduceScatter},
 		},
 		Scan:   {{build: doublingScan}},
 		ExScan: {{build: doublingScan}},
@@ -76,16 +77,36 @@ func sharedTiny(b *builder) bool {
 	return shared(b) && b.bytes <= packedBlockBytes && b.size*b.bytes <= b.postBytes
 }
 
-// sharedRooted leaves small data to a tree where every round of the segment would be a barrier.
-func sharedRooted(b *builder) bool { return shared(b) && (!b.led() || !smallBlocks(b)) }
+// sharedRooted leaves to messages the data that they carry without waiting, where every round of the segment is a barrier.
+func sharedRooted(b *builder) bool { return shared(b) && (!b.led() || b.bytes >= leastWaitingBytes) }
 
-// sharedSlices holds once a second round costs less than having each rank read all the data.
-func sharedSlices(b *builder) bool { return shared(b) && b.bytes*(b.size-2) > smallReadBytes }
+// readsLittle holds while having a rank read all the data costs less than a second round.
+func readsLittle(b *builder) bool        { return b.bytes*(b.size-2) <= smallReadBytes }
+func sharedLittle(b *builder) bool       { return shared(b) && readsLittle(b) }
+func sharedRootedLittle(b *builder) bool { return sharedRooted(b) && readsLittle(b) }
+func sharedSlices(b *builder) bool {
+	return shared(b) && fewRounds(b.cellRound(b.bytes/b.size), b.bytes/b.size)
+}
+func sharedRootedSlices(b *builder) bool { return sharedRooted(b) && sharedSlices(b) }
+func sharedCells(b *builder) bool        { return shared(b) && fewRounds(b.cellRound(b.bytes), b.bytes) }
+func sharedParts(b *builder) bool {
+	return sharedRooted(b) && fewRounds(b.postRound(b.size, rootedRoundBytes), b.bytes)
+}
+
+// fewRounds fails where very many ranks leave each so little room that messages move long data faster.
+func fewRounds(round, total int) bool {
+	return round >= smallBlockBytes || total <= mostShortRounds*round
+}
 
 // sharedBlocks holds if the blocks are equal, as the rounds of a loop must be, or else need too few rounds for a loop.
 func sharedBlocks(b *builder) bool {
 	longest, equal := b.dividedLayout().longest()
 	return shared(b) && (equal || longest <= 2*b.postRound(1, min(leastCellRoundBytes, b.cellBytes)))
+}
+
+func sharedBlockCells(b *builder) bool {
+	longest, _ := b.dividedLayout().longest()
+	return sharedBlocks(b) && fewRounds(b.cellRound(longest), longest)
 }
 
 func twoLevels(b *builder) bool   { return b.hosts != nil }

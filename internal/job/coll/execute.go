@@ -23,6 +23,7 @@ type execution struct {
 	filler   cpu.Filler
 	sparse   bool // empty transfers are left out
 	pending  []transfer
+	spare    []byte // for combineCustom
 }
 
 // A transfer is a send or a receive that has been started.
@@ -61,7 +62,11 @@ func (e *execution) run(ctx context.Context, sc *schedule) (err error) {
 		case doConnect:
 			e.connect(sc, s.peer)
 		case doCombine:
-			e.op.Combine(&sc.element, e.memory(&s.dst), e.memory(&s.src), e.memory(&s.right))
+			if e.op.Custom != nil {
+				e.combineCustom(ctx, sc, s)
+			} else {
+				e.op.Combine(&sc.element, e.memory(&s.dst), e.memory(&s.src), e.memory(&s.right))
+			}
 		case doCopy:
 			copy(e.memory(&s.dst), e.memory(&s.src))
 		case doStream:

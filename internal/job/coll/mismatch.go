@@ -83,9 +83,7 @@ func (t *Team) strayPosts() map[int]uint64 {
 			tags[t.host.inGroup(each)] = tag
 		}
 	}
-	if t.history.end(); t.released.Load() {
-		t.Release()
-	}
+	t.becomeIdle()
 	return tags
 }
 

@@ -1,6 +1,7 @@
 package coll
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,10 +31,10 @@ func (e *execution) post(ctx context.Context, s *step) error {
 	} else if len(room) > 0 {
 		copy(room, e.memory(&s.src))
 	}
-	if t.AtPoint != nil {
-		return e.publish(ctx)
-	}
-	if sleepers := t.segment.Publish(e.tag); sleepers || t.departures.Load() != nil {
+	t.reach(Claimed)
+	sleepers := t.segment.Publish(e.tag)
+	t.reach(Published)
+	if sleepers || t.departures.Load() != nil {
 		return e.afterPost(ctx, sleepers)
 	}
 	return nil
@@ -54,10 +55,13 @@ func (e *execution) claim(ctx context.Context, post *span) error {
 			e.awaited, e.slots[post.slot] = -1, room
 			return err
 		}
-		if !t.spinner.Glance(t.segment.Word(first), first.Round) {
-			if err := e.waitFor(ctx, first); err != nil {
-				return err
-			}
+		if t.spinner.Glance(t.segment.Word(first), first.Round) {
+			e.awaited, err = -1, t.ended(ctx) // or else a rank that takes its posts back could keep this one here
+		} else {
+			err = cmp.Or(e.waitFor(ctx, first), t.ended(ctx))
+		}
+		if err != nil {
+			return err
 		}
 	}
 }
@@ -96,7 +100,7 @@ type departure struct {
 	next  *departure
 }
 
-// Departed says that a rank of this host has gone, or is leaving the group. Its calls must not overlap.
+// Departed says that one of the group's ranks on this host has gone, or is leaving the group. Its calls must not overlap.
 func (t *Team) Departed(rank int, cause error) {
 	if t.host.ranks != nil {
 		rank = slices.Index(t.host.ranks, rank)
@@ -185,23 +189,4 @@ func (e *execution) unlessMade(p segment.Post, err error) error {
 		return nil
 	}
 	return err
-}
-
-// A Point is a moment in a round of the segment.
-type Point int
-
-// The points.
-const (
-	Offered   Point = iota // the segment has been made or opened, and the ranks have yet to agree to use it
-	Claimed                // a post has been filled
-	Published              // and published, and nobody has been woken
-	Waking                 // a sleeper's request has been taken, and its wake-up has not been sent
-	Sleeping               // this rank has asked to be woken
-	Reading                // another rank's post is about to be read
-)
-
-func (t *Team) reach(p Point) {
-	if t.AtPoint != nil {
-		t.AtPoint(p)
-	}
 }

@@ -97,7 +97,11 @@ func (b *builder) foldPosts(dst, own span, split func(from, to int) int) {
 // postRound gives how much of each of so many parts one post holds. It is whole records, and whole cache
 // lines if it can be.
 func (b *builder) postRound(parts, wanted int) int {
-	return b.wholeRecords(min(wanted, b.postBytes/parts) &^ 63)
+	bytes := min(wanted, b.postBytes/parts)
+	if bytes >= 64 {
+		bytes &^= 63
+	}
+	return b.wholeRecords(bytes)
 }
 
 // cellRound gives how much a rank has for each other one in a round, of a total. It fits a post too.

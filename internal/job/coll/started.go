@@ -65,13 +65,15 @@ func (c *Started) Test() (done bool, err error) {
 	return true, c.result()
 }
 
-// Abandon revokes the group unless the collective has ended, and gives its result.
+// Abandon gives the collective's result if it has ended. Otherwise it revokes the group, and gives that error.
 func (c *Started) Abandon() error {
-	if !c.ended() {
-		_ = c.team.config.Group.Fail(context.Background(), -1, errAbandoned) // the collective gives the same error
-		<-c.done
+	if c.ended() {
+		return c.result()
 	}
-	return c.result()
+	err := c.team.config.Group.Fail(context.Background(), -1, errAbandoned)
+	<-c.done
+	c.team.backlog.told.Store(true)
+	return err
 }
 
 func (c *Started) ended() bool {

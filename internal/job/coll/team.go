@@ -58,11 +58,11 @@ type Team struct {
 	departures atomic.Pointer[departure]
 
 	// These belong to the goroutine that has made history busy.
-	schedules cache
-	execution execution
-	mayAttach bool // the host's ranks have yet to try for a segment
-	segment   *segment.Segment
-	spinner   node.Spinner
+	schedules   cache
+	execution   execution
+	attachAfter uint64 // the number of collectives after which the host's ranks try for a segment
+	segment     *segment.Segment
+	spinner     node.Spinner
 }
 
 // keptScratchBytes bounds the scratch memory that a team keeps from one collective to the next.
@@ -77,7 +77,10 @@ func NewTeam(c Config) *Team {
 	if t.hosts != nil {
 		t.host = t.onHost()
 	}
-	t.mayAttach = t.host.size > 1 && t.host.size <= segment.MostRanks && c.Hosts[t.host.inGroup(0)] == c.Hosts[t.host.inGroup(1)]
+	t.attachAfter = never
+	if t.host.size > 1 && t.host.size <= segment.MostRanks && c.Hosts[t.host.inGroup(0)] == c.Hosts[t.host.inGroup(1)] {
+		t.attachAfter = WarmUp
+	}
 	t.waiting = node.WaitOptions{Abort: c.Usable, BeforeSleep: t.inquireLater}
 	t.execution.team, t.execution.slots, t.config.Hosts = t, make([][]byte, firstPost), nil
 	t.spinner.Node = t.node
@@ -87,7 +90,8 @@ func NewTeam(c Config) *Team {
 }
 
 // Run runs a collective, after any that have been started. One that works in place has its data in recv. Any
-// failure revokes the group. A pointer to the Args would escape to the heap where the caller is inlined into another package.
+// failure revokes the group. It takes the Args by value, as a pointer would escape to the heap where the caller
+// is inlined into another package.
 func Run[T reduce.Number](ctx context.Context, t *Team, a Args, send, recv []T) error {
 	if t.backlog.last.Load() != nil && !a.started {
 		if err := t.awaitStarted(ctx); err != nil {
@@ -107,7 +111,7 @@ func Run[T reduce.Number](ctx context.Context, t *Team, a Args, send, recv []T) 
 	if t.config.Usable.Err() != nil {
 		err = context.Cause(t.config.Usable)
 	}
-	if err == nil && (s == nil || t.mayAttach || !e.fits(s)) {
+	if err == nil && (s == nil || t.history.count() > t.attachAfter || !e.fits(s)) {
 		s, err = t.prepare(ctx, key, &a, reduce.ElementOf[T]())
 	}
 	if err == nil {
@@ -155,7 +159,7 @@ func (t *Team) prepare(ctx context.Context, key cacheKey, a *Args, element reduc
 	if err != nil {
 		return nil, fmt.Errorf("%v: %w", a.Kind, err)
 	}
-	if t.mayAttach && t.wantsSegment(a, element.Size) {
+	if t.wantsSegment(a, element.Size) {
 		if err := t.attach(ctx); err != nil {
 			return nil, err
 		}
@@ -183,9 +187,17 @@ func (t *Team) cleanUp(ctx context.Context, err error, started bool) error {
 		t.inquirer.disarm()
 	}
 	if err != nil || len(e.slots[scratchSlot]) > keptScratchBytes {
-		e.slots[scratchSlot] = nil
+		e.slots[scratchSlot], e.spare = nil, nil
 	}
 	return err
+}
+
+// becomeIdle ends a collective, or another use of the fields that history guards. Run has its own copy, to save a call.
+func (t *Team) becomeIdle() {
+	t.execution.slots[sendSlot], t.execution.slots[recvSlot] = nil, nil
+	if t.history.end(); t.released.Load() {
+		t.Release()
+	}
 }
 
 // Release frees the memory of a team whose group has ended. If a collective has yet to see that, it
@@ -199,7 +211,7 @@ func (t *Team) Release() {
 	if t.segment != nil {
 		t.segment.Close()
 	}
-	t.segment, t.postBytes, t.mayAttach, t.schedules = nil, 0, false, cache{}
-	t.execution.operands = operands{slots: make([][]byte, firstPost)}
+	t.segment, t.postBytes, t.attachAfter, t.schedules = nil, 0, never, cache{}
+	t.execution.operands, t.execution.spare = operands{slots: make([][]byte, firstPost)}, nil
 	t.history.end()
 }

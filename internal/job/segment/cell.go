@@ -1,8 +1,8 @@
 package segment
 
 // Each pair of ranks has two cells, for data that is for one reader. In an exchange, each of the two fills
-// one before its post, and then reads the other, which it keeps to fill next time. Writing the cache
-// lines that it has just read costs a rank a third of what it does to take its own back from their reader.
+// one before its post, and then reads the other, which it keeps to fill next time. The cache lines
+// that a rank has just read are in its own cache, so they are up to three times as fast to write as those that the other has read.
 
 // A pair is this rank's view of the cells that it has with another.
 type pair struct {
@@ -35,5 +35,5 @@ func (s *Segment) Give(to, bytes int) ([]byte, error) {
 func (s *Segment) Take(from, bytes int) []byte {
 	p := &s.pairs[from]
 	p.out ^= 1
-	return p.cells[p.out&1][:bytes:bytes]
+	return p.cells[p.out][:bytes:bytes]
 }

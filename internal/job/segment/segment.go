@@ -8,7 +8,7 @@
 //
 // A post is a slot of one cache line, which holds the round, a tag, and either the data or its offset
 // in the poster's outbox. Slots are used in turn, and so are the two halves of an outbox. Only its owner
-// writes either, so a rank that has called the wrong collective cannot spoil another's data.
+// writes either, and a cell has one owner at a time. So a rank that has called the wrong collective cannot spoil another's data.
 //
 // # Ordering
 //
