@@ -198,3 +198,13 @@ func TestTheExecutorStreamsJustItsSpans(t *testing.T) {
 		t.Error("the result is wrong")
 	}
 }
+
+// In the largest segments, a post has less than a cache line for each rank.
+func TestEveryRoundOfAScatterCarriesManyBytes(t *testing.T) {
+	for size := 2; size <= segment.MostRanks; size++ {
+		b := &builder{schedule: &schedule{place: place{size: size, postBytes: segment.MostBytes(size)}, shape: shape{recordBytes: 1}}}
+		if bytes := b.postRound(size, rootedRoundBytes); bytes < segment.InlineBytes || size*bytes > b.postBytes {
+			t.Fatalf("a post of %d bytes has %d for each of %d ranks", b.postBytes, bytes, size)
+		}
+	}
+}
