@@ -114,3 +114,21 @@ func TestARepeatedCollectiveIsCheckedAgain(t *testing.T) {
 		})
 	}
 }
+
+// The one buffer starts in the middle of a block of the other, and the data takes several rounds.
+func TestBuffersThatOverlapGiveTheRightResult(t *testing.T) {
+	const size, n, offset = 3, 300_000, 1000
+	input := trial[byte]{}.input
+	want := slices.Concat(input(0, 0, n), input(1, 0, n), input(2, 0, n))
+	withSegment(t, size, func(c *cluster) {
+		c.all(func(ctx context.Context, g *Group) error {
+			all := make([]byte, size*n)
+			own := all[offset:][:n]
+			copy(own, input(g.Rank(), 0, n))
+			if err := compare(AllGather(ctx, g, own, all), all, want); err != nil {
+				return err
+			}
+			return compare(Scatter(ctx, g, 0, all, own), own, input(g.Rank(), 0, n))
+		})
+	})
+}

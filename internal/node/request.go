@@ -90,7 +90,7 @@ func (r Request) glance() (missing bool) {
 		return false
 	}
 	if word, old, ready := ring.Watch(); !n.engine.SpinOn(peerOf(s).peer.Hint, word, old, ready) {
-		return true
+		return !ready
 	}
 	s.ExpectReply()
 	s.Port().DeliverSmall()

@@ -15,7 +15,8 @@ type Reader struct {
 	half
 	position  uint64
 	publishAt uint64
-	size      int // of the record that Next gave
+	size      int    // of the record that Next gave
+	begun     uint64 // the word that Begun last saw
 }
 
 // Next gives the oldest frame, or nil if there is none. The frame stays in shared memory, where a
@@ -54,6 +55,7 @@ func (r *Reader) Short() []byte {
 func (r *Reader) Begun() []byte {
 	word, at := r.word(r.position).Load(), r.offset(r.position)+longOffset
 	if n := int(uint32(word)); word>>32 == stamp(r.position)&^whole && n >= 0 && n <= len(r.records)-at {
+		r.begun = word
 		return r.records[at : at+n]
 	}
 	return nil
@@ -62,8 +64,7 @@ func (r *Reader) Begun() []byte {
 // AwaitPart spins, for about as long as a part takes to write, until there is more than Begun has given.
 func (r *Reader) AwaitPart() {
 	const looks = 1024
-	word, old, ready := r.Watch()
-	for left := looks; !ready && left > 0 && word.Load() == old; left-- {
+	for word, left := r.word(r.position), looks; left > 0 && word.Load() == r.begun; left-- {
 	}
 }
 
