@@ -101,3 +101,24 @@ func TestGiveWayNeedsYieldsThatPayAndATimer(t *testing.T) {
 		})
 	}
 }
+
+func TestAbsenceIsTimedFromTheLastCall(t *testing.T) {
+	for name, away := range map[string]time.Duration{"a wait at once": 0, "computing before the wait": promptly} {
+		withTicking(t, name, func(t *testing.T, e *Engine, lock *Lock, _ *source) {
+			for range 3 * handoverAfter / promptly { // a burst of starts, with one tick in it
+				pass(promptly / 2)
+				lock.Enter()
+				lock.Leave(true)
+			}
+			pass(away)
+			lock.Enter()
+			defer lock.Leave(false)
+			if e.leftAt == 0 {
+				t.Fatal("no tick has taken a sample")
+			}
+			if e.Turn(nil); e.trusted != (away == 0) {
+				t.Errorf("after %v away, trusted is %v", away, e.trusted)
+			}
+		})
+	}
+}

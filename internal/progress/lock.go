@@ -52,6 +52,11 @@ func (l *Lock) leaveSlowly(pending bool) {
 	e.tickIfDue()
 	e.reap()
 	e.visited = true
+	// A caller that is starting one operation after another is not away yet.
+	timed := pending && e.leftAt != 0 && e.trusted
+	if timed {
+		e.leftAt = e.now()
+	}
 	switch {
 	case e.spinning || len(e.hot) == 0:
 	case e.noTimer || e.recent.any(e):
@@ -62,6 +67,6 @@ func (l *Lock) leaveSlowly(pending bool) {
 	case !e.ticking:
 		e.startTimer(handoverAfter)
 	}
-	e.quickLeave = e.ticking && e.trusted && e.recent.count == 0 && e.retired == nil
+	e.quickLeave = !timed && e.ticking && e.trusted && e.recent.count == 0 && e.retired == nil
 	e.release()
 }

@@ -18,7 +18,7 @@ const (
 
 	burstGap  = 10 * time.Microsecond // a send this soon after a write is part of a burst
 	holdBytes = 64 << 10
-	holdCount = 8 // messages, if they come to more than holdBytes
+	holdCount = 16 // messages, if they come to more than holdBytes
 )
 
 // Send implements [link.Channel].
