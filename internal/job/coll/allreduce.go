@@ -40,8 +40,7 @@ func doublingAllReduce(b *builder) {
 
 // rabenseifnerAllReduce is a reduce-scatter by halving and an all-gather by doubling, a slice at a time.
 func rabenseifnerAllReduce(b *builder) {
-	b.chunks(b.bytes, b.wholeRecords(sliceBytes), func(from, to int) {
-		data := b.data().cut(from, to)
+	b.inSlices(func(data span) {
 		b.inHypercube(data, everyRank, func(c hypercube) { b.halveAndDouble(c, 1, data, everyRank) })
 	})
 }

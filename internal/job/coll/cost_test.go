@@ -1,6 +1,7 @@
 package coll
 
 import (
+	"fmt"
 	"math/bits"
 	"slices"
 	"strings"
@@ -38,6 +39,27 @@ func dryRun(t *testing.T, where site, k Kind, root, bytes int) *interpreter {
 		t.Fatalf("%v of %d bytes, with %v: %v", k, bytes, where, err)
 	}
 	return in
+}
+
+// More would be allocated anew for every call.
+func TestLongReductionsNeedNoMoreScratchThanATeamKeeps(t *testing.T) {
+	for _, where := range []site{apart(2), apart(5), inRows(3).with(realPosts), inRows(2, 2), inRows(3, 1).with(realPosts)} {
+		for _, k := range []Kind{Reduce, AllReduce, Scan, ExScan} {
+			s, layouts := evenShape(k, 64<<20)
+			_, err := where.interpret(true, func(p *process, at place) error {
+				p.slots[sendSlot], p.slots[recvSlot], p.slots[scratchSlot], p.layouts = anywhere, anywhere, anywhere, layouts
+				built := choosing(nil, at, s, &p.layouts)
+				if built.scratchBytes > keptScratchBytes {
+					return fmt.Errorf("rank %d needs %d bytes", at.rank, built.scratchBytes)
+				}
+				p.load(built)
+				return nil
+			})
+			if err != nil {
+				t.Errorf("%v, with %v: %v", k, where, err)
+			}
+		}
+	}
 }
 
 func TestDataCrossesBetweenTwoHostsOnce(t *testing.T) {

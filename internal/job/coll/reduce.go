@@ -2,14 +2,16 @@ package coll
 
 // treeReduce combines neighbouring runs of ranks, from the leaves of the hypercube's tree up. A run's
 // result is held by the root if that is in it, or else by its first rank.
-func treeReduce(b *builder) {
+func treeReduce(b *builder) { b.inSlices(b.reduceUpTree) }
+
+func (b *builder) reduceUpTree(ours span) {
 	holder := func(from, to int) int {
 		if from <= b.root && b.root < to {
 			return b.root
 		}
 		return from
 	}
-	ours, cube := b.data(), b.hypercube()
+	cube := b.hypercube()
 	var up func(from, to int) // for a run that has this rank
 	up = func(from, to int) {
 		if to-from == 1 {
@@ -26,9 +28,9 @@ func treeReduce(b *builder) {
 		case holder(from, to) != b.rank:
 			b.sendAndWait(holder(from, to), ours)
 		default:
-			theirs, result := b.scratch(b.bytes), ours
+			theirs, result := b.scratch(ours.len), ours
 			if b.rank != b.root { // only the root's data may change
-				result = b.scratch(2 * b.bytes).from(b.bytes)
+				result = b.scratch(2 * ours.len).from(ours.len)
 			}
 			b.recv(holder(other[0], other[1]), theirs)
 			if b.rank < middle {
@@ -44,12 +46,11 @@ func treeReduce(b *builder) {
 
 // rabenseifnerReduce is a reduce-scatter by halving, and a gather by doubling, a slice at a time.
 func rabenseifnerReduce(b *builder) {
-	slice, room := b.wholeRecords(sliceBytes), span{}
+	var room span
 	if b.rank != b.root {
-		room = b.keep(min(slice, b.bytes))
+		room = b.keep(min(b.wholeRecords(sliceBytes), b.bytes))
 	}
-	b.chunks(b.bytes, slice, func(from, to int) {
-		data := b.data().cut(from, to)
+	b.inSlices(func(data span) {
 		if b.rank != b.root { // only the root's data may change
 			b.copy(room, data)
 			data = room.cut(0, data.len)
@@ -101,11 +102,12 @@ func (b *builder) pairwiseSplit(from, to int) int {
 
 // doublingScan doubles, at each step, the run of ranks that each one's running result covers. An
 // exclusive scan keeps that in scratch memory, and leaves this rank's own data out of the caller's.
-func doublingScan(b *builder) {
-	data, theirs := b.data(), b.scratch(b.bytes)
-	running := data
+func doublingScan(b *builder) { b.inSlices(b.scanByDoubling) }
+
+func (b *builder) scanByDoubling(data span) {
+	running, theirs := data, b.scratch(data.len)
 	if b.kind == ExScan {
-		running = b.scratch(2 * b.bytes).from(b.bytes)
+		running = b.scratch(2 * data.len).from(data.len)
 		b.copy(running, data)
 	}
 	for distance := 1; distance < b.size; distance *= 2 {

@@ -255,6 +255,10 @@ func TestLongDataMatchesTheModel(t *testing.T) {
 	}
 	if !brief() {
 		s.try(trial{kind: Broadcast, size: 3, root: 2, records: 3*levelBytes/8 + 1}, inRows(1, 2).with(realPosts))
+		const records = 3*sliceBytes/matrixBytes + 9
+		s.try(trial{kind: Reduce, size: 2, root: 1, records: records, custom: true}, apart(2))
+		s.try(trial{kind: Scan, size: 3, records: records, custom: true}, apart(3))
+		s.try(trial{kind: ExScan, size: 4, records: records, custom: true}, apart(4))
 	}
 }
 
