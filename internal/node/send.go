@@ -39,7 +39,8 @@ func (s *Space) StartSend(to *Peer, tag uint64, buf []byte) Request {
 }
 
 // SendOrStart is StartSend, but makes no request for a message that goes straight into the peer's ring.
-// It then reports that the send is done, and there is nothing to collect.
+// It then reports that the send is done, and there is nothing to collect. Its caller is about to wait,
+// so it never holds a message back for a burst.
 func (s *Space) SendOrStart(to *Peer, tag uint64, buf []byte) (r Request, done bool) {
 	r = s.startSend(to, tag, buf, false)
 	return r, r.node == nil
@@ -64,8 +65,11 @@ func (s *Space) startSend(to *Peer, tag uint64, buf []byte, alwaysRequest bool) 
 	default:
 		op = n.core.Failed(errForeignPeer)
 	}
-	r = n.request(op)
-	n.lock.GatherAndLeave(op)
+	if r = n.request(op); alwaysRequest {
+		n.lock.GatherAndLeave(op)
+	} else {
+		n.lock.FlushAndLeave()
+	}
 	return r
 }
 
