@@ -22,9 +22,13 @@ func TestACustomOperationMayChangeItsOperands(t *testing.T) {
 	})
 	withSegment(t, 4, func(c *cluster) {
 		c.all(func(ctx context.Context, g *Group) (err error) {
-			for _, k := range combiningKinds[:3] { // not the scans, which never use a segment
+			for i, k := range combiningKinds {
 				for _, records := range []int{1, 100, 5000} {
-					err = errors.Join(err, inSegment(calling(k, careless, 1, records))(ctx, g))
+					call := calling(k, careless, 1, records)
+					if i < 3 { // the scans never use a segment
+						call = inSegment(call)
+					}
+					err = errors.Join(err, call(ctx, g))
 				}
 			}
 			return err

@@ -8,7 +8,7 @@ import (
 var errPanicked = errors.New("its custom operation panicked")
 
 // combineCustom is doCombine for a user's operation, which may do anything. That is given dst as one
-// operand, and as the other only memory that nobody reads again.
+// operand, and a copy as the other.
 func (e *execution) combineCustom(ctx context.Context, sc *schedule, s *step) {
 	dst, other, lower := e.memory(&s.dst), &s.right, false
 	if s.right.slot == s.dst.slot && s.right.start == s.dst.start {
@@ -16,11 +16,7 @@ func (e *execution) combineCustom(ctx context.Context, sc *schedule, s *step) {
 	} else {
 		copy(dst, e.memory(&s.src))
 	}
-	theirs := e.memory(other)
-	if other.slot != scratchSlot {
-		e.spare = append(e.spare[:0], theirs...)
-		theirs = e.spare
-	}
+	e.spare = append(e.spare[:0], e.memory(other)...)
 	returned := false
 	defer func() {
 		if !returned { // the others must not wait for this rank, whose program may recover
@@ -28,6 +24,6 @@ func (e *execution) combineCustom(ctx context.Context, sc *schedule, s *step) {
 			e.team.becomeIdle()
 		}
 	}()
-	e.op.Into(&sc.element, dst, theirs, lower)
+	e.op.Into(&sc.element, dst, e.spare, lower)
 	returned = true
 }
