@@ -37,6 +37,7 @@ func (l *lock) FlushAndLeave() {
 // GatherAndLeave is FlushAndLeave for a call that has started a send and will not wait for it. In a
 // burst of small sends it puts the write off, so that one system call carries several.
 func (l *lock) GatherAndLeave(send *proto.Op) {
+	l.Starting()
 	gathered := l.core.Dirty() && send.Session != nil && send.Session.Gather(send.Len)
 	l.Leave(gathered || l.core.Pending())
 }

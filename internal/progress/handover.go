@@ -31,6 +31,7 @@ type handover struct {
 	trusted     bool          // callers have been coming right back
 	leftAt      time.Duration // when a caller was last seen to be away, or 0
 	timerWorked bool          // and the timer had work to do in its place
+	inBurst     bool          // the lock's holder has not been away since leftAt
 	armOwed     bool          // somebody has tried to arm a link while its data was moving
 	recent      recent
 }
@@ -163,6 +164,9 @@ func (e *Engine) tick(background bool) {
 		for !e.visited && e.pollAll() && background {
 			e.timerWorked = e.leftAt != 0
 			e.letOthersIn()
+		}
+		if !background && e.leftAt != 0 { // the caller has been here, polling
+			e.leftAt = e.now()
 		}
 	}
 	if e.armOwed { // during a move of this tick's

@@ -102,23 +102,52 @@ func TestGiveWayNeedsYieldsThatPayAndATimer(t *testing.T) {
 	}
 }
 
-func TestAbsenceIsTimedFromTheLastCall(t *testing.T) {
-	for name, away := range map[string]time.Duration{"a wait at once": 0, "computing before the wait": promptly} {
+func TestABurstOfStartsIsNoAbsence(t *testing.T) {
+	start := func(l *Lock, takes time.Duration) {
+		l.Enter()
+		l.Starting()
+		pass(takes)
+		l.Leave(true)
+	}
+	for name, c := range map[string]struct {
+		then    func(*Lock)
+		trusted bool
+	}{
+		"a wait at once":        {func(*Lock) {}, true},
+		"a long write":          {func(l *Lock) { start(l, 3*promptly) }, true},
+		"computing":             {func(*Lock) { pass(promptly) }, false},
+		"computing and a start": {func(l *Lock) { pass(promptly); start(l, 0) }, false},
+		"computing and a call":  {func(l *Lock) { pass(promptly); l.Enter(); l.Leave(true) }, false},
+	} {
 		withTicking(t, name, func(t *testing.T, e *Engine, lock *Lock, _ *source) {
-			for range 3 * handoverAfter / promptly { // a burst of starts, with one tick in it
+			for range 3 * handoverAfter / promptly { // with one tick in it
 				pass(promptly / 2)
-				lock.Enter()
-				lock.Leave(true)
+				start(lock, 0)
 			}
-			pass(away)
+			c.then(lock)
 			lock.Enter()
 			defer lock.Leave(false)
 			if e.leftAt == 0 {
 				t.Fatal("no tick has taken a sample")
 			}
-			if e.Turn(nil); e.trusted != (away == 0) {
-				t.Errorf("after %v away, trusted is %v", away, e.trusted)
+			if e.Turn(nil); e.trusted != c.trusted {
+				t.Errorf("trusted is %v", e.trusted)
 			}
 		})
 	}
+}
+
+func TestACallersOwnTickIsNoAbsence(t *testing.T) {
+	withTicking(t, "a long poll", func(t *testing.T, e *Engine, lock *Lock, s *source) {
+		lock.Enter()
+		s.onWork = func() { time.Sleep(3 * promptly) }
+		s.post()
+		pass(handoverAfter)
+		lock.Leave(true)
+		lock.Enter()
+		defer lock.Leave(false)
+		if e.Turn(nil); s.taken != 1 || !e.trusted {
+			t.Errorf("the link has done %d pieces of work, and trusted is %v", s.taken, e.trusted)
+		}
+	})
 }

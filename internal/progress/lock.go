@@ -36,6 +36,14 @@ func (l *Lock) Enter() {
 	}
 }
 
+// Starting says that the holder may write, and will then leave without waiting. If it has come right back,
+// it is in a burst, and its absence is timed afresh from when it leaves.
+func (l *Lock) Starting() {
+	if e := (*Engine)(l); e.leftAt != 0 && e.trusted && e.now()-e.leftAt < promptly {
+		e.inBurst, e.quickLeave = true, false
+	}
+}
+
 // Leave makes the bulk moves that are due, and releases the lock. If callers have been coming right
 // back, it leaves the links hot. pending says whether any operation is still under way.
 func (l *Lock) Leave(pending bool) {
@@ -52,11 +60,10 @@ func (l *Lock) leaveSlowly(pending bool) {
 	e.tickIfDue()
 	e.reap()
 	e.visited = true
-	// A caller that is starting one operation after another is not away yet.
-	timed := pending && e.leftAt != 0 && e.trusted
-	if timed {
+	if e.inBurst && e.leftAt != 0 {
 		e.leftAt = e.now()
 	}
+	e.inBurst = false
 	switch {
 	case e.spinning || len(e.hot) == 0:
 	case e.noTimer || e.recent.any(e):
@@ -67,6 +74,6 @@ func (l *Lock) leaveSlowly(pending bool) {
 	case !e.ticking:
 		e.startTimer(handoverAfter)
 	}
-	e.quickLeave = !timed && e.ticking && e.trusted && e.recent.count == 0 && e.retired == nil
+	e.quickLeave = e.ticking && e.trusted && e.recent.count == 0 && e.retired == nil
 	e.release()
 }
