@@ -40,7 +40,7 @@ func doublingAllReduce(b *builder) {
 
 // rabenseifnerAllReduce is a reduce-scatter by halving and an all-gather by doubling, a slice at a time.
 func rabenseifnerAllReduce(b *builder) {
-	b.inSlices(func(data span) {
+	b.inSlices(sliceBytes, func(data span) {
 		b.inHypercube(data, everyRank, func(c hypercube) { b.halveAndDouble(c, 1, data, everyRank) })
 	})
 }

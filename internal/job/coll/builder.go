@@ -133,8 +133,8 @@ func (b *builder) chunks(total, each int, body func(from, to int)) {
 }
 
 // inSlices runs an algorithm on one slice of the data after another, which bounds its scratch memory.
-func (b *builder) inSlices(algorithm func(data span)) {
-	b.chunks(b.bytes, b.wholeRecords(sliceBytes), func(from, to int) { algorithm(b.data().cut(from, to)) })
+func (b *builder) inSlices(bytes int, algorithm func(data span)) {
+	b.chunks(b.bytes, b.wholeRecords(bytes), func(from, to int) { algorithm(b.data().cut(from, to)) })
 }
 
 // eachOther starts transfers with every other rank, a window at a time, and leaves those of the last

@@ -1,7 +1,6 @@
 package coll
 
 import (
-	"fmt"
 	"math/bits"
 	"slices"
 	"strings"
@@ -45,18 +44,10 @@ func dryRun(t *testing.T, where site, k Kind, root, bytes int) *interpreter {
 func TestLongReductionsNeedNoMoreScratchThanATeamKeeps(t *testing.T) {
 	for _, where := range []site{apart(2), apart(5), inRows(3).with(realPosts), inRows(2, 2), inRows(3, 1).with(realPosts)} {
 		for _, k := range []Kind{Reduce, AllReduce, Scan, ExScan} {
-			s, layouts := evenShape(k, 64<<20)
-			_, err := where.interpret(true, func(p *process, at place) error {
-				p.slots[sendSlot], p.slots[recvSlot], p.slots[scratchSlot], p.layouts = anywhere, anywhere, anywhere, layouts
-				built := choosing(nil, at, s, &p.layouts)
-				if built.scratchBytes > keptScratchBytes {
-					return fmt.Errorf("rank %d needs %d bytes", at.rank, built.scratchBytes)
+			for rank, p := range dryRun(t, where, k, 0, 64<<20).processes {
+				if p.loaded.scratchBytes > keptScratchBytes {
+					t.Errorf("%v, with %v: rank %d needs %d bytes", k, where, rank, p.loaded.scratchBytes)
 				}
-				p.load(built)
-				return nil
-			})
-			if err != nil {
-				t.Errorf("%v, with %v: %v", k, where, err)
 			}
 		}
 	}

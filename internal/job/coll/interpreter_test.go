@@ -23,6 +23,7 @@ type interpreter struct {
 
 // A process is one rank in the interpreter.
 type process struct {
+	loaded *schedule
 	operands
 	poster
 	past
@@ -91,7 +92,7 @@ func dirty(length int) []byte { return bytes.Repeat([]byte{0xa5}, length) }
 
 // load gives a process a schedule, with dirty scratch memory of the size that a team would give it.
 func (p *process) load(s *schedule) {
-	p.rank, p.stack = s.rank, []activation{{schedule: s}}
+	p.rank, p.loaded, p.stack = s.rank, s, []activation{{schedule: s}}
 	p.heard.add(s.rank)
 	if p.slots[scratchSlot] == nil {
 		p.slots[scratchSlot] = dirty(s.scratchBytes &^ 7)

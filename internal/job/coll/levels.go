@@ -39,8 +39,7 @@ func twoLevelBroadcast(b *builder) {
 
 func twoLevelReduce(b *builder) {
 	host, leader, across := b.leaders()
-	b.chunks(b.bytes, b.wholeRecords(levelBytes), func(from, to int) {
-		data := b.data().cut(from, to)
+	b.inSlices(levelBytes, func(data span) {
 		if host.rank == leader && b.rank != b.root { // only the root's data may change
 			b.copy(b.scratch(data.len), data)
 			data = b.scratch(data.len)
@@ -55,7 +54,7 @@ func twoLevelReduce(b *builder) {
 // leaderAllReduce is a barrier if there is no data.
 func leaderAllReduce(b *builder) {
 	host, leader, across := b.leaders()
-	b.chunks(b.bytes, b.wholeRecords(levelBytes), func(from, to int) { b.throughLeaders(host, leader, across, b.data().cut(from, to)) })
+	b.inSlices(levelBytes, func(data span) { b.throughLeaders(host, leader, across, data) })
 }
 
 func (b *builder) throughLeaders(host place, leader int, across place, data span) {

@@ -2,7 +2,7 @@ package coll
 
 // treeReduce combines neighbouring runs of ranks, from the leaves of the hypercube's tree up. A run's
 // result is held by the root if that is in it, or else by its first rank.
-func treeReduce(b *builder) { b.inSlices(b.reduceUpTree) }
+func treeReduce(b *builder) { b.inSlices(sliceBytes, b.reduceUpTree) }
 
 func (b *builder) reduceUpTree(ours span) {
 	holder := func(from, to int) int {
@@ -50,7 +50,7 @@ func rabenseifnerReduce(b *builder) {
 	if b.rank != b.root {
 		room = b.keep(min(b.wholeRecords(sliceBytes), b.bytes))
 	}
-	b.inSlices(func(data span) {
+	b.inSlices(sliceBytes, func(data span) {
 		if b.rank != b.root { // only the root's data may change
 			b.copy(room, data)
 			data = room.cut(0, data.len)
@@ -102,7 +102,7 @@ func (b *builder) pairwiseSplit(from, to int) int {
 
 // doublingScan doubles, at each step, the run of ranks that each one's running result covers. An
 // exclusive scan keeps that in scratch memory, and leaves this rank's own data out of the caller's.
-func doublingScan(b *builder) { b.inSlices(b.scanByDoubling) }
+func doublingScan(b *builder) { b.inSlices(sliceBytes, b.scanByDoubling) }
 
 func (b *builder) scanByDoubling(data span) {
 	running, theirs := data, b.scratch(data.len)
