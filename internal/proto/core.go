@@ -29,6 +29,7 @@ const (
 type Core struct {
 	dirty     chain.List[Session] // have something to write
 	pending   int                 // operations under way
+	eagerIn   uint64              // Eager frames from all peers
 	satisfied bool                // a waiting caller has its result, and nothing else in that space is posted
 	tick      uint32              // the time of the last Beat, in tickTime
 

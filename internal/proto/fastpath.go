@@ -38,11 +38,15 @@ func (sp *Space) TrySend(s *Session, tag uint64, buf []byte) bool {
 		copy(short[wire.HeaderBytes:], buf)
 		wake = w.CommitShort(size)
 	} else if frame := w.Reserve(size); frame != nil {
+		lone := s.beginsBurst()
 		// The reader polls the first cache line, so that is written last and in one go, unless it is to see the parts.
 		switch payload := frame[wire.HeaderBytes:]; {
-		case len(buf) >= ring.LeastPartsBytes:
+		case len(buf) >= ring.LeastPartsBytes && lone:
 			wire.PutEager(frame, len(buf), o.seq+1, fl.id, tag)
 			w.FillInParts(payload, buf)
+		case len(buf) >= ring.LeastPartsBytes:
+			w.Fill(payload, buf)
+			wire.PutEager(frame, len(buf), o.seq+1, fl.id, tag)
 		case size < ring.LongFrameBytes && len(buf) > inFirstLine:
 			copy(payload[inFirstLine:], buf[inFirstLine:])
 			*(*[inFirstLine]byte)(payload) = [inFirstLine]byte(buf)
@@ -51,7 +55,9 @@ func (sp *Space) TrySend(s *Session, tag uint64, buf []byte) bool {
 			copy(payload, buf)
 			wire.PutEager(frame, len(buf), o.seq+1, fl.id, tag)
 		}
-		wake = w.Commit()
+		if wake = w.Commit(); lone && !wake {
+			w.Prepare()
+		}
 	} else {
 		return false
 	}
@@ -60,6 +66,14 @@ func (sp *Space) TrySend(s *Session, tag uint64, buf []byte) bool {
 	}
 	s.countSent(fl, len(buf))
 	return true
+}
+
+// beginsBurst reports whether the node has had a small message, from any peer, since the last call. Writing in parts
+// and preparing the ring shorten a lone message's way, but slow the later ones of a burst by up to a third.
+func (s *Session) beginsBurst() bool {
+	before := s.out.sentAfter
+	s.out.sentAfter = s.core.eagerIn
+	return before != s.core.eagerIn
 }
 
 // DeliverSmall delivers messages from the rings to the receives that are posted for them. more is as
@@ -163,6 +177,7 @@ func (s *Session) copyBegun(fl *flow) bool {
 func (s *Session) countReceived(fl *flow, n int) {
 	s.in.seq++
 	s.in.eager++
+	s.core.eagerIn++
 	fl.slotsIn.promised--
 	fl.bytesIn.promised -= charge(n)
 	s.stats.BytesReceived += uint64(n)

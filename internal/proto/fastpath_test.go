@@ -122,6 +122,25 @@ func TestTheFastPathsCopyExactlyTheMessage(t *testing.T) {
 	}
 }
 
+func TestABurstEndsWhenAMessageComes(t *testing.T) {
+	for name, post := range map[string]bool{"by the fast path": true, "by the general path": false} {
+		t.Run(name, func(t *testing.T) {
+			p := warmRings(t)
+			s := p.to.session
+			if !s.BeginsBurst() || s.BeginsBurst() {
+				t.Fatal("want just the first send after a message to begin a burst")
+			}
+			if post {
+				p.guarded(p.named(1, 0), 8)
+			}
+			p.send(1, 8)
+			if p.settle(); !s.BeginsBurst() {
+				t.Fatal("the burst has outlasted a message")
+			}
+		})
+	}
+}
+
 // A halted is a record that has been put back to how it was while its writer was in the middle of it.
 type halted struct {
 	*pair

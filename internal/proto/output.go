@@ -21,6 +21,7 @@ type output struct {
 	eager, eagerAcked uint64 // counts of Eager frames
 	syncSeq           uint64 // of the last Sync
 	bytes             uint64 // given to Send
+	sentAfter         uint64 // Core.eagerIn, for beginsBurst
 
 	overflow []byte // control frames that the channel has had no room for
 	memory   int    // that the overflow and the channel take

@@ -168,6 +168,7 @@ func (c *Core) take(op *Op, m *Message) {
 
 func (s *Session) onEager(h *wire.Header, payload []byte) error {
 	s.in.eager++
+	s.core.eagerIn++
 	fl := s.flows.lastIn
 	if fl == nil || fl.id != h.Space || fl.stopped {
 		var err error

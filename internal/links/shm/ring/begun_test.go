@@ -28,7 +28,7 @@ func fillInParts(w *Writer, frame []byte) bool {
 
 func TestAReaderSleepsOnABegunRecordAndTheCommitWakesIt(t *testing.T) {
 	for _, position := range []uint64{0, LeastBytes - cacheLineBytes, 1<<37 - cacheLineBytes, 1 << 38} {
-		for _, n := range []int{LeastPartsBytes, LeastPartsBytes + 1, 6<<10 - 1, 6 << 10, 16 << 10} {
+		for _, n := range []int{LeastPartsBytes, LeastPartsBytes + 1, LeastPartsBytes + 255, 12 << 10, 16 << 10} {
 			r, w := ends(position)
 			want := noise(n, headerBytes+n)
 			fillInParts(w, want)
@@ -95,7 +95,7 @@ func TestABegunRecordStaysInTheRing(t *testing.T) {
 func TestPartsAreReadWhileTheRestIsWritten(t *testing.T) {
 	const frames = 1000
 	all := noise(0, 20<<10)
-	want := func(i int) []byte { return all[i:][:headerBytes+LeastPartsBytes+i*7919%(12<<10)] }
+	want := func(i int) []byte { return all[i:][:headerBytes+LeastPartsBytes+i*7919%(8<<10)] }
 	r, w := ends(0)
 	go func() {
 		for i := range frames {

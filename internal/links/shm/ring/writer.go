@@ -20,8 +20,8 @@ const (
 // A longer record may be streamed, and the choice rests on how long an unprepared copy takes.
 const mostPreparedBytes = 16 << 10
 
-// LeastPartsBytes is the shortest payload that [Writer.FillInParts] cuts up.
-const LeastPartsBytes = 4 << 10
+// LeastPartsBytes is the shortest payload that gains from [Writer.FillInParts].
+const LeastPartsBytes = 8 << 10
 
 // Writer is the sending end of a ring. It is for one goroutine at a time.
 type Writer struct {
@@ -29,7 +29,7 @@ type Writer struct {
 	position uint64
 	seen     uint64 // the reader's position when we last looked
 	mixed    uint64 // before this position, a cache line may start with payload rather than a word
-	owned    uint64 // prepare has asked for the cache lines before this position
+	owned    uint64 // Prepare has asked for the cache lines before this position
 	filler   cpu.Filler
 	length   int // of the reserved frame
 	size     int // of its record
@@ -66,11 +66,11 @@ func (w *Writer) Fill(dst, src []byte) { w.filler.Fill(dst, src, w.wrapped(), ni
 
 func (w *Writer) wrapped() bool { return w.position > uint64(len(w.records)) }
 
-// FillInParts is Fill for the end of a long frame, whose start is written already. It shows the reader each
-// part, so that the two can copy at once.
+// FillInParts is Fill for the last LeastPartsBytes or more of a frame, whose start is written already. It shows
+// the reader each part, so that the two can copy at once.
 func (w *Writer) FillInParts(dst, src []byte) {
 	w.filler.Fill(dst, src, w.wrapped(), func(dst, src []byte) {
-		for part := max(LeastPartsBytes/2, len(src)/4) &^ (cacheLineBytes - 1); len(src) >= 2*part; {
+		for part := len(src) / 4 &^ (cacheLineBytes - 1); len(src) >= 2*part; {
 			copy(dst, src[:part])
 			dst, src = dst[part:], src[part:]
 			cpu.Release(w.word(w.position), (stamp(w.position)&^whole)<<32|uint64(w.length-len(src)))
@@ -85,16 +85,13 @@ func (w *Writer) ExpectWrite() { cpu.Own(w.cacheLine(w.position)[:]) }
 // Commit publishes the reserved frame. It reports whether the reader is asleep and must be woken.
 func (w *Writer) Commit() (wake bool) {
 	w.publish(w.length, w.size)
-	if wake = lower(&w.readerAsleep); !wake && w.size < mostPreparedBytes {
-		w.prepare()
-	}
-	return wake
+	return lower(&w.readerAsleep)
 }
 
-// prepare takes the cache lines for another record like the last from the reader, which is busy with that one.
-func (w *Writer) prepare() {
+// Prepare takes the cache lines for another record like the last from the reader, which is busy with that one.
+func (w *Writer) Prepare() {
 	from, to := max(w.position+cacheLineBytes, w.owned), min(w.position+uint64(w.size+cacheLineBytes), w.seen+uint64(len(w.records)))
-	if from < to {
+	if from < to && w.size < mostPreparedBytes {
 		at := w.offset(from)
 		cpu.Own(w.records[at:min(at+int(to-from), len(w.records))])
 		w.owned = to
