@@ -160,7 +160,7 @@ func WaitAll(ctx context.Context, requests []Request) error {
 			r := requests[i]
 			if r.succeeded() {
 				n.core.Recycle(r.op)
-			} else if _, err := r.wait(ctx, nil); err != nil {
+			} else if _, err := waitFirst(ctx, requests[i:]); err != nil {
 				failures = append(failures, err)
 				if r.check() == nil { // it is still pending, so it was ctx that ended
 					n.lock.FlushAndLeave()
@@ -172,6 +172,19 @@ func WaitAll(ctx context.Context, requests []Request) error {
 		n.lock.FlushAndLeave()
 	}
 	return errors.Join(failures...)
+}
+
+// waitFirst waits for the first of the requests. If a run of messages is still to come through that one's ring, it
+// lets the writer get ahead, because a reader that is right behind takes each cache line away as it is written.
+func waitFirst(ctx context.Context, requests []Request) (Info, error) {
+	const run = 8
+	r := requests[0]
+	if len(requests) > run && requests[run].node == r.node && !r.node.core.Dirty() {
+		if ring := r.op.Awaits(); ring != nil && ring == requests[run].op.Awaits() {
+			r.node.engine.Lag()
+		}
+	}
+	return r.wait(ctx, nil)
 }
 
 func WaitAny(ctx context.Context, requests []Request) (int, Info, error) {

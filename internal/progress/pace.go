@@ -10,6 +10,7 @@ import (
 
 const (
 	spinOnLooks      = 2048
+	lagLooks         = 1024
 	tightLooks       = 256 // at memory, before the first yield: a few microseconds
 	tightSocketLooks = 64  // at sockets: a loopback round trip or two
 

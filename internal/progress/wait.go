@@ -144,6 +144,14 @@ func (e *Engine) SpinOn(s *Slot, word *atomic.Uint64, old uint64, ready bool) bo
 	return false
 }
 
+// Lag spins for about half a microsecond, if spinning is cheap. It keeps the lock, but stops if somebody wants it.
+func (e *Engine) Lag() {
+	if e.mode != Block && !e.crowded && !e.spinning {
+		for left := lagLooks; left > 0 && e.blocked.Load() == 0; left-- {
+		}
+	}
+}
+
 // GiveWay releases the lock and yields the core, if other threads want that and have been giving it back soon.
 // Otherwise it reports false. After their turn all code runs from cold caches, so this is much cheaper than Await.
 func (e *Engine) GiveWay() bool {

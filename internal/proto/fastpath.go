@@ -36,7 +36,9 @@ func (sp *Space) TrySend(s *Session, tag uint64, buf []byte) bool {
 	if short := w.Short(); short != nil && size <= len(short) {
 		wire.PutEager(short[:], len(buf), o.seq+1, fl.id, tag)
 		copy(short[wire.HeaderBytes:], buf)
-		wake = w.CommitShort(size)
+		if wake = w.CommitShort(size); w.Position()%ring.BatchBytes == 0 && !s.beginsBurst() {
+			w.PrepareBatch()
+		}
 	} else if frame := w.Reserve(size); frame != nil {
 		lone := s.beginsBurst()
 		// The reader polls the first cache line, so that is written last and in one go, unless it is to see the parts.
@@ -69,7 +71,7 @@ func (sp *Space) TrySend(s *Session, tag uint64, buf []byte) bool {
 }
 
 // beginsBurst reports whether the node has had a small message, from any peer, since the last call. Writing in parts
-// and preparing the ring shorten a lone message's way, but slow the later ones of a burst by up to a third.
+// and preparing the ring shorten a lone message's way, but slow the later ones of a burst, which gain from batches.
 func (s *Session) beginsBurst() bool {
 	before := s.out.sentAfter
 	s.out.sentAfter = s.core.eagerIn

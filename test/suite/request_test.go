@@ -80,6 +80,28 @@ func TestWaitAllCanBeCalledAgain(t *testing.T) {
 	})
 }
 
+// WaitAll looks ahead in a long list, where it may meet any kind of request.
+func TestWaitAllLooksPastOtherRequests(t *testing.T) {
+	eachPair(t, func(t *testing.T, p *pair) {
+		for _, others := range []func() sennit.Request{
+			func() sennit.Request { return sennit.Request{} },
+			func() sennit.Request { return p.ba.StartRecv(1, nil) },
+			func() sennit.Request { return p.ab.StartRecv(1, nil) },
+		} {
+			requests := []sennit.Request{p.ba.StartRecv(1, nil)}
+			for range 20 {
+				requests = append(requests, others())
+			}
+			is(t, sennit.WaitAll(brief(t), requests), context.DeadlineExceeded)
+			for _, r := range requests {
+				r.Cancel()
+			}
+			is(t, sennit.WaitAll(p.ctx, requests), sennit.ErrCanceled)
+			equal(t, "collected requests", [21]sennit.Request(requests), [21]sennit.Request{})
+		}
+	})
+}
+
 func readable(t *testing.T, fd, milliseconds int) bool {
 	for {
 		n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, milliseconds)

@@ -247,3 +247,23 @@ func FuzzReader(f *testing.F) {
 		}
 	})
 }
+
+func TestPreparingABatchSparesUnreadFrames(t *testing.T) {
+	want := bytes.Repeat([]byte{0xff}, ShortFrameBytes)
+	r, w := ends(0)
+	for range 3 {
+		frames := 0
+		for room := w.Reserve(len(want)); room != nil; room = w.Reserve(len(want)) {
+			copy(room, want)
+			w.Commit()
+			w.PrepareBatch()
+			frames++
+		}
+		for i := range frames {
+			if got := r.Short(); !bytes.Equal(got, want) {
+				t.Fatalf("frame %d of %d is %x", i, frames, got)
+			}
+			r.Advance()
+		}
+	}
+}

@@ -133,6 +133,19 @@ func (w *Writer) CommitShort(n int) (wake bool) {
 	return lower(&w.readerAsleep)
 }
 
+// BatchBytes is how much of the ring [Writer.PrepareBatch] takes.
+const BatchBytes = 4 * cacheLineBytes
+
+// PrepareBatch takes the cache lines for the next few short frames, if they are free. On some processors each
+// frame's fence waits for its line in spite of the prefetches, whereas these stores wait for theirs together.
+func (w *Writer) PrepareBatch() {
+	if end := w.position + BatchBytes; end-w.seen <= uint64(len(w.records)) {
+		for at := w.position; at != end; at += cacheLineBytes {
+			w.cacheLine(at)[cacheLineBytes-1] = 0
+		}
+	}
+}
+
 // Position counts the bytes of the ring that have been used so far.
 func (w *Writer) Position() uint64 { return w.position }
 
