@@ -9,5 +9,5 @@ func (c *Core) ClosedRecords(s *Session) int { return len(c.closedNames.has) + l
 // Unsent reports whether a send has been emitted whole, and waits only to leave the host.
 func (op *Op) Unsent() bool { return op.state == unsent }
 
-// BeginsBurst is what TrySend asks before it prepares a ring.
-func (s *Session) BeginsBurst() bool { return s.beginsBurst() }
+// TakeLone reports whether TrySend's next long message would have counted as lone.
+func (s *Session) TakeLone() bool { return s.core.heardSince(&s.out.loneMark) }

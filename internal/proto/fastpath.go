@@ -36,11 +36,11 @@ func (sp *Space) TrySend(s *Session, tag uint64, buf []byte) bool {
 	if short := w.Short(); short != nil && size <= len(short) {
 		wire.PutEager(short[:], len(buf), o.seq+1, fl.id, tag)
 		copy(short[wire.HeaderBytes:], buf)
-		if wake = w.CommitShort(size); w.Position()%ring.BatchBytes == 0 && !s.beginsBurst() {
+		if wake = w.CommitShort(size); w.Position()%ring.BatchBytes == 0 && !s.core.heardSince(&o.batchMark) {
 			w.PrepareBatch()
 		}
 	} else if frame := w.Reserve(size); frame != nil {
-		lone := s.beginsBurst()
+		lone := s.core.heardSince(&o.loneMark)
 		// The reader polls the first cache line, so that is written last and in one go, unless it is to see the parts.
 		switch payload := frame[wire.HeaderBytes:]; {
 		case len(buf) >= ring.LeastPartsBytes && lone:
@@ -70,12 +70,12 @@ func (sp *Space) TrySend(s *Session, tag uint64, buf []byte) bool {
 	return true
 }
 
-// beginsBurst reports whether the node has had a small message, from any peer, since the last call. Writing in parts
-// and preparing the ring shorten a lone message's way, but slow the later ones of a burst, which gain from batches.
-func (s *Session) beginsBurst() bool {
-	before := s.out.sentAfter
-	s.out.sentAfter = s.core.eagerIn
-	return before != s.core.eagerIn
+// heardSince reports whether the node has had a small message, from any peer, since the last call with this mark. If not,
+// it is sending a run of messages. Writing in parts and prefetching help a lone message but slow a run, which gains from batches.
+func (c *Core) heardSince(mark *uint64) bool {
+	before := *mark
+	*mark = c.eagerIn
+	return before != c.eagerIn
 }
 
 // DeliverSmall delivers messages from the rings to the receives that are posted for them. more is as

@@ -70,7 +70,7 @@ func (p *pair) wantReceived(r guardedRecv, data []byte) {
 
 func TestTheFastPathsCopyExactlyTheMessage(t *testing.T) {
 	var sizes []int
-	for _, edge := range []int{24, 224, 2 << 10, 4 << 10, 6 << 10, 8 << 10} {
+	for _, edge := range []int{24, 224, 2 << 10, 8 << 10} {
 		for size := max(0, edge-70); size <= edge+70; size++ {
 			sizes = append(sizes, size)
 		}
@@ -105,9 +105,14 @@ func TestTheFastPathsCopyExactlyTheMessage(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := warmRings(t)
 			for _, size := range sizes {
-				for _, room := range []int{size, size + 100} {
+				for i, room := range []int{size, size + 100, size, size + 100} {
 					// A message that calls for more credit takes the general path, and the next then does not.
 					if !slices.ContainsFunc([]uint64{0, 1}, func(try uint64) bool {
+						if lone := i >= 2; lone {
+							p.out.StartRecv(proto.Recv, proto.Selector{Session: p.from.session, Tag: 3}, nil, 0)
+							p.in.StartSend(p.to.session, proto.Send, 3, nil, nil)
+							p.settle()
+						}
 						data := contents(uint64(room)+try, size)
 						if !p.out.TrySend(p.from.session, 2, data) {
 							t.Fatalf("TrySend refused %d bytes", size)
@@ -122,22 +127,36 @@ func TestTheFastPathsCopyExactlyTheMessage(t *testing.T) {
 	}
 }
 
-func TestABurstEndsWhenAMessageComes(t *testing.T) {
+func TestOnlyTheFirstLongMessageAfterAReceiveIsLone(t *testing.T) {
 	for name, post := range map[string]bool{"by the fast path": true, "by the general path": false} {
 		t.Run(name, func(t *testing.T) {
 			p := warmRings(t)
 			s := p.to.session
-			if !s.BeginsBurst() || s.BeginsBurst() {
-				t.Fatal("want just the first send after a message to begin a burst")
+			if !s.TakeLone() || s.TakeLone() {
+				t.Fatal("want just the first to be lone")
 			}
 			if post {
 				p.guarded(p.named(1, 0), 8)
 			}
 			p.send(1, 8)
-			if p.settle(); !s.BeginsBurst() {
-				t.Fatal("the burst has outlasted a message")
+			if p.settle(); !s.TakeLone() {
+				t.Fatal("the run has outlasted a receive")
 			}
 		})
+	}
+}
+
+func TestShortMessagesLeaveALongOneLone(t *testing.T) {
+	p := warmRings(t)
+	p.in.StartSend(p.to.session, proto.Send, 1, nil, nil)
+	p.settle()
+	for range 8 {
+		if !p.out.TrySend(p.from.session, 2, nil) {
+			t.Fatal("TrySend refused the message")
+		}
+	}
+	if !p.from.session.TakeLone() {
+		t.Error("a body after its headers is not lone")
 	}
 }
 

@@ -21,7 +21,8 @@ type output struct {
 	eager, eagerAcked uint64 // counts of Eager frames
 	syncSeq           uint64 // of the last Sync
 	bytes             uint64 // given to Send
-	sentAfter         uint64 // Core.eagerIn, for beginsBurst
+
+	loneMark, batchMark uint64 // for Core.heardSince
 
 	overflow []byte // control frames that the channel has had no room for
 	memory   int    // that the overflow and the channel take

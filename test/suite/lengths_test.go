@@ -13,7 +13,7 @@ import (
 func TestAReceiveWritesOnlyItsMessage(t *testing.T) {
 	const guardBytes = 64
 	var sizes []int
-	for _, edge := range []int{24, 224, 2 << 10, 4 << 10, 16 << 10} {
+	for _, edge := range []int{24, 224, 2 << 10, 8 << 10, 16 << 10} {
 		for size := edge - 9; size <= edge+9; size++ {
 			sizes = append(sizes, size, size) // for Recv, and for Wait
 		}
