@@ -97,6 +97,7 @@ linters:
           files: ["${base-path}/*.go", "!$test"]
           deny: *module
           allow:
+            - github.com/sennit-go/sennit/internal/base/atomics
             - github.com/sennit-go/sennit/internal/errs
             - github.com/sennit-go/sennit/internal/node
             - github.com/sennit-go/sennit/internal/wire

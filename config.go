@@ -41,6 +41,11 @@ type Config struct {
 	// default is 256 MiB, and the least 1 MiB. SENNIT_BUFFER.
 	BufferBytes int
 
+	// PoolBytes bounds the memory of the buffers that the node has made, for [Node.Alloc] and
+	// [Peer.Take], wherever on this host they are now. At the bound, those calls fail. The default is
+	// half of the host's memory, or of the control group's limit if that is less. SENNIT_POOL.
+	PoolBytes int
+
 	// LostAfter is how long a peer may be [Unreachable] before it is [Lost]. Raising it rides out
 	// longer network faults, and delays the news of a dead host as much. The default is 30 s, and
 	// less than 1.4 s acts as that. SENNIT_LOST_AFTER.

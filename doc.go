@@ -12,8 +12,11 @@
 // the peer stays usable. A receive that is cancelled leaves its message to the next one, and a send
 // that is cancelled arrives whole or not at all.
 //
-// [Node], [Peer], [Space], [Queue] and [Request] are opaque handles. The types that they are defined over
-// are internal, and have no exported fields.
+// A [Buffer] changes hands on one host with no copy. A [Region] is memory that peers read and write through a
+// [Remote], with no call by its owner.
+//
+// [Node], [Peer], [Space], [Queue], [Request], [Buffer], [Region] and [Remote] are opaque handles. The types that
+// they are defined over are internal, and have no exported fields.
 //
 // Close the node before the process exits: a nil error from [Node.Close] is what says that
 // everything sent has reached the other processes.

@@ -18,12 +18,21 @@ var (
 	ErrCanceled = errs.ErrCanceled
 	// ErrWithdrawn means that the receive had matched a message whose send was then cancelled.
 	ErrWithdrawn = errs.ErrWithdrawn
-	// ErrSpent means that the request's result has been collected, or that the claimed message has
-	// been used. It is also the error for a request that another goroutine or a queue waits for.
+	// ErrSpent means that the request's result has been collected, that the claimed message has been used, or
+	// that the buffer has been released or given. It is also the error for a request that another goroutine or a queue waits for.
 	ErrSpent = errs.ErrSpent
 	// ErrRejected means that a dial failed in a way that retrying would not mend, such as a wrong
 	// secret, protocol version or certificate.
 	ErrRejected = errs.ErrRejected
+	// ErrNoRoom means that a [Buffer] does not fit within [Config.PoolBytes], or in what the host or
+	// the control group has left. The error says which.
+	ErrNoRoom = errs.ErrNoRoom
+	// ErrNoRegion means that the [Region] has been closed, or that the key is not one of that peer's.
+	ErrNoRegion = errs.ErrNoRegion
+	// ErrOutOfRange means that an access does not lie within its region, or that an integer is not aligned.
+	ErrOutOfRange = errs.ErrOutOfRange
+	// ErrReadOnly means a write to a [ReadOnly] region, or the wish to let peers write to a buffer that is lent.
+	ErrReadOnly = errs.ErrReadOnly
 )
 
 // A LostError matches [ErrPeerLost]. Its fields are:

@@ -57,6 +57,11 @@ func WaitAny(ctx context.Context, requests []Request) (int, Info, error) {
 	return i, publicInfo(info), err
 }
 
+// internalRanges is internalRequests for ranges.
+func internalRanges(ranges []Range) []node.Range {
+	return unsafe.Slice((*node.Range)(unsafe.SliceData(ranges)), len(ranges))
+}
+
 // internalRequests converts a slice in place, which the language allows only for each element. A
 // generic WaitAll would need no conversion, but once inlined it makes its caller's slice escape.
 func internalRequests(requests []Request) []node.Request {

@@ -63,6 +63,24 @@ type NodeStats struct {
 	Peers [Closed + 1]int
 	// Pending counts the operations under way.
 	Pending int
+
+	// Memory describes its buffers and regions.
+	Memory MemoryStats
+}
+
+// MemoryStats describe a node's buffers and regions.
+type MemoryStats struct {
+	// PoolBytes is the memory of the buffers that the node has made, and PoolLimit is [Config.PoolBytes]. IdleBytes
+	// of it wait for reuse, and LentBytes are with peers. MappedBytes is what the node maps of other nodes' pools.
+	PoolBytes, PoolLimit, IdleBytes, LentBytes, MappedBytes int
+	// Buffers counts those that the program holds, and BufferBytes adds up their lengths.
+	Buffers, BufferBytes int
+	// Regions counts those that are not closed, and RegionBytes adds up their lengths. Remotes counts the peers' regions
+	// that the node has opened.
+	Regions, RegionBytes, Remotes int
+	// HandedOver counts the buffers that were given or lent with no copy. CopiedOnce counts the messages that were
+	// copied straight from a peer's buffer.
+	HandedOver, CopiedOnce uint64
 }
 
 // Stats gives the peer's figures now.
@@ -86,5 +104,6 @@ func (n *Node) Stats() NodeStats {
 		BufferedBytes: s.BufferedBytes, BufferLimit: s.BufferLimit, Parks: s.Parks, Wakeups: s.Wakeups,
 		MessagesSent: s.MessagesSent, MessagesReceived: s.MessagesReceived, BytesSent: s.BytesSent, BytesReceived: s.BytesReceived,
 		Announced: s.Announced, Resumes: s.Resumes, ResentBytes: s.ResentBytes, Peers: s.Peers, Pending: s.Pending,
+		Memory: MemoryStats(s.Memory),
 	}
 }

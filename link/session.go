@@ -19,8 +19,8 @@ type Session interface {
 	// Take gives the next range to send, of at most most bytes, and the memory of its whole message.
 	// last says that no more of that message waits. Call it only if Transfers has NextBytes.
 	Take(most int) (r Range, from *Buffer, last bool)
-	// Sink gives the memory of the message that a range from the peer belongs to. The range fits in its
-	// Bytes. If it gives nil, drop the range.
+	// Sink gives the memory of the message that a range from the peer belongs to. The range fits in it,
+	// and may cross its Parts. If it gives nil, drop the range.
 	Sink(r Range) *Buffer
 	// Arrived says that a range is in the buffer that Sink gave, which has not been released since.
 	Arrived(r Range)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/sennit-go/sennit/internal/base/memory"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -17,8 +18,12 @@ var (
 	ErrClosed     = errors.New("closed")
 	ErrCanceled   = errors.New("request canceled")
 	ErrWithdrawn  = errors.New("the sender canceled the message")
-	ErrSpent      = errors.New("request or message already used")
+	ErrSpent      = errors.New("request, message or buffer already used")
 	ErrRejected   = errors.New("handshake rejected")
+	ErrNoRoom     = memory.ErrNoRoom
+	ErrNoRegion   = errors.New("the region is closed, or the key is not this peer's")
+	ErrOutOfRange = errors.New("out of range")
+	ErrReadOnly   = errors.New("the memory is read-only")
 )
 
 // LostError reports that a peer went away without a goodbye.

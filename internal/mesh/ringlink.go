@@ -4,6 +4,7 @@ import (
 	"github.com/sennit-go/sennit/internal/links/shm"
 	"github.com/sennit-go/sennit/internal/links/shm/ring"
 	"github.com/sennit-go/sennit/internal/progress"
+	"github.com/sennit-go/sennit/internal/proto"
 )
 
 const loopBytes = 512 << 10
@@ -16,6 +17,11 @@ type ringLink struct {
 	segment shm.Segment
 	hungUp  bool
 	slot    *progress.Slot
+
+	// The session's copies take turns with the channel's moves, and have a slot of their own once the link has closed.
+	copier   *proto.Copier
+	copySlot *progress.Slot
+	copying  bool // the latest claim was the copier's
 }
 
 // A host is a link's slot, with what to do when the link closes.
@@ -52,6 +58,7 @@ func (p *Peer) addRing(reader *ring.Reader, writer *ring.Writer, segment shm.Seg
 	}
 	l.Channel = shm.NewChannel(reader, writer, notify, p.Session.Port(), host{l.slot, l.closed})
 	p.Session.Attach(l.Channel)
+	l.copier, l.copySlot = p.Session.Share((*sharer)(l)), l.slot
 	p.ring, p.Hint = l, l.slot
 	l.slot.Heat()
 	return l
@@ -63,10 +70,43 @@ func (l *ringLink) Poll() bool {
 		l.peer.mesh.Core.Flush()
 		return true
 	}
+	if l.copier.Due() {
+		l.slot.WantMove()
+	}
 	return l.Channel.Poll()
 }
 
-func (l *ringLink) Arm() bool { return !l.hungUp && l.Channel.Arm() }
+func (l *ringLink) Arm() bool { return !l.hungUp && !l.copier.Due() && l.Channel.Arm() }
+
+func (l *ringLink) Watch(w *progress.Watch) {
+	if l.Channel.Watch(w); l.copier.Due() {
+		w.Ready()
+	}
+}
+
+func (l *ringLink) Claim() bool {
+	if (l.copying || !l.copier.Due()) && l.Channel.Claim() {
+		l.copying = false
+		return true
+	}
+	l.copying = l.copier.Claim()
+	return l.copying
+}
+
+func (l *ringLink) Move() int {
+	if l.copying {
+		return l.copier.Move()
+	}
+	return l.Channel.Move()
+}
+
+func (l *ringLink) Complete() {
+	if l.copying {
+		l.copier.Complete()
+	} else {
+		l.Channel.Complete()
+	}
+}
 
 func (l *ringLink) Woken() { l.hungUp = !l.segment.ReadDoorbell() }
 
@@ -78,4 +118,5 @@ func (l *ringLink) closed(error) {
 		}
 		l.segment = nil
 	})
+	l.copySlot = newLeftovers(l.peer.mesh.Engine, l.copier)
 }

@@ -41,3 +41,10 @@ func (l *lock) GatherAndLeave(send *proto.Op) {
 	gathered := l.core.Dirty() && send.Session != nil && send.Session.Gather(send.Len)
 	l.Leave(gathered || l.core.Pending())
 }
+
+// Gather is GatherAndLeave for an access of n bytes to one of the peer's regions.
+func (l *lock) Gather(s *proto.Session, n int) {
+	l.Starting()
+	gathered := l.core.Dirty() && s.Gather(n)
+	l.Leave(gathered || l.core.Pending())
+}

@@ -10,10 +10,13 @@ package node
 
 import (
 	"context"
+	"crypto/rand"
 	"reflect"
 	"sync"
 	"time"
 
+	"github.com/sennit-go/sennit/internal/base/memory"
+	"github.com/sennit-go/sennit/internal/base/serial"
 	"github.com/sennit-go/sennit/internal/inspect"
 	"github.com/sennit-go/sennit/internal/mesh"
 	"github.com/sennit-go/sennit/internal/progress"
@@ -39,6 +42,10 @@ type Node struct {
 	observer FailureObserver
 	attached *sync.Map // from a type T to the func() T that gives its value
 
+	simulated bool // so its buffers are on the heap
+	freeing   *serial.Queue
+	freed     <-chan struct{} // closed when freeing is empty; nil if it has never been used
+
 	closeEngine sync.Once
 }
 
@@ -58,7 +65,12 @@ func New(c Config, options Options) (*Node, error) {
 	}
 	began := time.Now()
 	core := proto.New(set.BufferBytes, func() time.Duration { return time.Since(began) + 1 })
-	n := &Node{lock: lock{engineLock, core}, engine: engine, core: core, attached: new(sync.Map)}
+	n := &Node{lock: lock{engineLock, core}, engine: engine, core: core, attached: new(sync.Map), simulated: simulated, freeing: new(serial.Queue)}
+	random := func(b []byte) { _, _ = rand.Read(b) } // it never fails
+	if simulated {
+		random = options.Network.Random
+	}
+	core.SetPool(proto.PoolOptions{LimitBytes: set.PoolBytes, MostSegments: memory.MostMappings(), Later: n.freeLater, Random: random})
 	n.space = n.Space("")
 
 	await := func(ctx context.Context, op *proto.Op) { n.await(ctx, op, nil) }
@@ -76,6 +88,7 @@ func New(c Config, options Options) (*Node, error) {
 
 func (n *Node) Close(ctx context.Context) error {
 	defer n.status.Close() // last, so that "sennit status" can show why a Close waits
+	defer n.awaitFreed()
 	defer n.closeEngine.Do(n.engine.Close)
 	return n.mesh.Close(ctx)
 }

@@ -24,6 +24,7 @@ type Stats struct {
 	mesh.Totals
 	progress.Counters
 	BufferedBytes, BufferLimit, Pending int
+	Memory                              proto.MemoryStats
 }
 
 func (p *Peer) Stats() PeerStats {
@@ -35,7 +36,7 @@ func (p *Peer) Stats() PeerStats {
 func (n *Node) Stats() Stats {
 	n.lock.Lock()
 	defer n.lock.Unlock()
-	return Stats{n.mesh.Totals(), n.engine.Counters(), n.core.Buffered(), n.mesh.Limit(), n.core.PendingCount()}
+	return Stats{n.mesh.Totals(), n.engine.Counters(), n.core.Buffered(), n.mesh.Limit(), n.core.PendingCount(), n.core.MemoryStats()}
 }
 
 // The rest of this file runs without the lock, on the status server's goroutines, and takes it as it needs.

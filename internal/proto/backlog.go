@@ -87,7 +87,7 @@ func (fl *flow) onSeek(want match.Pattern) {
 	}
 	fl.backlog.index.Remove(op.entry)
 	op.early = true
-	fl.session.announceAs(op, wire.Header{Kind: wire.Found, Space: fl.id, Tag: op.Tag})
+	fl.session.announceAs(op, wire.Header{Kind: wire.Found, Space: fl.id, Tag: op.Tag}, uint64(op.Len))
 }
 
 // onDecline takes an early send back, unless its turn has come meanwhile.

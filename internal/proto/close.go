@@ -15,7 +15,7 @@ type phase uint8
 
 const (
 	open phase = iota
-	// byeSent follows StartClose, once this end's sends, and its receives under way, have finished.
+	// byeSent follows StartClose, once this end's sends, and its receives and accesses under way, have finished.
 	byeSent
 	// byeReceived stops all messages. This end answers with its own Bye, if it has sent none.
 	byeReceived
@@ -81,8 +81,8 @@ func (s *Session) checkProgress() {
 	}
 	switch s.close.phase {
 	case open:
-		if s.close.requested && s.sends.count == 0 && s.pulls.count == 0 {
-			s.control(wire.Header{Kind: wire.Bye})
+		if s.close.requested && s.sends.count == 0 && s.pulls.count == 0 && s.requests.idle() && len(s.serving.transfers) == 0 {
+			s.sayBye()
 			s.close.phase = byeSent
 		}
 	case byeReceived:
@@ -99,8 +99,13 @@ func (s *Session) onBye() {
 	s.close.phase = byeReceived
 	s.stopMessages(&errs.ClosedError{Peer: s.peer})
 	if !answered {
-		s.control(wire.Header{Kind: wire.Bye})
+		s.sayBye()
 	}
+}
+
+func (s *Session) sayBye() {
+	s.answerPuts()
+	s.control(wire.Header{Kind: wire.Bye})
 }
 
 func (s *Session) onEnd(h *wire.Header) error {
@@ -168,6 +173,10 @@ func (s *Session) stopMessages(cause error) {
 	for _, fl := range slices.Collect(s.flows.all) {
 		fl.stop(cause, s.close.err)
 	}
+	s.endRemotes()
+	s.endRequests(cause)
+	s.endServing()
+	s.endSharing()
 	s.touch()
 	s.events.Ended()
 }

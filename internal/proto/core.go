@@ -1,4 +1,4 @@
-// Package proto is the messaging protocol: matching, credit, rendezvous, flushing and the
+// Package proto is the messaging protocol: matching, credit, rendezvous, buffers, regions, flushing and the
 // close exchange. It is a state machine. It starts no goroutine, holds no socket, reads no clock
 // of its own and never blocks, and its caller serialises all calls.
 //
@@ -54,6 +54,10 @@ type Core struct {
 	sessions    uint64
 	closed      error
 
+	pool     bufferPool
+	regions  regions
+	accesses chain.List[Op] // the operations on regions that are under way
+
 	payload [8 * wire.MaxTags]byte // of the control frame that is being emitted
 	now     func() time.Duration
 }
@@ -68,6 +72,7 @@ func New(budget int, now func() time.Duration) *Core {
 		budget:      budget,
 		spaces:      map[uint64]*Space{},
 		closedNames: closedNames{has: map[uint64]bool{}},
+		regions:     regions{byNumber: map[uint64]*Region{}},
 		now:         now,
 	}
 }
@@ -97,5 +102,7 @@ func (c *Core) Close(cause error) {
 	for _, sp := range slices.Collect(maps.Values(c.spaces)) {
 		sp.Shut(cause)
 	}
+	c.closeRegions()
+	c.FreeIdle()
 	c.freeOps, c.freeOpCount, c.freeMessages, c.payloads = nil, 0, nil, payloadPool{}
 }

@@ -1,6 +1,8 @@
 package proto
 
 import (
+	"sync/atomic"
+
 	"github.com/sennit-go/sennit/internal/base/chain"
 	"github.com/sennit-go/sennit/internal/base/span"
 	"github.com/sennit-go/sennit/internal/errs"
@@ -21,6 +23,17 @@ const (
 	View  // is Recv, but shows the message to Op.use, and copies it only if it has to
 	flush
 	ping
+	give // is Send of a buffer, to a peer that may be able to map it
+
+	// On regions:
+	openRegion
+	put
+	get
+	atomicOp
+	flushRemote
+	closeRegion
+	servePut // the owner's half of a transfer. It is not a user's, and is never begun.
+	serveGet
 )
 
 type opState uint8
@@ -33,6 +46,11 @@ const (
 	posted            // a receive, waiting for a message
 	pulling           // a receive, matched to an announced message
 	waiting           // a flush or a ping
+
+	accessQueued  // in its session's queue of requests
+	accessAsked   // waiting for its Reply
+	accessMoving  // as a transfer
+	accessWaiting // a remote's flush, or a region's close
 )
 
 // Notifier is told when an operation completes.
@@ -64,6 +82,7 @@ type Op struct {
 	awaited    bool   // a receive that was posted before its message was announced
 	bestEffort bool   // a notice: see notice.go
 	unseen     bool   // its failure is counted: see undelivered.go
+	copying    bool   // a receive that is in its session's Copier
 	began      uint32 // Core.tick at begin
 
 	next    *Op // among the free ones
@@ -82,7 +101,7 @@ type Op struct {
 	order      uint64             // of a send, or of the last send before a flush
 	eagerCount uint64             // Eager frames up to its own, or up to the last that a flush waits for
 	frameEnd   uint64             // output.bytes after the frame of an unsent send
-	inFlow     chain.Link[Op]     // in flow.queue or flow.announced
+	inFlow     chain.Link[Op]     // in flow.queue, flow.announced or Core.accesses
 	entry      *match.Message[Op] // in its flow's backlog, if that has an index
 	flush      flushState
 
@@ -90,7 +109,11 @@ type Op struct {
 	announcement uint64   // the sequence number of a send's Announce
 	pull         uint64   // the sequence number of the current Pull, or 0
 	spans        span.Set // left to send, or received so far
-	turn         int      // bytes taken since this send last went to the back
+	turn         int      // bytes taken since this send last went to the back, or that a Copier has copied
+
+	segment *segment       // that a send holds
+	ticket  *atomic.Uint64 // see share.go
+	request *request       // of an operation on a region
 }
 
 // Done reports whether the operation has completed.
@@ -160,6 +183,8 @@ func (c *Core) Cancel(op *Op) {
 		}
 	case announced:
 		op.Session.retract(op)
+	case accessQueued:
+		c.Abandon(op, errs.ErrCanceled)
 	}
 }
 
@@ -180,5 +205,7 @@ func (c *Core) Abandon(op *Op, cause error) {
 		op.Session.flushes.Remove(&op.queue)
 		op.flow = nil
 		c.complete(op, cause)
+	case accessQueued, accessAsked, accessMoving, accessWaiting:
+		c.abandonAccess(op, cause)
 	}
 }

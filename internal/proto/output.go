@@ -71,11 +71,16 @@ func (s *Session) touch() { s.core.dirty.Push(&s.dirty, s) }
 
 // control emits a numbered frame whose payload is words, and gives its number.
 func (s *Session) control(h wire.Header, words ...uint64) uint64 {
-	payload := s.core.payload[:8*len(words)]
+	return s.emit(h, s.core.encode(words...))
+}
+
+// encode gives a payload that lasts until the next frame is emitted.
+func (c *Core) encode(words ...uint64) []byte {
+	payload := c.payload[:8*len(words)]
 	for i, word := range words {
 		wire.PutWord(payload, i, word)
 	}
-	return s.emit(h, payload)
+	return payload
 }
 
 // emit is control for a payload of any length. It never fails for want of room.
@@ -139,7 +144,7 @@ func (s *Session) onAck(h *wire.Header) error {
 	}
 	o.seqAcked = max(o.seqAcked, h.Seq)
 	o.confirm(h.Space)
-	if !s.flows.due.Empty() || !s.pulls.due.Empty() || !s.flushes.Empty() || s.close.phase >= byeReceived {
+	if !s.flows.due.Empty() || !s.pulls.due.Empty() || !s.requests.queue.Empty() || !s.flushes.Empty() || s.close.phase >= byeReceived {
 		s.touch()
 	}
 	return nil
@@ -157,6 +162,8 @@ func (s *Session) pump() (moved bool) {
 		s.sendOverflow()
 	}
 	s.emitPulls()
+	s.answerPuts()
+	full := !s.requests.queue.Empty() && s.emitRequests()
 	stuck := s.emitDue()
 	s.checkProgress()
 	if s.flows.due.Empty() || stuck { // all that the above has touched the session for is written next
@@ -165,7 +172,7 @@ func (s *Session) pump() (moved bool) {
 	if o.ackDue {
 		o.ackDue = !o.send(&wire.Header{Kind: wire.Ack, Seq: s.in.seq, Space: s.in.eager}, nil)
 	}
-	stuck = stuck || o.ackDue || len(o.overflow) > 0
+	stuck = stuck || full || o.ackDue || len(o.overflow) > 0
 	if s.close.phase == lingering && !stuck {
 		if !o.resends { // so the peer will get the End, and has no need of this session after it
 			s.endAndTell(&errs.ClosedError{Peer: s.peer}, 0)

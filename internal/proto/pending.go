@@ -18,12 +18,14 @@ const tickTime = 100 * time.Millisecond
 func (c *Core) Beat() {
 	c.tick = uint32(c.now() / tickTime)
 	c.trim()
+	c.freeIdle(func(g *segment) bool { return c.tick-g.idleSince >= idleTicks })
+	c.reviewGrants()
 }
 
 // Pending describes an operation that is under way.
 type Pending struct {
 	Kind, State string
-	Session     *Session // nil for a receive from any peer
+	Session     *Session // nil for a receive from any peer, or a region's close
 	Space       string
 	Tag, Ignore uint64
 	Len         int
@@ -32,8 +34,14 @@ type Pending struct {
 }
 
 var (
-	kindNames  = [...]string{Send: "send", SyncSend: "send", Recv: "receive", View: "receive", Peek: "peek", Claim: "claim", flush: "flush", ping: "ping"}
-	stateNames = [...]string{queued: "queued", unsent: "moving", announced: "announced", posted: "posted", pulling: "moving", waiting: "waiting"}
+	kindNames = [...]string{
+		Send: "send", SyncSend: "send", give: "send", Recv: "receive", View: "receive", Peek: "peek", Claim: "claim", flush: "flush", ping: "ping",
+		openRegion: "open", put: "put", get: "get", atomicOp: "atomic", flushRemote: "flush", closeRegion: "close",
+	}
+	stateNames = [...]string{
+		queued: "queued", unsent: "moving", announced: "announced", posted: "posted", pulling: "moving", waiting: "waiting",
+		accessQueued: "queued", accessAsked: "waiting", accessMoving: "moving", accessWaiting: "waiting",
+	}
 )
 
 // PendingCount counts the operations under way.
@@ -79,7 +87,7 @@ func (p *Pending) peer() uint64 {
 	return p.Session.number
 }
 
-// eachPending gives no space for a ping, or for a flush of all spaces.
+// eachPending gives no space for a ping, a flush of all spaces, or an operation on a region.
 func (c *Core) eachPending(open []*Session, visit func(op *Op, sp *Space, ignore uint64)) {
 	sessions := map[*Session]struct{}{}
 	for _, s := range open {
@@ -96,9 +104,21 @@ func (c *Core) eachPending(open []*Session, visit func(op *Op, sp *Space, ignore
 			}
 		}
 	}
+	for op := c.accesses.Front(); op != nil; op = op.inFlow.Next() {
+		visit(op, nil, 0)
+	}
 	for s := range sessions {
 		for _, op := range s.pushes.announced {
-			visit(op, op.flow.space, 0)
+			if op.state == announced {
+				visit(op, op.flow.space, 0)
+			}
+		}
+		if s.sharing != nil {
+			for op := s.sharing.copier.ops.Front(); op != nil; op = op.queue.Next() {
+				if op.message.id == 0 {
+					visit(op, op.message.flow.space, 0)
+				}
+			}
 		}
 		for op := s.sends.unsent.Front(); op != nil; op = op.queue.Next() {
 			visit(op, op.space, 0)

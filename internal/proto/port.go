@@ -80,7 +80,7 @@ func (s *Session) onFrame(h *wire.Header, payload []byte) error {
 	s.in.seq++
 	open := s.close.phase < byeReceived
 	switch {
-	case open && h.Kind == wire.Eager:
+	case open && h.Kind == wire.Eager && h.Flags == 0:
 		return s.onEager(h, payload)
 	case h.Kind == wire.Sync:
 		s.ackSoon()
@@ -106,6 +106,8 @@ func (s *Session) onControlBounded(h *wire.Header, payload []byte) error {
 
 func (s *Session) onControl(h *wire.Header, payload []byte) error {
 	switch h.Kind {
+	case wire.Eager:
+		return s.onGiven(h, payload)
 	case wire.Announce:
 		return s.onAnnounce(h, payload)
 	case wire.Pull, wire.Stop, wire.Done, wire.Refuse:
@@ -122,6 +124,16 @@ func (s *Session) onControl(h *wire.Header, payload []byte) error {
 		return s.onSearchFrame(h, payload)
 	case wire.Decline:
 		s.onDecline(h.Tag)
+	case wire.Map, wire.Mapped, wire.Unmap, wire.Release:
+		return s.onSegmentFrame(h)
+	case wire.Open, wire.Put, wire.Get, wire.Atomic, wire.Transfer, wire.Left:
+		return s.onRequest(h, payload)
+	case wire.Reply:
+		return s.onReply(h, payload)
+	case wire.Revoke:
+		if r := s.requests.remotes[h.Space]; r != nil {
+			r.end(s.noRegion())
+		}
 	case wire.Dialed:
 		s.events.Dialed()
 	case wire.Bye:

@@ -17,6 +17,7 @@ import (
 type pulls struct {
 	offers    map[uint64]*Message // by the sequence number of the announcement
 	voided    map[*Message]error  // claimed, and then withdrawn or cut off
+	sinks     map[uint64]*Op      // the transfers to and from regions whose data comes here, by its name
 	due       chain.List[Op]      // their Pull is yet to be emitted
 	count     int                 // of receives that are pulling
 	overtaken uint64              // the latest announcement whose data has come before it, and been dropped
@@ -47,6 +48,9 @@ func (fl *flow) newOffer(h *wire.Header, payload []byte) (*Message, error) {
 }
 
 func (s *Session) onAnnounce(h *wire.Header, payload []byte) error {
+	if err := s.checkAnnounce(h); err != nil {
+		return err
+	}
 	fl, err := s.flowFor(h)
 	if fl == nil {
 		return err
@@ -57,6 +61,11 @@ func (s *Session) onAnnounce(h *wire.Header, payload []byte) error {
 	m, err := fl.newOffer(h, payload)
 	if m == nil {
 		return err
+	}
+	if h.Flags&wire.Shared != 0 {
+		if err := s.onShared(m, h.Flags, payload); err != nil {
+			return err
+		}
 	}
 	s.core.place(m)
 	if m.op == nil {
@@ -70,6 +79,7 @@ func (s *Session) onAnnounce(h *wire.Header, payload []byte) error {
 }
 
 func (s *Session) startPull(op *Op, m *Message) {
+	s.accept(m)
 	op.state, op.message, op.pull, op.awaited = pulling, m, 0, false
 	op.spans.Reset()
 	m.state, m.op = matched, op
@@ -81,6 +91,10 @@ func (s *Session) startPull(op *Op, m *Message) {
 	}
 	if waiter, ok := op.Notify.(bulkNotifier); ok {
 		waiter.ExpectBulk()
+	}
+	if m.segment != nil {
+		s.sharing.copier.add(op)
+		return
 	}
 	s.pulls.due.Push(&op.queue, op)
 	s.touch()
@@ -99,7 +113,7 @@ func (s *Session) emitPulls() {
 }
 
 func (p *Port) Sink(r link.Range) *link.Buffer {
-	if r.Message > p.in.seq { // it has come by another way than its announcement
+	if r.Message > p.in.seq && r.Message < wire.GetMessage { // it has come by another way than its announcement
 		p.pulls.overtaken = max(p.pulls.overtaken, r.Message)
 	}
 	op := p.pulls.receiver(r)
@@ -118,26 +132,43 @@ func (p *pulls) receiver(r link.Range) *Op {
 	if m := p.offers[r.Message]; m != nil && m.op != nil && m.op.pull == r.Pull && r.Pull != 0 {
 		return m.op
 	}
+	if op := p.sinks[r.Message]; op != nil && op.pull == r.Pull {
+		return op
+	}
 	return nil
 }
 
 func (p *Port) Arrived(r link.Range) {
-	op := p.pulls.receiver(r)
-	op.spans.Add(r.Offset, r.Len)
-	if op.spans.Pieces() > mostPieces {
+	s, op := (*Session)(p), p.pulls.receiver(r)
+	switch op.spans.Add(r.Offset, r.Len); {
+	case op.spans.Pieces() > mostPieces:
 		p.Fail(errors.New("it sent a message in too many separate pieces"))
-	} else if op.spans.Bytes() == op.Len {
-		(*Session)(p).finishPull(op)
+	case op.spans.Bytes() < op.Len:
+	case op.kind == servePut:
+		s.finishTransfer(op, 0)
+	case op.kind == get:
+		s.transferred(op)
+	default:
+		s.finishPull(op)
 	}
+}
+
+// confirm tells the sender that an offer has been received.
+func (s *Session) confirm(m *Message) {
+	s.stats.MessagesReceived++
+	s.stats.BytesReceived += uint64(m.size)
+	s.control(wire.Header{Kind: wire.Done, Tag: m.id})
 }
 
 func (s *Session) finishPull(op *Op) {
 	m := op.message
-	s.stats.MessagesReceived++
-	s.stats.BytesReceived += uint64(m.size)
-	s.control(wire.Header{Kind: wire.Done, Tag: m.id})
+	if m.id != 0 {
+		s.confirm(m)
+	}
 	if op.use != nil {
-		s.out.channel.Release(&op.buffer) // it may be writing some of the data a second time
+		if op.pull != 0 {
+			s.out.channel.Release(&op.buffer) // it may be writing some of the data a second time
+		}
 		op.use(op.buffer.Bytes[:m.size])
 	}
 	s.endPull(op, nil)
@@ -148,6 +179,8 @@ func (s *Session) finishPull(op *Op) {
 func (s *Session) endPull(op *Op, err error) {
 	if op.pull != 0 {
 		s.out.channel.Release(&op.buffer)
+	} else if op.copying {
+		s.sharing.copier.remove(op)
 	}
 	s.pulls.due.Remove(&op.queue)
 	s.pulls.count--
@@ -164,6 +197,20 @@ func (s *Session) putBack(op *Op, cause error) {
 		s.control(wire.Header{Kind: wire.Stop, Tag: m.id})
 	}
 	s.endPull(op, cause)
+	s.giveBack(m)
+}
+
+// Unclaim leaves a claimed message to be matched again.
+func (c *Core) Unclaim(m *Message) {
+	if m.state == void {
+		_ = c.Discard(m)
+	} else {
+		m.flow.session.giveBack(m)
+	}
+}
+
+// giveBack is for a message that had been taken.
+func (s *Session) giveBack(m *Message) {
 	if !m.early {
 		s.core.place(m)
 	} else if s.close.requested || m.flow.space.closing {
@@ -252,6 +299,9 @@ func (s *Session) onWithdrawal(h *wire.Header) {
 	m := s.pulls.offers[h.Tag]
 	switch {
 	case m == nil:
+		if op := s.serving.transfers[h.Tag]; op != nil {
+			s.dropTransfer(op)
+		}
 	case h.Kind == wire.Withdraw:
 		var cause error
 		if m.taken() {

@@ -39,7 +39,7 @@ func (p *pushes) pulled(r link.Range) *Op {
 }
 
 func (p *Port) Transfers() link.Transfers {
-	t := link.Transfers{WaitingBytes: p.pushes.bytes, Outgoing: len(p.pushes.announced), Incoming: p.pulls.count}
+	t := link.Transfers{WaitingBytes: p.pushes.bytes, Outgoing: len(p.pushes.announced), Incoming: p.pulls.count + len(p.pulls.sinks)}
 	if op := p.pushes.ready.Front(); op != nil {
 		_, t.NextBytes = op.spans.Front(op.Len)
 	}
@@ -84,20 +84,23 @@ func (p *Port) Requeue(r link.Range) bool {
 // is wasted if not. So it is done only on a flow whose last announcement was awaited, and while no other
 // transfer hides the round trip.
 func (s *Session) announce(op *Op) {
+	op.flow.announced.Push(&op.inFlow, op)
+	if s.sharing != nil && s.announceShared(op) {
+		return
+	}
 	h := wire.Header{Kind: wire.Announce, Space: op.flow.id, Tag: op.Tag}
 	if op.flow.awaited && !op.flow.space.NeverAhead && len(s.pushes.announced) == 0 && max(op.Len, 1) <= s.out.channel.Capabilities().AheadBytes {
 		h.Flags = wire.Ahead
 	}
-	op.flow.announced.Push(&op.inFlow, op)
-	s.announceAs(op, h)
+	s.announceAs(op, h, uint64(op.Len))
 	if h.Flags == wire.Ahead {
 		s.startPush(op, wire.AheadPull)
 	}
 }
 
-// announceAs emits an Announce or a Found.
-func (s *Session) announceAs(op *Op, h wire.Header) {
-	op.state, op.announcement = announced, s.control(h, uint64(op.Len))
+// announceAs emits an Announce or a Found, whose payload is words.
+func (s *Session) announceAs(op *Op, h wire.Header, words ...uint64) {
+	op.state, op.announcement = announced, s.control(h, words...)
 	s.pushes.announced[op.announcement] = op
 	s.stats.Announced++
 	s.noteSize(op.Len)
@@ -140,18 +143,29 @@ func (s *Session) onAnswer(h *wire.Header) {
 	op := s.pushes.announced[h.Tag]
 	switch {
 	case op == nil:
+	case op.kind == serveGet:
+		s.dropTransfer(op)
+	case op.kind == put:
+		if h.Kind == wire.Pull {
+			s.startPush(op, h.Seq)
+		}
 	case h.Kind == wire.Pull:
 		op.flow.awaited = h.Flags&wire.Awaited != 0
 		s.startPush(op, h.Seq)
 	case h.Kind == wire.Stop:
 		s.stopPush(op)
 	case h.Kind == wire.Done:
-		s.stats.MessagesSent++
-		s.stats.BytesSent += uint64(op.Len)
-		s.finishSend(op, nil)
+		s.delivered(op)
 	case h.Flags&wire.Canceled != 0 && op.retracted:
 		s.finishSend(op, errs.ErrCanceled)
 	default:
 		s.failSend(op, op.flow.refusalError(h.Flags))
 	}
+}
+
+// delivered completes an announced send whose message the peer has.
+func (s *Session) delivered(op *Op) {
+	s.stats.MessagesSent++
+	s.stats.BytesSent += uint64(op.Len)
+	s.finishSend(op, nil)
 }

@@ -24,6 +24,12 @@ type Message struct {
 	op      *Op // the receive that is pulling it
 	state   messageState
 	early   bool // a Seek found it, and its turn has not come
+
+	// Where it lies, if it is shared. A whole message holds the segment, and an offer pins it.
+	shareFlags wire.Flags
+	ticket     uint16
+	segment    *segment
+	offset     int
 }
 
 type messageState uint8
@@ -157,7 +163,7 @@ func (c *Core) take(op *Op, m *Message) {
 	case op.kind == Claim:
 		m.state, op.message = claimed, m
 		c.complete(op, nil)
-	case m.id != 0:
+	case m.id != 0 || m.segment != nil:
 		m.flow.session.startPull(op, m)
 	default:
 		op.deliver(m.payload)
@@ -229,6 +235,9 @@ func (c *Core) release(m *Message) {
 	fl, cost := m.flow, cap(m.payload)
 	if m.id != 0 {
 		fl.session.forgetOffer(m)
+	}
+	if m.segment != nil {
+		c.unshare(m)
 	}
 	c.payloads.put(m.payload)
 	m.flow, m.payload, m.op = nil, nil, nil

@@ -18,8 +18,12 @@ type sends struct {
 
 // StartSend starts a send of kind Send or SyncSend. Its payload is buf, or else parts joined.
 func (sp *Space) StartSend(s *Session, kind Kind, tag uint64, buf []byte, parts [][]byte) *Op {
-	c := sp.core
-	op := c.newOp(kind, s, tag)
+	return sp.startSend(sp.core.newOp(kind, s, tag), nil, buf, parts)
+}
+
+// startSend holds g, unless that is nil, until the send is over.
+func (sp *Space) startSend(op *Op, g *segment, buf []byte, parts [][]byte) *Op {
+	s := op.Session
 	op.Len = len(buf)
 	switch {
 	case s.close.err != nil:
@@ -40,17 +44,40 @@ func (sp *Space) StartSend(s *Session, kind Kind, tag uint64, buf []byte, parts 
 	for _, part := range parts {
 		op.Len += len(part)
 	}
+	if op.segment = g; g != nil {
+		g.holds++
+	}
+	op.buffer.Bytes, op.buffer.Parts = buf, append(op.buffer.Parts, parts...)
+	sp.core.begin(op, queued)
+	fl.send(op)
+	return op
+}
+
+// send queues a send that has begun.
+func (fl *flow) send(op *Op) {
+	s := fl.session
 	s.sends.order++
 	s.sends.count++
 	fl.sends++
-	op.buffer.Bytes, op.buffer.Parts, op.flow, op.order = buf, append(op.buffer.Parts, parts...), fl, s.sends.order
-	op.pull, op.retracted, op.bestEffort = 0, false, false
-	c.begin(op, queued)
+	op.flow, op.order, op.pull, op.retracted, op.bestEffort = fl, s.sends.order, 0, false, false
 	fl.enqueue(op)
 	if fl.queue.Front() != op || !fl.emitQueued() {
 		fl.schedule()
 	}
-	return op
+}
+
+// continueAsSend makes an empty message of a put that has happened. A Close that has begun since waits for it.
+func (sp *Space) continueAsSend(op *Op) {
+	s := op.Session
+	if op.kind, op.state, op.Len = Send, queued, 0; sp.err != nil {
+		sp.core.complete(op, sp.err)
+	} else if fl := s.flow(sp); fl.stopped || fl.refusal != nil {
+		op.flow = fl
+		s.countFailure(op, fl.sendErr)
+		sp.core.complete(op, fl.sendErr)
+	} else {
+		fl.send(op)
+	}
 }
 
 // failAtStart fails a send to a peer that has left. Flush and Close count it just as they would
@@ -94,6 +121,10 @@ func (fl *flow) emitQueued() bool {
 			fl.slots--
 			fl.settleEarly(op)
 			s.control(wire.Header{Kind: wire.Place, Space: fl.id, Tag: op.announcement})
+		case op.kind == give && s.mayGiveWhole(op):
+			if !fl.sendGiven(op) {
+				return false
+			}
 		default:
 			fl.slots--
 			fl.dequeue(op)
@@ -141,6 +172,11 @@ func (s *Session) finishSend(op *Op, err error) {
 		fl.announced.Remove(&op.inFlow)
 		s.forgetAnnouncement(op)
 	}
+	if op.segment != nil {
+		s.closeTicket(op)
+		s.core.letGo(op.segment)
+		op.segment = nil
+	}
 	s.sends.count--
 	fl.sends--
 	if !op.unseen {
@@ -166,6 +202,10 @@ func (s *Session) finishSend(op *Op, err error) {
 
 // failSend completes a send that its sender did not give up, and counts it for Flush and Close.
 func (s *Session) failSend(op *Op, err error) {
+	if s.closeTicket(op) {
+		s.delivered(op)
+		return
+	}
 	if !op.bestEffort {
 		s.countFailure(op, err)
 	}
@@ -183,6 +223,10 @@ func (fl *flow) failSends(err error) {
 
 // withdraw gives up a send. If the peer has all of it already, it still arrives.
 func (s *Session) withdraw(op *Op, cause error) {
+	if s.closeTicket(op) {
+		s.delivered(op)
+		return
+	}
 	if op.state == announced {
 		s.control(wire.Header{Kind: wire.Withdraw, Tag: op.announcement})
 	}

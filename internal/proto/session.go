@@ -46,6 +46,10 @@ type Session struct {
 	pulls  pulls  // the receiving half
 	close  closeState
 
+	sharing  *sharing // nil unless the peer is on this host
+	requests requests // to the peer's regions
+	serving  serving  // its accesses to this node's
+
 	flushes chain.List[Op]
 	bulk    bool // Events.Bulk has been called
 	peer    wire.ID

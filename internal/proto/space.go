@@ -136,6 +136,7 @@ func (sp *Space) Shut(cause error) {
 	for fl := sp.flows.Front(); fl != nil; fl = sp.flows.Front() {
 		s := fl.session
 		fl.stop(cause, cause)
+		fl.failCopies(cause)
 		s.failUnsent(sp, cause)
 		if !s.close.requested { // its closer has been told of these, or chose to abort
 			s.sends.failed.count, fl.failed.count = s.sends.failed.count-fl.failed.count, 0

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sennit-go/sennit/internal/base/memory"
 	"github.com/sennit-go/sennit/internal/wire/address"
 	"github.com/sennit-go/sennit/link"
 )
@@ -89,6 +90,15 @@ func (s *Settings) parseAdvertise(text string) error {
 
 func (s *Settings) parseBuffer(text string) (err error) {
 	if s.BufferBytes, err = ParseBytes(text); err != nil || s.BufferBytes < LeastBufferBytes {
+		return errNotAccepted
+	}
+	return nil
+}
+
+func (s *Settings) parsePool(text string) (err error) {
+	if text == "auto" {
+		s.PoolBytes = memory.Total() / 2
+	} else if s.PoolBytes, err = ParseBytes(text); err != nil || s.PoolBytes < 1<<20 {
 		return errNotAccepted
 	}
 	return nil

@@ -19,7 +19,7 @@ import (
 // Given has the fields of sennit.Config, which converts to it. Listen and Logger have no variable.
 type Given struct {
 	Listen, Transports, Interfaces, Ports, Advertise, Progress string
-	BufferBytes                                                int
+	BufferBytes, PoolBytes                                     int
 	LostAfter, StallLimit                                      time.Duration
 	Secret                                                     string
 	NoAuth                                                     bool
@@ -71,6 +71,7 @@ type Settings struct {
 	Secret                []byte   // nil for no authentication
 	LostAfter, StallLimit time.Duration
 	BufferBytes           int
+	PoolBytes             int
 	TLS                   *tls.Config
 	Encrypt               Encryption
 
@@ -103,6 +104,7 @@ func Resolve(g Given) (*Settings, error) {
 		{"SENNIT_PORTS", "Ports", g.Ports, "", "a port, or a range such as 7000-7099", s.parsePorts},
 		{"SENNIT_ADVERTISE", "Advertise", g.Advertise, "", "host or host:port, or several with commas between", s.parseAdvertise},
 		{"SENNIT_BUFFER", "BufferBytes", ifSet(g.BufferBytes != 0, strconv.Itoa(g.BufferBytes)), "256MiB", "a size from 1MiB up, such as 256MiB", s.parseBuffer},
+		{"SENNIT_POOL", "PoolBytes", ifSet(g.PoolBytes != 0, strconv.Itoa(g.PoolBytes)), "auto", "auto, or a size from 1MiB up, such as 8GiB", s.parsePool},
 		{"SENNIT_LOST_AFTER", "LostAfter", ifSet(g.LostAfter != 0, g.LostAfter.String()), "30s", "a positive duration, such as 30s or 5m", durationInto(&s.LostAfter, 1)},
 		{"SENNIT_STALL_LIMIT", "StallLimit", ifSet(g.StallLimit != 0, g.StallLimit.String()), "0", "a duration such as 10m, or 0 for no limit", durationInto(&s.StallLimit, 0)},
 		{"SENNIT_ENCRYPT", "Encrypt", g.Encrypt, "auto", "auto, always or never", choiceInto(&s.Encrypt, EncryptAuto, EncryptAlways, EncryptNever)},

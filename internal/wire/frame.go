@@ -16,10 +16,15 @@ const (
 	MaxEagerBytes = 64 << 10 // payload of an Eager frame
 	MaxDataBytes  = 4 << 20  // payload of a Data frame
 	MaxTags       = 256      // in a Tags frame
+	MaxSmallBytes = 16 << 10 // that a Put frame carries, or a Get frame asks for
+	KeyBytes      = 24       // of a region's key: its number, and a secret
 )
 
 // AheadPull names the pull of any Data that is sent unasked. No sequence number gets that high.
 const AheadPull = 1<<64 - 1
+
+// GetMessage is added to a Transfer's sequence number to name the Data that answers it.
+const GetMessage = 1 << 63
 
 // Kind says what a frame is.
 type Kind uint8
@@ -54,6 +59,22 @@ const (
 	Place   // the turn of Tag, which a Found named, has come. It takes a slot.
 	Scan    // list the tags of queued messages
 	Tags    // answers the Scan that Tag names; payload: the tags
+
+	Map     // a descriptor has been passed for the segment Tag
+	Mapped  // answers the Map that Space names, for the segment Tag
+	Unmap   // no later frame names the segment Tag
+	Release // one loan of the segment Tag is over
+
+	Open     // payload: a region's key
+	Put      // write the payload to the region Space, at the offset Tag
+	Get      // read from the region Space, at the offset Tag; payload: the length
+	Atomic   // on the region Space, at the offset Tag; payload: operation and width, operand, comparand
+	Transfer // move ranges of the region Space as bulk data; payload: the offset and length of each
+	Reply    // answers the request that Tag names, and every Put before it
+	Revoke   // the region Space is closed
+	Left     // the last access has left the closed gate of the region Space
+
+	LastKind = Left
 )
 
 // Flags qualify a frame. Each kind has its own.
@@ -77,14 +98,24 @@ const (
 	Nothing  Flags = 1  // Found: no queued message matches
 	Restart  Flags = 1  // Scan: from the first that is queued
 	Wait     Flags = 2  // Scan: do not answer until there is one to list
+	Shared   Flags = 2  // Announce: the message lies in a segment; payload: size, segment, offset, ticket
+	Given    Flags = 4  // Eager, or Announce with Shared: the segment is lent to the receiver. Eager's payload: size, segment
+	ReadOnly Flags = 8  // with Given: nobody may write to it
+	AtOnce   Flags = 16 // Announce, with Given: take it without waiting for a receive
+	Refused  Flags = 1  // Mapped: it could not be. Reply: there is no such region.
+	Tainted  Flags = 1  // Release: a process that this end has lost sight of may still hold the segment
+	Notifies Flags = 1  // Put: the payload starts with the space and the tag of an empty message
+	Writes   Flags = 2  // Transfer: the data goes to the region. With Ahead, it follows unasked.
+	Bulk     Flags = 2  // Reply: to a Transfer, and to nothing before it
+	Leaving  Flags = 4  // Reply, with Refused: this end is closing
 )
 
-var shapes = [Tags + 1]struct {
+var shapes = [LastKind + 1]struct {
 	least, most uint32
 	flags       Flags
 }{
-	Eager:    {0, MaxEagerBytes, 0},
-	Announce: {8, 8, Ahead},
+	Eager:    {0, MaxEagerBytes, Given | ReadOnly},
+	Announce: {8, 32, Ahead | Shared | Given | ReadOnly | AtOnce},
 	Pull:     {0, 0, Awaited},
 	Refuse:   {0, 0, Canceled | InSpace},
 	Want:     {16, 16, 0},
@@ -97,6 +128,14 @@ var shapes = [Tags + 1]struct {
 	Found:    {8, 8, Nothing},
 	Scan:     {0, 0, Restart | Wait},
 	Tags:     {0, 8 * MaxTags, 0},
+	Mapped:   {0, 0, Refused},
+	Release:  {0, 0, Tainted},
+	Open:     {KeyBytes, KeyBytes, 0},
+	Put:      {0, 16 + MaxSmallBytes, Notifies},
+	Get:      {8, 8, 0},
+	Atomic:   {24, 24, 0},
+	Transfer: {16, MaxEagerBytes, Ahead | Writes},
+	Reply:    {0, MaxSmallBytes, Refused | Bulk | Leaving},
 }
 
 // Header starts every frame. All fields are little-endian:
@@ -141,7 +180,7 @@ func (h *Header) Parse(b []byte) error {
 	h.Seq = binary.LittleEndian.Uint64(b[8:])
 	h.Space = binary.LittleEndian.Uint64(b[16:])
 	h.Tag = binary.LittleEndian.Uint64(b[24:])
-	if h.Kind == 0 || h.Kind > Tags {
+	if h.Kind == 0 || h.Kind > LastKind {
 		return fmt.Errorf("unknown frame kind %d", h.Kind)
 	}
 	shape := &shapes[h.Kind]

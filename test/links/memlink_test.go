@@ -286,7 +286,11 @@ func (c *memConn) Move() int {
 	if r.from == nil {
 		return 0
 	}
-	r.from.CopyTo(c.into.Bytes[r.Offset:][:r.Len], r.Offset)
+	for at, end := r.Offset, r.Offset+r.Len; at < end; {
+		part := c.into.Slices(make([][]byte, 0, 1), at, end-at)[0]
+		r.from.CopyTo(part, at)
+		at += len(part)
+	}
 	c.copied = true
 	return r.Len
 }

@@ -47,6 +47,16 @@ func (v *Vector) call(one, many uintptr, fd int, bufs [][]byte, flags uintptr) (
 	return int(n), errno
 }
 
+// RecvControl reads from a Unix socket, with any descriptors that come along. It gives the bytes of buf and of control that it has filled.
+func RecvControl(fd int, buf, control []byte) (n, controlBytes int, errno unix.Errno) {
+	iov := unix.Iovec{Base: &buf[0]}
+	iov.SetLen(len(buf))
+	message := unix.Msghdr{Iov: &iov, Iovlen: 1, Control: &control[0]}
+	message.SetControllen(len(control))
+	got, _, errno := syscall.RawSyscall(unix.SYS_RECVMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), unix.MSG_DONTWAIT|unix.MSG_CMSG_CLOEXEC)
+	return int(got), int(message.Controllen), errno
+}
+
 // Unsent gives how many bytes a TCP socket has yet to transmit, or zero if the kernel cannot tell.
 func Unsent(fd int) int {
 	var n int32

@@ -24,7 +24,10 @@ type chunk struct {
 	buffer  *link.Buffer // nil if there is no chunk
 }
 
-func (k *chunk) copyIn() int { return copy(k.buffer.Bytes[k.Offset:], k.payload) }
+func (k *chunk) copyIn() int {
+	k.buffer.CopyFrom(k.payload, k.Offset)
+	return k.Len
+}
 
 // expect reports whether a receive wants the Data frame that is next, and if so asks to move it. The
 // frame stays in the ring until then, so forgetting the chunk loses nothing.
@@ -74,10 +77,12 @@ func (c *Channel) Move() int {
 		return c.bulk.in.copyIn()
 	}
 	k := &c.bulk.out
-	if whole := k.buffer.Bytes; whole != nil {
-		c.rings.Writer.Fill(k.payload, whole[k.Offset:][:k.Len])
-	} else {
-		k.buffer.CopyTo(k.payload, k.Offset)
+	var vector [16][]byte
+	for filled := 0; filled < k.Len; {
+		for _, part := range k.buffer.Slices(vector[:0], k.Offset+filled, k.Len-filled) {
+			c.rings.Writer.Fill(k.payload[filled:][:len(part)], part)
+			filled += len(part)
+		}
 	}
 	return k.Len
 }

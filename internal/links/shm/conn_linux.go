@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sennit-go/sennit/internal/base/sys"
+	"github.com/sennit-go/sennit/internal/links/shm/ring"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -99,14 +100,7 @@ func (c *conn) Receive() error {
 	if err != nil {
 		return err
 	}
-	messages, _ := unix.ParseSocketControlMessage(control[:n]) // Map reports a missing segment
-	for _, message := range messages {
-		fds, _ := unix.ParseUnixRights(&message)
-		for _, fd := range fds {
-			c.closeMemory()
-			c.memory = fd
-		}
-	}
+	c.memory = descriptorIn(control[:n]) // Map reports a missing segment
 	return nil
 }
 
@@ -140,7 +134,7 @@ func (c *conn) Detach() (Segment, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &segment{fd: fd, memory: c.segment, side: c.side}
+	s := &segment{fd: fd, memory: c.segment, side: c.side, boards: ring.OpenBoards(c.segment, c.side)}
 	c.segment = nil
 	return s, nil
 }

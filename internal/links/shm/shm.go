@@ -3,7 +3,8 @@
 // A node listens on an abstract Unix socket named after its identity. The dialler makes an
 // anonymous, sealed segment and passes it over that socket, so nothing is ever on disk and no
 // ptrace right is needed. After the handshake the socket stays as the doorbell: a byte on it wakes the
-// other process, and its end shows that the other process has gone.
+// other process, and its end shows that the other process has gone. It also carries the descriptors of
+// any further memory that the two share.
 package shm
 
 import (
@@ -11,6 +12,7 @@ import (
 	"errors"
 	"net"
 
+	"github.com/sennit-go/sennit/internal/base/memory"
 	"github.com/sennit-go/sennit/internal/links/shm/ring"
 	"github.com/sennit-go/sennit/internal/progress"
 	"github.com/sennit-go/sennit/internal/wire"
@@ -18,6 +20,9 @@ import (
 
 // ErrAbsent is the error for dialling a node that has gone, is elsewhere, or accepts no shared memory.
 var ErrAbsent = errors.New("no such node listens here")
+
+// MostPassed is how many descriptors may wait for [Segment.Passed]. With more, the peer counts as gone.
+const MostPassed = 256
 
 // Network is all that a node asks of its host to reach others by shared memory.
 type Network interface {
@@ -63,6 +68,13 @@ type Conn interface {
 type Segment interface {
 	// Rings gives this side's ends of the segment.
 	Rings() (*ring.Reader, *ring.Writer)
+	// Boards gives the segment's boards.
+	Boards() *ring.Boards
+	// Pass gives the peer the means to map m, and reports whether it could. Those outlast this process.
+	Pass(m *memory.Mapping) bool
+	// Passed takes the earliest of what the peer has passed, and maps it if it is wanted. It gives nil if not, or
+	// if it cannot. It may take notifications too.
+	Passed(wanted bool) *memory.Mapping
 	// Start makes the doorbell, and the peer's exit, wake slot.
 	Start(slot *progress.Slot) error
 	// Notify rings the peer's doorbell.

@@ -45,7 +45,7 @@ func (l *Link) Claim() bool {
 		m.vector, _ = l.stage(m.memory.vector[:0])
 	} else {
 		m.state, l.in.wantsMove = moveReading, false
-		m.vector = append(m.memory.vector[:0], l.destination(), m.memory.peek[:])
+		m.vector = append(l.destination(m.memory.vector[:0]), m.memory.peek[:])
 	}
 	return true
 }

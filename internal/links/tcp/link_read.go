@@ -62,7 +62,7 @@ func (l *Link) readOnce() (moved, more bool) {
 	}
 	vector, scratch := c.shared.vector[:0], c.shared.scratch
 	if in.buffer != nil {
-		vector = append(vector, l.destination())
+		vector = l.destination(vector)
 	} else if len(in.partial) > 0 {
 		vector = append(vector, in.partial[len(in.partial):in.need])
 	}
@@ -74,9 +74,14 @@ func (l *Link) readOnce() (moved, more bool) {
 	return n > 0 || err != nil, l.got(vector, n, err)
 }
 
-// destination gives the memory for the rest of a Data frame. The peer may have repeated that data on
+// destination puts the memory for the rest of a Data frame in an empty vector, as far as that leaves a place free.
+func (l *Link) destination(vector [][]byte) [][]byte {
+	return vector[:len(l.in.buffer.Slices(vector[:0:cap(vector)-1], l.nextOffset(), l.in.left))]
+}
+
+// nextOffset gives where the rest of a Data frame goes. The peer may have repeated that data on
 // another link, whose move must then end first.
-func (l *Link) destination() []byte {
+func (l *Link) nextOffset() int {
 	in := &l.in
 	end := in.data.Offset + in.data.Len
 	for _, other := range l.channel.links {
@@ -84,14 +89,14 @@ func (l *Link) destination() []byte {
 			other.awaitMove()
 		}
 	}
-	return in.buffer.Bytes[end-in.left : end]
+	return end - in.left
 }
 
 // got handles a read into vector, whose last buffer is scratch. It reports whether the stream may have more.
 func (l *Link) got(vector [][]byte, n int, err error) (more bool) {
 	scratch, direct := vector[len(vector)-1], 0
-	if len(vector) > 1 {
-		direct = len(vector[0])
+	for _, part := range vector[:len(vector)-1] {
+		direct += len(part)
 	}
 	clear(vector)
 	if err != nil {
@@ -130,7 +135,7 @@ func (l *Link) parse(b []byte) {
 		switch {
 		case in.left > 0:
 			if n = min(len(b), in.left); in.buffer != nil {
-				copy(l.destination(), b)
+				in.buffer.CopyFrom(b[:n], l.nextOffset())
 			}
 			l.advance(n)
 		case len(in.partial) > 0:

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/sennit-go/sennit/internal/base/memory"
 	"github.com/sennit-go/sennit/internal/links/shm"
 	"github.com/sennit-go/sennit/internal/links/shm/ring"
 	"github.com/sennit-go/sennit/internal/progress"
@@ -82,7 +83,7 @@ func (c *unixConn) mapMemory(dialler *endpoint, side int) error {
 	if p.memoryFaults > 0 || p.dead {
 		return fmt.Errorf("mapping a shared segment: %w", syscall.ENOMEM)
 	}
-	c.mapping = &mapping{process: p}
+	c.mapping = &mapping{process: p, boards: ring.OpenBoards(dialler.offered, side)}
 	c.mapping.reader, c.mapping.writer = ring.Open(dialler.offered, side)
 	p.mappings = append(p.mappings, c.mapping)
 	return nil
@@ -112,6 +113,7 @@ type mapping struct {
 	process *Process
 	reader  *ring.Reader
 	writer  *ring.Writer
+	boards  *ring.Boards
 }
 
 // unmap leaves the ends with no memory, so that any later use of them panics.
@@ -152,6 +154,28 @@ type segment struct {
 }
 
 func (s segment) Rings() (*ring.Reader, *ring.Writer) { return s.reader, s.writer }
+
+func (s segment) Boards() *ring.Boards { return s.boards }
+
+// Pass shares the very memory, which a simulated node has on the heap.
+func (s segment) Pass(m *memory.Mapping) bool {
+	s.doorbell.lock()
+	defer s.process.net.mu.Unlock()
+	other := s.doorbell.e.other
+	other.passed = append(other.passed, m.Bytes)
+	return true
+}
+
+func (s segment) Passed(wanted bool) *memory.Mapping {
+	s.doorbell.lock()
+	defer s.process.net.mu.Unlock()
+	e := s.doorbell.e
+	bytes := e.passed[0]
+	if e.passed = e.passed[1:]; !wanted || s.process.memoryFaults > 0 {
+		return nil
+	}
+	return memory.OnHeap(bytes)
+}
 
 func (s segment) Start(slot *progress.Slot) error {
 	defer s.doorbell.Arm(false)

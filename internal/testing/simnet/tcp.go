@@ -76,7 +76,8 @@ type endpoint struct {
 	outputDue, retryDue bool
 	reader, writer      *waiter
 	socket              *socket
-	offered             []byte // the segment that a dialler passes over a Unix socket
+	offered             []byte   // the segment that a dialler passes over a Unix socket
+	passed              [][]byte // the further memory that the other end has passed
 }
 
 func newEndpoint(p *Process, at, far *port, local, remote netip.AddrPort) *endpoint {

@@ -1,10 +1,10 @@
 // Package ring passes frames between two processes through memory that both have mapped. Nothing
 // that the other process writes there is trusted.
 //
-// A segment holds one ring each way:
+// A segment holds one ring each way, and one of the [Boards] for each side:
 //
-//	0          1024       4096        4096+size
-//	control 0  control 1  records 0   records 1
+//	0          1024       4096     12288    20480      20480+size
+//	control 0  control 1  board 0  board 1  records 0  records 1
 //
 // A record starts on a 64-byte cache line with one word: a stamp, made from its position in the stream,
 // above its length. The reader polls that word, so a small frame crosses in a single cache line.
@@ -56,7 +56,8 @@ const (
 	wordBytes      = 8
 	longOffset     = 32
 	controlBytes   = 1024
-	recordsAt      = 4096
+	boardsAt       = 4096
+	recordsAt      = boardsAt + 2*wordBytes*BoardWords
 )
 
 // Fields that different sides write are 128 bytes apart, as processors fetch cache lines in pairs.
@@ -108,6 +109,10 @@ func halfOf(segment []byte, side int) half {
 		control: (*control)(unsafe.Pointer(&segment[side*controlBytes])),
 		records: segment[recordsAt+side*size:][:size:size],
 	}
+}
+
+func boardOf(segment []byte, side int) *Board {
+	return (*Board)(unsafe.Pointer(&segment[boardsAt+side*wordBytes*BoardWords]))
 }
 
 func (h *half) cacheLine(position uint64) *[cacheLineBytes]byte {

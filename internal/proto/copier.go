@@ -1,0 +1,86 @@
+package proto
+
+import "github.com/sennit-go/sennit/internal/base/chain"
+
+// copyBytes is how much of a message is copied at a time. From this size, Go's copy streams past the caches.
+const copyBytes = 2 << 20
+
+// A Copier is the link.Mover that copies a session's messages from their segments to their receives. It has work
+// even after the session has gone, if the peer has left buffers that it had given.
+type Copier struct {
+	session  *Session
+	ops      chain.List[Op]
+	moving   bool // from Claim to Complete
+	claimed  *Op  // nil if that receive has ended meanwhile
+	from, to []byte
+}
+
+// Due reports whether any receive waits for the Copier.
+func (k *Copier) Due() bool { return !k.ops.Empty() }
+
+func (k *Copier) add(op *Op) {
+	op.turn, op.copying = 0, true
+	k.ops.Push(&op.queue, op)
+	k.session.sharing.link.WantCopy()
+}
+
+// remove returns when op's buffer and segment are not being touched.
+func (k *Copier) remove(op *Op) {
+	if k.claimed == op {
+		k.session.sharing.link.DrainCopy()
+		k.claimed = nil
+	}
+	op.copying = false
+	k.ops.Remove(&op.queue)
+}
+
+// Claim implements link.Mover, as do Move and Complete.
+func (k *Copier) Claim() bool {
+	op := k.ops.Front()
+	if op == nil || k.moving {
+		return false
+	}
+	m := op.message
+	n := min(m.size-op.turn, copyBytes)
+	k.moving, k.claimed, k.from, k.to = true, op, m.segment.memory.Bytes[m.offset+op.turn:][:n], op.buffer.Bytes[op.turn:]
+	return true
+}
+
+func (k *Copier) Move() int { return copy(k.to, k.from) }
+
+func (k *Copier) Complete() {
+	s, op, n := k.session, k.claimed, len(k.from)
+	k.moving, k.claimed, k.from, k.to = false, nil, nil, nil
+	if op == nil {
+		return
+	}
+	m := op.message
+	k.ops.Remove(&op.queue)
+	if op.turn += n; op.turn < m.size {
+		k.ops.Push(&op.queue, op)
+		return
+	}
+	if op.copying = false; m.id == 0 || s.ticketOf(m).CompareAndSwap(m.id, 0) {
+		s.core.pool.stats.CopiedOnce++
+		s.finishPull(op)
+	} else { // the sender may have changed the data. Its next frames say why.
+		s.core.unshare(m)
+		s.pulls.due.Push(&op.queue, op)
+		s.touch()
+	}
+	s.core.Flush()
+}
+
+// failCopies ends the flow's receives that are copying whole messages, which outlast its other traffic.
+func (fl *flow) failCopies(cause error) {
+	if fl.session.sharing == nil {
+		return
+	}
+	for op := fl.session.sharing.copier.ops.Front(); op != nil; {
+		next := op.queue.Next()
+		if op.message.flow == fl {
+			fl.session.putBack(op, cause)
+		}
+		op = next
+	}
+}

@@ -1,0 +1,161 @@
+package proto
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/sennit-go/sennit/internal/base/chain"
+	"github.com/sennit-go/sennit/internal/base/shrink"
+	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/links/shm/ring"
+	"github.com/sennit-go/sennit/internal/wire"
+)
+
+// A Remote is a peer's region that this node has opened. Its exported fields never change, and need no lock.
+type Remote struct {
+	Session  *Session
+	Size     int
+	Writable bool
+	Skew     int     // its address at the owner, modulo 8
+	Direct   *Direct // nil if accesses go as frames
+
+	number  uint64
+	segment *segment // of Direct
+	err     error    // why no access may start
+	order   uint64   // of the latest access
+	count   int      // of accesses that are not known to be over
+	flushes chain.List[Op]
+	lost    error // why a put did not happen
+	unseen  int   // such puts, whose callers have not been told
+}
+
+// StartOpen starts an operation that opens the peer's region with this key.
+func (s *Session) StartOpen(key []byte) *Op {
+	op := s.core.newOp(openRegion, s, 0)
+	if len(key) != wire.KeyBytes {
+		op.Err = fmt.Errorf("%w: a key has %d bytes, and this has %d", errs.ErrNoRegion, wire.KeyBytes, len(key))
+		return op
+	}
+	op.useRequest().key = [wire.KeyBytes]byte(key)
+	return s.request(op)
+}
+
+// Opened gives the result of an Open that has succeeded.
+func (op *Op) Opened() (r *Remote) {
+	r, op.request.opened = op.request.opened, nil
+	return r
+}
+
+// onOpened handles the Reply to an Open, which onOpen describes. A region that is opened again is the same Remote.
+func (s *Session) onOpened(number uint64, payload []byte) (*Remote, error) {
+	if len(payload) != 8*openedWords || wire.Word(payload, 0) > math.MaxInt {
+		return nil, errors.New("it described a region wrongly")
+	}
+	all := &s.requests
+	if r := all.remotes[number]; r != nil {
+		return r, nil
+	}
+	r := &Remote{Session: s, Size: int(wire.Word(payload, 0)), Writable: wire.Word(payload, 1) != 0, Skew: int(wire.Word(payload, 2) % 8), number: number}
+	if sh := s.sharing; sh != nil && sh.imports[wire.Word(payload, 3)] != nil {
+		g, offset, gateAt := sh.imports[wire.Word(payload, 3)], wire.Word(payload, 4), wire.Word(payload, 5)
+		if r.Size > g.size() || offset > uint64(g.size()-r.Size) || int(offset%8) != r.Skew || gateAt >= ring.BoardWords {
+			return nil, errors.New("it described a region that is not in its segment")
+		}
+		g.pins++
+		g.memory.Reached, sh.boards.Reached = true, true
+		r.segment = g
+		r.Direct = &Direct{g.memory.Bytes[offset:][:r.Size:r.Size], gate{&sh.boards.Theirs[gateAt], wire.Word(payload, 6)}, sh.boards, g.memory}
+	}
+	if all.remotes == nil {
+		all.remotes = map[uint64]*Remote{}
+	}
+	all.remotes[number] = r
+	s.core.pool.stats.Remotes++
+	return r, nil
+}
+
+func (s *Session) noRegion() error { return fmt.Errorf("peer %v: %w", s.peer, errs.ErrNoRegion) }
+
+// end refuses further accesses.
+func (r *Remote) end(cause error) {
+	s := r.Session
+	r.err = cause
+	shrink.Delete(&s.requests.remotes, r.number, &s.requests.remotesPeak)
+	s.core.pool.stats.Remotes--
+	if r.Direct != nil {
+		r.Direct.gate.close()
+		s.core.unpin(r.segment)
+		r.segment = nil
+	}
+}
+
+// Err gives why an access could not enter the gate.
+func (r *Remote) Err() error {
+	if r.err != nil {
+		return r.err
+	}
+	return r.Session.noRegion() // the frame that says more is on its way
+}
+
+// Left is for an access that has found the gate closed as it left. It gives an error if the memory may have been
+// blank by then, which it never is while an owner waits.
+func (r *Remote) Left() error {
+	s := r.Session
+	if s.close.err == nil {
+		s.control(wire.Header{Kind: wire.Left, Space: r.number})
+	}
+	return s.close.err
+}
+
+// StartFlush starts an operation that completes when every access that has been started is over.
+func (r *Remote) StartFlush() *Op {
+	s := r.Session
+	op := s.core.newOp(flushRemote, s, 0)
+	if r.count == 0 {
+		op.Err = r.outcome()
+		return op
+	}
+	q := op.useRequest()
+	q.remote, q.order, q.waitsFor = r, r.order, r.count
+	s.core.beginAccess(op, accessWaiting)
+	r.flushes.Push(&op.queue, op)
+	return op
+}
+
+// outcome gives a flush's result, after which Close need not report those puts.
+func (r *Remote) outcome() error {
+	s := r.Session
+	if !s.close.requested {
+		s.sends.failed.count, r.unseen = s.sends.failed.count-r.unseen, 0
+	}
+	if r.lost != nil {
+		return fmt.Errorf("a put is not known to have happened: %w", r.lost)
+	} else if errors.Is(r.err, errs.ErrPeerLost) {
+		return r.err
+	}
+	return nil
+}
+
+// finished tells the flushes that the access with this order is over.
+func (r *Remote) finished(order uint64) {
+	r.count--
+	for f := r.flushes.Front(); f != nil; {
+		next := f.queue.Next()
+		if q := f.request; order <= q.order {
+			if q.waitsFor--; q.waitsFor == 0 {
+				r.Session.core.Abandon(f, r.outcome())
+			}
+		}
+		f = next
+	}
+}
+
+// endRemotes is for a session whose messages have stopped.
+func (s *Session) endRemotes() {
+	for _, number := range slices.Sorted(maps.Keys(s.requests.remotes)) {
+		s.requests.remotes[number].end(s.close.err)
+	}
+}
