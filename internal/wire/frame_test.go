@@ -19,7 +19,7 @@ func TestParseChecksTheShape(t *testing.T) {
 	for h, valid := range map[Header]bool{
 		{}:                                    false,
 		{Kind: End}:                           true,
-		{Kind: Tags + 1}:                      false,
+		{Kind: LastKind + 1}:                  false,
 		{Kind: Eager}:                         true,
 		{Kind: Eager, Len: MaxEagerBytes}:     true,
 		{Kind: Eager, Len: MaxEagerBytes + 1}: false,

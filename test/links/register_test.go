@@ -195,6 +195,27 @@ func TestARegisteredLinkCarriesEveryMessage(t *testing.T) {
 	}
 }
 
+func TestARegisteredLinkCarriesAccessesToRegions(t *testing.T) {
+	const count, each = 3000, 700 // more ranges than one frame names
+	g := newPlugin(t)
+	a, b := g.node(g.name), g.node(g.name)
+	ab, _ := g.connect(a, b, b.Addr())
+	mem, sent, got := make([]byte, count*each), randomBytes(count*each), make([]byte, count*each)
+	region, err := b.Expose(mem, sennit.ReadWrite)
+	g.must(err)
+	remote, err := ab.Open(g.ctx, region.Key())
+	g.must(err)
+	var puts, gets []sennit.Range
+	for at := len(mem) - each; at > 0; at -= each {
+		puts, gets = append(puts, sennit.Range{Offset: at, Bytes: sent[at:][:each]}), append(gets, sennit.Range{Offset: at, Bytes: got[at:][:each]})
+	}
+	g.must(errors.Join(remote.PutRanges(g.ctx, puts), remote.Put(g.ctx, 0, sent[:each]), remote.GetRanges(g.ctx, gets), remote.Get(g.ctx, 0, got[:each])))
+	g.must(region.Close(g.ctx))
+	if !bytes.Equal(mem, sent) || !bytes.Equal(got, sent) {
+		t.Error("the data has changed")
+	}
+}
+
 func TestCancellingOverARegisteredLinkGivesTheBuffersBack(t *testing.T) {
 	g := newPlugin(t)
 	ab, ba := g.connected()

@@ -55,6 +55,13 @@ func TestGoldenSegment(t *testing.T) {
 	pinned := golden.Open(t, "segment")
 	pinned.Want("sizes", fmt.Sprint(SegmentBytes(LeastBytes), SegmentBytes(MostBytes)))
 
+	boarded := make([]byte, SegmentBytes(LeastBytes))
+	for side := range uint64(2) {
+		OpenBoards(boarded, int(side)).Ours[0].Store(2*side + 1)
+		OpenBoards(boarded, 1-int(side)).Theirs[BoardWords-1].Store(2*side + 2)
+	}
+	reloaded(t, pinned, "the first and last words of each board", boarded)
+
 	sizes, segment := []int{32, 56, 57, 255, 256}, make([]byte, SegmentBytes(LeastBytes))
 	diallerIn, diallerOut := Open(segment, 0)
 	acceptorIn, acceptorOut := Open(segment, 1)
