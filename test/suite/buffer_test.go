@@ -202,10 +202,7 @@ func TestPoolKeepsToItsBound(t *testing.T) {
 		_, info, err := ba.Take(ctx, 1)
 		is(t, err, sennit.ErrNoRoom)
 		equal(t, "length", info.Len, large)
-		hand := background(func() error { return ba.Give(ctx, 2, all) })
-		all, err = take(ctx, ab, 2, 1, bound)
-		must(t, errors.Join(err, <-hand))
-		all.Release() // which b has to find out at once
+		hand(t, ba, ab, all, 1).Release() // which b has to find out at once
 		taken, err := take(ctx, ba, 1, 2, large)
 		must(t, errors.Join(err, errOf(send.Wait(ctx))))
 		taken.Release()
