@@ -13,7 +13,8 @@ import (
 // in whole or in part. Either way, Sennit does not touch the caller's memory once a blocking call has returned.
 //
 // The blocking calls of one goroutine take effect in order, and before any message that it then sends to the peer.
-// Started ones take effect in any order. Their memory is Sennit's until the request completes or is abandoned.
+// Started ones take effect in any order. Their memory is Sennit's until the request completes or is abandoned. The
+// caller's memory must not overlap the part of the region that it goes to or comes from.
 type Remote node.Remote
 
 // Range is one of the scattered pieces of a [Remote.GetRanges] or a [Remote.PutRanges].

@@ -173,6 +173,9 @@ func (s *Space) Take(ctx context.Context, from Match, o *WaitOptions) (*Buffer, 
 	n := s.node
 	n.lock.Enter()
 	defer n.lock.FlushAndLeave()
+	if b, info := s.takeDirect(from); b != nil {
+		return b, info, nil
+	}
 	op := s.newRecv(proto.Claim, from, nil, math.MaxInt)
 	n.complete(ctx, op, o)
 	m, info, err := n.collectProbe(op)
@@ -192,4 +195,26 @@ func (s *Space) Take(ctx context.Context, from Match, o *WaitOptions) (*Buffer, 
 		return nil, info, err
 	}
 	return n.newBuffer(held), info, nil
+}
+
+// takeDirect spins briefly on the peer's ring, as [Space.Recv] does, and takes a buffer from there if it can.
+func (s *Space) takeDirect(from Match) (*Buffer, Info) {
+	const mostFrames = 4
+	n, p := s.node, from.Peer
+	for frames := 0; frames < mostFrames && s.owns(p) && !n.core.Dirty(); frames++ {
+		ring := s.space.Direct(p.session)
+		if ring == nil {
+			break
+		}
+		if word, old, ready := ring.Watch(); !n.engine.SpinOn(p.peer.Hint, word, old, ready) {
+			break
+		}
+		p.session.ExpectReply()
+		if held, tag, moved := p.session.TakeGiven(from.Tag, from.Ignore); held.Bytes != nil {
+			return n.newBuffer(held), Info{Peer: p, Tag: tag, Len: len(held.Bytes)}
+		} else if !moved {
+			break
+		}
+	}
+	return nil, Info{}
 }

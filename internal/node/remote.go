@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/sennit-go/sennit/internal/base/atomics"
+	"github.com/sennit-go/sennit/internal/base/cpu"
 	"github.com/sennit-go/sennit/internal/proto"
 )
 
@@ -13,9 +14,6 @@ type (
 	Range  = proto.Range
 	Atomic = proto.Atomic
 )
-
-// directBytes is how much a direct access copies between two looks at its context.
-const directBytes = 4 << 20
 
 // Remote is a peer's region. A direct one is reached with no lock, on the caller's goroutine.
 type Remote struct {
@@ -50,7 +48,7 @@ func (r *Remote) IsDirect() bool { return r.direct != nil }
 // Get and Put serve the commonest direct access themselves, as each further call adds about a tenth to it.
 
 func (r *Remote) Get(ctx context.Context, offset int, dst []byte) error {
-	if d := r.direct; d != nil && len(dst) <= directBytes && offset >= 0 && len(dst) <= len(d.Bytes)-offset && ctx.Err() == nil && d.Enter() {
+	if d := r.direct; d != nil && len(dst) <= cpu.PartBytes && offset >= 0 && len(dst) <= len(d.Bytes)-offset && ctx.Err() == nil && d.Enter() {
 		if copy(dst, d.Bytes[offset:]); d.Leave() {
 			return nil
 		}
@@ -60,7 +58,7 @@ func (r *Remote) Get(ctx context.Context, offset int, dst []byte) error {
 }
 
 func (r *Remote) Put(ctx context.Context, offset int, src []byte) error {
-	if d := r.direct; d != nil && len(src) <= directBytes && offset >= 0 && len(src) <= len(d.Bytes)-offset && r.remote.Writable && ctx.Err() == nil && d.Enter() {
+	if d := r.direct; d != nil && len(src) <= cpu.PartBytes && offset >= 0 && len(src) <= len(d.Bytes)-offset && r.remote.Writable && ctx.Err() == nil && d.Enter() {
 		if copy(d.Bytes[offset:], src); d.Leave() {
 			return nil
 		}
@@ -78,7 +76,7 @@ func (r *Remote) Move(ctx context.Context, put bool, ranges []Range, tag *uint64
 		return err
 	}
 	if r.direct != nil {
-		if err := r.moveDirectly(ctx, put, ranges); err != nil || tag == nil {
+		if err := r.moveDirectly(ctx, put, ranges, total); err != nil || tag == nil {
 			return err
 		}
 		return r.space.Send(ctx, r.peer, *tag, nil, nil)
@@ -100,7 +98,7 @@ func (r *Remote) Move(ctx context.Context, put bool, ranges []Range, tag *uint64
 func (r *Remote) StartMove(put bool, ranges []Range, tag *uint64) Request {
 	total, err := r.check(put, ranges)
 	if err == nil && r.direct != nil {
-		if err = r.moveDirectly(context.Background(), put, ranges); err == nil && tag != nil {
+		if err = r.moveDirectly(context.Background(), put, ranges, total); err == nil && tag != nil {
 			return r.space.StartSend(r.peer, *tag, nil)
 		}
 	}
@@ -206,7 +204,7 @@ func (r *Remote) done(bytes int, err error) Request {
 }
 
 // moveDirectly stays in the gate for all the ranges, so that a region that is closing waits for them.
-func (r *Remote) moveDirectly(ctx context.Context, put bool, ranges []Range) (err error) {
+func (r *Remote) moveDirectly(ctx context.Context, put bool, ranges []Range, total int) (err error) {
 	d := r.direct
 	if !d.Enter() {
 		return r.refused()
@@ -223,12 +221,13 @@ func (r *Remote) moveDirectly(ctx context.Context, put bool, ranges []Range) (er
 			dst, src = src, dst
 		}
 		for len(src) > 0 {
-			if copied >= directBytes {
+			if copied >= cpu.PartBytes {
 				if copied = 0; ctx.Err() != nil {
 					return ctx.Err()
 				}
 			}
-			n := copy(dst, src[:min(len(src), directBytes)])
+			n := min(len(src), cpu.PartBytes)
+			cpu.CopyPart(dst, src[:n], total)
 			dst, src, copied = dst[n:], src[n:], copied+n
 		}
 	}

@@ -1,9 +1,9 @@
 package proto
 
-import "github.com/sennit-go/sennit/internal/base/chain"
-
-// copyBytes is how much of a message is copied at a time. From this size, Go's copy streams past the caches.
-const copyBytes = 2 << 20
+import (
+	"github.com/sennit-go/sennit/internal/base/chain"
+	"github.com/sennit-go/sennit/internal/base/cpu"
+)
 
 // A Copier is the link.Mover that copies a session's messages from their segments to their receives. It has work
 // even after the session has gone, if the peer has left buffers that it had given.
@@ -13,6 +13,7 @@ type Copier struct {
 	moving   bool // from Claim to Complete
 	claimed  *Op  // nil if that receive has ended meanwhile
 	from, to []byte
+	total    int // of that message
 }
 
 // Due reports whether any receive waits for the Copier.
@@ -41,12 +42,16 @@ func (k *Copier) Claim() bool {
 		return false
 	}
 	m := op.message
-	n := min(m.size-op.turn, copyBytes)
+	n := min(m.size-op.turn, cpu.PartBytes)
 	k.moving, k.claimed, k.from, k.to = true, op, m.segment.memory.Bytes[m.offset+op.turn:][:n], op.buffer.Bytes[op.turn:]
+	k.total = m.size
 	return true
 }
 
-func (k *Copier) Move() int { return copy(k.to, k.from) }
+func (k *Copier) Move() int {
+	cpu.CopyPart(k.to, k.from, k.total)
+	return len(k.from)
+}
 
 func (k *Copier) Complete() {
 	s, op, n := k.session, k.claimed, len(k.from)

@@ -229,6 +229,38 @@ func (s *Session) TakeDirect(want, ignore uint64, buf []byte) (tag uint64, n int
 	return tag, n
 }
 
+// TakeGiven is TakeDirect for a buffer that has been given. If the next frame ends a loan, as one often does before a
+// buffer comes, it handles that instead. It reports whether it has done either, and b.Bytes is nil unless it took a buffer.
+func (s *Session) TakeGiven(want, ignore uint64) (b Buffer, tag uint64, moved bool) {
+	fl, r := s.flows.lastIn, s.out.rings.Reader
+	var h wire.Header
+	payload, err := h.ParseFrame(r.Short())
+	switch {
+	case err != nil || h.Seq != s.in.seq+1:
+		return b, 0, false
+	case h.Kind == wire.Release:
+		if s.onRelease(&h) != nil { // the general path reports it
+			return b, 0, false
+		}
+		s.in.seq++
+	case h.Kind == wire.Eager && h.Space == fl.id && (h.Tag^want)&^ignore == 0 && fl.ample(0):
+		g, size, err := s.borrowGiven(&h, payload)
+		if err != nil {
+			return b, 0, false
+		}
+		b = s.core.newBuffer(g, s.core.viewOf(g)[:size:size])
+		s.countReceived(fl, 0)
+		s.stats.BytesReceived += uint64(size)
+		r.Acknowledge(s.in.eager)
+	default:
+		return b, 0, false
+	}
+	if r.Advance() {
+		s.out.rings.Bell()
+	}
+	return b, h.Tag, true
+}
+
 // TryPost is StartRecv for a plain receive from s that has to wait, in the flow used last.
 // Otherwise it gives nil.
 func (sp *Space) TryPost(s *Session, tag uint64, buf []byte) *Op {

@@ -193,13 +193,14 @@ func (s *Session) onSegmentFrame(h *wire.Header) error {
 	if sh == nil {
 		return errors.New("it shared memory over a link that has none")
 	}
-	switch e := sh.exports[h.Tag]; h.Kind {
+	switch h.Kind {
 	case wire.Map:
 		s.onMap(h)
 	case wire.Unmap:
 		s.dropImport(h.Tag)
 	case wire.Mapped:
 		sh.unmapped = max(0, sh.unmapped-1)
+		e := sh.exports[h.Tag]
 		if e == nil || e.mapSeq != h.Space { // it has been unmapped since
 			break
 		}
@@ -207,13 +208,20 @@ func (s *Session) onSegmentFrame(h *wire.Header) error {
 			s.dropExport(e)
 		}
 	case wire.Release:
-		if e == nil || e.loans == 0 {
-			return errors.New("it released a buffer that it does not hold")
-		}
-		e.addLoans(-1)
-		e.segment.tainted = e.segment.tainted || h.Flags&wire.Tainted != 0
-		s.core.settle(e.segment)
+		return s.onRelease(h)
 	}
+	return nil
+}
+
+// onRelease changes nothing if it fails.
+func (s *Session) onRelease(h *wire.Header) error {
+	e := s.sharing.exports[h.Tag]
+	if e == nil || e.loans == 0 {
+		return errors.New("it released a buffer that it does not hold")
+	}
+	e.addLoans(-1)
+	e.segment.tainted = e.segment.tainted || h.Flags&wire.Tainted != 0
+	s.core.settle(e.segment)
 	return nil
 }
 

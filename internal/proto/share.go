@@ -170,17 +170,25 @@ func (s *Session) closeTicket(op *Op) (taken bool) {
 	return taken
 }
 
-// onGiven is onEager for a frame that has flags.
-func (s *Session) onGiven(h *wire.Header, payload []byte) error {
-	s.in.eager++
+// borrowGiven holds the segment that an Eager frame names. It changes nothing if it fails.
+func (s *Session) borrowGiven(h *wire.Header, payload []byte) (*segment, int, error) {
 	if s.sharing == nil || h.Flags&wire.Given == 0 || len(payload) != 16 {
-		return errors.New("it sent a malformed buffer")
+		return nil, 0, errMalformedBuffer
 	}
 	size, g := wire.Word(payload, 0), s.sharing.imports[wire.Word(payload, 1)]
 	if g == nil || size > uint64(g.size()) {
-		return errors.New("it gave a buffer that is not mapped here")
+		return nil, 0, errors.New("it gave a buffer that is not mapped here")
 	}
-	if err := s.borrow(g, h.Flags); err != nil {
+	return g, int(size), s.borrow(g, h.Flags)
+}
+
+var errMalformedBuffer = errors.New("it sent a malformed buffer")
+
+// onGiven is onEager for a frame that has flags.
+func (s *Session) onGiven(h *wire.Header, payload []byte) error {
+	s.in.eager++
+	g, size, err := s.borrowGiven(h, payload)
+	if err != nil {
 		return err
 	}
 	fl, err := s.flowFor(h)
@@ -191,8 +199,10 @@ func (s *Session) onGiven(h *wire.Header, payload []byte) error {
 		s.core.letGo(g)
 		return err
 	}
-	s.stats.BytesReceived += size
-	m := s.core.newMessage(fl, h.Tag, 0, int(size))
+	if s.stats.BytesReceived += uint64(size); fl.gaps == nil {
+		s.flows.lastIn = fl
+	}
+	m := s.core.newMessage(fl, h.Tag, 0, size)
 	m.segment, m.offset = g, 0
 	s.core.place(m)
 	return nil
