@@ -150,6 +150,9 @@ func (s *Space) Give(ctx context.Context, to *Peer, tag uint64, b *Buffer, lend 
 	}
 	n.lock.Enter()
 	defer n.lock.FlushAndLeave()
+	if to.session.WindowFull(b.held) {
+		n.engine.Turn(to.peer.Hint) // the peer may have released some
+	}
 	held := b.held
 	if held == nil {
 		return proto.ErrBufferSpent

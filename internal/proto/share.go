@@ -95,10 +95,19 @@ func (p *bufferPool) window() int { return min(p.LimitBytes/4, mostLentBytes) }
 
 func (p *bufferPool) chargeFor(g *segment) int { return max(g.size(), p.window()/mostLent) }
 
-// mayGiveAtOnce reports whether a loan of g need not wait for its receive.
+// mayGiveAtOnce reports whether a loan of g need not wait for its receive: it fits the window, or the peer has no other segment.
 func (s *Session) mayGiveAtOnce(g *segment) bool {
-	p := &s.core.pool
-	return s.sharing.loans == 0 || p.loanCharge+(1-min(g.loans, 1))*p.chargeFor(g) <= p.window()
+	p, sh := &s.core.pool, s.sharing
+	if sh.loans == 0 || p.loanCharge+(1-min(g.loans, 1))*p.chargeFor(g) <= p.window() {
+		return true
+	}
+	e := sh.exports[g.id]
+	return e != nil && e.loans == sh.loans
+}
+
+// WindowFull reports whether b would have to wait for its receive, as far as this node has heard.
+func (s *Session) WindowFull(b *Buffer) bool {
+	return s.sharing != nil && b != nil && b.segment != nil && !s.mayGiveAtOnce(b.segment)
 }
 
 // mayGiveWhole reports whether a buffer can go as an Eager frame.

@@ -243,6 +243,25 @@ func TestGiverWaitsBeforeItsPoolRunsOut(t *testing.T) {
 	})
 }
 
+func TestOneBufferOverTheWindowNeverWaits(t *testing.T) {
+	const size = 3 << 20
+	a, b := plain.node(t, poolOf(4<<20)), plain.node(t, poolOf(4<<20))
+	ab, ba := connect(t, a, b)
+	if ab.Stats().Transport != "shm" {
+		t.Skip("only shared memory has a window")
+	}
+	ctx, buffer := deadline(t), filled(t, a, 1, size)
+	for range 100 {
+		var err error
+		must(t, ab.Give(ctx, 1, buffer))
+		buffer, _, err = ba.Take(ctx, 1)
+		must(t, err)
+		ab, ba = ba, ab
+	}
+	must(t, verify(buffer.Bytes(), 1, size))
+	buffer.Release()
+}
+
 func TestLentBufferIsReusedOnlyAfterItsLastHolder(t *testing.T) {
 	eachTransport(t, func(t *testing.T, s setup) {
 		p := s.pair(t)
