@@ -38,7 +38,7 @@ func fits(root fs.FS, size int) (room int, err error) {
 	room = math.MaxInt
 	for _, b := range bounds(root) {
 		left := max(0, b.room-min(b.total/16, mostMargin))
-		if size+size/256 > left { // with the page tables of two processes
+		if size > left-size/256 { // with the page tables of two processes
 			return 0, fmt.Errorf("%w: %s has %d bytes to spare, of %d", ErrNoRoom, b.name, left, b.total)
 		}
 		room = min(room, left)
@@ -73,10 +73,20 @@ func bounds(root fs.FS) (all []bound) {
 	return all
 }
 
-// appendBounds adds group and those above it, if they have a limit. In a container, the mount's root may be
-// the process's own group, and the directories that the path names are then absent.
+// locate gives a group's path within the mount. In a container, the mount's root may be the container's own
+// group, and the first directories that the path names are then absent.
+func (h hierarchy) locate(root fs.FS, group string) string {
+	for rest := path.Clean("/" + group)[1:]; rest != ""; _, rest, _ = strings.Cut(rest, "/") {
+		if _, err := fs.Stat(root, path.Join(h.mount, rest)); err == nil {
+			return "/" + rest
+		}
+	}
+	return "/"
+}
+
+// appendBounds adds group and those above it, if they have a limit.
 func (h hierarchy) appendBounds(all []bound, root fs.FS, group string, hostBytes int) []bound {
-	for group = path.Clean("/" + group); ; group = path.Dir(group) {
+	for group = h.locate(root, group); ; group = path.Dir(group) {
 		dir := path.Join(h.mount, group)
 		if limit := number(read(root, path.Join(dir, h.limit))); limit > 0 && limit < hostBytes {
 			stat := read(root, path.Join(dir, "memory.stat"))
