@@ -17,6 +17,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/sennit-go/sennit/internal/base/memory"
 )
 
 // isolate gives the test an empty environment and home, and the path of the secret file there.
@@ -100,6 +102,21 @@ func TestConfigComesBeforeTheEnvironment(t *testing.T) {
 	}
 }
 
+func TestThePoolIsHalfOfTheMemoryUnlessSet(t *testing.T) {
+	isolate(t)
+	want := func(g Given, bytes int, value, source string) {
+		t.Helper()
+		if s := resolved(t, g); s.PoolBytes != bytes || !slices.Contains(s.Origins, Origin{"SENNIT_POOL", value, source}) {
+			t.Errorf("the pool has %d bytes and not %d, or is not %s by %s in %v", s.PoolBytes, bytes, value, source, s.Origins)
+		}
+	}
+	want(Given{}, memory.Total()/2, "auto", "default")
+	t.Setenv("SENNIT_POOL", "8GiB")
+	want(Given{}, 8<<30, "8GiB", "environment")
+	want(Given{PoolBytes: 1 << 20}, 1<<20, "1048576", "config")
+	refused(t, Given{PoolBytes: -1}, "Config.PoolBytes")
+}
+
 func TestABadValueNamesItsVariable(t *testing.T) {
 	isolate(t)
 	for variable, values := range map[string][]string{
@@ -109,6 +126,7 @@ func TestABadValueNamesItsVariable(t *testing.T) {
 		"SENNIT_PORTS":       {"0", "9-8", "1-65536", "-", "x"},
 		"SENNIT_ADVERTISE":   {"a b", ":80", "a:0", "a,", strings.Repeat("a,", 32) + "a"},
 		"SENNIT_BUFFER":      {"1023KiB", "-1G", "1T", "1.5G", "99999999999G"},
+		"SENNIT_POOL":        {"0", "1023KiB", "-1G", "50%", "half", "99999999999G"},
 		"SENNIT_LOST_AFTER":  {"30", "0s", "-1s"},
 		"SENNIT_STALL_LIMIT": {"-1s", "never"},
 		"SENNIT_AUTH":        {"off"},

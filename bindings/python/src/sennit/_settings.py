@@ -29,6 +29,8 @@ class Settings(TypedDict, total=False):
     """"adaptive", "block" or "poll": whether the library spins while an operation waits."""
     buffer_bytes: int
     """Bounds all that the node buffers. The default is 256 MiB."""
+    pool_bytes: int
+    """Bounds the node's pool of shareable buffers. The default is half of the host's or control group's memory."""
     lost_after: float
     """Seconds for which a peer may be unreachable. The default is 30."""
     stall_limit: float
