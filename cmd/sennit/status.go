@@ -30,9 +30,10 @@ func statusCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status",
 		Short: "Show your nodes on this host, and who waits for whom",
-		Long: `Show your nodes on this host: their peers, links, rates and pending operations.
-Then point out ranks that wait on each other, that are missing from a collective,
-or that are stopped. The programs need no set-up, and no payload is shown.`,
+		Long: `Show your nodes on this host: their peers, links, rates, buffers, regions and
+pending operations. Then point out ranks that wait on each other, that are missing
+from a collective, that are stopped, or whose pool is nearly full. The programs
+need no set-up, and no payload or key is shown.`,
 		Example: `  sennit status
   sennit status --watch --pid 4242   # the launcher's pid gives its whole job
   sennit status --json | jq .findings`,

@@ -17,6 +17,7 @@ import (
 const (
 	MostOperations  = 1024
 	MostPeers       = 1024
+	MostRegions     = 1024
 	mostGroups      = 64
 	mostListedRanks = 1024 // in one list
 
@@ -46,6 +47,7 @@ type Node struct {
 	UptimeSeconds float64 `json:"uptime_seconds"`
 	Traffic
 	BufferLimit       int         `json:"buffer_limit"`
+	Memory            *Memory     `json:"memory"` // nil if it uses no buffers or regions
 	Job               *Job        `json:"job"`
 	Peers             []Peer      `json:"peers"`
 	PeersOmitted      int         `json:"peers_omitted"`

@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"log/slog"
+	"math"
 	"slices"
 	"time"
 
@@ -69,6 +70,7 @@ func (n *Node) report(uptime time.Duration) inspect.Node {
 		Traffic: traffic(stats.Stats, stats.Resumes, stats.BufferedBytes),
 	}
 	r.Operations, r.OperationsOmitted = n.operations()
+	r.Memory = n.memoryReport()
 	peers := n.Peers()
 	if len(peers) > inspect.MostPeers {
 		slices.SortStableFunc(peers, unhealthyFirst)
@@ -99,6 +101,32 @@ func (n *Node) operations() (list []inspect.Operation, omitted int) {
 		list = append(list, op)
 	}
 	return list, n.core.PendingCount() - len(list)
+}
+
+// memoryReport holds up the node while it looks at every region. It gives nil if there is nothing to tell.
+func (n *Node) memoryReport() *inspect.Memory {
+	n.lock.Lock()
+	s, regions := n.core.MemoryStats(), n.core.ListRegions(math.MaxInt)
+	n.lock.Unlock()
+	if s == (proto.MemoryStats{PoolLimit: s.PoolLimit}) {
+		return nil
+	}
+	m := &inspect.Memory{
+		PoolBytes: s.PoolBytes, PoolLimit: s.PoolLimit, IdleBytes: s.IdleBytes, LentBytes: s.LentBytes, MappedBytes: s.MappedBytes,
+		Buffers: s.Buffers, BufferBytes: s.BufferBytes, HandedOver: s.HandedOver, CopiedOnce: s.CopiedOnce,
+		RegionBytes: s.RegionBytes, Remotes: s.Remotes,
+	}
+	for _, closing := range []bool{true, false} { // those that are closing are the last to be left out
+		for _, r := range regions {
+			if r.Closing == closing && len(m.Regions) < inspect.MostRegions {
+				m.Regions = append(m.Regions, inspect.Region{
+					Number: r.Number, Bytes: r.Bytes, Writable: r.Writable, InBuffer: r.Shared, Closing: r.Closing, Peers: r.Peers, DirectPeers: r.DirectPeers,
+				})
+			}
+		}
+	}
+	m.RegionsOmitted = len(regions) - len(m.Regions)
+	return m
 }
 
 // unhealthyFirst puts a peer that is not Alive before one that is, and keeps the order otherwise.

@@ -13,7 +13,19 @@ import (
 // call and stream keep receives posted while they are idle, so their spaces do not count.
 func blocks(n *inspect.Node, op inspect.Operation) bool {
 	g, _ := groupOf(n, op)
-	return op.Awaited && op.AgeSeconds >= longWaitSeconds && op.State != "moving" && (g != nil || !strings.HasPrefix(op.Space, "sennit/"))
+	return op.Awaited && op.AgeSeconds >= longWaitSeconds && op.State != "moving" && (g != nil || !strings.HasPrefix(op.Space, "sennit/")) &&
+		needsProgram(n, op)
+}
+
+// needsProgram is false for what a peer's node does by itself, however long it takes. That is any operation on a region,
+// and a flush with no send before it, as a remote's flush is.
+func needsProgram(n *inspect.Node, op inspect.Operation) bool {
+	if op.Kind != "flush" || op.Peer == nil {
+		return !onRegion(op)
+	}
+	return n.OperationsOmitted > 0 || slices.ContainsFunc(n.Operations, func(send inspect.Operation) bool {
+		return send.Kind == "send" && send.Peer != nil && *send.Peer == *op.Peer
+	})
 }
 
 // A waitGraph says which nodes an operation waits for. It names them by their index in the view.
@@ -60,7 +72,6 @@ func (w waitGraph) targets(n *inspect.Node, op inspect.Operation) (targets []int
 
 // cycles finds the sets of nodes in which each waits, directly or not, for every other.
 func (v *View) cycles() []Finding {
-	const mostWaits = 8 // that a finding spells out
 	graph, edges := newWaitGraph(v.Nodes), make([][]int, len(v.Nodes))
 	for i := range v.Nodes {
 		for _, op := range v.Nodes[i].Operations {
@@ -79,7 +90,7 @@ func (v *View) cycles() []Finding {
 		inSet := func(i int) bool { return slices.Contains(set, i) }
 		for _, n := range members[:min(len(members), mostWaits)] {
 			op := n.Operations[slices.IndexFunc(n.Operations, func(op inspect.Operation) bool { return slices.ContainsFunc(graph.targets(n, op), inSet) })]
-			f.Waits = append(f.Waits, fmt.Sprintf("%s: %s %s, %s", name(n), op.Kind, target(op), subject(n, op)))
+			f.Waits = append(f.Waits, step(n, op))
 		}
 		if len(members) > mostWaits {
 			f.Waits = append(f.Waits, fmt.Sprintf("and %d more", len(members)-mostWaits))

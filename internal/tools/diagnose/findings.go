@@ -11,17 +11,20 @@ import (
 // The nodes are not sampled at one instant, so a short wait is no evidence of anything.
 const longWaitSeconds = 1
 
+// mostWaits is how many operations a finding spells out.
+const mostWaits = 8
+
 // Finding is something that may explain a hang.
 type Finding struct {
-	// Kind is "absent", "cycle" or "missing".
+	// Kind is "absent", "cycle", "missing", "closing" or "pool".
 	Kind string `json:"kind"`
 	// Job is empty for nodes that are in none.
 	Job string `json:"job"`
-	// Nodes are those that the others wait for, and Ranks their ranks.
+	// Nodes are those that the others wait for, or the one whose region or pool it is. Ranks are their ranks.
 	Nodes []wire.ID `json:"nodes"`
 	Ranks []int     `json:"ranks"`
 	Text  string    `json:"text"`
-	// Waits spells out a cycle, with one operation of each node.
+	// Waits has the details: the steps of a cycle, the accesses to an absent node, or who may hold up a close.
 	Waits []string `json:"waits"`
 }
 
@@ -47,7 +50,9 @@ func (v *View) absent() (findings []Finding) {
 		}
 		if len(waiters) > 0 {
 			text := fmt.Sprintf("%s is %s, and %s %s for it", name(&absent), absent.State, names(waiters), verb(waiters, "waits", "wait"))
-			findings = append(findings, newFinding("absent", []*inspect.Node{&absent}, text))
+			f := newFinding("absent", []*inspect.Node{&absent}, text)
+			f.Waits = append(f.Waits, accessesTo(&absent, waiters)...)
+			findings = append(findings, f)
 		}
 	}
 	return findings

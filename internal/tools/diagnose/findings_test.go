@@ -167,7 +167,9 @@ func TestJSONIsStable(t *testing.T) {
 	const want = "{findings:[{job:s kind:s nodes:[s] ranks:[0] text:s waits:[s]}] " +
 		"nodes:[{buffer_limit:0 " + traffic + "error:s host:s id:s " +
 		"job:{connecting:[0] groups:[{collective:s collective_space:s id:s inside:b members:[0] message_space:s number:0 size:0}] groups_omitted:0 id:s rank:0 size:0} " +
-		"listen:s messages_received:0 messages_sent:0 " +
+		"listen:s memory:{buffer_bytes:0 buffers:0 copied_once:0 handed_over:0 idle_bytes:0 lent_bytes:0 mapped_bytes:0 pool_bytes:0 pool_limit:0 region_bytes:0 " +
+		"regions:[{bytes:0 closing:b direct_peers:0 in_buffer:b number:0 peers:0 writable:b}] regions_omitted:0 remotes:0} " +
+		"messages_received:0 messages_sent:0 " +
 		"operations:[{age_seconds:0 awaited:b bytes:0 ignore:s kind:s peer:s rank:0 space:s state:s tag:s}] operations_omitted:0 " +
 		"peers:[{" + traffic + "encrypted:b failed:[{addr:s error:s}] health:s id:s links:[{bytes_received:0 bytes_sent:0 local:s remote:s}] " +
 		"messages_received:0 messages_sent:0 " + rates + " rank:0 resumes:0 tls:b transport:s why:s}] " +

@@ -12,7 +12,7 @@ import (
 	"github.com/sennit-go/sennit/internal/inspect"
 )
 
-// mostRows is how many of a node's peers, and of its operations, Text shows.
+// mostRows is how many of a node's peers, of its regions and of its operations Text shows.
 const mostRows = 32
 
 // Text is the view for people, with no final newline. The findings come last, nearest the prompt.
@@ -72,7 +72,7 @@ func writeNode(n *inspect.Node, w io.Writer) {
 	if n.Listen != "" {
 		where = "listens on " + n.Listen
 	}
-	fmt.Fprintf(w, "\n  up %s, %s, buffers %s of %s", age(n.UptimeSeconds), where, size(float64(n.BufferedBytes)), size(float64(n.BufferLimit)))
+	fmt.Fprintf(w, "\n  up %s, %s, buffered %s of %s", age(n.UptimeSeconds), where, size(float64(n.BufferedBytes)), size(float64(n.BufferLimit)))
 	if n.PeersLost+n.PeersClosed > 0 {
 		fmt.Fprintf(w, "; past peers: %d lost, %d closed", n.PeersLost, n.PeersClosed)
 	}
@@ -81,6 +81,9 @@ func writeNode(n *inspect.Node, w io.Writer) {
 		writeJob(n.Job, w)
 	}
 	writePeers(n, w)
+	if n.Memory != nil {
+		writeMemory(n.Memory, w)
+	}
 	writeOperations(n, w)
 }
 
@@ -152,7 +155,7 @@ func writeOperations(n *inspect.Node, w io.Writer) {
 		if !op.Awaited {
 			state += ", not awaited"
 		}
-		fmt.Fprintf(table, "  %s %s\t%s\t%s\t%s\t%s\n", op.Kind, target(op), subject(n, op), size(float64(op.Bytes)), age(op.AgeSeconds), state)
+		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\t%s\n", action(op), subject(n, op), size(float64(op.Bytes)), age(op.AgeSeconds), state)
 	}
 	_ = table.Flush()
 	if more := len(n.Operations) - len(shown) + n.OperationsOmitted; more > 0 {
@@ -160,14 +163,26 @@ func writeOperations(n *inspect.Node, w io.Writer) {
 	}
 }
 
-func target(op inspect.Operation) string {
-	switch {
-	case op.Peer == nil:
-		return "from any"
-	case op.State == "waiting" || op.Kind == "send":
-		return "to " + nameOf(*op.Peer, op.Rank)
+// step describes an operation for a finding.
+func step(n *inspect.Node, op inspect.Operation) string {
+	return fmt.Sprintf("%s: %s, %s", name(n), action(op), subject(n, op))
+}
+
+// action gives an operation's kind and peer.
+func action(op inspect.Operation) string {
+	if op.Kind == "close" {
+		return op.Kind
+	} else if op.Peer == nil {
+		return op.Kind + " from any"
 	}
-	return "from " + nameOf(*op.Peer, op.Rank)
+	preposition := " from "
+	switch op.Kind {
+	case "send", "put", "flush", "ping":
+		preposition = " to "
+	case "open", "atomic":
+		preposition = " at "
+	}
+	return op.Kind + preposition + nameOf(*op.Peer, op.Rank)
 }
 
 // subject gives an operation's tag and space, in the terms of the program that started it.
@@ -175,6 +190,8 @@ func subject(n *inspect.Node, op inspect.Operation) string {
 	g, collective := groupOf(n, op)
 	var text string
 	switch {
+	case onRegion(op):
+		text = "a region"
 	case op.State == "waiting":
 		text = "no tag"
 	case collective:

@@ -37,7 +37,7 @@ func NewView(nodes []inspect.Node) View {
 			return cmp.Compare(*cmp.Or(a.Rank, none), *cmp.Or(b.Rank, none))
 		})
 	}
-	v.Findings = append(v.Findings, slices.Concat(v.absent(), v.cycles(), v.missing())...)
+	v.Findings = append(v.Findings, slices.Concat(v.absent(), v.cycles(), v.missing(), v.closing(), v.fullPools())...)
 	return v
 }
 
