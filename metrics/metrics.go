@@ -1,10 +1,12 @@
 // Package metrics exports a node's figures to Prometheus.
 //
-// The series are the same 17 whatever the node does: no label names a peer, a space or a tag.
-// docs/reference/status.md lists them.
+// There are 17 series, and 12 more once the node uses buffers or regions. No label names a peer, a space,
+// a tag or a region. docs/reference/status.md lists them.
 package metrics
 
 import (
+	"sync/atomic"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/sennit-go/sennit"
@@ -14,21 +16,33 @@ import (
 // nothing in between. After the node has closed it keeps giving the final figures.
 //
 // To have several nodes in one registry, label each with [prometheus.WrapRegistererWith].
-func NewCollector(node *sennit.Node) prometheus.Collector { return collector{node} }
+func NewCollector(node *sennit.Node) prometheus.Collector { return &collector{node: node} }
 
-type collector struct{ node *sennit.Node }
+type collector struct {
+	node       *sennit.Node
+	usesMemory atomic.Bool // it stays set, so that a series falls to zero and does not vanish
+}
 
-func (c collector) Describe(out chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, out) }
+func (*collector) Describe(out chan<- *prometheus.Desc) {
+	eachSeries(sennit.NodeStats{}, true, func(m prometheus.Metric) { out <- m.Desc() })
+}
 
-func (c collector) Collect(out chan<- prometheus.Metric) {
+func (c *collector) Collect(out chan<- prometheus.Metric) {
+	stats := c.node.Stats()
+	if stats.Memory != (sennit.MemoryStats{PoolLimit: stats.Memory.PoolLimit}) {
+		c.usesMemory.Store(true)
+	}
+	eachSeries(stats, c.usesMemory.Load(), func(m prometheus.Metric) { out <- m })
+}
+
+func eachSeries(stats sennit.NodeStats, withMemory bool, visit func(prometheus.Metric)) {
 	series := func(kind prometheus.ValueType, name, help string, labels prometheus.Labels, value float64) {
-		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("sennit_"+name, help, nil, labels), kind, value)
+		visit(prometheus.MustNewConstMetric(prometheus.NewDesc("sennit_"+name, help, nil, labels), kind, value))
 	}
 	counter := func(name, help string, value uint64) {
 		series(prometheus.CounterValue, name, help, nil, float64(value))
 	}
 	gauge := func(name, help string, value int) { series(prometheus.GaugeValue, name, help, nil, float64(value)) }
-	stats := c.node.Stats()
 	counter("sent_messages_total", "Messages sent.", stats.MessagesSent)
 	counter("received_messages_total", "Messages that have reached this process.", stats.MessagesReceived)
 	counter("sent_bytes_total", "Payload bytes sent.", stats.BytesSent)
@@ -50,4 +64,20 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 			series(prometheus.GaugeValue, "peers", "Peers that are connected now.", labels, float64(count))
 		}
 	}
+	if !withMemory {
+		return
+	}
+	m := stats.Memory
+	gauge("pool_bytes", "Memory of the buffers that the node has made, wherever they are now.", m.PoolBytes)
+	gauge("pool_limit_bytes", "The bound on the pool, at which allocations fail.", m.PoolLimit)
+	gauge("pool_idle_bytes", "The part of the pool that waits for reuse.", m.IdleBytes)
+	gauge("pool_lent_bytes", "The part of the pool that is with peers.", m.LentBytes)
+	gauge("mapped_bytes", "What the node maps of other nodes' pools.", m.MappedBytes)
+	gauge("held_buffers", "Buffers that the program holds.", m.Buffers)
+	gauge("held_buffer_bytes", "The lengths of the buffers that the program holds.", m.BufferBytes)
+	gauge("regions", "Regions that the node has exposed, and that are not closed.", m.Regions)
+	gauge("region_bytes", "The lengths of the node's regions.", m.RegionBytes)
+	gauge("remotes", "Regions of peers that the node has opened.", m.Remotes)
+	counter("handed_over_buffers_total", "Buffers that were given or lent with no copy.", m.HandedOver)
+	counter("copied_once_messages_total", "Messages that were copied straight from a peer's buffer.", m.CopiedOnce)
 }

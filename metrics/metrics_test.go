@@ -17,7 +17,7 @@ import (
 	"github.com/sennit-go/sennit/metrics"
 )
 
-const bufferBytes = 8 << 20
+const bufferBytes, poolBytes = 8 << 20, 32 << 20
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -33,7 +33,7 @@ func testContext(t *testing.T) context.Context {
 }
 
 func newNode(t *testing.T) *sennit.Node {
-	node, err := sennit.New(sennit.Config{Listen: "127.0.0.1:0", Secret: testkit.Secret, BufferBytes: bufferBytes})
+	node, err := sennit.New(sennit.Config{Listen: "127.0.0.1:0", Secret: testkit.Secret, BufferBytes: bufferBytes, PoolBytes: poolBytes})
 	must(t, err)
 	t.Cleanup(func() { _ = node.Close(t.Context()) }) // the context has ended, so it does not wait
 	return node
@@ -116,8 +116,64 @@ func TestSeriesDoNotGrowWithPeers(t *testing.T) {
 	}
 }
 
+func alloc(t *testing.T, node *sennit.Node, size int) *sennit.Buffer {
+	b, err := node.Alloc(size)
+	must(t, err)
+	t.Cleanup(func() {
+		if b.Bytes() != nil {
+			b.Release()
+		}
+	})
+	return b
+}
+
+func TestFiguresFollowBuffersAndRegions(t *testing.T) {
+	const mib = 1 << 20
+	ctx, a, b := testContext(t), newNode(t), newNode(t)
+	ab, ba := connect(t, a, b)
+	region, err := a.Expose(alloc(t, a, mib).Bytes()[:100], sennit.ReadWrite)
+	must(t, err)
+	_, err = ba.Open(ctx, region.Key())
+	must(t, err)
+	want(t, a, map[string]float64{
+		"pool_bytes": mib, "pool_limit_bytes": poolBytes, "pool_idle_bytes": 0, "pool_lent_bytes": 0,
+		"held_buffers": 1, "held_buffer_bytes": mib, "regions": 1, "region_bytes": 100, "remotes": 0,
+	})
+	want(t, b, map[string]float64{"pool_bytes": 0, "regions": 0, "remotes": 1})
+	if ab.Stats().Transport != "shm" { // only Linux has it
+		return
+	}
+	given := alloc(t, a, 2*mib)
+	gave := make(chan error)
+	go func() { gave <- ab.Give(ctx, 1, given) }()
+	taken, _, err := ba.Take(ctx, 1)
+	must(t, errors.Join(err, <-gave))
+	defer taken.Release()
+	want(t, a, map[string]float64{"pool_bytes": 3 * mib, "pool_lent_bytes": 2 * mib, "held_buffers": 1, "handed_over_buffers_total": 1})
+	want(t, b, map[string]float64{"mapped_bytes": 3 * mib, "held_buffer_bytes": 2 * mib, "copied_once_messages_total": 0})
+}
+
+func TestSeriesOfMemoryComeWithItsUseAndStay(t *testing.T) {
+	node, registry := newNode(t), prometheus.NewPedanticRegistry()
+	must(t, registry.Register(metrics.NewCollector(node)))
+	wantSeries := func(when string, want int) {
+		t.Helper()
+		if n, err := testutil.GatherAndCount(registry); n != want || err != nil {
+			t.Errorf("%d series %s, and not %d: %v", n, when, want, err)
+		}
+	}
+	wantSeries("at first", 17)
+	region, err := node.Expose(make([]byte, 8), sennit.ReadOnly)
+	must(t, err)
+	wantSeries("with a region", 29)
+	must(t, region.Close(testContext(t)))
+	wantSeries("after its close", 29)
+}
+
 func TestNamesFollowTheConventions(t *testing.T) {
-	problems, err := testutil.CollectAndLint(metrics.NewCollector(newNode(t)))
+	node := newNode(t)
+	alloc(t, node, 1) // so that it has every series
+	problems, err := testutil.CollectAndLint(metrics.NewCollector(node))
 	if err != nil || len(problems) > 0 {
 		t.Error(err, problems)
 	}
