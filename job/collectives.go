@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 
+	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/job/coll"
 )
 
@@ -15,6 +16,16 @@ func (g *Group) Barrier(ctx context.Context) error {
 // Broadcast copies root's data to every member's, which must have the same length.
 func Broadcast[T Number](ctx context.Context, g *Group, root int, data []T) error {
 	return coll.Run(ctx, g.team, coll.Args{Kind: coll.Broadcast, Root: root, Count: len(data)}, nil, data)
+}
+
+// BroadcastBuffer gives every member a buffer with the bytes of root's b, and keeps one copy on each host.
+// The members on root's host share b's own memory. The others need not know the size, and their b is ignored.
+// A member that cannot share memory with its neighbours gets a copy of its own.
+//
+// From the call on, nobody may write to b or to the result. Each member must release its result, once: on
+// root, that is b itself. After an error there is no result, and b is still root's to release.
+func BroadcastBuffer(ctx context.Context, g *Group, root int, b *sennit.Buffer) (*sennit.Buffer, error) {
+	return g.team.BroadcastBuffer(ctx, root, b)
 }
 
 // Reduce combines every member's data, all of one length, and leaves the result in root's. The

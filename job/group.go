@@ -93,7 +93,8 @@ func (g *Group) Shrink(ctx context.Context) (*Group, error) {
 }
 
 // Leave ends this process's part in a group. The others need not leave at the same time, and what
-// it sent them stays receivable. It first waits for the collectives that have been started.
+// it sent them stays receivable. It first waits for the collectives that have been started, and
+// for its puts in any [Window] that is open. It closes its own region in such a window.
 //
 // For the group that [Join] gave, or one shrunk from it, that is the whole job: Leave closes the
 // node, as [sennit.Node.Close] does. For a group from [Group.Split], [Group.Dup] or

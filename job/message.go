@@ -55,6 +55,40 @@ func (g *Group) Recv(ctx context.Context, from int, tag sennit.Tag, buf []byte) 
 	return g.outcome(ctx, from, got, err)
 }
 
+// Give is [sennit.Peer.Give] to a rank, with the errors of [Group.Send]. b must be a buffer of [Group.Node].
+func (g *Group) Give(ctx context.Context, to int, tag sennit.Tag, b *sennit.Buffer) error {
+	s := g.state
+	if err := s.Check(to); err != nil {
+		return err
+	}
+	p, err := s.Peer(ctx, to)
+	if err == nil {
+		err = (*node.Space)(s.Messages).Give(ctx, (*node.Peer)(p), uint64(tag), (*node.Buffer)(b), false, &g.wait)
+	}
+	if err != nil {
+		return s.Explain(ctx, to, err)
+	}
+	return nil
+}
+
+// Take is [sennit.Peer.Take] from a rank, or from [AnySource], with the errors of [Group.Recv].
+func (g *Group) Take(ctx context.Context, from int, tag sennit.Tag) (*sennit.Buffer, Info, error) {
+	s, match := g.state, node.Match{Tag: uint64(tag)}
+	if from != AnySource {
+		if err := s.Check(from); err != nil {
+			return nil, Info{Rank: from}, err
+		}
+		p, err := s.Peer(ctx, from)
+		if err != nil {
+			return nil, Info{Rank: from}, s.Explain(ctx, from, err)
+		}
+		match.Peer = (*node.Peer)(p)
+	}
+	b, got, err := (*node.Space)(s.Messages).Take(ctx, match, &g.wait)
+	info, err := g.outcome(ctx, from, got, err)
+	return (*sennit.Buffer)(b), info, err
+}
+
 func (g *Group) outcome(ctx context.Context, rank int, got node.Info, err error) (Info, error) {
 	info := g.info(rank, got)
 	if err != nil {

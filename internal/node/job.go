@@ -80,6 +80,19 @@ func (s *Space) Seal() (users []*Peer) {
 	return users
 }
 
+// CheckBuffer fails as Give would for a buffer that is nil, another node's, or spent.
+func (n *Node) CheckBuffer(b *Buffer) error {
+	if b == nil || b.node != n {
+		return errForeignBuffer
+	}
+	n.lock.Lock()
+	defer n.lock.Unlock()
+	if b.held == nil {
+		return proto.ErrBufferSpent
+	}
+	return nil
+}
+
 // A FailureObserver sees each failed operation with a peer before the operation's caller does. A job uses
 // one to tell its launcher which rank failed first, before the program can exit on that error.
 type FailureObserver interface {

@@ -21,6 +21,11 @@ const (
 	Scan
 	ExScan
 	Split
+
+	// These have no algorithm of their own: see composite.go.
+	Expose
+	CloseWindow
+	BroadcastBuffer
 )
 
 // A division says how a collective divides one of its buffers among the ranks. In a collective with
@@ -61,6 +66,10 @@ var kinds = [32]traits{
 	Scan:          {name: "Scan", reduces: true},
 	ExScan:        {name: "ExScan", reduces: true},
 	Split:         {name: "Split", recv: equally, untyped: true},
+
+	Expose:          {name: "Expose", untyped: true, needsAll: true},
+	CloseWindow:     {name: "Window.Close", needsAll: true},
+	BroadcastBuffer: {name: "BroadcastBuffer", rooted: true},
 }
 
 func (k Kind) String() string { return kinds[k].name }

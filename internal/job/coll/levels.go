@@ -7,13 +7,15 @@ import "slices"
 
 // leaders gives this rank's place on its host, and its leader there. That is the root on the root's host,
 // and elsewhere the first rank. across is the leaders' place, if this rank is one.
-func (b *builder) leaders() (host place, leader int, across place) {
-	host = b.onHost()
-	leader = max(0, slices.Index(host.ranks, b.root))
+func (b *builder) leaders() (host place, leader int, across place) { return b.leadersFor(b.root) }
+
+func (p *place) leadersFor(root int) (host place, leader int, across place) {
+	host = p.onHost()
+	leader = max(0, slices.Index(host.ranks, root))
 	if host.rank == leader {
-		across = b.acrossHosts(func(number int, ranks []int) int {
-			if number == b.hosts.of[b.root] {
-				return b.root
+		across = p.acrossHosts(func(number int, ranks []int) int {
+			if number == p.hosts.of[root] {
+				return root
 			}
 			return ranks[0]
 		})

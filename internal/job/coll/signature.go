@@ -96,7 +96,7 @@ func (f fields) valid(size int) bool {
 	if t.untyped {
 		return f == fields(k)<<51
 	}
-	return f>>56 == 0 && k > Barrier && k < Split && f.element().Valid() &&
+	return f>>56 == 0 && t.name != "" && k > Barrier && f.element().Valid() &&
 		t.reduces == (f.op() != 0) && (f.root() == 0 || t.rooted && f.root() < size)
 }
 
@@ -105,6 +105,10 @@ func (f fields) String() (text string) {
 	switch {
 	case t.untyped:
 		return t.name
+	case k == CloseWindow:
+		return fmt.Sprintf("%v of window %d", k, f.count())
+	case k == BroadcastBuffer:
+		text = t.name
 	case k.sharesCounts():
 		text = fmt.Sprintf("%v of %v (counts with checksum %x)", k, f.element(), f.count())
 	case t.hasCounts():

@@ -26,6 +26,7 @@ func TestGoldenSignatures(t *testing.T) {
 		all = append(all, sign(reduce.KindInt, Args{Kind: Scan, Op: reduce.Op{Code: code}, Count: 1}))
 	}
 	all = append(all, sign(reduce.KindFloat32, Args{Kind: Scan, Op: reduce.Op{Code: reduce.Avg}, Count: 1}))
+	all = append(all, sign(reduce.KindUint8, Args{Kind: Expose}), sign(reduce.KindUint8, Args{Kind: CloseWindow, Count: 2}), sign(reduce.KindUint8, Args{Kind: BroadcastBuffer, Root: 1}))
 	for _, s := range all {
 		pinned.WantBytes(s.String(), binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, uint64(s.fields)), s.rest))
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 
 	"github.com/sennit-go/sennit"
@@ -45,6 +46,7 @@ type Team struct {
 
 	place
 	host    place // among the ranks that would share its segment
+	oneHost bool  // all the ranks are on it
 	config  Config
 	node    *node.Node
 	space   *node.Space
@@ -54,6 +56,7 @@ type Team struct {
 	history    history
 	inquirer   inquirer
 	backlog    backlog
+	windows    windows
 	released   atomic.Bool
 	departures atomic.Pointer[departure]
 
@@ -77,7 +80,7 @@ func NewTeam(c Config) *Team {
 	if t.hosts != nil {
 		t.host = t.onHost()
 	}
-	t.attachAfter = never
+	t.oneHost, t.attachAfter = slices.Min(c.Hosts) == slices.Max(c.Hosts), never
 	if t.host.size > 1 && t.host.size <= segment.MostRanks && c.Hosts[t.host.inGroup(0)] == c.Hosts[t.host.inGroup(1)] {
 		t.attachAfter = WarmUp
 	}

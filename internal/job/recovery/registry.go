@@ -104,18 +104,22 @@ func (g *Group) Leave(ctx context.Context) error {
 	if g.whole {
 		var failures []error
 		for _, each := range w.openGroups() {
-			failures = append(failures, each.Team.Settle(ctx))
+			failures = append(failures, each.Team.Settle(ctx), each.flushWindows(ctx))
 		}
 		w.inbox.drain(ctx)
-		return errors.Join(append(failures, w.leave.run(ctx))...)
+		failures = append(failures, w.leave.run(ctx))
+		for _, each := range w.openGroups() {
+			_ = each.Team.CloseRegions(ctx) // as the node has; another rank's last direct access is no failure of this one
+		}
+		return errors.Join(failures...)
 	}
-	started := g.Team.Settle(ctx)
+	unfinished := errors.Join(g.Team.Settle(ctx), g.flushWindows(ctx))
 	w.inbox.drain(ctx)
 	disagreement := w.tallies.compare(ctx, []*Group{g}, toldTallies{})
 	if errors.Is(g.Ended(), joberr.ErrRevoked) {
 		g.awaitNotices(ctx) // the others hear the cause before they see the spaces close
 	}
-	err := errors.Join(started, disagreement, w.unreported(g.Messages.Close(ctx)), w.unreported(g.CollectiveSpace.Close(ctx)))
+	err := errors.Join(unfinished, disagreement, g.Team.CloseRegions(ctx), w.unreported(g.Messages.Close(ctx)), w.unreported(g.CollectiveSpace.Close(ctx)))
 	g.Team.Release()
 	w.Lock()
 	defer w.Unlock()
