@@ -72,7 +72,7 @@ func (p *Peer) StartRecv(tag Tag, buf []byte) Request {
 
 // Flush waits until every message sent or started before, in any space, has reached the other
 // process, which may not have received it yet. A message that waits for its receive keeps Flush
-// waiting too. The error is an [*UndeliveredError].
+// waiting too, and so does a put that is not yet in the peer's memory. The error is an [*UndeliveredError].
 func (p *Peer) Flush(ctx context.Context) error { return (*node.Peer)(p).Flush(ctx) }
 
 // Ping gives the time of one round trip to the other process. Its node answers by itself, and a

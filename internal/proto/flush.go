@@ -13,7 +13,7 @@ type flushState struct {
 }
 
 // StartFlush starts an operation that completes when the peer holds every message sent to it
-// before, in sp, or in any space if sp is nil.
+// before, in sp, or in any space if sp is nil. It then waits for puts too.
 func (s *Session) StartFlush(sp *Space) *Op {
 	if sp == nil {
 		return s.startFlush(nil)
@@ -34,7 +34,7 @@ func (s *Session) startFlush(fl *flow) *Op {
 	op := s.core.newOp(flush, s, 0)
 	op.flow, op.order = fl, s.sends.order
 	if fl == nil {
-		op.flush, op.eagerCount = flushState{sendsLeft: s.sends.count, failed: s.sends.failed.count, reported: s.out.eager}, s.out.eager
+		op.flush, op.eagerCount = flushState{sendsLeft: s.sends.count + s.requests.puts, failed: s.sends.failed.count, reported: s.out.eager}, s.out.eager
 	} else {
 		op.flush, op.eagerCount = flushState{sendsLeft: fl.sends, failed: fl.failed.count, reported: fl.lastMessage()}, fl.lastEager
 	}
@@ -63,7 +63,7 @@ func (s *Session) await(op *Op) {
 
 // covers reports whether f is a flush that waits for a send on fl.
 func (f *Op) covers(send *Op, fl *flow) bool {
-	return f.kind == flush && send.order <= f.order && (f.flow == nil || f.flow == fl)
+	return f.kind == flush && (f.flow == nil && send.started <= f.order || f.flow == fl && send.order <= f.order)
 }
 
 // sendFinished tells a flush about a send.

@@ -43,9 +43,19 @@ func (g gate) update(n uint64) bool {
 
 func (g gate) close() { g.update(gateClosed) }
 
+// occupied reports whether an access is still in a closed gate.
+func (g gate) occupied() bool {
+	value := g.word.Load()
+	return value&^gateCount == g.open|gateClosed && value&gateCount != 0
+}
+
 // free gives a closed gate's word back to the board, unless an access is still in it.
 func (g gate) free() bool {
-	return g.word.CompareAndSwap(g.open|gateClosed, 0) || g.word.Load()&^gateCount != g.open|gateClosed
+	if g.occupied() {
+		return false
+	}
+	g.word.CompareAndSwap(g.open|gateClosed, 0) // which fails only if the peer is faulty
+	return true
 }
 
 // Direct is a region that this process can reach by itself. Its methods need no lock.

@@ -25,7 +25,6 @@ type Remote struct {
 	number  uint64
 	segment *segment // of Direct
 	err     error    // why no access may start
-	order   uint64   // of the latest access
 	count   int      // of accesses that are not known to be over
 	flushes chain.List[Op]
 	lost    error // why a put did not happen
@@ -86,7 +85,9 @@ func (r *Remote) end(cause error) {
 	shrink.Delete(&s.requests.remotes, r.number, &s.requests.remotesPeak)
 	s.core.pool.stats.Remotes--
 	if r.Direct != nil {
-		r.Direct.gate.close()
+		if r.Direct.gate.close(); r.Direct.gate.occupied() { // the owner has yet to see that access leave
+			s.sharing.boards.Watched = true
+		}
 		s.core.unpin(r.segment)
 		r.segment = nil
 	}
@@ -119,7 +120,7 @@ func (r *Remote) StartFlush() *Op {
 		return op
 	}
 	q := op.useRequest()
-	q.remote, q.order, q.waitsFor = r, r.order, r.count
+	q.remote, q.order, q.waitsFor = r, s.sends.order, r.count
 	s.core.beginAccess(op, accessWaiting)
 	r.flushes.Push(&op.queue, op)
 	return op

@@ -21,6 +21,7 @@ type requests struct {
 	first     int
 	cost      int            // of those
 	transfers map[uint64]*Op // by the sequence number of the Transfer
+	puts      int            // that are not known to be over
 
 	payload     []byte // of the frame that is being emitted
 	data        [1][]byte
@@ -59,9 +60,12 @@ func (s *Session) request(op *Op) *Op {
 		return op
 	}
 	if r := q.remote; r != nil {
-		r.order++
+		s.sends.order++
 		r.count++
-		q.order = r.order
+		q.order = s.sends.order
+	}
+	if op.kind == put {
+		s.requests.puts++
 	}
 	atomics.Order()
 	s.core.beginAccess(op, accessQueued)
@@ -289,7 +293,23 @@ func (s *Session) answered(err error) {
 			a.remote.unseen++
 			s.sends.failed.add(err)
 		}
+		if a.kind == put {
+			s.putOver(a.order, err != nil)
+		}
 		s.requestOver(a.remote, a.order)
+	}
+}
+
+// putOver tells the session's flushes of a put, as sendFinished does of a send.
+func (s *Session) putOver(order uint64, lost bool) {
+	s.requests.puts--
+	for f := s.flushes.Front(); f != nil; f = f.queue.Next() {
+		if f.kind == flush && f.flow == nil && order <= f.order {
+			if f.flush.sendsLeft--; lost {
+				f.flush.failed++
+			}
+			s.touch()
+		}
 	}
 }
 
@@ -316,13 +336,34 @@ func (s *Session) finishRequest(op *Op, err error) {
 	q := op.request
 	r, order, then := q.remote, q.order, q.notification
 	if err == nil && then.Space != nil {
-		s.core.accesses.Remove(&op.inFlow)
-		q.reset()
-		then.Space.continueAsSend(op)
-	} else {
-		s.core.completeAccess(op, err)
+		if err = s.notify(op, then.Space); err == nil {
+			s.requestOver(r, order)
+			return
+		}
 	}
+	if op.kind == put {
+		s.putOver(order, op.unseen)
+	}
+	s.core.completeAccess(op, err)
 	s.requestOver(r, order)
+}
+
+// notify makes an empty message of a put that has happened. A Flush or a Close that has begun since the put waits for that.
+func (s *Session) notify(op *Op, sp *Space) error {
+	if sp.err != nil {
+		return sp.err
+	}
+	fl := s.flow(sp)
+	if fl.stopped || fl.refusal != nil {
+		s.countFailure(op, fl.sendErr)
+		return fl.sendErr
+	}
+	s.requests.puts--
+	s.core.accesses.Remove(&op.inFlow)
+	op.kind, op.state, op.Len, op.started = Send, queued, 0, op.request.order
+	op.request.reset()
+	fl.send(op)
+	return nil
 }
 
 // withdrawRequest gives an access up. If it has been asked for, it may happen all the same, in whole or in part.

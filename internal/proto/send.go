@@ -7,7 +7,7 @@ import (
 
 // sends keeps count of a session's sends.
 type sends struct {
-	order  uint64         // of the latest
+	order  uint64         // of the latest send or access
 	count  int            // that are queued or announced
 	unsent chain.List[Op] // have yet to leave the host
 
@@ -48,6 +48,7 @@ func (sp *Space) startSend(op *Op, g *segment, buf []byte, parts [][]byte) *Op {
 		g.holds++
 	}
 	op.buffer.Bytes, op.buffer.Parts = buf, append(op.buffer.Parts, parts...)
+	op.started = s.sends.order + 1
 	sp.core.begin(op, queued)
 	fl.send(op)
 	return op
@@ -63,20 +64,6 @@ func (fl *flow) send(op *Op) {
 	fl.enqueue(op)
 	if fl.queue.Front() != op || !fl.emitQueued() {
 		fl.schedule()
-	}
-}
-
-// continueAsSend makes an empty message of a put that has happened. A Close that has begun since waits for it.
-func (sp *Space) continueAsSend(op *Op) {
-	s := op.Session
-	if op.kind, op.state, op.Len = Send, queued, 0; sp.err != nil {
-		sp.core.complete(op, sp.err)
-	} else if fl := s.flow(sp); fl.stopped || fl.refusal != nil {
-		op.flow = fl
-		s.countFailure(op, fl.sendErr)
-		sp.core.complete(op, fl.sendErr)
-	} else {
-		fl.send(op)
 	}
 }
 

@@ -103,6 +103,17 @@ func TestFlushCoversStartedAccesses(t *testing.T) {
 	})
 }
 
+func TestPeerFlushCoversPutsAndNotifications(t *testing.T) {
+	eachRegion(t, large+tiny, sennit.ReadWrite, func(t *testing.T, e *exposure) {
+		for i := range 20 {
+			put := e.remote.StartPutNotify(0, payload(i, large), 1)
+			must(t, errors.Join(e.remote.Put(e.ctx, large, payload(i, tiny)), e.ab.Flush(e.ctx), verify(e.mem[:large], i, large), verify(e.mem[large:], i, tiny)))
+			equal(t, "messages that have arrived", e.ba.Stats().MessagesReceived, uint64(i+1))
+			must(t, errOf(put.Wait(e.ctx)))
+		}
+	})
+}
+
 func TestScatteredRanges(t *testing.T) {
 	const size = 4 << 20
 	eachRegion(t, size, sennit.ReadWrite, func(t *testing.T, e *exposure) {

@@ -219,6 +219,7 @@ func TestRegionOfAStoppedOwner(t *testing.T) {
 				is(t, remote.Get(brief(t), 0, got[:n]), context.DeadlineExceeded)
 				is(t, errors.Join(remote.Put(brief(t), 0, payload(2, n)), remote.Flush(brief(t))), context.DeadlineExceeded)
 			}
+			equal(t, "puts that a flush of the peer misses", as[*sennit.UndeliveredError](t, p.peer.Flush(brief(t))).Messages, 1)
 			p.thaw()
 			must(t, errors.Join(remote.Put(p.ctx, 0, payload(1, size)), remote.Flush(p.ctx)))
 			equal(t, "greatest byte of a cancelled get", slices.Max(got), 0)
@@ -257,7 +258,7 @@ var opener = newRole("opener", func(c *child) error {
 
 func TestCloseWaitsOnlyForAnAccessUnderWay(t *testing.T) {
 	const size = 32 << 20
-	for _, end := range []string{"idle", "thawed", "killed", "aborted"} {
+	for _, end := range []string{"idle", "thawed", "killed", "aborted and killed", "aborted and thawed"} {
 		t.Run(end, func(t *testing.T) {
 			p := overShm.spawn(t, opener, size)
 			b, err := p.node.Alloc(size)
@@ -285,7 +286,7 @@ func TestCloseWaitsOnlyForAnAccessUnderWay(t *testing.T) {
 					mem[0], mem[size-1] = 0, 0
 				}
 			}
-			if end == "aborted" {
+			if strings.HasPrefix(end, "aborted") {
 				p.peer.Abort()
 			}
 			err = region.Close(brief(t))
@@ -297,6 +298,9 @@ func TestCloseWaitsOnlyForAnAccessUnderWay(t *testing.T) {
 				must(t, <-closed)
 				equal(t, "refused", p.hear(), "true")
 				equal(t, "last byte", mem[size-1], payload(1, size)[size-1])
+			} else if end == "aborted and thawed" {
+				p.thaw()
+				must(t, <-closed)
 			} else {
 				p.kill()
 				must(t, <-closed)

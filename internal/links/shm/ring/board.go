@@ -13,7 +13,7 @@ type Board [BoardWords]atomic.Uint64
 type Boards struct {
 	Ours, Theirs *Board
 	// Reached says that goroutines which nobody waits for may touch a board, for as long as they refer to
-	// this. Watched says that Ours is still read once the link has closed. The segment's closer heeds both.
+	// this. Watched says that a word is still in use once the link has closed. The segment's closer heeds both.
 	Reached, Watched bool
 }
 
