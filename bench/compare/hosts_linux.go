@@ -46,7 +46,7 @@ type arena struct {
 	fail     context.CancelCauseFunc
 	log      io.Writer
 	hosts    []*netlab.Host
-	counters []*os.File // of the bytes that the first host has sent and received
+	counters []*os.File // of the bytes that the first host has sent and received: to itself, if it is alone
 	cleanups []func()
 }
 
@@ -100,15 +100,16 @@ func withContenders(ctx context.Context, launch launcher, s setting, log io.Writ
 }
 
 func (a *arena) makeHosts() {
-	lab := netlab.New(a)
+	lab, device := netlab.New(a), "lo"
 	if a.Hosts == 1 {
 		a.hosts = []*netlab.Host{lab.Host("localhost")}
 	} else {
 		a.hosts = []*netlab.Host{lab.Host(nearHost), lab.Host(farHost)}
 		lab.Join(a.hosts[0].Port("eth0", nearHost+"/24"), a.hosts[1].Port("eth0", farHost+"/24"))
-		for _, way := range []string{"tx", "rx"} {
-			a.counters = append(a.counters, a.open(a.hosts[0], "/sys/class/net/eth0/statistics/"+way+"_bytes", os.O_RDONLY))
-		}
+		device = "eth0"
+	}
+	for _, way := range []string{"tx", "rx"} {
+		a.counters = append(a.counters, a.open(a.hosts[0], "/sys/class/net/"+device+"/statistics/"+way+"_bytes", os.O_RDONLY))
 	}
 	for _, host := range a.hosts {
 		host.Run("sh", "-c", setUpHost)

@@ -60,12 +60,14 @@ func TestRealContenders(t *testing.T) {
 	}
 
 	t.Run("every work passes its check", func(t *testing.T) {
-		for _, s := range []setting{{"tcp", 2, 1, false}, {"shm", 3, 2, false}} {
+		for _, s := range []setting{{Transport: "tcp", Ranks: 2, Hosts: 1}, {Transport: "shm", Ranks: 3, Hosts: 2}} {
 			log, err := run(t.Context(), t, built.command, s, func(contenders []contender) (err error) {
 				for _, work := range works {
 					for _, c := range contenders {
-						if r := (row{work, 4104}); r.unfit(s.Ranks) == "" && err == nil {
-							_, err = c(r, 1, 2)
+						if r := (row{work, 4104}); !r.oneSided() && err == nil {
+							if why, _ := r.unfit(s); why == "" {
+								_, err = c(r, 1, 2)
+							}
 						}
 					}
 				}
@@ -77,9 +79,40 @@ func TestRealContenders(t *testing.T) {
 		}
 	})
 
+	// A library may reach a window on its own host by loads and stores, whatever transport it is given.
+	t.Run("one-sided works pass their checks over the transport that is named", func(t *testing.T) {
+		const steps = 200
+		for _, s := range []setting{{Transport: "shm", Hosts: 1}, {Transport: "tcp", Hosts: 1}, {Transport: "shm", Hosts: 2}} {
+			s.Ranks, s.OneSided = 2, true
+			log, err := run(t.Context(), t, built.command, s, func(contenders []contender) error {
+				for _, r := range []row{{"put", 8}, {"get", 8}, {"fetchadd", 8}, {"put", 300001}, {"get", 300001}, {"get", 1}} {
+					for i, c := range contenders {
+						if _, err := c(r, 1, 2); err != nil { // which pays for the connections
+							return err
+						}
+						turn, err := c(r, 0, steps)
+						if err != nil {
+							return err
+						}
+						// Over TCP, a step sends at least its data and the headers of one packet.
+						each := max(turn.crossed[0], turn.crossed[1]) / steps
+						t.Logf("%v, %v: %s moved %.0f bytes a step", s, r, libraries[i], each)
+						if s.twoOverTCP() && each < float64(r.Bytes+40) || !s.twoOverTCP() && each >= 40 {
+							t.Errorf("%v, %v: %s took the wrong transport", s, r, libraries[i])
+						}
+					}
+				}
+				return nil
+			})
+			if err != nil {
+				t.Errorf("%v: %v\n%s", s, err, log)
+			}
+		}
+	})
+
 	// In a ring of four ranks, one message of the four leaves each host.
 	t.Run("only the traffic between hosts crosses", func(t *testing.T) {
-		log, err := run(t.Context(), t, built.command, setting{"shm", 4, 2, false}, func(contenders []contender) error {
+		log, err := run(t.Context(), t, built.command, setting{Transport: "shm", Ranks: 4, Hosts: 2}, func(contenders []contender) error {
 			for i, c := range contenders {
 				turn, err := c(row{"halo", 1 << 20}, 0, 16)
 				if err != nil {
@@ -97,7 +130,7 @@ func TestRealContenders(t *testing.T) {
 
 	// With no steps, there is no result. A barrier's check takes a step of its own.
 	t.Run("a wrong result ends the heat", func(t *testing.T) {
-		for _, i := range []int{0, 2} { // the program in Go, and the one in C
+		for i := range libraries {
 			alone := func(library string, s setting, slots, agent string) []string {
 				if library != libraries[i] {
 					return []string{"sh", "-c", "exec sleep infinity"}
@@ -105,15 +138,18 @@ func TestRealContenders(t *testing.T) {
 				return built.command(library, s, slots, agent)
 			}
 			for _, work := range works {
-				if work == "barrier" {
+				r := row{work, 64}
+				if work == "barrier" || libraries[i] == "UCX" && !r.oneSided() { // for those, it runs Open MPI's program
 					continue
+				} else if work == "fetchadd" {
+					r.Bytes = 8
 				}
-				s := setting{"shm", 2, 1, false}
+				s := setting{Transport: "shm", Ranks: 2, Hosts: 1, OneSided: r.oneSided()}
 				if work == "broadcast" { // only the far host's rank fails
 					s.Hosts = 2
 				}
 				log, err := run(t.Context(), t, alone, s, func(contenders []contender) error {
-					_, err := contenders[i](row{work, 64}, 0, 0)
+					_, err := contenders[i](r, 0, 0)
 					return err
 				})
 				if err == nil || !strings.Contains(err.Error(), "the job of "+libraries[i]+" ended") || !strings.Contains(log, "wrong result from "+work) {
@@ -126,7 +162,7 @@ func TestRealContenders(t *testing.T) {
 	t.Run("an interruption ends a turn", func(t *testing.T) {
 		ctx, interrupt := context.WithCancel(t.Context())
 		defer interrupt()
-		log, err := run(ctx, t, built.command, setting{"shm", 2, 2, false}, func(contenders []contender) error {
+		log, err := run(ctx, t, built.command, setting{Transport: "shm", Ranks: 2, Hosts: 2}, func(contenders []contender) error {
 			if _, err := contenders[0](row{"halo", 8}, 0, 1); err != nil {
 				return err
 			}

@@ -14,10 +14,11 @@ import (
 )
 
 // programs are what the contenders run. UCX and Open MPI run the same one, through MPI: one with
-// UCX's transports, and the other with Open MPI's own.
+// UCX's transports, and the other with Open MPI's own. For the one-sided works, each has a program
+// on its own API.
 type programs struct {
 	peers string // the prefix where UCX and Open MPI are installed
-	dir   string // has bin/sennit, and the programs of the ranks: ours and theirs
+	dir   string // has bin/sennit, and the programs of the ranks: ours, theirs, window_mpi and window_ucx
 }
 
 // build installs the peers under peersDir if they are not there, and builds the rest in dir.
@@ -37,9 +38,13 @@ func build(ctx context.Context, peersDir, dir string, mpi bool, log io.Writer) (
 		return p, fmt.Errorf("finding the checkout of Sennit, where this must run: %w", err)
 	}
 	checkout := strings.TrimSpace(string(found))
-	compile := func(prefix, library, program string) []string {
-		return []string{cmp.Or(os.Getenv("CC"), "cc"), "-O2", "bench/compare/peers/rank.c", "-I" + prefix + "/include",
-			"-L" + prefix + "/lib", "-Wl,-rpath," + prefix + "/lib", "-l" + library, "-o", dir + program}
+	compile := func(program, sources, prefix, libraries string) []string {
+		argv := []string{cmp.Or(os.Getenv("CC"), "cc"), "-O2", "-Wall", "-Wextra", "-Werror", "-o", dir + program,
+			"-isystem", prefix + "/include", "-L" + prefix + "/lib", "-Wl,-rpath," + prefix + "/lib"}
+		for source := range strings.FieldsSeq("rank.c " + sources) {
+			argv = append(argv, "bench/compare/peers/"+source)
+		}
+		return append(argv, strings.Fields(libraries)...)
 	}
 	var steps [][]string
 	if _, err := os.Stat(p.peers + "/bin/mpirun"); err != nil {
@@ -47,12 +52,14 @@ func build(ctx context.Context, peersDir, dir string, mpi bool, log io.Writer) (
 		steps = append(steps, []string{"micromamba", "create", "-y", "-q", "-p", p.peers, "-c", "conda-forge", "openmpi", "ucx"})
 	}
 	if mpi {
-		steps = append(steps, []string{checkout + "/bindings/mpi/build", dir}, compile(dir, "mpi_abi", "/ours"))
+		steps = append(steps, []string{checkout + "/bindings/mpi/build", dir}, compile("/ours", "twosided.c", dir, "-lmpi_abi"))
 	} else {
 		steps = append(steps, []string{"go", "build", "-o", dir + "/bin/sennit", "./cmd/sennit"},
-			[]string{"go", "build", "-o", dir + "/ours", "./bench/compare/rank"})
+			[]string{"go", "build", "-o", dir + "/ours", "./bench/compare/rank"},
+			compile("/window_mpi", "onesided.c window_mpi.c", p.peers, "-lmpi"),
+			compile("/window_ucx", "onesided.c window_ucx.c", p.peers, "-lmpi -lucp -lucs"))
 	}
-	for _, argv := range append(steps, compile(p.peers, "mpi", "/theirs")) {
+	for _, argv := range append(steps, compile("/theirs", "twosided.c", p.peers, "-lmpi")) {
 		step := exec.CommandContext(ctx, argv[0], argv[1:]...)
 		step.Dir, step.Env, step.Stdout, step.Stderr = checkout, append(os.Environ(), "TMPDIR="+dir), log, log
 		if err := step.Run(); err != nil {
@@ -92,7 +99,25 @@ func (p programs) command(library string, s setting, slots, agent string) []stri
 	} else {
 		add("--mca pml ob1 --mca btl", layers, "--mca", "btl_tcp_if_include", device)
 	}
-	return append(argv, p.dir+"/theirs")
+	if !s.OneSided {
+		return append(argv, p.dir+"/theirs")
+	}
+	flags, program := forOneSided(library, s.twoOverTCP())
+	add(flags, p.dir+program)
+	return argv
+}
+
+// forOneSided gives a peer's program for the one-sided works, and the flags of mpirun with which it is fastest.
+func forOneSided(library string, tcp bool) (flags, program string) {
+	switch {
+	case library == "UCX" && tcp: // A get is answered in segments, by default of 8 KiB.
+		return "-x UCX_TCP_TX_SEG_SIZE=256K -x UCX_TCP_RX_SEG_SIZE=256K", "/window_ucx"
+	case library == "UCX": // By default a large put goes through the kernel, even to memory that is mapped.
+		return "-x UCX_ZCOPY_THRESH=inf", "/window_ucx"
+	case tcp: // A get of more than one fragment, by default 128 KiB, sends more bytes and takes longer.
+		return "--mca osc rdma --mca btl_tcp_max_send_size 2097152 -x WINDOW_PRIVATE=1", "/window_mpi"
+	}
+	return "--mca osc sm", "/window_mpi"
 }
 
 // versions reads the names of conda's records, such as ucx-1.22.0-h1234_0.json.

@@ -27,7 +27,11 @@ var standard = []struct {
 		allgather:64K broadcast:1M`},
 	{setting{Transport: "tcp", Ranks: 2, Hosts: 1}, "latency:8 stream:8 stream:64K stream:1M stream:64M halo:64K allreduce:8 allreduce:4M"},
 	{setting{Transport: "shm", Ranks: 8, Hosts: 2}, "allreduce:4M"},
+	{setting{Transport: "shm", Ranks: 2, Hosts: 1}, oneSidedRows},
+	{setting{Transport: "tcp", Ranks: 2, Hosts: 1}, oneSidedRows},
 }
+
+const oneSidedRows = "put:8 put:1M get:8 get:1M fetchadd"
 
 var sweepSizes = []string{"1", "8", "64", "512", "4K", "32K", "256K", "2M", "16M", "64M"}
 
@@ -69,8 +73,8 @@ func (o *options) plan(log io.Writer) (heats []heat, err error) {
 		s.MPI = o.mpi
 		if h, problem := newHeat(s, names, log); problem != nil {
 			err = problem
-		} else if h.rows != nil {
-			heats = append(heats, h)
+		} else {
+			heats = append(heats, h.bySides()...)
 		}
 	}
 	names, counts := o.rows, or(o.ranks, 2)
@@ -78,7 +82,7 @@ func (o *options) plan(log io.Writer) (heats []heat, err error) {
 		counts = or(o.ranks, 2, 3, 5, 8)
 		for _, work := range or(o.works, works...) {
 			for _, size := range or(o.sizes, sweepSizes...) {
-				if work == "barrier" {
+				if work == "barrier" || work == "fetchadd" {
 					names = append(names, work)
 				} else {
 					names = append(names, work+":"+size)
@@ -108,6 +112,17 @@ func (o *options) plan(log io.Writer) (heats []heat, err error) {
 	return heats, err
 }
 
+// bySides divides the rows into a heat of two-sided works and one of one-sided works, and drops an empty one.
+func (h heat) bySides() (heats []heat) {
+	for _, oneSided := range []bool{false, true} {
+		part := heat{h.setting, slices.DeleteFunc(slices.Clone(h.rows), func(r row) bool { return r.oneSided() != oneSided })}
+		if part.OneSided = oneSided; len(part.rows) > 0 {
+			heats = append(heats, part)
+		}
+	}
+	return heats
+}
+
 func newHeat(s setting, names []string, log io.Writer) (heat, error) {
 	h, leftOut := heat{setting: s}, map[string][]string{}
 	var reasons []string
@@ -115,10 +130,10 @@ func newHeat(s setting, names []string, log io.Writer) (heat, error) {
 		r, err := parseRow(name)
 		if err != nil {
 			return heat{}, err
-		} else if why := r.unfit(s.Ranks); why == "" {
+		} else if why, atEverySize := r.unfit(s); why == "" {
 			h.rows = append(h.rows, r)
-		} else if reasons = append(reasons, why); r.unfit(2) == "" && r.buffer(s.Ranks) == r.Bytes {
-			leftOut[why] = append(leftOut[why], r.Work) // at every size
+		} else if reasons = append(reasons, why); atEverySize {
+			leftOut[why] = append(leftOut[why], r.Work)
 		} else {
 			leftOut[why] = append(leftOut[why], r.String())
 		}

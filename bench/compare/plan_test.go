@@ -34,6 +34,10 @@ func TestBadInputIsNamed(t *testing.T) {
 		"halo:0":                "from 1 B to 64 MiB",
 		"halo:65M":              "from 1 B to 64 MiB",
 		"halo:8 barrier:8":      "has no size",
+		"put":                   "give a size",
+		"fetchadd:4":            "no row fits",
+		"--ranks 3 get:8":       "no row fits",
+		"--mpi put:8":           "no row fits",
 		"--from a.json --mpi":   "[from mpi]",
 		"--from a.json b.json":  "commas",
 		"--from /missing.json":  "/missing.json",
@@ -64,12 +68,27 @@ Left out for shared memory, 3 ranks, as the work is for 2 ranks: late.
 Left out for shared memory, 3 ranks, as the size is not a whole number of float64: reducescatter 1 B.
 Left out for shared memory, 3 ranks, as the blocks together are over 64 MiB: reducescatter 32 MiB.
 `,
+	}, {
+		options: options{rows: []string{"put:1M", "halo:8", "fetchadd", "fetchadd:8", "fetchadd:64"}},
+		want:    "shared memory, 2 ranks [halo 8 B];shared memory, 2 ranks [put 1 MiB fetchadd 8 B];",
+		leftOut: "Left out for shared memory, 2 ranks, as the counter is 8 B: fetchadd 64 B.\n",
+	}, {
+		options: options{sweep: true, works: []string{"get", "fetchadd"}, sizes: []string{"1", "4K"}, ranks: []int{2, 3}},
+		want:    "shared memory, 2 ranks [get 1 B get 4 KiB fetchadd 8 B];",
+		leftOut: "Left out for shared memory, 3 ranks, as the work is for 2 ranks: get, fetchadd.\n",
+	}, {
+		options: options{rows: []string{"put:8", "put:1M", "barrier"}, mpi: true},
+		want:    "shared memory, MPI, 2 ranks [barrier];",
+		leftOut: "Left out for shared memory, MPI, 2 ranks, as Sennit's MPI library has no windows: put.\n",
 	}} {
 		var log, got strings.Builder
 		c.rounds = leastRounds
 		heats, err := c.plan(&log)
 		for _, h := range heats {
 			fmt.Fprintf(&got, "%v %v;", h.setting, h.rows)
+			if h.OneSided != h.rows[0].oneSided() {
+				t.Errorf("%v would be given to the wrong programs", h.rows)
+			}
 		}
 		if err != nil || got.String() != c.want || log.String() != c.leftOut {
 			t.Errorf("%+v gave %s, %v, and the log:\n%s", c.options, &got, err, &log)
@@ -85,7 +104,7 @@ func TestEveryStandardRowFits(t *testing.T) {
 }
 
 func TestAStepsMessagesAreCounted(t *testing.T) {
-	for r, want := range map[row]int{{"latency", 8}: 2, {"stream", 4 << 20}: 64, {"late", 4<<20 + 1}: 2, {"halo", 8}: 1, {"gather", 8}: 1} {
+	for r, want := range map[row]int{{"latency", 8}: 2, {"stream", 4 << 20}: 64, {"late", 4<<20 + 1}: 2, {"halo", 8}: 1, {"gather", 8}: 1, {"put", 8}: 1} {
 		if got := r.operations(); got != want {
 			t.Errorf("%v counts as %d, want %d", r, got, want)
 		}

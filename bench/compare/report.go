@@ -60,7 +60,7 @@ func writeRow(out io.Writer, r result) {
 	fmt.Fprintf(out, "| %s | %d | %v |", r.over(), r.Ranks, r.row)
 	for _, library := range libraries {
 		usec := measure.Median(r.Usec[library])
-		decimals := min(max(2-math.Floor(math.Log10(usec)), 0), 3)
+		decimals := min(max(2-math.Floor(math.Log10(usec)), 0), 5)
 		fmt.Fprint(out, english.Sprintf(fmt.Sprintf(" %%.%.0ff |", decimals), usec))
 	}
 	fmt.Fprintf(out, " **%.2f** | %.2f–%.2f |\n", r.Ratio, r.Low, r.High)

@@ -23,7 +23,7 @@ func save(t *testing.T, results ...result) string {
 
 func TestSavedRowsAreMergedPrintedAndDrawn(t *testing.T) {
 	first := result{
-		setting: setting{"tcp", 2, 1, false}, row: row{"stream", 1024}, Ratio: 3, Low: 0.25, High: 4,
+		setting: setting{Transport: "tcp", Ranks: 2, Hosts: 1}, row: row{"stream", 1024}, Ratio: 3, Low: 0.25, High: 4,
 		Usec: map[string][]float64{"Sennit": {9, 0.1234, 0.1}, "UCX": {12.34}, "Open MPI": {12345.6}},
 	}
 	again, across := first, first
@@ -52,5 +52,13 @@ Times are in microseconds. The ratio is Sennit's time over that of the faster of
 		if _, err := load([]string{path}); err == nil {
 			t.Error("an incomplete report was accepted")
 		}
+	}
+}
+
+func TestATimeOfNanosecondsHasThreeFigures(t *testing.T) {
+	var out strings.Builder
+	writeRow(&out, result{row: row{"put", 8}, Usec: map[string][]float64{"Sennit": {0.004567}, "UCX": {0.06123}, "Open MPI": {0.1}}})
+	if want := "| put 8 B | 0.00457 | 0.0612 | 0.100 |"; !strings.Contains(out.String(), want) {
+		t.Errorf("got %s, want %s", &out, want)
 	}
 }

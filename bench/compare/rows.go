@@ -12,10 +12,11 @@ import (
 
 const mostBytes = 64 << 20 // in a whole buffer
 
-// works are those that rank and peers/rank.c can do.
+// works are those that the programs in rank and peers can do.
 var works = []string{
 	"latency", "stream", "rewritten", "late", "bothways", "halo", "barrier",
 	"allreduce", "reduce", "reducescatter", "broadcast", "alltoall", "allgather", "gather", "scatter",
+	"put", "get", "fetchadd",
 }
 
 // A setting is how the contenders are started.
@@ -24,6 +25,7 @@ type setting struct {
 	Ranks     int    `json:"ranks"`
 	Hosts     int    `json:"hosts"`
 	MPI       bool   `json:"mpi"`
+	OneSided  bool   `json:"-"` // the peers run other programs for those works, with other settings
 }
 
 func (s setting) over() string {
@@ -37,9 +39,12 @@ func (s setting) over() string {
 	return text
 }
 
+// twoOverTCP says whether TCP is what joins the ranks of a job of two.
+func (s setting) twoOverTCP() bool { return s.Transport == "tcp" || s.Hosts > 1 }
+
 func (s setting) String() string { return fmt.Sprintf("%s, %d ranks", s.over(), s.Ranks) }
 
-// A row is a work at one size: that of a message, or of one rank's block.
+// A row is a work at one size: that of a message, of one rank's block, or of a one-sided operation.
 type row struct {
 	Work  string `json:"work"`
 	Bytes int    `json:"bytes"`
@@ -56,6 +61,8 @@ func (r row) is(works ...string) bool { return slices.Contains(works, r.Work) }
 
 func (r row) windowed() bool { return r.is("stream", "rewritten", "late", "bothways") }
 
+func (r row) oneSided() bool { return r.is("put", "get", "fetchadd") }
+
 // window is how many requests a rank has under way at once.
 func (r row) window() int {
 	if r.windowed() && r.Bytes <= 4<<20 {
@@ -64,7 +71,7 @@ func (r row) window() int {
 	return 2
 }
 
-// operations is how many messages or collectives one step counts as.
+// operations is how many messages, collectives or one-sided operations one step counts as.
 func (r row) operations() int {
 	if r.windowed() || r.is("latency") {
 		return r.window()
@@ -79,20 +86,24 @@ func (r row) buffer(ranks int) int {
 	return r.Bytes
 }
 
-// unfit says why the row cannot be measured with that many ranks, if it cannot.
-func (r row) unfit(ranks int) string {
+// unfit says why the row cannot be measured in that setting, if it cannot, and whether that is so at every size.
+func (r row) unfit(s setting) (why string, atEverySize bool) {
 	switch {
-	case ranks != 2 && (r.windowed() || r.is("latency")):
-		return "the work is for 2 ranks"
+	case s.Ranks != 2 && (r.windowed() || r.oneSided() || r.is("latency")):
+		return "the work is for 2 ranks", true
+	case s.MPI && r.oneSided():
+		return "Sennit's MPI library has no windows", true
+	case r.Bytes != 8 && r.is("fetchadd"):
+		return "the counter is 8 B", false
 	case r.Bytes%8 != 0 && r.is("allreduce", "reduce", "reducescatter"):
-		return "the size is not a whole number of float64"
-	case r.buffer(ranks) > mostBytes:
-		return "the blocks together are over " + measure.Size(mostBytes)
+		return "the size is not a whole number of float64", false
+	case r.buffer(s.Ranks) > mostBytes:
+		return "the blocks together are over " + measure.Size(mostBytes), false
 	}
-	return ""
+	return "", false
 }
 
-// parseRow reads WORK:SIZE, or barrier.
+// parseRow reads WORK:SIZE, barrier or fetchadd.
 func parseRow(text string) (r row, err error) {
 	work, size, sized := strings.Cut(text, ":")
 	switch r.Work = work; {
@@ -101,6 +112,8 @@ func parseRow(text string) (r row, err error) {
 	case r.is("barrier") && sized:
 		err = errors.New("a barrier has no size")
 	case r.is("barrier"):
+	case r.is("fetchadd") && !sized:
+		r.Bytes = 8
 	case !sized:
 		err = fmt.Errorf("give a size too, as in %s:64KiB", work)
 	default:

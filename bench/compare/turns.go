@@ -22,13 +22,13 @@ type contender func(r row, warmup, steps int) (turn, error)
 
 type turn struct {
 	seconds float64    // of the timed steps
-	crossed [2]float64 // bytes from the first host and to it, in all the steps
+	crossed [2]float64 // bytes from the first host and to it, in all the steps; a lone host's are those of its loopback
 }
 
 // fill gives the steps that fill a turn, at the pace at which t took that many.
 func (t turn) fill(steps int) int { return int(math.Ceil(turnSeconds * float64(steps) / t.seconds)) }
 
-// A result compares the libraries on one row. Its figures are for one message or one collective.
+// A result compares the libraries on one row. Its figures are for one message, collective or one-sided operation.
 type result struct {
 	setting
 	row

@@ -44,19 +44,23 @@ func main() {
 	g := must(job.Join(ctx, sennit.Config{}))
 	orders := bufio.NewScanner(must(os.Open(filepath.Join(os.Args[1], strconv.Itoa(g.Rank())))))
 	answers := must(os.OpenFile(filepath.Join(os.Args[1], "answer"), os.O_WRONLY, 0))
-	for m := newMemory(g.Size()); orders.Scan(); {
+	m := newMemory(g.Size())
+	exposed := &oneSided{g: g, m: m}
+	for orders.Scan() {
 		var name string
 		var size, buffer, window, warmup, steps int
 		must(fmt.Sscan(orders.Text(), &name, &size, &buffer, &window, &warmup, &steps))
-		w := m.prepare(g, name, size, buffer, window)
-		for range warmup {
-			w.step()
+		var w work
+		repeat := work.repeat
+		if name == "put" || name == "get" || name == "fetchadd" {
+			w, repeat = exposed.prepare(name, size), exposed.repeat
+		} else {
+			w = m.prepare(g, name, size, buffer, window)
 		}
+		repeat(w, warmup)
 		check(g.Barrier(ctx))
 		began := now()
-		for range steps {
-			w.step()
-		}
+		repeat(w, steps)
 		check(g.Barrier(ctx))
 		seconds := now() - began
 		if !w.right() {
@@ -67,5 +71,6 @@ func main() {
 			must(fmt.Fprintln(answers, seconds))
 		}
 	}
+	exposed.close()
 	check(g.Leave(ctx))
 }

@@ -23,6 +23,13 @@ type work struct {
 	right func() bool
 }
 
+// repeat takes that many steps.
+func (w work) repeat(steps int) {
+	for range steps {
+		w.step()
+	}
+}
+
 // memory is touched only as far as the orders need it.
 type memory struct {
 	// Each rank sends from its own page of the pattern onwards, so that a block shows where it came from.
@@ -39,16 +46,21 @@ func (m *memory) holds(size, block, sender, sentBlock int) bool {
 	return bytes.Equal(m.in[block*size:][:size], m.pattern[sender*page+sentBlock*size:][:size])
 }
 
+// bytes gives this rank's buffers, with in cleared and out filled.
+func (m *memory) bytes(g *job.Group, size int) (in, out []byte) {
+	for len(m.pattern) < size+g.Size()*page {
+		m.pattern = append(m.pattern, byte(1+len(m.pattern)%251))
+	}
+	clear(m.in[:size])
+	return m.in[:size], m.pattern[g.Rank()*page:][:size]
+}
+
 func (m *memory) prepare(g *job.Group, name string, size, buffer, window int) work {
 	if strings.Contains(name, "reduce") {
 		return reduction(g, name, m.values[:buffer/8], m.reduced[:size/8])
 	}
-	for len(m.pattern) < buffer+g.Size()*page {
-		m.pattern = append(m.pattern, byte(1+len(m.pattern)%251))
-	}
 	rank := g.Rank()
-	in, out := m.in[:buffer], m.pattern[rank*page:][:buffer]
-	clear(in)
+	in, out := m.bytes(g, buffer)
 	ofEach := func(sentBlock int) bool {
 		for sender := range g.Size() {
 			if !m.holds(size, sender, sender, sentBlock) {
