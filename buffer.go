@@ -43,13 +43,13 @@ func (b *Buffer) Release() { (*node.Buffer)(b).Release() }
 // as for [Peer.Send]. After an error, b is still the caller's. A b that is spent gives [ErrSpent].
 //
 // A peer on this host gets the memory itself. Give waits for its node to map that, the first time. It waits for the
-// receive only if peers already have 1 GiB of this node's buffers, or a quarter of its pool.
+// receive only if peers have yet to take 1 GiB of this node's buffers, or a quarter of its pool.
 func (p *Peer) Give(ctx context.Context, tag Tag, b *Buffer) error {
 	return (*node.Peer)(p).DefaultSpace().Give(ctx, (*node.Peer)(p), uint64(tag), (*node.Buffer)(b), false, nil)
 }
 
-// Lend is [Peer.Give] that leaves b the caller's, to read, lend again and release. From the call on, whatever its
-// result, nobody may write to b. All the peers on this host that take it share the one copy.
+// Lend is [Peer.Give] that leaves b the caller's, to read, lend again and release. Once the lending has
+// begun, nobody may write to b, even if it then fails. All the peers on this host that take it share the one copy.
 func (p *Peer) Lend(ctx context.Context, tag Tag, b *Buffer) error {
 	return (*node.Peer)(p).DefaultSpace().Give(ctx, (*node.Peer)(p), uint64(tag), (*node.Buffer)(b), true, nil)
 }

@@ -19,8 +19,8 @@ const (
 type Region node.Region
 
 // Expose makes a region of mem, which may be any memory. If it lies in a [Buffer] of this node, peers on this
-// host reach it by loads and stores, even while this process is stopped. The buffer cannot then be given away until
-// the region is closed.
+// host reach it by loads and stores, even while this process is stopped. Close the region before you give the
+// buffer away.
 //
 // The program may go on using mem. Where peers use atomics, it must use those of [sync/atomic].
 func (n *Node) Expose(mem []byte, access Access) (*Region, error) {

@@ -12,7 +12,7 @@ import (
 // ([ErrReadOnly]) fails whole, and touches nothing. If its context ends or the peer goes, an access may have happened,
 // in whole or in part. Either way, Sennit does not touch the caller's memory once a blocking call has returned.
 //
-// The blocking calls of one goroutine take effect in order, and before any message that it then sends to the peer.
+// One goroutine's blocking calls on a region take effect in order, and before any message that it then sends to the peer.
 // Started ones take effect in any order. Their memory is Sennit's until the request completes or is abandoned. The
 // caller's memory must not overlap the part of the region that it goes to or comes from.
 type Remote node.Remote
@@ -60,7 +60,7 @@ func (r *Remote) PutRanges(ctx context.Context, ranges []Range) error {
 }
 
 // Flush waits until every access to the region that this node has made or started before is over. On nil, each of those
-// puts is visible at the owner, unless it was cancelled. If one was refused or lost, this and every later Flush fail.
+// puts is visible at the owner, or was cancelled and will write no more. If one was refused or lost, this and every later Flush fail.
 // [Peer.Close] flushes too, and counts such a put as a message that was not delivered.
 func (r *Remote) Flush(ctx context.Context) error { return (*node.Remote)(r).Flush(ctx) }
 

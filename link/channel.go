@@ -9,7 +9,7 @@ type Header [HeaderBytes]byte
 // Capabilities say what a channel can do. Only AheadBytes may change while it is in use.
 type Capabilities struct {
 	// MaxPayloadBytes is the longest payload of a frame, and at least 2 KiB. A message that is longer
-	// than this, or than 64 KiB, goes by bulk moves.
+	// than this, or than 64 KiB, goes by bulk moves. It must be the same at both ends.
 	MaxPayloadBytes int
 	// AheadBytes is the longest message whose bulk data may be sent before the receiver asks for it.
 	// Leave it zero if a round trip is cheap, or if bulk data can overtake frames.

@@ -30,13 +30,6 @@ func (l *sharer) Passed(wanted bool) *memory.Mapping {
 func (l *sharer) WantCopy()  { l.copySlot.WantMove() }
 func (l *sharer) DrainCopy() { l.copySlot.Drain() }
 
-func (l *sharer) Exited() bool {
-	if id := l.peer.process; id.PID != 0 {
-		return id.Exited()
-	}
-	return l.hungUp
-}
-
 // leftovers is the source that copies what a peer has given, once its link has closed.
 type leftovers struct {
 	*proto.Copier

@@ -150,9 +150,6 @@ func (s *Space) Give(ctx context.Context, to *Peer, tag uint64, b *Buffer, lend 
 	}
 	n.lock.Enter()
 	defer n.lock.FlushAndLeave()
-	if to.session.WindowFull(b.held) {
-		n.engine.Turn(to.peer.Hint) // the peer may have released some
-	}
 	held := b.held
 	if held == nil {
 		return proto.ErrBufferSpent
@@ -179,7 +176,7 @@ func (s *Space) Take(ctx context.Context, from Match, o *WaitOptions) (*Buffer, 
 	if b, info := s.takeDirect(from); b != nil {
 		return b, info, nil
 	}
-	op := s.newRecv(proto.Claim, from, nil, math.MaxInt)
+	op := s.newRecv(proto.Take, from, nil, math.MaxInt)
 	n.complete(ctx, op, o)
 	m, info, err := n.collectProbe(op)
 	if err != nil {

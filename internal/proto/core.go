@@ -28,7 +28,7 @@ const (
 // Core is the protocol state of one node.
 type Core struct {
 	dirty     chain.List[Session] // have something to write
-	pending   int                 // operations under way
+	pending   int                 // operations under way, and grants whose accesses come as frames
 	eagerIn   uint64              // Eager frames from all peers
 	satisfied bool                // a waiting caller has its result, and nothing else in that space is posted
 	tick      uint32              // the time of the last Beat, in tickTime
@@ -77,7 +77,7 @@ func New(budget int, now func() time.Duration) *Core {
 	}
 }
 
-// Pending reports whether any operation is under way.
+// Pending reports whether any operation is under way, or a peer may send an access.
 func (c *Core) Pending() bool { return c.pending > 0 }
 
 // Buffered gives the bytes that count against the budget now.

@@ -250,6 +250,7 @@ func (s *Session) TakeGiven(want, ignore uint64) (b Buffer, tag uint64, moved bo
 		}
 		b = s.core.newBuffer(g, s.core.viewOf(g)[:size:size])
 		s.countReceived(fl, 0)
+		s.countTaken(size)
 		s.stats.BytesReceived += uint64(size)
 		r.Acknowledge(s.in.eager)
 	default:

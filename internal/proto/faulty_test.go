@@ -39,7 +39,6 @@ func (s *sharer) Boards() *ring.Boards    { return s.boards }
 func (*sharer) Pass(*memory.Mapping) bool { return true }
 func (*sharer) WantCopy()                 {}
 func (*sharer) DrainCopy()                {}
-func (*sharer) Exited() bool              { return true }
 
 func (*sharer) Passed(wanted bool) *memory.Mapping {
 	if !wanted {
@@ -49,7 +48,7 @@ func (*sharer) Passed(wanted bool) *memory.Mapping {
 }
 
 func newSharer(t *testing.T) *sharer {
-	s := &sharer{listener: newListener(), boards: &ring.Boards{Ours: new(ring.Board), Theirs: new(ring.Board)}, guarded: make([]byte, 5*regionBytes), random: 1}
+	s := &sharer{listener: newListener(), boards: &ring.Boards{Ours: new(ring.Board), Theirs: new(ring.Board), HungUp: func() bool { return true }}, guarded: make([]byte, 5*regionBytes), random: 1}
 	s.copier = s.session.Share(s)
 	s.core.SetPool(proto.PoolOptions{LimitBytes: 1 << 20, MostSegments: 16, Later: func(f func()) { f() }, Random: func(b []byte) {
 		if len(b) == 8 {
@@ -208,7 +207,7 @@ func playSharing(t *testing.T, dice *rand.Rand) {
 	for step := 0; step < 40 && s.session.Err() == nil; step++ {
 		segment, region, ours := pick(ownSegment, 5, 7, 9), uint64(1+dice.IntN(3)), last-uint64(dice.IntN(9))
 		flag := func(f wire.Flags) wire.Flags { return f * wire.Flags(dice.IntN(2)) }
-		s.boards.Theirs[0].Store(pick(s.seq+1, s.seq+1, s.seq, 0))
+		s.boards.Theirs[8].Store(pick(s.seq+1, s.seq+1, s.seq, 0))
 		switch dice.IntN(20) {
 		case 0, 1, 2:
 			s.say(wire.Header{Kind: wire.Map, Tag: segment})
@@ -219,7 +218,7 @@ func playSharing(t *testing.T, dice *rand.Rand) {
 		case 5:
 			s.say(wire.Header{Kind: wire.Eager, Flags: wire.Given | flag(wire.ReadOnly), Tag: pick(1, 2)}, small(), segment)
 		case 6, 7:
-			s.say(wire.Header{Kind: wire.Announce, Flags: wire.Shared | flag(wire.Given|flag(wire.AtOnce)), Tag: pick(1, 2, 3)}, small(), segment, small(), 0)
+			s.say(wire.Header{Kind: wire.Announce, Flags: wire.Shared | flag(wire.Given|flag(wire.AtOnce)), Tag: pick(1, 2, 3)}, small(), segment, small(), 8)
 		case 8:
 			s.say(wire.Header{Kind: wire.Put, Flags: flag(wire.Notifies), Space: region, Tag: small()}, 0, 2, 1)
 		case 9:
@@ -227,14 +226,14 @@ func playSharing(t *testing.T, dice *rand.Rand) {
 		case 10:
 			s.say(wire.Header{Kind: wire.Data, Seq: pick(wire.AheadPull, ours), Space: pick(s.seq, ours+wire.GetMessage), Tag: small()}, 1)
 		case 11, 12:
-			s.say(wire.Header{Kind: wire.Reply, Flags: flag(wire.Refused) | flag(wire.Bulk), Tag: ours}, []uint64{8, 1, 0, segment, small(), 0, 1}[:pick(0, 1, 7)]...)
+			s.say(wire.Header{Kind: wire.Reply, Flags: flag(wire.Refused) | flag(wire.Bulk), Tag: ours}, []uint64{8, 1, 0, segment, small(), 8, 1}[:pick(0, 1, 7)]...)
 		case 13:
 			kind := pick(uint64(wire.Pull), uint64(wire.Stop), uint64(wire.Done), uint64(wire.Refuse), uint64(wire.Withdraw), uint64(wire.Retract), uint64(wire.Decline))
 			s.say(wire.Header{Kind: wire.Kind(kind), Tag: pick(ours, s.seq, s.seq+wire.GetMessage)})
 		case 14:
 			s.say(wire.Header{Kind: wire.Kind(pick(uint64(wire.Revoke), uint64(wire.Left), uint64(wire.Shut))), Space: region - 1})
 		case 15:
-			s.boards.Ours[1+dice.IntN(3)].Add(pick(1, -s.boards.Ours[1].Load(), -s.boards.Ours[2].Load()))
+			s.boards.Ours[pick(0, 8, 9, 10)].Add(pick(1, -s.boards.Ours[8].Load(), -s.boards.Ours[9].Load()))
 		case 16:
 			s.ops = append(s.ops, s.regions[region-1].StartClose())
 			if dice.IntN(2) == 0 {
@@ -243,7 +242,7 @@ func playSharing(t *testing.T, dice *rand.Rand) {
 		case 17:
 			s.core.Abandon(s.ops[dice.IntN(len(s.ops))], errs.ErrCanceled)
 		case 18:
-			if claim := s.core.Space("").StartRecv(proto.Claim, proto.Selector{Ignore: math.MaxUint64}, nil, math.MaxInt); !claim.Succeeded() {
+			if claim := s.core.Space("").StartRecv(proto.Take, proto.Selector{Ignore: math.MaxUint64}, nil, math.MaxInt); !claim.Succeeded() {
 				s.core.Abandon(claim, errs.ErrCanceled)
 			} else if b, taken := s.core.TakeBuffer(claim.Claimed()); taken {
 				s.buffers = append(s.buffers, b)
@@ -270,4 +269,21 @@ func TestNoScriptHarmsANodeThatShares(t *testing.T) {
 func FuzzSharing(f *testing.F) {
 	f.Add(uint64(1))
 	f.Fuzz(func(t *testing.T, seed uint64) { playSharing(t, rand.New(rand.NewPCG(seed, 1))) })
+}
+
+func TestANodeStaysAttentiveWhileAPeerMaySendAccesses(t *testing.T) {
+	s := newSharer(t)
+	for _, op := range s.ops {
+		s.core.Abandon(op, errs.ErrCanceled)
+	}
+	for _, r := range s.regions[:2] { // the third has a gate
+		if !s.core.Pending() || s.core.PendingCount() != 0 {
+			t.Errorf("pending: %v, with %d operations", s.core.Pending(), s.core.PendingCount())
+		}
+		r.StartClose()
+	}
+	if s.core.Pending() {
+		t.Error("a region that is reached directly counts as work")
+	}
+	s.finish(t)
 }

@@ -20,6 +20,7 @@ const (
 	Recv
 	Peek  // reports a message and leaves it
 	Claim // takes a message, to be received later
+	Take  // is Claim for a caller that will receive the message at once, so a close waits for it
 	View  // is Recv, but shows the message to Op.use, and copies it only if it has to
 	flush
 	ping

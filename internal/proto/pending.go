@@ -35,7 +35,7 @@ type Pending struct {
 
 var (
 	kindNames = [...]string{
-		Send: "send", SyncSend: "send", give: "send", Recv: "receive", View: "receive", Peek: "peek", Claim: "claim", flush: "flush", ping: "ping",
+		Send: "send", SyncSend: "send", give: "send", Recv: "receive", View: "receive", Peek: "peek", Claim: "claim", Take: "receive", flush: "flush", ping: "ping",
 		openRegion: "open", put: "put", get: "get", atomicOp: "atomic", flushRemote: "flush", closeRegion: "close",
 	}
 	stateNames = [...]string{
@@ -45,7 +45,7 @@ var (
 )
 
 // PendingCount counts the operations under way.
-func (c *Core) PendingCount() int { return c.pending }
+func (c *Core) PendingCount() int { return c.pending - c.regions.framed }
 
 // ListPending gives at most limit operations, and holds no more than twice that on the way. Those that
 // are awaited come first, and then the oldest. open has the sessions that may have no flow.

@@ -37,9 +37,9 @@ type bufferPool struct {
 	making   int        // segments that have been reserved
 	stats    MemoryStats
 
-	loanCharge   int // of the segments that are lent: see share.go
-	borrowers    chain.List[Session]
-	segmentsPeak int
+	borrowerCount int
+	borrowers     chain.List[Session]
+	segmentsPeak  int
 }
 
 // A view is a place where a segment is mapped.

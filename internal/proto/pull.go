@@ -79,6 +79,7 @@ func (s *Session) onAnnounce(h *wire.Header, payload []byte) error {
 }
 
 func (s *Session) startPull(op *Op, m *Message) {
+	m.reserve(false)
 	s.accept(m)
 	op.state, op.message, op.pull, op.awaited = pulling, m, 0, false
 	op.spans.Reset()
@@ -205,6 +206,7 @@ func (c *Core) Unclaim(m *Message) {
 	if m.state == void {
 		_ = c.Discard(m)
 	} else {
+		m.reserve(false)
 		m.flow.session.giveBack(m)
 	}
 }
@@ -255,7 +257,7 @@ func (fl *flow) refuseOffers() {
 	s := fl.session
 	for m := fl.offers.Front(); m != nil; {
 		next := m.offer.Next()
-		if m.state != matched {
+		if m.state != matched && !m.reserved {
 			s.control(wire.Header{Kind: wire.Refuse, Flags: fl.closingFlags(), Tag: m.id})
 			if m.early { // what has arrived since it was found was sent before it
 				fl.space.waiting.Stamp(&m.place, s.number, m.place.Tag())

@@ -15,15 +15,17 @@ type Message struct {
 	// Generation changes when the message is used up or goes back to wait.
 	Generation uint64
 
-	place   match.Message[Message]
-	flow    *flow
-	offer   chain.Link[Message] // in flow.offers
-	id      uint64              // of its announcement; 0 if it came whole
-	size    int
-	payload []byte
-	op      *Op // the receive that is pulling it
-	state   messageState
-	early   bool // a Seek found it, and its turn has not come
+	place    match.Message[Message]
+	flow     *flow
+	offer    chain.Link[Message] // in flow.offers
+	id       uint64              // of its announcement; 0 if it came whole
+	size     int
+	payload  []byte
+	op       *Op // the receive that is pulling it
+	state    messageState
+	early    bool // a Seek found it, and its turn has not come
+	reserved bool // a Take has claimed it
+	loan     bool // it was given, and counts against its giver's window
 
 	// Where it lies, if it is shared. A whole message holds the segment, and an offer pins it.
 	shareFlags wire.Flags
@@ -46,13 +48,27 @@ const (
 
 func (m *Message) taken() bool { return m.state == claimed || m.state == matched }
 
+// reserve has the message count as a receive that is under way, or stop counting.
+func (m *Message) reserve(reserved bool) {
+	if m.reserved == reserved {
+		return
+	}
+	change := -1
+	if m.reserved = reserved; reserved {
+		change = 1
+	}
+	m.flow.pulls += change
+	m.flow.session.pulls.count += change
+	m.flow.session.touch()
+}
+
 // Selector says which messages a receive takes. A nil Session means any.
 type Selector struct {
 	Session     *Session
 	Tag, Ignore uint64
 }
 
-// StartRecv starts an operation of kind Recv, Peek or Claim. A message longer than limit fails it,
+// StartRecv starts an operation of kind Recv, Peek, Claim or Take. A message longer than limit fails it,
 // and stays receivable. For Recv, limit is len(buf).
 func (sp *Space) StartRecv(kind Kind, from Selector, buf []byte, limit int) *Op {
 	return sp.post(sp.core.newOp(kind, from.Session, from.Tag), from, buf, limit)
@@ -160,8 +176,9 @@ func (c *Core) take(op *Op, m *Message) {
 	case m.size > op.limit:
 		_ = c.Discard(m) // it fails only for a claimed message that is void
 		c.complete(op, &errs.TruncatedError{MessageBytes: op.Len, BufferBytes: op.limit})
-	case op.kind == Claim:
+	case op.kind == Claim || op.kind == Take:
 		m.state, op.message = claimed, m
+		m.reserve(op.kind == Take)
 		c.complete(op, nil)
 	case m.id != 0 || m.segment != nil:
 		m.flow.session.startPull(op, m)
@@ -233,6 +250,11 @@ func (c *Core) newMessage(fl *flow, tag, id uint64, size int) *Message {
 // release is done with a message that is not among its space's waiting ones.
 func (c *Core) release(m *Message) {
 	fl, cost := m.flow, cap(m.payload)
+	m.reserve(false)
+	if m.loan {
+		m.loan = false
+		fl.session.countTaken(m.size)
+	}
 	if m.id != 0 {
 		fl.session.forgetOffer(m)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/sennit-go/sennit/internal/base/memory"
 	"github.com/sennit-go/sennit/internal/base/shrink"
 	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/links/shm/ring"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -37,6 +38,8 @@ type grant struct {
 	session   *Session
 	gate      gate // its word is nil if the peer has to send frames
 	gateAt    int
+	boards    *ring.Boards // that the gate is on
+	framed    bool         // the peer sends frames, so Core.pending counts the grant
 	transfers int
 	inRegion  chain.Link[grant]
 	inDoubt   chain.Link[grant]
@@ -47,6 +50,7 @@ type regions struct {
 	byNumber map[uint64]*Region
 	last     uint64
 	peak     int
+	framed   int // grants
 	// inDoubt has the grants whose session has ended with an access in the gate, so that no frame will tell of its end.
 	inDoubt chain.List[grant]
 }
@@ -156,14 +160,14 @@ func (g *grant) close() {
 	s, r := g.session, g.region
 	ended := s.close.err != nil
 	if g.gate.word != nil {
-		if g.gate.close(); !g.gate.free() && (!ended || !s.sharing.link.Exited()) {
+		if g.gate.close(); !g.gate.free() && (!ended || !g.boards.HungUp()) {
 			if ended {
-				s.sharing.boards.Watched = true
+				g.boards.Watched = true
 				s.core.regions.inDoubt.Push(&g.inDoubt, g)
 			}
 			return
 		}
-		g.gate.word = nil
+		g.gate.word, g.boards = nil, nil
 		s.sharing.gates--
 	}
 	if g.transfers > 0 {
@@ -172,10 +176,24 @@ func (g *grant) close() {
 	if !ended {
 		s.control(wire.Header{Kind: wire.Revoke, Space: r.number()})
 	}
+	if g.framed {
+		s.core.pending--
+		s.core.regions.framed--
+	}
 	shrink.Delete(&s.serving.grants, r.number(), &s.serving.grantsPeak)
 	s.core.regions.inDoubt.Remove(&g.inDoubt)
 	r.grants.Remove(&g.inRegion)
 	r.closeIfUnused()
+}
+
+// expectFrames keeps the node as attentive as it is while an operation is under way, so that the peer's accesses
+// do not wait for the hand-over timer.
+func (g *grant) expectFrames() {
+	if c := g.session.core; !g.framed {
+		g.framed = true
+		c.pending++
+		c.regions.framed++
+	}
 }
 
 // reviewGrants looks again at the grants that are in doubt.
@@ -205,7 +223,7 @@ func (s *Session) onOpen(h *wire.Header, key []byte) {
 		r.grants.Push(&g.inRegion, g)
 		if sh := s.sharing; sh != nil && r.segment != nil && sh.gates < mostGates && s.export(r.segment) != nil {
 			if g.gateAt = sh.claimWord(openValue(h.Seq)); g.gateAt >= 0 {
-				g.gate = gate{&sh.boards.Ours[g.gateAt], openValue(h.Seq)}
+				g.gate, g.boards = gate{&sh.boards.Ours[g.gateAt], openValue(h.Seq)}, sh.boards
 				sh.gates++
 			}
 		}
@@ -213,6 +231,8 @@ func (s *Session) onOpen(h *wire.Header, key []byte) {
 	words := [openedWords]uint64{uint64(len(r.mem)), uint64(flagIf(r.writable, 1)), uint64(memory.Address(r.mem) % 8)}
 	if g.gate.word != nil {
 		words[3], words[4], words[5], words[6] = r.segment.id, uint64(r.offset), uint64(g.gateAt), g.gate.open
+	} else {
+		g.expectFrames()
 	}
 	s.reply(h, 0, s.core.encode(words[:]...))
 }

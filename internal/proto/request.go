@@ -37,6 +37,7 @@ type asked struct {
 	order  uint64
 	number uint64 // of the region, for an Open
 	bytes  int    // of the Reply's payload
+	fence  bool   // an empty put, whose Reply shows that the owner has seen a transfer withdrawn
 }
 
 const (
@@ -142,9 +143,11 @@ func (s *Session) emitSmall(op *Op) bool {
 		a.op = nil
 		c.completeAccess(op, nil)
 	}
-	all.asked, all.cost = append(all.asked, a), all.cost+askCost+a.bytes
+	all.add(a)
 	return true
 }
+
+func (q *requests) add(a asked) { q.asked, q.cost = append(q.asked, a), q.cost+askCost+a.bytes }
 
 // readyFlow gives the flow in sp if a message could go on it now, or else nil.
 func (s *Session) readyFlow(sp *Space) *flow {
@@ -288,13 +291,14 @@ func (s *Session) answered(err error) {
 	case a.op != nil:
 		s.finishRequest(a.op, nil)
 	default:
-		if err != nil && a.kind == put {
+		lost := err != nil && a.kind == put && !a.fence
+		if lost {
 			a.remote.lost = cmp.Or(a.remote.lost, err)
 			a.remote.unseen++
 			s.sends.failed.add(err)
 		}
 		if a.kind == put {
-			s.putOver(a.order, err != nil)
+			s.putOver(a.order, lost)
 		}
 		s.requestOver(a.remote, a.order)
 	}
@@ -369,19 +373,24 @@ func (s *Session) notify(op *Op, sp *Space) error {
 // withdrawRequest gives an access up. If it has been asked for, it may happen all the same, in whole or in part.
 func (s *Session) withdrawRequest(op *Op, cause error) {
 	all := &s.requests
-	switch op.state {
-	case accessQueued:
+	switch q := op.request; {
+	case op.state == accessQueued:
 		all.queue.Remove(&op.queue)
-	case accessMoving:
+		s.finishRequest(op, cause)
+	case op.state == accessMoving && op.kind == get:
 		s.endTransfer(op, true)
+		s.finishRequest(op, cause)
+	case op.state == accessMoving: // its data may still land, so it is not over for a flush
+		s.endTransfer(op, true)
+		all.add(asked{seq: s.control(wire.Header{Kind: wire.Put, Space: q.remote.number}), kind: put, remote: q.remote, order: q.order, fence: true})
+		s.core.completeAccess(op, cause)
+		s.touch() // another transfer may have its place
 	default:
 		waiting := all.asked[all.first:]
 		at, _ := slices.BinarySearchFunc(waiting, op.announcement, func(a asked, seq uint64) int { return cmp.Compare(a.seq, seq) })
 		waiting[at].op = nil
 		s.core.completeAccess(op, cause)
-		return
 	}
-	s.finishRequest(op, cause)
 }
 
 // endRequests is for a session whose messages have stopped.

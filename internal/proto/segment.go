@@ -163,13 +163,13 @@ func (e *export) addLoans(n int) {
 	g.loans += n
 	if s.sharing.loans += n; s.sharing.loans == 0 {
 		p.borrowers.Remove(&s.sharing.inBorrowers)
-	} else {
+		p.borrowerCount--
+	} else if s.sharing.loans == n {
 		p.borrowers.Push(&s.sharing.inBorrowers, s)
+		p.borrowerCount++
 	}
-	change := min(g.loans, 1) - before
-	p.loanCharge += change * p.chargeFor(g)
 	if g.own {
-		p.stats.LentBytes += change * g.size()
+		p.stats.LentBytes += (min(g.loans, 1) - before) * g.size()
 	}
 }
 
@@ -277,4 +277,5 @@ func (s *Session) endSharing() {
 	for _, id := range slices.Sorted(maps.Keys(sh.imports)) {
 		s.dropImport(id)
 	}
+	sh.boards = nil
 }

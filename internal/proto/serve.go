@@ -43,8 +43,10 @@ func (s *Session) onRequest(h *wire.Header, payload []byte) error {
 	case g == nil || g.region.closing:
 		s.reply(h, wire.Refused, nil)
 	case h.Kind == wire.Transfer:
+		g.expectFrames()
 		return s.onTransfer(g, h, payload)
 	default:
+		g.expectFrames()
 		err := s.serve(g.region, h, payload)
 		if err == nil && notification.Kind != 0 {
 			err = s.onEager(&notification, nil)
@@ -76,7 +78,7 @@ func (s *Session) serve(r *Region, h *wire.Header, payload []byte) error {
 	switch h.Kind {
 	case wire.Put:
 		part := r.part(h.Tag, uint64(len(payload)), true)
-		if part == nil {
+		if part == nil && len(payload) > 0 {
 			return errBadAccess
 		}
 		copy(part, payload)

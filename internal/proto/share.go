@@ -29,13 +29,12 @@ type Sharer interface {
 	// WantCopy and DrainCopy are a link's WantMove and Drain for the session's Copier. They outlast the link.
 	WantCopy()
 	DrainCopy()
-	// Exited reports whether the peer's process has certainly ended.
-	Exited() bool
 }
 
 type sharing struct {
 	link     Sharer
-	boards   *ring.Boards
+	boards   *ring.Boards // nil once the session has ended
+	window   window
 	copier   Copier
 	exports  map[uint64]*export
 	imports  map[uint64]*segment
@@ -50,12 +49,8 @@ type sharing struct {
 }
 
 const (
-	mostTickets = 256
-	mostGates   = ring.BoardWords - mostTickets
-
-	// A giver gets ahead of its peers by at most this much, or by a quarter of its pool, and by mostLent buffers.
-	mostLentBytes = 1 << 30
-	mostLent      = 1024
+	mostTickets = 248
+	mostGates   = ring.BoardWords - firstFreeWord - mostTickets
 )
 
 // Share lets the session use the memory of its host. The link runs the result as part of its Mover.
@@ -67,7 +62,7 @@ func (s *Session) Share(link Sharer) *Copier {
 // claimWord sets a free word of this node's board, and gives its place. It gives -1 only if the peer is faulty.
 func (sh *sharing) claimWord(value uint64) int {
 	for range ring.BoardWords {
-		if sh.nextWord = (sh.nextWord + 1) % ring.BoardWords; sh.boards.Ours[sh.nextWord].CompareAndSwap(0, value) {
+		if sh.nextWord = max(firstFreeWord, (sh.nextWord+1)%ring.BoardWords); sh.boards.Ours[sh.nextWord].CompareAndSwap(0, value) {
 			return sh.nextWord
 		}
 	}
@@ -91,29 +86,10 @@ func (sp *Space) StartGive(s *Session, tag uint64, b *Buffer, lend bool) *Op {
 	return sp.startSend(op, g, b.Bytes, nil)
 }
 
-func (p *bufferPool) window() int { return min(p.LimitBytes/4, mostLentBytes) }
-
-func (p *bufferPool) chargeFor(g *segment) int { return max(g.size(), p.window()/mostLent) }
-
-// mayGiveAtOnce reports whether a loan of g need not wait for its receive: it fits the window, or the peer has no other segment.
-func (s *Session) mayGiveAtOnce(g *segment) bool {
-	p, sh := &s.core.pool, s.sharing
-	if sh.loans == 0 || p.loanCharge+(1-min(g.loans, 1))*p.chargeFor(g) <= p.window() {
-		return true
-	}
-	e := sh.exports[g.id]
-	return e != nil && e.loans == sh.loans
-}
-
-// WindowFull reports whether b would have to wait for its receive, as far as this node has heard.
-func (s *Session) WindowFull(b *Buffer) bool {
-	return s.sharing != nil && b != nil && b.segment != nil && !s.mayGiveAtOnce(b.segment)
-}
-
 // mayGiveWhole reports whether a buffer can go as an Eager frame.
 func (s *Session) mayGiveWhole(op *Op) bool {
 	e := s.sharing.exports[op.segment.id]
-	return e != nil && e.mapped && s.mayGiveAtOnce(op.segment)
+	return e != nil && e.mapped && s.mayGiveAtOnce(op)
 }
 
 // sendGiven emits such a frame, for which fl has a slot, unless the channel has no room.
@@ -127,12 +103,13 @@ func (fl *flow) sendGiven(op *Op) bool {
 	}
 	s.countSent(fl, 0)
 	s.stats.BytesSent += uint64(op.Len)
-	s.lend(e)
+	s.lend(e, op.Len)
 	s.finishSend(op, nil)
 	return true
 }
 
-func (s *Session) lend(e *export) {
+func (s *Session) lend(e *export, size int) {
+	s.sharing.window.given += windowCharge(size)
 	e.addLoans(1)
 	s.core.pool.stats.HandedOver++
 }
@@ -155,7 +132,7 @@ func (s *Session) announceShared(op *Op) bool {
 	}
 	h := wire.Header{Kind: wire.Announce, Flags: wire.Shared, Space: op.flow.id, Tag: op.Tag}
 	if op.kind == give {
-		h.Flags |= wire.Given | flagIf(g.frozen, wire.ReadOnly) | flagIf(s.mayGiveAtOnce(g), wire.AtOnce)
+		h.Flags |= wire.Given | flagIf(g.frozen, wire.ReadOnly) | flagIf(s.mayGiveAtOnce(op), wire.AtOnce)
 	} else if op.segment == nil {
 		op.segment = g
 		g.holds++
@@ -174,7 +151,7 @@ func (s *Session) closeTicket(op *Op) (taken bool) {
 	taken, op.ticket = !op.ticket.CompareAndSwap(op.announcement, 0), nil
 	s.sharing.tickets--
 	if e := s.sharing.exports[op.segment.id]; taken && op.kind == give && e != nil {
-		s.lend(e)
+		s.lend(e, op.Len)
 	}
 	return taken
 }
@@ -206,13 +183,14 @@ func (s *Session) onGiven(h *wire.Header, payload []byte) error {
 	}
 	if fl == nil || err != nil {
 		s.core.letGo(g)
+		s.countTaken(size)
 		return err
 	}
 	if s.stats.BytesReceived += uint64(size); fl.gaps == nil {
 		s.flows.lastIn = fl
 	}
 	m := s.core.newMessage(fl, h.Tag, 0, size)
-	m.segment, m.offset = g, 0
+	m.segment, m.offset, m.loan = g, 0, true
 	s.core.place(m)
 	return nil
 }
@@ -258,7 +236,7 @@ func (s *Session) accept(m *Message) {
 	}
 	s.confirm(m)
 	s.forgetOffer(m)
-	m.id = 0
+	m.id, m.loan = 0, true
 	_ = s.borrow(g, m.shareFlags) // it fails only in the first case above
 	g.pins--
 }

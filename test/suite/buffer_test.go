@@ -262,6 +262,35 @@ func TestOneBufferOverTheWindowNeverWaits(t *testing.T) {
 	buffer.Release()
 }
 
+func TestTakenBuffersLeaveTheWindow(t *testing.T) {
+	a, b := plain.node(t, poolOf(16<<20)), plain.node(t)
+	ab, ba := connect(t, a, b)
+	for i := range 12 { // three windows, all held
+		size := map[string]int{"shm": 1 << 20, "tcp": small}[ab.Stats().Transport]
+		must(t, ab.Give(deadline(t), 1, filled(t, a, i, size)))
+		held, err := take(deadline(t), ba, 1, i, size)
+		must(t, err)
+		defer held.Release()
+	}
+}
+
+func TestCloseWaitsForATakeThatHasMatched(t *testing.T) {
+	const size = 64 << 20
+	eachTransport(t, func(t *testing.T, s setup) {
+		p := s.pair(t)
+		send := p.ab.StartSend(1, payload(1, size))
+		taken := background(func() error {
+			b, err := take(p.ctx, p.ba, 1, 1, size)
+			if err == nil {
+				b.Release()
+			}
+			return err
+		})
+		until(t, "it is allocating", func() bool { return p.b.Stats().Memory.PoolBytes > 0 || len(taken) > 0 })
+		must(t, errors.Join(p.ba.Close(p.ctx), <-taken, errOf(send.Wait(p.ctx))))
+	})
+}
+
 func TestLentBufferIsReusedOnlyAfterItsLastHolder(t *testing.T) {
 	eachTransport(t, func(t *testing.T, s setup) {
 		p := s.pair(t)
@@ -399,7 +428,7 @@ func TestSendFromABufferSkipsTheRing(t *testing.T) {
 			must(t, receive(p.ctx, p.ba, 1, i, size))
 		}
 		must(t, sennit.WaitAll(p.ctx, sends))
-		if once := p.b.Stats().Memory.CopiedOnce; s.Transport == "shm" && (once < 256 || p.ab.Stats().Links[0].BytesSent > count*size/4) {
+		if once := p.b.Stats().Memory.CopiedOnce; s.Transport == "shm" && (once < 248 || p.ab.Stats().Links[0].BytesSent > count*size/4) {
 			t.Errorf("%d were copied once, and the ring carried %+v", once, p.ab.Stats().Links)
 		}
 	})

@@ -219,7 +219,7 @@ func TestRegionOfAStoppedOwner(t *testing.T) {
 				is(t, remote.Get(brief(t), 0, got[:n]), context.DeadlineExceeded)
 				is(t, errors.Join(remote.Put(brief(t), 0, payload(2, n)), remote.Flush(brief(t))), context.DeadlineExceeded)
 			}
-			equal(t, "puts that a flush of the peer misses", as[*sennit.UndeliveredError](t, p.peer.Flush(brief(t))).Messages, 1)
+			equal(t, "puts that a flush of the peer misses", as[*sennit.UndeliveredError](t, p.peer.Flush(brief(t))).Messages, 2)
 			p.thaw()
 			must(t, errors.Join(remote.Put(p.ctx, 0, payload(1, size)), remote.Flush(p.ctx)))
 			equal(t, "greatest byte of a cancelled get", slices.Max(got), 0)
@@ -241,6 +241,17 @@ func TestRegionOfAStoppedOwner(t *testing.T) {
 		is(t, remote.Flush(p.ctx), sennit.ErrPeerLost)
 		until(t, "the memory has gone", func() bool { return bufferBytes(t, "self") <= before })
 	})
+}
+
+func TestFlushWaitsForACancelledPut(t *testing.T) {
+	p := setup{Transport: "tcp"}.spawn(t, owner, large)
+	remote, err := openFirst(p.ctx, p.node, p.peer)
+	must(t, err)
+	p.freeze()
+	is(t, remote.Put(brief(t), 0, payload(1, large/4)), context.DeadlineExceeded) // all of it is in the owner's socket
+	is(t, remote.Flush(brief(t)), context.DeadlineExceeded)
+	p.thaw()
+	must(t, errors.Join(remote.Flush(p.ctx), p.peer.Close(p.ctx)))
 }
 
 // An opener puts for ever, if it is told to.

@@ -135,6 +135,7 @@ func (c *conn) Detach() (Segment, error) {
 		return nil, err
 	}
 	s := &segment{fd: fd, memory: c.segment, side: c.side, boards: ring.OpenBoards(c.segment, c.side)}
+	s.boards.HungUp = func() bool { return sys.PollNow([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}) > 0 }
 	c.segment = nil
 	return s, nil
 }

@@ -1,6 +1,8 @@
 package shm
 
 import (
+	"runtime"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/sennit-go/sennit/internal/base/memory"
@@ -65,7 +67,7 @@ func descriptorIn(control []byte) int {
 	for _, message := range messages {
 		fds, _ := unix.ParseUnixRights(&message)
 		for _, fd := range fds {
-			_ = unix.Close(found) // which fails for -1
+			closeDescriptor(found)
 			found = fd
 		}
 	}
@@ -87,7 +89,7 @@ func (s *segment) Passed(wanted bool) (m *memory.Mapping) {
 	if s.passed = s.passed[1:]; wanted && fd >= 0 {
 		m, _ = memory.Open(fd) // without it, the data comes through the ring
 	} else {
-		_ = unix.Close(fd)
+		closeDescriptor(fd)
 	}
 	return m
 }
@@ -96,16 +98,21 @@ func (s *segment) Close() {
 	if s.slot != nil {
 		s.slot.Unregister(s.fd)
 	}
-	_ = unix.Close(s.fd) // the descriptor is gone whatever this says
 	for _, fd := range s.passed {
-		_ = unix.Close(fd)
+		closeDescriptor(fd)
 	}
-	if !s.boards.Reached && !s.boards.Watched {
-		unmap(s.memory)
+	switch {
+	case s.boards.Watched: // the peer has the session's last frame, and needs no hang-up
+		memory.UnmapWith(s.boards, s.memory)
+		runtime.AddCleanup(s.boards, closeDescriptor, s.fd)
 		return
-	}
-	if !s.boards.Watched {
+	case s.boards.Reached:
 		memory.Blank(s.memory)
+		memory.UnmapWith(s.boards, s.memory)
+	default:
+		unmap(s.memory)
 	}
-	memory.UnmapWith(s.boards, s.memory)
+	closeDescriptor(s.fd)
 }
+
+func closeDescriptor(fd int) { _ = unix.Close(fd) } // it is gone whatever this says, or was -1
