@@ -33,7 +33,8 @@ func (s *Session) onRequest(h *wire.Header, payload []byte) error {
 	}
 	g := s.serving.grants[h.Space]
 	switch {
-	case s.close.phase >= byeSent: // from which the peer will know that nothing was done
+	case s.close.phase >= byeSent && (h.Kind != wire.Put || g == nil || g.region.closing):
+		// The goodbye tells the peer that it has no answer. A put is still done, as a message may follow it.
 	case h.Kind == wire.Open:
 		s.onOpen(h, payload)
 	case h.Kind == wire.Left:
@@ -82,8 +83,10 @@ func (s *Session) serve(r *Region, h *wire.Header, payload []byte) error {
 			return errBadAccess
 		}
 		copy(part, payload)
-		s.serving.unanswered = h.Seq
-		s.touch()
+		if s.close.phase < byeSent {
+			s.serving.unanswered = h.Seq
+			s.touch()
+		}
 	case wire.Get:
 		part := r.part(h.Tag, wire.Word(payload, 0), false)
 		if part == nil || len(part) > s.smallAccessBytes() {
