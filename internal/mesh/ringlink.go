@@ -101,10 +101,10 @@ func (l *ringLink) Move() int {
 }
 
 func (l *ringLink) Complete() {
-	if l.copying {
-		l.copier.Complete()
-	} else {
+	if !l.copying {
 		l.Channel.Complete()
+	} else if l.copier.Complete(); l.copySlot != l.slot && l.copier.Due() { // the link closed during this move
+		l.copySlot.WantMove()
 	}
 }
 

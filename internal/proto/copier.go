@@ -16,8 +16,8 @@ type Copier struct {
 	total    int // of that message
 }
 
-// Due reports whether any receive waits for the Copier.
-func (k *Copier) Due() bool { return !k.ops.Empty() }
+// Due reports whether Claim would succeed.
+func (k *Copier) Due() bool { return !k.moving && !k.ops.Empty() }
 
 func (k *Copier) add(op *Op) {
 	op.turn, op.copying = 0, true

@@ -39,6 +39,8 @@ type setup struct {
 	speeds   []float64 // one for each LAN
 	window   int
 	seeds    uint64
+
+	slowMoves bool
 }
 
 // inLab runs a test with several seeds, which put the faults at different points between heartbeats.
@@ -57,7 +59,7 @@ func inLab(t *testing.T, s setup, test func(*lab)) {
 	for seed := first; seed < first+count && !t.Failed(); seed++ {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			bubble(t, seed, func(t *testing.T) {
-				l := &lab{T: t, net: simnet.New(simnet.Config{Seed: seed, WindowBytes: s.window, RingBytes: ringBytes, Trace: printer()})}
+				l := &lab{T: t, net: simnet.New(simnet.Config{Seed: seed, WindowBytes: s.window, RingBytes: ringBytes, SlowMoves: s.slowMoves, Trace: printer()})}
 				defer l.net.Close()
 				for _, speed := range s.speeds {
 					l.lans = append(l.lans, l.net.LAN(100*time.Microsecond, speed))
