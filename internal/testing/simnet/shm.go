@@ -130,11 +130,13 @@ func (m *mapping) unmap() {
 // its node's lock. The race detector cannot see that order.
 
 // isolate moves a killed process's ends to memory that nobody shares, as its goroutines still have to finish.
+// They keep the words of a board that they already refer to, so they can still take back a ticket or close a gate.
 //
 //go:norace
 func (m *mapping) isolate() {
 	reader, writer := ring.Open(make([]byte, ring.SegmentBytes(m.writer.Size())), 0)
 	*m.reader, *m.writer = *reader, *writer
+	m.boards.Ours, m.boards.Theirs = new(ring.Board), new(ring.Board)
 }
 
 // ringTraffic sums the bytes that the process has read from its rings, and written to them.

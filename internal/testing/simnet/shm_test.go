@@ -56,6 +56,19 @@ func TestKillKeepsOnlyWhatWasPublished(t *testing.T) {
 	})
 }
 
+func TestKillTakesTheBoardsAway(t *testing.T) {
+	withSegment(t, func(t *testing.T, a, b segment) {
+		boards := a.Boards()
+		boards.Ours[0].Store(1)
+		a.process.Kill()
+		boards.Ours[0].Store(2)
+		boards.Theirs[0].Store(3)
+		if theirs, ours := b.Boards().Theirs[0].Load(), b.Boards().Ours[0].Load(); theirs != 1 || ours != 0 {
+			t.Errorf("the survivor reads %d on the dead process's board, and %d on its own", theirs, ours)
+		}
+	})
+}
+
 func TestPausedProcessMayNotUseItsRings(t *testing.T) {
 	withSegment(t, func(t *testing.T, a, _ segment) {
 		resume := a.process.Pause()
