@@ -33,7 +33,10 @@ type message struct {
 	index   int
 	want    []byte
 	fickle  bool // its sender will try to cancel it
+	way     way
+	lent    bool // it left in a buffer that nobody may write to
 	buf     []byte
+	buffer  *sennit.Buffer // that buf is, or nil
 	request sennit.Request
 
 	state    sendState
@@ -45,13 +48,13 @@ type message struct {
 
 func (m *message) String() string { return fmt.Sprintf("#%d of %d bytes", m.index, len(m.want)) }
 
-// check takes a message that a receive gave: once, in order, whole.
-func (f *flow) check(a *actor, info sennit.Info, buf []byte) {
+// check takes a message that a receive gave: once, in order, whole. It gives nil for one that was never sent.
+func (f *flow) check(a *actor, info sennit.Info, buf []byte) *message {
 	index := int(info.Tag & indexBits)
 	if info.Tag&^indexBits != f.base || index >= len(f.messages) || info.Peer != f.from.far.peer {
 		a.failf("a message with tag %#x from %v, which nobody sent", info.Tag, info.Peer.ID())
 		f.next = len(f.messages)
-		return
+		return nil
 	}
 	switch m := f.messages[index]; {
 	case m.received:
@@ -70,6 +73,7 @@ func (f *flow) check(a *actor, info sennit.Info, buf []byte) {
 		a.w.tally["received on shared memory after a kill"]++
 	}
 	a.w.tally["received"]++
+	return f.messages[index]
 }
 
 // outstanding lists the messages that a Flush or Close which starts now speaks for.
@@ -114,12 +118,18 @@ func (w *world) audit() {
 	}
 	for _, buf := range w.returned {
 		if !bytes.Equal(buf, zeros[:len(buf)]) {
-			w.failf("a buffer of %d bytes was written to after its receive had returned", len(buf))
+			w.failf("a buffer of %d bytes was written to after its receive or get had returned", len(buf))
 		}
 	}
 	for _, m := range w.members {
 		if open, held := m.process.Descriptors(), m.Stats().BufferedBytes; !m.dead() && (open != 0 || held != 0) {
 			w.failf("%s has closed, and still has %d descriptors or segments, and %d bytes", m.name, open, held)
+		}
+		if m.region != nil {
+			m.region.audit(w)
+		}
+		if !m.dead() {
+			m.auditMemory(w)
 		}
 	}
 	for _, heir := range w.heirs {

@@ -19,6 +19,7 @@ type end struct {
 	shared  bool // the peer is on shared memory
 	settled bool // it has its peer, or has given up
 	out, in []*flow
+	visits  []*visit // to the other end's region
 
 	dialling     context.Context
 	stopDialling context.CancelFunc
@@ -30,6 +31,8 @@ type end struct {
 	finished bool // the node may close
 	doomed   bool // something has happened for which either end may find the other Lost
 	drops    bool // it has thrown away what had arrived
+
+	putsReported bool // a Remote.Flush has failed, so Close need not tell of lost puts
 }
 
 func (w *world) connect(a, b *member) {
@@ -69,6 +72,8 @@ func (e *end) judge(a *actor, what string, err error) {
 		if !e.closing && !e.far.closing && !e.m.shuts && !e.far.m.shuts && !e.doomed {
 			a.failf("nobody has closed, but %s: %v", what, err)
 		}
+	case errors.Is(err, sennit.ErrNoRegion) && errors.As(err, new(*sennit.UndeliveredError)) && len(e.visits) > 0 && e.far.m.region.closing:
+		// A put was refused.
 	default:
 		a.failf("%s: %v", what, err)
 	}
@@ -83,6 +88,11 @@ func (e *end) stranded() bool {
 // live is a member's main goroutine.
 func (m *member) live(a *actor) {
 	w := a.w
+	if w.memory {
+		m.region.expose(a)
+		w.broadcast()
+		w.spawn(m, m.name+" region", a.fork(), m.region.close)
+	}
 	w.spawn(m, m.name+" accept", a.fork(), m.accept)
 	w.spawn(m, m.name+" watch", a.fork(), m.watch)
 	for _, e := range m.ends {
@@ -98,6 +108,7 @@ func (m *member) live(a *actor) {
 	} else {
 		a.until("its traffic", func() bool { return all(m.ends, func(e *end) bool { return e.finished }) })
 	}
+	a.churn()
 	ctx := a.ctx
 	if w.hasty && a.oneIn(5) {
 		ctx = a.shortly(ctx)
@@ -109,7 +120,13 @@ func (m *member) live(a *actor) {
 	}
 	a.ambush(6)
 	m.leaving = true
-	err := a.call("Node.Close", func() error { return m.Close(ctx) })
+	err := a.callThen("Node.Close", func() error { return m.Close(ctx) }, func(err error) {
+		for _, e := range m.ends {
+			if err == nil && !e.reported {
+				e.confirmVisits(a)
+			}
+		}
+	})
 	if m.left = true; err == nil {
 		// What Peer.Close or Space.Close has reported is not reported again.
 		promise(a, slices.DeleteFunc(sent, func(s *message) bool { return s.flow.from.reported || s.flow.reported }))
@@ -268,13 +285,24 @@ func (e *end) live(a *actor) {
 	for _, f := range e.in {
 		w.spawn(e.m, f.name+" recv", a.fork(), f.receive)
 	}
+	for _, v := range e.visits {
+		w.spawn(e.m, v.name, a.fork(), v.run)
+	}
+	for _, v := range e.far.visits {
+		w.spawn(e.m, v.name+" listener", a.fork(), v.listen)
+	}
 	a.until("the other end", e.connected)
-	drained := func() bool { return all(e.in, func(f *flow) bool { return f.drained }) }
+	issued := func() bool {
+		return all(e.out, func(f *flow) bool { return f.issued }) && all(e.visits, func(v *visit) bool { return v.over })
+	}
+	drained := func() bool {
+		return all(e.in, func(f *flow) bool { return f.drained }) && all(e.far.visits, (*visit).served)
+	}
 	if w.hasty && a.oneIn(4) {
 		a.sleep(a.span(10*time.Microsecond, 200*time.Millisecond))
 	} else {
 		hasty := w.hasty && a.oneIn(2)
-		a.until("its traffic", func() bool { return all(e.out, func(f *flow) bool { return f.issued }) && (hasty || drained()) })
+		a.until("its traffic", func() bool { return issued() && (hasty || drained()) })
 		if a.oneIn(2) && drained() {
 			e.count(w)
 			return // it is left to Node.Close
@@ -305,7 +333,12 @@ func (e *end) close(a *actor) {
 	sent := e.startClose(ctx != a.ctx)
 	a.ambush(6)
 	e.reported = true
-	if err := a.call("Peer.Close", func() error { return e.peer.Close(ctx) }); err != nil {
+	err := a.callThen("Peer.Close", func() error { return e.peer.Close(ctx) }, func(err error) {
+		if err == nil {
+			e.confirmVisits(a)
+		}
+	})
+	if err != nil {
 		e.judgeClose(a, err)
 	} else {
 		a.w.tally["close succeeded"]++
@@ -323,10 +356,11 @@ func (e *end) startClose(hurried bool) []*message {
 func (e *end) judgeClose(a *actor, err error) {
 	a.w.tally["close failed"]++
 	var undelivered *sennit.UndeliveredError
+	flushed := all(e.visits, func(v *visit) bool { return v.confirmed }) // or else a put may cross the owner's goodbye
 	switch {
 	case !errors.As(err, &undelivered):
 		a.failf("Close: %v", err)
-	case !a.w.hasty && !e.mayLose() && !e.stranded():
+	case !a.w.hasty && !e.mayLose() && !e.stranded() && flushed:
 		a.failf("both ends had finished, but Close: %v", err)
 	default:
 		e.judge(a, "Close", err)

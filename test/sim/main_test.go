@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/pprof"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -18,10 +19,11 @@ import (
 )
 
 var (
-	firstSeed = flag.Uint64("seed", 0, "run only this seed; with -seeds, start from it")
-	seedCount = flag.Uint64("seeds", 0, "how many seeds to run")
-	showTrace = flag.Bool("trace", false, "print each call, fault and segment")
-	onlyShm   = flag.Bool("shm", false, "have TestSeeds skip the seeds that have no shared memory")
+	firstSeed  = flag.Uint64("seed", 0, "run only this seed; with -seeds, start from it")
+	seedCount  = flag.Uint64("seeds", 0, "how many seeds to run")
+	showTrace  = flag.Bool("trace", false, "print each call, fault and segment")
+	onlyShm    = flag.Bool("shm", false, "have TestSeeds skip the seeds that have no shared memory")
+	onlyMemory = flag.Bool("memory", false, "have TestSeeds skip the seeds that have no buffers and regions")
 )
 
 const mostFailures = 10
@@ -70,7 +72,7 @@ func TestSeeds(t *testing.T) {
 	first, count := testkit.Seeds(*firstSeed, *seedCount, usual)
 	failed, total := 0, tally{}
 	for seed := first; seed < first+count && failed < mostFailures; seed++ {
-		if *onlyShm && !sharesMemory(seed) {
+		if *onlyShm && !sharesMemory(seed) || *onlyMemory && !usesMemory(seed) {
 			continue
 		}
 		w := play(t, seed, printer())
@@ -82,8 +84,12 @@ func TestSeeds(t *testing.T) {
 		}
 	}
 	t.Log(total)
-	if count >= 200 && failed == 0 && !*onlyShm {
-		for _, what := range mustHappen {
+	if count >= 200 && failed == 0 && !*onlyShm && !*onlyMemory {
+		due := mustHappen
+		if count >= 2000 {
+			due = slices.Concat(mustHappen, mustHappenRarely)
+		}
+		for _, what := range due {
 			if total[what] == 0 {
 				t.Errorf("no seed had this happen: %s", what)
 			}
@@ -114,7 +120,12 @@ var mustHappen = []string{
 	"stalled", "unreachable", "lost", "exit proven", "firewall", "port taken over",
 	"shared memory", "TCP beside shared memory", "fell back to TCP", "stalled on shared memory", "lost on shared memory",
 	"received on shared memory after a kill",
+	"direct access", "access by frames", "access canceled", "access refused", "notified",
+	"handed over", "copied once", "buffer passed on",
 }
+
+// mustHappenRarely takes more seeds than a short run has.
+var mustHappenRarely = []string{"region cut off", "buffer shared", "pool full", "taken after its giver's death"}
 
 func (t tally) add(other tally) {
 	for what, n := range other {

@@ -53,9 +53,12 @@ func (w *world) newFlow(e *end, space string) *flow {
 	for i := range count {
 		size := size()
 		f.messages = append(f.messages, &message{
-			flow: f, index: i, want: noise[w.IntN(len(noise)-size):][:size],
+			flow: f, index: i, want: w.noise(size),
 			fickle: i < count-1 && !f.flood && w.oneIn(4),
 		})
+	}
+	if w.memory {
+		w.useBuffers(f)
 	}
 	return f
 }
@@ -73,6 +76,9 @@ func (f *flow) send(a *actor) {
 		m.send(a, space)
 		if !f.flood {
 			a.crashSoon(e)
+		}
+		if m.way != fromHeap {
+			a.shed()
 		}
 		if m.state == pending {
 			started = append(started, m)
@@ -95,7 +101,20 @@ func (f *flow) send(a *actor) {
 
 func (m *message) send(a *actor, space *sennit.Space) {
 	peer, tag, ctx := m.flow.from.peer, m.flow.base|sennit.Tag(m.index), a.ctx
-	m.buf, m.state, m.tooLate = append([]byte{}, m.want...), pending, a.m.dead()
+	var h holding
+	if m.way != fromHeap {
+		h = m.fill(a)
+	}
+	switch {
+	case h.Buffer == nil:
+		m.way, m.buf = fromHeap, append([]byte{}, m.want...)
+	case m.way == fromBuffer:
+		m.buffer, m.buf = h.Buffer, h.Bytes()
+	default:
+		m.give(a, space, h)
+		return
+	}
+	m.state, m.tooLate = pending, a.m.dead()
 	first := a.IntN(len(m.buf) + 1)
 	second := first + a.IntN(len(m.buf)-first+1)
 	parts := [][]byte{m.buf[:first], m.buf[first:second], m.buf[second:]}
@@ -187,8 +206,10 @@ func (m *message) wait(a *actor) {
 }
 
 func (m *message) finish(a *actor, err error) {
-	clear(m.buf)
-	switch m.buf = nil; {
+	if clear(m.buf); m.buffer != nil {
+		a.hold(holding{Buffer: m.buffer, want: zeros[:len(m.buf)]})
+	}
+	switch m.buf, m.buffer = nil, nil; {
 	case err == nil:
 		m.state, m.departed = sent, m.departed || !a.m.dead()
 	case a.m.dead() || m.fickle && (errors.Is(err, context.Canceled) || errors.Is(err, sennit.ErrCanceled)):
@@ -273,6 +294,13 @@ func (f *flow) receiveOne(a *actor, space *sennit.Space) error {
 	if a.oneIn(4) && !f.flood {
 		ctx = a.shortly(ctx)
 	}
+	if a.w.memory && a.oneIn(2) && len(f.messages) < 100 {
+		info, err := f.take(a, ctx, space, match)
+		if a.outOfRoom(err) {
+			return nil
+		}
+		return f.judgeReceive(a, ctx, info, err)
+	}
 	room := f.room
 	for _, m := range f.messages[f.next:] {
 		if room = max(room, len(m.want)); !m.fickle {
@@ -296,14 +324,23 @@ func (f *flow) receiveOne(a *actor, space *sennit.Space) error {
 		}
 		return err
 	})
+	if err == nil {
+		f.check(a, info, buf)
+	} else if errors.Is(err, sennit.ErrTruncated) && info.Len > room {
+		f.room, err = info.Len, nil
+	}
+	clear(buf)
+	a.w.returned = append(a.w.returned, buf)
+	return f.judgeReceive(a, ctx, info, err)
+}
+
+// judgeReceive gives nil in place of an error after which more may come.
+func (f *flow) judgeReceive(a *actor, ctx context.Context, info sennit.Info, err error) error {
 	switch {
 	case err == nil:
-		f.check(a, info, buf)
 	case errors.Is(err, context.Canceled) && ctx.Err() != nil:
 		a.w.tally["receive canceled"]++
 		err = nil
-	case errors.Is(err, sennit.ErrTruncated) && info.Len > room:
-		f.room, err = info.Len, nil
 	case errors.Is(err, sennit.ErrWithdrawn):
 		a.w.tally["receive withdrawn"]++
 		if m := f.messages[info.Tag&indexBits]; !m.fickle {
@@ -312,13 +349,11 @@ func (f *flow) receiveOne(a *actor, space *sennit.Space) error {
 		err = nil
 	case info.Len > 0 || info.Tag&indexBits > 0:
 		// It matches a message that was cut off. Trying again must not give a later one.
-		e.judge(a, "receiving", err)
+		f.from.far.judge(a, "receiving", err)
 		if !a.m.left && !f.dropped && a.oneIn(2) {
 			err = nil
 		}
 	}
-	clear(buf)
-	a.w.returned = append(a.w.returned, buf)
 	return err
 }
 

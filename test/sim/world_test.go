@@ -33,6 +33,9 @@ func (d dice) span(least, most time.Duration) time.Duration {
 	return time.Duration(float64(least) * math.Pow(float64(most)/float64(least), d.Float64()))
 }
 
+// noise gives size bytes, which must not be written to.
+func (d dice) noise(size int) []byte { return noise[d.IntN(len(noise)-size):][:size] }
+
 func pick[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
 
 // A world is one seed's scenario, and the record against which its nodes are judged.
@@ -46,16 +49,19 @@ type world struct {
 	weather weather
 	hasty   bool // some leave before the traffic is over
 	shm     bool // members may share a host, and its memory
+	memory  bool // members use buffers and regions
 	tls     *tls.Config
 	encrypt string
 	actors  sync.WaitGroup
 	digest  uint64
 
+	bufferSizes []int // of the messages that leave in buffers
+
 	// Actors hold mu except while they wait, so it guards all of the scenario's state.
 	mu       sync.Mutex
 	changed  chan struct{}
 	waiting  map[*actor]string
-	returned [][]byte // receive buffers that are their owners' again, and zeroed
+	returned [][]byte // buffers of receives and gets that are their owners' again, and zeroed
 	outage   time.Duration
 	failures []string
 	tally    tally
@@ -73,15 +79,25 @@ type member struct {
 	shuts   bool // it has begun to close the red space
 	leaving bool // it has called Close
 	left    bool // its Close has returned
+
+	poolBytes int
+	held      []holding
+	region    *region // nil if the seed has none
 }
 
 func (m *member) dead() bool { return m.process.Context().Err() != nil }
 
 func sharesMemory(seed uint64) bool { return seed%3 == 2 }
 
+// usesMemory leaves out the seeds of TestRareSeeds, whose scenarios would change.
+func usesMemory(seed uint64) bool { return seed%5 == 1 || seed%5 == 4 }
+
 func newWorld(seed uint64, trace func(string)) *world {
 	w := &world{dice: dice{rand.New(rand.NewPCG(seed, 0))}, changed: make(chan struct{}), waiting: map[*actor]string{}, tally: tally{}}
-	w.shm = sharesMemory(seed)
+	w.shm, w.memory = sharesMemory(seed), usesMemory(seed)
+	if w.memory {
+		w.bufferSizes = []int{pick(w.dice, 0, 1, 4<<10, 20_000), pick(w.dice, 100, 64<<10+1, 64<<10+1, 150<<10)}
+	}
 	w.weather, w.hasty = pick(w.dice, calm, resets, resets, pauses, outages, outages, deaths, deaths), w.oneIn(2)
 	if w.encrypt = "never"; seed%4 == 0 { // which takes most of a seed's time
 		w.encrypt = "auto"
@@ -109,6 +125,11 @@ func newWorld(seed uint64, trace func(string)) *world {
 		}
 		w.members = append(w.members, m)
 	}
+	for _, m := range w.members {
+		if w.memory {
+			m.region = w.newRegion(m)
+		}
+	}
 	return w
 }
 
@@ -121,6 +142,9 @@ func (w *world) newMember(i int) *member {
 	}
 	config := w.config()
 	config.LostAfter, config.BufferBytes = lostAfter, pick(w.dice, 1<<20, 1<<20, 0)
+	if w.memory && w.oneIn(3) {
+		m.poolBytes, config.PoolBytes = smallPool, smallPool
+	}
 	if m.listens {
 		config.Listen = m.port
 	}
@@ -249,6 +273,22 @@ func (a *actor) call(what string, f func() error) (err error) {
 		a.failf("the node buffers %d bytes, and its limit is %d", stats.BufferedBytes, stats.BufferLimit)
 	}
 	return err
+}
+
+// callThen is call that gives then the result at the very instant when f returns.
+func (a *actor) callThen(what string, f func() error, then func(error)) error {
+	return a.call(what, func() error {
+		err := f()
+		a.locked(func() { then(err) })
+		return err
+	})
+}
+
+// locked is for the use of the scenario's state inside a call.
+func (a *actor) locked(f func()) {
+	a.w.mu.Lock()
+	defer a.w.mu.Unlock()
+	f()
 }
 
 // until waits for a condition that changes with a broadcast, or for the process's death.
