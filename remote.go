@@ -60,7 +60,8 @@ func (r *Remote) PutRanges(ctx context.Context, ranges []Range) error {
 }
 
 // Flush waits until every access to the region that this node has made or started before is over. On nil, each of those
-// puts is visible at the owner, or was cancelled and will write no more. If one was refused or lost, this and every later Flush fail.
+// puts is visible at the owner, or was cancelled and will write no more. If one was refused or lost on its way, this and every
+// later Flush fail.
 // [Peer.Close] flushes too, and counts such a put as a message that was not delivered.
 func (r *Remote) Flush(ctx context.Context) error { return (*node.Remote)(r).Flush(ctx) }
 

@@ -110,7 +110,6 @@ func TestStoppedPeerHoldsUpNoHandOverAndKeepsNoMemory(t *testing.T) {
 	p.freeze()
 	fresh := filled(t, p.node, 2, size)
 	is(t, p.peer.Give(brief(t), 2, fresh), context.DeadlineExceeded) // the peer has yet to map this one
-	is(t, p.peer.Send(brief(t), 2, b.Bytes()), context.DeadlineExceeded)
 	must(t, errors.Join(verify(fresh.Bytes(), 2, size), p.peer.Give(p.ctx, 2, b)))
 	p.thaw()
 	p.hear()
@@ -118,6 +117,7 @@ func TestStoppedPeerHoldsUpNoHandOverAndKeepsNoMemory(t *testing.T) {
 	allBack(t, p.node)
 	p.freeze()
 	until(t, "the stopped peer's mappings are empty", func() bool { return bufferBytes(t, p.cmd.Process.Pid) == 0 })
+	is(t, p.peer.Send(brief(t), 2, filled(t, p.node, 3, size).Bytes()), context.DeadlineExceeded)
 }
 
 // A cramped child can open no more descriptors.
