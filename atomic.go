@@ -49,7 +49,7 @@ func (r *Remote) StartAtomic(a Atomic, old *int64) Request {
 
 // Add adds delta to the 64-bit integer at offset, as an [Atomic].
 func (r *Remote) Add(ctx context.Context, offset int, delta int64) (old int64, err error) {
-	return (*node.Remote)(r).Atomic(ctx, node.Atomic{Op: atomics.Add, Offset: offset, Bytes: 8, Operand: delta})
+	return (*node.Remote)(r).Add(ctx, offset, delta)
 }
 
 // CompareAndSwap sets the 64-bit integer at offset to new if it is old, as an [Atomic].

@@ -45,7 +45,7 @@ func (s *Space) Open(ctx context.Context, owner *Peer, key []byte) (*Remote, err
 func (r *Remote) Len() int       { return r.remote.Size }
 func (r *Remote) IsDirect() bool { return r.direct != nil }
 
-// Get and Put serve the commonest direct access themselves, as each further call adds about a tenth to it.
+// Get, Put and Add serve the commonest direct access themselves, as each further call adds about a tenth to it.
 
 func (r *Remote) Get(ctx context.Context, offset int, dst []byte) error {
 	if d := r.direct; d != nil && len(dst) <= cpu.PartBytes && offset >= 0 && len(dst) <= len(d.Bytes)-offset && ctx.Err() == nil && d.Enter() {
@@ -65,6 +65,16 @@ func (r *Remote) Put(ctx context.Context, offset int, src []byte) error {
 		return r.left()
 	}
 	return r.Move(ctx, true, []Range{{Offset: offset, Bytes: src}}, nil)
+}
+
+func (r *Remote) Add(ctx context.Context, offset int, delta int64) (old int64, err error) {
+	if d := r.direct; d != nil && offset >= 0 && offset <= len(d.Bytes)-8 && (r.remote.Skew+offset)&7 == 0 && r.remote.Writable && ctx.Err() == nil && d.Enter() {
+		if old = atomics.Int64(d.Bytes[offset:]).Add(delta) - delta; d.Leave() {
+			return old, nil
+		}
+		return old, r.left()
+	}
+	return r.Atomic(ctx, Atomic{Op: atomics.Add, Offset: offset, Bytes: 8, Operand: delta})
 }
 
 // Move puts the ranges, or gets them. A put is followed by an empty message with the tag, unless that is nil.

@@ -224,6 +224,7 @@ func (e *Engine) spin(w *Waiter) {
 			if w.roused() {
 				break
 			}
+			reads = 0 // a peer's next access may follow
 			continue
 		}
 		for _, s := range e.hot {

@@ -25,14 +25,14 @@ func (op Op) Valid() bool { return op >= Load && op <= CompareAndSwap }
 
 // Apply applies op to word, which is 4 or 8 bytes long and aligned to that, and gives its old value.
 func Apply(op Op, word []byte, operand, compare int64) (old int64) {
-	at := unsafe.Pointer(&word[0])
 	if len(word) == 4 {
-		return int64(apply((*atomic.Int32)(at), op, int32(operand), int32(compare)))
-	} else if op == Add { // the commonest, with no call through the type's dictionary
-		return (*atomic.Int64)(at).Add(operand) - operand
+		return int64(apply((*atomic.Int32)(unsafe.Pointer(&word[0])), op, int32(operand), int32(compare)))
 	}
-	return apply((*atomic.Int64)(at), op, operand, compare)
+	return apply(Int64(word), op, operand, compare)
 }
+
+// Int64 gives the integer at the start of b, which must be aligned to 8 bytes.
+func Int64(b []byte) *atomic.Int64 { return (*atomic.Int64)(unsafe.Pointer((*[8]byte)(b))) }
 
 type integer[T any] interface {
 	Load() T
