@@ -70,7 +70,7 @@ func New(c Config, options Options) (*Node, error) {
 	if simulated {
 		random = options.Network.Random
 	}
-	core.SetPool(proto.PoolOptions{LimitBytes: set.PoolBytes, MostSegments: memory.MostMappings(), Later: n.freeLater, Random: random})
+	core.SetPool(proto.PoolOptions{LimitBytes: set.PoolBytes, MostSegments: memory.MostMappings(), Later: n.freeLater, Accessed: engine.Accessed, Random: random})
 	n.space = n.Space("")
 
 	await := func(ctx context.Context, op *proto.Op) { n.await(ctx, op, nil) }

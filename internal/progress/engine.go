@@ -66,6 +66,7 @@ type Engine struct {
 	handover
 	spinner
 	tending
+	attention attention
 
 	poller   *poller
 	workLeft chan struct{} // wakes the background

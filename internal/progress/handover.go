@@ -90,7 +90,7 @@ func (e *Engine) serveOnce() (finished bool) {
 		e.interruptSpinner()
 		return true
 	}
-	return !moved && (e.expectsCaller() || e.arm(false))
+	return !e.attends(moved) && !moved && (e.expectsCaller() || e.arm(false))
 }
 
 func (e *Engine) expectsCaller() bool {

@@ -50,7 +50,7 @@ func (*sharer) Passed(wanted bool) *memory.Mapping {
 func newSharer(t *testing.T) *sharer {
 	s := &sharer{listener: newListener(), boards: &ring.Boards{Ours: new(ring.Board), Theirs: new(ring.Board), HungUp: func() bool { return true }}, guarded: make([]byte, 5*regionBytes), random: 1}
 	s.copier = s.session.Share(s)
-	s.core.SetPool(proto.PoolOptions{LimitBytes: 1 << 20, MostSegments: 16, Later: func(f func()) { f() }, Random: func(b []byte) {
+	s.core.SetPool(proto.PoolOptions{LimitBytes: 1 << 20, MostSegments: 16, Accessed: func() {}, Later: func(f func()) { f() }, Random: func(b []byte) {
 		if len(b) == 8 {
 			s.random += 2
 			wire.PutWord(b, 0, s.random)

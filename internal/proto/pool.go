@@ -25,6 +25,8 @@ type PoolOptions struct {
 	MostSegments int
 	// Later runs slow system calls without the lock, in the order given.
 	Later func(func())
+	// Accessed is told of each access that comes as a frame.
+	Accessed func()
 	// Random fills b with bytes that nobody can guess.
 	Random func(b []byte)
 }

@@ -44,10 +44,10 @@ func (s *Session) onRequest(h *wire.Header, payload []byte) error {
 	case g == nil || g.region.closing:
 		s.reply(h, wire.Refused, nil)
 	case h.Kind == wire.Transfer:
-		g.expectFrames()
+		g.accessed()
 		return s.onTransfer(g, h, payload)
 	default:
-		g.expectFrames()
+		g.accessed()
 		err := s.serve(g.region, h, payload)
 		if err == nil && notification.Kind != 0 {
 			err = s.onEager(&notification, nil)
@@ -63,6 +63,11 @@ func (s *Session) onRequest(h *wire.Header, payload []byte) error {
 		err = fl.spend(0)
 	}
 	return err
+}
+
+func (g *grant) accessed() {
+	g.expectFrames()
+	g.session.core.pool.Accessed()
 }
 
 // part gives n bytes of the region from offset, or nil if the peer may not have them. n must not be 0.
