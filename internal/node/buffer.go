@@ -156,7 +156,10 @@ func (s *Space) Give(ctx context.Context, to *Peer, tag uint64, b *Buffer, lend 
 	} else if !lend {
 		b.held = nil // so that no other goroutine gives it too
 	}
-	_, err := n.finish(ctx, s.space.StartGive(to.session, tag, held, lend), o)
+	var err error
+	if lend || !s.space.TryGive(to.session, tag, held) {
+		_, err = n.finish(ctx, s.space.StartGive(to.session, tag, held, lend), o)
+	}
 	if !lend && err != nil {
 		b.held = held
 	} else if !lend {

@@ -70,6 +70,16 @@ func (sp *Space) TrySend(s *Session, tag uint64, buf []byte) bool {
 	return true
 }
 
+// TryGive is TrySend for a buffer that is given, whose segment the peer has mapped. The caller then releases b.
+func (sp *Space) TryGive(s *Session, tag uint64, b *Buffer) bool {
+	fl, g := s.flows.lastOut, b.segment
+	if fl == nil || fl.space != sp || fl.sendErr != nil || !fl.queue.Empty() || fl.slots == 0 || g == nil || g.regions > 0 || s.sharing == nil || !s.out.hasRoom() {
+		return false
+	}
+	e := s.mayGiveWhole(g, len(b.Bytes))
+	return e != nil && fl.sendGiven(e, tag, len(b.Bytes))
+}
+
 // heardSince reports whether the node has had a small message, from any peer, since the last call with this mark. If not,
 // it is sending a run of messages. Writing in parts and prefetching help a lone message but slow a run, which gains from batches.
 func (c *Core) heardSince(mark *uint64) bool {

@@ -86,8 +86,11 @@ func (fl *flow) emitQueued() bool {
 	s := fl.session
 	for op := fl.queue.Front(); op != nil; op = fl.queue.Front() {
 		small, cost := s.small(op) && !op.early, 0
+		var whole *export
 		if small {
 			cost = charge(op.Len)
+		} else if op.kind == give {
+			whole = s.mayGiveWhole(op.segment, op.Len)
 		}
 		switch {
 		case fl.slots == 0 || fl.bytes < cost && !fl.dry:
@@ -108,10 +111,11 @@ func (fl *flow) emitQueued() bool {
 			fl.slots--
 			fl.settleEarly(op)
 			s.control(wire.Header{Kind: wire.Place, Space: fl.id, Tag: op.announcement})
-		case op.kind == give && s.mayGiveWhole(op):
-			if !fl.sendGiven(op) {
+		case whole != nil:
+			if !fl.sendGiven(whole, op.Tag, op.Len) {
 				return false
 			}
+			s.finishSend(op, nil)
 		default:
 			fl.slots--
 			fl.dequeue(op)

@@ -86,25 +86,25 @@ func (sp *Space) StartGive(s *Session, tag uint64, b *Buffer, lend bool) *Op {
 	return sp.startSend(op, g, b.Bytes, nil)
 }
 
-// mayGiveWhole reports whether a buffer can go as an Eager frame.
-func (s *Session) mayGiveWhole(op *Op) bool {
-	e := s.sharing.exports[op.segment.id]
-	return e != nil && e.mapped && s.mayGiveAtOnce(op)
+// mayGiveWhole gives the export by which size bytes of g can go as an Eager frame, or nil.
+func (s *Session) mayGiveWhole(g *segment, size int) *export {
+	if e := s.sharing.exports[g.id]; e != nil && e.mapped && s.mayGiveAtOnce(e, size) {
+		return e
+	}
+	return nil
 }
 
 // sendGiven emits such a frame, for which fl has a slot, unless the channel has no room.
-func (fl *flow) sendGiven(op *Op) bool {
+func (fl *flow) sendGiven(e *export, tag uint64, size int) bool {
 	s := fl.session
-	e := s.sharing.exports[op.segment.id]
-	payload := s.core.encode(uint64(op.Len), e.segment.id)
-	flags := wire.Given | flagIf(e.segment.frozen, wire.ReadOnly)
-	if !s.out.send(&wire.Header{Kind: wire.Eager, Flags: flags, Len: 16, Seq: s.out.seq + 1, Space: fl.id, Tag: op.Tag}, payload) {
+	h := wire.Header{Kind: wire.Eager, Flags: wire.Given | flagIf(e.segment.frozen, wire.ReadOnly), Len: 16, Seq: s.out.seq + 1, Space: fl.id, Tag: tag}
+	if !s.out.send(&h, s.core.encode(uint64(size), e.segment.id)) {
 		return false
 	}
 	s.countSent(fl, 0)
-	s.stats.BytesSent += uint64(op.Len)
-	s.lend(e, op.Len)
-	s.finishSend(op, nil)
+	s.stats.BytesSent += uint64(size)
+	s.lend(e, size)
+	s.flows.lastOut = fl
 	return true
 }
 
@@ -123,7 +123,11 @@ func (s *Session) announceShared(op *Op) bool {
 			return false
 		}
 	}
-	if sh.tickets == mostTickets || s.export(g) == nil {
+	if sh.tickets == mostTickets {
+		return false
+	}
+	e := s.export(g)
+	if e == nil {
 		return false
 	}
 	ticket := sh.claimWord(s.out.seq + 1)
@@ -132,7 +136,7 @@ func (s *Session) announceShared(op *Op) bool {
 	}
 	h := wire.Header{Kind: wire.Announce, Flags: wire.Shared, Space: op.flow.id, Tag: op.Tag}
 	if op.kind == give {
-		h.Flags |= wire.Given | flagIf(g.frozen, wire.ReadOnly) | flagIf(s.mayGiveAtOnce(op), wire.AtOnce)
+		h.Flags |= wire.Given | flagIf(g.frozen, wire.ReadOnly) | flagIf(s.mayGiveAtOnce(e, op.Len), wire.AtOnce)
 	} else if op.segment == nil {
 		op.segment = g
 		g.holds++

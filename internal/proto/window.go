@@ -22,12 +22,12 @@ func windowCharge(size int) int64 { return int64(max(size, leastBufferBytes)) }
 
 // mayGiveAtOnce reports whether a buffer need not wait for its receive: it fits the window, or takes no more memory than
 // the peer has already, or nothing else waits to be taken.
-func (s *Session) mayGiveAtOnce(op *Op) bool {
+func (s *Session) mayGiveAtOnce(e *export, size int) bool {
 	p, sh := &s.core.pool, s.sharing
-	if e := sh.exports[op.segment.id]; sh.loans == 0 || e != nil && e.loans == sh.loans {
+	if e.loans == sh.loans {
 		return true
 	}
-	w, room := &sh.window, max(0, int64(min(p.LimitBytes/4, mostWindowBytes)/p.borrowerCount)-windowCharge(op.Len))
+	w, room := &sh.window, max(0, int64(min(p.LimitBytes/4, mostWindowBytes)/p.borrowerCount)-windowCharge(size))
 	if w.given-w.knownTaken > room {
 		w.knownTaken = int64(sh.boards.Ours[takenWord].Load())
 	}
