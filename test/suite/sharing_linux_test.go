@@ -304,15 +304,16 @@ func TestCloseWaitsOnlyForAnAccessUnderWay(t *testing.T) {
 			is(t, err, context.DeadlineExceeded)
 			mentions(t, err, p.peer.ID().String())
 			closed := background(func() error { return region.Close(p.ctx) })
-			if end == "thawed" {
+			switch end {
+			case "thawed":
 				p.thaw()
 				must(t, <-closed)
 				equal(t, "refused", p.hear(), "true")
 				equal(t, "last byte", mem[size-1], payload(1, size)[size-1])
-			} else if end == "aborted and thawed" {
+			case "aborted and thawed":
 				p.thaw()
 				must(t, <-closed)
-			} else {
+			default:
 				p.kill()
 				must(t, <-closed)
 			}
