@@ -42,8 +42,8 @@ func (b *Buffer) Release() { (*node.Buffer)(b).Release() }
 // Give sends b as a message with a tag. On nil, b is no longer the caller's, and the message has left this process
 // as for [Peer.Send]. After an error, b is still the caller's. A b that is spent gives [ErrSpent].
 //
-// A peer on this host gets the memory itself. Give waits for its node to map that, the first time. It waits for the
-// receive only if peers have yet to take 1 GiB of this node's buffers, or a quarter of its pool.
+// A peer on this host gets the memory itself. Give waits for its node to map that, the first time. It may also wait for
+// the receive, if the peer has yet to take earlier buffers: that keeps a fast giver from getting far ahead.
 func (p *Peer) Give(ctx context.Context, tag Tag, b *Buffer) error {
 	return (*node.Peer)(p).DefaultSpace().Give(ctx, (*node.Peer)(p), uint64(tag), (*node.Buffer)(b), false, nil)
 }

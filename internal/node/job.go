@@ -93,6 +93,13 @@ func (n *Node) CheckBuffer(b *Buffer) error {
 	return nil
 }
 
+// ExcuseLosses keeps the Flush and Close of the remote's peer from reporting its puts, as the program knows that they may be lost.
+func (r *Remote) ExcuseLosses() {
+	r.space.node.lock.Lock()
+	defer r.space.node.lock.Unlock()
+	r.remote.Excuse()
+}
+
 // A FailureObserver sees each failed operation with a peer before the operation's caller does. A job uses
 // one to tell its launcher which rank failed first, before the program can exit on that error.
 type FailureObserver interface {

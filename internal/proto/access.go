@@ -36,6 +36,7 @@ type request struct {
 	next         int     // the first that has not been asked for
 	bytes        int     // in them all
 	notification Notification
+	flow         *flow // of that
 	atomic       Atomic
 	old          *int64 // for an atomic's result, or nil
 	result       int64

@@ -30,6 +30,7 @@ type flow struct {
 	dry          bool // the peer has no room for payloads
 	awaited      bool // the last message that was pulled had a receive waiting for it
 	sends        int  // queued or announced
+	notifying    int  // puts whose notification has yet to become a send
 	failed       failures
 	lastEager    uint64 // output.eager after this flow's newest Eager frame
 

@@ -36,7 +36,7 @@ func (s *Session) startFlush(fl *flow) *Op {
 	if fl == nil {
 		op.flush, op.eagerCount = flushState{sendsLeft: s.sends.count + s.requests.puts, failed: s.sends.failed.count, reported: s.out.eager}, s.out.eager
 	} else {
-		op.flush, op.eagerCount = flushState{sendsLeft: fl.sends, failed: fl.failed.count, reported: fl.lastMessage()}, fl.lastEager
+		op.flush, op.eagerCount = flushState{sendsLeft: fl.sends + fl.notifying, failed: fl.failed.count, reported: fl.lastMessage()}, fl.lastEager
 	}
 	s.await(op)
 	return op
@@ -63,7 +63,7 @@ func (s *Session) await(op *Op) {
 
 // covers reports whether f is a flush that waits for a send on fl.
 func (f *Op) covers(send *Op, fl *flow) bool {
-	return f.kind == flush && (f.flow == nil && send.started <= f.order || f.flow == fl && send.order <= f.order)
+	return f.kind == flush && send.order <= f.order && (f.flow == nil || f.flow == fl)
 }
 
 // sendFinished tells a flush about a send.

@@ -99,8 +99,7 @@ type Op struct {
 	// A send or a flush:
 	flow       *flow
 	queue      chain.Link[Op]     // in a list of its session's, as is a receive whose Pull is due
-	order      uint64             // of a send, or of the last send before a flush
-	started    uint64             // of a send: its order, or that of the put that it follows
+	order      uint64             // of a send, or of the put that it follows, or of the last of those before a flush
 	eagerCount uint64             // Eager frames up to its own, or up to the last that a flush waits for
 	frameEnd   uint64             // output.bytes after the frame of an unsent send
 	inFlow     chain.Link[Op]     // in flow.queue, flow.announced or Core.accesses

@@ -29,6 +29,7 @@ type Remote struct {
 	flushes chain.List[Op]
 	lost    error // why a put did not happen
 	unseen  int   // such puts, whose callers have not been told
+	excused bool  // Flush and Close of the peer do not count them
 }
 
 // StartOpen starts an operation that opens the peer's region with this key.
@@ -126,13 +127,21 @@ func (r *Remote) StartFlush() *Op {
 	return op
 }
 
-// outcome gives a flush's result, after which Close need not report those puts.
-func (r *Remote) outcome() error {
-	s := r.Session
-	if !s.close.requested {
+// Excuse is for a caller that knows that the remote's puts may be lost. The peer's Flush and Close do not report them.
+func (r *Remote) Excuse() {
+	r.excused = true
+	r.markSeen()
+}
+
+func (r *Remote) markSeen() {
+	if s := r.Session; !s.close.requested {
 		s.sends.failed.count, r.unseen = s.sends.failed.count-r.unseen, 0
 	}
-	if r.lost != nil {
+}
+
+// outcome gives a flush's result, after which Close need not report those puts.
+func (r *Remote) outcome() error {
+	if r.markSeen(); r.lost != nil {
 		return fmt.Errorf("a put is not known to have happened: %w", r.lost)
 	} else if errors.Is(r.err, errs.ErrPeerLost) {
 		return r.err

@@ -57,6 +57,10 @@ func (s *Session) request(op *Op) *Op {
 	q := op.request
 	if s.Closing() {
 		op.Err = cmp.Or(s.close.err, s.closedHere())
+	} else if q.notification.Space != nil {
+		q.flow, op.Err = s.expectNotification(q.notification.Space)
+	}
+	if op.Err != nil {
 		q.reset()
 		return op
 	}
@@ -117,7 +121,8 @@ func (s *Session) emitSmall(op *Op) bool {
 		payload = c.encode(uint64(q.atomic.Op)|uint64(q.atomic.Bytes)<<8, uint64(q.atomic.Operand), uint64(q.atomic.Compare))
 	default:
 		h.Kind, h.Tag, all.data[0] = wire.Put, uint64(q.ranges[0].Offset), q.ranges[0].Bytes
-		if notified = s.readyFlow(q.notification.Space); notified != nil {
+		if fl := q.flow; fl != nil && fl.sendErr == nil && fl.queue.Empty() && fl.slots > 0 {
+			notified = fl
 			h.Flags, payload = wire.Notifies, c.encode(notified.id, q.notification.Tag)
 		}
 	}
@@ -132,6 +137,7 @@ func (s *Session) emitSmall(op *Op) bool {
 	}
 	if o.bytes += wire.HeaderBytes + uint64(h.Len); notified != nil {
 		s.countSent(notified, 0)
+		notified.notificationOver(q.order, true, false)
 	} else {
 		o.seq++
 	}
@@ -139,7 +145,7 @@ func (s *Session) emitSmall(op *Op) bool {
 		s.touch()
 	}
 	all.queue.Remove(&op.queue)
-	if op.state, op.announcement = accessAsked, a.seq; op.kind == put && (notified != nil || q.notification.Space == nil) {
+	if op.state, op.announcement = accessAsked, a.seq; op.kind == put && (notified != nil || q.flow == nil) {
 		a.op = nil
 		c.completeAccess(op, nil)
 	}
@@ -148,17 +154,6 @@ func (s *Session) emitSmall(op *Op) bool {
 }
 
 func (q *requests) add(a asked) { q.asked, q.cost = append(q.asked, a), q.cost+askCost+a.bytes }
-
-// readyFlow gives the flow in sp if a message could go on it now, or else nil.
-func (s *Session) readyFlow(sp *Space) *flow {
-	if sp == nil || sp.err != nil {
-		return nil
-	}
-	if fl := s.flow(sp); fl.sendErr == nil && fl.queue.Empty() && fl.slots > 0 {
-		return fl
-	}
-	return nil
-}
 
 // emitTransfer asks for as many of op's ranges as one frame can name.
 func (s *Session) emitTransfer(op *Op) {
@@ -294,6 +289,8 @@ func (s *Session) answered(err error) {
 		lost := err != nil && a.kind == put && !a.fence
 		if lost {
 			a.remote.lost = cmp.Or(a.remote.lost, err)
+		}
+		if lost = lost && !a.remote.excused; lost {
 			a.remote.unseen++
 			s.sends.failed.add(err)
 		}
@@ -301,19 +298,6 @@ func (s *Session) answered(err error) {
 			s.putOver(a.order, lost)
 		}
 		s.requestOver(a.remote, a.order)
-	}
-}
-
-// putOver tells the session's flushes of a put, as sendFinished does of a send.
-func (s *Session) putOver(order uint64, lost bool) {
-	s.requests.puts--
-	for f := s.flushes.Front(); f != nil; f = f.queue.Next() {
-		if f.kind == flush && f.flow == nil && order <= f.order {
-			if f.flush.sendsLeft--; lost {
-				f.flush.failed++
-			}
-			s.touch()
-		}
 	}
 }
 
@@ -330,7 +314,7 @@ func (s *Session) requestOver(r *Remote, order uint64) {
 func (s *Session) failRequest(op *Op, err error) {
 	if r := op.request.remote; op.kind == put {
 		r.lost = cmp.Or(r.lost, err)
-		s.countFailure(op, err)
+		s.countLostPut(op, err)
 	}
 	s.finishRequest(op, err)
 }
@@ -338,9 +322,9 @@ func (s *Session) failRequest(op *Op, err error) {
 // finishRequest completes an access that is in no list of the session's. A put with a notification becomes its send.
 func (s *Session) finishRequest(op *Op, err error) {
 	q := op.request
-	r, order, then := q.remote, q.order, q.notification
-	if err == nil && then.Space != nil {
-		if err = s.notify(op, then.Space); err == nil {
+	r, order := q.remote, q.order
+	if err == nil && q.flow != nil {
+		if err = q.flow.notify(op); err == nil {
 			s.requestOver(r, order)
 			return
 		}
@@ -348,26 +332,8 @@ func (s *Session) finishRequest(op *Op, err error) {
 	if op.kind == put {
 		s.putOver(order, op.unseen)
 	}
-	s.core.completeAccess(op, err)
+	s.completeRequest(op, err)
 	s.requestOver(r, order)
-}
-
-// notify makes an empty message of a put that has happened. A Flush or a Close that has begun since the put waits for that.
-func (s *Session) notify(op *Op, sp *Space) error {
-	if sp.err != nil {
-		return sp.err
-	}
-	fl := s.flow(sp)
-	if fl.stopped || fl.refusal != nil {
-		s.countFailure(op, fl.sendErr)
-		return fl.sendErr
-	}
-	s.requests.puts--
-	s.core.accesses.Remove(&op.inFlow)
-	op.kind, op.state, op.Len, op.started = Send, queued, 0, op.request.order
-	op.request.reset()
-	fl.send(op)
-	return nil
 }
 
 // withdrawRequest gives an access up. If it has been asked for, it may happen all the same, in whole or in part.
@@ -383,13 +349,13 @@ func (s *Session) withdrawRequest(op *Op, cause error) {
 	case op.state == accessMoving: // its data may still land, so it is not over for a flush
 		s.endTransfer(op, true)
 		all.add(asked{seq: s.control(wire.Header{Kind: wire.Put, Space: q.remote.number}), kind: put, remote: q.remote, order: q.order, fence: true})
-		s.core.completeAccess(op, cause)
+		s.completeRequest(op, cause)
 		s.touch() // another transfer may have its place
 	default:
 		waiting := all.asked[all.first:]
 		at, _ := slices.BinarySearchFunc(waiting, op.announcement, func(a asked, seq uint64) int { return cmp.Compare(a.seq, seq) })
 		waiting[at].op = nil
-		s.core.completeAccess(op, cause)
+		s.completeRequest(op, cause)
 	}
 }
 

@@ -48,7 +48,8 @@ func (sp *Space) startSend(op *Op, g *segment, buf []byte, parts [][]byte) *Op {
 		g.holds++
 	}
 	op.buffer.Bytes, op.buffer.Parts = buf, append(op.buffer.Parts, parts...)
-	op.started = s.sends.order + 1
+	s.sends.order++
+	op.order = s.sends.order
 	sp.core.begin(op, queued)
 	fl.send(op)
 	return op
@@ -57,10 +58,9 @@ func (sp *Space) startSend(op *Op, g *segment, buf []byte, parts [][]byte) *Op {
 // send queues a send that has begun.
 func (fl *flow) send(op *Op) {
 	s := fl.session
-	s.sends.order++
 	s.sends.count++
 	fl.sends++
-	op.flow, op.order, op.pull, op.retracted, op.bestEffort = fl, s.sends.order, 0, false, false
+	op.flow, op.pull, op.retracted, op.bestEffort = fl, 0, false, false
 	fl.enqueue(op)
 	if fl.queue.Front() != op || !fl.emitQueued() {
 		fl.schedule()

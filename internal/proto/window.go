@@ -27,7 +27,11 @@ func (s *Session) mayGiveAtOnce(e *export, size int) bool {
 	if e.loans == sh.loans {
 		return true
 	}
-	w, room := &sh.window, max(0, int64(min(p.LimitBytes/4, mostWindowBytes)/p.borrowerCount)-windowCharge(size))
+	share := min(p.LimitBytes/4, mostWindowBytes) / p.borrowerCount
+	if !e.segment.own { // all the stages of a pipeline draw on the first one's pool
+		share /= 16
+	}
+	w, room := &sh.window, max(0, int64(share)-windowCharge(size))
 	if w.given-w.knownTaken > room {
 		w.knownTaken = int64(sh.boards.Ours[takenWord].Load())
 	}

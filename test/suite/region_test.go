@@ -377,6 +377,26 @@ func TestNotificationFollowsItsData(t *testing.T) {
 	})
 }
 
+func TestClosingASpaceDeliversItsNotifications(t *testing.T) {
+	const size = 4 << 20
+	eachRegion(t, size, sennit.ReadWrite, func(t *testing.T, e *exposure) {
+		here, there := e.a.Space("puts"), e.b.Space("puts")
+		r, err := here.Open(e.ctx, e.ab, e.region.Key())
+		must(t, err)
+		puts := []sennit.Request{r.StartPutNotify(0, payload(1, size), 1)}
+		must(t, here.Flush(e.ctx, e.ab))
+		equal(t, "messages that have arrived", e.ba.Stats().MessagesReceived, 1)
+		for _, n := range slices.Repeat([]int{size / 64, tiny}, 70) { // so that some wait their turn
+			puts = append(puts, r.StartPutNotify(0, payload(1, n), 1))
+		}
+		must(t, errors.Join(here.Close(e.ctx), sennit.WaitAll(e.ctx, puts)))
+		for range puts {
+			must(t, errOf(there.Recv(e.ctx, sennit.Match{Peer: e.ba, Tag: 1}, nil)))
+		}
+		is(t, r.PutNotify(e.ctx, 0, nil, 1), sennit.ErrClosed)
+	})
+}
+
 func TestRegionHoldsItsBuffer(t *testing.T) {
 	eachTransport(t, func(t *testing.T, s setup) {
 		p := s.pair(t)

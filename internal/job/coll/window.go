@@ -126,8 +126,17 @@ func (w *Window) Remote(rank int) *sennit.Remote {
 func (w *Window) Close(ctx context.Context) (err error) {
 	if t := w.team; t.windows.remove(w) {
 		err = t.compose(ctx, Args{Kind: CloseWindow, Count: w.number}, func(e *execution) error { return w.quiesce(ctx, e) })
+		w.excuseLosses()
 	}
 	return w.closeRegion(ctx, err)
+}
+
+// excuseLosses is for a window whose last flush has given its result, or whose group is revoked. The ranks of that
+// close their regions in any order, so some puts are refused.
+func (w *Window) excuseLosses() {
+	for _, r := range w.remotes {
+		(*node.Remote)(r).ExcuseLosses()
+	}
 }
 
 func (w *Window) quiesce(ctx context.Context, e *execution) error {
@@ -159,7 +168,10 @@ func (w *Window) flush(ctx context.Context, rank int, o *node.WaitOptions) error
 
 // closeRegion adds to err if some rank may still touch the memory.
 func (w *Window) closeRegion(ctx context.Context, err error) error {
-	closeErr := w.region.Close(ctx)
+	first, stop := context.WithCancel(ctx)
+	defer stop()
+	defer context.AfterFunc(w.team.config.Usable, stop)() // a stalled rank's transfer must not hold up recovery
+	closeErr := w.region.Close(first)
 	if closeErr != nil { // it has cut off the transfers, and those may be all that it waited for
 		closeErr = w.region.Close(ctx)
 	}
@@ -180,6 +192,7 @@ func (t *Team) FlushWindows(ctx context.Context) (lost []*joberr.RankError) {
 				lost = append(lost, &joberr.RankError{Rank: rank, Cause: err})
 			}
 		}
+		w.excuseLosses()
 	}
 	return lost
 }

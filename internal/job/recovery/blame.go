@@ -25,8 +25,7 @@ type reports struct {
 	revoked    bool // some group has been revoked
 }
 
-// unreported takes from a Close's error the losses to ranks whose departure the program knows of, and the puts
-// that were refused because a revoked group's ranks close their windows in any order. It takes the lock.
+// unreported takes from a Close's error the losses to ranks whose departure the program knows of. It takes the lock.
 func (w *World) unreported(err error) error {
 	joined, ok := err.(interface{ Unwrap() []error })
 	if !ok {
@@ -36,10 +35,8 @@ func (w *World) unreported(err error) error {
 	defer w.Unlock()
 	return errors.Join(slices.DeleteFunc(slices.Clone(joined.Unwrap()), func(each error) bool {
 		var loss *sennit.UndeliveredError
-		if !errors.As(each, &loss) {
+		if !errors.As(each, &loss) || !joberr.IsDeparture(loss.Cause) {
 			return false
-		} else if !joberr.IsDeparture(loss.Cause) {
-			return w.reports.revoked && errors.Is(loss.Cause, sennit.ErrNoRegion)
 		}
 		m := w.Find(loss.Peer)
 		return m != nil && (w.reports.revoked || w.reports.departures[m])
