@@ -217,7 +217,8 @@ func TestRegionOfAStoppedOwner(t *testing.T) {
 		} else {
 			for _, n := range []int{tiny, size} {
 				is(t, remote.Get(brief(t), 0, got[:n]), context.DeadlineExceeded)
-				is(t, errors.Join(remote.Put(brief(t), 0, payload(2, n)), remote.Flush(brief(t))), context.DeadlineExceeded)
+				_, _ = remote.StartPut(0, payload(2, n)).Abandon() // a small one is complete already
+				is(t, remote.Flush(brief(t)), context.DeadlineExceeded)
 			}
 			equal(t, "puts that a flush of the peer misses", as[*sennit.UndeliveredError](t, p.peer.Flush(brief(t))).Messages, 2)
 			p.thaw()
@@ -248,18 +249,22 @@ func TestFlushWaitsForACancelledPut(t *testing.T) {
 	remote, err := openFirst(p.ctx, p.node, p.peer)
 	must(t, err)
 	p.freeze()
-	is(t, remote.Put(brief(t), 0, payload(1, large/4)), context.DeadlineExceeded) // all of it is in the owner's socket
+	put := remote.StartPut(0, payload(1, large/4))
+	is(t, errOf(put.Wait(brief(t))), context.DeadlineExceeded) // by when it is in the owner's socket
+	is(t, errOf(put.Abandon()), sennit.ErrCanceled)
 	is(t, remote.Flush(brief(t)), context.DeadlineExceeded)
 	p.thaw()
 	must(t, errors.Join(remote.Flush(p.ctx), p.peer.Close(p.ctx)))
 }
 
-// An opener puts for ever, if it is told to.
+// An opener puts for ever, if it is told to. The first and last bytes of each put are its number.
 var opener = newRole("opener", func(c *child) error {
 	remote, err := openFirst(c.ctx, c.node, c.peer)
 	c.say("opened")
 	c.hear()
-	for data := payload(1, c.Args[0]); err == nil; {
+	for data := make([]byte, c.Args[0]); err == nil; {
+		data[0]++
+		data[len(data)-1]++
 		err = remote.Put(c.ctx, 0, data)
 	}
 	c.say(errors.Is(err, sennit.ErrNoRegion))
@@ -289,13 +294,10 @@ func TestCloseWaitsOnlyForAnAccessUnderWay(t *testing.T) {
 			}
 			p.tell()
 			mem := b.Bytes()
-			for inside := false; !inside; { // until it is stopped between a put's first byte and its last
+			for stopped := false; !stopped || mem[0] == mem[size-1]; stopped = true {
 				p.thaw()
-				until(t, "it has begun a put", func() bool { return mem[0] != 0 })
+				until(t, "it is in the middle of a put", func() bool { return mem[0] != mem[size-1] })
 				p.freeze()
-				if inside = mem[size-1] == 0; !inside {
-					mem[0], mem[size-1] = 0, 0
-				}
 			}
 			if strings.HasPrefix(end, "aborted") {
 				p.peer.Abort()
@@ -309,7 +311,7 @@ func TestCloseWaitsOnlyForAnAccessUnderWay(t *testing.T) {
 				p.thaw()
 				must(t, <-closed)
 				equal(t, "refused", p.hear(), "true")
-				equal(t, "last byte", mem[size-1], payload(1, size)[size-1])
+				equal(t, "last byte", mem[size-1], mem[0])
 			case "aborted and thawed":
 				p.thaw()
 				must(t, <-closed)
