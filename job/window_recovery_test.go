@@ -26,7 +26,7 @@ func TestARefusedPutOfARevokedGroupHidesNoOtherLoss(t *testing.T) {
 				next := make([]*Group, 2)
 				c.all(func(ctx context.Context, g *Group) error { next[g.Rank()] = must(g.Shrink(ctx)); return nil })
 				if lose {
-					next[1].StartSend(ctx, 0, 5, make([]byte, 1<<20)) // it is never received
+					must(next[1].StartSend(ctx, 0, 5, make([]byte, 1<<20))) // it is never received
 				}
 				limited, cancel := context.WithTimeout(ctx, 30*time.Second)
 				defer cancel()
