@@ -36,15 +36,11 @@ func (l *lock) FlushAndLeave() {
 
 // GatherAndLeave is FlushAndLeave for a call that has started a send and will not wait for it. In a
 // burst of small sends it puts the write off, so that one system call carries several.
-func (l *lock) GatherAndLeave(send *proto.Op) {
-	l.Starting()
-	gathered := l.core.Dirty() && send.Session != nil && send.Session.Gather(send.Len)
-	l.Leave(gathered || l.core.Pending())
-}
+func (l *lock) GatherAndLeave(send *proto.Op) { l.Gather(send.Session, send.Len) }
 
-// Gather is GatherAndLeave for an access of n bytes to one of the peer's regions.
+// Gather is GatherAndLeave for a send or an access of n bytes. s is nil if that has failed at its start.
 func (l *lock) Gather(s *proto.Session, n int) {
 	l.Starting()
-	gathered := l.core.Dirty() && s.Gather(n)
+	gathered := l.core.Dirty() && s != nil && s.Gather(n)
 	l.Leave(gathered || l.core.Pending())
 }

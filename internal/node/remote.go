@@ -192,7 +192,6 @@ func (r *Remote) flush(ctx context.Context) error {
 	n := r.space.node
 	n.lock.Enter()
 	defer n.lock.FlushAndLeave()
-	r.remote.Session.EndBurst()
 	_, err := n.finish(ctx, r.remote.StartFlush(), nil)
 	return err
 }
@@ -201,7 +200,6 @@ func (r *Remote) StartFlush() Request {
 	n := r.space.node
 	n.lock.Enter()
 	defer n.lock.FlushAndLeave()
-	r.remote.Session.EndBurst()
 	return n.request(r.remote.StartFlush())
 }
 

@@ -3,7 +3,6 @@ package node
 import (
 	"cmp"
 	"log/slog"
-	"math"
 	"slices"
 	"time"
 
@@ -106,7 +105,7 @@ func (n *Node) operations() (list []inspect.Operation, omitted int) {
 // memoryReport holds up the node while it looks at every region. It gives nil if there is nothing to tell.
 func (n *Node) memoryReport() *inspect.Memory {
 	n.lock.Lock()
-	s, regions := n.core.MemoryStats(), n.core.ListRegions(math.MaxInt)
+	s, regions := n.core.MemoryStats(), n.core.ListRegions()
 	n.lock.Unlock()
 	if s == (proto.MemoryStats{PoolLimit: s.PoolLimit}) {
 		return nil

@@ -258,10 +258,9 @@ type RegionInfo struct {
 	Peers, DirectPeers        int
 }
 
-// ListRegions gives the oldest regions that are not closed, up to limit.
-func (c *Core) ListRegions(limit int) (list []RegionInfo) {
-	numbers := slices.Sorted(maps.Keys(c.regions.byNumber))
-	for _, number := range numbers[:min(limit, len(numbers))] {
+// ListRegions gives the regions that are not closed, oldest first.
+func (c *Core) ListRegions() (list []RegionInfo) {
+	for _, number := range slices.Sorted(maps.Keys(c.regions.byNumber)) {
 		r := c.regions.byNumber[number]
 		info := RegionInfo{Number: number, Bytes: len(r.mem), Writable: r.writable, Shared: r.segment != nil, Closing: r.closing}
 		for g := r.grants.Front(); g != nil; g = g.inRegion.Next() {

@@ -115,6 +115,7 @@ func (r *Remote) Left() error {
 // StartFlush starts an operation that completes when every access that has been started is over.
 func (r *Remote) StartFlush() *Op {
 	s := r.Session
+	s.EndBurst()
 	op := s.core.newOp(flushRemote, s, 0)
 	if r.count == 0 {
 		op.Err = r.outcome()
