@@ -18,7 +18,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/base/process"
-	"github.com/sennit-go/sennit/internal/boot/wireup"
+	"github.com/sennit-go/sennit/internal/boot/directory"
 	"github.com/sennit-go/sennit/internal/job/joberr"
 	"github.com/sennit-go/sennit/internal/job/recovery"
 	"github.com/sennit-go/sennit/internal/testing/simnet"
@@ -120,7 +120,7 @@ func onUnequalHosts(t *testing.T, hosts []int, config simnet.Config, adjust adju
 		c := &cluster{T: t, net: simnet.New(config)}
 		lan := c.net.LAN(100*time.Microsecond, 1e9)
 		var nodes []*sennit.Node
-		var roster []wireup.Member
+		var roster []directory.Entry
 		for _, ranks := range hosts {
 			host := c.net.Host(fmt.Sprint("r", len(nodes)), lan)
 			for place := range ranks {
@@ -129,11 +129,11 @@ func onUnequalHosts(t *testing.T, hosts []int, config simnet.Config, adjust adju
 				adjust(len(nodes), started, &settings)
 				node := must(started.Node(settings))
 				c.processes, nodes = append(c.processes, started), append(nodes, node)
-				roster = append(roster, wireup.Member{ID: node.ID(), Addr: node.Addr(), Process: process.Identity{Host: host.String(), PID: os.Getpid()}})
+				roster = append(roster, directory.Entry{ID: node.ID(), Addr: node.Addr(), Process: process.Identity{Host: host.String(), PID: os.Getpid()}})
 			}
 		}
 		for rank, node := range nodes {
-			c.groups = append(c.groups, newGroup(recovery.Start(node, rank, roster, nil, func() {})))
+			c.groups = append(c.groups, newGroup(recovery.Start(node, rank, directory.New(directory.Job{}, roster), nil, func() {})))
 		}
 		var joining sync.WaitGroup
 		for _, g := range c.groups {

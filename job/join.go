@@ -73,7 +73,7 @@ func Join(ctx context.Context, cfg sennit.Config, options ...Option) (*Group, er
 	if joined.Launcher == "sennit" {
 		launcher = supervised.Attach(joined.Rank)
 	}
-	all := recovery.Start(joined.Node, joined.Rank, joined.Members, launcher, joined.Finish)
+	all := recovery.Start(joined.Node, joined.Rank, joined.Table, launcher, joined.Finish)
 	all.World.FindWitnesses(ctx)
 	return newGroup(all), nil
 }

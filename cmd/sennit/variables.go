@@ -13,7 +13,7 @@ import (
 // jobVariables are read by job.Join, or set by it or by "sennit run".
 var jobVariables = []string{
 	"SENNIT_APPNUM", "SENNIT_SUPERVISOR", "SENNIT_LOCAL_SIZE",
-	"SENNIT_RANK", "SENNIT_SIZE", "SENNIT_LOCAL_RANK", "SENNIT_ROOT", "SENNIT_JOB", "SENNIT_JOIN_TIMEOUT", "SENNIT_JOINED",
+	"SENNIT_RANK", "SENNIT_SIZE", "SENNIT_LOCAL_RANK", "SENNIT_ROOT", "SENNIT_JOB", "SENNIT_JOIN_TIMEOUT", "SENNIT_JOINED", "SENNIT_DOOR",
 }
 
 // unknownVariables warns of each SENNIT_ variable that is not a setting. It never shows a value, which

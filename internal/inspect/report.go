@@ -154,6 +154,9 @@ type Job struct {
 	Size          int       `json:"size"`
 	Nodes         []wire.ID `json:"nodes,omitempty"` // by rank, to identify nodes that cannot answer; left out of --json
 	Connecting    []int     `json:"connecting"`      // ranks that it is trying to reach for the first time
+	Lost          []int     `json:"lost"`            // ranks that it knows to have died or been cut off
+	Left          []int     `json:"left"`            // ranks that it knows to have left the job
+	Newcomers     int       `json:"newcomers"`       // processes that wait to be admitted
 	Groups        []Group   `json:"groups"`
 	GroupsOmitted int       `json:"groups_omitted"`
 	ControlSpace  string    `json:"-"` // its operations are the library's business, and are not shown

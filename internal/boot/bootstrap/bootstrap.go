@@ -13,6 +13,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/base/process"
+	"github.com/sennit-go/sennit/internal/boot/directory"
 	"github.com/sennit-go/sennit/internal/boot/wireup"
 )
 
@@ -23,8 +24,8 @@ const DefaultTimeout = 2 * time.Minute
 type Options struct {
 	// Rank and Size are used if Size is not 0. No launcher is looked for then.
 	Rank, Size int
-	// Root and JobID are like SENNIT_ROOT and SENNIT_JOB.
-	Root, JobID string
+	// Root, JobID and Door are like SENNIT_ROOT, SENNIT_JOB and SENNIT_DOOR.
+	Root, JobID, Door string
 	// Timeout is like SENNIT_JOIN_TIMEOUT.
 	Timeout time.Duration
 }
@@ -32,9 +33,11 @@ type Options struct {
 // A Result describes a job that every rank has joined. The node has no peers yet, unless another rank has
 // been quick to dial it.
 type Result struct {
-	Node    *sennit.Node
-	Rank    int
-	Members []wireup.Member // by rank
+	Node  *sennit.Node
+	Rank  int
+	Table *directory.Table
+	// Welcome is nil for one of the first ranks. For a newcomer, it describes the group that has admitted it.
+	Welcome []byte
 	// Launcher is "options", "none", or the name of one of the launchers.
 	Launcher string
 	// Finish tells the launcher that this rank has left the job, so that its exit is no failure.
@@ -55,12 +58,15 @@ func join(ctx context.Context, cfg sennit.Config, o Options, env environment) (*
 	if err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, timeoutError(timeout))
+	defer cancel()
+	if env.doorAddress(o) != "" {
+		return joinLate(ctx, cfg, o, env)
+	}
 	p, err := detect(env, o)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, timeoutError(timeout))
-	defer cancel()
 
 	var launcher pmiConn
 	if p.launcher == pmiPortLauncher {
@@ -80,7 +86,7 @@ func join(ctx context.Context, cfg sennit.Config, o Options, env environment) (*
 	if o.Size == 0 {
 		env.markJoined(p)
 	}
-	members, err := wireUp(ctx, cfg, p, &launcher, wireup.Member{ID: node.ID(), Addr: node.Addr(), Process: process.Self()})
+	table, err := wireUp(ctx, cfg, p, &launcher, directory.Entry{ID: node.ID(), Addr: node.Addr(), Process: process.Self()})
 	if err != nil {
 		launcher.abandon()
 		wireup.CloseNode(node)
@@ -89,7 +95,7 @@ func join(ctx context.Context, cfg sennit.Config, o Options, env environment) (*
 	if launcher.appNumber != "" {
 		env.set("SENNIT_APPNUM", launcher.appNumber)
 	}
-	return &Result{Node: node, Rank: p.rank, Members: members, Launcher: p.launcher, Finish: sync.OnceFunc(launcher.finish)}, nil
+	return &Result{Node: node, Rank: p.rank, Table: table, Launcher: p.launcher, Finish: sync.OnceFunc(launcher.finish)}, nil
 }
 
 // allowsLoopback reports whether a choice of interfaces certainly lets ranks dial each other on loopback.

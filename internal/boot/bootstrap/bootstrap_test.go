@@ -20,6 +20,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/base/process"
+	"github.com/sennit-go/sennit/internal/boot/directory"
 	"github.com/sennit-go/sennit/internal/boot/wireup"
 	"github.com/sennit-go/sennit/internal/testing/pmitest"
 )
@@ -62,15 +63,15 @@ func freshJob() string { return "SENNIT_ROOT=localhost SENNIT_JOB=" + rand.Text(
 // wantJob checks that these are the ranks of one job, unconnected, and able to reach each other.
 func wantJob(t *testing.T, launcher string, ranks []outcome) {
 	t.Helper()
-	var want []wireup.Member
+	var want []directory.Entry
 	for rank, o := range ranks {
 		if o.err != nil {
 			t.Fatalf("rank %d: %v", rank, o.err)
 		}
-		want = append(want, wireup.Member{ID: o.Node.ID(), Addr: o.Node.Addr(), Process: process.Self()})
+		want = append(want, directory.Entry{ID: o.Node.ID(), Addr: o.Node.Addr(), Process: process.Self()})
 	}
 	for rank, o := range ranks {
-		if o.Rank != rank || o.Launcher != launcher || !slices.Equal(o.Members, want) || len(o.Node.Peers()) > 0 {
+		if o.Rank != rank || o.Launcher != launcher || !slices.Equal(o.Table.Bytes(), directory.New(o.Table.Job, want).Bytes()) || len(o.Node.Peers()) > 0 {
 			t.Fatalf("rank %d has %+v, and %d peers", rank, o.Result, len(o.Node.Peers()))
 		}
 		if !strings.HasSuffix(o.Node.Addr(), "@"+o.Node.HostPort()) || !strings.HasPrefix(o.Node.HostPort(), loopback) {
@@ -108,7 +109,10 @@ func TestSomebodyElseServes(t *testing.T) {
 			t.Fatal(err)
 		}
 		served := make(chan error)
-		go func() { served <- wireup.Serve(t.Context(), server, "x", size) }()
+		go func() {
+			_, err := wireup.Serve(t.Context(), server, directory.Job{Digest: directory.Digest("x")}, size)
+			served <- err
+		}()
 		ranks := explicitRanks(size, size, "SENNIT_JOB=x SENNIT_ROOT="+server.Addr())
 		wantJob(t, "sennit", joinAll(t, config, ranks...))
 		if err := <-served; err != nil {

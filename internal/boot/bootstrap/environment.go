@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit/internal/base/process"
+	"github.com/sennit-go/sennit/internal/boot/directory"
 	"github.com/sennit-go/sennit/internal/boot/pmi"
-	"github.com/sennit-go/sennit/internal/boot/wireup"
 )
 
 // An environment is a process's view of how it was started. An empty variable is an unset one.
@@ -46,7 +46,7 @@ func (e environment) rankAndSize(rankName, sizeName string) (rank, size int, err
 	if !e.has(sizeName) {
 		return 0, 0, fmt.Errorf("%s is set, but %s is not set: set it to the number of ranks, or unset %[1]s if this is no rank", rankName, sizeName)
 	}
-	if size, err = e.number(sizeName, 1, wireup.MostJobRanks); err != nil {
+	if size, err = e.number(sizeName, 1, directory.MostRanks); err != nil {
 		return 0, 0, fmt.Errorf("%s is set, but the job's size is not known: %w", rankName, err)
 	}
 	if rank, err = e.number(rankName, 0, size-1); err != nil {

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/sennit-go/sennit/internal/boot/wireup"
+	"github.com/sennit-go/sennit/internal/boot/directory"
 )
 
 // A plan says which rank this is, and where the root of the wire-up is.
@@ -37,8 +37,8 @@ func detect(e environment, o Options) (p plan, err error) {
 	if o.Size == 0 {
 		return readLauncher(e, o)
 	}
-	if o.Rank < 0 || o.Rank >= o.Size || o.Size > wireup.MostJobRanks {
-		return p, fmt.Errorf("there is no rank %d of %d: a job has from 1 to %d ranks, counted from 0", o.Rank, o.Size, wireup.MostJobRanks)
+	if o.Rank < 0 || o.Rank >= o.Size || o.Size > directory.MostRanks {
+		return p, fmt.Errorf("there is no rank %d of %d: a job has from 1 to %d ranks, counted from 0", o.Rank, o.Size, directory.MostRanks)
 	}
 	p = plan{launcher: "options", rank: o.Rank, size: o.Size, jobID: cmp.Or(o.JobID, e.text("SENNIT_JOB"))}
 	if o.Size == 1 {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/boot/directory"
 	"github.com/sennit-go/sennit/internal/boot/pmi"
 	"github.com/sennit-go/sennit/internal/boot/wireup"
 )
@@ -95,7 +96,7 @@ func (s *pmiConn) finish() {
 }
 
 // wireUpByPMI has the launcher pass on the address of rank 0's root. The address holds no secret.
-func (j joiner) wireUpByPMI(ctx context.Context, p plan, launcher *pmiConn) ([]wireup.Member, error) {
+func (j joiner) wireUpByPMI(ctx context.Context, p plan, launcher *pmiConn) (*directory.Table, error) {
 	err := launcher.start(ctx, p)
 	if err != nil {
 		return nil, err

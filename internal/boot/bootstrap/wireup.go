@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/boot/directory"
 	"github.com/sennit-go/sennit/internal/boot/wireup"
 )
 
@@ -21,9 +22,9 @@ type joiner struct {
 }
 
 // wireUp finds or starts the root that the plan names, and returns the table of ranks.
-func wireUp(ctx context.Context, cfg sennit.Config, p plan, launcher *pmiConn, self wireup.Member) ([]wireup.Member, error) {
+func wireUp(ctx context.Context, cfg sennit.Config, p plan, launcher *pmiConn, self directory.Entry) (*directory.Table, error) {
 	if p.size == 1 && p.root.addr == "" && !p.usesPMI() {
-		return []wireup.Member{self}, nil
+		return directory.New(directory.Job{Digest: directory.Digest(p.jobID)}, []directory.Entry{self}), nil
 	}
 	j := joiner{wireup.Client{JobID: p.jobID, Rank: p.rank, Size: p.size, Self: self}, cfg, p.firstOnHost}
 	var err error
@@ -49,7 +50,7 @@ func (j joiner) newNode(listen string) (*sennit.Node, error) {
 }
 
 // registerAt registers at a root whose full address is known.
-func (j joiner) registerAt(ctx context.Context, addr string) ([]wireup.Member, error) {
+func (j joiner) registerAt(ctx context.Context, addr string) (*directory.Table, error) {
 	peer, err := j.Dial(ctx, addr)
 	if err != nil {
 		return nil, err
@@ -60,7 +61,7 @@ func (j joiner) registerAt(ctx context.Context, addr string) ([]wireup.Member, e
 // wireUpAtHost runs the wire-up when only the name of one of the job's hosts is known. Rank 0 runs the root,
 // wherever it is. No rank can be sure whether the name leads to its own host, so the first rank of
 // every other host runs a redirector.
-func (j joiner) wireUpAtHost(ctx context.Context, r root) ([]wireup.Member, error) {
+func (j joiner) wireUpAtHost(ctx context.Context, r root) (*directory.Table, error) {
 	var redirectors []string
 	if !r.loopback {
 		redirectors = wireup.RedirectorEndpoints(r.endpoints(r.host, j.JobID))
@@ -123,7 +124,7 @@ func (j joiner) openRoot(ctx context.Context, r root) (*sennit.Node, error) {
 }
 
 // serveAndRegister runs the root, and registers there. When it returns, nobody depends on this process.
-func (j joiner) serveAndRegister(ctx context.Context, server *sennit.Node) ([]wireup.Member, error) {
+func (j joiner) serveAndRegister(ctx context.Context, server *sennit.Node) (*directory.Table, error) {
 	peer, err := j.Dial(ctx, server.Addr())
 	if err != nil {
 		return nil, fmt.Errorf("reaching this process's own root: %w", err)
@@ -132,11 +133,14 @@ func (j joiner) serveAndRegister(ctx context.Context, server *sennit.Node) ([]wi
 	defer stop(nil)
 	defer context.AfterFunc(ctx, func() { stop(fmt.Errorf("rank 0 stopped waiting: %w", wireup.Cause(ctx))) })()
 	served := make(chan error, 1)
-	go func() { served <- wireup.Serve(serving, server, j.JobID, j.Size) }()
-	members, err := j.Register(ctx, peer)
+	go func() {
+		_, err := wireup.Serve(serving, server, directory.Job{Digest: directory.Digest(j.JobID)}, j.Size)
+		served <- err
+	}()
+	table, err := j.Register(ctx, peer)
 	if err != nil {
 		stop(fmt.Errorf("rank 0 failed: %w", err))
 	}
 	<-served // the root has already sent its error, as the answer
-	return members, err
+	return table, err
 }

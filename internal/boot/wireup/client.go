@@ -10,6 +10,7 @@ import (
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/base/ranklist"
 	"github.com/sennit-go/sennit/internal/base/safe"
+	"github.com/sennit-go/sennit/internal/boot/directory"
 )
 
 var errOtherJob = errors.New("it is the root of another job")
@@ -21,11 +22,11 @@ type Client struct {
 	JobID      string
 	Rank, Size int
 	// Self is what the other ranks are told of this one.
-	Self Member
+	Self directory.Entry
 }
 
 func (c *Client) request() request {
-	return request{Version: version, Job: digest(c.JobID), Rank: c.Rank, Size: c.Size, Member: c.Self}
+	return request{Version: directory.Version, Job: directory.Digest(c.JobID), Rank: c.Rank, Size: c.Size, Member: c.Self}
 }
 
 // Dial dials a root whose full address is known, so it has been listening. A failed connection attempt
@@ -55,7 +56,7 @@ func (c *Client) Dial(ctx context.Context, addr string) (*sennit.Peer, error) {
 
 // Register waits at the root for the other ranks, and gives them all in order. If ctx ends first, that
 // ends the wire-up for every rank, and the root is given a little longer to say who never came.
-func (c *Client) Register(ctx context.Context, root *sennit.Peer) ([]Member, error) {
+func (c *Client) Register(ctx context.Context, root *sennit.Peer) (*directory.Table, error) {
 	waiting, cancel := outlast(ctx, grace)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() {
@@ -73,10 +74,12 @@ func (c *Client) Register(ctx context.Context, root *sennit.Peer) ([]Member, err
 		return nil, fmt.Errorf("waiting at the root: %w", err)
 	case a.Status != statusComplete:
 		return nil, c.failure(ctx, a)
-	case len(a.Members) != c.Size || a.Members[c.Rank] != c.Self:
+	}
+	table, err := directory.Parse(a.Table)
+	if err == nil && (table.Len() != c.Size || table.ID(c.Rank) != c.Self.ID) {
 		return nil, errors.New("the root sent a table that does not hold this rank")
 	}
-	return a.Members, nil
+	return table, err
 }
 
 func (c *Client) failure(ctx context.Context, a answer) error {
@@ -102,7 +105,7 @@ func (c *Client) exchange(ctx context.Context, root *sennit.Peer, kind sennit.Ta
 		return a, err
 	}
 	// A root that disagrees on the size may list as many missing ranks as any job has.
-	most := min(8*MostJobRanks+int64(c.Size)*mostRequestBytes, 1<<30)
+	most := min(8*directory.MostRanks+int64(c.Size)*mostRequestBytes, 1<<30)
 	data, _, err := space.RecvNew(ctx, sennit.Match{Peer: root, Tag: tagAnswer}, int(most))
 	if err != nil {
 		return a, err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/base/process"
+	"github.com/sennit-go/sennit/internal/boot/directory"
 	"github.com/sennit-go/sennit/internal/testing/golden"
 	"github.com/sennit-go/sennit/internal/testing/tap"
 )
@@ -14,8 +15,11 @@ func TestGoldenWireUp(t *testing.T) {
 	pinned := golden.Open(t, "wireup")
 	p := tap.New(t, "sennit.wireup", pinned)
 	served := make(chan error, 1)
-	go func() { served <- Serve(p.Ctx, p.Far, "golden", 1) }()
-	c := &Client{Node: p.Near, JobID: "golden", Size: 1, Self: Member{ID: sennit.ID{1}, Addr: "example.org:7000"}}
+	go func() {
+		_, err := Serve(p.Ctx, p.Far, directory.Job{Digest: directory.Digest("golden")}, 1)
+		served <- err
+	}()
+	c := &Client{Node: p.Near, JobID: "golden", Size: 1, Self: directory.Entry{ID: sennit.ID{1}, Addr: "example.org:7000"}}
 	if a, err := c.exchange(p.Ctx, p.Peer, tagAsk); err != nil || a.Status != statusOpen {
 		t.Fatalf("got %+v: %v", a, err)
 	}
@@ -31,7 +35,7 @@ func TestGoldenWireUp(t *testing.T) {
 	r := c.request()
 	r.Reason, r.TimedOut = "why", true
 	pinned.WantJSON("giving up", r)
-	pinned.WantJSON("member with a process", Member{sennit.ID{1}, "example.org:7000", process.Identity{Host: "boot", PID: 7, Start: "9"}})
+	pinned.WantJSON("member with a process", directory.Entry{ID: sennit.ID{1}, Addr: "example.org:7000", Process: process.Identity{Host: "boot", PID: 7, Start: "9"}})
 	pinned.WantJSON("failure", answer{Status: statusFailed, Missing: []int{1, 3}, TurnedAway: "whom", Reason: "why", TimedOut: true})
 	r = c.request()
 	r.Root = "where"

@@ -10,25 +10,18 @@ package wireup
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/base/process"
+	"github.com/sennit-go/sennit/internal/boot/directory"
 )
-
-// MostJobRanks is the size of the largest job that can be wired up.
-const MostJobRanks = 1 << 20
 
 const (
 	// The space's name never changes, so that ranks of different versions can be told so.
 	spaceName = "sennit.wireup"
-	// version covers everything above the wire protocol that ranks must agree on, such as the collectives' algorithms.
-	version = 2
 
 	mostRequestBytes = 32 << 10 // holds two of the longest addresses
 	mostTextBytes    = 1 << 10
@@ -36,14 +29,6 @@ const (
 	// grace is how long a last exchange may go on after its context has ended.
 	grace = 5 * time.Second
 )
-
-// Member is one rank's node.
-type Member struct {
-	ID   sennit.ID
-	Addr string
-	// Process was running when the wire-up ended, or soon before. It is zero where that cannot be told.
-	Process process.Identity `json:",omitzero"`
-}
 
 // The kinds of request. Every answer has the tag tagAnswer.
 const (
@@ -59,7 +44,7 @@ type request struct {
 	Version    int
 	Job        string // a digest
 	Rank, Size int
-	Member     Member
+	Member     directory.Entry
 	Root       string `json:",omitempty"`
 	Reason     string `json:",omitempty"`
 	TimedOut   bool   `json:",omitempty"`
@@ -78,17 +63,12 @@ const (
 
 type answer struct {
 	Status     status
-	Members    []Member `json:",omitempty"`
-	Root       string   `json:",omitempty"` // from a redirector that has been told
-	Missing    []int    `json:",omitempty"`
-	TurnedAway string   `json:",omitempty"`
-	Reason     string   `json:",omitempty"`
-	TimedOut   bool     `json:",omitempty"`
-}
-
-func digest(jobID string) string {
-	sum := sha256.Sum256([]byte(jobID))
-	return hex.EncodeToString(sum[:])
+	Table      []byte `json:",omitempty"`
+	Root       string `json:",omitempty"` // from a redirector that has been told
+	Missing    []int  `json:",omitempty"`
+	TurnedAway string `json:",omitempty"`
+	Reason     string `json:",omitempty"`
+	TimedOut   bool   `json:",omitempty"`
 }
 
 func encode(message any) []byte {

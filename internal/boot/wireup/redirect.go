@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/boot/directory"
 )
 
 // A redirectError is a redirector's answer to a client that looks for the root.
@@ -21,7 +22,7 @@ func RedirectorEndpoints(endpoints []string) []string { return endpoints[(len(en
 // so any number of redirectors can serve one job. It returns when the node, which does nothing else,
 // is closed.
 func ServeRedirects(node *sennit.Node, jobID string) {
-	job := digest(jobID)
+	job := directory.Digest(jobID)
 	var root atomic.Pointer[string]
 	root.Store(new(string))
 	_ = answerRequests(node.Space(spaceName), func(_ *sennit.Peer, kind sennit.Tag, r request) *answer {

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/boot/directory"
 	"github.com/sennit-go/sennit/internal/node"
 )
 
@@ -15,13 +16,13 @@ const identityHint = "if two jobs are starting, give each its own SENNIT_JOB"
 // A registration is a rank that has registered, and the client that did so for it.
 type registration struct {
 	peer   *sennit.Peer
-	member Member
+	member directory.Entry
 }
 
 // A server is the state of the root.
 type server struct {
 	space *sennit.Space
-	job   string
+	job   directory.Job
 	size  int
 	over  chan struct{} // once it is closed, nothing below changes
 
@@ -33,20 +34,20 @@ type server struct {
 	otherJob   bool  // a rank of another job has come
 }
 
-// Serve is the root of one job, on a node that does nothing else. It returns nil once every rank
-// has come and been sent the table.
+// Serve is the root of one job, on a node that does nothing else. It returns the table once every rank
+// has come and been sent it.
 //
 // It fails when ctx ends, when a rank gives up or goes away, and when ranks contradict each other.
 // The ranks that are waiting then get the same error, which matches [context.Cause] if that ended
 // it, and is a [*MissingError] if some never came.
 //
 // Until the node is closed, later clients are told how the wire-up ended. So a node serves once.
-func Serve(ctx context.Context, root *sennit.Node, jobID string, size int) error {
-	if size < 1 || size > MostJobRanks {
-		return fmt.Errorf("a job has from 1 to %d ranks, not %d", MostJobRanks, size)
+func Serve(ctx context.Context, root *sennit.Node, job directory.Job, size int) (*directory.Table, error) {
+	if size < 1 || size > directory.MostRanks {
+		return nil, fmt.Errorf("a job has from 1 to %d ranks, not %d", directory.MostRanks, size)
 	}
 	s := &server{
-		space: root.Space(spaceName), job: digest(jobID), size: size, over: make(chan struct{}),
+		space: root.Space(spaceName), job: job, size: size, over: make(chan struct{}),
 		registered: map[int]registration{}, waiting: map[*sennit.Peer]bool{},
 	}
 	go func() { s.fail(fmt.Errorf("the root stopped: %w", answerRequests(s.space, s.handle))) }()
@@ -56,7 +57,7 @@ func Serve(ctx context.Context, root *sennit.Node, jobID string, size int) error
 		s.fail(context.Cause(ctx))
 	}
 
-	last, err := s.outcome(root)
+	last, table, err := s.outcome(root)
 	// The sends outlast ctx, because the first rank to get the table may exit, which can end ctx.
 	sending, cancel := outlast(ctx, grace)
 	defer cancel()
@@ -71,7 +72,7 @@ func Serve(ctx context.Context, root *sennit.Node, jobID string, size int) error
 		})
 	}
 	sends.Wait()
-	return err
+	return table, err
 }
 
 // handle returns the answer to a request, or nil if the client is to wait for the outcome.
@@ -81,11 +82,11 @@ func (s *server) handle(from *sennit.Peer, kind sennit.Tag, r request) *answer {
 	switch {
 	case kind == tagPublish || s.ended && s.waiting[from]:
 		return nil
-	case s.ended && (s.cause == nil || r.Job != s.job):
+	case s.ended && (s.cause == nil || r.Job != s.job.Digest):
 		return &answer{Status: statusOver, Reason: "the job had already started; a process cannot join it twice, nor can one that a rank started"}
 	case s.ended:
 		return &answer{Status: statusOver, Reason: s.cause.Error(), TimedOut: errors.Is(s.cause, context.DeadlineExceeded)}
-	case r.Job != s.job:
+	case r.Job != s.job.Digest:
 		s.otherJob = true
 		return &answer{Status: statusOtherJob}
 	case kind == tagAsk:
@@ -96,8 +97,8 @@ func (s *server) handle(from *sennit.Peer, kind sennit.Tag, r request) *answer {
 	s.waiting[from] = true
 	earlier, taken := s.registered[r.Rank]
 	switch {
-	case r.Version != version:
-		s.end(fmt.Errorf("rank %d speaks version %d of the job protocol, and the root version %d: build all ranks with one release of Sennit", r.Rank, r.Version, version))
+	case r.Version != directory.Version:
+		s.end(fmt.Errorf("rank %d speaks version %d of the job protocol, and the root version %d: build all ranks with one release of Sennit", r.Rank, r.Version, directory.Version))
 	case kind == tagDuplicate || taken && earlier.peer != from:
 		s.end(fmt.Errorf("two processes claim to be rank %d (%s)", r.Rank, identityHint))
 	case r.Size != s.size || r.Rank < 0 || r.Rank >= s.size:
@@ -140,13 +141,14 @@ func (s *server) fail(cause error) {
 }
 
 // outcome gives the answer for those who wait, and Serve's result.
-func (s *server) outcome(root *sennit.Node) (answer, error) {
+func (s *server) outcome(root *sennit.Node) (answer, *directory.Table, error) {
 	if s.cause == nil {
-		members := make([]Member, s.size)
+		members := make([]directory.Entry, s.size)
 		for rank, r := range s.registered {
 			members[rank] = r.member
 		}
-		return answer{Status: statusComplete, Members: members}, nil
+		table := directory.New(s.job, members)
+		return answer{Status: statusComplete, Table: table.Bytes()}, table, nil
 	}
 	a := answer{Status: statusFailed, Reason: s.cause.Error(), TimedOut: errors.Is(s.cause, context.DeadlineExceeded)}
 	for rank := range s.size {
@@ -155,7 +157,7 @@ func (s *server) outcome(root *sennit.Node) (answer, error) {
 		}
 	}
 	if a.Missing == nil {
-		return a, s.cause
+		return a, nil, s.cause
 	}
 	// A process that is turned away cannot prove that it is a rank, so it does not end the wire-up.
 	if from, why := (*node.Node)(root).LastRejection(); why != nil {
@@ -163,5 +165,5 @@ func (s *server) outcome(root *sennit.Node) (answer, error) {
 	} else if s.otherJob {
 		a.TurnedAway = "a rank of a job with another identity (see SENNIT_JOB)"
 	}
-	return a, &MissingError{Ranks: a.Missing, Size: s.size, Cause: s.cause, TurnedAway: a.TurnedAway}
+	return a, nil, &MissingError{Ranks: a.Missing, Size: s.size, Cause: s.cause, TurnedAway: a.TurnedAway}
 }

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/boot/directory"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -42,7 +43,10 @@ func serve(t *testing.T, jobID string, size int) *fixture {
 	t.Cleanup(cancel)
 	serving, stop := context.WithCancelCause(ctx)
 	f := &fixture{t, ctx, newNode(t, "127.0.0.1:0", secret), stop, make(chan error, 1)}
-	go func() { f.served <- Serve(serving, f.root, jobID, size) }()
+	go func() {
+		_, err := Serve(serving, f.root, directory.Job{Digest: directory.Digest(jobID)}, size)
+		f.served <- err
+	}()
 	return f
 }
 
@@ -53,20 +57,20 @@ func (f *fixture) client(jobID string, rank, size int) (*Client, *sennit.Peer) {
 	if err != nil {
 		f.Fatal(err)
 	}
-	return &Client{node, jobID, rank, size, Member{ID: node.ID(), Addr: node.Addr()}}, peer
+	return &Client{node, jobID, rank, size, directory.Entry{ID: node.ID(), Addr: node.Addr()}}, peer
 }
 
 type result struct {
-	members []Member
-	err     error
+	table *directory.Table
+	err   error
 }
 
 func (f *fixture) register(ctx context.Context, jobID string, rank, size int) <-chan result {
 	c, peer := f.client(jobID, rank, size)
 	done := make(chan result, 1)
 	go func() {
-		members, err := c.Register(ctx, peer)
-		done <- result{members, err}
+		table, err := c.Register(ctx, peer)
+		done <- result{table, err}
 	}()
 	return done
 }
@@ -89,7 +93,7 @@ func TestEveryRankGetsTheTable(t *testing.T) {
 	first := <-results[0]
 	f.stop(errors.New("rank 0 has exited"))
 	for _, each := range results[1:] {
-		if r := <-each; r.err != nil || len(r.members) != size || !slices.Equal(r.members, first.members) {
+		if r := <-each; r.err != nil || r.table.Len() != size || !slices.Equal(r.table.Bytes(), first.table.Bytes()) {
 			t.Fatalf("got %v, and rank 0 %v", r, first)
 		}
 	}

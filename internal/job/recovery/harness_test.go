@@ -12,7 +12,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/base/process"
-	"github.com/sennit-go/sennit/internal/boot/wireup"
+	"github.com/sennit-go/sennit/internal/boot/directory"
 	"github.com/sennit-go/sennit/internal/testing/simnet"
 	"github.com/sennit-go/sennit/internal/testing/testkit"
 )
@@ -36,7 +36,7 @@ type cluster struct {
 	net       *simnet.Net
 	processes []*simnet.Process
 	nodes     []*sennit.Node
-	members   []wireup.Member
+	members   []directory.Entry
 	groups    []*Group // of the ranks that have started
 }
 
@@ -58,7 +58,7 @@ func simulated(t *testing.T, size, each int, test func(*cluster)) {
 // startNext has the first rank that has yet to start take over its node.
 func (c *cluster) startNext() *Group {
 	rank := len(c.groups)
-	c.groups = append(c.groups, Start(c.nodes[rank], rank, c.members, nil, func() {}))
+	c.groups = append(c.groups, Start(c.nodes[rank], rank, directory.New(directory.Job{}, c.members), nil, func() {}))
 	return c.groups[rank]
 }
 
@@ -78,7 +78,7 @@ func unstarted(t *testing.T, size, each int, test func(*cluster)) {
 				t.Fatal(err)
 			}
 			c.processes, c.nodes = append(c.processes, started), append(c.nodes, n)
-			c.members = append(c.members, wireup.Member{ID: n.ID(), Addr: n.Addr(), Process: process.Identity{Host: host.String()}})
+			c.members = append(c.members, directory.Entry{ID: n.ID(), Addr: n.Addr(), Process: process.Identity{Host: host.String()}})
 		}
 		defer func() {
 			c.net.Close()

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/boot/wireup"
+	"github.com/sennit-go/sennit/internal/boot/directory"
 )
 
 func TestAStallLimitLeavesExitsProven(t *testing.T) {
@@ -32,7 +32,7 @@ func TestTheStallLimitIsTheNodes(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		all := Start(n, 0, []wireup.Member{{ID: n.ID(), Addr: n.Addr()}}, nil, func() {})
+		all := Start(n, 0, directory.New(directory.Job{}, []directory.Entry{{ID: n.ID(), Addr: n.Addr()}}), nil, func() {})
 		w := all.World
 		if got := w.pauses.long; got != want {
 			t.Errorf("with StallLimit %v, a pause counts from %v, not %v", given, got, want)

@@ -8,8 +8,8 @@ package recovery
 
 import (
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/boot/directory"
 	"github.com/sennit-go/sennit/internal/boot/supervised"
-	"github.com/sennit-go/sennit/internal/boot/wireup"
 	"github.com/sennit-go/sennit/internal/job/joberr"
 	"github.com/sennit-go/sennit/internal/job/recovery/agree"
 	"github.com/sennit-go/sennit/internal/job/roster"
@@ -39,7 +39,11 @@ type World struct {
 }
 
 // Start takes over the node of a job that every rank has joined, and gives the group of all ranks.
-func Start(n *sennit.Node, rank int, ranks []wireup.Member, launcher *supervised.Client, finish func()) *Group {
+func Start(n *sennit.Node, rank int, table *directory.Table, launcher *supervised.Client, finish func()) *Group {
+	var ranks []directory.Entry
+	for rank := range table.Len() {
+		ranks = append(ranks, table.At(rank))
+	}
 	w := &World{Launcher: launcher, Finish: finish, control: n.Space(ControlSpace)}
 	w.Roster = roster.New(n, rank, ranks, observer{w})
 	w.control.IgnoreGaps()

@@ -7,7 +7,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/base/process"
-	"github.com/sennit-go/sennit/internal/boot/wireup"
+	"github.com/sennit-go/sennit/internal/boot/directory"
 )
 
 // A Member is one rank of the job. It gets one peer for good, so a rank that is lost stays lost.
@@ -15,7 +15,7 @@ import (
 // Peer, Known, Route, Connect, Probe and CheckProcess are called without the roster's lock. The
 // other methods need it.
 type Member struct {
-	wireup.Member
+	directory.Entry
 	Rank int
 	Host int // an index into [Roster.Hosts]
 

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/boot/wireup"
+	"github.com/sennit-go/sennit/internal/boot/directory"
 	"github.com/sennit-go/sennit/internal/node"
 )
 
@@ -54,7 +54,7 @@ type table struct {
 }
 
 // New makes the roster of a job in which this process has the given rank.
-func New(n *sennit.Node, rank int, ranks []wireup.Member, observer Observer) *Roster {
+func New(n *sennit.Node, rank int, ranks []directory.Entry, observer Observer) *Roster {
 	r := &Roster{Node: n, observer: observer}
 	r.Running, r.stop = context.WithCancel(context.Background())
 	t := &table{byID: make(map[sennit.ID]*Member, len(ranks))}
@@ -66,7 +66,7 @@ func New(n *sennit.Node, rank int, ranks []wireup.Member, observer Observer) *Ro
 			hostNumbers[each.Process.Host] = host
 			t.hosts = append(t.hosts, nil)
 		}
-		m := &Member{Member: each, Rank: len(t.members), Host: host, roster: r}
+		m := &Member{Entry: each, Rank: len(t.members), Host: host, roster: r}
 		t.members, t.byID[m.ID], t.hosts[host] = append(t.members, m), m, append(t.hosts[host], m.Rank)
 	}
 	r.table.Store(t)

@@ -12,7 +12,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/base/process"
-	"github.com/sennit-go/sennit/internal/boot/wireup"
+	"github.com/sennit-go/sennit/internal/boot/directory"
 	"github.com/sennit-go/sennit/internal/job/joberr"
 	"github.com/sennit-go/sennit/internal/testing/simnet"
 )
@@ -29,9 +29,9 @@ func TestHosts(t *testing.T) {
 		{[]string{"b", "a", "b", "c", "a"}, [][]int{{0, 2}, {1, 4}, {3}}},
 		{[]string{"", "a", "", "a"}, [][]int{{0}, {1, 3}, {2}}},
 	} {
-		var ranks []wireup.Member
+		var ranks []directory.Entry
 		for _, host := range c.hosts {
-			ranks = append(ranks, wireup.Member{Process: process.Identity{Host: host}})
+			ranks = append(ranks, directory.Entry{Process: process.Identity{Host: host}})
 		}
 		r := New(nil, 0, ranks, nil)
 		if !reflect.DeepEqual(r.Hosts(), c.want) {
@@ -73,14 +73,14 @@ func inPair(t *testing.T, test func(*testing.T, *pair), events ...string) {
 		net, p := simnet.New(simnet.Config{}), new(pair)
 		lan := net.LAN(100*time.Microsecond, 1e9)
 		var nodes []*sennit.Node
-		var ranks []wireup.Member
+		var ranks []directory.Entry
 		for rank := range 2 {
 			p.process = net.Host(fmt.Sprint("r", rank), lan).Start()
 			n, err := p.process.Node(sennit.Config{Listen: ":7000", LostAfter: lostAfter})
 			if err != nil {
 				t.Fatal(err)
 			}
-			nodes, ranks = append(nodes, n), append(ranks, wireup.Member{ID: n.ID(), Addr: n.Addr()})
+			nodes, ranks = append(nodes, n), append(ranks, directory.Entry{ID: n.ID(), Addr: n.Addr()})
 		}
 		p.Roster, p.node = New(nodes[0], 0, ranks, &p.log), nodes[1]
 		p.other = p.Find(p.node.ID())

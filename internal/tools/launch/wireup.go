@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/boot/directory"
 	"github.com/sennit-go/sennit/internal/boot/wireup"
 	"github.com/sennit-go/sennit/internal/wire/address"
 )
@@ -41,7 +42,7 @@ func startRoot(size int, allLocal bool) (*root, error) {
 	}
 	ctx, fail := context.WithCancelCause(context.Background())
 	var serving sync.WaitGroup
-	serving.Go(func() { _ = wireup.Serve(ctx, node, id, size) }) // the ranks are told of a failure, and report it
+	serving.Go(func() { _, _ = wireup.Serve(ctx, node, directory.Job{Digest: directory.Digest(id)}, size) }) // the ranks are told of a failure, and report it
 	r.addr, r.env, r.fail = node.Addr(), append(r.env, "SENNIT_ROOT="+node.Addr()), fail
 	r.close = func() {
 		fail(nil)

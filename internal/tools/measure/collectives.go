@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/boot/directory"
 	"github.com/sennit-go/sennit/internal/boot/wireup"
 	"github.com/sennit-go/sennit/job"
 )
@@ -138,7 +139,10 @@ func Job(ctx context.Context, config sennit.Config, size int, args []string, pla
 	ranks, running := errgroup.WithContext(ctx)
 	reports, reporter := io.Pipe()
 	id := rand.Text()
-	ranks.Go(func() error { _ = wireup.Serve(running, root, id, size); return nil }) // the ranks report a failure
+	ranks.Go(func() error {
+		_, _ = wireup.Serve(running, root, directory.Job{Digest: directory.Digest(id)}, size)
+		return nil
+	}) // the ranks report a failure
 	for rank := range size {
 		var stdout io.Writer
 		if rank == 0 {

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/boot/directory"
 	"github.com/sennit-go/sennit/internal/boot/wireup"
 	"github.com/sennit-go/sennit/job"
 )
@@ -20,7 +21,10 @@ func TestAWrongResultFailsEveryRank(t *testing.T) {
 	}
 	defer CloseNow(root)
 	failures := make(chan error)
-	go func() { failures <- wireup.Serve(t.Context(), root, "test", size) }()
+	go func() {
+		_, err := wireup.Serve(t.Context(), root, directory.Job{Digest: directory.Digest("test")}, size)
+		failures <- err
+	}()
 	for rank := range size {
 		go func() {
 			g, err := job.Join(t.Context(), config, job.WithRank(rank, size), job.WithRoot(root.Addr()), job.WithID("test"))
