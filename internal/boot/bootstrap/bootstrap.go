@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/base/process"
 	"github.com/sennit-go/sennit/internal/boot/directory"
 	"github.com/sennit-go/sennit/internal/boot/wireup"
 )
@@ -28,6 +27,8 @@ type Options struct {
 	Root, JobID, Door string
 	// Timeout is like SENNIT_JOIN_TIMEOUT.
 	Timeout time.Duration
+	// Simulated, if set, stands in for this process, whose own environment is then neither read nor changed.
+	Simulated *Simulated
 }
 
 // A Result describes a job that every rank has joined. The node has no peers yet, unless another rank has
@@ -50,6 +51,9 @@ type Result struct {
 // Under a launcher it sets SENNIT_JOINED in this process's environment and unsets PMI_FD and PMI_PORT,
 // so that a program that this one starts does not take itself for the same rank.
 func Join(ctx context.Context, cfg sennit.Config, o Options) (*Result, error) {
+	if o.Simulated != nil {
+		return join(ctx, cfg, o, o.Simulated.environment())
+	}
 	return join(ctx, cfg, o, system())
 }
 
@@ -78,7 +82,7 @@ func join(ctx context.Context, cfg sennit.Config, o Options, env environment) (*
 		cfg.Listen = cmp.Or(cfg.Listen, loopback+":0")
 	}
 	cfg.Listen = cmp.Or(cfg.Listen, ":0")
-	node, err := sennit.New(cfg)
+	node, err := env.newNode(cfg)
 	if err != nil {
 		launcher.abandon()
 		return nil, err
@@ -86,7 +90,7 @@ func join(ctx context.Context, cfg sennit.Config, o Options, env environment) (*
 	if o.Size == 0 {
 		env.markJoined(p)
 	}
-	table, err := wireUp(ctx, cfg, p, &launcher, directory.Entry{ID: node.ID(), Addr: node.Addr(), Process: process.Self()})
+	table, err := wireUp(ctx, cfg, env, p, &launcher, directory.Entry{ID: node.ID(), Addr: node.Addr(), Process: env.self()})
 	if err != nil {
 		launcher.abandon()
 		wireup.CloseNode(node)

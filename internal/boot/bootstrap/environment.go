@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/base/process"
 	"github.com/sennit-go/sennit/internal/boot/directory"
 	"github.com/sennit-go/sennit/internal/boot/pmi"
@@ -20,6 +21,8 @@ type environment struct {
 	set      func(name, value string)
 	hostname func() (string, error)
 	pid      int
+	self     func() process.Identity
+	newNode  func(sennit.Config) (*sennit.Node, error)
 
 	ancestors       iter.Seq[ancestor]
 	inheritedSocket func(fd int) bool
@@ -101,6 +104,8 @@ func system() environment {
 		get:             os.Getenv,
 		hostname:        os.Hostname,
 		pid:             os.Getpid(),
+		self:            process.Self,
+		newNode:         sennit.New,
 		ancestors:       ancestors,
 		inheritedSocket: func(fd int) bool { return pmi.Inherited(fd) == nil },
 		set:             process.SetVariable,

@@ -7,6 +7,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/base/process"
 )
 
 // variables stand in for a process's environment. HOST is its host's name.
@@ -29,6 +32,8 @@ func (v variables) of(pid int) environment {
 		set:             func(name, value string) { v[name] = value },
 		hostname:        func() (string, error) { return v["HOST"], nil },
 		pid:             pid,
+		self:            process.Self,
+		newNode:         sennit.New,
 		ancestors:       func(func(ancestor) bool) {},
 		inheritedSocket: func(fd int) bool { return fd != closedFD },
 	}

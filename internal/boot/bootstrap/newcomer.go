@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/base/process"
 	"github.com/sennit-go/sennit/internal/boot/directory"
 	"github.com/sennit-go/sennit/internal/boot/door"
 	"github.com/sennit-go/sennit/internal/boot/wireup"
@@ -42,11 +41,11 @@ func joinLate(ctx context.Context, cfg sennit.Config, o Options, env environment
 		cfg.Listen = cmp.Or(cfg.Listen, loopback+":0")
 	}
 	cfg.Listen = cmp.Or(cfg.Listen, ":0")
-	if result.Node, err = sennit.New(cfg); err != nil {
+	if result.Node, err = env.newNode(cfg); err != nil {
 		return nil, err
 	}
 	n := result.Node
-	welcome, err := door.Enter(ctx, n, at, cmp.Or(o.JobID, env.text("SENNIT_JOB")), directory.Entry{ID: n.ID(), Addr: n.Addr(), Process: process.Self(), Launched: launched})
+	welcome, err := door.Enter(ctx, n, at, cmp.Or(o.JobID, env.text("SENNIT_JOB")), directory.Entry{ID: n.ID(), Addr: n.Addr(), Process: env.self(), Launched: launched})
 	if err != nil {
 		wireup.CloseNode(n)
 		return nil, fmt.Errorf("joining a running job: %w", err)

@@ -18,15 +18,16 @@ import (
 type joiner struct {
 	wireup.Client
 	cfg         sennit.Config // of the rank's own node
+	env         environment
 	firstOnHost bool
 }
 
 // wireUp finds or starts the root that the plan names, and returns the table of ranks.
-func wireUp(ctx context.Context, cfg sennit.Config, p plan, launcher *pmiConn, self directory.Entry) (*directory.Table, error) {
+func wireUp(ctx context.Context, cfg sennit.Config, env environment, p plan, launcher *pmiConn, self directory.Entry) (*directory.Table, error) {
 	if p.size == 1 && p.root.addr == "" && !p.usesPMI() {
 		return directory.New(directory.Job{Digest: directory.Digest(p.jobID)}, []directory.Entry{self}), nil
 	}
-	j := joiner{wireup.Client{JobID: p.jobID, Rank: p.rank, Size: p.size, Self: self}, cfg, p.firstOnHost}
+	j := joiner{wireup.Client{JobID: p.jobID, Rank: p.rank, Size: p.size, Self: self}, cfg, env, p.firstOnHost}
 	var err error
 	if j.Node, err = j.newNode(""); err != nil {
 		return nil, err
@@ -46,7 +47,7 @@ func wireUp(ctx context.Context, cfg sennit.Config, p plan, launcher *pmiConn, s
 func (j joiner) newNode(listen string) (*sennit.Node, error) {
 	cfg := j.cfg
 	cfg.Listen, cfg.Interfaces = listen, "*"
-	return sennit.New(cfg)
+	return j.env.newNode(cfg)
 }
 
 // registerAt registers at a root whose full address is known.
