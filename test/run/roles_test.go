@@ -14,6 +14,7 @@ import (
 
 // roles are the programs that "self play ROLE ARGS..." runs.
 var roles = map[string]func(args []string) error{
+	"anchor":  anchor,
 	"cling":   cling,
 	"dribble": dribble,
 	"sum":     sum,

@@ -18,19 +18,23 @@ import (
 const ioTimeout = 10 * time.Second
 
 // A Client is a rank's end of the channel. It stays open until the process ends, which is how the supervisor
-// sees the exit of a rank that runs behind a wrapper script. Ranks are those of the whole job.
-// The methods of a nil Client do nothing.
+// sees the exit of a rank that runs behind a wrapper script. Ranks go by the launcher's numbers, and
+// a negative one, for a process that the launcher did not start, is ignored. The methods of a nil Client do nothing.
 type Client struct {
 	conn net.Conn
 	rank int
 
+	listening sync.Once
+	lost      chan struct{} // closed when listen has seen the supervisor go
+
 	generation atomic.Uint64 // the count of changes while there is blame, or else 0
 
-	mu       sync.Mutex
-	changes  uint64
-	blamed   map[int]bool
-	affected bool
-	exits    map[int]chan struct{}
+	mu        sync.Mutex
+	changes   uint64
+	blamed    map[int]bool
+	affected  bool
+	exits     map[int]chan struct{}
+	questions map[uint64]*question // by group
 }
 
 // Attach connects a process that has joined as this rank to its supervisor. It gives nil if the
@@ -48,7 +52,10 @@ func dial(value, root string, rank int) *Client {
 	if err != nil {
 		return nil
 	}
-	c := &Client{conn: conn, rank: rank, blamed: map[int]bool{}, exits: map[int]chan struct{}{}}
+	c := &Client{
+		conn: conn, rank: rank, lost: make(chan struct{}),
+		blamed: map[int]bool{}, exits: map[int]chan struct{}{}, questions: map[uint64]*question{},
+	}
 	c.write(kindAttach, rank)
 	_ = conn.SetReadDeadline(time.Now().Add(ioTimeout)) // if it fails, so does the read
 	if _, err := io.ReadFull(conn, make([]byte, recordBytes)); err != nil {
@@ -88,6 +95,9 @@ func (c *Client) Blame(rank int) {
 func (c *Client) BlameEarlier(rank int) { c.locked(func() { c.blame(rank) }) }
 
 func (c *Client) blame(rank int) {
+	if rank < 0 {
+		return
+	}
 	c.change()
 	if !c.blamed[rank] && rank != c.rank {
 		c.write(kindBlame, rank)
@@ -142,10 +152,11 @@ func (c *Client) withdraw() {
 // Exited gives a channel that is closed once the launcher knows that a rank's process has ended, on
 // whatever host. What that process sent may still be on its way.
 func (c *Client) Exited(rank int) (exited <-chan struct{}) {
+	if rank < 0 {
+		return nil
+	}
 	c.locked(func() {
-		if len(c.exits) == 0 {
-			go c.listen()
-		}
+		c.listening.Do(func() { go c.listen() })
 		if c.exits[rank] == nil {
 			c.exits[rank] = make(chan struct{})
 			c.write(kindExited, rank)
@@ -156,23 +167,28 @@ func (c *Client) Exited(rank int) (exited <-chan struct{}) {
 }
 
 func (c *Client) listen() {
+	defer close(c.lost)
 	heard := map[int]bool{}
-	for r := make([]byte, recordBytes); ; {
-		if _, err := io.ReadFull(c.conn, r); err != nil {
+	for b := make([]byte, recordBytes); ; {
+		if _, err := io.ReadFull(c.conn, b); err != nil {
 			return
 		}
-		_, rank := parseRecord(r)
+		r := parseRecord(b)
 		c.locked(func() {
-			if exited := c.exits[rank]; exited != nil && !heard[rank] {
-				heard[rank] = true
+			if r.kind == kindTie {
+				c.answer(r.group, r.rank)
+			} else if exited := c.exits[r.rank]; exited != nil && !heard[r.rank] {
+				heard[r.rank] = true
 				close(exited)
 			}
 		})
 	}
 }
 
-// write gives up on a supervisor that has gone: the job is ending then, and nobody is left to tell.
-func (c *Client) write(kind byte, rank int) {
+func (c *Client) write(kind byte, rank int) { c.send(record{kind: kind, rank: rank}) }
+
+// send gives up on a supervisor that has gone: the job is ending then, and nobody is left to tell.
+func (c *Client) send(r record) {
 	_ = c.conn.SetWriteDeadline(time.Now().Add(ioTimeout))
-	_, _ = c.conn.Write(record(kind, rank))
+	_, _ = c.conn.Write(r.bytes())
 }

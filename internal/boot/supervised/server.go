@@ -9,20 +9,33 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit/internal/base/serial"
+	"github.com/sennit-go/sennit/internal/boot/directory"
 )
+
+// mostUnsentBytes is more than a rank can have asked for, unless it repeats its questions and reads no answer.
+const mostUnsentBytes = 2 * directory.MostRanks * recordBytes
+
+// A Launcher takes what a [Server] has to pass on. Its methods must not wait.
+type Launcher interface {
+	// Ended is called once for each rank whose process has ended.
+	Ended(rank int)
+	// BreakTie is answered by a call of [Server.TieBroken].
+	BreakTie(group uint64, rank int)
+}
 
 // A Server is the supervisor's end of the channels of one host's ranks.
 type Server struct {
 	listener *net.UnixListener
 	cleanUp  func()
 	root     string
-	size     int
-	ended    func(rank int)
+	launcher Launcher
 
 	mu       sync.Mutex
 	ranks    map[int]*member // those of this host
 	exited   map[int]bool    // on any host
 	watchers map[int]map[*member]struct{}
+	askers   map[uint64]map[*member]struct{} // by the group whose tie they wait to have broken
+	orphaned bool                            // the launcher has gone
 }
 
 // A member is one of the host's ranks. Its fields are under Server.mu.
@@ -35,13 +48,12 @@ type member struct {
 	blamed   []int
 	isBlamed map[int]bool
 	affected bool
-	told     int // records
+	unsent   []byte // records
 	writes   serial.Queue
 }
 
-// Listen serves this host's ranks of a job, which has size ranks and is identified by its root. It calls
-// ended, which must not wait, once for each rank whose process has ended.
-func Listen(root string, size int, ranks []int, ended func(rank int)) (*Server, error) {
+// Listen serves this host's ranks of a job, which is identified by its root.
+func Listen(root string, ranks []int, launcher Launcher) (*Server, error) {
 	address, cleanUp, err := newAddress()
 	if err != nil {
 		return nil, err
@@ -52,7 +64,7 @@ func Listen(root string, size int, ranks []int, ended func(rank int)) (*Server, 
 		return nil, err
 	}
 	s := &Server{
-		listener: listener, cleanUp: cleanUp, root: root, size: size, ended: ended,
+		listener: listener, cleanUp: cleanUp, root: root, launcher: launcher, askers: map[uint64]map[*member]struct{}{},
 		ranks: map[int]*member{}, exited: map[int]bool{}, watchers: map[int]map[*member]struct{}{},
 	}
 	for _, rank := range ranks {
@@ -95,13 +107,13 @@ func (s *Server) serve(conn *net.UnixConn, pid int) {
 	if _, readErr := io.ReadFull(conn, first); err != nil || readErr != nil {
 		return
 	}
-	kind, rank := parseRecord(first)
+	r := parseRecord(first)
 	s.mu.Lock()
-	m := s.ranks[rank]
-	accepted := kind == kindAttach && m != nil && m.conn == nil && !m.ended
+	m := s.ranks[r.rank]
+	accepted := r.kind == kindAttach && m != nil && m.conn == nil && !m.ended
 	if accepted {
 		m.conn, m.pid = conn, pid
-		s.tell(m, kindAttach, rank)
+		s.tell(m, r)
 	}
 	s.mu.Unlock()
 	if accepted {
@@ -128,14 +140,16 @@ func (s *Server) drain(m *member, fd uintptr) (closed bool) {
 			return true
 		}
 		for m.partial = append(m.partial, buffer[:n]...); len(m.partial) >= recordBytes; m.partial = m.partial[recordBytes:] {
-			s.handle(m, m.partial)
+			s.handle(m, parseRecord(m.partial))
 		}
 	}
 }
 
-func (s *Server) handle(m *member, r []byte) {
-	switch kind, rank := parseRecord(r); {
-	case rank < 0 || rank >= s.size:
+func (s *Server) handle(m *member, r record) {
+	switch kind, rank := r.kind, r.rank; {
+	case rank < 0 || rank > directory.MostRanks:
+	case kind == kindTie:
+		s.propose(m, r.group, rank)
 	case kind == kindBlame && !m.isBlamed[rank]:
 		m.blamed, m.isBlamed[rank] = append(m.blamed, rank), true
 	case kind == kindAffected:
@@ -143,7 +157,7 @@ func (s *Server) handle(m *member, r []byte) {
 	case kind == kindRecovered:
 		m.blamed, m.isBlamed, m.affected = nil, map[int]bool{}, false
 	case kind == kindExited && s.exited[rank]:
-		s.tell(m, kindExited, rank)
+		s.tell(m, r)
 	case kind == kindExited:
 		if s.watchers[rank] == nil {
 			s.watchers[rank] = map[*member]struct{}{}
@@ -153,17 +167,25 @@ func (s *Server) handle(m *member, r []byte) {
 }
 
 // tell queues a record for a rank. It never waits, since the rank may be stopped. The caller holds s.mu.
-func (s *Server) tell(m *member, kind byte, rank int) {
-	m.told++
-	if m.told <= 1+s.size { // a rank attaches once, and asks about each other rank once
-		m.writes.Go(func() { _, _ = m.conn.Write(record(kind, rank)) }) // a rank that has gone needs no news
+func (s *Server) tell(m *member, r record) {
+	if m.unsent == nil {
+		m.writes.Go(func() {
+			s.mu.Lock()
+			records := m.unsent
+			m.unsent = nil
+			s.mu.Unlock()
+			_, _ = m.conn.Write(records) // a rank that has gone needs no news
+		})
+	}
+	if len(m.unsent) < mostUnsentBytes {
+		m.unsent = append(m.unsent, r.bytes()...)
 	}
 }
 
 func (s *Server) end(m *member) {
 	if !m.ended {
 		m.ended = true
-		s.ended(m.rank)
+		s.launcher.Ended(m.rank)
 	}
 }
 
@@ -203,7 +225,7 @@ func (s *Server) Exited(rank int) {
 	defer s.mu.Unlock()
 	s.exited[rank] = true
 	for m := range s.watchers[rank] {
-		s.tell(m, kindExited, rank)
+		s.tell(m, record{kind: kindExited, rank: rank})
 	}
 	delete(s.watchers, rank)
 }

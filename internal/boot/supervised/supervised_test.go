@@ -10,15 +10,24 @@ import (
 
 const root = "the root"
 
-// serve gives a server of ranks 2 and 3 of 8, and the ranks that it has seen end.
-func serve(t *testing.T) (*Server, chan int) {
-	ended := make(chan int, 2)
-	s, err := Listen(root, 8, []int{2, 3}, func(rank int) { ended <- rank })
+// A launcher records what a server passes on.
+type launcher struct {
+	ended chan int
+	ties  chan record
+}
+
+func (l launcher) Ended(rank int)                  { l.ended <- rank }
+func (l launcher) BreakTie(group uint64, rank int) { l.ties <- record{kindTie, rank, group} }
+
+// serve gives a server of ranks 2 and 3.
+func serve(t *testing.T) (*Server, launcher) {
+	l := launcher{make(chan int, 4), make(chan record, 4)}
+	s, err := Listen(root, []int{2, 3}, l)
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(s.Close)
-	return s, ended
+	return s, l
 }
 
 func value(s *Server, rank int) string { return strings.TrimPrefix(s.Entry(rank), Variable+"=") }
@@ -30,11 +39,11 @@ func TestBlameIsKnownAtTheExit(t *testing.T) {
 	c.Affected()
 	c.Blame(2)
 	c.Recovered()
-	for _, rank := range []int{5, 1, 5, 99, 2, 4} {
+	for _, rank := range []int{5, 1, 5, -1, 1 << 21, 99, 2, 4} {
 		c.Blame(rank)
 	}
 	c.Affected()
-	if joined, blamed, affected := s.Reaped(2); !joined || affected || !slices.Equal(blamed, []int{5, 1}) {
+	if joined, blamed, affected := s.Reaped(2); !joined || affected || !slices.Equal(blamed, []int{5, 1, 99}) {
 		t.Errorf("joined is %v, affected is %v, and it blamed %v", joined, affected, blamed)
 	}
 	if joined, blamed, _ := s.Reaped(3); joined || blamed != nil {
@@ -85,6 +94,9 @@ func TestOnlyTheRankAttaches(t *testing.T) {
 func TestExitsAreHeardBeforeAndAfterAsking(t *testing.T) {
 	s, _ := serve(t)
 	c := dial(value(s, 2), root, 2)
+	if c.Blame(-1); c.Exited(-1) != nil || c.Blames() != 0 {
+		t.Error("a process that the launcher did not start is watched, or blamed")
+	}
 	s.Exited(0)
 	alive, later := c.Exited(5), c.Exited(6)
 	<-c.Exited(0)
@@ -98,15 +110,15 @@ func TestExitsAreHeardBeforeAndAfterAsking(t *testing.T) {
 }
 
 func TestWrapperThatExitsIsNotTheRank(t *testing.T) {
-	s, ended := serve(t)
+	s, l := serve(t)
 	c := dial(value(s, 2), root, 2)
-	if s.Reaped(2); len(ended) != 0 {
+	if s.Reaped(2); len(l.ended) != 0 {
 		t.Fatal("the process that joined still runs")
 	}
 	if err := c.conn.Close(); err != nil {
 		t.Fatal(err)
 	}
-	if rank := <-ended; rank != 2 {
+	if rank := <-l.ended; rank != 2 {
 		t.Errorf("rank %d ended", rank)
 	}
 }

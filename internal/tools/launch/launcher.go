@@ -48,6 +48,7 @@ type launcher struct {
 	root        *root
 	status      int
 	blame       blame
+	anchors     anchors
 	shown       map[string]bool // notices
 	messages    serial.Queue    // the loop must never wait for whoever reads them
 	interrupted time.Time       // when the first SIGINT came
@@ -67,7 +68,7 @@ func Run(ctx context.Context, job Job) int {
 		job: job, background: inBackground(job.Stdin), console: newConsole(job.Stdout, job.Stderr, job.Label),
 		events: make(chan event), returned: make(chan struct{}), input: newInput(job.Stdin),
 		contacted: map[hostfile.Login]*host{}, hosts: map[*host]struct{}{}, shown: map[string]bool{},
-		blame: blame{ends: map[int]*ending{}},
+		blame: blame{ends: map[int]*ending{}}, anchors: anchors{},
 	}
 	defer close(l.returned)
 	signals := catchSignals(job.ForwardSIGURG)
@@ -153,6 +154,8 @@ func (l *launcher) handle(e event) {
 		for other := range l.hosts {
 			other.sendEnded(e.Ended)
 		}
+	case e.Tie != nil:
+		h.send(order{Tie: l.anchors.decide(*e.Tie)})
 	case h.state == hostStopped: // the launcher has caused its exits and errors, so they are ignored
 	case e.Refusal != nil:
 		l.stopAwaitingBlame()

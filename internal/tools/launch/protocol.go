@@ -27,7 +27,7 @@ const SupervisorCommand = "supervise"
 
 const (
 	greeting = "sennit supervisor, protocol "
-	protocol = "3" // it must change with any field of an order or a report
+	protocol = "4" // it must change with any field of an order or a report
 
 	// mostLineBytes is the longest line that is sure to stay whole.
 	mostLineBytes = 1 << 20
@@ -62,6 +62,7 @@ type order struct {
 	Signal        string        // for each rank, by name
 	Ended         []int         // ranks of any host whose processes have ended
 	Inspect       time.Duration // how long each node has to describe itself; answered by a report with Nodes
+	Tie           *tie          // the answer to a report with Tie
 	Stop          bool          // SIGTERM, and SIGKILL after the grace
 	Kill          bool          // the grace is over
 }
@@ -110,6 +111,7 @@ type report struct {
 	Ended      []int // ranks whose joined processes have ended; behind a wrapper, Exit is the wrapper's
 	InputTaken bool  // a chunk has left the window; it comes with InputRead
 	InputRead  int64 // how much rank 0 has read in all
+	Tie        *tie
 	Notice     string
 	Nodes      []byte // those of the ranks, as the JSON of a []inspect.Node
 	Unkillable bool   // some process could not be killed

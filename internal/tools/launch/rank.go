@@ -58,7 +58,7 @@ func (s *supervisor) prepare() (status int, err error) {
 			return statusFailed, err
 		}
 	}
-	s.server, err = supervised.Listen(t.Root, t.Size, ranksOf(t.Ranks), func(rank int) { s.relay.send(report{Ended: []int{rank}}) })
+	s.server, err = supervised.Listen(t.Root, ranksOf(t.Ranks), s.relay)
 	return statusFailed, err
 }
 

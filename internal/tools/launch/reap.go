@@ -68,6 +68,9 @@ func (s *supervisor) end() bool {
 		case o, ok := <-s.orders:
 			if !ok {
 				s.orders = nil
+				if s.server != nil {
+					s.server.LauncherLost()
+				}
 				continue
 			}
 			s.obey(o)

@@ -67,6 +67,9 @@ func startRelay(launcher io.Writer) (r *relay, err error) {
 // send queues a report. An Exit goes after all that its rank wrote.
 func (r *relay) send(m report) { r.change(func() { r.reports = append(r.reports, m) }) }
 
+// Ended reports that the process which joined as a rank has ended.
+func (r *relay) Ended(rank int) { r.send(report{Ended: []int{rank}}) }
+
 func (r *relay) watch(p *outputPipe) { r.change(func() { r.added = append(r.added, p) }) }
 
 // finish waits until everything has been sent.

@@ -179,6 +179,8 @@ func (s *supervisor) obey(o order) (ok bool) {
 		for _, rank := range o.Ended {
 			s.server.Exited(rank)
 		}
+	case o.Tie != nil:
+		s.server.TieBroken(o.Tie.Group, o.Tie.Anchor)
 	case o.Inspect > 0:
 		go s.relay.sendNodes(o.Inspect)
 	case o.Pause:

@@ -42,7 +42,8 @@ func startRoot(size int, allLocal bool) (*root, error) {
 	}
 	ctx, fail := context.WithCancelCause(context.Background())
 	var serving sync.WaitGroup
-	serving.Go(func() { _, _ = wireup.Serve(ctx, node, directory.Job{Digest: directory.Digest(id)}, size) }) // the ranks are told of a failure, and report it
+	job := directory.Job{Digest: directory.Digest(id), Arbiter: true}
+	serving.Go(func() { _, _ = wireup.Serve(ctx, node, job, size) }) // the ranks are told of a failure, and report it
 	r.addr, r.env, r.fail = node.Addr(), append(r.env, "SENNIT_ROOT="+node.Addr()), fail
 	r.close = func() {
 		fail(nil)
