@@ -45,12 +45,9 @@ func (silentGroup) Inquire(int, coll.Record)                       {}
 func (silentGroup) Fail(_ context.Context, _ int, err error) error { return err }
 
 func silentTeam(g *Group, space string) *coll.Team {
-	apart := make([]int, g.Size()) // so that it sends only messages
-	for rank := range apart {
-		apart[rank] = rank
-	}
+	apart := func(rank int) int { return rank } // so that it sends only messages
 	return coll.NewTeam(coll.Config{
-		Group: silentGroup{g}, Rank: g.Rank(), Hosts: apart, Node: g.Node(), Space: g.Node().Space(space), Usable: context.Background(),
+		Group: silentGroup{g}, Rank: g.Rank(), Size: g.Size(), Host: apart, Node: g.Node(), Space: g.Node().Space(space), Usable: context.Background(),
 	})
 }
 

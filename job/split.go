@@ -1,16 +1,14 @@
 package job
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
 )
 
 // Split divides the group: it gives a new one of the members that pass the same color, ordered by
 // key and then by their old rank. A member that passes a negative color gets nil. It is a collective.
 func (g *Group) Split(ctx context.Context, color, key int) (*Group, error) {
-	all, err := g.team.Split(ctx, color, key)
+	ranks, err := g.team.Split(ctx, color, key)
 	id := g.state.ChildID("split", g.splits.Add(1), color)
 	if color < 0 {
 		return nil, err
@@ -18,13 +16,6 @@ func (g *Group) Split(ctx context.Context, color, key int) (*Group, error) {
 		g.state.World.Discard(id)
 		return nil, err
 	}
-	var ranks []int
-	for rank := range g.Size() {
-		if all[2*rank] == int64(color) {
-			ranks = append(ranks, rank)
-		}
-	}
-	slices.SortStableFunc(ranks, func(a, b int) int { return cmp.Compare(all[2*a+1], all[2*b+1]) })
 	return newGroup(g.state.Child(id, ranks)), nil
 }
 

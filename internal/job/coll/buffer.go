@@ -42,12 +42,14 @@ func (t *Team) BroadcastBuffer(ctx context.Context, root int, b *sennit.Buffer) 
 	return nil, err
 }
 
-// levels is leadersFor for any group, even one with no hostMap. source is the root's rank among the leaders.
+// levels is leadersFor for any group, even one with no hostMap. source is the root's rank among the leaders, if this rank is one.
 func (t *Team) levels(root int) (host place, leader int, across place, source int) {
 	switch {
 	case t.hosts != nil:
-		host, leader, across = t.leadersFor(root)
-		return host, leader, across, t.hosts.of[root]
+		if host, leader, across = t.leadersFor(root); host.rank == leader {
+			source = across.ranks.Index(root)
+		}
+		return host, leader, across, source
 	case t.oneHost:
 		return t.place, root, place{size: 1}, 0
 	}

@@ -53,7 +53,7 @@ func (e *execution) connectAhead(at *place, distance int) {
 		return
 	}
 	for each := distance; each < min(distance+window, at.size); each++ {
-		if rank := at.inGroup(at.around(each)); e.team.peers[rank].Load() == nil {
+		if rank := at.inGroup(at.around(each)); e.team.peers.Load(rank) == nil {
 			e.team.config.Group.Connect(rank)
 		}
 	}

@@ -116,12 +116,12 @@ func (o *operands) leave(outer frame) {
 func (e *execution) peer(ctx context.Context, rank int) (*node.Peer, error) {
 	t := e.team
 	e.awaited = rank
-	if peer := t.peers[rank].Load(); peer != nil {
+	if peer := t.peers.Load(rank); peer != nil {
 		return peer, nil
 	}
 	found, err := t.config.Group.Peer(ctx, rank)
 	if err == nil {
-		t.peers[rank].Store((*node.Peer)(found))
+		t.peers.Store(rank, (*node.Peer)(found))
 	}
 	return (*node.Peer)(found), err
 }
@@ -158,7 +158,7 @@ func (e *execution) send(peer *node.Peer, data []byte) {
 // connect starts to connect to a window of ranks, from first on and no further than round to this one.
 func (e *execution) connect(sc *schedule, first int) {
 	for each, left := first, window; left > 0 && each != sc.rank; each, left = sc.wrap(each+1), left-1 {
-		if rank := sc.inGroup(each); e.team.peers[rank].Load() == nil && (!e.sparse || e.layouts[sendSlot].bytes(each) > 0) {
+		if rank := sc.inGroup(each); e.team.peers.Load(rank) == nil && (!e.sparse || e.layouts[sendSlot].bytes(each) > 0) {
 			e.team.config.Group.Connect(rank)
 		}
 	}

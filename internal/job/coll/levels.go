@@ -1,6 +1,6 @@
 package coll
 
-import "slices"
+import "github.com/sennit-go/sennit/internal/base/ranks"
 
 // These algorithms have two levels: collectives within each host, and one between the hosts, which is run
 // by a leader from each, or by every rank for a slice of the data. So data crosses to a host only once.
@@ -11,16 +11,22 @@ func (b *builder) leaders() (host place, leader int, across place) { return b.le
 
 func (p *place) leadersFor(root int) (host place, leader int, across place) {
 	host = p.onHost()
-	leader = max(0, slices.Index(host.ranks, root))
-	if host.rank == leader {
-		across = p.acrossHosts(func(number int, ranks []int) int {
-			if number == p.hosts.of[root] {
-				return root
-			}
-			return ranks[0]
-		})
+	leader = max(0, host.ranks.Index(root))
+	if host.rank != leader {
+		return host, leader, across
 	}
-	return host, leader, across
+	list := &p.hosts.firsts
+	if list.Index(root) < 0 {
+		list = new(ranks.List)
+		rootsHost := p.hosts.numberOf(root)
+		for number, rank := range p.hosts.firsts.All() {
+			if number == rootsHost {
+				rank = root
+			}
+			list.Append(rank)
+		}
+	}
+	return host, leader, p.acrossHosts(list)
 }
 
 // inPlace adds a collective that has one buffer.
@@ -33,7 +39,7 @@ func twoLevelBroadcast(b *builder) {
 	b.chunks(b.bytes, levelBytes, func(from, to int) {
 		data := b.data().cut(from, to)
 		if host.rank == leader {
-			b.inPlace(across, Broadcast, b.hosts.of[b.root], data)
+			b.inPlace(across, Broadcast, across.ranks.Index(b.root), data)
 		}
 		b.inPlace(host, Broadcast, leader, data)
 	})
@@ -48,7 +54,7 @@ func twoLevelReduce(b *builder) {
 		}
 		b.inPlace(host, Reduce, leader, data)
 		if host.rank == leader {
-			b.inPlace(across, Reduce, b.hosts.of[b.root], data)
+			b.inPlace(across, Reduce, across.ranks.Index(b.root), data)
 		}
 	})
 }
@@ -68,15 +74,13 @@ func (b *builder) throughLeaders(host place, leader int, across place, data span
 }
 
 // fellows gives this rank's place among those that have the same place on their hosts, which must be equal.
-func (b *builder) fellows(host place) place {
-	return b.acrossHosts(func(_ int, ranks []int) int { return ranks[host.rank] })
-}
+func (b *builder) fellows() place { return b.acrossHosts(&b.hosts.fellows) }
 
 // slicedAllReduce has each rank combine one slice on its host, and take that slice across the network. So
 // all of a host's cores share the copying and the encryption. What is left of equal slices goes through the leaders.
 func slicedAllReduce(b *builder) {
 	host, leader, across := b.leaders()
-	fellows, whole := b.fellows(host), b.bytes/(host.size*b.recordBytes)*host.size*b.recordBytes
+	fellows, whole := b.fellows(), b.bytes/(host.size*b.recordBytes)*host.size*b.recordBytes
 	b.chunks(whole, host.size*b.wholeRecords(levelBytes/host.size), func(from, to int) {
 		data, slices := b.data().cut(from, to), layout{each: (to - from) / host.size}
 		own := b.scratch(slices.each)
@@ -93,7 +97,7 @@ func slicedAllReduce(b *builder) {
 // holds one for each of its fellows. The blocks must be equal, and each host's ranks in a row.
 func twoLevelReduceScatter(b *builder) {
 	host, blocks := b.onHost(), layout{each: b.bytes}
-	fellows := b.fellows(host)
+	fellows := b.fellows()
 	held := b.scratch(fellows.size * b.bytes)
 	b.repeat(fellows.size, func(to int) {
 		b.call(host, ReduceScatter, 0, b.blocks(sendSlot, to*host.size, (to+1)*host.size), held.nth(to, b.bytes), blocks)
@@ -105,7 +109,7 @@ func twoLevelReduceScatter(b *builder) {
 func twoLevelAllGather(b *builder) {
 	b.small = smallTotal(b)
 	host, leader, across := b.leaders()
-	first, all := host.ranks[0], &b.layouts[recvSlot]
+	first, all := host.inGroup(0), &b.layouts[recvSlot]
 	ours, within, gather := b.blocks(recvSlot, first, first+host.size), layout{each: b.bytes}, Gather
 	if _, equal := all.longest(); !equal {
 		gather = GatherV
@@ -116,7 +120,7 @@ func twoLevelAllGather(b *builder) {
 	b.call(host, gather, leader, sendSlot.first(b.bytes), ours, within)
 	if host.rank == leader {
 		var between layout
-		for _, rank := range append(slices.Clone(across.ranks), b.size) {
+		for _, rank := range append(across.ranks.Slice(), b.size) {
 			between.offsets = append(between.offsets, all.start(rank))
 		}
 		b.call(across, AllGatherV, 0, ours, b.blocks(recvSlot, 0, b.size), between)

@@ -3,6 +3,8 @@ package coll
 import (
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/job/joberr"
@@ -53,9 +55,14 @@ func (t *Team) Partners(rankOf func(*sennit.Peer) int) (found []Partner, err err
 	for _, peer := range t.space.Seal() {
 		users[rankOf((*sennit.Peer)(peer))] = peer
 	}
+	for rank := range t.peers.All() {
+		if _, sent := users[rank]; !sent {
+			users[rank] = nil
+		}
+	}
 	posts := t.strayPosts()
-	for rank := range t.size {
-		if rank == t.rank || users[rank] == nil && t.peers[rank].Load() == nil {
+	for _, rank := range slices.Sorted(maps.Keys(users)) {
+		if rank == t.rank || rank < 0 {
 			continue
 		}
 		tag, stray := posts[rank]

@@ -75,10 +75,10 @@ func (s site) places() (all []place, crowds map[int]int) {
 	for _, host := range s.hosts {
 		crowds[host]++
 	}
-	all = slices.Repeat([]place{placeAmong(0, s.hosts)}, s.size())
+	all, hosts := make([]place, s.size()), surveyHosts(s.size(), func(rank int) int { return s.hosts[rank] })
 	for rank, host := range s.hosts {
 		p := &all[rank]
-		p.rank = rank
+		*p = hosts.place(rank)
 		if crowd := crowds[host]; crowd > 1 && crowd <= segment.MostRanks && (!s.mixed || host%2 == 0) {
 			if p.postBytes, p.cellBytes = s.postBytes, s.postBytes/crowd; s.postBytes == realPosts {
 				p.postBytes, p.cellBytes = segment.MostBytes(crowd), segment.CellBytes(crowd)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/job/joberr"
@@ -103,7 +102,7 @@ type departure struct {
 // Departed says that one of the group's ranks on this host has gone, or is leaving the group. Its calls must not overlap.
 func (t *Team) Departed(rank int, cause error) {
 	if t.host.ranks != nil {
-		rank = slices.Index(t.host.ranks, rank)
+		rank = t.host.ranks.Index(rank)
 	}
 	for d := t.departures.Load(); d != nil; d = d.next {
 		if d.rank == rank {

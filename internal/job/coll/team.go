@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/base/ranks"
 	"github.com/sennit-go/sennit/internal/boot/supervised"
 	"github.com/sennit-go/sennit/internal/job/reduce"
 	"github.com/sennit-go/sennit/internal/job/segment"
@@ -31,7 +31,8 @@ type Group interface {
 type Config struct {
 	Group    Group
 	Rank     int
-	Hosts    []int                    // for each rank, a number that stands for its host
+	Size     int
+	Host     func(rank int) int       // a number that stands for a rank's host; the team keeps this, and calls it with no lock
 	Process  func(rank int) (pid int) // of a rank on this host
 	Node     *sennit.Node
 	Space    *sennit.Space      // used for nothing but the collectives
@@ -51,7 +52,7 @@ type Team struct {
 	node    *node.Node
 	space   *node.Space
 	waiting node.WaitOptions
-	peers   []atomic.Pointer[node.Peer] // by rank: those that a collective has used
+	peers   ranks.Sparse[node.Peer] // those that a collective has used
 
 	history    history
 	inquirer   inquirer
@@ -75,17 +76,18 @@ var errConcurrent = errors.New("two collectives were called on one group at once
 
 // NewTeam gives a team that has run no collective.
 func NewTeam(c Config) *Team {
-	t := &Team{place: placeAmong(c.Rank, c.Hosts), config: c, node: (*node.Node)(c.Node), space: (*node.Space)(c.Space)}
-	t.host, t.peers = t.place, make([]atomic.Pointer[node.Peer], t.size)
+	hosts := surveyHosts(c.Size, c.Host)
+	t := &Team{place: hosts.place(c.Rank), config: c, node: (*node.Node)(c.Node), space: (*node.Space)(c.Space)}
+	t.host, t.peers = t.place, ranks.MakeSparse[node.Peer](t.size)
 	if t.hosts != nil {
 		t.host = t.onHost()
 	}
-	t.oneHost, t.attachAfter = slices.Min(c.Hosts) == slices.Max(c.Hosts), never
-	if t.host.size > 1 && t.host.size <= segment.MostRanks && c.Hosts[t.host.inGroup(0)] == c.Hosts[t.host.inGroup(1)] {
+	t.oneHost, t.attachAfter = len(hosts.hosts) == 1, never
+	if t.host.size > 1 && t.host.size <= segment.MostRanks && (t.oneHost || t.hosts != nil) {
 		t.attachAfter = WarmUp
 	}
 	t.waiting = node.WaitOptions{Abort: c.Usable, BeforeSleep: t.inquireLater}
-	t.execution.team, t.execution.slots, t.config.Hosts = t, make([][]byte, firstPost), nil
+	t.execution.team, t.execution.slots = t, make([][]byte, firstPost)
 	t.spinner.Node = t.node
 	t.history.init()
 	t.space.SendOnlyWhenPulled() // partners often start together, and would send their data twice
@@ -146,12 +148,6 @@ func (t *Team) ended(ctx context.Context) error {
 		return context.Cause(t.config.Usable)
 	}
 	return ctx.Err()
-}
-
-// Split runs the collective part of splitting a group. It gives the color and the key of each rank in turn.
-func (t *Team) Split(ctx context.Context, color, key int) ([]int64, error) {
-	all := make([]int64, 2*t.size)
-	return all, Run(ctx, t, Args{Kind: Split, Count: 2}, []int64{int64(color), int64(key)}, all)
 }
 
 // prepare checks the arguments, makes the segment if it is due, and gives the schedule.

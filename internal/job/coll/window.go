@@ -57,6 +57,9 @@ func (all *windows) list() []*Window {
 	return slices.Clone(all.open)
 }
 
+// HasWindows reports whether any window is open.
+func (t *Team) HasWindows() bool { return len(t.windows.list()) > 0 }
+
 // Expose makes a window of every rank's mem. Its remotes send their notifications in the given space.
 func (t *Team) Expose(ctx context.Context, notifications *sennit.Space, mem []byte, access sennit.Access) (*Window, error) {
 	w := &Window{team: t, remotes: make([]*sennit.Remote, t.size)}
@@ -188,7 +191,7 @@ func (t *Team) FlushWindows(ctx context.Context) (lost []*joberr.RankError) {
 		for rank := range w.remotes {
 			err := w.flush(ctx, rank, &node.WaitOptions{Abort: t.config.Usable})
 			// A flush gives the peer's own error if that has died with no put under way.
-			if err != nil && t.config.Usable.Err() == nil && err != t.peers[rank].Load().Err() {
+			if err != nil && t.config.Usable.Err() == nil && err != t.peers.Load(rank).Err() {
 				lost = append(lost, &joberr.RankError{Rank: rank, Cause: err})
 			}
 		}

@@ -65,7 +65,8 @@ func (w *World) newGroup(id uint64, members []*roster.Member, whole bool) *Group
 		g.rankOf[m] = rank
 	}
 	config := coll.Config{
-		Group: g, Rank: g.Rank, Hosts: g.hosts(), Node: w.Node, Space: g.CollectiveSpace, Usable: g.Usable,
+		Group: g, Rank: g.Rank, Size: len(members), Host: func(rank int) int { return members[rank].Host },
+		Node: w.Node, Space: g.CollectiveSpace, Usable: g.Usable,
 		Process: func(rank int) int { return members[rank].Process.PID },
 	}
 	if whole {
