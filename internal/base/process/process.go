@@ -4,6 +4,8 @@ package process
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"io/fs"
 	"os"
@@ -13,7 +15,7 @@ import (
 
 // Identity names a process for as long as its host is up.
 type Identity struct {
-	Host  string `json:"host"` // the boot, and the process, time and network namespaces
+	Host  string `json:"host"` // a digest of the boot, and of the process, time and network namespaces
 	PID   int    `json:"pid"`
 	Start string `json:"start"` // in clock ticks, which tells it from a later one with the same PID
 }
@@ -33,7 +35,8 @@ var Self = sync.OnceValue(func() Identity {
 	if Boot() == "" || errors.Join(pidsErr, networkErr, statErr) != nil || !Listed() {
 		return Identity{}
 	}
-	return Identity{Host: Boot() + pids + network + clocks, PID: os.Getpid(), Start: status.start}
+	host := sha256.Sum256([]byte(Boot() + pids + network + clocks)) // short, as a job's table may have one for each rank
+	return Identity{Host: hex.EncodeToString(host[:12]), PID: os.Getpid(), Start: status.start}
 })
 
 // Visible reports whether this process can see that one running. Only then does Exited mean anything.

@@ -90,7 +90,7 @@ func join(ctx context.Context, cfg sennit.Config, o Options, env environment) (*
 	if o.Size == 0 {
 		env.markJoined(p)
 	}
-	table, err := wireUp(ctx, cfg, env, p, &launcher, directory.Entry{ID: node.ID(), Addr: node.Addr(), Process: env.self()})
+	table, err := wireUp(ctx, cfg, env, p, &launcher, node)
 	if err != nil {
 		launcher.abandon()
 		wireup.CloseNode(node)

@@ -17,12 +17,13 @@ import (
 
 // An environment is a process's view of how it was started. An empty variable is an unset one.
 type environment struct {
-	get      func(name string) string
-	set      func(name, value string)
-	hostname func() (string, error)
-	pid      int
-	self     func() process.Identity
-	newNode  func(sennit.Config) (*sennit.Node, error)
+	get        func(name string) string
+	set        func(name, value string)
+	hostname   func() (string, error)
+	pid        int
+	self       func() process.Identity
+	newNode    func(sennit.Config) (*sennit.Node, error)
+	mostDirect int // 0, unless a simulation replaces the constant
 
 	ancestors       iter.Seq[ancestor]
 	inheritedSocket func(fd int) bool

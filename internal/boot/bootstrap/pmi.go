@@ -170,6 +170,7 @@ func (j joiner) findMissing(ctx context.Context, guess root) (err error) {
 		return err
 	}
 	defer wireup.CloseNode(j.Node)
+	defer j.openInbox("sennit.wireup/search")()
 	_, err = j.wireUpAtHost(ctx, guess)
 	return cmp.Or(err, errAllCame)
 }

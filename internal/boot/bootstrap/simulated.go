@@ -15,6 +15,8 @@ type Simulated struct {
 	Process process.Identity
 	// Variables are its environment, and may be nil. Join does not change them.
 	Variables map[string]string
+	// MostDirect, unless it is 0, replaces the size of the largest job that has no relays.
+	MostDirect int
 }
 
 func (s *Simulated) environment() environment {
@@ -24,6 +26,7 @@ func (s *Simulated) environment() environment {
 	e.set = func(name, value string) { variables[name] = value }
 	e.hostname = func() (string, error) { return s.Process.Host, nil }
 	e.pid, e.newNode = s.Process.PID, s.NewNode
+	e.mostDirect = s.MostDirect
 	e.self = func() process.Identity { return s.Process }
 	e.ancestors = func(func(ancestor) bool) {}
 	e.inheritedSocket = func(int) bool { return false }

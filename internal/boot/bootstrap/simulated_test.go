@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -19,9 +21,10 @@ import (
 // A cluster is some simulated hosts, named h0, h1 and so on.
 type cluster struct {
 	*testing.T
-	net     *simnet.Net
-	hosts   []*simnet.Host
-	started int
+	net        *simnet.Net
+	hosts      []*simnet.Host
+	started    int
+	mostDirect int
 }
 
 func simulate(t *testing.T, seed uint64, hosts int, test func(*cluster)) {
@@ -42,6 +45,11 @@ type member struct {
 	outcome
 	cancel context.CancelFunc
 	done   chan struct{}
+	ended  time.Duration
+
+	mu     sync.Mutex
+	nodes  []*sennit.Node
+	relays bool
 }
 
 func (c *cluster) start(host int, cfg sennit.Config, variables string) *member {
@@ -52,9 +60,20 @@ func (c *cluster) start(host int, cfg sennit.Config, variables string) *member {
 	m.cancel = cancel
 	go func() {
 		defer close(m.done)
-		m.Result, m.err = Join(ctx, cfg, Options{Simulated: &Simulated{NewNode: m.Process.Node, Process: self, Variables: parse(variables)}})
+		m.Result, m.err = Join(ctx, cfg, Options{Simulated: &Simulated{NewNode: m.newNode, Process: self, Variables: parse(variables), MostDirect: c.mostDirect}})
+		m.ended = c.net.Now()
 	}()
 	return m
+}
+
+func (m *member) newNode(cfg sennit.Config) (*sennit.Node, error) {
+	node, err := m.Process.Node(cfg)
+	if err == nil {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.nodes, m.relays = append(m.nodes, node), m.relays || strings.HasPrefix(cfg.Listen, loopback)
+	}
+	return node, err
 }
 
 // startRanks deals the ranks out to the hosts in turn.
@@ -76,12 +95,18 @@ func outcomes(members ...*member) (all []outcome) {
 // wantJob checks that these are the ranks of one job.
 func (c *cluster) wantJob(members []*member) {
 	c.Helper()
-	for rank, o := range outcomes(members...) {
-		if o.err != nil {
-			c.Fatalf("rank %d: %v", rank, o.err)
+	var table []byte
+	for rank, m := range members {
+		if m.Context().Err() != nil {
+			continue // it was killed
 		}
-		if own := o.Table.At(rank); o.Rank != rank || own.Addr != o.Node.Addr() || !bytes.Equal(o.Table.Bytes(), members[0].Table.Bytes()) {
-			c.Fatalf("rank %d has %+v, with the entry %+v", rank, o.Result, own)
+		if <-m.done; m.err != nil {
+			c.Fatalf("rank %d: %v", rank, m.err)
+		} else if table == nil {
+			table = m.Table.Bytes()
+		}
+		if own := m.Table.At(rank); m.Rank != rank || own.Addr != m.Result.Node.Addr() || !bytes.Equal(m.Table.Bytes(), table) {
+			c.Fatalf("rank %d has %+v, with the entry %+v", rank, m.Result, own)
 		}
 	}
 }

@@ -14,20 +14,29 @@ import (
 	"github.com/sennit-go/sennit/internal/boot/wireup"
 )
 
+// mostDirect is the size of the largest job on several hosts whose ranks all register at the root itself.
+const mostDirect = 128
+
 // A joiner is one rank's part in the wire-up.
 type joiner struct {
 	wireup.Client
 	cfg         sennit.Config // of the rank's own node
 	env         environment
 	firstOnHost bool
+	own         *sennit.Node // the rank's node, if the job is to have relays and a tree
 }
 
 // wireUp finds or starts the root that the plan names, and returns the table of ranks.
-func wireUp(ctx context.Context, cfg sennit.Config, env environment, p plan, launcher *pmiConn, self directory.Entry) (*directory.Table, error) {
+func wireUp(ctx context.Context, cfg sennit.Config, env environment, p plan, launcher *pmiConn, own *sennit.Node) (*directory.Table, error) {
+	self := directory.Entry{ID: own.ID(), Addr: own.Addr(), Process: env.self()}
 	if p.size == 1 && p.root.addr == "" && !p.usesPMI() {
 		return directory.New(directory.Job{Digest: directory.Digest(p.jobID)}, []directory.Entry{self}), nil
 	}
-	j := joiner{wireup.Client{JobID: p.jobID, Rank: p.rank, Size: p.size, Self: self}, cfg, env, p.firstOnHost}
+	j := joiner{wireup.Client{JobID: p.jobID, Rank: p.rank, Size: p.size, Self: self}, cfg, env, p.firstOnHost, nil}
+	if !p.local && p.size > cmp.Or(env.mostDirect, mostDirect) {
+		j.own = own
+	}
+	defer j.openInbox("sennit.wireup/table")()
 	var err error
 	if j.Node, err = j.newNode(""); err != nil {
 		return nil, err
@@ -42,7 +51,7 @@ func wireUp(ctx context.Context, cfg sennit.Config, env environment, p plan, lau
 	return j.wireUpAtHost(ctx, p.root)
 }
 
-// newNode makes the node of a client, a redirector or a root. It may use every interface, whatever the job
+// newNode makes the node of a client, a relay, a redirector or a root. It may use every interface, whatever the job
 // is kept to, because the name that a launcher gives rank 0's host often leads to another network.
 func (j joiner) newNode(listen string) (*sennit.Node, error) {
 	cfg := j.cfg
@@ -52,11 +61,16 @@ func (j joiner) newNode(listen string) (*sennit.Node, error) {
 
 // registerAt registers at a root whose full address is known.
 func (j joiner) registerAt(ctx context.Context, addr string) (*directory.Table, error) {
-	peer, err := j.Dial(ctx, addr)
-	if err != nil {
-		return nil, err
+	return j.Join(ctx, wireup.Way{Root: []string{addr}, Listen: j.newNode, Reach: func(ctx context.Context) (*sennit.Peer, error) { return j.Dial(ctx, addr) }})
+}
+
+// openInbox gives the client an inbox, if the job is to have a tree.
+func (j *joiner) openInbox(name string) (remove func()) {
+	if j.own == nil {
+		return func() {}
 	}
-	return j.Register(ctx, peer)
+	j.Inbox = j.own.Space(name)
+	return j.Inbox.Abort
 }
 
 // wireUpAtHost runs the wire-up when only the name of one of the job's hosts is known. Rank 0 runs the root,
@@ -83,11 +97,8 @@ func (j joiner) wireUpAtHost(ctx context.Context, r root) (*directory.Table, err
 	if j.firstOnHost && len(redirectors) > 0 {
 		defer j.openRedirector(r)()
 	}
-	peer, err := j.Find(ctx, r.endpoints(r.host, j.JobID))
-	if err != nil {
-		return nil, err
-	}
-	return j.Register(ctx, peer)
+	endpoints := r.endpoints(r.host, j.JobID)
+	return j.Join(ctx, wireup.Way{Root: endpoints, Listen: j.newNode, Reach: func(ctx context.Context) (*sennit.Peer, error) { return j.Find(ctx, endpoints) }})
 }
 
 // openRedirector does nothing if no port is free, as most jobs need none.

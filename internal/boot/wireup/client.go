@@ -2,18 +2,15 @@ package wireup
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/base/ranklist"
 	"github.com/sennit-go/sennit/internal/base/safe"
 	"github.com/sennit-go/sennit/internal/boot/directory"
 )
-
-var errOtherJob = errors.New("it is the root of another job")
 
 // A Client is one rank's side of the wire-up.
 type Client struct {
@@ -23,10 +20,17 @@ type Client struct {
 	Rank, Size int
 	// Self is what the other ranks are told of this one.
 	Self directory.Entry
+	// Inbox is a space of the node that Self describes, where other ranks may hand this one the table.
+	// It has the same name at every rank, and serves one wire-up. It is nil if the job is too small for a tree.
+	Inbox *sennit.Space
 }
 
 func (c *Client) request() request {
-	return request{Version: directory.Version, Job: directory.Digest(c.JobID), Rank: c.Rank, Size: c.Size, Member: c.Self}
+	r := request{Version: directory.Version, Job: directory.Digest(c.JobID), Rank: c.Rank, Size: c.Size, Member: c.Self}
+	if c.Inbox != nil {
+		r.Inbox = c.Inbox.Name()
+	}
+	return r
 }
 
 // Dial dials a root whose full address is known, so it has been listening. A failed connection attempt
@@ -57,29 +61,60 @@ func (c *Client) Dial(ctx context.Context, addr string) (*sennit.Peer, error) {
 // Register waits at the root for the other ranks, and gives them all in order. If ctx ends first, that
 // ends the wire-up for every rank, and the root is given a little longer to say who never came.
 func (c *Client) Register(ctx context.Context, root *sennit.Peer) (*directory.Table, error) {
-	waiting, cancel := outlast(ctx, grace)
-	defer cancel()
-	defer context.AfterFunc(ctx, func() {
-		r := c.request()
-		r.Reason, r.TimedOut = safe.Clip(context.Cause(ctx).Error(), mostTextBytes), errors.Is(ctx.Err(), context.DeadlineExceeded)
-		_ = c.Node.Space(spaceName).Send(waiting, root, tagGiveUp, encode(r)) // if it fails, so does the exchange
-	})()
+	a, err := c.await(ctx, root, "the root", c.request(), nil)
+	if err != nil {
+		return nil, err
+	}
+	return c.conclude(ctx, root, a)
+}
 
-	a, err := c.exchange(waiting, root, tagRegister)
-	switch {
+// await registers at the root or a relay, and gives the answer that ends the wire-up, whoever brings it.
+func (c *Client) await(ctx context.Context, at *sennit.Peer, name string, r request, rollCall func(context.Context)) (answer, error) {
+	waiting, stop := outlast(ctx, grace)
+	defer stop()
+	defer context.AfterFunc(ctx, func() {
+		r := r
+		r.Reason, r.TimedOut = safe.Clip(context.Cause(ctx).Error(), mostTextBytes), errors.Is(ctx.Err(), context.DeadlineExceeded)
+		_ = c.send(waiting, at, tagGiveUp, r) // if it fails, so does the wait
+	})()
+	handed := c.watchInbox(waiting, stop)
+
+	a, err := c.exchange(waiting, at, tagRegister, r)
+	if err == nil && a.Status == statusRollCall && rollCall != nil {
+		rollCall(waiting)
+		a, err = c.receive(waiting, at)
+	}
+	if c.Inbox != nil && errors.Is(err, sennit.ErrPeerLost) {
+		sleep(waiting, 2*patience) // the table may be on its way, or the root's word of why there is none
+	}
+	stop()
+	switch other, came := <-handed; {
+	case came:
+		return other, nil
 	case err != nil && ctx.Err() != nil:
-		root.Abort() // it would not answer a goodbye either
-		return nil, fmt.Errorf("%w; the root never answered", Cause(ctx))
+		at.Abort() // it would not answer a goodbye either
+		return a, fmt.Errorf("%w; %s never answered", Cause(ctx), name)
 	case err != nil:
-		return nil, fmt.Errorf("waiting at the root: %w", err)
-	case a.Status != statusComplete:
+		return a, fmt.Errorf("waiting at %s: %w", name, err)
+	}
+	return a, nil
+}
+
+// conclude gives the table that the last answer holds, once it has passed that on.
+func (c *Client) conclude(ctx context.Context, at *sennit.Peer, a answer) (*directory.Table, error) {
+	if a.Status != statusComplete {
 		return nil, c.failure(ctx, a)
 	}
-	table, err := directory.Parse(a.Table)
-	if err == nil && (table.Len() != c.Size || table.ID(c.Rank) != c.Self.ID) {
+	table, err := directory.Parse(a.table)
+	if err != nil {
+		return nil, err
+	} else if table.Len() != c.Size || table.ID(c.Rank) != c.Self.ID {
 		return nil, errors.New("the root sent a table that does not hold this rank")
 	}
-	return table, err
+	if c.Inbox != nil {
+		c.passOn(ctx, at, a, table)
+	}
+	return table, nil
 }
 
 func (c *Client) failure(ctx context.Context, a answer) error {
@@ -93,54 +128,39 @@ func (c *Client) failure(ctx context.Context, a answer) error {
 	if ctx.Err() != nil {
 		cause = Cause(ctx)
 	}
-	if len(a.Missing) == 0 {
+	missing := slices.Collect(a.Absent[:min(len(a.Absent), directory.MostRanks/8)].All())
+	if missing == nil {
 		return cause
 	}
-	return &MissingError{Ranks: a.Missing, Size: max(c.Size, a.Missing[len(a.Missing)-1]+1), Cause: cause, TurnedAway: a.TurnedAway}
+	return &MissingError{Ranks: missing, Size: max(c.Size, missing[len(missing)-1]+1), Cause: cause, TurnedAway: a.TurnedAway}
 }
 
-func (c *Client) exchange(ctx context.Context, root *sennit.Peer, kind sennit.Tag) (a answer, err error) {
-	space := c.Node.Space(spaceName)
-	if err := space.Send(ctx, root, kind, encode(c.request())); err != nil {
-		return a, err
+func (c *Client) send(ctx context.Context, to *sennit.Peer, kind sennit.Tag, r request) error {
+	return c.Node.Space(spaceName).Send(ctx, to, kind, encode(r))
+}
+
+func (c *Client) exchange(ctx context.Context, with *sennit.Peer, kind sennit.Tag, r request) (answer, error) {
+	if err := c.send(ctx, with, kind, r); err != nil {
+		return answer{}, err
 	}
+	return c.receive(ctx, with)
+}
+
+func (c *Client) receive(ctx context.Context, from *sennit.Peer) (answer, error) {
+	return c.receiveIn(ctx, c.Node.Space(spaceName), from)
+}
+
+// receiveIn takes an answer from any peer if from is nil.
+func (c *Client) receiveIn(ctx context.Context, space *sennit.Space, from *sennit.Peer) (a answer, err error) {
 	// A root that disagrees on the size may list as many missing ranks as any job has.
 	most := min(8*directory.MostRanks+int64(c.Size)*mostRequestBytes, 1<<30)
-	data, _, err := space.RecvNew(ctx, sennit.Match{Peer: root, Tag: tagAnswer}, int(most))
+	data, info, err := space.RecvNew(ctx, sennit.Match{Peer: from, Tag: tagAnswer}, int(most))
 	if err != nil {
 		return a, err
 	}
-	if err := json.Unmarshal(data, &a); err != nil {
+	if a.table, err = decode(data, &a); err != nil {
 		return a, fmt.Errorf("its answer is malformed: %w", err)
 	}
+	a.data, a.from = data, info.Peer
 	return a, nil
 }
-
-// A MissingError says that the wire-up ended before every rank had come. It matches its cause.
-type MissingError struct {
-	Ranks []int // that did not register, in order
-	Size  int
-	Cause error
-	// TurnedAway, unless it is empty, says which process the root rejected, and why.
-	TurnedAway string
-}
-
-func (e *MissingError) Error() string {
-	style := ranklist.Style{Separator: ", ", ShortestRange: 2, MostItems: 64}
-	what := "never came"
-	if e.TurnedAway != "" {
-		what = "did not join, and the root turned away " + safe.Clip(e.TurnedAway, mostTextBytes)
-	}
-	return fmt.Sprintf("%v; %s of %d %s", e.Cause, style.Text(e.Ranks), e.Size, what)
-}
-
-func (e *MissingError) Unwrap() error { return e.Cause }
-
-// A remoteError is a cause that another process gave.
-type remoteError struct {
-	text     string
-	timedOut bool
-}
-
-func (e *remoteError) Error() string        { return safe.Clip(e.text, mostTextBytes) }
-func (e *remoteError) Is(target error) bool { return e.timedOut && target == context.DeadlineExceeded }

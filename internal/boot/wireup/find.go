@@ -139,7 +139,7 @@ func (c *Client) ask(ctx context.Context, endpoint string) (*sennit.Peer, error)
 	if err != nil {
 		return nil, err
 	}
-	a, err := c.exchange(ctx, peer, tagAsk)
+	a, err := c.exchange(ctx, peer, tagAsk, c.request())
 	if err != nil {
 		peer.Abort()
 		return nil, err
@@ -159,6 +159,6 @@ func (c *Client) CheckDuplicateRoot(ctx context.Context, endpoint string) error 
 	if err != nil {
 		return nil
 	}
-	_, _ = c.exchange(asking, duplicate, tagDuplicate) // this job fails whether or not the other hears
+	_, _ = c.exchange(asking, duplicate, tagDuplicate, c.request()) // this job fails whether or not the other hears
 	return fmt.Errorf("two processes claim to be rank 0: the other waits at %s (%s)", endpoint, identityHint)
 }

@@ -49,7 +49,7 @@ func (c *Client) Publish(ctx context.Context, endpoints []string, root string) {
 			var told *sennit.Peer
 			for pause := stagger; sleep(ctx, pause); pause = longer(pause) {
 				peer, err := c.Node.TryDial(ctx, endpoint)
-				if err == nil && peer != told && c.Node.Space(spaceName).Send(ctx, peer, tagPublish, encode(r)) == nil {
+				if err == nil && peer != told && c.send(ctx, peer, tagPublish, r) == nil {
 					told = peer
 				}
 			}

@@ -57,7 +57,7 @@ func (f *fixture) client(jobID string, rank, size int) (*Client, *sennit.Peer) {
 	if err != nil {
 		f.Fatal(err)
 	}
-	return &Client{node, jobID, rank, size, directory.Entry{ID: node.ID(), Addr: node.Addr()}}, peer
+	return &Client{Node: node, JobID: jobID, Rank: rank, Size: size, Self: directory.Entry{ID: node.ID(), Addr: node.Addr()}}, peer
 }
 
 type result struct {

@@ -8,6 +8,7 @@
 package tap
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"sync"
@@ -71,7 +72,15 @@ func (p *Tap) relay(space *sennit.Space, from, to *sennit.Peer, direction byte) 
 		if len(payload) > 1024 {
 			shown = fmt.Sprint(len(payload), " bytes")
 		} else if len(payload) > 0 && payload[0] == '{' {
-			shown = string(payload)
+			// Lines of JSON are shown as they are, and any bytes after them in hex.
+			shown = ""
+			for line := range bytes.Lines(payload) {
+				if line[0] != '{' {
+					break
+				}
+				shown += string(line)
+			}
+			shown += fmt.Sprintf("%x", payload[len(shown):])
 		}
 		p.heard[direction] <- fmt.Sprintf("%c %016x %s", direction, uint64(info.Tag), shown)
 		space.StartSend(to, info.Tag, payload) // a large one must not hold up the rest
