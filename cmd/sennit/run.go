@@ -64,6 +64,7 @@ The flags of Open MPI's, MPICH's and Intel MPI's launchers work too, such as
 		Example: `  sennit run -n 8 ./program
   sennit run --mpi -n 1 ./manager : -n 4 ./worker
   sennit run --host alpha:4,beta:4 -x LOG_LEVEL=debug ./program --its-flag
+  sennit run -n 8 --respawn 20 ./train
   sennit run --hostfile hosts.txt -n 16 --dry-run`,
 		DisableFlagParsing: true, // see runOptions.parse
 		PreRunE: func(c *cobra.Command, args []string) error {
@@ -95,6 +96,9 @@ The flags of Open MPI's, MPICH's and Intel MPI's launchers work too, such as
 	flags.StringVar(&r.appfile, "app", "", "a `file` with the flags and a program on each line, in place of colons")
 	flags.BoolVar(&r.dryRun, "dry-run", false, "print the placement, and contact nothing")
 	flags.BoolVar(&r.job.KeepGoing, "keep-going", false, "let the other ranks go on when one fails")
+	flags.Func("respawn", "replace up to this `number` of ranks that die; it implies --keep-going", countFlag("--respawn", mostRespawns, &r.job.Respawn))
+	flags.BoolVar(&r.job.Admit, "admit", false, "let processes on any host join the job later, and print how")
+	flags.StringVar(&r.job.Join, "join", "", "add the ranks to the running job at an `address` that --admit has printed")
 	flags.Func("timeout", "end the job after a `duration`, such as 90s, with status 124", durationFlag("--timeout", &r.job.Timeout))
 	r.job.Grace = launch.DefaultGrace
 	flags.Func("grace", fmt.Sprintf("the `duration` that ranks have between SIGTERM and SIGKILL (default %v)", r.job.Grace), durationFlag("--grace", &r.job.Grace))
@@ -102,6 +106,8 @@ The flags of Open MPI's, MPICH's and Intel MPI's launchers work too, such as
 	flags.StringArrayVarP(&r.section.env, "env", "x", nil, "give every rank a `variable`: NAME=VALUE, or NAME or PREFIX* from here")
 	flags.StringVar(&r.section.dir, "dir", "", "the `directory` that the ranks start in (default this one)")
 	flags.StringVar(&r.ssh, "ssh", "ssh", "the ssh `command` and any options, split at spaces")
+	flags.Func("fan-out", fmt.Sprintf("log in to this `number` of hosts, and they to the rest; 0 for all (default %d; with --keep-going, 0)", launch.DefaultFanOut),
+		countFlag("--fan-out", hostfile.MostPlacedRanks, &r.job.FanOut))
 	flags.StringVar(&r.job.RemoteSennit, "remote-sennit", "", "the `path` of sennit on other hosts (default as here, then their PATH)")
 	flags.StringVar(&r.mpi, "mpi", "", "run an MPI program on Sennit's "+launch.MPILibrary+"; --mpi=`directory` says where that is")
 	flags.Lookup("mpi").NoOptDefVal = launch.FindMPI

@@ -97,6 +97,16 @@ func parseCount(what, text string) (int, error) {
 	return n, nil
 }
 
+// countFlag accepts a number from 0 to most.
+func countFlag(name string, most int, into *int) func(string) error {
+	return func(text string) (err error) {
+		if *into, err = strconv.Atoi(text); err != nil || *into < 0 || *into > most {
+			return fmt.Errorf("%s is %s, but accepts 0 to %d", name, text, most)
+		}
+		return nil
+	}
+}
+
 func (r *runOptions) setSize(text string) (err error) {
 	r.section.size, err = parseCount("-n", text)
 	return err

@@ -44,6 +44,13 @@ func (r *runOptions) check(c *cobra.Command) (err error) {
 	if err := r.addPrograms(); err != nil {
 		return err
 	}
+	if err := r.checkGrowth(c); err != nil {
+		return err
+	}
+	// A job that is to outlive any one host must not reach others through it.
+	if !c.Flags().Changed("fan-out") && !j.KeepGoing {
+		j.FanOut = launch.DefaultFanOut
+	}
 	if _, err := j.Outline(); err != nil {
 		return err
 	}
@@ -148,6 +155,8 @@ func (r *runOptions) forwarded(flag string) ([]string, error) {
 		return nil, errors.New("--env accepts NAME=VALUE, NAME or PREFIX*, and the name is missing")
 	case hasValue && name == "SENNIT_SECRET":
 		return nil, errors.New("the command line would show SENNIT_SECRET to other users: set it in the environment, from which it reaches every rank")
+	case name == "SENNIT_DOOR":
+		return nil, errors.New("the launcher sets SENNIT_DOOR itself: to add ranks to a running job, give its address with --join")
 	case hasValue:
 		return []string{name + "=" + value}, nil
 	case isPattern:

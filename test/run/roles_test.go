@@ -17,6 +17,7 @@ var roles = map[string]func(args []string) error{
 	"anchor":  anchor,
 	"cling":   cling,
 	"dribble": dribble,
+	"heal":    heal,
 	"sum":     sum,
 	"args": func(args []string) error {
 		_, err := fmt.Printf("%q %q\n", args, os.Getenv("AWKWARD"))

@@ -199,3 +199,13 @@ func TestFindingSennitOnAnotherHost(t *testing.T) {
 	c.desk.Run("install", "-D", sennit, filepath.Join(c.dir, "bin", "sennit"))
 	c.run(job...).want(0).prints("ran")
 }
+
+func TestOneHostLogsInToAnother(t *testing.T) {
+	c := newCluster(t)
+	job := []string{"--fan-out", "1", "--host", "alpha,beta", "sh", "-c", `echo $(uname -n) from ${SSH_CONNECTION%% *}`}
+	c.run(job...).want(0).prints("alpha from 10.0.0.1", "beta from 10.0.0.2")
+	c.run("--fan-out", "1", "--host", "alpha:2,beta:2", self, "play", "sum", ":0").want(0).prints(sums(4)...)
+
+	c.alpha.Run("mount", "--bind", "/dev/null", filepath.Join(c.dir, "user_key"))
+	c.run(job...).want(0).prints("alpha from 10.0.0.1", "beta from 10.0.0.1")
+}

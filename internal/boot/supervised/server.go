@@ -19,6 +19,8 @@ const mostUnsentBytes = 2 * directory.MostRanks * recordBytes
 type Launcher interface {
 	// Ended is called once for each rank whose process has ended.
 	Ended(rank int)
+	// Admitted is called when a rank that was given to [Server.Expect] has joined.
+	Admitted(rank int)
 	// BreakTie is answered by a call of [Server.TieBroken].
 	BreakTie(group uint64, rank int)
 }
@@ -44,6 +46,9 @@ type member struct {
 	conn     *net.UnixConn // nil until it has attached
 	pid      int           // of the process that attached, or 0 if the system does not say
 	ended    bool
+	reaped   bool
+	expected bool
+	watched  []int
 	partial  []byte // of a record
 	blamed   []int
 	isBlamed map[int]bool
@@ -72,6 +77,24 @@ func Listen(root string, ranks []int, launcher Launcher) (*Server, error) {
 	}
 	go s.accept()
 	return s, nil
+}
+
+// Expect adds a replacement to this host's ranks.
+func (s *Server) Expect(rank int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ranks[rank] = &member{rank: rank, isBlamed: map[int]bool{}, expected: true}
+}
+
+// Dismiss reports whether a rank has yet to join. If so, it counts as ended, and can no longer attach.
+func (s *Server) Dismiss(rank int) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	m := s.ranks[rank]
+	if m.conn == nil {
+		s.end(m)
+	}
+	return m.conn == nil
 }
 
 // Entry gives the NAME=VALUE to put in a rank's environment.
@@ -114,6 +137,9 @@ func (s *Server) serve(conn *net.UnixConn, pid int) {
 	if accepted {
 		m.conn, m.pid = conn, pid
 		s.tell(m, r)
+		if m.expected {
+			s.launcher.Admitted(m.rank)
+		}
 	}
 	s.mu.Unlock()
 	if accepted {
@@ -162,7 +188,9 @@ func (s *Server) handle(m *member, r record) {
 		if s.watchers[rank] == nil {
 			s.watchers[rank] = map[*member]struct{}{}
 		}
-		s.watchers[rank][m] = struct{}{}
+		if _, watching := s.watchers[rank][m]; !watching {
+			s.watchers[rank][m], m.watched = struct{}{}, append(m.watched, rank)
+		}
 	}
 }
 
@@ -187,6 +215,17 @@ func (s *Server) end(m *member) {
 		m.ended = true
 		s.launcher.Ended(m.rank)
 	}
+	s.forget(m)
+}
+
+// forget drops a rank that is over, so that a host can outlive any number of them.
+func (s *Server) forget(m *member) {
+	if m.ended && m.reaped {
+		delete(s.ranks, m.rank)
+		for _, rank := range m.watched {
+			delete(s.watchers[rank], m)
+		}
+	}
 }
 
 // Reaped is called once the process that was started as a rank has been collected. It says whether the
@@ -195,6 +234,8 @@ func (s *Server) Reaped(rank int) (joined bool, blamed []int, affected bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	m := s.ranks[rank]
+	m.reaped = true
+	defer s.forget(m)
 	if m.conn == nil {
 		s.end(m)
 		return false, nil, false
@@ -213,7 +254,7 @@ func (s *Server) Reaped(rank int) (joined bool, blamed []int, affected bool) {
 func (s *Server) Joined(rank int) (pid int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if m := s.ranks[rank]; !m.ended {
+	if m := s.ranks[rank]; m != nil && !m.ended {
 		return m.pid
 	}
 	return 0

@@ -12,16 +12,17 @@ const root = "the root"
 
 // A launcher records what a server passes on.
 type launcher struct {
-	ended chan int
-	ties  chan record
+	admitted, ended chan int
+	ties            chan record
 }
 
+func (l launcher) Admitted(rank int)               { l.admitted <- rank }
 func (l launcher) Ended(rank int)                  { l.ended <- rank }
 func (l launcher) BreakTie(group uint64, rank int) { l.ties <- record{kindTie, rank, group} }
 
 // serve gives a server of ranks 2 and 3.
 func serve(t *testing.T) (*Server, launcher) {
-	l := launcher{make(chan int, 4), make(chan record, 4)}
+	l := launcher{make(chan int, 4), make(chan int, 4), make(chan record, 4)}
 	s, err := Listen(root, []int{2, 3}, l)
 	if err != nil {
 		t.Fatal(err)
@@ -120,6 +121,32 @@ func TestWrapperThatExitsIsNotTheRank(t *testing.T) {
 	}
 	if rank := <-l.ended; rank != 2 {
 		t.Errorf("rank %d ended", rank)
+	}
+}
+
+func TestAReplacementIsEitherAdmittedOrDismissed(t *testing.T) {
+	s, l := serve(t)
+	s.Expect(8)
+	s.Expect(9)
+	first, admitted := dial(value(s, 2), root, 2), dial(value(s, 8), root, 8)
+	if rank := <-l.admitted; rank != 8 || s.Dismiss(8) {
+		t.Errorf("rank %d was admitted, or rank 8 was dismissed after that", rank)
+	}
+	if !s.Dismiss(9) || dial(value(s, 9), root, 9) != nil || <-l.ended != 9 {
+		t.Error("rank 9 was not dismissed")
+	}
+	admitted.Exited(2)
+	if err := admitted.conn.Close(); err != nil {
+		t.Fatal(err)
+	}
+	s.Exited(<-l.ended)
+	<-first.Exited(8)
+	s.Reaped(8)
+	s.Reaped(9)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.ranks) != 2 || len(s.watchers[2]) != 0 {
+		t.Errorf("the server still holds the ranks %v, and the watchers %v", s.ranks, s.watchers)
 	}
 }
 

@@ -2,6 +2,7 @@ package launch
 
 import (
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -11,6 +12,9 @@ type ending struct {
 	text     string
 	blamed   []int
 	affected bool
+
+	killed    bool // by a signal, as far as can be told behind a wrapper, or with its host
+	unstarted bool // it is a replacement that could not be started
 }
 
 // A blame tells the first failure from those that it caused. The order of the exits cannot, since a
@@ -80,34 +84,63 @@ func (b *blame) first() *ending {
 // blameTime is how long a rank whose departure has failed others has to print its error, and exit.
 const blameTime = 10 * time.Second
 
+// name gives a process as the launcher's messages call it. A newcomer's rank is not the launcher's to choose.
+func (l *launcher) name(h *host, ranks string) string {
+	if l.job.Join != "" {
+		ranks = strings.Replace(ranks, "rank", "newcomer", 1)
+	}
+	return fmt.Sprintf("%s on %v", ranks, h.Login)
+}
+
 func (l *launcher) rankExited(h *host, e *exit) {
-	h.exited++
-	how := fmt.Sprint("exited with status ", e.Status)
+	how := fmt.Sprint(" exited with status ", e.Status)
 	if e.Signal != "" {
-		how = "was killed by " + e.Signal
+		how = " was killed by " + e.Signal
+	} else if e.Unstarted != "" {
+		how = ": " + e.Unstarted
 	}
-	end := &ending{e.Status, fmt.Sprintf("rank %d on %v %s", e.Rank, h.login, how), e.Blamed, e.Affected}
-	l.blame.ends[e.Rank] = end
-	l.rankEnded(e.Rank, end)
+	const mostSignal = 64
+	end := &ending{
+		status: e.Status, text: l.name(h, fmt.Sprint("rank ", e.Rank)) + how, blamed: e.Blamed, affected: e.Affected,
+		killed: e.Status > statusSignalBase && e.Status <= statusSignalBase+mostSignal, unstarted: e.Unstarted != "",
+	}
+	l.record(h, e.Rank, end)
+	l.judge(e.Rank, end)
 }
 
-func (l *launcher) hostLost(h *host, err error) {
-	end, lost := &ending{status: statusFailed, text: fmt.Sprintf("%s on %v: %v", h.ranks(), h.login, err)}, noRank
-	for _, s := range h.specs {
-		if l.blame.ends[s.Rank] == nil {
-			l.blame.ends[s.Rank], lost = end, s.Rank
+func (l *launcher) hostLost(h *host, why string) {
+	end, lost := &ending{status: statusFailed, text: l.name(h, h.ranks()) + ": " + why, killed: true}, h.runningRanks()
+	if l.job.Respawn > 0 && !l.ending() {
+		l.say("%s", end.text)
+	}
+	for _, rank := range lost {
+		l.root.exited(rank)
+		if l.job.Respawn > 0 { // each gets a line of its own
+			end = &ending{status: statusFailed, text: l.name(h, fmt.Sprint("rank ", rank)) + " was lost", killed: true}
 		}
+		l.record(h, rank, end)
 	}
-	l.rankEnded(lost, end)
+	l.judge(lost[len(lost)-1], end)
 }
 
-// rankEnded records a rank's end. It stops the job once the first failure is known for certain.
-func (l *launcher) rankEnded(rank int, end *ending) {
+func (l *launcher) record(h *host, rank int, end *ending) {
+	spec := h.running[rank]
+	delete(h.running, rank)
+	l.blame.ends[rank] = end
+	if l.job.Respawn > 0 {
+		l.noteEnd(h, spec, end)
+	}
+}
+
+// judge acts on an end that has been recorded. It stops the job once the first failure is known for certain.
+func (l *launcher) judge(rank int, end *ending) {
 	b := &l.blame
-	if end.status != 0 {
+	if end.status != 0 && l.job.Respawn == 0 {
 		b.failures = append(b.failures, rank)
 	}
 	switch {
+	case l.job.Respawn > 0:
+		l.heal()
 	case l.ending() || len(b.failures) == 0:
 	case l.job.KeepGoing && end.status != 0:
 		l.say("%s", end.text)

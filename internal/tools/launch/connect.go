@@ -20,77 +20,98 @@ const (
 	mostStderrBytes = 2 << 10
 )
 
-// connect starts the host's supervisor. The ranks' output goes to the console, and other reports become events.
-func (l *launcher) connect(h *host) error {
-	args := []string{l.self, SupervisorCommand}
-	if !h.local {
-		if _, err := exec.LookPath(l.job.SSH[0]); err != nil {
-			return err
-		}
-		args = ignoringSignals(sshArgs(l.job.SSH, h.login))
+// A dialer opens links, for the launcher or for a branch.
+type dialer struct {
+	route
+	self  string // this process's program
+	inner bool   // it is a branch's
+	// deliver takes every report, on its link's goroutine. Each host's last one has Gone.
+	deliver func(report)
+}
+
+// dialLocal starts a supervisor on this host. input, if it is not nil, is for rank 0.
+func (d *dialer) dialLocal(c contact, input *os.File) (*link, error) {
+	k := &link{hosts: []contact{c}, local: true, cmd: exec.Command(d.self, SupervisorCommand)}
+	if input != nil {
+		k.cmd.ExtraFiles = []*os.File{input}
 	}
-	h.cmd = exec.Command(args[0], args[1:]...)
+	return d.open(k)
+}
+
+// dial logs in to the first of some hosts, and has it log in to the others.
+func (d *dialer) dial(hosts []contact) (*link, error) {
+	if _, err := exec.LookPath(d.SSH[0]); err != nil {
+		return nil, err
+	}
+	args := ignoringSignals(sshArgs(d.SSH, hosts[0].Login, d.inner))
+	return d.open(&link{hosts: hosts, cmd: exec.Command(args[0], args[1:]...)})
+}
+
+func (d *dialer) open(k *link) (*link, error) {
 	// setsid keeps it from the signals that are meant for the launcher's group or terminal. It also
 	// lets rank 0 read that terminal without being in its foreground.
-	h.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if !h.local {
-		dieWithParent(h.cmd.SysProcAttr) // while it is connecting, ssh does not notice its input end
+	k.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if !k.local {
+		dieWithParent(k.cmd.SysProcAttr) // while it is connecting, ssh does not notice its input end
 	}
-	h.cmd.Stderr = &h.stderr
-	h.cmd.WaitDelay = time.Second // a shared ssh connection can keep standard error open
-	if l.passesInput(h) {
-		h.cmd.ExtraFiles = []*os.File{l.job.Stdin}
-	}
-	input, inErr := h.cmd.StdinPipe()
-	reports, outErr := h.cmd.StdoutPipe()
+	k.cmd.Stderr = &k.stderr
+	k.cmd.WaitDelay = time.Second // a shared ssh connection can keep standard error open
+	input, inErr := k.cmd.StdinPipe()
+	reports, outErr := k.cmd.StdoutPipe()
 	if err := errors.Join(inErr, outErr); err != nil {
-		return err
+		return nil, err
 	}
-	if err := h.cmd.Start(); err != nil {
-		return err
+	if err := k.cmd.Start(); err != nil {
+		return nil, err
 	}
-	h.input, h.encoder, h.gone = input, gob.NewEncoder(input), make(chan struct{})
-	if !h.local { // remoteCommand reads the two paths to try
-		h.orders.Go(func() {
-			fmt.Fprintf(input, "%s\n%s\n", cmp.Or(l.job.RemoteSennit, l.self), cmp.Or(l.job.RemoteSennit, "sennit"))
+	k.input, k.encoder = input, gob.NewEncoder(input)
+	if !k.local { // remoteCommand reads the two paths to try
+		k.orders.Go(func() {
+			fmt.Fprintf(input, "%s\n%s\n", cmp.Or(d.RemoteSennit, d.Sennit), cmp.Or(d.RemoteSennit, "sennit"))
 		})
 	}
-	h.send(order{Count: l.job.counted()})
+	if len(k.hosts) > 1 {
+		k.send(order{Branch: &branch{d.route, k.hosts}})
+	} else {
+		k.send(order{Count: d.Count})
+	}
 	go func() {
-		err := l.readReports(h, bufio.NewReaderSize(reports, 64<<10))
+		ended := map[int]bool{} // hosts
+		err := d.readReports(k, bufio.NewReaderSize(reports, 64<<10), ended)
 		// Closing both ends leaves the process nothing to wait for.
 		_, _ = input.Close(), reports.Close()
-		waitErr := h.cmd.Wait()
-		close(h.gone)
-		l.post(event{host: h, ended: true, err: l.explain(h, err, waitErr)})
+		failure := d.explain(k, err, k.cmd.Wait())
+		for i, c := range k.hosts {
+			g := gone{Failure: failure, Unreached: d.inner && !k.local && errors.Is(err, errNoGreeting)}
+			if i > 0 && failure != "" {
+				g.Failure = fmt.Sprintf("it was reached through %v: %s", k.hosts[0].Login, failure)
+			}
+			if !ended[c.Number] {
+				d.deliver(report{From: c.Number, Gone: &g})
+			}
+		}
 	}()
-	return nil
+	return k, nil
 }
 
 var errNoGreeting = errors.New("no greeting")
 
-// readReports gives nil if the supervisor said that it was done.
-func (l *launcher) readReports(h *host, r *bufio.Reader) error {
+// readReports gives nil if the other end said that it was done.
+func (d *dialer) readReports(k *link, r *bufio.Reader, ended map[int]bool) error {
 	if err := awaitGreeting(r); err != nil {
 		return err
 	}
 	for decoder := gob.NewDecoder(r); ; {
 		var m report
-		if err := decoder.Decode(&m); err != nil {
+		if err := decoder.Decode(&m); err != nil || m.Done {
 			return err
 		}
-		switch {
-		case m.Done:
-			return nil
-		case m.Output != nil:
-			if err := l.console.write(*m.Output); err != nil {
-				l.postFailure(h, "its output was lost: "+err.Error())
-			}
-		case m.InputTaken || m.InputRead > 0:
-			l.input.advance(m.InputRead, m.InputTaken)
-		default:
-			l.post(event{host: h, report: m})
+		k.answered.Store(true)
+		m.From = cmp.Or(m.From, k.hosts[0].Number)
+		if m.Gone != nil {
+			ended[m.From] = true
 		}
+		d.deliver(m)
 	}
 }
 
@@ -113,20 +134,20 @@ func awaitGreeting(r *bufio.Reader) error {
 }
 
 // explain says why the reports ended early, if they did.
-func (l *launcher) explain(h *host, readErr, waitErr error) error {
+func (d *dialer) explain(k *link, readErr, waitErr error) string {
 	if readErr == nil {
-		return nil
+		return ""
 	}
 	how := cmp.Or(waitErr, errors.New("no error"))
 	const sshFailed = 255
-	unanswered, status := errors.Is(readErr, errNoGreeting), h.cmd.ProcessState.ExitCode()
+	unanswered, status := errors.Is(readErr, errNoGreeting), k.cmd.ProcessState.ExitCode()
 	var text string
 	switch {
-	case unanswered && !h.local && status == statusNotFound && l.job.RemoteSennit != "":
-		text = fmt.Sprintf("it has no %s, which --remote-sennit names", l.job.RemoteSennit)
-	case unanswered && !h.local && status == statusNotFound:
-		text = fmt.Sprintf("it has no sennit, at %s or on its PATH: install it there, or give its place with --remote-sennit", l.self)
-	case unanswered && !h.local && status == sshFailed:
+	case unanswered && !k.local && status == statusNotFound && d.RemoteSennit != "":
+		text = fmt.Sprintf("it has no %s, which --remote-sennit names", d.RemoteSennit)
+	case unanswered && !k.local && status == statusNotFound:
+		text = fmt.Sprintf("it has no sennit, at %s or on its PATH: install it there, or give its place with --remote-sennit", d.Sennit)
+	case unanswered && !k.local && status == sshFailed:
 		text = "ssh could not log in, which it must do with no prompt"
 	case unanswered:
 		text = fmt.Sprintf("%q did not start (%s)", "sennit "+SupervisorCommand, how)
@@ -135,12 +156,12 @@ func (l *launcher) explain(h *host, readErr, waitErr error) error {
 	default:
 		text = readErr.Error()
 	}
-	for line := range strings.Lines(string(h.stderr)) {
+	for line := range strings.Lines(string(k.stderr)) {
 		if line = strings.TrimSpace(line); line != "" {
 			text += "\n  " + line
 		}
 	}
-	return errors.New(text)
+	return text
 }
 
 // A tail keeps the end of what is written to it.

@@ -1,90 +1,86 @@
 package launch
 
 import (
-	"encoding/gob"
-	"io"
-	"os/exec"
-	"sync"
+	"maps"
+	"slices"
 
 	"github.com/sennit-go/sennit/internal/base/ranklist"
-	"github.com/sennit-go/sennit/internal/base/serial"
-	"github.com/sennit-go/sennit/internal/tools/hostfile"
 )
 
-// A host is the launcher's end of one supervisor.
+// A host is what the launcher knows of one supervisor.
 type host struct {
-	login hostfile.Login
+	contact
 	local bool
-
-	cmd    *exec.Cmd // the supervisor, or ssh
-	input  io.WriteCloser
-	stderr tail // cmd's standard error, shown only if it fails
-	gone   chan struct{}
-
-	orders  serial.Queue
-	encoder *gob.Encoder // used only by the functions in orders
-
-	mu    sync.Mutex
-	ended []int // ranks whose ends it has yet to be told of
+	gone  chan struct{}
 
 	// These belong to the launcher's loop.
-	state  hostState
-	units  int // how many it has of what [Job.counted] gives
-	specs  []rankSpec
-	exited int
+	link    *link // it no longer changes once the host has answered
+	stopped bool  // it has been told to end its ranks, so their exits are no failures
+	leaving bool  // its supervisor is ending its ranks unasked, and takes no more
+	units   int   // how many it has of what [Job.counted] gives
+	specs   []rankSpec
+	running map[int]rankSpec // by rank; with replacements, and without the ranks that have exited
 }
 
-type hostState int
-
-const (
-	hostContacted hostState = iota // its supervisor, or ssh, has been started
-	hostAnswered
-	hostStopped // it has been told to end its ranks, so their exits are no failures
-)
-
-// An event is a host's report, or its last event, which has ended set.
+// An event is a host's report.
 type event struct {
 	host *host
 	report
-	ended bool
-	err   error
 }
 
-// send queues an order, and never waits for a host that is out of reach. The channel is closed once the
-// order has left. A failed write is left to readReports, which sees the same failure with its cause.
-func (h *host) send(o order) <-chan struct{} {
-	return h.orders.Go(func() { _ = h.encoder.Encode(o) })
+// send queues an order for this host alone.
+func (h *host) send(o order) {
+	o.To = h.Number
+	h.link.send(o)
 }
 
-// sendEnded queues at most one order at a time, so that the queue of a slow host stays short.
-func (h *host) sendEnded(ranks []int) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.ended == nil {
-		h.orders.Go(func() {
-			h.mu.Lock()
-			o := order{Ended: h.ended}
-			h.ended = nil
-			h.mu.Unlock()
-			_ = h.encoder.Encode(o)
-		})
-	}
-	h.ended = append(h.ended, ranks...)
-}
+func (h *host) runningRanks() []int { return slices.Sorted(maps.Keys(h.running)) }
 
-// stop has the supervisor end its ranks. Their last output still arrives.
-func (h *host) stop() {
-	switch h.state {
-	case hostAnswered:
-		h.send(order{Stop: true})
-	case hostContacted:
-		_ = h.input.Close()      // it may be closed already
-		_ = h.cmd.Process.Kill() // it has no task yet, and may be waiting for a host that is down
-	}
-	h.state = hostStopped
-}
-
-// ranks gives "rank 2", "ranks 2-5" or "ranks 0,2-3".
+// ranks names those that are running, as "rank 2", "ranks 2-5" or "ranks 0,2-3".
 func (h *host) ranks() string {
-	return ranklist.Style{Separator: ",", ShortestRange: 2}.Text(ranksOf(h.specs))
+	return ranklist.Style{Separator: ",", ShortestRange: 2}.Text(h.runningRanks())
+}
+
+// receive takes a report on its link's goroutine. The ranks' output goes to the console, and most reports become events.
+func (l *launcher) receive(m report) {
+	if m.From < 1 || m.From > len(l.numbered) {
+		return
+	}
+	switch h := l.numbered[m.From-1]; {
+	case m.Output != nil:
+		if err := l.console.write(*m.Output); err != nil {
+			l.postFailure(h, "its output was lost: "+err.Error())
+		}
+	case m.InputTaken || m.InputRead > 0:
+		l.input.advance(m.InputRead, m.InputTaken)
+	default:
+		l.post(event{h, m})
+	}
+}
+
+// hostGone takes a host's last event.
+func (l *launcher) hostGone(h *host, g *gone) {
+	if g.Unreached && !h.stopped {
+		// Many clusters let only the login host use ssh. If the host is at fault, this login will say how.
+		err := l.connect(h)
+		if err == nil {
+			return
+		}
+		g.Failure = err.Error()
+	}
+	delete(l.hosts, h)
+	close(h.gone)
+	switch {
+	case h.stopped: // the launcher has caused its errors, so they are ignored
+	case g.Failure != "" && l.phase < running:
+		l.stop(statusFailed, "%v: %s", h.Login, g.Failure)
+	case len(h.running) > 0 && g.Failure != "":
+		l.hostLost(h, g.Failure)
+	case len(h.running) > 0 && l.job.Respawn > 0: // it was leaving when it was sent a replacement
+		l.hostLost(h, "its supervisor has ended")
+	}
+	l.inspected(h, nil)
+	if len(l.hosts) == 0 {
+		l.messages.Go(l.console.finish)
+	}
 }

@@ -41,7 +41,7 @@ func newInput(file *os.File) *input {
 // forward sends the input to rank 0's host. It may still be blocked in a read when the job ends.
 func (in *input) forward(h *host) error {
 	// This makes a read in the background fail, where it would stop the launcher. No child inherits the
-	// setting, since all have been started.
+	// setting, since all of the launcher's have been started.
 	signal.Ignore(syscall.SIGTTIN)
 	for sent := int64(0); ; {
 		c, err := in.next(sent)

@@ -30,6 +30,14 @@ type Job struct {
 	ExportAll bool
 	SearchDir bool // a program that is not on the PATH is looked for in its directory
 
+	// Respawn is how many ranks that die may be replaced. It needs KeepGoing.
+	Respawn int
+	// Admit lets processes that others start join the job. The launcher prints a command for that, which ends with JoinArgs.
+	Admit    bool
+	JoinArgs []string
+	// Join, if it is set, is the address of a running job. The ranks are then newcomers to that, and no job of their own.
+	Join string
+
 	KeepGoing bool
 	Label     bool
 	Timeout   time.Duration // 0 for none
@@ -37,6 +45,9 @@ type Job struct {
 
 	SSH          []string // the command, and the user's options
 	RemoteSennit string   // empty for this binary's path, and then the remote PATH
+	// FanOut is how many hosts the launcher logs in to, and each of those in turn. With 0, the launcher logs in to all.
+	// If a host is lost, so are those that were reached through it.
+	FanOut int
 
 	Stdin, Stdout, Stderr *os.File
 	// ForwardSIGURG must be set only in a process for which [Restart] has returned true.

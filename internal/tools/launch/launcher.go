@@ -32,23 +32,27 @@ const (
 // A launcher runs one job. The fields from phase on belong to the goroutine of Run.
 type launcher struct {
 	job        Job
-	self       string
-	background bool // it was started in the background of its terminal
+	dialer     dialer
+	numbered   []*host // complete before the first link is opened
+	background bool    // it was started in the background of its terminal
 	console    *console
 	events     chan event
+	calls      chan func()
 	returned   chan struct{} // closed when Run returns
 	input      *input
 
 	phase       phase
+	links       links
 	contacted   map[hostfile.Login]*host
 	hosts       map[*host]struct{} // those that have not ended
-	needed      []*host            // in the order of their first ranks
+	needed      []*host            // in the order of their first ranks, and then the spares
 	size        int
 	awaited     int // answers from hosts, before the next step
 	root        *root
 	status      int
 	blame       blame
 	anchors     anchors
+	healing     healing
 	shown       map[string]bool // notices
 	messages    serial.Queue    // the loop must never wait for whoever reads them
 	interrupted time.Time       // when the first SIGINT came
@@ -66,9 +70,9 @@ func Run(ctx context.Context, job Job) int {
 	}
 	l := &launcher{
 		job: job, background: inBackground(job.Stdin), console: newConsole(job.Stdout, job.Stderr, job.Label),
-		events: make(chan event), returned: make(chan struct{}), input: newInput(job.Stdin),
+		events: make(chan event), calls: make(chan func()), returned: make(chan struct{}), input: newInput(job.Stdin),
 		contacted: map[hostfile.Login]*host{}, hosts: map[*host]struct{}{}, shown: map[string]bool{},
-		blame: blame{ends: map[int]*ending{}}, anchors: anchors{},
+		blame: blame{ends: map[int]*ending{}}, anchors: anchors{}, healing: healing{waiting: map[int]int{}},
 	}
 	defer close(l.returned)
 	signals := catchSignals(job.ForwardSIGURG)
@@ -79,11 +83,7 @@ func Run(ctx context.Context, job Job) int {
 	if job.Timeout > 0 {
 		timeout = job.Timer(job.Timeout)
 	}
-	var err error
-	if l.self, err = os.Executable(); err == nil {
-		err = l.connectAll()
-	}
-	if err != nil {
+	if err := l.connectAll(); err != nil {
 		l.stop(statusFailed, "%v", err)
 	}
 	l.loop(signals, timeout)
@@ -109,6 +109,8 @@ func (l *launcher) loop(signals <-chan os.Signal, timeout <-chan time.Time) {
 			return
 		case e := <-l.events:
 			l.handle(e)
+		case f := <-l.calls:
+			f()
 		case <-timeout:
 			l.timeOut()
 		case <-l.blame.waited:
@@ -128,57 +130,56 @@ func (l *launcher) post(e event) {
 	}
 }
 
+// call has the loop run f, from another goroutine.
+func (l *launcher) call(f func()) {
+	select {
+	case l.calls <- f:
+	case <-l.returned:
+	}
+}
+
 // postFailure ends the job from another goroutine.
 func (l *launcher) postFailure(h *host, reason string) {
-	l.post(event{host: h, report: report{Refusal: &refusal{statusFailed, reason}}})
+	l.post(event{host: h, report: report{Refusal: &refusal{Status: statusFailed, Reason: reason}}})
 }
 
 func (l *launcher) handle(e event) {
 	h := e.host
-	if e.ended {
-		defer l.inspected(h, nil)
-		delete(l.hosts, h)
-		if len(l.hosts) == 0 {
-			defer l.messages.Go(l.console.finish)
-		}
-	}
 	switch {
+	case e.Gone != nil:
+		l.hostGone(h, e.Gone)
 	case e.Unkillable:
-		l.fail(statusFailed, "%v: some of the job's processes cannot be killed", h.login)
+		l.fail(statusFailed, "%v: some of the job's processes cannot be killed", h.Login)
 	case e.Notice != "":
 		if !l.shown[e.Notice] {
 			l.shown[e.Notice] = true
 			l.say("%s", e.Notice)
 		}
 	case e.Ended != nil:
-		for other := range l.hosts {
-			other.sendEnded(e.Ended)
+		l.links.broadcast(order{Ended: e.Ended})
+		for _, rank := range e.Ended {
+			l.root.exited(rank)
 		}
 	case e.Tie != nil:
 		h.send(order{Tie: l.anchors.decide(*e.Tie)})
-	case h.state == hostStopped: // the launcher has caused its exits and errors, so they are ignored
+	case h.stopped: // the launcher has caused its exits and errors, so they are ignored
+	case e.Refusal != nil && e.Refusal.Interrupted && l.job.Respawn > 0 && l.healing.wireUp == wireUpComplete:
+		h.leaving = true
+		l.say("%v: %s", h.Login, e.Refusal.Reason)
 	case e.Refusal != nil:
 		l.stopAwaitingBlame()
-		l.stop(e.Refusal.Status, "%v: %s", h.login, e.Refusal.Reason)
-	case e.err != nil && l.phase < running:
-		l.stop(statusFailed, "%v: %v", h.login, e.err)
-	case e.err != nil && h.exited < len(h.specs):
-		l.hostLost(h, e.err)
+		l.stop(e.Refusal.Status, "%v: %s", h.Login, e.Refusal.Reason)
+	case e.Admitted != nil:
+		l.admitted(e.Admitted[0])
 	case e.Exit != nil:
 		l.rankExited(h, e.Exit)
 	case e.Nodes != nil:
 		l.inspected(h, e.Nodes)
 	case e.Units > 0:
-		h.state, h.units = hostAnswered, e.Units
+		h.units = e.Units
 		l.answered()
 	case e.Ready:
 		l.answered()
-	}
-}
-
-func (l *launcher) tellAll(o order) {
-	for h := range l.hosts {
-		h.send(o)
 	}
 }
 
@@ -209,8 +210,9 @@ func (l *launcher) stop(status int, format string, args ...any) {
 func (l *launcher) stopHosts() {
 	l.phase = stopping
 	for h := range l.hosts {
-		h.stop()
+		h.stopped = true
 	}
+	l.links.broadcast(order{Stop: true})
 }
 
 // abort is stop for a signal or the timeout: it also ends every wait, and sets a deadline for the hosts.

@@ -65,16 +65,18 @@ func (j *Job) Outline() ([]Placement, error) {
 	return lenient.Plan(1)
 }
 
+// order gives the index of the host of each of size ranks, or with 0, of one rank a slot.
+func (j *Job) order(hosts []hostfile.Host, size int, units func(hostfile.Login) int) ([]int, error) {
+	return j.Mapping.Order(hosts, size, func(i int) int {
+		if j.Mapping.Per > 0 {
+			return max(1, units(hosts[i].Login))
+		}
+		return max(1, units(hosts[i].Login)/max(1, j.Binding.Width))
+	})
+}
+
 // place gives each rank's placement. Programs with no hosts of their own share the job's slots.
 func (j *Job) place(units func(hostfile.Login) int) ([]Placement, error) {
-	order := func(hosts []hostfile.Host, size int) ([]int, error) {
-		return j.Mapping.Order(hosts, size, func(i int) int {
-			if j.Mapping.Per > 0 {
-				return max(1, units(hosts[i].Login))
-			}
-			return max(1, units(hosts[i].Login)/max(1, j.Binding.Width))
-		})
-	}
 	sharedSize := 0
 	for _, p := range j.Programs {
 		if p.Hosts == nil {
@@ -92,9 +94,9 @@ func (j *Job) place(units func(hostfile.Login) int) ([]Placement, error) {
 		var err error
 		hosts := p.Hosts
 		if hosts != nil {
-			indexes, err = order(hosts, p.Size)
+			indexes, err = j.order(hosts, p.Size, units)
 		} else if hosts = j.Hosts; shared == nil {
-			shared, err = order(hosts, sharedSize)
+			shared, err = j.order(hosts, sharedSize, units)
 		}
 		if err != nil {
 			return nil, err

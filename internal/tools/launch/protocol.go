@@ -10,6 +10,9 @@
 //	launcher:   an order with Start             once every host is ready
 //	supervisor: reports with Output and Exit, and at last one with Done
 //
+// With many hosts, the first order to some is Branch in place of Count. That process starts its host's supervisor
+// and logs in to more hosts. It routes orders by their To, and marks reports with their From.
+//
 // The end of its input, like the order Stop, tells a supervisor to end its ranks. So the launcher's
 // death, however it comes, has the effect of an orderly stop. For that to hold, a supervisor always
 // reads its input, and nothing on the way to ending the ranks waits for its output.
@@ -19,6 +22,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/sennit-go/sennit/internal/tools/hostfile"
 	"github.com/sennit-go/sennit/internal/tools/topology"
 )
 
@@ -51,11 +55,15 @@ const (
 	statusSignalBase = 128
 )
 
-// An order goes from the launcher to a supervisor, as gob. One field is set.
+// An order goes from the launcher to a supervisor, as gob. One field is set, beside To.
 type order struct {
+	To            int // a host's number, or everyHost
+	Branch        *branch
 	Count         topology.Level // answered by a report with Units
 	Task          *task
 	Start         bool
+	Replace       *rankSpec // start one more rank
+	Close         bool      // no Replace will follow, and no replacement will be admitted
 	Input         *chunk
 	InputEnd      bool
 	Pause, Resume bool
@@ -65,6 +73,29 @@ type order struct {
 	Tie           *tie          // the answer to a report with Tie
 	Stop          bool          // SIGTERM, and SIGKILL after the grace
 	Kill          bool          // the grace is over
+}
+
+const everyHost = 0
+
+// A contact is a host, and its number, which counts from 1.
+type contact struct {
+	Number int
+	Login  hostfile.Login
+}
+
+// A route says how supervisors are started.
+type route struct {
+	SSH                  []string
+	Dir                  string // the launcher's directory, in which SSH may name files
+	Sennit, RemoteSennit string // the launcher's own program, and as in Job
+	FanOut               int
+	Count                topology.Level // each one's first order
+}
+
+// A branch is the hosts that are reached through one, which is the first of them.
+type branch struct {
+	Route route
+	Hosts []contact
 }
 
 // A chunk is a piece of rank 0's input.
@@ -77,9 +108,11 @@ type chunk struct {
 // A task is one host's share of the job.
 type task struct {
 	Programs    []command  // as in Job.Programs
-	Ranks       []rankSpec // in the order of their ranks
+	Ranks       []rankSpec // in the order of their ranks; none for a spare host
 	Size        int
 	Root        string
+	Door        string // of the running job that the ranks are to join, if they have no Root
+	Open        bool   // the order Replace may come, until Close does
 	Binding     topology.Binding
 	ShowCPUs    bool
 	CPUsPerRank int
@@ -96,13 +129,16 @@ type command struct {
 	Dir       string
 }
 
-// A rankSpec is a rank, and the index of the program that it runs.
-type rankSpec struct{ Rank, Program int }
+// A rankSpec is a rank, the index of the program that it runs, and its local rank.
+type rankSpec struct{ Rank, Program, Local int }
 
 const passedInput = 3
 
-// A report goes from a supervisor to the launcher, as gob. One field is set.
+// A report goes from a supervisor to the launcher, as gob. One field is set, beside From.
 type report struct {
+	From       int   // a host's number; a supervisor leaves it to whoever reads its reports
+	Gone       *gone // from a branch
+	Admitted   []int // replacements that have joined
 	Units      int
 	Ready      bool
 	Refusal    *refusal
@@ -118,10 +154,18 @@ type report struct {
 	Done       bool
 }
 
+// A gone is the last that is heard of a host.
+type gone struct {
+	Failure   string // empty if its supervisor was done
+	Unreached bool   // a branch could not start it, or a host on the way to it
+}
+
 // A refusal says why a host cannot do its task. It ends the job.
 type refusal struct {
 	Status int
 	Reason string
+	// Interrupted says that the supervisor got a signal, as when its host shuts down. A job that can replace the ranks goes on.
+	Interrupted bool
 }
 
 type output struct {
@@ -136,7 +180,8 @@ type exit struct {
 	Signal string // by name, since hosts number them differently; empty for a plain exit
 	Blamed []int  // the ranks whose departure or revocation it had seen, in order
 	// Affected says that one of its operations had failed for such a cause.
-	Affected bool
+	Affected  bool
+	Unstarted string // why a replacement could not be started
 }
 
 func signalStatus(signal syscall.Signal) int { return statusSignalBase + int(signal) }

@@ -3,6 +3,7 @@ package launch
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -22,49 +23,73 @@ func (s *supervisor) prepare() (status int, err error) {
 	t := s.task
 	if t.InputPassed {
 		syscall.CloseOnExec(passedInput)
-	} else if t.Ranks[0].Rank == 0 {
+	} else if len(t.Ranks) > 0 && t.Ranks[0].Rank == 0 {
 		if s.input, err = newInputPipe(s.relay); err != nil {
 			return statusFailed, err
 		}
 	}
 	s.programs = make([]*program, len(t.Programs))
-	for _, rankSpec := range t.Ranks {
-		if s.programs[rankSpec.Program] != nil {
-			continue
-		}
-		p, err := newProgram(t.Programs[rankSpec.Program])
-		if err != nil {
-			return statusFailed, err
-		}
-		if err = p.find(t.SearchDir); err == nil {
-			err = p.checkLineEnd()
-		}
-		if err != nil {
-			return runStatus(err), err
-		}
-		s.programs[rankSpec.Program] = p
-		if t.Size > 1 {
-			if library := p.linkedMPI(); library != "" {
-				s.relay.send(report{Notice: otherMPIWarning(library)})
-				s.warned = true
-			}
+	needed := t.Ranks
+	if len(needed) == 0 && len(t.Programs) == 1 { // a spare host, which can only be given that program
+		needed = []rankSpec{{Program: 0}}
+	}
+	for _, spec := range needed {
+		if status, err := s.findProgram(spec.Program); err != nil {
+			return status, err
 		}
 	}
-	if t.Binding.To != "" {
-		if s.machine, err = topology.This(); err == nil {
-			s.cpus, err = s.machine.Bind(t.Binding, len(t.Ranks))
-		}
-		if err != nil {
-			return statusFailed, err
-		}
+	if err := s.makeRoom(len(t.Ranks)); err != nil {
+		return statusFailed, err
 	}
 	s.server, err = supervised.Listen(t.Root, ranksOf(t.Ranks), s.relay)
 	return statusFailed, err
 }
 
+// findProgram fills in one of s.programs, unless that has been done.
+func (s *supervisor) findProgram(index int) (status int, err error) {
+	if s.programs[index] != nil {
+		return 0, nil
+	}
+	p, err := newProgram(s.task.Programs[index])
+	if err != nil {
+		return statusFailed, err
+	}
+	if err = p.find(s.task.SearchDir); err == nil {
+		err = p.checkLineEnd()
+	}
+	if err != nil {
+		return runStatus(err), err
+	}
+	s.programs[index] = p
+	if s.task.Size > 1 {
+		if library := p.linkedMPI(); library != "" {
+			s.relay.send(report{Notice: otherMPIWarning(library)})
+			s.warned = true
+		}
+	}
+	return 0, nil
+}
+
+// makeRoom finds CPUs for this many local ranks. Those that had some keep them.
+func (s *supervisor) makeRoom(localSize int) error {
+	if s.task.Binding.To != "" {
+		machine, err := topology.This()
+		if err != nil {
+			return err
+		}
+		cpus, err := machine.Bind(s.task.Binding, localSize)
+		if err != nil {
+			return err
+		}
+		s.machine, s.cpus = machine, cpus
+	}
+	s.localSize = localSize
+	return nil
+}
+
 // threads gives a rank's share of the host's CPUs, or 0 if it may have all.
 func (s *supervisor) threads(localRank int) int {
-	cpus, sharers := runtime.NumCPU(), len(s.task.Ranks)
+	cpus, sharers := runtime.NumCPU(), s.localSize
 	if s.cpus != nil {
 		own := s.cpus[localRank]
 		cpus, sharers = len(own), 0
@@ -84,22 +109,35 @@ func (s *supervisor) threads(localRank int) int {
 	return max(1, cpus/sharers)
 }
 
-func (s *supervisor) environment(localRank int) []string {
-	rankSpec := s.task.Ranks[localRank]
-	p := s.programs[rankSpec.Program]
+// An outer job's values of these would send a rank to the wrong job.
+var (
+	notForRanks     = regexp.MustCompile(`^SENNIT_DOOR=`)
+	notForNewcomers = regexp.MustCompile(`^SENNIT_(RANK|SIZE|ROOT|SUPERVISOR)=`)
+)
+
+func (s *supervisor) environment(spec rankSpec) []string {
+	p := s.programs[spec.Program]
 	env := slices.Concat(p.env, []string{
-		"SENNIT_RANK=" + strconv.Itoa(rankSpec.Rank), "SENNIT_APPNUM=" + strconv.Itoa(rankSpec.Program), s.server.Entry(rankSpec.Rank),
-		"SENNIT_LOCAL_RANK=" + strconv.Itoa(localRank), "SENNIT_LOCAL_SIZE=" + strconv.Itoa(len(s.task.Ranks)),
+		"SENNIT_RANK=" + strconv.Itoa(spec.Rank), "SENNIT_APPNUM=" + strconv.Itoa(spec.Program), s.server.Entry(spec.Rank),
+		"SENNIT_LOCAL_RANK=" + strconv.Itoa(spec.Local), "SENNIT_LOCAL_SIZE=" + strconv.Itoa(s.localSize),
 	})
-	if threads := s.threads(localRank); threads > 0 && variable(p.env, threadsVariable) == "" {
+	switch {
+	case s.task.Door != "":
+		env = append(slices.DeleteFunc(env, notForNewcomers.MatchString), "SENNIT_DOOR="+s.task.Door)
+	case spec.Rank >= s.task.Size:
+		env = append(env, "SENNIT_DOOR="+s.task.Root)
+	default:
+		env = slices.DeleteFunc(env, notForRanks.MatchString)
+	}
+	if threads := s.threads(spec.Local); threads > 0 && variable(p.env, threadsVariable) == "" {
 		env = append(env, threadsVariable+"="+strconv.Itoa(threads))
 	}
 	return withoutRepeats(env) // or an outer job's values, which come first, would win
 }
 
-// startRank starts the next rank. It uses no os.Process, because reap collects every child.
-func (s *supervisor) startRank() (err error) {
-	rank, p := s.task.Ranks[s.started].Rank, s.programs[s.task.Ranks[s.started].Program]
+// startRank uses no os.Process, because reap collects every child.
+func (s *supervisor) startRank(spec rankSpec) (err error) {
+	rank, p := spec.Rank, s.programs[spec.Program]
 	var files []uintptr
 	defer func() {
 		for _, fd := range files {
@@ -127,28 +165,24 @@ func (s *supervisor) startRank() (err error) {
 	}
 	where := "is not bound"
 	if s.cpus != nil {
-		if err := topology.Confine(s.cpus[s.started]); err != nil {
+		if err := topology.Confine(s.cpus[spec.Local]); err != nil {
 			return err
 		}
 		defer func() { _ = topology.Confine(s.machine.CPUs) }() // if that fails, only this thread is slower
-		where = fmt.Sprint("is bound to CPUs ", s.cpus[s.started])
+		where = fmt.Sprint("is bound to CPUs ", s.cpus[spec.Local])
 	}
 	if s.task.ShowCPUs {
 		hostname, _ := os.Hostname() // it is only shown
 		s.relay.send(report{Notice: fmt.Sprintf("rank %d on %s %s", rank, hostname, where)})
 	}
-	pid, err := s.tree.start(p.path, p.args, &syscall.ProcAttr{Dir: p.dir, Env: s.environment(s.started), Files: files})
+	pid, err := s.tree.start(p.path, p.args, &syscall.ProcAttr{Dir: p.dir, Env: s.environment(spec), Files: files})
 	if err != nil {
 		return p.explain(err)
 	}
-	if s.started == 0 && s.task.Size > 1 && !s.warned {
+	if s.phase == startingRanks && s.started == 0 && s.task.Size > 1 && !s.warned {
 		s.mpiWatch = mpiWatch{next: time.After(firstCheck), pause: firstCheck, pid: pid}
 	}
 	s.running[pid] = rank
-	s.started++
-	if s.started == len(s.task.Ranks) {
-		s.phase = ranksRunning
-	}
 	return nil
 }
 

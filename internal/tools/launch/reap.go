@@ -45,6 +45,9 @@ func (s *supervisor) describeExit(pid, rank int, status syscall.WaitStatus) exit
 	if status.Signaled() {
 		e.Status, e.Signal = signalStatus(status.Signal()), cmp.Or(unix.SignalName(status.Signal()), status.Signal().String())
 	}
+	if s.open && e.Status != 0 {
+		s.clearUp(pid, rank)
+	}
 	return e
 }
 

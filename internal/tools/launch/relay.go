@@ -70,6 +70,9 @@ func (r *relay) send(m report) { r.change(func() { r.reports = append(r.reports,
 // Ended reports that the process which joined as a rank has ended.
 func (r *relay) Ended(rank int) { r.send(report{Ended: []int{rank}}) }
 
+// Admitted reports that a replacement has joined.
+func (r *relay) Admitted(rank int) { r.send(report{Admitted: []int{rank}}) }
+
 func (r *relay) watch(p *outputPipe) { r.change(func() { r.added = append(r.added, p) }) }
 
 // finish waits until everything has been sent.

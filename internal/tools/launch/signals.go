@@ -35,17 +35,17 @@ func (l *launcher) signalled(s syscall.Signal) {
 	case syscall.SIGTSTP:
 		l.suspend()
 	case syscall.SIGCONT:
-		l.tellAll(order{Resume: true})
+		l.links.broadcast(order{Resume: true})
 	case syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGHUP:
 		l.abort(signalStatus(s), "interrupted by "+unix.SignalName(s))
 		if s == syscall.SIGINT && l.interrupted.IsZero() {
 			l.interrupted = time.Now()
 		} else if s == syscall.SIGINT && time.Since(l.interrupted) > repeatTime {
-			l.tellAll(order{Kill: true})
+			l.links.broadcast(order{Kill: true})
 			l.giveUp = time.After(exitMargin)
 		}
 	default:
-		l.tellAll(order{Signal: unix.SignalName(s)})
+		l.links.broadcast(order{Signal: unix.SignalName(s)})
 	}
 }
 
@@ -54,8 +54,8 @@ func (l *launcher) signalled(s syscall.Signal) {
 func (l *launcher) suspend() {
 	defer func() { _ = syscall.Kill(os.Getpid(), syscall.SIGSTOP) }() // a process may always signal itself
 	var pending []<-chan struct{}
-	for h := range l.hosts {
-		pending = append(pending, h.send(order{Pause: true}))
+	for _, k := range l.links {
+		pending = append(pending, k.send(order{Pause: true}))
 	}
 	limit := time.After(time.Second)
 	for _, written := range pending {

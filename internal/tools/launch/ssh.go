@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"net/netip"
 	"os"
 	"slices"
 	"strconv"
@@ -22,10 +23,20 @@ func (j *Job) isLocal(l hostfile.Login) bool {
 		func(name string) bool { return strings.EqualFold(name, l.Name) })
 }
 
+// onlyFromHere says whether a login would lead elsewhere from another host, as the end of a tunnel does.
+func onlyFromHere(l hostfile.Login) bool {
+	ip, err := netip.ParseAddr(l.Name)
+	return strings.EqualFold(l.Name, "localhost") || err == nil && (ip.IsLoopback() || ip.Zone() != "")
+}
+
 // sshArgs gives the command that starts a supervisor on a host. ssh takes the first value that it
 // is given for an option, so the user's own go first.
-func sshArgs(ssh []string, l hostfile.Login) []string {
-	args := append(slices.Clone(ssh), "-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=30", "-o", "ServerAliveInterval=15")
+func sshArgs(ssh []string, l hostfile.Login, inner bool) []string {
+	timeout := "ConnectTimeout=30"
+	if inner { // a firewall between the hosts may drop its packets, and then the launcher logs in
+		timeout = "ConnectTimeout=5"
+	}
+	args := append(slices.Clone(ssh), "-T", "-o", "BatchMode=yes", "-o", timeout, "-o", "ServerAliveInterval=15")
 	if l.User != "" {
 		args = append(args, "-l", l.User)
 	}

@@ -34,27 +34,82 @@ func (l *launcher) connectAll() error {
 		return err
 	}
 	for i, p := range placed {
-		if i > 0 && p.Login == placed[i-1].Login || l.contacted[l.job.key(p.Login)] != nil {
-			continue
+		if i == 0 || p.Login != placed[i-1].Login {
+			l.addHost(p.Login)
 		}
-		h := &host{login: p.Login, local: l.job.isLocal(p.Login)}
-		if err := l.connect(h); err != nil {
-			return fmt.Errorf("%v: %w", h.login, err)
-		}
-		l.hosts[h], l.contacted[l.job.key(p.Login)] = struct{}{}, h
 	}
-	l.awaited = len(l.hosts)
+	l.addSpares()
+	l.awaited = len(l.numbered)
+
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	dir, _ := os.Getwd() // if it fails, branches stay in the login directory
+	l.dialer = dialer{self: self, deliver: l.receive, route: route{
+		SSH: l.job.SSH, Dir: dir, Sennit: self, RemoteSennit: l.job.RemoteSennit, FanOut: l.job.FanOut, Count: l.job.counted(),
+	}}
+	var runs [][]*host
+	var others []*host
+	for _, h := range l.numbered {
+		if h.local || onlyFromHere(h.Login) {
+			runs = append(runs, []*host{h})
+		} else {
+			others = append(others, h)
+		}
+	}
+	for _, run := range append(runs, split(others, l.job.FanOut)...) {
+		if err := l.connect(run...); err != nil {
+			return fmt.Errorf("%v: %w", run[0].Login, err)
+		}
+	}
 	return nil
+}
+
+// addHost numbers a host, unless it has a number.
+func (l *launcher) addHost(login hostfile.Login) {
+	if key := l.job.key(login); l.contacted[key] == nil {
+		h := &host{contact: contact{len(l.numbered) + 1, login}, local: l.job.isLocal(login), gone: make(chan struct{}), running: map[int]rankSpec{}}
+		l.contacted[key], l.numbered = h, append(l.numbered, h)
+	}
+}
+
+// connect opens a link to the first of some hosts, which leads to the others too.
+func (l *launcher) connect(hosts ...*host) (err error) {
+	var contacts []contact
+	for _, h := range hosts {
+		contacts = append(contacts, h.contact)
+	}
+	var k *link
+	switch first := hosts[0]; {
+	case l.passesInput(first):
+		k, err = l.dialer.dialLocal(first.contact, l.job.Stdin)
+	case first.local:
+		k, err = l.dialer.dialLocal(first.contact, nil)
+	default:
+		k, err = l.dialer.dial(contacts)
+	}
+	if err != nil {
+		return err
+	}
+	l.links = append(l.links, k)
+	for _, h := range hosts {
+		h.link, l.hosts[h] = k, struct{}{}
+	}
+	return nil
+}
+
+// units gives what a host has answered, or 1 if it was not asked.
+func (l *launcher) units(login hostfile.Login) int {
+	if h := l.contacted[l.job.key(login)]; h != nil {
+		return h.units
+	}
+	return 1
 }
 
 // assign places the ranks, now that every host has answered.
 func (l *launcher) assign() error {
-	placed, err := l.job.place(func(login hostfile.Login) int {
-		if h := l.contacted[l.job.key(login)]; h != nil {
-			return h.units
-		}
-		return 1
-	})
+	placed, err := l.job.place(l.units)
 	if err != nil {
 		return err
 	}
@@ -66,15 +121,20 @@ func (l *launcher) assign() error {
 		if h.specs == nil {
 			l.needed = append(l.needed, h)
 		}
-		h.specs = append(h.specs, rankSpec{rank, p.Program})
+		spec := rankSpec{rank, p.Program, len(h.specs)}
+		h.specs, h.running[rank] = append(h.specs, spec), spec
 	}
-	for h := range l.hosts {
-		if h.specs == nil {
-			h.stop()
+	for _, h := range l.numbered {
+		if h.specs == nil && l.job.Respawn > 0 {
+			l.needed = append(l.needed, h)
+		} else if h.specs == nil {
+			h.stopped = true
+			h.send(order{Stop: true})
 		}
 	}
-	l.size = len(placed)
-	if l.root, err = startRoot(l.size, len(l.needed) == 1 && h.local); err != nil {
+	l.size, l.healing.members = len(placed), len(placed)
+	wiredUp := func(err error) { l.call(func() { l.wiredUp(err) }) }
+	if l.root, err = l.job.startRoot(l.size, len(l.needed) == 1 && h.local, wiredUp); err != nil {
 		return err
 	}
 	for _, h := range l.needed {
@@ -88,7 +148,7 @@ func (l *launcher) assign() error {
 func (l *launcher) task(h *host) *task {
 	j := &l.job
 	t := &task{
-		Ranks: h.specs, Size: l.size, Root: l.root.addr, Grace: j.Grace, SearchDir: j.SearchDir,
+		Ranks: h.specs, Size: l.size, Root: l.root.addr, Door: j.Join, Open: j.Respawn > 0, Grace: j.Grace, SearchDir: j.SearchDir,
 		Binding: j.Binding, ShowCPUs: j.ShowCPUs, CPUsPerRank: j.CPUsPerRank,
 		InputPassed: l.passesInput(h), Prompts: l.size == 1 || isTerminal(j.Stdin) && isTerminal(j.Stdout),
 	}
@@ -117,9 +177,10 @@ func (j *Job) exports(entry string) bool {
 
 func (l *launcher) start() {
 	l.phase = running
-	for _, h := range l.needed {
-		h.send(order{Start: true})
+	if l.job.Admit {
+		l.announce()
 	}
+	l.links.broadcast(order{Start: true})
 	if first := l.needed[0]; !l.passesInput(first) {
 		go func() {
 			if err := l.input.forward(first); err != nil {

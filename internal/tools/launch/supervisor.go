@@ -35,16 +35,18 @@ type supervisor struct {
 	orders     <-chan order // nil once they have ended
 	childExits chan os.Signal
 
-	task     *task
-	programs []*program // nil for those that have no rank here
-	machine  topology.Machine
-	cpus     [][]int // by local rank, if ranks are bound
-	server   *supervised.Server
-	warned   bool // of another MPI library
-	mpiWatch mpiWatch
+	task      *task
+	programs  []*program // nil for those that have no rank here
+	machine   topology.Machine
+	localSize int
+	cpus      [][]int // by local rank, if ranks are bound
+	server    *supervised.Server
+	warned    bool // of another MPI library
+	mpiWatch  mpiWatch
 
 	phase   supervisorPhase
-	started int
+	open    bool        // the launcher may yet send a replacement
+	started int         // of task.Ranks
 	running map[int]int // rank by process id
 }
 
@@ -61,20 +63,29 @@ func Supervise(ctx context.Context) error {
 		return err
 	}
 
-	s := &supervisor{running: make(map[int]int), childExits: make(chan os.Signal, 1)}
-	signal.Notify(s.childExits, syscall.SIGCHLD)
-	if err := s.tree.adoptOrphans(); err != nil {
-		return err
-	}
 	if _, err := fmt.Print(greeting, protocol, "\n"); err != nil {
 		return err
 	}
+	orders := readOrders()
+	first, ok := <-orders
+	if !ok {
+		return nil
+	} else if first.Branch != nil {
+		return serveBranch(first.Branch, orders) // it ignores interrupts, which its supervisor reports
+	}
+
+	s := &supervisor{orders: orders, running: make(map[int]int), childExits: make(chan os.Signal, 1)}
+	signal.Notify(s.childExits, syscall.SIGCHLD)
 	var err error
 	if s.relay, err = startRelay(os.Stdout); err != nil {
 		return err
 	}
-	s.orders = readOrders()
-	s.serve(interrupts)
+	if err := s.tree.adoptOrphans(); err != nil {
+		s.refuse(statusFailed, err)
+	} else if s.obey(first) {
+		s.serve(interrupts)
+	}
+	s.open = false
 	if !s.end() {
 		s.relay.send(report{Unkillable: true})
 	}
@@ -117,7 +128,7 @@ func (s *supervisor) serve(interrupts <-chan os.Signal) {
 		select {
 		case interrupt := <-interrupts:
 			number := interrupt.(syscall.Signal)
-			s.refuse(signalStatus(number), fmt.Errorf("its supervisor was interrupted by %s", unix.SignalName(number)))
+			s.relay.send(report{Refusal: &refusal{signalStatus(number), "its supervisor was interrupted by " + unix.SignalName(number), true}})
 			return
 		case <-lingered:
 			s.phase = lingerOver
@@ -129,13 +140,16 @@ func (s *supervisor) serve(interrupts <-chan os.Signal) {
 				return
 			}
 		case <-startNext:
-			if err := s.startRank(); err != nil {
+			if err := s.startRank(s.task.Ranks[s.started]); err != nil {
 				s.refuse(runStatus(err), err)
 				return
 			}
+			if s.started++; s.started == len(s.task.Ranks) {
+				s.phase = ranksRunning
+			}
 		case <-s.childExits:
 			anyLeft := s.reap()
-			if s.phase == ranksRunning && len(s.running) == 0 {
+			if s.phase == ranksRunning && len(s.running) == 0 && !s.open {
 				s.phase, lingered = ranksExited, time.After(lingerTime)
 			}
 			if s.phase == ranksExited && !anyLeft {
@@ -158,14 +172,20 @@ func (s *supervisor) obey(o order) (ok bool) {
 		}
 		s.relay.send(report{Units: units})
 	case o.Task != nil:
-		s.task = o.Task
+		s.task, s.open = o.Task, o.Task.Open
 		if status, err := s.prepare(); err != nil {
 			s.refuse(status, err)
 			return false
 		}
 		s.relay.send(report{Ready: true})
+	case o.Start && s.localSize == 0:
+		s.phase = ranksRunning
 	case o.Start:
 		s.phase = startingRanks
+	case o.Replace != nil && s.open:
+		s.replace(*o.Replace)
+	case o.Close && s.open:
+		s.close()
 	case o.Input != nil:
 		s.input.write(o.Input)
 	case o.InputEnd:
@@ -192,5 +212,5 @@ func (s *supervisor) obey(o order) (ok bool) {
 }
 
 func (s *supervisor) refuse(status int, err error) {
-	s.relay.send(report{Refusal: &refusal{status, err.Error()}})
+	s.relay.send(report{Refusal: &refusal{Status: status, Reason: err.Error()}})
 }

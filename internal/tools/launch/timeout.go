@@ -31,11 +31,11 @@ func (l *launcher) timeOut() {
 	l.say("%s", why)
 	l.inspection = inspection{over: time.After(2 * l.job.NodeTimeout), awaited: map[*host]struct{}{}}
 	for h := range l.hosts {
-		if h.state != hostStopped {
-			h.send(order{Inspect: l.job.NodeTimeout})
+		if !h.stopped {
 			l.inspection.awaited[h] = struct{}{}
 		}
 	}
+	l.links.broadcast(order{Inspect: l.job.NodeTimeout})
 	if len(l.inspection.awaited) == 0 {
 		l.endInspection()
 	}
@@ -53,7 +53,7 @@ func (l *launcher) inspected(h *host, text []byte) {
 	}
 	for i := range nodes {
 		if !h.local {
-			nodes[i].Host = h.login.Name
+			nodes[i].Host = h.Login.Name
 		}
 	}
 	in.nodes = append(in.nodes, nodes...)
@@ -73,8 +73,8 @@ func (l *launcher) endInspection() {
 	if len(in.nodes) > 0 {
 		l.say("this is what the job was doing:\n\n%s", diagnose.NewView(in.nodes).Text())
 		for _, h := range l.needed {
-			if _, silent := in.awaited[h]; silent {
-				l.say("%v did not describe its %s in time", h.login, h.ranks())
+			if _, silent := in.awaited[h]; silent && len(h.running) > 0 {
+				l.say("%v did not describe its %s in time", h.Login, h.ranks())
 			}
 		}
 	}

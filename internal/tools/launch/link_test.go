@@ -9,12 +9,13 @@ import (
 
 func TestEndsAreMergedWhileAHostIsNotReading(t *testing.T) {
 	orders, input := io.Pipe()
-	h := &host{encoder: gob.NewEncoder(input)}
-	h.send(order{Start: true}) // its write waits for the reader below
+	k := &link{encoder: gob.NewEncoder(input)}
+	k.answered.Store(true)
+	k.send(order{Start: true}) // its write waits for the reader below
 	for rank := range 3 {
-		h.sendEnded([]int{rank})
+		k.sendEnded([]int{rank})
 	}
-	h.send(order{Stop: true})
+	k.send(order{Stop: true})
 	decoder := gob.NewDecoder(orders)
 	for _, want := range []order{{Start: true}, {Ended: []int{0, 1, 2}}, {Stop: true}} {
 		var got order

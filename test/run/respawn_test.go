@@ -1,0 +1,108 @@
+package run
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func TestReplacementAtTheDoorIsDismissedQuietly(t *testing.T) {
+	h := healing(command(t, "-n", "3", "--respawn", "5", "--label"), 3)
+	h.signal(1, syscall.SIGKILL)
+	h.signal(3, syscall.SIGKILL)
+	h.wantAt(4, "/1")
+	h.awaitStep(2, 1)
+	h.finish().want(0, "")
+	var own []string // the replacement itself may say that the job has ended
+	for line := range strings.Lines(h.stderr.String()) {
+		if !strings.HasPrefix(line, "[4] ") {
+			own = append(own, line)
+		}
+	}
+	const want = "sennit run: rank 1 on localhost was killed by SIGKILL; rank 3 on localhost replaces it (1 of 5)\n" +
+		"sennit run: rank 3 on localhost was killed by SIGKILL; rank 4 on localhost replaces it (2 of 5)\n"
+	if got := strings.Join(own, ""); got != want || !strings.Contains(h.stdout.String(), "[4] process 4") {
+		t.Errorf("it printed:\n%v%s", &h.stdout, got)
+	}
+}
+
+func TestStatusOfARankStandsUnlessItsReplacementIsAdmitted(t *testing.T) {
+	h := healing(command(t, "-n", "2", "--respawn", "1"), 2)
+	h.signal(1, syscall.SIGUSR2)
+	h.awaitStep(1, 1)
+	h.process(2)
+	h.finish().want(3, "rank 1 on localhost exited with status 3; rank 2", "no replacement for rank 1 was admitted")
+}
+
+func TestReplacementThatGivesUpIsNotReplaced(t *testing.T) {
+	h := healing(command(t, "-n", "2", "--respawn", "3"), 2)
+	h.signal(0, syscall.SIGKILL)
+	h.signal(2, syscall.SIGUSR2)
+	h.stderr.await(t, "\n", 2)
+	h.finish().want(0, "").says("rank 0 on localhost was killed by SIGKILL; rank 2 on localhost replaces it (1 of 3)",
+		"rank 2 on localhost exited with status 3 before it was admitted; it is not replaced")
+}
+
+func TestDeathsThatAreNotReplaced(t *testing.T) {
+	h := healing(command(t, "-n", "1", "--respawn", "3"), 1)
+	h.signal(0, syscall.SIGKILL)
+	h.want(137, "").says("rank 0 on localhost was killed by SIGKILL; it is not replaced, since no other rank is left")
+
+	command(t, "-n", "2", "--respawn", "3", "sh", "-c", `[ $SENNIT_RANK = 1 ] && exit 4; "$0" play sum 127.0.0.1:0 2>/dev/null; exit 0`, self).
+		want(4, "rank 1 on localhost exited with status 4; it is not replaced")
+
+	h = healing(command(t, "-n", "2", "--respawn", "3"), 2)
+	must(t, h.Process.Signal(syscall.SIGTERM))
+	h.want(143, "").says("interrupted by SIGTERM")
+}
+
+func TestReplacementThatCannotStartIsAFailure(t *testing.T) {
+	l := command(t, "-n", "2", "--respawn", "3", "./wrapper")
+	wrapper := write(t, l.Dir, "wrapper", "#!/bin/sh\nexec \"$@\"\n", 0o700)
+	h := healing(l, 2)
+	must(t, os.Remove(wrapper))
+	h.signal(1, syscall.SIGKILL)
+	h.stderr.await(t, `rank 2 on localhost: cannot run "./wrapper"`, 1)
+	h.finish().want(127, "")
+}
+
+func TestWhatADeadRankLeftIsKilled(t *testing.T) {
+	l := command(t, "-n", "2", "--respawn", "1", "sh", "-c", `echo $$ >wrapper$SENNIT_RANK; "$@"; exit`, "sh")
+	h := healing(l, 2)
+	pid, err := os.ReadFile(filepath.Join(l.Dir, "wrapper1"))
+	must(t, err)
+	must(t, syscall.Kill(atoi(t, string(pid)), syscall.SIGKILL))
+	h.awaitStep(1, 1)
+	h.finish().want(0, "rank 2 on localhost replaces it")
+}
+
+func TestReplacementsGoWhereThereIsRoom(t *testing.T) {
+	n := newNetwork(t, "")
+	hosts := write(t, n.dir, "hosts", "a slots=2 max_slots=3\nb slots=2\nspare slots=1 max_slots=1\n", 0o600)
+	h := healing(n.command("--hostfile", hosts, "-n", "4", "--respawn", "9"), 4)
+	n.signal("b", syscall.SIGKILL)
+	h.wantAt(4, "spare/0")
+	h.wantAt(5, "a/2")
+	h.awaitStep(2, 1)
+	n.signal("spare", syscall.SIGTERM)
+	h.stderr.await(t, "no host has room", 1)
+	h.finish().want(143, "ranks 2-3 on b: its supervisor was lost", "rank 2 on b was lost; rank 4 on spare replaces it (1 of 9)",
+		"spare: its supervisor was interrupted by SIGTERM", "rank 4 on spare was killed by SIGTERM; it is not replaced")
+}
+
+func TestMistakesAboutGrowthAreNamed(t *testing.T) {
+	for line, phrase := range map[string]string{
+		"--respawn -1 true":                   "--respawn is -1, but accepts 0 to",
+		"--respawn many true":                 "--respawn is many",
+		"--fan-out -2 true":                   "--fan-out is -2",
+		"--join= true":                        "not the address of a job",
+		"--join nowhere true":                 `"nowhere" is not the address of a job`,
+		"--join 127.0.0.1:1 --admit true":     "cannot go with",
+		"--join 127.0.0.1:1 --respawn 1 true": "cannot go with",
+		"-x SENNIT_DOOR=127.0.0.1:1 true":     "give its address with --join",
+	} {
+		command(t, strings.Fields(line)...).want(2, phrase).prints()
+	}
+}
