@@ -18,6 +18,7 @@ type listener struct {
 	addr     netip.AddrPort
 	queue    []*endpoint
 	acceptor *waiter
+	bound    bool
 	closed   bool
 }
 
@@ -47,9 +48,9 @@ func (p *Process) bind(at netip.AddrPort) (*listener, error) {
 	}
 	l := &listener{process: p, addr: at}
 	if !p.dead {
-		p.host.listeners = append(p.host.listeners, l)
+		l.bound, p.host.listeners[at.Port()] = true, append(p.host.listeners[at.Port()], l)
 	}
-	p.open++
+	p.listeners = append(p.listeners, l)
 	return l, nil
 }
 
@@ -70,8 +71,7 @@ func (l *listener) Accept() (tcp.Conn, error) {
 		if len(l.queue) > 0 {
 			e := l.queue[0]
 			l.queue = l.queue[1:]
-			p.open++
-			return &conn{e: e}, nil
+			return p.adopt(e), nil
 		}
 	}
 	return nil, net.ErrClosed
@@ -85,15 +85,17 @@ func (l *listener) Close() error {
 		return net.ErrClosed
 	}
 	l.closed = true
-	p.open--
 	l.acceptor.wake(0)
-	p.whenRunning(p.key, l.unbind)
+	p.whenRunning(p.key, func() {
+		l.unbind()
+		p.listeners = slices.DeleteFunc(p.listeners, func(other *listener) bool { return other == l })
+	})
 	return nil
 }
 
 func (l *listener) unbind() {
-	h := l.process.host
-	h.listeners = slices.DeleteFunc(h.listeners, func(other *listener) bool { return other == l })
+	all, number := l.process.host.listeners, l.addr.Port()
+	l.bound, all[number] = false, slices.DeleteFunc(all[number], func(other *listener) bool { return other == l })
 	for _, e := range l.queue {
 		e.close(true)
 	}
@@ -122,7 +124,7 @@ func (p *Process) dial(ctx context.Context, from, far *port, to netip.AddrPort) 
 		return nil, syscall.ENETUNREACH
 	}
 	e := newEndpoint(p, from, far, netip.AddrPortFrom(from.ip, p.host.freePort()), to)
-	p.host.sockets = append(p.host.sockets, e)
+	p.host.sockets.Push(&e.inHost, e)
 	e.reader = p.waiter(e.key)
 	e.sendSyn(0)
 	e.reader.wait(ctx)
@@ -136,8 +138,7 @@ func (p *Process) dial(ctx context.Context, from, far *port, to netip.AddrPort) 
 		e.close(false)
 		return nil, err
 	}
-	p.open++
-	return &conn{e: e}, nil
+	return p.adopt(e), nil
 }
 
 func (e *endpoint) sendSyn(tries int) {
@@ -180,13 +181,14 @@ func (e *endpoint) establish() bool {
 	case l == nil:
 		e.owesAck = true
 		e.reader.wake(e.process.lag(e.key))
-	case !slices.Contains(h.listeners, l):
+	case !l.bound:
 		e.abort(syscall.ECONNRESET)
 		return false
 	case len(l.queue) >= e.net.config.Backlog:
 		return false
 	default:
-		l.queue, h.sockets = append(l.queue, e), append(h.sockets, e)
+		l.queue = append(l.queue, e)
+		h.sockets.Push(&e.inHost, e)
 		l.acceptor.wake(l.process.lag(e.key))
 	}
 	e.state = established

@@ -96,7 +96,7 @@ func (e *endpoint) destroy() {
 func (h *Host) Reset() {
 	h.net.mu.Lock()
 	defer h.net.mu.Unlock()
-	for _, e := range slices.Clone(h.sockets) {
+	for _, e := range h.listSockets() {
 		e.destroy()
 	}
 }
@@ -105,8 +105,8 @@ func (h *Host) Reset() {
 func (h *Host) ResetOne() {
 	h.net.mu.Lock()
 	defer h.net.mu.Unlock()
-	if len(h.sockets) > 0 {
-		h.sockets[h.net.chance(0, len(h.sockets))].destroy()
+	if all := h.listSockets(); len(all) > 0 {
+		all[h.net.chance(0, len(all))].destroy()
 	}
 }
 
@@ -117,7 +117,7 @@ func (h *Host) PowerOff() (powerOn func()) {
 		if h.off = by > 0; !h.off {
 			return
 		}
-		for _, e := range slices.Clone(h.sockets) {
+		for _, e := range h.listSockets() {
 			e.fail(syscall.ECONNABORTED)
 		}
 		for _, p := range h.net.processes {

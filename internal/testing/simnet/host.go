@@ -5,6 +5,8 @@ import (
 	"net/netip"
 	"slices"
 	"time"
+
+	"github.com/sennit-go/sennit/internal/base/chain"
 )
 
 // LAN is one subnet. Its hosts reach each other directly, and nothing is routed between subnets.
@@ -13,6 +15,7 @@ type LAN struct {
 	number  int
 	latency time.Duration
 	speed   float64
+	ports   map[netip.Addr]*port
 	cuts    map[[2]*Host]int // from, to: how many faults are dropping packets that way
 }
 
@@ -20,7 +23,7 @@ type LAN struct {
 func (n *Net) LAN(latency time.Duration, bytesPerSecond float64) *LAN {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	lan := &LAN{net: n, number: len(n.lans), latency: latency, speed: bytesPerSecond, cuts: map[[2]*Host]int{}}
+	lan := &LAN{net: n, number: len(n.lans), latency: latency, speed: bytesPerSecond, ports: map[netip.Addr]*port{}, cuts: map[[2]*Host]int{}}
 	n.lans = append(n.lans, lan)
 	return lan
 }
@@ -29,10 +32,10 @@ func (n *Net) LAN(latency time.Duration, bytesPerSecond float64) *LAN {
 type Host struct {
 	net          *Net
 	name         string
-	ports        []*port // loopback first
-	unix         *port   // carries its Unix sockets
-	listeners    []*listener
-	sockets      []*endpoint // that a process or an accept queue has, oldest first
+	ports        []*port                // loopback first
+	unix         *port                  // carries its Unix sockets
+	listeners    map[uint16][]*listener // by port
+	sockets      chain.List[endpoint]   // that a process or an accept queue has, oldest first
 	lastPort     uint16
 	rejecting    int
 	redirect     uint16 // the port that takes new connections from other hosts, if not 0
@@ -55,14 +58,17 @@ type port struct {
 func (n *Net) Host(name string, lans ...*LAN) *Host {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	h := &Host{net: n, name: name, lastPort: 32767, firewalls: map[*Host]int{}}
-	n.hosts = append(n.hosts, h)
-	loopback := &LAN{net: n, latency: 5 * time.Microsecond, speed: 4e9}
+	h := &Host{net: n, name: name, lastPort: 32767, listeners: map[uint16][]*listener{}, firewalls: map[*Host]int{}}
+	if n.hosts++; n.named[name] == nil {
+		n.named[name] = h
+	}
+	loopback := &LAN{net: n, latency: n.config.LoopbackLatency, speed: 4e9}
 	h.ports = append(h.ports, &port{host: h, lan: loopback, name: "lo", ip: netip.AddrFrom4([4]byte{127, 0, 0, 1})})
 	h.unix = &port{host: h, lan: loopback, ip: netip.IPv6Unspecified()}
 	for i, lan := range lans {
-		ip := netip.AddrFrom4([4]byte{10, byte(lan.number), byte(len(n.hosts) >> 8), byte(len(n.hosts))})
-		h.ports = append(h.ports, &port{host: h, lan: lan, name: fmt.Sprint("eth", i), ip: ip})
+		ip := netip.AddrFrom4([4]byte{10, byte(lan.number), byte(n.hosts >> 8), byte(n.hosts)})
+		lan.ports[ip] = &port{host: h, lan: lan, name: fmt.Sprint("eth", i), ip: ip}
+		h.ports = append(h.ports, lan.ports[ip])
 	}
 	return h
 }
@@ -81,24 +87,28 @@ func (h *Host) route(ip netip.Addr) (from, to *port) {
 	if from = h.ports[at]; from.ip == ip {
 		return from, from
 	}
-	for _, other := range h.net.hosts {
-		for _, p := range other.ports {
-			if p.lan == from.lan && p.ip == ip {
-				return from, p
-			}
-		}
-	}
-	return from, nil
+	return from, from.lan.ports[ip]
 }
 
 func (h *Host) freePort() uint16 {
-	h.lastPort = max(h.lastPort+1, 32768)
-	return h.lastPort
+	for {
+		if h.lastPort = max(h.lastPort+1, 32768); len(h.listeners[h.lastPort]) == 0 {
+			return h.lastPort
+		}
+	}
+}
+
+// listSockets gives a list that stays as it is while the sockets close.
+func (h *Host) listSockets() (all []*endpoint) {
+	for e := h.sockets.Front(); e != nil; e = e.inHost.Next() {
+		all = append(all, e)
+	}
+	return all
 }
 
 func (h *Host) listenerAt(at netip.AddrPort) *listener {
-	for _, l := range h.listeners {
-		if ip := l.addr.Addr(); l.addr.Port() == at.Port() && (ip == at.Addr() || ip.IsUnspecified() || at.Addr().IsUnspecified()) {
+	for _, l := range h.listeners[at.Port()] {
+		if ip := l.addr.Addr(); ip == at.Addr() || ip.IsUnspecified() || at.Addr().IsUnspecified() {
 			return l
 		}
 	}
@@ -113,7 +123,10 @@ func (p *port) carry(to *port, n int, done func(arrived bool)) {
 	net, lan := p.host.net, p.lan
 	now := net.Now()
 	p.freeAt = max(p.freeAt, now) + 1 + time.Duration(float64(n+headerBytes)/lan.speed*1e9)
-	blocked := func() bool { return to == nil || to.host.off || lan.cuts[[2]*Host{p.host, to.host}] > 0 }
-	lost := blocked()
-	net.schedule(p.freeAt-now+lan.latency, 0, nil, func() { done(!lost && !blocked()) })
+	lost := p.blocked(to)
+	net.schedule(p.freeAt-now+lan.latency, 0, nil, func() { done(!lost && !p.blocked(to)) })
+}
+
+func (p *port) blocked(to *port) bool {
+	return to == nil || to.host.off || len(p.lan.cuts) > 0 && p.lan.cuts[[2]*Host{p.host, to.host}] > 0
 }

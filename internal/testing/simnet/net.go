@@ -18,8 +18,6 @@ import (
 	"context"
 	"fmt"
 	"hash/fnv"
-	"runtime"
-	"slices"
 	"sync"
 	"time"
 )
@@ -35,6 +33,8 @@ type Config struct {
 	RingBytes int
 	// Backlog is the length of an accept queue. The default is 128.
 	Backlog int
+	// LoopbackLatency is the time that a packet takes within a host. The default is 5 µs.
+	LoopbackLatency time.Duration
 	// Rough makes some reads, writes and segments short, some wake-ups late, and some resets
 	// destroy what had arrived but was not yet read.
 	Rough bool
@@ -55,11 +55,13 @@ type Net struct {
 	stopped sync.WaitGroup
 
 	mu        sync.Mutex // guards all of the package's state; taken inside a node's lock, never around it
-	events    []*event   // the next is last, as most new ones are due soon
+	events    eventHeap
+	inEvent   bool // so the timer will be set afterwards
 	serial    uint64
 	digest    uint64
 	lans      []*LAN
-	hosts     []*Host
+	hosts     int
+	named     map[string]*Host
 	processes []*Process
 	trips     []*trip
 }
@@ -68,7 +70,8 @@ type Net struct {
 func New(config Config) *Net {
 	config.WindowBytes = cmp.Or(config.WindowBytes, 256<<10)
 	config.Backlog = cmp.Or(config.Backlog, 128)
-	n := &Net{config: config, began: time.Now(), timer: time.NewTimer(time.Hour), stop: make(chan struct{})}
+	config.LoopbackLatency = cmp.Or(config.LoopbackLatency, 5*time.Microsecond)
+	n := &Net{config: config, named: map[string]*Host{}, began: time.Now(), timer: time.NewTimer(time.Hour), stop: make(chan struct{})}
 	n.stopped.Go(n.run)
 	return n
 }
@@ -153,59 +156,4 @@ func (n *Net) unlocked(f func()) {
 	n.mu.Unlock()
 	defer n.mu.Lock()
 	f()
-}
-
-// An event runs with the lock held. Of those due together, the lowest key goes first.
-type event struct {
-	at          time.Duration
-	key, serial uint64
-	process     *Process // if set, the event waits while that is paused
-	do          func()
-}
-
-func (n *Net) schedule(d time.Duration, key uint64, p *Process, do func()) {
-	n.serial++
-	n.push(d, &event{key: key, serial: n.serial, process: p, do: do})
-}
-
-func (n *Net) push(d time.Duration, e *event) {
-	e.at = n.Now() + max(d, 1)
-	place, _ := slices.BinarySearchFunc(n.events, e, func(a, b *event) int {
-		return cmp.Or(cmp.Compare(b.at, a.at), cmp.Compare(b.key, a.key), cmp.Compare(b.serial, a.serial))
-	})
-	n.events = slices.Insert(n.events, place, e)
-	if place == len(n.events)-1 {
-		n.setTimer()
-	}
-}
-
-func (n *Net) setTimer() {
-	if len(n.events) > 0 {
-		n.timer.Reset(max(1, n.events[len(n.events)-1].at-n.Now()))
-	}
-}
-
-func (n *Net) run() {
-	defer n.timer.Stop()
-	for {
-		select {
-		case <-n.stop:
-			return
-		case <-n.timer.C:
-		}
-		// Goroutines that wake each other share a time slice, and its end would change their order.
-		runtime.Gosched()
-		n.mu.Lock()
-		if last := len(n.events) - 1; last >= 0 && n.events[last].at <= n.Now() {
-			e := n.events[last]
-			n.events = slices.Delete(n.events, last, last+1)
-			if e.process != nil && e.process.paused {
-				e.process.held = append(e.process.held, e)
-			} else {
-				e.do()
-			}
-		}
-		n.setTimer()
-		n.mu.Unlock()
-	}
 }

@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/netip"
-	"slices"
 	"syscall"
 	"time"
 
@@ -33,15 +32,16 @@ type Process struct {
 
 	random       *rand.Rand
 	nodes        []*sennit.Node
-	open         int // descriptors
+	listeners    []*listener // that are still bound, or were when it was killed
+	usage        Usage
 	mappings     []*mapping
 	memoryFaults int
 
 	pauses int
 	paused bool
 	dead   bool
-	held   []*event // fell due while it was paused
-	frozen *uint64  // its ringTraffic when the pause took hold, or nil
+	held   []event // fell due while it was paused
+	frozen *uint64 // its ringTraffic when the pause took hold, or nil
 }
 
 var _ tcp.Network = (*Process)(nil)
@@ -88,7 +88,7 @@ func (p *Process) Context() context.Context { return p.ctx }
 func (p *Process) Descriptors() int {
 	p.net.mu.Lock()
 	defer p.net.mu.Unlock()
-	return p.open + len(p.mappings)
+	return len(p.listeners) + p.usage.Open + len(p.mappings)
 }
 
 // Pause stops the process, as SIGSTOP does. Its kernel still answers, accepts and buffers.
@@ -152,12 +152,10 @@ func (p *Process) kill() {
 	for _, m := range p.mappings {
 		m.isolate()
 	}
-	for _, l := range slices.Clone(p.host.listeners) {
-		if l.process == p {
-			l.unbind()
-		}
+	for _, l := range p.listeners {
+		l.unbind()
 	}
-	for _, e := range slices.Clone(p.host.sockets) {
+	for _, e := range p.host.listSockets() {
 		if e.process == p {
 			e.close(false)
 		}
@@ -182,7 +180,7 @@ func (p *Process) waiter(key uint64) *waiter {
 // wake may be called on nil, and more than once.
 func (w *waiter) wake(after time.Duration) {
 	if w != nil && !w.done {
-		w.process.net.push(after, &event{key: w.key, serial: w.serial, process: w.process, do: w.release})
+		w.process.net.push(after, event{key: w.key, serial: w.serial, process: w.process, do: w.release})
 	}
 }
 
@@ -254,13 +252,11 @@ func (p *Process) Resolve(_ context.Context, name string) (ips []netip.Addr, _ e
 	if name == "localhost" {
 		return []netip.Addr{p.host.ports[0].ip}, nil
 	}
-	for _, h := range p.net.hosts {
-		if h.name == name {
-			for _, each := range h.ports[1:] {
-				ips = append(ips, each.ip)
-			}
-			return ips, nil
+	if h := p.net.named[name]; h != nil {
+		for _, each := range h.ports[1:] {
+			ips = append(ips, each.ip)
 		}
+		return ips, nil
 	}
 	return nil, &net.DNSError{Err: "no such host", Name: name, IsNotFound: true}
 }

@@ -1,6 +1,7 @@
 package simnet
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -15,6 +16,9 @@ import (
 )
 
 // The process's side of a connection.
+
+// idleStreamBytes is the most memory that a stream keeps while it is empty.
+const idleStreamBytes = 64
 
 func (e *endpoint) room() int { return e.net.config.WindowBytes - (e.written - e.acked) }
 
@@ -84,6 +88,9 @@ func (e *endpoint) readNow(bufs [][]byte) (int, error) {
 	for _, b := range bufs {
 		from = from[copy(b, from):]
 	}
+	if e.process.usage.Bytes += n; e.other.stream.Len() == 0 && e.other.stream.Cap() > idleStreamBytes {
+		e.other.stream = bytes.Buffer{}
+	}
 	if e.read += n; 2*(e.advertised-e.read) <= e.net.config.WindowBytes {
 		e.owesAck = true
 		e.outputSoon()
@@ -108,6 +115,7 @@ func (e *endpoint) writeNow(bufs [][]byte) (int, error) {
 		e.stream.Write(b)
 		left -= len(b)
 	}
+	e.process.usage.Bytes += n
 	if e.written += n; n > 0 {
 		e.outputSoon()
 	}
@@ -117,7 +125,7 @@ func (e *endpoint) writeNow(bufs [][]byte) (int, error) {
 func (e *endpoint) sense() tcp.Reading {
 	e.net.mu.Lock()
 	defer e.net.mu.Unlock()
-	if e.state != established || e.finGot || e.closed {
+	if e.process.usage.Calls++; e.state != established || e.finGot || e.closed {
 		return tcp.Reading{Silence: liveness.Never}
 	}
 	return tcp.Reading{
@@ -181,7 +189,7 @@ func (c *conn) Close() error {
 		return net.ErrClosed
 	}
 	c.closed = true
-	e.process.open--
+	e.process.usage.Open--
 	e.process.whenRunning(e.key, func() { e.close(c.hard) })
 	return nil
 }
@@ -235,6 +243,7 @@ func (s *socket) lock() {
 		panic("simnet: use of a closed socket")
 	}
 	s.e.net.mu.Lock()
+	s.e.process.usage.Calls++
 }
 
 func (s *socket) Read(bufs [][]byte) (int, error) {
@@ -291,7 +300,7 @@ func (s *socket) Close(reset bool) {
 	s.lock()
 	defer s.e.net.mu.Unlock()
 	s.closed = true
-	s.e.process.open--
+	s.e.process.usage.Open--
 	s.e.process.whenRunning(s.e.key, func() { s.e.close(reset) })
 }
 

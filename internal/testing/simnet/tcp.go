@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
-	"slices"
 	"syscall"
 	"time"
+
+	"github.com/sennit-go/sennit/internal/base/chain"
 )
 
 // The kernel's side of a connection. The timers and limits are those of Linux, with the keepalive
@@ -56,7 +57,8 @@ type endpoint struct {
 	other         *endpoint
 	listener      *listener // that it came in through
 	key           uint64
-	random        *rand.Rand
+	random        *rand.Rand // only in a rough network
+	inHost        chain.Link[endpoint]
 
 	state  state
 	closed bool  // by its process
@@ -83,10 +85,11 @@ type endpoint struct {
 func newEndpoint(p *Process, at, far *port, local, remote netip.AddrPort) *endpoint {
 	n := p.net
 	key := mix(n.config.Seed, uint64(n.Now()), uint64(local.Port()), uint64(remote.Port()))
-	return &endpoint{
-		net: n, process: p, port: at, far: far, local: local, remote: remote,
-		key: key, random: rand.New(rand.NewPCG(key, 1)),
+	e := &endpoint{net: n, process: p, port: at, far: far, local: local, remote: remote, key: key}
+	if n.config.Rough {
+		e.random = rand.New(rand.NewPCG(key, 1))
 	}
+	return e
 }
 
 func (e *endpoint) String() string { return fmt.Sprintf("%v>%v", e.local, e.remote) }
@@ -321,10 +324,7 @@ func (e *endpoint) fail(err error) {
 	e.notify()
 }
 
-func (e *endpoint) forget() {
-	h := e.port.host
-	h.sockets = slices.DeleteFunc(h.sockets, func(other *endpoint) bool { return other == e })
-}
+func (e *endpoint) forget() { e.port.host.sockets.Remove(&e.inHost) }
 
 func (e *endpoint) takeError() (err error) {
 	err, e.err = e.err, nil
