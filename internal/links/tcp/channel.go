@@ -18,8 +18,7 @@ type Shared struct {
 	// Now is a monotonic clock that never reads zero.
 	Now func() time.Duration
 
-	scratch []byte // for reading
-	vector  [MostBuffers][]byte
+	vector [MostBuffers][]byte
 }
 
 // Channel carries a session over any number of links, which may break and be replaced. Numbered frames

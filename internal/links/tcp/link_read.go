@@ -3,6 +3,7 @@ package tcp
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/sennit-go/sennit/internal/wire"
 	"github.com/sennit-go/sennit/link"
@@ -15,6 +16,9 @@ const (
 	// buffer, without a second copy.
 	peekBytes = 4 << 10
 )
+
+// scratches are lent for one read, so the nodes of a process share them, and an idle process keeps none.
+var scratches = sync.Pool{New: func() any { return new([scratchBytes]byte) }}
 
 // inbound is where a link is in the frame that it is reading.
 type inbound struct {
@@ -57,10 +61,9 @@ func (l *Link) read() (moved bool) {
 // readOnce reads the rest of the current frame straight to its place, and what follows to scratch.
 func (l *Link) readOnce() (moved, more bool) {
 	c, in := l.channel, &l.in
-	if c.shared.scratch == nil {
-		c.shared.scratch = make([]byte, scratchBytes)
-	}
-	vector, scratch := c.shared.vector[:0], c.shared.scratch
+	memory := scratches.Get().(*[scratchBytes]byte)
+	defer scratches.Put(memory)
+	vector, scratch := c.shared.vector[:0], memory[:]
 	if in.buffer != nil {
 		vector = l.destination(vector)
 	} else if len(in.partial) > 0 {
