@@ -11,3 +11,6 @@ func (op *Op) Unsent() bool { return op.state == unsent }
 
 // TakeLone reports whether TrySend's next long message would have counted as lone.
 func (s *Session) TakeLone() bool { return s.core.heardSince(&s.out.loneMark) }
+
+// Promised gives the credit that peers hold, in bytes and slots together.
+func (c *Core) Promised() int { return c.bytes.promised + c.slots.promised }

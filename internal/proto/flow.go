@@ -82,6 +82,11 @@ func (s *Session) flow(sp *Space) *flow {
 	if fl := s.flows.bySpace[sp.id]; fl != nil {
 		return fl
 	}
+	sp.used = true
+	return s.newFlow(sp)
+}
+
+func (s *Session) newFlow(sp *Space) *flow {
 	fl := &flow{session: s, space: sp, id: sp.id, active: true}
 	if s.close.requested {
 		fl.sendErr = s.closedHere()
@@ -119,7 +124,9 @@ func (s *Session) flowFor(h *wire.Header) (*flow, error) {
 	if (sp == nil || !sp.opened) && s.flows.foreign >= MaxForeignSpaces {
 		return nil, errNoRoom
 	}
-	return s.flow(s.core.space(h.Space)), nil
+	sp = s.core.space(h.Space)
+	sp.used = sp.used || h.Kind == wire.Want
+	return s.newFlow(sp), nil
 }
 
 var errNoRoom = errors.New("no room for another flow")

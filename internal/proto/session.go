@@ -70,8 +70,12 @@ func (c *Core) NewSession(peer wire.ID, events Events) *Session {
 		peer:   peer,
 		events: events,
 	}
-	if sp := c.Space(""); sp.err == nil {
-		s.flow(sp)
+	// Credit in the default space spares the first message a round trip. A node whose traffic is all in
+	// other spaces, as a job's is, gives none. It still sends a frame, to show that it has taken up the session.
+	if sp := c.Space(""); sp.err == nil && (sp.used || len(c.spaces) == 1) {
+		s.newFlow(sp)
+	} else {
+		s.Probe()
 	}
 	return s
 }

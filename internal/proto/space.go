@@ -27,6 +27,7 @@ type Space struct {
 	id       uint64
 	name     string
 	opened   bool
+	used     bool // a send or a receive, at either end, has had to make a flow
 	sealed   bool // it takes no more peers
 	closing  bool
 	err      error   // set once shut
