@@ -77,7 +77,7 @@ func (s *pathSet) beatPaths(step time.Duration) (heard bool, kernel time.Duratio
 	kernel = liveness.Never
 	for _, pa := range s.paths {
 		if pr := pa.probe; pr != nil {
-			kernel = min(kernel, pr.observe(step, pr.reading))
+			kernel = min(kernel, pr.observeProbe(step))
 			heard, pr.stale = heard || pr.heard, pr.silence.TooLong()
 		}
 		// A data socket may be silent behind a full window, so silence counts only if the probe

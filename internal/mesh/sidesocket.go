@@ -1,6 +1,11 @@
 package mesh
 
-import "github.com/sennit-go/sennit/internal/links/tcp"
+import (
+	"time"
+
+	"github.com/sennit-go/sennit/internal/links/tcp"
+	"github.com/sennit-go/sennit/internal/mesh/liveness"
+)
 
 // Heartbeats that a stopped process has not read would fill its buffer in the end. After this many,
 // the kernel's keepalive probes take over.
@@ -19,6 +24,9 @@ type sideSocket struct {
 
 	reading    tcp.Reading
 	heard      bool
+	brief      bool  // on this beat, a heartbeat will do in place of a reading
+	unsensed   int   // heartbeats sent since the last reading
+	overdue    int   // of those before this beat, the ones that its reading shows to be unacknowledged
 	err        error // the first, as a socket that was reset reads as ended from then on
 	unanswered int
 	buf        [2 * mostUnanswered]byte
@@ -45,22 +53,45 @@ func (s *pathSet) lendSides(lent []*sideSocket) []*sideSocket {
 	for _, pa := range s.paths {
 		for _, l := range [...]*sideSocket{pa.probe, pa.exit} {
 			if l != nil && (l == pa.probe || !s.canSkip(pa)) {
-				l.use, lent = sideLent, append(lent, l)
+				l.use, l.brief, lent = sideLent, s.canSkip(pa), append(lent, l)
 			}
 		}
 	}
 	return lent
 }
 
-// poll senses the socket, reads the peer's heartbeats, and sends ours.
+// poll reads the peer's heartbeats, senses the socket, and sends ours.
 func (l *sideSocket) poll() {
-	l.reading = l.socket.Sense()
 	l.read()
+	l.sense()
 	if l.kind == kindProbe && l.err == nil && l.unanswered < mostUnanswered {
 		l.unanswered++
+		l.unsensed++
 		l.buf[0], l.bufs[0] = 0, l.buf[:1]
 		_, l.err = l.socket.Write(l.bufs[:])
 	}
+}
+
+// sense asks the kernel, unless a heartbeat has come and nothing waited to be acknowledged at the last reading.
+func (l *sideSocket) sense() {
+	last := l.reading
+	if l.overdue = 0; l.brief && l.heard && !last.Waiting {
+		l.reading.Silence = liveness.Beat // at most
+		return
+	}
+	if l.reading = l.socket.Sense(); l.reading.Waiting && !last.Waiting {
+		l.overdue = l.unsensed - int(l.reading.Acked-last.Acked)
+	}
+	l.unsensed = 0
+}
+
+// observeProbe gives the silence that the beat's poll shows. Each heartbeat is a byte, so the count of those
+// that are overdue tells how long the first has waited, however many readings were left out.
+func (l *sideSocket) observeProbe(step time.Duration) time.Duration {
+	if l.overdue > 0 {
+		l.silence.Waited(time.Duration(l.overdue-1)*step, l.reading.Acked)
+	}
+	return l.observe(step, l.reading)
 }
 
 func (l *sideSocket) read() {

@@ -78,6 +78,10 @@ func (s *Socket) Observe(step, silence time.Duration, acked uint64, waiting bool
 	return silence
 }
 
+// Waited makes up for steps that had no account from the kernel: at the last of them, the bytes after
+// acked had waited this long.
+func (s *Socket) Waited(wait time.Duration, acked uint64) { s.wait, s.acked = wait, acked }
+
 // Unacknowledged reports whether bytes have waited since the last step, with none acknowledged.
 func (s *Socket) Unacknowledged() bool { return s.wait > 0 }
 
