@@ -21,6 +21,7 @@ import (
 
 type statusOptions struct {
 	query       diagnose.Query
+	layout      diagnose.Layout
 	interval    time.Duration
 	watch, json bool
 }
@@ -30,11 +31,14 @@ func statusCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status",
 		Short: "Show your nodes on this host, and who waits for whom",
-		Long: `Show your nodes on this host: their peers, links, rates, buffers, regions and
-pending operations. Then point out ranks that wait on each other, that are missing
-from a collective, that are stopped, or whose pool is nearly full. The programs
-need no set-up, and no payload or key is shown.`,
+		Long: `Show your nodes on this host: their peers, links, rates, buffers, regions, pending
+operations and unreceived messages. If that does not fit a screen, group the ranks
+that are in the same state. Then point out ranks that are gone or stopped, that wait
+on each other or on any rank, that wait beside a message with another tag, or that
+are missing from a collective. The programs need no set-up, and no payload or key
+is shown.`,
 		Example: `  sennit status
+  sennit status --rank 0,17          # these ranks in full
   sennit status --watch --pid 4242   # the launcher's pid gives its whole job
   sennit status --json | jq .findings`,
 		Args:    cobra.NoArgs,
@@ -43,6 +47,8 @@ need no set-up, and no payload or key is shown.`,
 	}
 	flags := command.Flags()
 	flags.IntSliceVarP(&o.query.PIDs, "pid", "p", nil, "keep to this `list` of processes, and their descendants")
+	flags.IntSliceVarP(&o.layout.Ranks, "rank", "r", nil, "show this `list` of ranks in full, and no other node")
+	flags.BoolVarP(&o.layout.All, "all", "a", false, "show every node and finding in full, however long that is")
 	flags.BoolVarP(&o.watch, "watch", "w", false, "redraw at each interval, until interrupted")
 	flags.DurationVar(&o.interval, "interval", time.Second, "the time that rates are measured over; 0 leaves them out")
 	flags.DurationVar(&o.query.Timeout, "timeout", 2*time.Second, "how long a node has to answer")
@@ -58,6 +64,11 @@ func (o *statusOptions) check() error {
 		return fmt.Errorf("--interval is %v, but cannot be negative", o.interval)
 	case o.interval == 0 && o.watch:
 		return errors.New("--interval is 0s, but --watch needs it positive")
+	}
+	for _, rank := range o.layout.Ranks {
+		if rank < 0 {
+			return fmt.Errorf("--rank is %d, but ranks count from 0", rank)
+		}
 	}
 	for _, pid := range o.query.PIDs {
 		if pid < 1 || pid != int(int32(pid)) || errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) {
@@ -79,11 +90,24 @@ func (o *statusOptions) run(ctx context.Context, out *os.File) error {
 		return err
 	}
 	view := diagnose.NewView(nodes)
-	if o.json {
-		return cli.WriteJSON(out, view)
+	for _, rank := range o.layout.Ranks {
+		if err := view.CheckRank(rank); err != nil {
+			return err
+		}
 	}
-	_, err = fmt.Fprintln(out, view.Text())
+	if o.json {
+		return cli.WriteJSON(out, o.chosen(view))
+	}
+	_, err = fmt.Fprintln(out, view.Page(o.layout))
 	return err
+}
+
+// chosen gives what --json prints of a view.
+func (o *statusOptions) chosen(view diagnose.View) diagnose.View {
+	if len(o.layout.Ranks) == 0 {
+		return view
+	}
+	return view.Only(o.layout.Ranks)
 }
 
 func (o *statusOptions) watchNodes(ctx context.Context, out *os.File) (err error) {
@@ -106,35 +130,25 @@ func (o *statusOptions) watchNodes(ctx context.Context, out *os.File) (err error
 // draw replaces the last view on a terminal, and elsewhere follows it.
 func (o *statusOptions) draw(out *os.File, view diagnose.View) error {
 	if o.json {
-		return json.NewEncoder(out).Encode(view)
+		return json.NewEncoder(out).Encode(o.chosen(view))
 	}
 	heading := "sennit status at " + time.Now().Format(time.TimeOnly)
 	width, height, err := term.GetSize(int(out.Fd()))
 	if err != nil || width < 2 || height < 2 || os.Getenv("TERM") == "dumb" {
-		_, err := fmt.Fprintf(out, "%s\n\n%s\n\n", heading, view.Text())
+		_, err := fmt.Fprintf(out, "%s\n\n%s\n\n", heading, view.Page(o.layout))
 		return err
 	}
 	// A screen is cut at the bottom, so here the findings come first.
-	text := heading + "\n\n"
-	if len(view.Findings) > 0 {
-		text += wrap(view.FindingsText(), width-1) + "\n\n"
+	layout := o.layout
+	layout.Lines, layout.Columns = max(height-3, 1), width-1
+	page, text := view.Page(layout), heading+"\n\n"
+	if page.Findings != "" {
+		text += page.Findings + "\n\n"
 	}
 	const home, clearLine, clearBelow = "\x1b[H", "\x1b[K", "\x1b[J"
-	lines := fit(text+view.NodesText(), width-1, height-1)
+	lines := fit(text+page.Nodes, width-1, height-1)
 	_, err = io.WriteString(out, home+strings.Join(lines, clearLine+"\n")+clearLine+"\n"+clearBelow)
 	return err
-}
-
-func wrap(text string, width int) string {
-	var lines []string
-	for line := range strings.SplitSeq(text, "\n") {
-		runes := []rune(line)
-		for ; len(runes) > width; runes = runes[width:] {
-			lines = append(lines, string(runes[:width]))
-		}
-		lines = append(lines, string(runes))
-	}
-	return strings.Join(lines, "\n")
 }
 
 // fit cuts text to a screen, since one that wraps or scrolls cannot be redrawn.

@@ -24,7 +24,7 @@ func TestStatusFindsRanksThatWaitOnEachOther(t *testing.T) {
 	if found.Kind != "cycle" || !slices.Equal(found.Ranks, []int{0, 1, 2}) {
 		t.Errorf("%+v", found)
 	}
-	s.look().want(t, 0, "rank 1 of 3 in job "+found.Job, fmt.Sprint("pid ", s.pids[1]), "shm (same host)",
+	s.look("--all").want(t, 0, "rank 1 of 3 in job "+found.Job, fmt.Sprint("pid ", s.pids[1]), "shm (same host)",
 		"receive from rank 2 tag 101 0 B", "ranks 0-2 wait on each other rank 0: receive from rank 1, tag 100", "rank 2: receive from rank 0, tag 102")
 }
 
@@ -40,8 +40,11 @@ func TestStatusFindsSendsThatWaitOnEachOther(t *testing.T) {
 func TestStatusFindsADeadlockThroughAReceiveFromAny(t *testing.T) {
 	t.Parallel()
 	s := startJob(t, 3, "any")
-	s.awaitFinding("ranks 0-2 wait on each other")
-	s.look().want(t, 0, "rank 0: receive from any, tag 7 rank 1: receive from rank 0, tag 8")
+	s.await(func(v diagnose.View) bool {
+		return len(v.Findings) == 2 && v.Findings[0].Text == "ranks 0-2 wait on each other"
+	})
+	s.look().want(t, 0, "rank 0: receive from any, tag 7 rank 1: receive from rank 0, tag 8",
+		"rank 0 waits for a message from any rank, with tag 7 ranks 1, 2 are waiting too")
 }
 
 const truantFinding = "rank 2 has not entered collective 2 of group world (AllReduce of 3 float64 with Sum), in which ranks 0, 1, 3 wait"
@@ -52,7 +55,7 @@ func TestStatusFindsARankMissingFromACollective(t *testing.T) {
 	if found := s.awaitFinding(truantFinding).Findings[0]; found.Kind != "missing" || !slices.Equal(found.Ranks, []int{2}) {
 		t.Errorf("%+v", found)
 	}
-	s.look().want(t, 0, truantFinding, "group world: finished collective 1, Barrier", "group world: in collective 2", "nothing pending")
+	s.look("--all").want(t, 0, truantFinding, "group world: finished collective 1, Barrier", "group world: in collective 2", "nothing pending")
 }
 
 func TestStatusFindsTheReaderThatARootWaitsForInASegment(t *testing.T) {
@@ -73,7 +76,7 @@ func TestStatusShowsAStoppedRankAndDoesNotWaitForIt(t *testing.T) {
 		})
 	})
 	// Waiting for it would outlast the test.
-	s.look("--timeout", "1h").want(t, 0, "rank 1 of 3", fmt.Sprintf("pid %d STOPPED", s.pids[1]), "rank 1 stalled", "rank 1 is stopped, and rank 0 waits for it")
+	s.look("--all", "--timeout", "1h").want(t, 0, "rank 1 of 3", fmt.Sprintf("pid %d STOPPED", s.pids[1]), "rank 1 stalled", "rank 1 is stopped, and rank 0 waits for it")
 	s.signal(1, syscall.SIGCONT)
 	s.awaitFinding("ranks 0-2 wait on each other")
 }
@@ -117,7 +120,7 @@ func TestStatusWithNoNode(t *testing.T) {
 	cmd.Path, cmd.Args = "/bin/sh", []string{"sh", "-c", "echo 0 $$; exec sleep 600"}
 	s := startSubject(t, cmd, 1)
 	s.look().want(t, 0, "No node")
-	s.look("--json").want(t, 0, `{ "version": 1, "nodes": [], "findings": [] }`)
+	s.look("--json").want(t, 0, `{ "version": 1, "nodes": [], "jobs": [], "findings": [] }`)
 }
 
 func TestStatusNamesBadArguments(t *testing.T) {
@@ -126,6 +129,8 @@ func TestStatusNamesBadArguments(t *testing.T) {
 		"--timeout 0":          "--timeout is 0s",
 		"--interval -1s":       "--interval is -1s",
 		"--watch --interval 0": "--watch needs it positive",
+		"--rank -1":            "ranks count from 0",
+		"--rank 1-3":           `"1-3"`,
 		"--pid x":              `"x"`,
 		"--pid 0":              "--pid is 0",
 		"--pid 2147483647":     "no such process",
@@ -188,8 +193,8 @@ func TestWatchRedrawsATerminalAndFitsIt(t *testing.T) {
 		}
 		text, home := strings.CutPrefix(strings.TrimSuffix(frame, "\x1b[J"), "\x1b[H")
 		lines := strings.Split(text, "\x1b[K\r\n")
-		if !home || len(lines) != rows || slices.ContainsFunc(lines, func(line string) bool { return len(line) >= columns }) ||
-			!strings.Contains(text, "ranks 0-2 wait on each other") || !strings.Contains(text, "more lines") {
+		if !home || len(lines) > rows || slices.ContainsFunc(lines, func(line string) bool { return len(line) >= columns }) ||
+			!strings.Contains(text, "ranks 0-2 wait on each other") || !strings.Contains(text, "summary") {
 			t.Fatalf("%q", frame)
 		}
 	}
@@ -200,7 +205,7 @@ func TestRunPrintsTheViewBeforeItEndsAJob(t *testing.T) {
 	j := startTimedJob(t, 4, "truant")
 	j.awaitFinding(truantFinding)
 	j.timeOut()
-	j.finish().want(t, 124, "timed out after 1h", "rank 3 of 4", "shm (same host)", truantFinding)
+	j.finish().want(t, 124, "timed out after 1h", "AllReduce", truantFinding)
 }
 
 func TestRunShowsAStoppedRankAndEndsItToo(t *testing.T) {

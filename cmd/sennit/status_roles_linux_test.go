@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -70,6 +71,8 @@ func play(ctx context.Context, role string) error {
 	if err := g.Barrier(ctx); err != nil {
 		return err
 	}
+	told := make(chan os.Signal, 1)
+	signal.Notify(told, syscall.SIGUSR2)
 	fmt.Println(g.Rank(), os.Getpid())
 	rank, next := g.Rank(), (g.Rank()+1)%g.Size()
 	switch {
@@ -81,6 +84,15 @@ func play(ctx context.Context, role string) error {
 		_, err = g.Recv(ctx, job.AnySource, 7, nil)
 	case role == "any":
 		_, err = g.Recv(ctx, 0, 8, nil)
+	case role == "wrong tag":
+		if err = g.Send(ctx, (rank+g.Size()-1)%g.Size(), 3, []byte(testPayload)); err == nil {
+			_, err = g.Recv(ctx, next, 2, nil)
+		}
+	case role == "leave":
+		<-told
+		if err = g.Leave(ctx); err == nil {
+			os.Exit(0)
+		}
 	case role == "slow reader":
 		for i := 0; i < 20 && err == nil; i++ { // after which the host has a segment
 			err = g.Barrier(ctx)
@@ -217,6 +229,6 @@ func (s subject) awaitFinding(text string) diagnose.View {
 	return s.await(func(v diagnose.View) bool { return len(v.Findings) == 1 && v.Findings[0].Text == text })
 }
 
-func (s subject) signal(rank int, signal syscall.Signal) {
-	must(s.t, syscall.Kill(s.pids[rank], signal))
+func (s subject) signal(rank int, sent syscall.Signal) {
+	must(s.t, syscall.Kill(s.pids[rank], sent))
 }

@@ -15,3 +15,25 @@ func TestAJobIsCutToTheLimits(t *testing.T) {
 		t.Errorf("%+v, %+v", job, n.Operations)
 	}
 }
+
+func TestGoneRanksAreCutToTheLatest(t *testing.T) {
+	job := &Job{Left: []int{3, 1}}
+	for rank := range mostListedRanks + 7 {
+		job.Lost = append(job.Lost, rank)
+	}
+	new(Node).addJob(job)
+	if len(job.Lost) != mostListedRanks || job.Lost[0] != 7 || job.GoneOmitted != 7 || job.Left[0] != 1 {
+		t.Errorf("%+v", job)
+	}
+}
+
+func TestSendersAndHoldersGetTheirRanks(t *testing.T) {
+	n := Node{
+		Unreceived: []Unreceived{{Space: "control", Opened: true}, {Peer: wire.ID{2}}, {Peer: wire.ID{9}}},
+		Memory:     &Memory{Regions: []Region{{Holders: []Holder{{Peer: wire.ID{2}}}}}},
+	}
+	n.addJob(&Job{Nodes: []wire.ID{{1}, {2}}, ControlSpace: "control"})
+	if len(n.Unreceived) != 2 || *n.Unreceived[0].Rank != 1 || n.Unreceived[1].Rank != nil || *n.Memory.Regions[0].Holders[0].Rank != 1 {
+		t.Errorf("%+v, %+v", n.Unreceived, n.Memory)
+	}
+}

@@ -1,5 +1,7 @@
 package inspect
 
+import "github.com/sennit-go/sennit/internal/wire"
+
 // Memory is a node's buffers and regions. Its figures are those of sennit.MemoryStats.
 type Memory struct {
 	PoolBytes   int    `json:"pool_bytes"`
@@ -29,4 +31,12 @@ type Region struct {
 	// are only those that are in the middle of an access.
 	Peers       int `json:"peers"`
 	DirectPeers int `json:"direct_peers"`
+	// Holders names the first of those peers, once it is closing.
+	Holders []Holder `json:"holders"`
+}
+
+// Holder is a peer that a region's close waits for.
+type Holder struct {
+	Peer wire.ID `json:"peer"`
+	Rank *int    `json:"rank"`
 }

@@ -7,7 +7,6 @@ package inspect
 
 import (
 	"reflect"
-	"slices"
 
 	"github.com/sennit-go/sennit/internal/base/safe"
 	"github.com/sennit-go/sennit/internal/wire"
@@ -15,11 +14,14 @@ import (
 
 // What one node's report holds at most.
 const (
-	MostOperations  = 1024
-	MostPeers       = 1024
-	MostRegions     = 1024
-	mostGroups      = 64
-	mostListedRanks = 1024 // in one list
+	MostOperations     = 1024
+	MostPeers          = 1024
+	MostRegions        = 1024
+	MostHolders        = 8 // of one region
+	MostUnreceived     = 1024
+	MostUnreceivedTags = 32 // of one sender in one space
+	mostGroups         = 64
+	mostListedRanks    = 1024 // in one list
 
 	MostTextBytes = 256 // in one string
 )
@@ -49,12 +51,17 @@ type Node struct {
 	BufferLimit       int         `json:"buffer_limit"`
 	Memory            *Memory     `json:"memory"` // nil if it uses no buffers or regions
 	Job               *Job        `json:"job"`
+	Newcomer          bool        `json:"newcomer"` // it waits to be admitted to a job; set by the process that asked
 	Peers             []Peer      `json:"peers"`
 	PeersOmitted      int         `json:"peers_omitted"`
 	PeersLost         int         `json:"peers_lost"`
 	PeersClosed       int         `json:"peers_closed"`
 	Operations        []Operation `json:"operations"`
 	OperationsOmitted int         `json:"operations_omitted"`
+
+	Unreceived        []Unreceived `json:"unreceived"`
+	UnreceivedOmitted int          `json:"unreceived_omitted"` // messages, not rows
+	UnreceivedPartial bool         `json:"unreceived_partial"` // some were not even counted, as they were being received
 }
 
 // Traffic is what is counted for a peer and for a whole node alike.
@@ -141,70 +148,11 @@ func sanitize(v reflect.Value) {
 		if v.IsNil() {
 			v.Set(reflect.MakeSlice(v.Type(), 0, 0))
 		}
+		if v.Type().Elem().Kind() == reflect.Int { // lists of ranks are long
+			return
+		}
 		for i := range v.Len() {
 			sanitize(v.Index(i))
-		}
-	}
-}
-
-// Job is what a rank says of the job that it is in.
-type Job struct {
-	ID            string    `json:"id"` // the same on all ranks
-	Rank          int       `json:"rank"`
-	Size          int       `json:"size"`
-	Nodes         []wire.ID `json:"nodes,omitempty"` // by rank, to identify nodes that cannot answer; left out of --json
-	Connecting    []int     `json:"connecting"`      // ranks that it is trying to reach for the first time
-	Lost          []int     `json:"lost"`            // ranks that it knows to have died or been cut off
-	Left          []int     `json:"left"`            // ranks that it knows to have left the job
-	Newcomers     int       `json:"newcomers"`       // processes that wait to be admitted
-	Groups        []Group   `json:"groups"`
-	GroupsOmitted int       `json:"groups_omitted"`
-	ControlSpace  string    `json:"-"` // its operations are the library's business, and are not shown
-}
-
-// Group is some of a job's ranks, which run collectives together.
-type Group struct {
-	ID              string `json:"id"` // the same on all members
-	Size            int    `json:"size"`
-	Members         []int  `json:"members"` // their ranks in the job
-	MessageSpace    string `json:"message_space"`
-	CollectiveSpace string `json:"collective_space"`
-	// Number counts the collectives that this rank has entered, and Collective names the last.
-	// Inside says that it has yet to return from that one.
-	Number     uint64 `json:"number"`
-	Collective string `json:"collective"`
-	Inside     bool   `json:"inside"`
-}
-
-// addJob puts job in the report, cut down to the limits, and gives the peers and operations their ranks.
-func (n *Node) addJob(job *Job) {
-	n.Job = job
-	ranks := make(map[wire.ID]*int, len(job.Nodes))
-	for rank, id := range job.Nodes {
-		ranks[id] = &rank
-	}
-	for i := range n.Peers {
-		n.Peers[i].Rank = ranks[n.Peers[i].ID]
-	}
-	n.Operations = slices.DeleteFunc(n.Operations, func(op Operation) bool { return op.Space == job.ControlSpace })
-	for i, op := range n.Operations {
-		if op.Peer != nil {
-			n.Operations[i].Rank = ranks[*op.Peer]
-		}
-	}
-
-	if len(job.Nodes) > mostListedRanks {
-		job.Nodes = nil
-	}
-	job.Connecting = job.Connecting[:min(len(job.Connecting), mostListedRanks)]
-	if len(job.Groups) > mostGroups { // those in a collective are the last to be left out
-		inside := slices.DeleteFunc(slices.Clone(job.Groups), func(g Group) bool { return !g.Inside })
-		outside := slices.DeleteFunc(job.Groups, func(g Group) bool { return g.Inside })
-		job.GroupsOmitted, job.Groups = len(job.Groups)-mostGroups, append(inside, outside...)[:mostGroups]
-	}
-	for i := range job.Groups {
-		if job.Groups[i].Size > mostListedRanks {
-			job.Groups[i].Members = nil
 		}
 	}
 }

@@ -69,6 +69,7 @@ func (n *Node) report(uptime time.Duration) inspect.Node {
 		Traffic: traffic(stats.Stats, stats.Resumes, stats.BufferedBytes),
 	}
 	r.Operations, r.OperationsOmitted = n.operations()
+	n.addUnreceived(&r)
 	r.Memory = n.memoryReport()
 	peers := n.Peers()
 	if len(peers) > inspect.MostPeers {
@@ -120,12 +121,25 @@ func (n *Node) memoryReport() *inspect.Memory {
 			if r.Closing == closing && len(m.Regions) < inspect.MostRegions {
 				m.Regions = append(m.Regions, inspect.Region{
 					Number: r.Number, Bytes: r.Bytes, Writable: r.Writable, InBuffer: r.Shared, Closing: r.Closing, Peers: r.Peers, DirectPeers: r.DirectPeers,
+					Holders: n.holders(r),
 				})
 			}
 		}
 	}
 	m.RegionsOmitted = len(regions) - len(m.Regions)
 	return m
+}
+
+func (n *Node) holders(r proto.RegionInfo) (list []inspect.Holder) {
+	if !r.Closing {
+		return nil
+	}
+	n.lock.Lock()
+	defer n.lock.Unlock()
+	for _, peer := range n.core.RegionHolders(r.Number, inspect.MostHolders) {
+		list = append(list, inspect.Holder{Peer: peer})
+	}
+	return list
 }
 
 // unhealthyFirst puts a peer that is not Alive before one that is, and keeps the order otherwise.

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -96,7 +95,7 @@ func (s side) status() inspect.Node {
 // shows looks for each text in the node's view, whatever the widths of the columns.
 func (s side) shows(texts ...string) {
 	s.t.Helper()
-	view := diagnose.NewView([]inspect.Node{s.status()}).Text()
+	view := diagnose.NewView([]inspect.Node{s.status()}).Page(diagnose.Layout{Lines: 200}).String()
 	for _, text := range texts {
 		if !strings.Contains(strings.Join(strings.Fields(view), " "), text) {
 			s.t.Errorf("%q is not in\n%s", text, view)
@@ -187,11 +186,11 @@ func TestARegionThatIsClosingIsNeverLeftOut(t *testing.T) {
 		time.Sleep(5 * time.Second)
 
 		m := owner.status().Memory
-		if want := []inspect.Region{{Number: inspect.MostRegions + 3, Bytes: 8 * mib, Closing: true, Peers: 1}, {Number: 1, Bytes: 1}}; !slices.Equal(m.Regions[:2], want) ||
+		if want := []inspect.Region{{Number: inspect.MostRegions + 3, Bytes: 8 * mib, Closing: true, Peers: 1, Holders: []inspect.Holder{{Peer: user.ID()}}}, {Number: 1, Bytes: 1}}; !reflect.DeepEqual(m.Regions[:2], want) ||
 			len(m.Regions) != inspect.MostRegions || m.RegionsOmitted != 3 {
 			t.Errorf("%d regions and %d omitted, starting with %+v", len(m.Regions), m.RegionsOmitted, m.Regions[:2])
 		}
-		owner.shows("and 995 more regions", "close a region 8 MiB", "to close a region of 8 MiB", fmt.Sprint("it may be node ", user.ID(), ", which is stalled"))
+		owner.shows("and 995 more regions", "close a region 8 MiB", "to close a region of 8 MiB", fmt.Sprint("it waits for node ", user.ID(), ", which is stalled"))
 		resume()
 		owner.check(errors.Join(<-results, <-results))
 	})

@@ -46,7 +46,7 @@ func TestAReportLeavesOutOnlyPeersThatAreAlive(t *testing.T) {
 		if first := report.Peers[0]; len(report.Peers) != inspect.MostPeers || report.PeersOmitted != extra || first.ID != last.ID() || first.Health != "stalled" {
 			t.Errorf("%d peers and %d omitted, starting with %+v", len(report.Peers), report.PeersOmitted, first)
 		}
-		if text := diagnose.NewView([]inspect.Node{report}).Text(); !strings.Contains(text, "and 995 more peers") {
+		if text := diagnose.NewView([]inspect.Node{report}).Page(diagnose.Layout{Lines: 200, Columns: 200}).Nodes; !strings.Contains(text, "and 995 more peers") {
 			t.Error(text)
 		}
 	})

@@ -1,7 +1,6 @@
 package diagnose
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -9,12 +8,19 @@ import (
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
+// inLibrary reports whether one of Sennit's own packages has opened the space.
+func inLibrary(space string) bool {
+	return strings.HasPrefix(space, "sennit/") || strings.HasPrefix(space, "sennit.")
+}
+
 // blocks reports whether op has been waiting a long time for another program to act. Packages such as
 // call and stream keep receives posted while they are idle, so their spaces do not count.
 func blocks(n *inspect.Node, op inspect.Operation) bool {
-	g, _ := groupOf(n, op)
-	return op.Awaited && op.AgeSeconds >= longWaitSeconds && op.State != "moving" && (g != nil || !strings.HasPrefix(op.Space, "sennit/")) &&
-		needsProgram(n, op)
+	if !op.Awaited || op.AgeSeconds < longWaitSeconds || op.State == "moving" {
+		return false
+	}
+	g, _ := groupOf(n, op.Space)
+	return (g != nil || !inLibrary(op.Space)) && needsProgram(n, op)
 }
 
 // needsProgram is false for what a peer's node does by itself, however long it takes. That is any operation on a region,
@@ -28,73 +34,88 @@ func needsProgram(n *inspect.Node, op inspect.Operation) bool {
 	})
 }
 
-// A waitGraph says which nodes an operation waits for. It names them by their index in the view.
+// A waitGraph says who waits for whom. Its first vertices are the view's nodes. Each of the others stands for any
+// member of a group, so that many receives from any rank do not each need an edge to every rank.
 type waitGraph struct {
+	edges [][]int
 	index map[wire.ID]int
-	// blocked has each job's ranks that wait in one of its groups.
-	blocked map[string]map[int]int
+	// stuck has the jobs whose every rank is gone, or is seen to wait in one of its groups.
+	stuck     map[string]*job
+	anyMember map[[2]string]int // by job and group
 }
 
-func newWaitGraph(nodes []inspect.Node) waitGraph {
-	w := waitGraph{map[wire.ID]int{}, map[string]map[int]int{}}
+func newWaitGraph(nodes []inspect.Node, jobs []*job) *waitGraph {
+	w := &waitGraph{make([][]int, len(nodes)), map[wire.ID]int{}, map[string]*job{}, map[[2]string]int{}}
 	for i := range nodes {
-		n := &nodes[i]
-		w.index[n.ID] = i
-		if slices.ContainsFunc(n.Operations, func(op inspect.Operation) bool { g, _ := groupOf(n, op); return g != nil && blocks(n, op) }) {
-			if w.blocked[n.Job.ID] == nil {
-				w.blocked[n.Job.ID] = map[int]int{}
+		w.index[nodes[i].ID] = i
+	}
+	for _, j := range jobs {
+		mayAct := func(n *inspect.Node) bool {
+			return j.gone[n.Job.Rank] == 0 &&
+				!slices.ContainsFunc(n.Operations, func(op inspect.Operation) bool { g, _ := groupOf(n, op.Space); return g != nil && blocks(n, op) })
+		}
+		if len(j.Unseen) == 0 && !slices.ContainsFunc(j.nodes, mayAct) {
+			w.stuck[j.ID] = j
+		}
+	}
+	for i := range nodes {
+		for _, op := range nodes[i].Operations {
+			if to, waits := w.target(&nodes[i], op); waits {
+				w.edges[i] = append(w.edges[i], to)
 			}
-			w.blocked[n.Job.ID][n.Job.Rank] = i
 		}
 	}
 	return w
 }
 
-// targets returns the nodes that op waits for. A receive from any rank counts only if the whole job
-// is seen to wait, since otherwise some rank may yet send.
-func (w waitGraph) targets(n *inspect.Node, op inspect.Operation) (targets []int) {
+// target returns the vertex that op waits for. A receive from any rank counts only if the whole job
+// is stuck, since otherwise some rank may yet send.
+func (w *waitGraph) target(n *inspect.Node, op inspect.Operation) (vertex int, waits bool) {
 	if !blocks(n, op) {
-		return nil
+		return 0, false
 	}
 	if op.Peer != nil {
-		if other, seen := w.index[*op.Peer]; seen {
-			return []int{other}
-		}
-	} else if g, _ := groupOf(n, op); g != nil && len(w.blocked[n.Job.ID]) == n.Job.Size {
-		for _, rank := range g.Members {
-			if other, seen := w.blocked[n.Job.ID][rank]; seen && (rank != n.Job.Rank || g.Size == 1) {
-				targets = append(targets, other)
+		vertex, waits = w.index[*op.Peer]
+		return vertex, waits
+	}
+	g, _ := groupOf(n, op.Space)
+	if g == nil || w.stuck[n.Job.ID] == nil {
+		return 0, false
+	}
+	j, key := w.stuck[n.Job.ID], [2]string{n.Job.ID, g.ID}
+	if _, made := w.anyMember[key]; !made {
+		var members []int
+		for _, rank := range j.members(g) {
+			if member := j.byRank[rank]; member != nil && j.gone[rank] == 0 {
+				members = append(members, w.index[member.ID])
 			}
 		}
+		w.anyMember[key], w.edges = len(w.edges), append(w.edges, members)
 	}
-	return targets
+	return w.anyMember[key], true
 }
 
 // cycles finds the sets of nodes in which each waits, directly or not, for every other.
-func (v *View) cycles() []Finding {
-	graph, edges := newWaitGraph(v.Nodes), make([][]int, len(v.Nodes))
-	for i := range v.Nodes {
-		for _, op := range v.Nodes[i].Operations {
-			edges[i] = append(edges[i], graph.targets(&v.Nodes[i], op)...)
+func (v *View) cycles(jobs []*job) (findings []Finding) {
+	graph := newWaitGraph(v.Nodes, jobs)
+	for _, set := range cyclicComponents(graph.edges) {
+		nodes, _ := slices.BinarySearch(set, len(v.Nodes))
+		if nodes == 1 && !slices.Contains(graph.edges[set[0]], set[0]) { // it is itself among any rank
+			continue
 		}
-		slices.Sort(edges[i])
-		edges[i] = slices.Clone(slices.Compact(edges[i]))
-	}
-	var findings []Finding
-	for _, set := range cyclicComponents(edges) {
-		var members []*inspect.Node
-		for _, i := range set {
-			members = append(members, &v.Nodes[i])
+		var steps []wait
+		for _, i := range set[:nodes] {
+			n := &v.Nodes[i]
+			at := slices.IndexFunc(n.Operations, func(op inspect.Operation) bool {
+				to, waits := graph.target(n, op)
+				_, inSet := slices.BinarySearch(set, to)
+				return waits && inSet
+			})
+			steps = append(steps, wait{n, &n.Operations[at]})
 		}
+		members := waiters(steps)
 		f := newFinding("cycle", members, names(members)+" "+verb(members, "waits on itself", "wait on each other"))
-		inSet := func(i int) bool { return slices.Contains(set, i) }
-		for _, n := range members[:min(len(members), mostWaits)] {
-			op := n.Operations[slices.IndexFunc(n.Operations, func(op inspect.Operation) bool { return slices.ContainsFunc(graph.targets(n, op), inSet) })]
-			f.Waits = append(f.Waits, step(n, op))
-		}
-		if len(members) > mostWaits {
-			f.Waits = append(f.Waits, fmt.Sprintf("and %d more", len(members)-mostWaits))
-		}
+		f.Waits = spellOut(steps, wait.String)
 		findings = append(findings, f)
 	}
 	return findings

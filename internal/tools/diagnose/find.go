@@ -52,13 +52,22 @@ func listening(table string) []socket {
 }
 
 // held reports whether the process in the socket's name is this user's, and has the socket.
-func (s socket) held() bool {
-	dir := fmt.Sprintf("/proc/%d/fd/", s.pid)
+func (s socket) held() bool { return heldSockets(s.pid)[s.inode] }
+
+// heldSockets gives the inodes of a process's sockets, or none if it is not this user's.
+func heldSockets(pid int) map[string]bool {
+	if !inspect.OwnsProcess(pid) {
+		return nil
+	}
+	dir, held := fmt.Sprintf("/proc/%d/fd/", pid), map[string]bool{}
 	entries, _ := os.ReadDir(dir)
-	return inspect.OwnsProcess(s.pid) && slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
+	for _, entry := range entries {
 		target, _ := os.Readlink(dir + entry.Name())
-		return target == "socket:["+s.inode+"]"
-	})
+		if inode, isSocket := strings.CutPrefix(target, "socket:["); isSocket {
+			held[strings.TrimSuffix(inode, "]")] = true
+		}
+	}
+	return held
 }
 
 // descends reports whether pid is one of ancestors, or below one.

@@ -11,26 +11,30 @@ import (
 // The nodes are not sampled at one instant, so a short wait is no evidence of anything.
 const longWaitSeconds = 1
 
-// mostWaits is how many operations a finding spells out.
-const mostWaits = 8
+const (
+	mostWaits = 8  // operations that a finding spells out
+	mostAlike = 64 // findings of one kind for one job
+)
 
 // Finding is something that may explain a hang.
 type Finding struct {
-	// Kind is "absent", "cycle", "missing", "closing" or "pool".
+	// Kind is one of those in docs/reference/status.md.
 	Kind string `json:"kind"`
 	// Job is empty for nodes that are in none.
 	Job string `json:"job"`
-	// Nodes are those that the others wait for, or the one whose region or pool it is. Ranks are their ranks.
+	// Nodes are those that it is about, as far as they are in the view. Ranks has their ranks, and those that are gone.
 	Nodes []wire.ID `json:"nodes"`
 	Ranks []int     `json:"ranks"`
 	Text  string    `json:"text"`
-	// Waits has the details: the steps of a cycle, the accesses to an absent node, or who may hold up a close.
+	// Waits has the details, such as the steps of a cycle.
 	Waits []string `json:"waits"`
+
+	folded int // how many findings it stands for, if it is not one itself
 }
 
-func newFinding(kind string, awaited []*inspect.Node, text string) Finding {
-	f := Finding{Kind: kind, Ranks: []int{}, Text: text, Waits: []string{}}
-	for _, n := range awaited {
+func newFinding(kind string, about []*inspect.Node, text string) Finding {
+	f := Finding{Kind: kind, Nodes: []wire.ID{}, Ranks: []int{}, Text: text, Waits: []string{}}
+	for _, n := range about {
 		f.Nodes = append(f.Nodes, n.ID)
 		if n.Job != nil {
 			f.Job, f.Ranks = n.Job.ID, append(f.Ranks, n.Job.Rank)
@@ -39,103 +43,73 @@ func newFinding(kind string, awaited []*inspect.Node, text string) Finding {
 	return f
 }
 
-// absent finds the nodes that are waited for, and are stopped, silent, stalled or unreachable.
-func (v *View) absent() (findings []Finding) {
-	for _, absent := range v.absentNodes() {
-		var waiters []*inspect.Node
-		for i := range v.Nodes {
-			if waitsFor(&v.Nodes[i], &absent) {
-				waiters = append(waiters, &v.Nodes[i])
-			}
-		}
-		if len(waiters) > 0 {
-			text := fmt.Sprintf("%s is %s, and %s %s for it", name(&absent), absent.State, names(waiters), verb(waiters, "waits", "wait"))
-			f := newFinding("absent", []*inspect.Node{&absent}, text)
-			f.Waits = append(f.Waits, accessesTo(&absent, waiters)...)
-			findings = append(findings, f)
-		}
+// find gives the findings, with causes before their effects.
+func (v *View) find(jobs []*job) []Finding {
+	var gone, missing, anyRank []Finding
+	for _, j := range jobs {
+		stuck := j.stuckCollectives()
+		gone = slices.Concat(gone, j.awaitedAndGone(stuck), j.cutOff())
+		missing = append(missing, j.missing(stuck)...)
+		anyRank = append(anyRank, j.waitsOnAnyRank()...)
 	}
-	return findings
+	absent := v.absentNodes(jobs)
+	all := slices.Concat(gone, v.absent(absent), v.nearMisses(jobs), v.cycles(jobs), missing, anyRank, v.newcomers(jobs), v.closing(absent), v.fullPools())
+	return fold(all, mostAlike)
 }
 
-// absentNodes lists the nodes that did not answer, and then the peers that some node finds stalled or
-// unreachable. Such a peer's health stands for its State.
-func (v *View) absentNodes() []inspect.Node {
-	absent := slices.DeleteFunc(slices.Clone(v.Nodes), func(n inspect.Node) bool { return n.State == inspect.Running })
-	listed := byID(absent)
-	for _, n := range v.Nodes {
-		for _, p := range n.Peers {
-			if listed[p.ID] == nil && (p.Health == "stalled" || p.Health == "unreachable") {
-				other := inspect.Node{ID: p.ID, State: inspect.State(p.Health)}
-				if p.Rank != nil && n.Job != nil {
-					other.Job = &inspect.Job{ID: n.Job.ID, Rank: *p.Rank}
-				}
-				absent, listed[p.ID] = append(absent, other), &other
-			}
-		}
-	}
-	return absent
-}
-
-// waitsFor reports whether n is trying to connect to other, or has an operation with it.
-func waitsFor(n, other *inspect.Node) bool {
-	connecting := n.Job != nil && other.Job != nil && n.Job.ID == other.Job.ID && slices.Contains(n.Job.Connecting, other.Job.Rank)
-	return connecting || slices.ContainsFunc(n.Operations, func(op inspect.Operation) bool { return op.Peer != nil && *op.Peer == other.ID })
-}
-
-func verb(subjects []*inspect.Node, one, many string) string {
-	if len(subjects) == 1 {
-		return one
-	}
-	return many
-}
-
-// missing finds, for each group, the members that have not entered the earliest collective in which
-// another has waited long.
-func (v *View) missing() []Finding {
-	type key struct{ job, group string }
-	type member struct {
-		*inspect.Node
-		group inspect.Group
-	}
-	var order []key
-	groups := map[key][]member{}
-	for i := range v.Nodes {
-		if n := &v.Nodes[i]; n.Job != nil {
-			for _, g := range n.Job.Groups {
-				k := key{n.Job.ID, g.ID}
-				if groups[k] == nil {
-					order = append(order, k)
-				}
-				groups[k] = append(groups[k], member{n, g})
-			}
-		}
-	}
-	var findings []Finding
-	for _, k := range order {
-		var stuck *inspect.Group
-		for _, m := range groups[k] {
-			if m.group.Inside && (stuck == nil || m.group.Number < stuck.Number) && slices.ContainsFunc(m.Operations, func(op inspect.Operation) bool {
-				return op.Space == m.group.CollectiveSpace && op.AgeSeconds >= longWaitSeconds
-			}) {
-				stuck = &m.group
-			}
-		}
-		if stuck == nil {
+// fold keeps up to most findings of each kind for each job, and puts the rest of them in one.
+func fold(findings []Finding, most int) []Finding {
+	folded := []Finding{}
+	for _, alike := range gather(findings, func(f Finding) [2]string { return [2]string{f.Job, f.Kind} }) {
+		if len(alike) <= most {
+			folded = append(folded, alike...)
 			continue
 		}
-		var inside, behind []*inspect.Node
-		for _, m := range groups[k] {
-			if m.group.Number < stuck.Number {
-				behind = append(behind, m.Node)
-			} else if m.group.Number == stuck.Number && m.group.Inside {
-				inside = append(inside, m.Node)
-			}
+		rest := newFinding(alike[0].Kind, nil, "")
+		for _, f := range alike[most:] {
+			rest.Job, rest.Nodes, rest.Ranks = f.Job, append(rest.Nodes, f.Nodes...), append(rest.Ranks, f.Ranks...)
+			rest.folded += max(1, f.folded)
 		}
-		if len(behind) > 0 {
-			findings = append(findings, newFinding("missing", behind, fmt.Sprintf("%s %s not entered collective %d of group %s (%s), in which %s %s",
-				names(behind), verb(behind, "has", "have"), stuck.Number, stuck.ID, stuck.Collective, names(inside), verb(inside, "waits", "wait"))))
+		slices.Sort(rest.Ranks)
+		rest.Ranks = slices.Compact(rest.Ranks)
+		about := count(len(rest.Nodes), "node")
+		if len(rest.Ranks) > 0 {
+			about = fewRanks(rest.Ranks)
 		}
+		rest.Text = fmt.Sprintf("and %d more like that, about %s", rest.folded, about)
+		folded = append(append(folded, alike[:most]...), rest)
 	}
-	return findings
+	return folded
+}
+
+// spellOut describes the first few items, and counts the rest.
+func spellOut[T any](items []T, describe func(T) string) []string {
+	lines := []string{}
+	for _, item := range items[:min(len(items), mostWaits)] {
+		lines = append(lines, describe(item))
+	}
+	if more := len(items) - len(lines); more > 0 {
+		lines = append(lines, fmt.Sprintf(moreWaits, more))
+	}
+	return lines
+}
+
+const moreWaits = "and %d more"
+
+// A wait is an operation with the node that it is on.
+type wait struct {
+	*inspect.Node
+	op *inspect.Operation
+}
+
+func (w wait) String() string {
+	return fmt.Sprintf("%s: %s, %s", name(w.Node), action(*w.op), subject(w.Node, *w.op))
+}
+
+// waiters gives each node once. The waits of one node must be next to each other.
+func waiters(waits []wait) (nodes []*inspect.Node) {
+	for _, w := range waits {
+		nodes = append(nodes, w.Node)
+	}
+	return slices.Compact(nodes)
 }

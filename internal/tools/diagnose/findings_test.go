@@ -17,18 +17,25 @@ import (
 
 const anyRank = -1
 
+func idOf(rank int) wire.ID { return wire.ID{byte(rank), byte(rank >> 8)} }
+
 // waiting makes a job in which each rank has long waited for the ranks in its list.
 func waiting(waits ...[]int) []inspect.Node {
 	nodes, members := make([]inspect.Node, len(waits)), make([]int, len(waits))
-	for rank := range nodes {
+	for rank := range members {
 		members[rank] = rank
-		nodes[rank] = inspect.Node{ID: wire.ID{byte(rank)}, State: inspect.Running, Job: &inspect.Job{ID: "j", Rank: rank, Size: len(waits), Groups: []inspect.Group{
+	}
+	if len(members) > 1024 { // as in a report
+		members = nil
+	}
+	for rank := range nodes {
+		nodes[rank] = inspect.Node{ID: idOf(rank), State: inspect.Running, Job: &inspect.Job{ID: "j", Rank: rank, Size: len(waits), Groups: []inspect.Group{
 			{ID: "world", Size: len(waits), Members: members, MessageSpace: "sennit/m", CollectiveSpace: "sennit/c"},
 		}}}
 		for _, other := range waits[rank] {
 			op := inspect.Operation{Kind: "receive", State: "posted", Space: "sennit/m", AgeSeconds: 5, Awaited: true}
 			if other != anyRank {
-				op.Peer, op.Rank = &wire.ID{byte(other)}, &other
+				op.Peer, op.Rank = new(idOf(other)), &other
 			}
 			nodes[rank].Operations = append(nodes[rank].Operations, op)
 		}
@@ -52,9 +59,14 @@ func TestCycles(t *testing.T) {
 	wantFindings(t, waiting(to{1}, to{2}, nil))
 	wantFindings(t, waiting(to{0}), "rank 0 waits on itself")
 	wantFindings(t, waiting(to{1}, to{2}, to{1}, to{4}, to{3}), "ranks 1, 2 wait on each other", "ranks 3, 4 wait on each other")
-	wantFindings(t, waiting(to{anyRank}, to{0}, to{0}), "ranks 0-2 wait on each other")
-	wantFindings(t, waiting(to{anyRank}, to{0}, nil))       // rank 2 may yet send
-	wantFindings(t, waiting(to{anyRank}, to{0}, to{0})[:2]) // and so it may from another host
+	const onAny = "rank 0 waits for a message from any rank, with tag 0"
+	wantFindings(t, waiting(to{anyRank}, to{0}, to{0}), "ranks 0-2 wait on each other", onAny)
+	wantFindings(t, waiting(to{anyRank}, to{0}, nil), onAny)       // rank 2 may yet send
+	wantFindings(t, waiting(to{anyRank}, to{0}, to{0})[:2], onAny) // and so it may from another host
+	wantFindings(t, waiting(to{anyRank}, to{2}, to{1}), "ranks 1, 2 wait on each other", onAny)
+	nodes := waiting(to{anyRank}, to{0}, nil)[:2]
+	nodes[1].Job.Lost = []int{2}
+	wantFindings(t, nodes, "ranks 0, 1 wait on each other", onAny)
 	for _, change := range []func(*inspect.Operation){
 		func(op *inspect.Operation) { op.AgeSeconds = 0.5 },
 		func(op *inspect.Operation) { op.Awaited = false },
@@ -137,7 +149,9 @@ func fill(v reflect.Value, text string) {
 		fill(v.Index(0), text)
 	case reflect.Struct:
 		for i := range v.NumField() {
-			fill(v.Field(i), text)
+			if v.Field(i).CanSet() {
+				fill(v.Field(i), text)
+			}
 		}
 	}
 }
@@ -149,8 +163,12 @@ func TestNoFieldCanDriveATerminalOrForgeALine(t *testing.T) {
 			fill(reflect.ValueOf(&nodes[i]).Elem(), text)
 			nodes[i].State, nodes[i].Job.Groups[0].Inside = state, true
 		}
-		shown := NewView(nodes).Text()
-		if strings.ContainsFunc(shown, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) || len(shown) > 40*inspect.MostTextBytes {
+		view := NewView(nodes)
+		shown := view.Page(Layout{All: true}).String()
+		for _, s := range view.sections() {
+			shown += strings.Join(s.lines(mostWaits), "\n")
+		}
+		if strings.ContainsFunc(shown, func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) || len(shown) > 60*inspect.MostTextBytes {
 			t.Errorf("%q", shown)
 		}
 		return strings.Count(shown, "\n")
@@ -165,15 +183,17 @@ func TestJSONIsStable(t *testing.T) {
 	const traffic = "buffered_bytes:0 bytes_received:0 bytes_sent:0 "
 	const rates = "per_second:{bytes_received:0 bytes_sent:0 messages_received:0 messages_sent:0}"
 	const want = "{findings:[{job:s kind:s nodes:[s] ranks:[0] text:s waits:[s]}] " +
+		"jobs:[{id:s left:[0] lost:[0] newcomers:0 size:0 unseen:[0]}] " +
 		"nodes:[{buffer_limit:0 " + traffic + "error:s host:s id:s " +
-		"job:{connecting:[0] groups:[{collective:s collective_space:s id:s inside:b members:[0] message_space:s number:0 size:0}] groups_omitted:0 id:s rank:0 size:0} " +
+		"job:{connecting:[0] gone_omitted:0 groups:[{collective:s collective_space:s id:s inside:b members:[0] message_space:s number:0 size:0}] groups_omitted:0 id:s left:[0] lost:[0] newcomers:0 rank:0 size:0} " +
 		"listen:s memory:{buffer_bytes:0 buffers:0 copied_once:0 handed_over:0 idle_bytes:0 lent_bytes:0 mapped_bytes:0 pool_bytes:0 pool_limit:0 region_bytes:0 " +
-		"regions:[{bytes:0 closing:b direct_peers:0 in_buffer:b number:0 peers:0 writable:b}] regions_omitted:0 remotes:0} " +
-		"messages_received:0 messages_sent:0 " +
+		"regions:[{bytes:0 closing:b direct_peers:0 holders:[{peer:s rank:0}] in_buffer:b number:0 peers:0 writable:b}] regions_omitted:0 remotes:0} " +
+		"messages_received:0 messages_sent:0 newcomer:b " +
 		"operations:[{age_seconds:0 awaited:b bytes:0 ignore:s kind:s peer:s rank:0 space:s state:s tag:s}] operations_omitted:0 " +
 		"peers:[{" + traffic + "encrypted:b failed:[{addr:s error:s}] health:s id:s links:[{bytes_received:0 bytes_sent:0 local:s remote:s}] " +
 		"messages_received:0 messages_sent:0 " + rates + " rank:0 resumes:0 tls:b transport:s why:s}] " +
-		"peers_closed:0 peers_lost:0 peers_omitted:0 " + rates + " pid:0 program:s resumes:0 state:s uptime_seconds:0}] version:0}"
+		"peers_closed:0 peers_lost:0 peers_omitted:0 " + rates + " pid:0 program:s resumes:0 state:s " +
+		"unreceived:[{announced:0 bytes:0 messages:0 opened:b peer:s rank:0 space:s tag:s}] unreceived_omitted:0 unreceived_partial:b uptime_seconds:0}] version:0}"
 	var view View
 	fill(reflect.ValueOf(&view).Elem(), "x")
 	view.Nodes = NewView(view.Nodes).Nodes

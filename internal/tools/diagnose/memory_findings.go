@@ -1,10 +1,12 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
 	"github.com/sennit-go/sennit/internal/inspect"
+	"github.com/sennit-go/sennit/internal/wire"
 )
 
 // nearlyFull is the part of its limit that a pool must have in use to be reported.
@@ -15,26 +17,12 @@ func onRegion(op inspect.Operation) bool {
 	return slices.Contains([]string{"open", "put", "get", "atomic", "close"}, op.Kind)
 }
 
-// accessesTo spells out one access or flush of each waiter that has any with owner. They are easy to
-// overlook as a cause, since the owner's program makes no call for them.
-func accessesTo(owner *inspect.Node, waiters []*inspect.Node) (waits []string) {
-	for _, n := range waiters {
-		if at := slices.IndexFunc(n.Operations, func(op inspect.Operation) bool {
-			return op.Peer != nil && *op.Peer == owner.ID && (onRegion(op) || op.Kind == "flush")
-		}); at >= 0 {
-			waits = append(waits, step(n, n.Operations[at]))
-		}
+// closing finds the nodes that have waited long for a region to close, and the peers that they wait for.
+func (v *View) closing(absent []*inspect.Node) (findings []Finding) {
+	states := map[wire.ID]inspect.State{}
+	for _, n := range absent {
+		states[n.ID] = n.State
 	}
-	if more := len(waits) - mostWaits; more > 0 {
-		waits = append(waits[:mostWaits], fmt.Sprintf("and %d more", more))
-	}
-	return waits
-}
-
-// closing finds the nodes that have waited long for a region to close. A report does not say which peers are in
-// the region, so the finding points to those that are absent.
-func (v *View) closing() (findings []Finding) {
-	absent := v.absentNodes()
 	for i := range v.Nodes {
 		n := &v.Nodes[i]
 		at := slices.IndexFunc(n.Operations, func(op inspect.Operation) bool { return op.Kind == "close" && op.AgeSeconds >= longWaitSeconds })
@@ -44,11 +32,14 @@ func (v *View) closing() (findings []Finding) {
 		op := n.Operations[at]
 		f := newFinding("closing", []*inspect.Node{n}, fmt.Sprintf("%s has waited %s to close a region of %s, which a peer is in the middle of accessing",
 			name(n), age(op.AgeSeconds), size(float64(op.Bytes))))
-		for _, other := range absent {
-			if len(f.Waits) < mostWaits && slices.ContainsFunc(n.Peers, func(p inspect.Peer) bool { return p.ID == other.ID }) {
-				f.Waits = append(f.Waits, fmt.Sprintf("it may be %s, which is %s", name(&other), other.State))
-			}
+		var holders []inspect.Holder
+		for _, r := range cmp.Or(n.Memory, new(inspect.Memory)).Regions {
+			holders = append(holders, r.Holders...)
 		}
+		f.Waits = spellOut(gather(holders, func(h inspect.Holder) wire.ID { return h.Peer }), func(same []inspect.Holder) string {
+			h := same[0]
+			return "it waits for " + nameOf(h.Peer, h.Rank) + either(states[h.Peer] != "", ", which is "+string(states[h.Peer]), "")
+		})
 		findings = append(findings, f)
 	}
 	return findings

@@ -31,7 +31,7 @@ func wantWaits(t *testing.T, nodes []inspect.Node, want ...string) {
 func wantLines(t *testing.T, n inspect.Node, want ...string) {
 	t.Helper()
 	var got []string
-	for line := range strings.Lines(NewView([]inspect.Node{n}).NodesText()) {
+	for line := range strings.Lines(NewView([]inspect.Node{n}).Page(Layout{}).Nodes) {
 		got = append(got, strings.Join(strings.Fields(line), " "))
 	}
 	if got = got[3:]; !slices.Equal(got, want) { // after its name, its uptime and "no peers"
@@ -102,8 +102,10 @@ func TestACloseThatWaits(t *testing.T) {
 	wantWaits(t, nodes)
 
 	nodes[0].Peers = []inspect.Peer{{ID: wire.ID{1}, Health: "alive"}, {ID: wire.ID{7}, Rank: new(7), Health: "stalled"}}
-	nodes[2].State = inspect.Stopped // but it is no peer of rank 0
-	wantWaits(t, nodes, "it may be rank 7, which is stalled")
+	nodes[2].State = inspect.Stopped // but it is in no region of rank 0
+	holders := []inspect.Holder{{Peer: wire.ID{7}, Rank: new(7)}, {Peer: wire.ID{1}, Rank: new(1)}}
+	nodes[0].Memory = &inspect.Memory{Regions: []inspect.Region{{Closing: true, Holders: holders}, {Closing: true, Holders: holders[:1]}}}
+	wantWaits(t, nodes, "it waits for rank 7, which is stalled", "it waits for rank 1")
 
 	nodes[0].Operations[0].AgeSeconds = 0.5
 	wantFindings(t, nodes)

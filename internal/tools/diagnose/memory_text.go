@@ -8,7 +8,7 @@ import (
 	"github.com/sennit-go/sennit/internal/inspect"
 )
 
-func writeMemory(m *inspect.Memory, w io.Writer) {
+func writeMemory(m *inspect.Memory, mostRows int, w io.Writer) {
 	bytes := func(n int) string { return size(float64(n)) }
 	if m.PoolBytes+m.MappedBytes+m.Buffers > 0 {
 		fmt.Fprintf(w, "  pool %s of %s (%s idle, %s with peers), holds %s (%s), maps %s of other pools\n", bytes(m.PoolBytes), bytes(m.PoolLimit),
@@ -31,13 +31,4 @@ func writeMemory(m *inspect.Memory, w io.Writer) {
 	if more := len(m.Regions) - len(shown) + m.RegionsOmitted; more > 0 {
 		fmt.Fprintf(w, "  and %s\n", count(more, "more region"))
 	}
-}
-
-func count(n int, noun string) string { return fmt.Sprint(n, " ", noun, either(n == 1, "", "s")) }
-
-func either(condition bool, yes, no string) string {
-	if condition {
-		return yes
-	}
-	return no
 }

@@ -12,49 +12,40 @@ import (
 	"github.com/sennit-go/sennit/internal/inspect"
 )
 
-// mostRows is how many of a node's peers, of its regions and of its operations Text shows.
-const mostRows = 32
+// usualRows is how many rows each of a node's tables has, unless all are asked for.
+const usualRows = 32
 
-// Text is the view for people, with no final newline. The findings come last, nearest the prompt.
-func (v View) Text() string {
-	if len(v.Findings) == 0 {
-		return v.NodesText()
-	}
-	return v.NodesText() + "\n\n" + v.FindingsText()
-}
-
-// FindingsText is the second part of Text.
-func (v View) FindingsText() string {
-	lines := []string{"Who waits for whom:"}
-	for _, f := range v.Findings {
-		text := f.Text
-		if f.Job != "" {
-			text = "job " + f.Job + ": " + text
-		}
-		lines = append(lines, "  "+text)
-		for _, wait := range f.Waits {
-			lines = append(lines, "    "+wait)
-		}
-	}
-	return strings.Join(lines, "\n")
-}
-
-// NodesText is the first part of Text.
-func (v View) NodesText() string {
-	if len(v.Nodes) == 0 {
-		return "No node of this user was found on this host."
+// nodesText shows nodes in full, and then what they cannot show of their jobs.
+func (v View) nodesText(l Layout) string {
+	mostRows, style := usualRows, manyRanks
+	if l.All {
+		mostRows, style = math.MaxInt, allRanks
 	}
 	var text strings.Builder
 	for i := range v.Nodes {
-		writeNode(&v.Nodes[i], &text)
-		text.WriteByte('\n')
+		if n := &v.Nodes[i]; len(l.Ranks) == 0 || hasRank(n, l.Ranks) {
+			writeNode(n, mostRows, &text)
+			text.WriteByte('\n')
+		}
+	}
+	for _, rank := range l.Ranks {
+		if err := v.CheckRank(rank); err != nil {
+			fmt.Fprintln(&text, err)
+		}
+	}
+	for _, j := range v.jobs() {
+		if lines := j.heading(style); len(lines) > 1 {
+			fmt.Fprintln(&text, strings.Join(lines, "\n"))
+		}
 	}
 	return strings.TrimRight(text.String(), "\n")
 }
 
-func writeNode(n *inspect.Node, w io.Writer) {
+func writeNode(n *inspect.Node, mostRows int, w io.Writer) {
 	if n.Job != nil {
 		fmt.Fprintf(w, "rank %d of %d in job %s, ", n.Job.Rank, n.Job.Size, n.Job.ID)
+	} else if n.Newcomer {
+		fmt.Fprintf(w, "newcomer that waits to be admitted, ")
 	}
 	fmt.Fprintf(w, "node %v: %s, pid %d", n.ID, cmp.Or(n.Program, "?"), n.PID)
 	if n.Host != "" {
@@ -80,11 +71,12 @@ func writeNode(n *inspect.Node, w io.Writer) {
 	if n.Job != nil {
 		writeJob(n.Job, w)
 	}
-	writePeers(n, w)
+	writePeers(n, mostRows, w)
 	if n.Memory != nil {
-		writeMemory(n.Memory, w)
+		writeMemory(n.Memory, mostRows, w)
 	}
-	writeOperations(n, w)
+	writeOperations(n, mostRows, w)
+	writeUnreceived(n, mostRows, w)
 }
 
 func writeJob(j *inspect.Job, w io.Writer) {
@@ -99,11 +91,11 @@ func writeJob(j *inspect.Job, w io.Writer) {
 		fmt.Fprintf(w, "  and %d more groups\n", j.GroupsOmitted)
 	}
 	if len(j.Connecting) > 0 {
-		fmt.Fprintf(w, "  connecting to %s\n", rankStyle.Text(j.Connecting))
+		fmt.Fprintf(w, "  connecting to %s\n", manyRanks(j.Connecting))
 	}
 }
 
-func writePeers(n *inspect.Node, w io.Writer) {
+func writePeers(n *inspect.Node, mostRows int, w io.Writer) {
 	if len(n.Peers) == 0 {
 		fmt.Fprintf(w, "  no peers\n")
 		return
@@ -142,7 +134,7 @@ func writePeers(n *inspect.Node, w io.Writer) {
 	}
 }
 
-func writeOperations(n *inspect.Node, w io.Writer) {
+func writeOperations(n *inspect.Node, mostRows int, w io.Writer) {
 	if len(n.Operations)+n.OperationsOmitted == 0 {
 		fmt.Fprintf(w, "  nothing pending\n")
 		return
@@ -161,54 +153,6 @@ func writeOperations(n *inspect.Node, w io.Writer) {
 	if more := len(n.Operations) - len(shown) + n.OperationsOmitted; more > 0 {
 		fmt.Fprintf(w, "  and %d more operations\n", more)
 	}
-}
-
-// step describes an operation for a finding.
-func step(n *inspect.Node, op inspect.Operation) string {
-	return fmt.Sprintf("%s: %s, %s", name(n), action(op), subject(n, op))
-}
-
-// action gives an operation's kind and peer.
-func action(op inspect.Operation) string {
-	if op.Kind == "close" {
-		return op.Kind
-	} else if op.Peer == nil {
-		return op.Kind + " from any"
-	}
-	preposition := " from "
-	switch op.Kind {
-	case "send", "put", "flush", "ping":
-		preposition = " to "
-	case "open", "atomic":
-		preposition = " at "
-	}
-	return op.Kind + preposition + nameOf(*op.Peer, op.Rank)
-}
-
-// subject gives an operation's tag and space, in the terms of the program that started it.
-func subject(n *inspect.Node, op inspect.Operation) string {
-	g, collective := groupOf(n, op)
-	var text string
-	switch {
-	case onRegion(op):
-		text = "a region"
-	case op.State == "waiting":
-		text = "no tag"
-	case collective:
-		text = fmt.Sprint("collective ", g.Number)
-	case op.Ignore == math.MaxUint64:
-		text = "any tag"
-	case op.Ignore != 0:
-		text = fmt.Sprintf("tag %d ignoring %#x", op.Tag, op.Ignore)
-	default:
-		text = fmt.Sprint("tag ", op.Tag)
-	}
-	if g != nil && g.ID != "world" {
-		return text + " in group " + g.ID
-	} else if g == nil && op.Space != "" {
-		return text + " in space " + op.Space
-	}
-	return text
 }
 
 func rate(messages, bytes float64) string {

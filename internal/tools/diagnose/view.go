@@ -7,9 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/sennit-go/sennit/internal/base/ranklist"
 	"github.com/sennit-go/sennit/internal/inspect"
 	"github.com/sennit-go/sennit/internal/wire"
 )
@@ -19,6 +17,7 @@ type View struct {
 	// Version changes only if a field goes, or changes its meaning.
 	Version  int            `json:"version"`
 	Nodes    []inspect.Node `json:"nodes"`
+	Jobs     []Job          `json:"jobs"`
 	Findings []Finding      `json:"findings"`
 }
 
@@ -27,17 +26,23 @@ func NewView(nodes []inspect.Node) View {
 	v := View{Version: 1, Nodes: nodes}
 	v.learnRanks()
 	inspect.Sanitize(&v)
-	slices.SortFunc(v.Nodes, func(a, b inspect.Node) int {
-		ja, jb := cmp.Or(a.Job, &inspect.Job{}), cmp.Or(b.Job, &inspect.Job{})
-		return cmp.Or(cmp.Compare(ja.ID, jb.ID), cmp.Compare(ja.Rank, jb.Rank), cmp.Compare(a.PID, b.PID), bytes.Compare(a.ID[:], b.ID[:]))
-	})
-	for _, n := range v.Nodes {
+	slices.SortFunc(v.Nodes, func(a, b inspect.Node) int { return compareNodes(&a, &b) })
+	for i := range v.Nodes {
+		n := &v.Nodes[i]
+		if n.Newcomer = atDoor(n) != nil; n.Job != nil {
+			slices.Sort(n.Job.Lost)
+			slices.Sort(n.Job.Left)
+		}
 		slices.SortStableFunc(n.Peers, func(a, b inspect.Peer) int {
 			none := new(-1)
 			return cmp.Compare(*cmp.Or(a.Rank, none), *cmp.Or(b.Rank, none))
 		})
 	}
-	v.Findings = append(v.Findings, slices.Concat(v.absent(), v.cycles(), v.missing(), v.closing(), v.fullPools())...)
+	jobs := v.jobs()
+	for _, j := range jobs {
+		v.Jobs = append(v.Jobs, j.Job)
+	}
+	v.Findings = v.find(jobs)
 	return v
 }
 
@@ -66,48 +71,41 @@ func (v *View) learnRanks() {
 	}
 }
 
-func name(n *inspect.Node) string {
-	if n.Job == nil {
-		return nameOf(n.ID, nil)
-	}
-	return nameOf(n.ID, &n.Job.Rank)
+func compareNodes(a, b *inspect.Node) int {
+	ja, jb := cmp.Or(a.Job, noJob), cmp.Or(b.Job, noJob)
+	return cmp.Or(cmp.Compare(ja.ID, jb.ID), cmp.Compare(ja.Rank, jb.Rank), cmp.Compare(a.PID, b.PID), bytes.Compare(a.ID[:], b.ID[:]))
 }
 
-func nameOf(id wire.ID, rank *int) string {
-	if rank != nil {
-		return fmt.Sprint("rank ", *rank)
-	}
-	return "node " + id.String()
+// noJob stands for the job of a node that is in none. It is never changed.
+var noJob = new(inspect.Job)
+
+// Only gives the view with no nodes but those of these ranks, in whatever job. Its jobs and findings stay whole.
+func (v View) Only(ranks []int) View {
+	v.Nodes = slices.DeleteFunc(slices.Clone(v.Nodes), func(n inspect.Node) bool { return !hasRank(&n, ranks) })
+	return v
 }
 
-// names gives "rank 2" or "ranks 0-3, 7" for ranks of one job, which must be in order. Any other
-// nodes are listed one by one.
-func names(nodes []*inspect.Node) string {
-	var ranks []int
-	var all []string
-	for _, n := range nodes {
-		all = append(all, name(n))
-		if n.Job != nil && n.Job.ID == cmp.Or(nodes[0].Job, &inspect.Job{}).ID {
-			ranks = append(ranks, n.Job.Rank)
+func hasRank(n *inspect.Node, ranks []int) bool {
+	return n.Job != nil && slices.Contains(ranks, n.Job.Rank)
+}
+
+// CheckRank says why a rank has no node in the view, if it has none.
+func (v View) CheckRank(rank int) error {
+	if len(v.Only([]int{rank}).Nodes) > 0 {
+		return nil
+	}
+	var reasons []string
+	for _, j := range v.Jobs {
+		switch {
+		case slices.Contains(j.Lost, rank):
+			reasons = append(reasons, "job "+j.ID+" has lost it")
+		case slices.Contains(j.Left, rank):
+			reasons = append(reasons, "it has left job "+j.ID)
+		case rank < j.Size:
+			reasons = append(reasons, "job "+j.ID+" may have it on another host")
+		default:
+			reasons = append(reasons, "job "+j.ID+" has "+count(j.Size, "rank"))
 		}
 	}
-	if len(ranks) < len(nodes) {
-		return strings.Join(all, ", ")
-	}
-	return rankStyle.Text(ranks)
-}
-
-var rankStyle = ranklist.Style{Separator: ", ", ShortestRange: 3}
-
-// groupOf finds the group that an operation belongs to, if any.
-func groupOf(n *inspect.Node, op inspect.Operation) (g *inspect.Group, collective bool) {
-	if n.Job == nil || op.Space == "" {
-		return nil, false
-	}
-	for i := range n.Job.Groups {
-		if g := &n.Job.Groups[i]; op.Space == g.MessageSpace || op.Space == g.CollectiveSpace {
-			return g, op.Space == g.CollectiveSpace
-		}
-	}
-	return nil, false
+	return fmt.Errorf("rank %d is not here: %s", rank, cmp.Or(some(reasons, func(reason string) string { return reason }), "no job was found on this host"))
 }
