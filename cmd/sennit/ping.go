@@ -24,6 +24,7 @@ type ping struct {
 
 type pingReport struct {
 	Addr      string        `json:"addr"`
+	SecretOf  int           `json:"secret_of_pid,omitempty"` // the rank whose job's secret was used
 	Tried     []pingAttempt `json:"tried"`
 	Peer      sennit.ID     `json:"peer,omitzero"`
 	Transport string        `json:"transport,omitempty"`
@@ -52,7 +53,10 @@ func pingCommand() *cobra.Command {
 		Short: "Connect to a node, and show the way there, its round-trip time and its health",
 		Long: `Connect to a node, and show what was tried, the links chosen, the round-trip time
 and the node's health. ADDR is a node's address, or a plain host:port. The node
-sees a peer arrive and close, and gets no message.`,
+sees a peer arrive and close, and gets no message.
+
+For a rank of your own "sennit run" job on this host, ping uses that job's secret,
+unless SENNIT_SECRET is set.`,
 		Args:    cobra.ExactArgs(1),
 		PreRunE: func(_ *cobra.Command, args []string) error { return p.check(args[0]) },
 		RunE:    func(c *cobra.Command, args []string) error { return p.run(c.Context(), c.OutOrStdout(), args[0]) },
@@ -93,18 +97,23 @@ func (p *ping) run(ctx context.Context, out io.Writer, addr string) error {
 }
 
 func (p *ping) probe(ctx context.Context, report *pingReport) error {
-	node, err := sennit.New(sennit.Config{})
+	showProgress("connecting")
+	dialling, cancel := context.WithTimeout(ctx, p.timeout)
+	defer cancel()
+	var config sennit.Config
+	addr, rank := report.Addr, findLocalRank(dialling, report.Addr)
+	if rank != nil && !secretIsChosen() {
+		addr, config.Secret, report.SecretOf = rank.Addr.String(), rank.secret, rank.PID
+	}
+	node, err := sennit.New(config)
 	if err != nil {
 		return err
 	}
 	defer measure.CloseNow(node)
-	showProgress("connecting")
-	dialling, cancel := context.WithTimeout(ctx, p.timeout)
-	defer cancel()
-	peer, err := node.TryDial(dialling, report.Addr)
+	peer, err := node.TryDial(dialling, addr)
 	if failed, ok := errors.AsType[*sennit.DialError](err); ok {
 		report.addTried(failed.Tried)
-		return fmt.Errorf("cannot connect: %w", p.explain(failed.Cause))
+		return fmt.Errorf("cannot connect: %w", adviseOnSecret(p.explain(failed.Cause), rank))
 	} else if err != nil {
 		return err
 	}
@@ -166,6 +175,9 @@ func (r *pingReport) write(out io.Writer) error {
 	var rows [][]string
 	add := func(label, format string, args ...any) {
 		rows = append(rows, []string{label, fmt.Sprintf(format, args...)})
+	}
+	if r.SecretOf != 0 {
+		add("secret", "that of the job of pid %d", r.SecretOf)
 	}
 	for _, attempt := range r.Tried {
 		if attempt.Error == "" {

@@ -216,7 +216,7 @@ func (l *leave) closeUnused(ctx context.Context) {
 		w.Lock()
 		sent, received := w.outbox.sent[m], w.inbox.received[m]
 		w.Unlock()
-		if m != nil && stats.MessagesSent <= sent && flushNow(p, nil) == nil {
+		if stats.MessagesSent <= sent && flushNow(p, nil) == nil { // m is nil for a visitor, such as "sennit ping"
 			closing.Go(func() {
 				limit, stop := untilStalled(ctx, p)
 				defer stop()
