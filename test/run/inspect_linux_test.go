@@ -25,5 +25,5 @@ func init() {
 // The timeout is far above the time that the ranks take to start.
 func TestTimeoutFindsADeadlockAcrossHosts(t *testing.T) {
 	newCluster(t).run("--host", "alpha,beta,localhost", "--timeout", "12s", self, "play", "deadlock").
-		want(124, " on alpha\n", " on beta\n", "ranks 0-2 wait on each other", "rank 1: receive from rank 2, tag 42")
+		want(124, " on alpha", " on beta", "ranks 0-2 wait on each other", "rank 1: receive from rank 2, tag 42")
 }

@@ -17,7 +17,7 @@ type section struct {
 
 func (v *View) sections() (sections []section) {
 	for _, j := range v.jobs() {
-		sections = append(sections, newSection(j.heading(manyRanks), j.nodes))
+		sections = append(sections, newSection(append(j.heading(manyRanks), j.hostLines()...), j.nodes))
 	}
 	var others []*inspect.Node
 	for i := range v.Nodes {
@@ -49,6 +49,17 @@ func (j *job) heading(style rankWriter) []string {
 		lines = append(lines, "  "+atDoorText(j.Newcomers))
 	}
 	return lines
+}
+
+// hostLines says where the ranks are, if the view has other hosts than this one.
+func (j *job) hostLines() []string {
+	hosts := gather(j.nodes, func(n *inspect.Node) string { return n.Host })
+	if len(hosts) == 1 && hosts[0][0].Host == "" {
+		return nil
+	}
+	return []string{"  " + count(len(hosts), "host") + ": " + some(hosts, func(nodes []*inspect.Node) string {
+		return names(nodes) + " on " + cmp.Or(nodes[0].Host, "this host")
+	})}
 }
 
 func rateText(nodes []*inspect.Node) string {

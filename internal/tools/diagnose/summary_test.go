@@ -109,3 +109,11 @@ func TestAnyScreenIsFitted(t *testing.T) {
 		}
 	}
 }
+
+func TestASummarySaysWhereTheRanksAre(t *testing.T) {
+	nodes := large(256, func(int) int { return 100 })
+	for rank := 64; rank < len(nodes); rank++ {
+		nodes[rank].Host = fmt.Sprint("host", rank/64)
+	}
+	wantText(t, nodes, "4 hosts: ranks 0-63 on this host, ranks 64-127 on host1, ranks 128-191 on host2 and 1 more", "rank 100 (pid 0 on host1) has nothing pending")
+}
