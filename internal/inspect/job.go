@@ -24,16 +24,35 @@ type Job struct {
 
 // Group is some of a job's ranks, which run collectives together.
 type Group struct {
-	ID              string `json:"id"` // the same on all members
-	Size            int    `json:"size"`
-	Members         []int  `json:"members"` // their ranks in the job
-	MessageSpace    string `json:"message_space"`
-	CollectiveSpace string `json:"collective_space"`
+	ID              string  `json:"id"` // the same on all members
+	Size            int     `json:"size"`
+	Members         []int   `json:"members"`       // their ranks in the job
+	MemberRanges    []Range `json:"member_ranges"` // in place of too many Members, and sorted
+	MessageSpace    string  `json:"message_space"`
+	CollectiveSpace string  `json:"collective_space"`
 	// Number counts the collectives that this rank has entered, and Collective names the last.
 	// Inside says that it has yet to return from that one.
 	Number     uint64 `json:"number"`
 	Collective string `json:"collective"`
 	Inside     bool   `json:"inside"`
+}
+
+// Range is the ranks from First to Last, with both.
+type Range struct {
+	First int `json:"first"`
+	Last  int `json:"last"`
+}
+
+// rangesOf gives nil if the ranges would take more room than the longest list of ranks.
+func rangesOf(ranks []int) (ranges []Range) {
+	for _, rank := range slices.Sorted(slices.Values(ranks)) {
+		if last := len(ranges) - 1; last >= 0 && ranges[last].Last == rank-1 {
+			ranges[last].Last = rank
+		} else if ranges = append(ranges, Range{rank, rank}); 2*len(ranges) > mostListedRanks {
+			return nil
+		}
+	}
+	return ranges
 }
 
 // addJob puts job in the report, cut down to the limits, and gives a rank to every peer that the report names.
@@ -82,8 +101,8 @@ func (job *Job) cut() {
 		job.GroupsOmitted, job.Groups = len(job.Groups)-mostGroups, append(inside, outside...)[:mostGroups]
 	}
 	for i := range job.Groups {
-		if job.Groups[i].Size > mostListedRanks {
-			job.Groups[i].Members = nil
+		if g := &job.Groups[i]; g.Size > mostListedRanks {
+			g.Members, g.MemberRanges = nil, rangesOf(g.Members)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/sennit-go/sennit/internal/wire"
@@ -35,5 +36,19 @@ func TestSendersAndHoldersGetTheirRanks(t *testing.T) {
 	n.addJob(&Job{Nodes: []wire.ID{{1}, {2}}, ControlSpace: "control"})
 	if len(n.Unreceived) != 2 || *n.Unreceived[0].Rank != 1 || n.Unreceived[1].Rank != nil || *n.Memory.Regions[0].Holders[0].Rank != 1 {
 		t.Errorf("%+v, %+v", n.Unreceived, n.Memory)
+	}
+}
+
+func TestALargeGroupsMembersBecomeRanges(t *testing.T) {
+	var most, scattered []int
+	for rank := 2 * mostListedRanks; rank >= 0; rank-- {
+		if scattered = append(scattered, 2*rank); rank != 7 {
+			most = append(most, rank)
+		}
+	}
+	job := &Job{Groups: []Group{{Size: len(most), Members: most}, {Size: len(scattered), Members: scattered}}}
+	new(Node).addJob(job)
+	if !slices.Equal(job.Groups[0].MemberRanges, []Range{{0, 6}, {8, 2 * mostListedRanks}}) || job.Groups[1].MemberRanges != nil {
+		t.Errorf("%+v", job.Groups)
 	}
 }

@@ -118,16 +118,16 @@ func (j *job) fateFor(n *inspect.Node, rank int) fate {
 	return j.gone[rank]
 }
 
-// members gives a group's ranks in order. Reports do not list those of a large group, so for that it
-// may give only the ranks that are in the view.
+// members gives a group's ranks in order. Reports do not list those of a large group that is scattered, so for that it
+// gives only the ranks that are in the view.
 func (j *job) members(g *inspect.Group) (ranks []int) {
-	if len(g.Members) > 0 {
-		return slices.Sorted(slices.Values(g.Members))
-	}
-	if g.ID == worldGroup {
-		for rank := range min(g.Size, j.Size) {
+	ranks = slices.Sorted(slices.Values(g.Members))
+	for _, r := range g.MemberRanges {
+		for rank := max(r.First, 0); rank <= min(r.Last, j.Size-1); rank++ {
 			ranks = append(ranks, rank)
 		}
+	}
+	if len(ranks) > 0 {
 		return ranks
 	}
 	for _, n := range j.nodes {

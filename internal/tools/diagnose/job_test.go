@@ -109,3 +109,15 @@ func TestNewcomers(t *testing.T) {
 	nodes[0].Job.Groups[0].Inside, nodes[0].Job.Groups[0].Collective = true, "Grow"
 	wantFindings(t, nodes)
 }
+
+func TestTheSendersOfALargeGroup(t *testing.T) {
+	nodes := waiting([]int{anyRank}, nil)
+	for _, n := range nodes {
+		n.Job.Size, n.Job.Lost = 5000, []int{7, 4000}
+		g := &n.Job.Groups[0]
+		g.Size, g.Members, g.MemberRanges = 4999, nil, []inspect.Range{{Last: 6}, {First: 8, Last: 4999}}
+	}
+	wantWaits(t, nodes, "rank 4000 was lost", "rank 1 is not waiting, and may yet send", "ranks 2-6, 8-3999, 4001-4999 are not seen here, and may be on other hosts")
+	nodes[0].Job.Groups[0].MemberRanges = nil
+	wantWaits(t, nodes, "rank 1 is not waiting, and may yet send", "the group has 4997 more ranks not seen here")
+}
