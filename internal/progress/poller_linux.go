@@ -70,7 +70,12 @@ func (p *poller) pollReady(e *Engine) bool {
 	}
 	n := sys.EpollNow(p.fd, p.events[:])
 	for _, event := range p.events[:n] {
-		if s := p.slots[event.Fd]; s != nil {
+		if s := p.slots[event.Fd]; s != nil && s.removed {
+			// It is closed only when the spinner is next on a core, and a hang-up would be reported until then.
+			// From now on it is reported once at most.
+			delete(p.slots, event.Fd)
+			_ = unix.EpollCtl(p.fd, unix.EPOLL_CTL_MOD, int(event.Fd), &unix.EpollEvent{Events: unix.EPOLLONESHOT, Fd: event.Fd}) // it is registered
+		} else if s != nil {
 			s.woken()
 		}
 	}
