@@ -1,5 +1,7 @@
 package coll
 
+import "slices"
+
 // everyRank stands for the root of a reduction whose result all ranks get.
 const everyRank = -1
 
@@ -8,6 +10,27 @@ func disseminationBarrier(b *builder) {
 	for distance := 1; distance < b.size; distance *= 2 {
 		b.exchange(b.around(distance), span{}, b.around(-distance), span{})
 	}
+}
+
+// treeBarrier takes one connection for each rank. The ranks form blocks of fewRanks, those form blocks of
+// fewRanks blocks, and so on. The first rank of a block hears from the first of each within it, and answers.
+func treeBarrier(b *builder) {
+	var children []int
+	stride := 1
+	for ; stride < b.size && b.rank%(stride*fewRanks) == 0; stride *= fewRanks {
+		for child := b.rank + stride; child < min(b.size, b.rank+stride*fewRanks); child += stride {
+			children = append(children, child)
+			b.recv(child, span{})
+		}
+	}
+	if b.rank != 0 {
+		parent := b.rank - b.rank%(stride*fewRanks)
+		b.exchange(parent, span{}, parent, span{})
+	}
+	for _, child := range slices.Backward(children) {
+		b.send(child, span{})
+	}
+	b.wait()
 }
 
 // linearAllReduce has rank 0 combine every rank's data, and send them the result. With no data, it

@@ -30,6 +30,9 @@ func (t *Team) wantsSegment(a *Args, elementBytes int) bool {
 // attach has the host's first rank offer a segment, and all agree on whether they have it.
 func (t *Team) attach(ctx context.Context) error {
 	t.attachAfter = t.history.count() * retryFactor
+	if t.warmingUp {
+		t.warmingUp, t.schedules = false, cache{}
+	}
 	var offer segment.Offer
 	var made *segment.Segment
 	// Why a rank cannot have the segment makes no difference, as messages then do the work.

@@ -39,7 +39,7 @@ var algorithms [Split + 1][]choice
 func init() {
 	allGather := []choice{{sharedAllGather, sharedBlocks}, {twoLevelAllGather, hostsInRows}, {bruckAllGather, smallTotal}, {build: ringAllGather}}
 	algorithms = [...][]choice{
-		Barrier: {{sharedWholeAllReduce, shared}, {leaderAllReduce, twoLevels}, {linearAllReduce, tinyAmongFew}, {build: disseminationBarrier}},
+		Barrier: {{sharedWholeAllReduce, shared}, {leaderAllReduce, twoLevels}, {linearAllReduce, tinyAmongFew}, {treeBarrier, warmingUp}, {build: disseminationBarrier}},
 		Broadcast: {
 			{sharedBroadcast, sharedRooted}, {twoLevelBroadcast, twoLevels}, {scatterRingBroadcast, largeBroadcast}, {build: binomialBroadcast},
 		},
@@ -108,6 +108,9 @@ func sharedBlockCells(b *builder) bool {
 	longest, _ := b.dividedLayout().longest()
 	return sharedBlocks(b) && fewRounds(b.cellRound(longest), longest)
 }
+
+// warmingUp holds while making connections costs more than any number of steps.
+func warmingUp(b *builder) bool { return b.warmingUp && b.size > fewRanks }
 
 func twoLevels(b *builder) bool   { return b.hosts != nil }
 func hostsInRows(b *builder) bool { return twoLevels(b) && b.hosts.contiguous }

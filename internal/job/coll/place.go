@@ -9,6 +9,7 @@ type place struct {
 	hosts      *hostMap    // nil unless they are on several hosts, and some share one
 	postBytes  int         // the longest post in the segment of this rank's host, or 0 if they use none
 	cellBytes  int         // the length of a cell in that segment
+	warmingUp  bool        // they are a group on one host that has yet to try for a segment
 }
 
 // wrap brings a rank that has been counted past either end of the group back into it.

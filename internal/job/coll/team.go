@@ -84,7 +84,7 @@ func NewTeam(c Config) *Team {
 	}
 	t.oneHost, t.attachAfter = len(hosts.hosts) == 1, never
 	if t.host.size > 1 && t.host.size <= segment.MostRanks && (t.oneHost || t.hosts != nil) {
-		t.attachAfter = WarmUp
+		t.attachAfter, t.warmingUp = WarmUp, t.oneHost
 	}
 	t.waiting = node.WaitOptions{Abort: c.Usable, BeforeSleep: t.inquireLater}
 	t.execution.team, t.execution.slots = t, make([][]byte, firstPost)
