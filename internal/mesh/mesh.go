@@ -89,6 +89,7 @@ type Mesh struct {
 	arrivals   arrivals
 	watchers   chain.List[Watcher]
 	closeErr   error
+	smallRings bool
 }
 
 // New starts a node that listens at listen, unless that is empty.

@@ -136,11 +136,19 @@ func wasEvicted(err error) bool {
 	return !final(err) && slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
 }
 
+// UseSmallRings is for a node whose links carry little. Large rings take most of the time of a dial.
+func (m *Mesh) UseSmallRings() {
+	m.Lock()
+	defer m.Unlock()
+	m.smallRings = true
+}
+
 // ringBytes gives the first peers large rings, for speed, and the later ones small, for memory.
 func (m *Mesh) ringBytes() int {
 	m.Lock()
 	defer m.Unlock()
 	switch peers := len(m.peers) + len(m.pending); {
+	case m.smallRings:
 	case peers <= 16:
 		return 512 << 10
 	case peers <= 64:

@@ -104,6 +104,9 @@ func (n *Node) DefaultSpace() *Space      { return n.space }
 // none. from is an IP address, or "this host".
 func (n *Node) LastRejection() (from string, cause error) { return n.mesh.LastRejection() }
 
+// UseSmallRings makes the shared-memory links that the node dials from now on quick to set up, and slower in use.
+func (n *Node) UseSmallRings() { n.mesh.UseSmallRings() }
+
 // Attached gives the node's one value of type T, which the first call makes with create. The value lives
 // as long as the node does, even once that has closed. create runs without the lock, so it may use the node.
 func Attached[T any](n *Node, create func() T) T {

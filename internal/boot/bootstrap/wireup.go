@@ -12,6 +12,7 @@ import (
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/boot/directory"
 	"github.com/sennit-go/sennit/internal/boot/wireup"
+	"github.com/sennit-go/sennit/internal/node"
 )
 
 // mostDirect is the size of the largest job on several hosts whose ranks all register at the root itself.
@@ -55,8 +56,12 @@ func wireUp(ctx context.Context, cfg sennit.Config, env environment, p plan, lau
 // is kept to, because the name that a launcher gives rank 0's host often leads to another network.
 func (j joiner) newNode(listen string) (*sennit.Node, error) {
 	cfg := j.cfg
-	cfg.Listen, cfg.Interfaces = listen, "*"
-	return j.env.newNode(cfg)
+	cfg.Listen, cfg.Interfaces, cfg.Progress = listen, "*", "block" // spinning would slow the ranks that are still starting
+	made, err := j.env.newNode(cfg)
+	if err == nil {
+		(*node.Node)(made).UseSmallRings()
+	}
+	return made, err
 }
 
 // registerAt registers at a root whose full address is known.
