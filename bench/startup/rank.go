@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -50,7 +51,7 @@ func rankCommands() []*cobra.Command {
 	}}
 }
 
-// beIdle has rank 0 print each rank's share of a core.
+// beIdle has rank 0 print what each rank uses.
 func beIdle(ctx context.Context, g *job.Group, transport string, length time.Duration) error {
 	if err := connectAll(ctx, g, transport); err != nil {
 		return err
@@ -62,11 +63,17 @@ func beIdle(ctx context.Context, g *job.Group, transport string, length time.Dur
 	if err != nil {
 		return err
 	}
-	shares := make([]float64, g.Size())
-	if err := job.AllGather(ctx, g, []float64{share}, shares); err != nil || g.Rank() != 0 {
+	maps, err := os.ReadFile("/proc/self/smaps")
+	if err != nil {
 		return err
 	}
-	return json.NewEncoder(os.Stdout).Encode(shares)
+	own := usageIn(string(maps))
+	own[coreShare] = share
+	all := make([]float64, len(own)*g.Size())
+	if err := job.AllGather(ctx, g, own[:], all); err != nil || g.Rank() != 0 {
+		return err
+	}
+	return json.NewEncoder(os.Stdout).Encode(slices.Collect(slices.Chunk(all, len(own))))
 }
 
 // connectAll passes a message each way between every two ranks.
