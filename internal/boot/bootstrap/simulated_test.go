@@ -67,7 +67,7 @@ func (c *cluster) start(host int, cfg sennit.Config, variables string) *member {
 }
 
 func (m *member) newNode(cfg sennit.Config) (*sennit.Node, error) {
-	node, err := m.Process.Node(cfg)
+	node, err := m.Node(cfg)
 	if err == nil {
 		m.mu.Lock()
 		defer m.mu.Unlock()
