@@ -28,7 +28,7 @@ func buildPeers(ctx context.Context, peersDir, dir string, log io.Writer) (peers
 		return nil, err
 	}
 	for _, p := range []struct{ library, folder, packages, flags string }{
-		{"Open MPI", "ompi", "openmpi ucx", "--allow-run-as-root --oversubscribe"}, // as bench/compare installs it
+		{"Open MPI", "ompi", "openmpi ucx", "--allow-run-as-root --oversubscribe --mca pml ob1 --mca btl self,sm"}, // as in bench/compare
 		{"MPICH", "mpich", "mpich", ""},
 	} {
 		prefix, program := filepath.Join(peersDir, p.folder), filepath.Join(dir, p.folder)
