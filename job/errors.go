@@ -12,6 +12,11 @@ var (
 	// ErrNoMajority means that this rank cannot reach a majority of those not proven to have gone,
 	// or that the majority has gone on without it.
 	ErrNoMajority = joberr.ErrNoMajority
+	// ErrNotGrown means that [Group.Grow] has been called off on every member. The group is as it was.
+	ErrNotGrown = joberr.ErrNotGrown
+	// ErrAlone means that a receive from any rank has no other member left to wait for. The error also
+	// matches [sennit.ErrPeerLost] if one of them was lost.
+	ErrAlone = joberr.ErrAlone
 )
 
 // A RevokedError matches [ErrRevoked] and its cause. So it matches [sennit.ErrPeerLost] on every

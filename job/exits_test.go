@@ -25,7 +25,7 @@ const (
 // strangerTo gives a living rank that has never been connected to this one.
 func (c *cluster) strangerTo(rank int) *Group {
 	for other, g := range c.groups {
-		if other != rank && !c.dead(other) && g.state.Members[rank].Known() == nil {
+		if other != rank && !c.dead(other) && g.state.Member(rank).Known() == nil {
 			return g
 		}
 	}
@@ -144,7 +144,7 @@ func TestAFirstDialSurvivesAFirewall(t *testing.T) {
 			stranger := c.strangerTo(0)
 			side := make([]bool, 20)
 			if each > 1 {
-				stranger = c.groups[slices.IndexFunc(c.groups, func(g *Group) bool { return g.Rank() >= each && g.state.Members[0].Known() == nil })]
+				stranger = c.groups[slices.IndexFunc(c.groups, func(g *Group) bool { return g.Rank() >= each && g.state.Member(0).Known() == nil })]
 			}
 			for rank := range each {
 				side[rank] = true

@@ -13,28 +13,30 @@ import (
 // Group is a set of a job's processes, numbered from 0. Each group has its own tags. Any goroutine
 // may send and receive in it, but its collectives must be called, or started, one at a time.
 type Group struct {
-	state  *recovery.Group
-	team   *coll.Team
-	wait   node.WaitOptions // ends a message's wait when the group ends
-	splits atomic.Uint64
+	state   *recovery.Group
+	team    *coll.Team
+	wait    node.WaitOptions // ends a message's wait when the group ends
+	waitAny node.WaitOptions // also ends it when no other member is left
+	splits  atomic.Uint64
 }
 
 func newGroup(state *recovery.Group) *Group {
-	return &Group{state: state, team: state.Team, wait: node.WaitOptions{Abort: state.Usable}}
+	return &Group{state: state, team: state.Team, wait: node.WaitOptions{Abort: state.Usable}, waitAny: node.WaitOptions{Abort: state.Deserted()}}
 }
 
 // Rank gives this process's number in the group.
 func (g *Group) Rank() int { return g.state.Rank }
 
 // Size counts the group's members.
-func (g *Group) Size() int { return len(g.state.Members) }
+func (g *Group) Size() int { return g.state.Size() }
 
-// WorldRank gives the rank that a member had at [Join], or -1 if there is no such member.
+// WorldRank gives the rank that a member had at [Join], or -1 if there is no such member. A newcomer's
+// is the next that no process of the job has had.
 func (g *Group) WorldRank(rank int) int {
 	if rank < 0 || rank >= g.Size() {
 		return -1
 	}
-	return g.state.Members[rank].Rank
+	return g.state.Ranks.At(rank)
 }
 
 // Node gives the job's node, for its statistics, or to open more spaces. [Group.Leave] closes it.
@@ -50,7 +52,7 @@ func (g *Group) Peer(ctx context.Context, rank int) (*sennit.Peer, error) {
 	if err := g.state.Check(rank); err != nil {
 		return nil, err
 	}
-	p, err := g.state.Members[rank].Connect(ctx)
+	p, err := g.state.Member(rank).Connect(ctx)
 	if err != nil {
 		return nil, g.state.Blame(rank, err)
 	}
@@ -81,7 +83,7 @@ func (g *Group) Agree(ctx context.Context, ok bool) (bool, error) { return g.sta
 // next collective then fails. Of two members that have lost each other, it keeps one.
 //
 // It needs a majority of the members that are not proven to have exited or left, so that a
-// partition cannot make two groups. The others get [ErrNoMajority].
+// partition cannot make two groups. Of two equal halves, one goes on. The others get [ErrNoMajority].
 //
 // If ctx ends first, the next call of Shrink waits for the same outcome.
 func (g *Group) Shrink(ctx context.Context) (*Group, error) {
@@ -96,7 +98,7 @@ func (g *Group) Shrink(ctx context.Context) (*Group, error) {
 // it sent them stays receivable. It first waits for the collectives that have been started, and
 // for its puts in any [Window] that is open. It closes its own region in such a window.
 //
-// For the group that [Join] gave, or one shrunk from it, that is the whole job: Leave closes the
+// For the group that [Join] gave, or one shrunk or grown from it, that is the whole job: Leave closes the
 // node, as [sennit.Node.Close] does. For a group from [Group.Split], [Group.Dup] or
 // [Group.Subgroup], it frees only that group.
 //

@@ -18,6 +18,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/base/process"
+	"github.com/sennit-go/sennit/internal/boot/bootstrap"
 	"github.com/sennit-go/sennit/internal/boot/directory"
 	"github.com/sennit-go/sennit/internal/job/joberr"
 	"github.com/sennit-go/sennit/internal/job/recovery"
@@ -63,6 +64,7 @@ type cluster struct {
 
 	// In the simulation:
 	net       *simnet.Net
+	lan       *simnet.LAN
 	processes []*simnet.Process
 }
 
@@ -119,6 +121,7 @@ func onUnequalHosts(t *testing.T, hosts []int, config simnet.Config, adjust adju
 	synctest.Test(t, func(t *testing.T) {
 		c := &cluster{T: t, net: simnet.New(config)}
 		lan := c.net.LAN(100*time.Microsecond, 1e9)
+		c.lan = lan
 		var nodes []*sennit.Node
 		var roster []directory.Entry
 		for _, ranks := range hosts {
@@ -132,8 +135,9 @@ func onUnequalHosts(t *testing.T, hosts []int, config simnet.Config, adjust adju
 				roster = append(roster, directory.Entry{ID: node.ID(), Addr: node.Addr(), Process: process.Identity{Host: host.String(), PID: os.Getpid()}})
 			}
 		}
+		table := directory.New(directory.Job{Digest: directory.Digest("simulated")}, roster)
 		for rank, node := range nodes {
-			c.groups = append(c.groups, newGroup(recovery.Start(node, rank, directory.New(directory.Job{}, roster), nil, func() {})))
+			c.groups = append(c.groups, newGroup(must(recovery.Start(&bootstrap.Result{Node: node, Rank: rank, Table: table, Finish: func() {}}))))
 		}
 		var joining sync.WaitGroup
 		for _, g := range c.groups {

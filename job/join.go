@@ -2,12 +2,13 @@ package job
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/boot/bootstrap"
-	"github.com/sennit-go/sennit/internal/boot/supervised"
+	"github.com/sennit-go/sennit/internal/boot/wireup"
 	"github.com/sennit-go/sennit/internal/job/recovery"
 )
 
@@ -32,6 +33,18 @@ func WithRoot(addr string) Option {
 	return Option{func(o *bootstrap.Options) error { o.Root = addr; return nil }}
 }
 
+// WithDoor makes this process a newcomer to a running job, at an address from [Group.Door] or "sennit run --admit".
+// It overrides SENNIT_DOOR.
+func WithDoor(addr string) Option {
+	return Option{func(o *bootstrap.Options) error {
+		if addr == "" {
+			return errors.New("WithDoor: the address is empty")
+		}
+		o.Door = addr
+		return nil
+	}}
+}
+
 // WithID names the job, so that two that meet at one root do not mix. It overrides SENNIT_JOB.
 func WithID(id string) Option {
 	return Option{func(o *bootstrap.Options) error { o.JobID = id; return nil }}
@@ -52,6 +65,8 @@ func WithTimeout(timeout time.Duration) Option {
 // started. With no launcher, it gives a job of one rank. If ranks do not come in time, the error
 // lists them. A rank that gives up or dies meanwhile fails Join for all.
 //
+// A newcomer to a running job waits until the members admit it, and gets the group that their [Group.Grow] gives.
+//
 // Under a launcher, Join sets SENNIT_JOINED and unsets PMI_FD and PMI_PORT in the environment, so
 // that a program that this one starts does not take itself for the same rank. Under MPICH's mpiexec,
 // a rank that exits without [Group.Leave] ends the job.
@@ -69,11 +84,11 @@ func Join(ctx context.Context, cfg sennit.Config, options ...Option) (*Group, er
 	if err != nil {
 		return nil, err
 	}
-	var launcher *supervised.Client
-	if joined.Launcher == "sennit" {
-		launcher = supervised.Attach(joined.Rank)
+	all, err := recovery.Start(joined)
+	if err != nil {
+		wireup.CloseNode(joined.Node)
+		return nil, err
 	}
-	all := recovery.Start(joined.Node, joined.Rank, joined.Table, launcher, joined.Finish)
 	all.World.FindWitnesses(ctx)
 	return newGroup(all), nil
 }

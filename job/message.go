@@ -2,13 +2,11 @@ package job
 
 import (
 	"context"
+	"errors"
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/node"
 )
-
-// AnySource, as the rank to receive from, matches every member.
-const AnySource = -1
 
 // Info describes a message, as [sennit.Info] does.
 type Info struct {
@@ -38,20 +36,21 @@ func (g *Group) Send(ctx context.Context, to int, tag sennit.Tag, buf []byte) er
 	return nil
 }
 
-// Recv is [sennit.Peer.Recv] from a rank, or from [AnySource], which outlasts any rank's departure.
+// Recv is [sennit.Peer.Recv] from a rank, or from [AnySource] or [AnyOrGone].
 func (g *Group) Recv(ctx context.Context, from int, tag sennit.Tag, buf []byte) (Info, error) {
-	s, match := g.state, node.Match{Tag: uint64(tag)}
-	if from != AnySource {
-		if err := s.Check(from); err != nil {
-			return Info{Rank: from}, err
-		}
-		p, err := s.Peer(ctx, from)
-		if err != nil {
-			return g.outcome(ctx, from, node.Info{}, err)
-		}
-		match.Peer = (*node.Peer)(p)
+	s, space := g.state, (*node.Space)(g.state.Messages)
+	if from == AnySource || from == AnyOrGone {
+		return g.fromAny(ctx, from, tag, func(p *node.Peer, o *node.WaitOptions) (node.Info, error) {
+			return space.Recv(ctx, node.Match{Peer: p, Tag: uint64(tag)}, buf, o)
+		})
+	} else if err := s.Check(from); err != nil {
+		return Info{Rank: from}, err
 	}
-	got, err := (*node.Space)(s.Messages).Recv(ctx, match, buf, &g.wait)
+	p, err := s.Peer(ctx, from)
+	if err != nil {
+		return g.outcome(ctx, from, node.Info{}, err)
+	}
+	got, err := space.Recv(ctx, node.Match{Peer: (*node.Peer)(p), Tag: uint64(tag)}, buf, &g.wait)
 	return g.outcome(ctx, from, got, err)
 }
 
@@ -71,35 +70,39 @@ func (g *Group) Give(ctx context.Context, to int, tag sennit.Tag, b *sennit.Buff
 	return nil
 }
 
-// Take is [sennit.Peer.Take] from a rank, or from [AnySource], with the errors of [Group.Recv].
+// Take is [sennit.Peer.Take] from a rank, or from any, with the errors of [Group.Recv].
 func (g *Group) Take(ctx context.Context, from int, tag sennit.Tag) (*sennit.Buffer, Info, error) {
-	s, match := g.state, node.Match{Tag: uint64(tag)}
-	if from != AnySource {
-		if err := s.Check(from); err != nil {
-			return nil, Info{Rank: from}, err
-		}
-		p, err := s.Peer(ctx, from)
-		if err != nil {
-			return nil, Info{Rank: from}, s.Explain(ctx, from, err)
-		}
-		match.Peer = (*node.Peer)(p)
+	var b *node.Buffer
+	take := func(p *node.Peer, o *node.WaitOptions) (got node.Info, err error) {
+		b, got, err = (*node.Space)(g.state.Messages).Take(ctx, node.Match{Peer: p, Tag: uint64(tag)}, o)
+		return got, err
 	}
-	b, got, err := (*node.Space)(s.Messages).Take(ctx, match, &g.wait)
+	if from == AnySource || from == AnyOrGone {
+		info, err := g.fromAny(ctx, from, tag, take)
+		return (*sennit.Buffer)(b), info, err
+	} else if err := g.state.Check(from); err != nil {
+		return nil, Info{Rank: from}, err
+	}
+	p, err := g.state.Peer(ctx, from)
+	if err != nil {
+		return nil, Info{Rank: from}, g.state.Explain(ctx, from, err)
+	}
+	got, err := take((*node.Peer)(p), &g.wait)
 	info, err := g.outcome(ctx, from, got, err)
 	return (*sennit.Buffer)(b), info, err
 }
 
 func (g *Group) outcome(ctx context.Context, rank int, got node.Info, err error) (Info, error) {
-	info := g.info(rank, got)
+	info := g.info(ctx, rank, got)
 	if err != nil {
 		err = g.state.Explain(ctx, info.Rank, err)
 	}
 	return info, err
 }
 
-func (g *Group) info(rank int, got node.Info) Info {
+func (g *Group) info(ctx context.Context, rank int, got node.Info) Info {
 	if rank == AnySource {
-		rank = g.RankOf((*sennit.Peer)(got.Peer))
+		rank = g.state.SenderOf(ctx, (*sennit.Peer)(got.Peer))
 	}
 	return Info{Rank: rank, Tag: sennit.Tag(got.Tag), Len: got.Len}
 }
@@ -140,23 +143,32 @@ func (g *Group) prepare(ctx context.Context, rank int) (*sennit.Peer, error) {
 	}
 	if err := ctx.Err(); err != nil || rank == AnySource {
 		return nil, err
-	}
-	if err := g.state.Check(rank); err != nil {
+	} else if rank == AnyOrGone {
+		return nil, errStartedAnyOrGone
+	} else if err := g.state.Check(rank); err != nil {
 		return nil, err
 	}
-	return g.state.Members[rank].Route(), nil
+	return g.state.Member(rank).Route(), nil
 }
 
-// Wait is [sennit.Request.Wait]. If the group is revoked meanwhile, it abandons the request.
+// Wait is [sennit.Request.Wait]. If the group is revoked meanwhile, or the error is [ErrAlone], it abandons the request.
 func (r Request) Wait(ctx context.Context) (Info, error) {
 	g, request := r.group, node.Request(r.request)
 	if g == nil {
 		return Info{}, sennit.ErrSpent
 	}
-	got, err := request.Wait(ctx, &g.wait)
-	if err != nil && err == g.state.Ended() {
+	o := &g.wait
+	if r.rank == AnySource {
+		g.state.BeginAny()
+		defer g.state.EndAny()
+		o = &g.waitAny
+	}
+	got, err := request.Wait(ctx, o)
+	if err != nil && err == context.Cause(o.Abort) {
 		if late, lateErr := request.Abandon(); lateErr == nil {
 			got, err = late, nil
+		} else if errors.Is(err, ErrAlone) {
+			return Info{Rank: AnySource}, g.alone(err)
 		}
 	}
 	return g.outcome(ctx, r.rank, got, err)
@@ -168,6 +180,8 @@ func (r Request) Abandon() (Info, error) {
 		return Info{}, sennit.ErrSpent
 	}
 	got, err := node.Request(r.request).Abandon()
-	info := r.group.info(r.rank, got)
+	now, cancel := context.WithCancel(context.Background())
+	cancel()
+	info := r.group.info(now, r.rank, got)
 	return info, r.group.state.Blame(info.Rank, err)
 }

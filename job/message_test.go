@@ -47,7 +47,7 @@ func TestAStandInServesAfterItsRankHasArrived(t *testing.T) {
 	for _, transports := range []string{"shm,tcp", "tcp"} {
 		c := joined(t, 4, transports)
 		ctx, a, b := t.Context(), c.groups[0], c.groups[2]
-		m := a.state.Members[2]
+		m := a.state.Member(2)
 		p := m.Route()
 		standIn := p != m.Peer()
 		from, buf := sennit.Match{Peer: p, Ignore: sennit.AnyTag}, make([]byte, 1)

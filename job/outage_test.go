@@ -120,7 +120,7 @@ func TestNoSecondSubgroupWhereOnlyStrangersAreBlocked(t *testing.T) {
 			eachBlock(t, size, func(c *cluster, block func(a, b int) func()) {
 				for _, a := range early {
 					for _, b := range late {
-						if c.groups[a].state.Members[b].Known() != nil {
+						if c.groups[a].state.Member(b).Known() != nil {
 							c.Fatalf("ranks %d and %d have met", a, b)
 						}
 						if heal := block(a, b); ending == "leave the group" {

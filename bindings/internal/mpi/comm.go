@@ -43,7 +43,7 @@ func (w *world) newComm(g *job.Group, h *handler) *comm {
 	c := &comm{world: w, group: g, space: g.Space(), members: make([]int, g.Size()), routes: make([]*roster.Member, g.Size())}
 	for rank := range c.members {
 		c.members[rank] = g.WorldRank(rank)
-		c.routes[rank] = w.watch.job.Members()[c.members[rank]]
+		c.routes[rank] = w.watch.job.Member(c.members[rank])
 	}
 	c.space.DiscardTruncated()
 	c.handler.Store(h.hold())

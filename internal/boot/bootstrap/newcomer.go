@@ -51,7 +51,7 @@ func joinLate(ctx context.Context, cfg sennit.Config, o Options, env environment
 		return nil, fmt.Errorf("joining a running job: %w", err)
 	}
 	if o.Door == "" {
-		env.markJoined(plan{launcher: result.Launcher})
+		env.markJoined(plan{}) // whatever launcher has started it
 		env.set(doorVariable, "")
 	}
 	result.Table, result.Rank, result.Welcome = welcome.Table, welcome.Table.Find(n.ID()), welcome.Group

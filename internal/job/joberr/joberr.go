@@ -13,6 +13,8 @@ var (
 	ErrRevoked    = errors.New("group revoked")
 	ErrMismatch   = errors.New("ranks disagree on a collective")
 	ErrNoMajority = errors.New("not part of a majority")
+	ErrNotGrown   = errors.New("the group has not grown")
+	ErrAlone      = errors.New("no other rank is left in the group")
 	ErrLeft       = fmt.Errorf("this rank has left the group, which is %w", sennit.ErrClosed)
 )
 

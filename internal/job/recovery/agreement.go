@@ -1,14 +1,16 @@
 package recovery
 
 import (
+	"context"
 	"slices"
 
+	"github.com/sennit-go/sennit/internal/base/ranks"
 	"github.com/sennit-go/sennit/internal/job/recovery/agree"
 	"github.com/sennit-go/sennit/internal/job/roster"
 )
 
 // mostEarlyMessages bounds what is kept for one agreement that this rank has yet to enter, for
-// each rank of the job. An honest member sends two at most.
+// each rank of the job. An honest member sends a few.
 const mostEarlyMessages = 4
 
 // agreements runs the state machines of package agree, and feeds them messages and failures.
@@ -18,22 +20,31 @@ type agreements struct {
 	undecided []*agreement // those that this rank has entered, and has yet to finish
 }
 
-// An agreementKey names the number'th Agree, or Shrink, of a group.
+// A purpose is what an agreement is for. A group counts those of each by themselves.
+type purpose string
+
+const (
+	toAgree  purpose = ""
+	toShrink purpose = "shrink"
+	toGrow   purpose = "grow"
+)
+
+// An agreementKey names one of a group's agreements.
 type agreementKey struct {
-	group  uint64
-	shrink bool
-	number uint64
+	group   uint64
+	purpose purpose
+	number  uint64
 }
 
 // An agreementStep is a message of package agree, as a part of a control message.
 type agreementStep struct {
-	Shrink bool   `json:"shrink,omitempty"`
-	Number uint64 `json:"number"`
+	Purpose purpose `json:"purpose,omitempty"`
+	Number  uint64  `json:"number"`
 	agree.Message
 }
 
 func (k agreementKey) message(m agree.Message) control {
-	return control{Group: k.group, Agree: &agreementStep{k.shrink, k.number, m}}
+	return control{Group: k.group, Agree: &agreementStep{k.purpose, k.number, m}}
 }
 
 // An agreement runs in the background from when this rank enters it.
@@ -58,28 +69,30 @@ func (as *agreements) get(key agreementKey) *agreement {
 }
 
 // enter has this rank take part in an agreement, unless it does already.
-func (as *agreements) enter(g *Group, key agreementKey, flag bool, lost []int) *agreement {
+func (as *agreements) enter(g *Group, key agreementKey, vote agree.Vote, lost []int) *agreement {
 	a, exits := as.get(key), &as.w.exits
 	if a.machine != nil {
 		return a
 	}
-	a.group, a.machine = g, agree.New(g.Rank, len(g.Members), a)
+	a.group, a.machine = g, agree.New(g.Rank, agree.Tree{Size: g.Size(), Fan: agree.Fan}, a)
 	as.undecided = append(as.undecided, a)
-	if exits.of(as.w.Self).leftOut {
+	if exits.heard.LeftOut.Has(as.w.Self.Rank) {
 		a.machine.LeftOut()
 	}
 	for _, each := range a.early {
 		a.receive(each.from, each.message)
 	}
 	a.early = nil
-	for rank, m := range g.Members {
+	for rank, m := range g.met {
 		if g.leavers[m] {
 			a.machine.Left(rank)
 		} else if exits.of(m).gone != nil {
 			a.machine.Failed(rank, g.evidenceOf(m))
+		} else if !m.UnreachableSince().IsZero() {
+			a.machine.Suspect(rank)
 		}
 	}
-	a.machine.Start(flag, exits.inDoubt(), lost...)
+	a.machine.Start(vote, exits.inDoubt(), lost...)
 	as.settle(a)
 	return a
 }
@@ -90,19 +103,19 @@ func (as *agreements) onStep(from *roster.Member, key agreementKey, m agree.Mess
 		return // whoever waits for an answer has asked to be told that this rank has left
 	}
 	a, g := as.byKey[key], groups.byID[key.group]
-	forgotten := g != nil && key.number < *g.counter(key.shrink)
+	forgotten := g != nil && key.number < *g.counter(key.purpose)
 	if a == nil && len(as.byKey) < mostEarly+4*len(groups.byID) && !forgotten {
 		a = as.get(key)
 	}
 	switch {
 	case a == nil:
-		if m.Kind != agree.Decide && m.Kind != agree.Quit && m.Kind != agree.Accept {
+		if m.Kind.Asks() {
 			as.w.outbox.post(from, key.message(agree.Message{Kind: agree.Quit}))
 		}
 	case a.machine != nil:
 		a.receive(from, m)
 		as.settle(a)
-	case len(a.early) < mostEarlyMessages*len(as.w.Members()):
+	case len(a.early) < mostEarlyMessages*as.w.Table().Len():
 		a.early = append(a.early, earlyMessage{from, m})
 	}
 }
@@ -110,20 +123,30 @@ func (as *agreements) onStep(from *roster.Member, key agreementKey, m agree.Mess
 // onGone follows a member's departure from the job, and better evidence of it.
 func (as *agreements) onGone(m *roster.Member) {
 	for _, a := range slices.Clone(as.undecided) {
-		if rank, isMember := a.group.rankOf[m]; isMember {
+		if rank := a.group.rankOf(m); rank >= 0 {
 			a.machine.Failed(rank, a.group.evidenceOf(m))
 			as.settle(a)
 		}
 	}
 }
 
+// onSuspect follows a sign that a member is out of reach.
+func (as *agreements) onSuspect(m *roster.Member) {
+	for _, a := range as.undecided {
+		if rank := a.group.rankOf(m); rank >= 0 {
+			a.machine.Suspect(rank)
+		}
+	}
+}
+
 // onLeft follows a member's departure from one group.
 func (as *agreements) onLeft(g *Group, m *roster.Member) {
-	rank, isMember := g.rankOf[m]
-	if !isMember {
+	rank := g.rankOf(m)
+	if rank < 0 || g.whole {
 		return
 	}
 	g.leavers[m] = true
+	g.departures.onGone(g, m)
 	for _, a := range slices.Clone(as.undecided) {
 		if a.group == g {
 			a.machine.Left(rank)
@@ -140,20 +163,21 @@ func (as *agreements) settle(a *agreement) {
 		return
 	}
 	as.undecided = slices.Delete(as.undecided, at, at+1)
-	var leftOut agree.Ranks
-	for rank, m := range a.group.Members {
-		if outcome != nil && outcome.Failed(rank) && as.w.exits.of(m).unproven() {
+	var leftOut ranks.Set
+	for rank, m := range a.group.met {
+		if outcome != nil && outcome.Failed.Has(rank) && as.w.exits.of(m).unproven() {
 			leftOut.Add(m.Rank)
 		}
 	}
 	as.w.exits.noteLeftOut(leftOut, a.done)
 }
 
-// forget drops a group's latest agreements below these numbers.
-func (as *agreements) forget(group, agrees, shrinks uint64) {
-	for back := uint64(1); back <= 4; back++ {
-		delete(as.byKey, agreementKey{group, false, agrees - back})
-		delete(as.byKey, agreementKey{group, true, shrinks - back})
+// forget drops a group's latest agreements, up to so many beyond those that have finished.
+func (as *agreements) forget(g *Group, beyond uint64) {
+	for _, each := range []purpose{toAgree, toShrink, toGrow} {
+		for back := uint64(1); back <= 4; back++ {
+			delete(as.byKey, agreementKey{g.id, each, *g.counter(each) + beyond - back})
+		}
 	}
 }
 
@@ -177,22 +201,36 @@ func (g *Group) evidenceOf(m *roster.Member) agree.Evidence {
 }
 
 func (a *agreement) receive(from *roster.Member, m agree.Message) {
-	if rank, isMember := a.group.rankOf[from]; isMember && rank != a.group.Rank {
+	if rank := a.group.rankOf(from); rank >= 0 && rank != a.group.Rank {
 		a.machine.Receive(rank, m)
 	}
 }
 
 // Send implements agree.Host.
 func (a *agreement) Send(to int, m agree.Message) {
-	a.group.World.outbox.post(a.group.Members[to], a.key.message(m))
+	a.group.World.outbox.post(a.group.Member(to), a.key.message(m))
 }
 
-// Watch implements agree.Host. In a part of the job, it also asks the member to say if it leaves only that group.
-func (a *agreement) Watch(rank int) {
-	g, m := a.group, a.group.Members[rank]
-	g.World.exits.watch(m)
-	if !g.whole && !g.watched[m] {
-		g.watched[m] = true
-		g.World.outbox.post(m, control{Group: g.id, Watch: true})
+// Watch implements agree.Host.
+func (a *agreement) Watch(rank int) { a.group.watch(a.group.Member(rank)) }
+
+// BreakTie implements agree.Host. A launcher that does not answer may be on the other side.
+func (a *agreement) BreakTie() bool {
+	g, w := a.group, a.group.World
+	if !w.Table().Job.Arbiter {
+		return false
 	}
+	w.Background.Go(func() {
+		ctx, cancel := context.WithTimeout(w.Running, w.Node.LostAfter())
+		defer cancel()
+		anchor, err := w.Launcher.BreakTie(ctx, g.id, g.Rank)
+		if err != nil {
+			anchor = -1
+		}
+		w.Lock()
+		defer w.Unlock()
+		a.machine.Anchor(anchor)
+		w.agreements.settle(a)
+	})
+	return true
 }

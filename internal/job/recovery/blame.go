@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/base/ranks"
 	"github.com/sennit-go/sennit/internal/job/joberr"
 	"github.com/sennit-go/sennit/internal/job/roster"
 )
@@ -21,8 +22,15 @@ const noticeTime = 100 * time.Millisecond
 
 // reports records what the program has been told, so that Leave need not fail over it again.
 type reports struct {
-	departures memberSet
+	departures ranks.Set
 	revoked    bool // some group has been revoked
+}
+
+// blame tells the launcher that this rank has seen a world rank go, or revoke a group. It needs no lock.
+func (w *World) blame(rank int) {
+	if w.Launcher != nil {
+		w.Launcher.Blame(w.Table().At(rank).Launched)
+	}
 }
 
 // unreported takes from a Close's error the losses to ranks whose departure the program knows of. It takes the lock.
@@ -39,7 +47,7 @@ func (w *World) unreported(err error) error {
 			return false
 		}
 		m := w.Find(loss.Peer)
-		return m != nil && (w.reports.revoked || w.reports.departures[m])
+		return m != nil && (w.reports.revoked || w.reports.departures.Has(m.Rank))
 	})...)
 }
 
@@ -56,17 +64,19 @@ func (g *Group) Err() error {
 // Blame names the rank in an error that is about it, and that is on its way to the program.
 func (g *Group) Blame(rank int, err error) error {
 	w, departed := g.World, joberr.IsDeparture(err)
+	g = g.latest()
 	switch {
 	case errors.Is(err, joberr.ErrRevoked):
 		g.reported.Store(true)
 		w.Launcher.Affected()
 	case g.has(rank) && (departed || errors.Is(err, sennit.ErrWithdrawn) || errors.As(err, new(*sennit.DialError))):
-		m := g.Members[rank]
-		w.Launcher.Blame(m.Rank)
+		w.blame(g.Ranks.At(rank))
 		w.Launcher.Affected()
 		w.Lock()
 		defer w.Unlock()
-		w.reports.departures[m] = w.reports.departures[m] || departed
+		if departed {
+			w.reports.departures.Add(g.Ranks.At(rank))
+		}
 		return &joberr.RankError{Rank: rank, Cause: err}
 	}
 	return err
@@ -75,10 +85,11 @@ func (g *Group) Blame(rank int, err error) error {
 // Explain gives the error for a message that has failed. If the rank left, or withdrew the message,
 // because the group was revoked, then that is the cause.
 func (g *Group) Explain(ctx context.Context, rank int, err error) error {
+	g = g.latest()
 	withdrawn := errors.Is(err, sennit.ErrWithdrawn) && g.has(rank)
 	if withdrawn { // a notice that was started first has arrived after one round trip
 		brief, stop := context.WithTimeout(ctx, noticeTime)
-		if _, gone := g.Members[rank].Known().Ping(brief); errors.Is(gone, sennit.ErrPeerLost) {
+		if _, gone := g.Member(rank).Known().Ping(brief); errors.Is(gone, sennit.ErrPeerLost) {
 			err = fmt.Errorf("%w, and then: %w", err, gone)
 		}
 		stop()
@@ -103,6 +114,9 @@ func (g *Group) Explain(ctx context.Context, rank int, err error) error {
 // caller. rank is the one whose transfer failed, or -1.
 func (g *Group) Fail(ctx context.Context, rank int, own error) error {
 	w := g.World
+	if errors.Is(own, errGrown) {
+		return own
+	}
 	own = g.Blame(rank, own)
 	if joberr.IsDeparture(own) || errors.Is(own, sennit.ErrWithdrawn) {
 		w.inbox.drain(ctx)
@@ -135,7 +149,7 @@ func (g *Group) Fail(ctx context.Context, rank int, own error) error {
 // causeOfWithdrawal waits to learn why a collective's message was withdrawn. Its sender has revoked
 // the group, so either the notice comes, or the sender goes first, which is then the cause.
 func (g *Group) causeOfWithdrawal(ctx context.Context, rank int, withdrawn error) error {
-	p := g.Members[rank].Known()
+	p := g.Member(rank).Known()
 	select {
 	case <-ctx.Done():
 	case <-g.Usable.Done():
@@ -149,7 +163,6 @@ func (g *Group) causeOfWithdrawal(ctx context.Context, rank int, withdrawn error
 // awaitNotices waits until the control messages for the members that are connected have gone out.
 func (g *Group) awaitNotices(ctx context.Context) {
 	g.World.outbox.await(ctx, func(m *roster.Member) bool {
-		_, isMember := g.rankOf[m]
-		return isMember && m.Known() != nil
+		return g.rankOf(m) >= 0 && m.Known() != nil
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/base/ranks"
 	"github.com/sennit-go/sennit/internal/job/joberr"
 	"github.com/sennit-go/sennit/internal/job/recovery/agree"
 	"github.com/sennit-go/sennit/internal/job/roster"
@@ -21,8 +22,12 @@ import (
 // Evidence is direct if it comes from a connection that lasted until the exit. That shows that the
 // rank had not gone on without its witness. The launcher and the process table cannot show that.
 type exits struct {
-	w      *World
-	byRank []exit
+	w        *World
+	byMember map[*roster.Member]*exit
+	// These have world ranks, most of which this rank has never had to look up.
+	heard    exitList  // from other ranks, apart from LeftOut, which also has its own
+	dropped  ranks.Set // an agreement that this rank was in has gone on without them
+	excluded ranks.Set // and has made a new group
 }
 
 // An exit is what this rank knows of one member's end. The facts are independent of each other.
@@ -33,53 +38,33 @@ type exit struct {
 	judged   bool   // the end of its peer or its dial has been weighed
 	watched  bool
 	gone     error // how it went, once the watch has seen that and handled its last messages
-	dropped  bool  // an agreement that this rank was in has gone on without it
-	leftOut  bool  // an agreement anywhere in the job has gone on without it, and had no proof
 }
 
-func (x *exits) of(m *roster.Member) *exit { return &x.byRank[m.Rank] }
+func (x *exits) of(m *roster.Member) *exit {
+	if x.byMember[m] == nil {
+		e := &exit{evidence: x.heard.evidence(m.Rank), ended: x.heard.Ended.Has(m.Rank), source: "another rank has the proof"}
+		if x.byMember[m] = e; m == x.w.Self {
+			*e = exit{}
+		}
+	}
+	return x.byMember[m]
+}
+
+// apply acts on what was known of a member before it was looked up.
+func (x *exits) apply(m *roster.Member) {
+	if x.failWaiters(m); x.excluded.Has(m.Rank) {
+		m.Exclude()
+	}
+}
+
+// knownGone reports whether this rank has any word that another has gone.
+func (x *exits) knownGone(rank int) bool {
+	m := x.w.Kept(rank)
+	return m != x.w.Self && (x.dropped.Has(rank) || x.heard.evidence(rank) != agree.None || m != nil && m.Departure() != nil)
+}
 
 // unproven reports whether the member has been lost with no evidence of an exit.
 func (e *exit) unproven() bool { return e.gone != nil && e.evidence == agree.None }
-
-// An exitList is the control message that lists the ranks that are known to have exited or left.
-type exitList struct {
-	Direct   agree.Ranks `json:"direct,omitempty"`
-	Indirect agree.Ranks `json:"indirect,omitempty"`
-	Ended    agree.Ranks `json:"ended,omitempty"`
-	LeftOut  agree.Ranks `json:"left_out,omitempty"` // these may be running: see noteLeftOut
-}
-
-func (x *exits) list() *exitList {
-	known := new(exitList)
-	for rank, e := range x.byRank {
-		switch e.evidence {
-		case agree.Direct:
-			known.Direct.Add(rank)
-		case agree.Indirect:
-			known.Indirect.Add(rank)
-		}
-		if e.ended {
-			known.Ended.Add(rank)
-		}
-		if e.leftOut {
-			known.LeftOut.Add(rank)
-		}
-	}
-	return known
-}
-
-func (x *exits) onList(from *roster.Member, list *exitList) {
-	x.noteLeftOut(list.LeftOut, make(chan struct{})) // first, as it decides what the exits count for
-	source := fmt.Sprintf("rank %d of the job has the proof", from.Rank)
-	for rank, m := range x.w.Members() {
-		if list.Direct.Has(rank) {
-			x.learn(m, agree.Direct, list.Ended.Has(rank), source)
-		} else if list.Indirect.Has(rank) {
-			x.learn(m, agree.Indirect, list.Ended.Has(rank), source)
-		}
-	}
-}
 
 // watch connects to a member, and has onGone called when that has gone.
 func (x *exits) watch(m *roster.Member) {
@@ -109,10 +94,11 @@ func (x *exits) watch(m *roster.Member) {
 
 func (x *exits) onGone(m *roster.Member) {
 	x.w.news.onGone(m)
-	for _, r := range x.w.relays.all {
-		r.advance()
-	}
+	x.w.relays.advanceAll()
 	x.w.agreements.onGone(m)
+	for _, g := range x.w.groups.byID {
+		g.departures.onGone(g.latest(), m)
+	}
 }
 
 // judge weighs the end of a member's peer, or of its dial. If that shows an exit at all, the peer's
@@ -177,12 +163,12 @@ func (x *exits) failWaiters(m *roster.Member) {
 // inDoubt reports whether this rank may have been cut off and left behind: it has lost a rank, or
 // cannot reach one, with no evidence of an exit and no agreement since.
 func (x *exits) inDoubt() bool {
-	for _, m := range x.w.Members() {
+	for _, m := range x.w.Met() {
 		e, p := x.of(m), m.Peer()
 		if p != nil && p.Err() != nil {
 			x.judge(m)
 		}
-		if !e.dropped && e.evidence != agree.Direct && (e.judged && e.evidence == agree.None || p != nil && !m.UnreachableSince().IsZero()) {
+		if !x.dropped.Has(m.Rank) && e.evidence != agree.Direct && (e.judged && e.evidence == agree.None || p != nil && !m.UnreachableSince().IsZero()) {
 			return true
 		}
 	}
@@ -195,12 +181,12 @@ func (x *exits) inDoubt() bool {
 // A rank that is cut off only from ranks that it has never met has no sign of that, and would later
 // take their exits for a majority of its own. So this news goes over every connection of the job before
 // the agreement returns, again with every list of exits, and to such a rank when it first connects.
-func (x *exits) noteLeftOut(ranks agree.Ranks, told chan struct{}) {
+func (x *exits) noteLeftOut(leftOut ranks.Set, told chan struct{}) {
 	w := x.w
-	var added agree.Ranks
-	for rank := range x.byRank {
-		if ranks.Has(rank) && !x.byRank[rank].leftOut {
-			x.byRank[rank].leftOut = true
+	var added ranks.Set
+	for rank := range leftOut.All() {
+		if rank < w.Table().Len()+mostWaiting && !x.heard.LeftOut.Has(rank) {
+			x.heard.LeftOut.Add(rank)
 			added.Add(rank)
 		}
 	}
@@ -217,7 +203,7 @@ func (x *exits) noteLeftOut(ranks agree.Ranks, told chan struct{}) {
 	limit := time.AfterFunc(witnessTime, finish)
 	message := control{Exits: &exitList{LeftOut: added}}.encode()
 	var telling sync.WaitGroup
-	for _, m := range w.Members() {
+	for _, m := range w.Met() {
 		if m != w.Self && m.Adopt() && m.Departure() == nil {
 			telling.Go(func() { w.outbox.sendSync(w.leave.open, m, tagControl, message) })
 		}

@@ -1,19 +1,20 @@
 package recovery
 
 import (
-	"fmt"
 	"math"
-	"slices"
 	"testing"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/base/ranks"
+	"github.com/sennit-go/sennit/internal/boot/directory"
+	"github.com/sennit-go/sennit/internal/boot/door"
 	"github.com/sennit-go/sennit/internal/job/coll"
 	"github.com/sennit-go/sennit/internal/job/joberr"
 	"github.com/sennit-go/sennit/internal/job/recovery/agree"
 	"github.com/sennit-go/sennit/internal/testing/golden"
 )
 
-func ranks(all ...int) (set agree.Ranks) {
+func setOf(all ...int) (set ranks.Set) {
 	for _, rank := range all {
 		set.Add(rank)
 	}
@@ -23,7 +24,7 @@ func ranks(all ...int) (set agree.Ranks) {
 func TestGoldenControlMessages(t *testing.T) {
 	pinned := golden.Open(t, "control")
 	pinned.WantJSON("revoke", control{Revoke: &notice{Rank: 1, Text: "why"}})
-	pinned.WantJSON("revoke, in full", control{Group: math.MaxUint64, Revoke: &notice{Rank: 1, Class: "lost", Text: "why", Members: []int{0, 2}}})
+	pinned.WantJSON("revoke, in full", control{Group: math.MaxUint64, Revoke: &notice{Rank: 1, Class: "lost", Text: "why"}, Among: setOf(0, 2)})
 	var names string
 	for _, err := range []error{sennit.ErrPeerLost, joberr.ErrMismatch, sennit.ErrPeerClosed} {
 		for _, class := range classes {
@@ -36,18 +37,26 @@ func TestGoldenControlMessages(t *testing.T) {
 	pinned.WantJSON("inquiry", control{Group: 1, Inquiry: &coll.Record{Number: 257, Tag: math.MaxUint64, Fields: 1 << 51}})
 	pinned.WantJSON("tally", control{Group: 1, Tally: &coll.Record{Number: 2, Tag: 3, Fields: 16 << 51}})
 	pinned.WantJSON("ask", control{Ask: new(int)})
-	pinned.WantJSON("exits", control{Exits: &exitList{Direct: ranks(9, 0), Indirect: ranks(2), Ended: ranks(0)}})
-	pinned.WantJSON("exits, with ranks left out", control{Exits: &exitList{LeftOut: ranks(9)}})
+	pinned.WantJSON("exits", control{Exits: &exitList{Direct: setOf(9, 0), Indirect: setOf(2), Ended: setOf(0)}})
+	pinned.WantJSON("exits, with ranks left out", control{Exits: &exitList{LeftOut: setOf(9)}})
 	pinned.WantJSON("watch", control{Group: 1, Watch: true})
 	pinned.WantJSON("left", control{Group: 1, Left: true})
 	pinned.WantJSON("lost", control{Lost: new(int)})
 	pinned.WantJSON("abort", control{Abort: new(int32)})
 
-	outcome := &agree.Outcome{Flag: true, Present: []byte{5, 1}, Left: []byte{2, 0}}
-	state := agree.Message{Kind: agree.State, Flag: true, Ballot: 3, Outcome: outcome, Lost: []int{4}, Doubt: true}
-	pinned.WantJSON("state, in full", control{Group: 1, Agree: &agreementStep{Shrink: true, Number: 2, Message: state}})
-	pinned.Want("ranks present in that outcome", fmt.Sprint(slices.DeleteFunc([]int{0, 1, 2, 5, 7, 8, 15}, func(rank int) bool { return !outcome.Has(rank) })))
-	for name, k := range map[string]agree.Kind{"query": agree.Query, "propose": agree.Propose, "accept": agree.Accept, "decide": agree.Decide, "quit": agree.Quit} {
-		pinned.WantJSON(name, control{Group: 1, Agree: &agreementStep{Message: agree.Message{Kind: k}}})
-	}
+	pinned.WantJSON("due", control{Group: 1, Among: setOf(1), Due: &dueRound{2, true}})
+	pinned.WantJSON("door", control{Among: setOf(1), Door: &doorNews{1, 2, 3}})
+	pinned.WantJSON("welcome", door.Answer{Status: door.Welcome, Group: encode(welcome{1, 2, setOf(0), new(exitList), setOf(1), doorNews{}})})
+	pinned.WantJSON("answer", door.Answer{Status: door.Elsewhere, Contacts: []string{"where"}, Reason: "why"})
+	pinned.WantJSON("knock", door.Knock{Version: 2, Job: "digest", Entry: directory.Entry{ID: sennit.ID{1}, Addr: "where", Launched: 7}, Admitted: true})
+
+	vote := agree.Vote{Veto: true, Key: 5, Differ: true, Offer: []byte{1}}
+	outcome := &agree.Outcome{Vote: vote, Failed: setOf(8), Left: setOf(1)}
+	report := &agree.Report{Unproven: setOf(1), Indirect: setOf(2), Direct: setOf(3), Left: setOf(3), Doubt: true, Vote: vote, Lost: [][2]int{{4, 1}}, Accepted: outcome, Ballot: 1}
+	state := agree.Message{Kind: agree.State, Ballot: 3, End: 8, Report: report}
+	pinned.WantJSON("state, in full", control{Group: 1, Agree: &agreementStep{Purpose: toShrink, Number: 2, Message: state}})
+	pinned.WantJSON("quit, in full", control{Agree: &agreementStep{Purpose: toGrow, Message: agree.Message{Kind: agree.Quit, Ballot: 1, End: 3, Quits: 2}}})
+	pinned.WantJSON("decide", control{Agree: &agreementStep{Message: agree.Message{Kind: agree.Decide, Outcome: new(agree.Outcome)}}})
+	pinned.WantJSON("other kinds", []agree.Kind{agree.Query, agree.Propose, agree.Accept, agree.Refuse, agree.Poll})
+	pinned.WantJSON("fan", agree.Fan)
 }

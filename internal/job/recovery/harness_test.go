@@ -12,6 +12,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/base/process"
+	"github.com/sennit-go/sennit/internal/boot/bootstrap"
 	"github.com/sennit-go/sennit/internal/boot/directory"
 	"github.com/sennit-go/sennit/internal/testing/simnet"
 	"github.com/sennit-go/sennit/internal/testing/testkit"
@@ -28,7 +29,15 @@ func TestMain(m *testing.M) {
 
 // dup makes the number'th copy of the group of all ranks.
 func dup(all *Group, number uint64) *Group {
-	return all.Child(all.ChildID("copy", number, 0), all.worldRanks())
+	return all.Child(all.ChildID("copy", number, 0), all.Ranks.Slice())
+}
+
+func start(n *sennit.Node, rank int, members []directory.Entry) *Group {
+	all, err := Start(&bootstrap.Result{Node: n, Rank: rank, Table: directory.New(directory.Job{}, members), Finish: func() {}})
+	if err != nil {
+		panic(err)
+	}
+	return all
 }
 
 type cluster struct {
@@ -58,7 +67,7 @@ func simulated(t *testing.T, size, each int, test func(*cluster)) {
 // startNext has the first rank that has yet to start take over its node.
 func (c *cluster) startNext() *Group {
 	rank := len(c.groups)
-	c.groups = append(c.groups, Start(c.nodes[rank], rank, directory.New(directory.Job{}, c.members), nil, func() {}))
+	c.groups = append(c.groups, start(c.nodes[rank], rank, c.members))
 	return c.groups[rank]
 }
 

@@ -3,13 +3,15 @@ package recovery
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/boot/door"
 	"github.com/sennit-go/sennit/internal/job/roster"
 )
 
-// A control message may have this many bytes, and so many more for each rank of the job.
-const mostControlBytes, controlBytesPerRank = 1 << 20, 8
+// A control message may have this many bytes, which hold the most newcomers, and so many more for each rank of the job.
+const mostControlBytes, controlBytesPerRank = 3 * mostWaiting * door.MostKnockBytes, 64
 
 // An inbox receives control messages, and has each member's handled in order. A message that is long,
 // or finds the node's buffer full, stays with its sender until it is asked for. Only that sender's
@@ -17,10 +19,11 @@ const mostControlBytes, controlBytesPerRank = 1 << 20, 8
 //
 // Its methods are called without the roster's lock.
 type inbox struct {
-	w        *World
-	turn     chan struct{}               // a lock that is held while messages are read, taken before the roster's
-	backlogs map[*roster.Member]*backlog // under turn
-	received map[*roster.Member]uint64   // under the roster's lock
+	w         *World
+	turn      chan struct{}               // a lock that is held while messages are read, taken before the roster's
+	backlogs  map[*roster.Member]*backlog // under turn
+	strangers []sennit.Message            // under turn: from processes that a round of growth may be admitting
+	received  map[*roster.Member]uint64   // under the roster's lock
 }
 
 // A backlog has one member's messages that are yet to be handled. They count against the node's buffer.
@@ -57,21 +60,47 @@ func (in *inbox) drain(ctx context.Context) {
 	for from := range in.backlogs {
 		in.read(from)
 	}
+	strangers := in.strangers
+	in.strangers = nil
+	for _, m := range strangers {
+		in.take(m)
+	}
 	for {
 		m, found, _ := in.w.control.TryClaim(anything)
 		if !found {
 			return
 		}
-		from := in.w.Find(m.Peer.ID())
-		if from == nil || m.Len > mostControlBytes+controlBytesPerRank*len(in.w.Members()) {
-			m.Discard()
-		} else if b := in.backlogs[from]; b != nil {
-			b.claimed = append(b.claimed, m)
-		} else {
-			in.backlogs[from] = &backlog{claimed: []sennit.Message{m}}
-			in.read(from)
-		}
+		in.take(m)
 	}
+}
+
+func (in *inbox) take(m sennit.Message) {
+	w := in.w
+	from := w.Find(m.Peer.ID())
+	switch {
+	case m.Tag == door.TagKnock:
+		w.door.receive(m)
+	case (from == nil || len(in.strangers) > 0) && in.keepsStranger(m.Peer):
+		in.strangers = append(in.strangers, m)
+	case from == nil && w.Find(m.Peer.ID()) != nil: // the round has just ended
+		in.take(m)
+	case from == nil || m.Len > mostControlBytes+controlBytesPerRank*w.Table().Len():
+		m.Discard()
+	case in.backlogs[from] != nil:
+		in.backlogs[from].claimed = append(in.backlogs[from].claimed, m)
+	default:
+		in.backlogs[from] = &backlog{claimed: []sennit.Message{m}}
+		in.read(from)
+	}
+}
+
+// keepsStranger reports whether a peer's message has to wait for the drain that follows a round of growth.
+// A newcomer can have its welcome before this rank has the outcome.
+func (in *inbox) keepsStranger(p *sennit.Peer) bool {
+	in.w.Lock()
+	defer in.w.Unlock()
+	return slices.ContainsFunc(in.strangers, func(m sennit.Message) bool { return m.Peer == p }) ||
+		in.w.Find(p.ID()) == nil && in.w.door.group.growth.voting != nil
 }
 
 func (in *inbox) takeTurn(ctx context.Context) bool {

@@ -68,17 +68,19 @@ func (l *leave) run(ctx context.Context) error {
 	failures = append(failures, w.tallies.compare(ctx, groups, told)) // for what has come meanwhile
 	w.Lock()
 	l.close()
-	for _, m := range w.Members() {
-		if w.exits.of(m).dropped { // a goodbye would count towards a majority of its own
+	for _, m := range w.Met() {
+		if w.exits.dropped.Has(m.Rank) { // a goodbye would count towards a majority of its own
 			m.Exclude()
 		}
 	}
 	w.Unlock()
+	w.door.close(ctx)
 	l.closeUnused(ctx)
 	l.err = errors.Join(append(failures, w.unreported(w.Node.Close(ctx)))...)
 	w.Lock()
 	for _, g := range w.groups.byID {
 		g.end(joberr.ErrLeft)
+		g.departures.end()
 	}
 	w.Unlock()
 	w.Stop()
@@ -88,12 +90,12 @@ func (l *leave) run(ctx context.Context) error {
 
 // blameDepartures tells the launcher which ranks went before this one.
 func (l *leave) blameDepartures() {
-	for _, m := range l.w.Members() {
-		if l.w.Launcher != nil && m.Departure() != nil {
-			l.w.Launcher.Blame(m.Rank)
+	for rank := 0; l.w.Launcher != nil && rank < l.w.Table().Len(); rank++ {
+		if l.w.exits.knownGone(rank) {
+			l.w.blame(rank)
 		}
 	}
-	l.w.Launcher.Blame(l.w.Self.Rank)
+	l.w.blame(l.w.Self.Rank)
 }
 
 // handOnRelays hands on every relay, also those that start meanwhile, and then makes this rank quiet.
@@ -127,7 +129,7 @@ func (l *leave) awaitSends(ctx context.Context) error {
 	w := l.w
 	var dials []chan struct{}
 	w.Lock()
-	for _, m := range w.Members() {
+	for _, m := range w.Met() {
 		if m.Dialling() != nil && w.outbox.hasUserSends(m) {
 			dials = append(dials, m.Dialling().Done)
 		}
@@ -139,7 +141,7 @@ func (l *leave) awaitSends(ctx context.Context) error {
 	awaitAll(ctx, dials...)
 	var failures []error
 	w.Lock()
-	for _, m := range w.Members() {
+	for _, m := range w.Met() {
 		if m.StandIn() != nil {
 			m.Adopt() // a working peer takes the stand-in's sends over
 		}
@@ -194,8 +196,8 @@ func (l *leave) acceptsHandOver(from *roster.Member, tag sennit.Tag) bool {
 	if tag != tagTakeOver {
 		return tag != tagControl || l.stage < quiet
 	}
-	place := l.w.witnesses.place
-	if l.stage == handedOver || l.stage >= leaving && place[from.Rank] > place[l.w.Self.Rank] {
+	table := l.w.Table()
+	if l.stage == handedOver || l.stage >= leaving && seatOf(table, from.Rank).after(seatOf(table, l.w.Self.Rank)) {
 		return false
 	}
 	l.stage = min(l.stage, quiet) // exits that were sent have to be sent again

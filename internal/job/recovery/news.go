@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/base/ranks"
 	"github.com/sennit-go/sennit/internal/job/joberr"
 	"github.com/sennit-go/sennit/internal/job/roster"
 )
@@ -32,7 +33,7 @@ type news struct {
 // Subscribe makes this rank report the losses that it sees. Every rank of the job must call it.
 // Ranks connect only when they talk, so it connects to the next rank, in order to see that one go.
 func (w *World) Subscribe(ctx context.Context, s Subscriber) {
-	next := w.Members()[(w.Self.Rank+1)%len(w.Members())]
+	next := w.Member((w.Self.Rank + 1) % w.Table().Len())
 	w.Lock()
 	w.news.subscriber = s
 	if w.news.abort != nil {
@@ -90,7 +91,7 @@ func (n *news) reportLoss(rank int, cause error) {
 		return
 	}
 	n.lost[rank] = cause
-	n.w.Launcher.Blame(rank)
+	n.w.blame(rank)
 	n.spread(control{Lost: &rank})
 	if n.subscriber != nil {
 		n.subscriber.Lost(rank, cause)
@@ -99,9 +100,14 @@ func (n *news) reportLoss(rank int, cause error) {
 
 // spread leaves out the ranks that are lost and not connected, as a dial to one could last for LostAfter.
 func (n *news) spread(message control) {
-	n.w.relays.start(slices.DeleteFunc(slices.Clone(n.w.Members()), func(m *roster.Member) bool {
-		return m != n.w.Self && n.lost[m.Rank] != nil && (!m.Adopt() || m.Departure() != nil)
-	}), message)
+	all := ranks.Range(n.w.Table().Len())
+	among := all.Set()
+	for rank := range n.lost {
+		if m := n.w.Member(rank); m != n.w.Self && (!m.Adopt() || m.Departure() != nil) {
+			among.Remove(rank)
+		}
+	}
+	n.w.relays.start(among, message, nil)
 }
 
 func (n *news) onAbort(from *roster.Member, status int32) {

@@ -22,11 +22,14 @@ type queue struct {
 }
 
 // post starts to send a message, and dials if need be. If the member has gone, the message is dropped.
-func (o *outbox) post(to *roster.Member, c control) {
+func (o *outbox) post(to *roster.Member, c control) { o.postText(to, c, c.encode()) }
+
+// postText is post for a message that has been encoded.
+func (o *outbox) postText(to *roster.Member, c control, text []byte) {
 	if o.w.leave.stage >= quiet && c.Abort == nil || o.w.leave.open.Err() != nil {
 		return
 	}
-	request := o.w.control.StartSend(to.RouteLocked(), tagControl, c.encode())
+	request := o.w.control.StartSend(to.RouteLocked(), tagControl, text)
 	o.sent[to]++
 	if q := o.queues[to]; q != nil {
 		q.requests, q.onlyNews = append(q.requests, request), q.onlyNews && c.isNews()
@@ -86,7 +89,7 @@ func (o *outbox) hasUserSends(m *roster.Member) bool {
 // without is told nothing, or it could take the exits of the others for a majority of its own.
 func (o *outbox) tell(ctx context.Context, to *roster.Member, c control) bool {
 	o.w.Lock()
-	willing := to.Adopt() && !o.w.exits.of(to).dropped
+	willing := to.Adopt() && !o.w.exits.dropped.Has(to.Rank)
 	o.w.Unlock()
 	return willing && o.sendSync(ctx, to, tagControl, c.encode())
 }

@@ -32,7 +32,7 @@ func TestTheStallLimitIsTheNodes(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		all := Start(n, 0, directory.New(directory.Job{}, []directory.Entry{{ID: n.ID(), Addr: n.Addr()}}), nil, func() {})
+		all := start(n, 0, []directory.Entry{{ID: n.ID(), Addr: n.Addr()}})
 		w := all.World
 		if got := w.pauses.long; got != want {
 			t.Errorf("with StallLimit %v, a pause counts from %v, not %v", given, got, want)

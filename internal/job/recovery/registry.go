@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -60,11 +61,7 @@ func (r *registry) onWatch(from *roster.Member, id uint64) {
 
 // depart frees all that is kept for a group that this rank has left, apart from its relay.
 func (r *registry) depart(id uint64) {
-	var agrees, shrinks uint64
-	if g := r.byID[id]; g != nil {
-		agrees, shrinks = g.agrees, g.shrinks
-	}
-	r.w.agreements.forget(id, agrees+2, shrinks+2)
+	r.w.agreements.forget(cmp.Or(r.byID[id], &Group{id: id}), 2)
 	r.w.agreements.abandon(id)
 	r.departed.add(id)
 	for _, m := range r.watchers[id] {
@@ -73,14 +70,17 @@ func (r *registry) depart(id uint64) {
 	r.remove(id)
 }
 
-// retire frees all that is kept for a group that has been shrunk, once every survivor has finished
-// that. The program may still hold the group, and use it to agree again.
+// retire frees all that is kept for a group that has been shrunk or has grown, once every survivor has
+// finished that. The program may still hold the group, and use it to agree again.
 func (r *registry) retire(g *Group) {
-	if slices.ContainsFunc(r.w.agreements.undecided, func(a *agreement) bool { return a.group == g }) {
+	if slices.ContainsFunc(r.w.agreements.undecided, func(a *agreement) bool { return a.group == g && a.key.purpose != toGrow }) {
 		return
 	}
-	r.w.agreements.forget(g.id, g.agrees, g.shrinks)
+	r.w.agreements.forget(g, 0)
+	r.w.agreements.abandon(g.id) // a round of growth that some members never came to
+	delete(r.w.agreements.byKey, agreementKey{g.id, toGrow, g.growth.round})
 	r.w.relays.remove(r.w.relays.revoking(g.id))
+	r.w.relays.remove(r.w.relays.find(g.id, isDue))
 	clear(g.watched)
 	r.remove(g.id)
 }
@@ -124,19 +124,19 @@ func (g *Group) Leave(ctx context.Context) error {
 	w.Lock()
 	defer w.Unlock()
 	g.end(joberr.ErrLeft)
-	for each := g; each != nil; each = each.shrunkFrom {
+	for each := g; each != nil; each = each.madeFrom {
 		each.left = true
+		each.departures.end()
 		w.groups.depart(each.id)
 	}
-	g.shrunkFrom = nil
+	g.madeFrom = nil
 	return err
 }
 
 // Discard leaves a group whose Split has failed here, as it may have succeeded on other members.
 func (w *World) Discard(id uint64) {
-	messages, collectives := w.spaces(id)
-	messages.Abort()
-	collectives.Abort()
+	w.space(id, "messages").Abort()
+	w.space(id, "collectives").Abort()
 	w.Lock()
 	defer w.Unlock()
 	w.groups.depart(id)

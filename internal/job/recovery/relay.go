@@ -4,10 +4,12 @@ import (
 	"context"
 	"slices"
 
+	"github.com/sennit-go/sennit/internal/base/ranks"
+	"github.com/sennit-go/sennit/internal/job/recovery/agree"
 	"github.com/sennit-go/sennit/internal/job/roster"
 )
 
-// mostStrayRelays bounds the relays beyond those that revoke the groups that this rank is in.
+// mostStrayRelays bounds the relays beyond one for each group that this rank is in.
 const mostStrayRelays = 1024
 
 // relays has this rank's relays, oldest first.
@@ -16,14 +18,19 @@ type relays struct {
 	all []*relay
 }
 
-// A relay is this rank's part in spreading a revocation, a loss or an abort to a list of members. Each
-// of them passes the message on once: to those that it is connected to, to those 2, 4, 8... places
-// after it, and to the next living one, which it watches. So the message gets round however many die.
+// A relay is this rank's part in spreading a message to a set of members, which stand in a circle by world rank.
+// Each of them passes it on once: to those that it is connected to, to its parent and children in the
+// agreements' tree, and to its two neighbours. It watches the next one, and tells the one after if that goes.
+// So the message gets round however many die. If the next one is in trouble, the tree may be broken
+// too, and the message also goes to those 2, 4, 8... places ahead.
 type relay struct {
 	w       *World
 	message control
-	others  []*roster.Member // the members after this rank, and then those before it
-	told    int              // how many of them have been tried as the next living one
+	text    []byte
+	members ranks.List
+	place   int // of this rank
+	told    int // how many of the others have been tried as the next living one
+	leapt   bool
 	state   relayState
 }
 
@@ -31,75 +38,116 @@ type relayState uint8
 
 const (
 	spreading relayState = iota
-	handedOn             // another member has taken over, or none is left, so Leave need not wait
+	handedOn             // another member has taken over, or none is needed, so Leave need not wait
 	stopped              // nobody needs the message any more
 )
 
-// start begins a relay among members, of which this rank must be one.
-func (rs *relays) start(members []*roster.Member, message control) {
-	groups := rs.w.groups.byID
+// start begins a relay among these world ranks. It gives nil if they are not ranks of the job with this one
+// among them. from has the message already, and may be nil.
+func (rs *relays) start(among ranks.Set, message control, from *roster.Member) *relay {
+	w, groups := rs.w, rs.w.groups.byID
+	if !among.Has(w.Self.Rank) || !among.Within(0, w.Table().Len()) {
+		return nil
+	}
 	if len(rs.all) >= mostStrayRelays+len(groups) {
 		oldest := slices.IndexFunc(rs.all, func(r *relay) bool { return r.message.Revoke == nil || groups[r.message.Group] == nil })
 		rs.all = slices.Delete(rs.all, oldest, oldest+1)
 	}
-	place := slices.Index(members, rs.w.Self)
-	r := &relay{w: rs.w, message: message, others: slices.Concat(members[place+1:], members[:place])}
-	rs.all = append(rs.all, r)
-	for i, m := range r.others {
-		if i > 0 && (isPowerOfTwo(i+1) || m.Known() != nil) {
-			r.w.outbox.post(m, message)
+	r := &relay{w: w, message: message, text: message.encode(), members: ranks.Collect(among.All())}
+	r.place, rs.all = r.members.Index(w.Self.Rank), append(rs.all, r)
+	tree := agree.Tree{Size: r.members.Len(), Fan: agree.Fan}
+	var targets ranks.Set
+	for child := range tree.Blocks(r.place, tree.End(r.place)) {
+		targets.Add(r.members.At(child))
+	}
+	if r.place > 0 {
+		targets.Add(r.members.At(tree.Parent(r.place)))
+	}
+	targets.Add(r.rankAhead(r.others()))
+	for _, m := range w.Met() {
+		if p := m.Known(); among.Has(m.Rank) && p != nil && p.Err() == nil {
+			targets.Add(m.Rank)
+		}
+	}
+	for rank := range targets.All() {
+		if m := w.Member(rank); m != w.Self && m != from && rank != r.rankAhead(1) {
+			r.post(m)
 		}
 	}
 	r.advance()
+	return r
 }
 
-func isPowerOfTwo(n int) bool { return n&(n-1) == 0 }
+func (r *relay) others() int { return r.members.Len() - 1 }
 
-// revoking gives the relay of a group's revocation, or nil.
-func (rs *relays) revoking(group uint64) *relay {
+func (r *relay) rankAhead(places int) int { return r.members.At((r.place + places) % r.members.Len()) }
+
+func (r *relay) ahead(places int) *roster.Member { return r.w.Member(r.rankAhead(places)) }
+
+func (r *relay) post(to *roster.Member) { r.w.outbox.postText(to, r.message, r.text) }
+
+// find gives the relay of a group whose message is wanted, or nil.
+func (rs *relays) find(group uint64, wanted func(control) bool) *relay {
 	for _, r := range rs.all {
-		if r.message.Revoke != nil && r.message.Group == group {
+		if r.message.Group == group && wanted(r.message) {
 			return r
 		}
 	}
 	return nil
 }
 
+// revoking gives the relay of a group's revocation, or nil.
+func (rs *relays) revoking(group uint64) *relay {
+	return rs.find(group, func(c control) bool { return c.Revoke != nil })
+}
+
 func (rs *relays) remove(unwanted *relay) {
 	rs.all = slices.DeleteFunc(rs.all, func(r *relay) bool { return r == unwanted })
 }
 
+// advanceAll follows a member's departure, or a sign of one.
+func (rs *relays) advanceAll() {
+	for _, r := range rs.all {
+		r.advance()
+	}
+}
+
 // advance gives the message to the next member that is not known to have gone.
 func (r *relay) advance() {
-	for r.state != stopped && r.told < len(r.others) && (r.told == 0 || r.w.exits.of(r.others[r.told-1]).gone != nil) {
-		next := r.others[r.told]
+	exits := &r.w.exits
+	for r.state != stopped && r.told < r.others() && (r.told == 0 || exits.of(r.ahead(r.told)).gone != nil) {
 		r.told++
-		r.w.outbox.post(next, r.message)
-		r.w.exits.watch(next)
+		r.post(r.ahead(r.told))
+		exits.watch(r.ahead(r.told))
+	}
+	if r.state != stopped && !r.leapt && (r.told > 1 || r.told == 1 && !r.ahead(1).UnreachableSince().IsZero()) {
+		r.leapt = true
+		for places := 2; places <= r.others(); places *= 2 {
+			if places != r.told {
+				r.post(r.ahead(places))
+			}
+		}
 	}
 }
 
 // handOn finds a living member to take the message further, since a rank that has left the job can
 // no longer watch its successor.
 func (r *relay) handOn(ctx context.Context) {
-	for i := range r.others {
-		if ctx.Err() != nil || r.handTo(ctx, i) {
-			break
-		}
+	for places := 1; places <= r.others() && ctx.Err() == nil && !r.handTo(ctx, places); places++ {
 	}
 	r.w.Lock()
 	defer r.w.Unlock()
 	r.state = max(r.state, handedOn)
 }
 
-// handTo reports whether others[i] has taken the relay over.
-func (r *relay) handTo(ctx context.Context, i int) bool {
-	w, to := r.w, r.others[i]
+// handTo reports whether the member so many places ahead has taken the relay over.
+func (r *relay) handTo(ctx context.Context, places int) bool {
+	w, to := r.w, r.ahead(places)
 	w.Lock()
-	w.outbox.post(to, r.message)
-	if isPowerOfTwo(i + 1) { // a long run of ranks that have gone is not dialled one by one
-		for _, ahead := range r.others[i:min(2*i+1, len(r.others))] {
-			ahead.StartDial()
+	r.post(to)
+	if places&(places-1) == 0 { // a long run of ranks that have gone is not dialled one by one
+		for further := places; further < 2*places && further <= r.others(); further++ {
+			r.ahead(further).StartDial()
 		}
 	}
 	emptied := w.outbox.queues[to].emptied

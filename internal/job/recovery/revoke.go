@@ -16,8 +16,6 @@ type notice struct {
 	Rank  int    `json:"rank"`
 	Class string `json:"class,omitempty"`
 	Text  string `json:"text"`
-	// Members lets a rank that has left the group, or has yet to make it, pass the notice on. Group 0 needs none.
-	Members []int `json:"members,omitempty"`
 }
 
 const mostTextBytes = 1000
@@ -51,12 +49,18 @@ func (n notice) cause() error {
 func (g *Group) Revoke() {
 	g.World.Lock()
 	defer g.World.Unlock()
+	g = g.latest()
 	g.revoke(cmp.Or(g.knownDeparture(), errors.New("it called Revoke")))
 }
 
 // knownDeparture gives the loss of a member, or else the leaving of one, or else nil.
 func (g *Group) knownDeparture() (found error) {
-	for rank, m := range g.Members {
+	for rank := range g.World.exits.heard.Direct.All() { // it has heard of more than it has looked up
+		if g.Ranks.Index(rank) >= 0 && g.World.Member(rank).Departure() != nil {
+			break
+		}
+	}
+	for rank, m := range g.met {
 		if err := m.Departure(); errors.Is(err, sennit.ErrPeerLost) {
 			return &joberr.RankError{Rank: rank, Cause: err}
 		} else if found == nil && err != nil {
@@ -68,7 +72,7 @@ func (g *Group) knownDeparture() (found error) {
 
 func (g *Group) revoke(cause error) {
 	if blamed, ok := errors.AsType[*joberr.RankError](cause); ok && g.Ended() == nil && g.has(blamed.Rank) {
-		g.World.Launcher.Blame(g.Members[blamed.Rank].Rank)
+		g.World.blame(g.Ranks.At(blamed.Rank))
 	}
 	text := cause.Error()
 	n := notice{Rank: g.Rank, Text: text[:min(len(text), mostTextBytes)]}
@@ -77,44 +81,39 @@ func (g *Group) revoke(cause error) {
 			n.Class = class.name
 		}
 	}
-	g.spread(n, cause)
+	g.spread(n, cause, nil)
 }
 
-func (w *World) onNotice(id uint64, n notice) {
-	if g := w.groups.byID[id]; g != nil {
-		g.spread(n, n.cause())
-		return
-	}
-	if w.relays.revoking(id) == nil && len(n.Members) <= len(w.Members()) && slices.Contains(n.Members, w.Self.Rank) &&
-		w.hasRank(slices.Min(n.Members)) && w.hasRank(slices.Max(n.Members)) {
-		w.relays.start(pick(w.Members(), n.Members), control{Group: id, Revoke: &n})
+func (w *World) onNotice(c control, from *roster.Member) {
+	if g := w.groups.byID[c.Group]; g != nil {
+		g.spread(*c.Revoke, c.Revoke.cause(), from)
+	} else if w.relays.revoking(c.Group) == nil {
+		w.relays.start(c.Among, c, from)
 	}
 }
 
 // spread ends the group over a notice, and passes that on.
-func (g *Group) spread(n notice, cause error) {
+func (g *Group) spread(n notice, cause error, from *roster.Member) {
 	w := g.World
 	if g.Ended() != nil {
 		return
+	} else if g.next.Load() != nil {
+		g, from = g.latest(), nil
 	}
 	if g.has(n.Rank) {
-		w.Launcher.Blame(g.Members[n.Rank].Rank)
-	}
-	n.Members = nil
-	if g.id != 0 {
-		n.Members = g.worldRanks()
+		w.blame(g.Ranks.At(n.Rank))
 	}
 	w.reports.revoked = true
-	if w.relays.revoking(g.id) == nil { // the notice goes first, as the calls that end then withdraw their messages
-		w.relays.start(g.Members, control{Group: g.id, Revoke: &n})
-	}
+	g.relayNotice(n, from) // the notice goes first, as the calls that end then withdraw their messages
 	g.end(&joberr.RevokedError{Rank: n.Rank, Cause: cause})
 }
 
-func pick(members []*roster.Member, ranks []int) []*roster.Member {
-	picked := make([]*roster.Member, len(ranks))
-	for i, rank := range ranks {
-		picked[i] = members[rank]
+func (g *Group) relayNotice(n notice, from *roster.Member) {
+	c, among := control{Group: g.id, Revoke: &n}, g.Ranks.Set()
+	if g.id != 0 { // every rank has that group from its start
+		c.Among = among
 	}
-	return picked
+	if g.World.relays.revoking(g.id) == nil {
+		g.World.relays.start(among, c, from)
+	}
 }

@@ -46,7 +46,7 @@ func (s *search) run(ctx context.Context, m *roster.Member) {
 		if !wanted {
 			return
 		} else if first {
-			exited = w.Launcher.Exited(m.Rank)
+			exited = w.Launcher.Exited(m.Launched)
 		}
 		if ask {
 			w.Background.Go(func() { s.ask(ctx, m, gap) })
@@ -73,6 +73,10 @@ func (s *search) review(m *roster.Member, first bool) (wanted, ask bool) {
 	p, dialling := m.Peer(), m.Dialling() != nil
 	ask = p != nil && p.Health() == sennit.Unreachable || dialling && !m.UnreachableSince().IsZero() ||
 		first && w.exits.of(m).evidence == agree.Indirect && w.leave.stage < leaving
+	if !m.UnreachableSince().IsZero() && w.leave.stage < quiet {
+		w.agreements.onSuspect(m)
+		w.relays.advanceAll()
+	}
 	s.seeking[m] = (ask || dialling) && w.leave.open.Err() == nil
 	return s.seeking[m], ask
 }

@@ -13,7 +13,7 @@ import (
 
 // Inquire asks a connected rank to compare a collective with its own, unless earlier messages still wait.
 func (g *Group) Inquire(rank int, ours coll.Record) {
-	w, m := g.World, g.Members[rank]
+	w, m := g.World, g.Member(rank)
 	w.Lock()
 	defer w.Unlock()
 	if w.outbox.queues[m] == nil && m.Peer() != nil {
@@ -22,7 +22,7 @@ func (g *Group) Inquire(rank int, ours coll.Record) {
 }
 
 func (g *Group) onInquiry(from *roster.Member, theirs coll.Record) {
-	if rank, isMember := g.rankOf[from]; isMember {
+	if rank := g.rankOf(from); rank >= 0 && g.next.Load() == nil {
 		if err := g.Team.Check(rank, theirs); err != nil {
 			g.revoke(err)
 		}
@@ -57,7 +57,7 @@ func (t *tallies) onTally(from *roster.Member, id uint64, last coll.Record) {
 	groups := &t.w.groups
 	if g := groups.byID[id]; g != nil {
 		g.onInquiry(from, last)
-		if rank, isMember := g.rankOf[from]; isMember && from.Host == t.w.Self.Host {
+		if rank := g.rankOf(from); rank >= 0 && from.Host == t.w.Self.Host {
 			g.Team.Departed(rank, &sennit.ClosedError{Peer: from.ID})
 		}
 	}
@@ -76,7 +76,7 @@ func (t *tallies) compare(ctx context.Context, groups []*Group, told toldTallies
 		var telling sync.WaitGroup
 		more = false
 		for _, g := range groups {
-			if g.Ended() != nil || g.Team.Busy() {
+			if g.Ended() != nil || g.Team.Busy() || g.next.Load() != nil {
 				continue
 			}
 			last := g.Team.Last()
@@ -86,7 +86,7 @@ func (t *tallies) compare(ctx context.Context, groups []*Group, told toldTallies
 				g.revoke(err)
 			}
 			for _, p := range partners {
-				key, m := groupRank{g, p.Rank}, g.Members[p.Rank]
+				key, m := groupRank{g, p.Rank}, g.Member(p.Rank)
 				if told[key] == nil {
 					taken := new(bool)
 					told[key], more = taken, true
@@ -154,9 +154,9 @@ func (t *tallies) disagreement(g *Group) error {
 	}
 	ours := g.Team.Last()
 	for _, theirs := range t.byGroup[g.id] {
-		if rank, isMember := g.rankOf[theirs.from]; isMember && theirs.Number != ours.Number {
+		if rank := g.rankOf(theirs.from); rank >= 0 && theirs.Number != ours.Number {
 			if theirs.Number < ours.Number {
-				t.w.Launcher.BlameEarlier(theirs.from.Rank)
+				t.w.Launcher.BlameEarlier(theirs.from.Launched)
 				t.w.Launcher.Affected()
 			}
 			return g.Team.CheckFinal(rank, theirs.Record)

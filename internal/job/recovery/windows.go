@@ -18,7 +18,7 @@ func (g *Group) flushWindows(ctx context.Context) error {
 	defer w.Unlock()
 	var failures []error
 	for _, each := range lost {
-		if !joberr.IsDeparture(each.Cause) || !w.reports.revoked && !w.reports.departures[g.Members[each.Rank]] {
+		if !joberr.IsDeparture(each.Cause) || !w.reports.revoked && !w.reports.departures.Has(g.Ranks.At(each.Rank)) {
 			failures = append(failures, each)
 		}
 	}

@@ -2,9 +2,7 @@ package recovery
 
 import (
 	"context"
-	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/sennit-go/sennit/internal/job/recovery/agree"
@@ -24,42 +22,22 @@ const (
 // circular order, which takes a rank from each host in turn. A rank's witnesses are the next in that
 // order that answers, and the next remoteWitnesses that answer on other hosts.
 type witnesses struct {
-	w            *World
-	order, place []int // the ranks by place, and the places by rank
-	appointed    memberSet
-	replacing    bool // a new search is due
-}
-
-func newWitnesses(w *World) witnesses {
-	ws := witnesses{w: w, place: make([]int, len(w.Members())), appointed: memberSet{}}
-	var turns [][]int // the first rank of each host, then the second of each, and so on
-	for _, ranks := range w.Hosts() {
-		for turn, rank := range ranks {
-			if turn == len(turns) {
-				turns = append(turns, nil)
-			}
-			turns[turn] = append(turns[turn], rank)
-		}
-	}
-	ws.order = slices.Concat(turns...)
-	for place, rank := range ws.order {
-		ws.place[rank] = place
-	}
-	return ws
+	w         *World
+	appointed memberSet
+	replacing bool // a new search is due
 }
 
 // visit connects to the members that follow one in the order, several at a time, and calls meet for each.
 // It stops once meet has succeeded for one member, and for remote members that are on other
 // hosts. It passes over a member that takes longer than timeout.
 func (ws *witnesses) visit(ctx context.Context, after *roster.Member, remote int, timeout time.Duration, meet func(context.Context, *roster.Member) bool) {
-	walk := func(distance *atomic.Int64, skippedHost int) {
+	walk := func(c *circuit, skippedHost int) {
 		for met := false; !met && ctx.Err() == nil; {
-			ahead := int(distance.Add(1))
-			if ahead >= len(ws.order) {
+			rank := c.next(skippedHost)
+			if rank < 0 {
 				return
-			}
-			m := ws.w.Members()[ws.order[(ws.place[after.Rank]+ahead)%len(ws.order)]]
-			if m.Host != skippedHost && ws.eligible(m) {
+			} else if ws.eligible(rank) {
+				m := ws.w.Member(rank)
 				brief, cancel := context.WithTimeout(ctx, timeout)
 				met = m.Probe(brief) && meet(brief, m)
 				cancel()
@@ -67,20 +45,25 @@ func (ws *witnesses) visit(ctx context.Context, after *roster.Member, remote int
 		}
 	}
 	var walking sync.WaitGroup
-	var shared, own atomic.Int64
-	for range remote {
-		walking.Go(func() { walk(&shared, after.Host) })
+	table := ws.w.Table()
+	for shared := circuitAfter(table, after.Rank); remote > 0 && len(table.Hosts()) > 1; remote-- {
+		walking.Go(func() { walk(shared, after.Host) })
 	}
-	walk(&own, -1)
+	walk(circuitAfter(table, after.Rank), -1)
 	walking.Wait()
 }
 
-// eligible reports whether a member is another rank that is thought to be there. It takes the lock.
-func (ws *witnesses) eligible(m *roster.Member) bool {
-	ws.w.Lock()
-	defer ws.w.Unlock()
-	e := ws.w.exits.of(m)
-	return m != ws.w.Self && !e.judged && !e.dropped && e.evidence == agree.None && m.UnreachableSince().IsZero()
+// eligible reports whether a rank is another that is thought to be there. It takes the lock.
+func (ws *witnesses) eligible(rank int) bool {
+	w := ws.w
+	w.Lock()
+	defer w.Unlock()
+	if rank == w.Self.Rank || w.exits.dropped.Has(rank) || w.exits.heard.evidence(rank) != agree.None {
+		return false
+	}
+	m := w.Member(rank)
+	e := w.exits.of(m)
+	return !e.judged && e.evidence == agree.None && m.UnreachableSince().IsZero()
 }
 
 // FindWitnesses connects this rank to its witnesses. If that takes too long, it goes on in the background.

@@ -1,4 +1,4 @@
-// Package recovery lets a job outlive its ranks. It revokes groups, gathers the proof that ranks have
+// Package recovery lets a job outlive its ranks, and take in new ones. It revokes groups, gathers the proof that ranks have
 // exited, has the survivors agree, and lets a rank leave without taking news with it.
 //
 // The work is done in the background, by control messages. All state is guarded by the roster's
@@ -7,8 +7,11 @@
 package recovery
 
 import (
+	"slices"
+
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/internal/boot/directory"
+	"github.com/sennit-go/sennit/internal/base/ranks"
+	"github.com/sennit-go/sennit/internal/boot/bootstrap"
 	"github.com/sennit-go/sennit/internal/boot/supervised"
 	"github.com/sennit-go/sennit/internal/job/joberr"
 	"github.com/sennit-go/sennit/internal/job/recovery/agree"
@@ -35,17 +38,22 @@ type World struct {
 	pauses     pauses
 	reports    reports
 	news       news
+	door       doorway
 	leave      leave
 }
 
-// Start takes over the node of a job that every rank has joined, and gives the group of all ranks.
-func Start(n *sennit.Node, rank int, table *directory.Table, launcher *supervised.Client, finish func()) *Group {
-	var ranks []directory.Entry
-	for rank := range table.Len() {
-		ranks = append(ranks, table.At(rank))
+// Start takes over the node of a process that has joined a job, and gives the job's group.
+func Start(joined *bootstrap.Result) (*Group, error) {
+	n, table := joined.Node, joined.Table
+	is, err := readWelcome(joined.Welcome, table, joined.Rank)
+	if err != nil {
+		return nil, err
 	}
-	w := &World{Launcher: launcher, Finish: finish, control: n.Space(ControlSpace)}
-	w.Roster = roster.New(n, rank, ranks, observer{w})
+	w := &World{Finish: joined.Finish, control: n.Space(ControlSpace)}
+	w.Roster = roster.New(n, joined.Rank, table, observer{w})
+	if joined.Launcher == "sennit" {
+		w.Launcher = supervised.Attach(w.Self.Launched)
+	}
 	w.control.IgnoreGaps()
 	w.outbox = outbox{w: w, queues: map[*roster.Member]*queue{}, sent: map[*roster.Member]uint64{}}
 	w.inbox = inbox{w: w, turn: make(chan struct{}, 1), backlogs: map[*roster.Member]*backlog{}, received: map[*roster.Member]uint64{}}
@@ -53,29 +61,30 @@ func Start(n *sennit.Node, rank int, table *directory.Table, launcher *supervise
 	w.relays = relays{w: w}
 	w.agreements = agreements{w: w, byKey: map[agreementKey]*agreement{}}
 	w.tallies = tallies{w: w, byGroup: map[uint64][]tally{}}
-	w.exits = exits{w: w, byRank: make([]exit, len(ranks))}
+	w.exits = exits{w: w, byMember: map[*roster.Member]*exit{}, heard: *is.Exits, dropped: is.Dropped, excluded: slices.Clone(is.Dropped)}
 	w.search = search{w: w, seeking: memberSet{}, answering: memberSet{}}
-	w.witnesses = newWitnesses(w)
-	w.reports = reports{departures: memberSet{}}
+	w.witnesses = witnesses{w: w, appointed: memberSet{}}
 	w.news = news{w: w, lost: map[int]error{}}
+	w.door = doorway{w: w, callers: map[*sennit.Peer]bool{}, news: is.Door}
 	w.leave = newLeave(w)
-	if launcher != nil {
+	if w.Launcher != nil {
 		w.Inner().ObserveFailures(observer{w})
 	}
 	node.Attached(w.Inner(), func() *World { return w })
-	w.Inner().DescribeJob(w.describe)
 	w.Lock()
 	defer w.Unlock()
-	all := w.newGroup(0, w.Members(), true) // before any message is read, as no notice is kept for this group
+	w.Inner().DescribeJob(w.describe)
+	// The group is made before any message is read, as no notice is kept for the first.
+	all := w.newGroup(is.Group, ranks.Collect(is.Members.All()), true, w.newLine(is.Messages))
 	w.Start(func() {
 		for _, g := range w.openGroups() {
 			g.Team.Release()
 		}
-		finish()
+		joined.Finish()
 	})
 	w.Background.Go(w.inbox.listen)
 	w.pauses.track(w, w.Inner().StallLimit())
-	return all
+	return all, nil
 }
 
 // Of gives the world that has taken over a node, or nil.
@@ -91,7 +100,7 @@ type observer struct{ w *World }
 // OperationFailed blames a departure that the program learns of from a Peer or a Space, and not from its group.
 func (o observer) OperationFailed(peer sennit.ID, err error) {
 	if m := o.w.Find(peer); m != nil && m != o.w.Self && joberr.IsDeparture(err) {
-		o.w.Launcher.Blame(m.Rank)
+		o.w.Launcher.Blame(m.Launched)
 	}
 }
 
@@ -103,11 +112,15 @@ func (o observer) MayRedial(m *roster.Member) bool {
 	return o.w.leave.stage < leaving || o.w.outbox.hasUserSends(m)
 }
 
+func (o observer) FirstUse(m *roster.Member) { o.w.exits.apply(m) }
+
+func (o observer) StrangerEnded(p *sennit.Peer) { o.w.door.onStrangerEnded(p) }
+
 func (o observer) Unconfirmed(m *roster.Member) { o.w.search.start(m) }
 
 // Connected tells a member that was left out of an agreement so, before anything else.
 func (o observer) Connected(m *roster.Member) {
-	if o.w.exits.of(m).leftOut {
+	if o.w.exits.heard.LeftOut.Has(m.Rank) {
 		list := new(exitList)
 		list.LeftOut.Add(m.Rank)
 		o.w.outbox.post(m, control{Exits: list})
@@ -119,7 +132,7 @@ func (o observer) Ended(m *roster.Member) {
 	o.w.witnesses.replace(m)
 	o.w.news.onEnded(m)
 	for _, g := range o.w.groups.byID {
-		if rank, isMember := g.rankOf[m]; isMember && m.Host == o.w.Self.Host {
+		if rank := g.rankOf(m); rank >= 0 && m.Host == o.w.Self.Host {
 			g.Team.Departed(rank, m.Departure())
 		}
 	}

@@ -54,7 +54,7 @@ func (m *Member) Dialling() *Dial { return m.dial }
 // StartDial gives the member's dial, which it starts if need be. It gives nil if the member has a
 // peer or has been given up.
 func (m *Member) StartDial() *Dial {
-	if m.dial != nil || m.GivenUp() || m.Adopt() {
+	if m.dial != nil || m.Adopt() || m.GivenUp() {
 		return m.dial
 	}
 	r, d := m.roster, &Dial{Done: make(chan struct{}), Retrying: make(chan struct{})}
@@ -150,7 +150,7 @@ func (m *Member) retry(refused bool) bool {
 func (m *Member) Probe(ctx context.Context) bool {
 	r := m.roster
 	r.Lock()
-	if !m.Adopt() && m.probe == nil {
+	if !m.Adopt() && !m.GivenUp() && m.probe == nil {
 		m.probe = make(chan struct{})
 		r.Background.Go(func() {
 			_, _ = r.Node.TryDial(r.Running, m.Addr) // Adopt finds the peer
@@ -163,7 +163,7 @@ func (m *Member) Probe(ctx context.Context) bool {
 	}
 	probe := m.probe
 	r.Unlock()
-	if m.Peer() == nil {
+	if m.Peer() == nil && probe != nil {
 		select {
 		case <-probe:
 		case <-ctx.Done():

@@ -17,11 +17,12 @@ import (
 type Member struct {
 	directory.Entry
 	Rank int
-	Host int // an index into [Roster.Hosts]
+	Host int // an index into [directory.Table.Hosts]
 
 	roster *Roster
 	peer   atomic.Pointer[sennit.Peer]
 
+	used        bool
 	dial        *Dial
 	probe       chan struct{} // closed when the attempt that Probe has started has ended
 	standIn     *sennit.Peer  // takes its operations while there is no peer
@@ -42,6 +43,10 @@ func (m *Member) Known() *sennit.Peer {
 
 // Adopt gives the member the node's peer, whichever side dialled, and reports whether it has one.
 func (m *Member) Adopt() bool {
+	if !m.used {
+		m.used = true
+		m.roster.observer.FirstUse(m)
+	}
 	if m.Peer() == nil && m.givenUp == nil {
 		if p := m.roster.Node.Peer(m.ID); p != nil {
 			m.setPeer(p)

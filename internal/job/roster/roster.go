@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/base/ranks"
 	"github.com/sennit-go/sennit/internal/boot/directory"
 	"github.com/sennit-go/sennit/internal/node"
 )
@@ -18,6 +19,8 @@ type Observer interface {
 	MayDial() bool
 	// MayRedial reports whether a dial that the member has refused is worth another attempt.
 	MayRedial(*Member) bool
+	// FirstUse comes before anything else about a member, so that what is known of its rank can be applied to it.
+	FirstUse(*Member)
 	// Unconfirmed says that the member is being dialled, or that its peer has become unreachable.
 	Unconfirmed(*Member)
 	// Connected says that the member has been given its peer.
@@ -26,9 +29,11 @@ type Observer interface {
 	Ended(*Member)
 	// ProcessEnded says that the member's process, which was on this host, has exited.
 	ProcessEnded(*Member)
+	// StrangerEnded says that a peer that is no member has ended.
+	StrangerEnded(*sennit.Peer)
 }
 
-// A Roster is one process's list of the ranks of its job.
+// A Roster is one process's list of the ranks of its job. It has a [Member] only for those that it has needed.
 type Roster struct {
 	// This is the job's one lock. It guards the members, and the observer's state too, so that both
 	// see events in the same order. It is taken before the node's lock and the launcher client's.
@@ -42,47 +47,84 @@ type Roster struct {
 
 	stop     context.CancelFunc
 	observer Observer
-	table    atomic.Pointer[table]
+	view     atomic.Pointer[view]
+
+	lookups sync.RWMutex // guards byID and changes to the view; no other lock is taken under it
+	byID    map[sennit.ID]*Member
 }
 
-// A table is never changed once it is published, so it is read without the lock. A job can grow by
-// publishing a longer one, in which the members keep their ranks and their hosts' numbers.
-type table struct {
-	members []*Member
-	byID    map[sennit.ID]*Member
-	hosts   [][]int
+// A view is the job as it is at one time. It grows by publishing a longer one.
+type view struct {
+	table   *directory.Table
+	members ranks.Sparse[Member] // those that have been looked up
 }
 
 // New makes the roster of a job in which this process has the given rank.
-func New(n *sennit.Node, rank int, ranks []directory.Entry, observer Observer) *Roster {
-	r := &Roster{Node: n, observer: observer}
+func New(n *sennit.Node, rank int, table *directory.Table, observer Observer) *Roster {
+	r := &Roster{Node: n, observer: observer, byID: map[sennit.ID]*Member{}}
 	r.Running, r.stop = context.WithCancel(context.Background())
-	t := &table{byID: make(map[sennit.ID]*Member, len(ranks))}
-	hostNumbers := map[string]int{}
-	for _, each := range ranks {
-		host, seen := hostNumbers[each.Process.Host]
-		if !seen || each.Process.Host == "" { // a rank whose host is unknown counts as a host of its own
-			host = len(t.hosts)
-			hostNumbers[each.Process.Host] = host
-			t.hosts = append(t.hosts, nil)
-		}
-		m := &Member{Entry: each, Rank: len(t.members), Host: host, roster: r}
-		t.members, t.byID[m.ID], t.hosts[host] = append(t.members, m), m, append(t.hosts[host], m.Rank)
-	}
-	r.table.Store(t)
-	r.Self = t.members[rank]
+	r.view.Store(&view{table, ranks.MakeSparse[Member](table.Len())})
+	r.Self = r.Member(rank)
 	return r
 }
 
-// Members lists the members by rank. The caller must not change the list.
-func (r *Roster) Members() []*Member { return r.table.Load().members }
+// Table gives the table of all the processes that the job has had.
+func (r *Roster) Table() *directory.Table { return r.view.Load().table }
+
+// Grow replaces the table with a longer one.
+func (r *Roster) Grow(table *directory.Table) {
+	r.lookups.Lock()
+	defer r.lookups.Unlock()
+	longer := &view{table, ranks.MakeSparse[Member](table.Len())}
+	for _, m := range r.byID {
+		longer.members.Store(m.Rank, m)
+	}
+	r.view.Store(longer)
+}
+
+// Member looks up a world rank.
+func (r *Roster) Member(rank int) *Member {
+	if m := r.Kept(rank); m != nil {
+		return m
+	}
+	r.lookups.Lock()
+	defer r.lookups.Unlock()
+	v := r.view.Load()
+	m := v.members.Load(rank)
+	if m == nil {
+		m = &Member{Entry: v.table.At(rank), Rank: rank, Host: v.table.Host(rank), roster: r}
+		r.byID[m.ID] = m
+		v.members.Store(rank, m)
+	}
+	return m
+}
+
+// Kept gives a world rank's member if that has been looked up, or else nil.
+func (r *Roster) Kept(rank int) *Member { return r.view.Load().members.Load(rank) }
 
 // Find gives the member whose node has this identity, or nil.
-func (r *Roster) Find(id sennit.ID) *Member { return r.table.Load().byID[id] }
+func (r *Roster) Find(id sennit.ID) *Member {
+	r.lookups.RLock()
+	m := r.byID[id]
+	r.lookups.RUnlock()
+	if m != nil {
+		return m
+	} else if rank := r.Table().Find(id); rank >= 0 {
+		return r.Member(rank)
+	}
+	return nil
+}
 
-// Hosts lists the ranks of each host, in order. A host is a set of processes that can see each other
-// and share a loopback network. Hosts are numbered in the order of their first ranks.
-func (r *Roster) Hosts() [][]int { return r.table.Load().hosts }
+// Met lists, by rank, the members that this process has looked up or is connected to. It knows nothing of its own about any other.
+func (r *Roster) Met() (met []*Member) {
+	for _, p := range r.Node.Peers() {
+		r.Find(p.ID())
+	}
+	for _, m := range r.view.Load().members.All() {
+		met = append(met, m)
+	}
+	return met
+}
 
 // Inner gives the node's methods that are not public.
 func (r *Roster) Inner() *node.Node { return (*node.Node)(r.Node) }
@@ -94,6 +136,10 @@ func (r *Roster) Start(closed func()) {
 		for event := range events {
 			if m := r.Find(event.Peer.ID()); m != nil {
 				m.onEvent(event)
+			} else if event.Peer.Err() != nil {
+				r.Lock()
+				r.observer.StrangerEnded(event.Peer)
+				r.Unlock()
 			}
 		}
 		closed()

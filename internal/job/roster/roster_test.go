@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -19,29 +18,19 @@ import (
 
 const lostAfter = 10 * time.Second
 
-func TestHosts(t *testing.T) {
-	for _, c := range []struct {
-		hosts []string
-		want  [][]int
-	}{
-		{[]string{"a"}, [][]int{{0}}},
-		{[]string{"a", "a", "b", "b"}, [][]int{{0, 1}, {2, 3}}},
-		{[]string{"b", "a", "b", "c", "a"}, [][]int{{0, 2}, {1, 4}, {3}}},
-		{[]string{"", "a", "", "a"}, [][]int{{0}, {1, 3}, {2}}},
-	} {
-		var ranks []directory.Entry
-		for _, host := range c.hosts {
-			ranks = append(ranks, directory.Entry{Process: process.Identity{Host: host}})
-		}
-		r := New(nil, 0, ranks, nil)
-		if !reflect.DeepEqual(r.Hosts(), c.want) {
-			t.Errorf("for %q, the hosts have the ranks %v, want %v", c.hosts, r.Hosts(), c.want)
-		}
-		for rank, m := range r.Members() {
-			if m.Rank != rank || !slices.Contains(c.want[m.Host], rank) {
-				t.Errorf("for %q, member %d has rank %d and host %d", c.hosts, rank, m.Rank, m.Host)
-			}
-		}
+func TestMembersAreMadeWhenNeededAndOutlastGrowth(t *testing.T) {
+	var entries []directory.Entry
+	for rank := range 100 {
+		entries = append(entries, directory.Entry{ID: sennit.ID{1, byte(rank)}, Process: process.Identity{Host: fmt.Sprint(rank % 3)}})
+	}
+	table := directory.New(directory.Job{}, entries[:60])
+	r := New(nil, 7, table, nil)
+	m := r.Find(entries[50].ID)
+	if m.Rank != 50 || m.Host != 2 || r.Kept(49) != nil || r.Find(entries[60].ID) != nil {
+		t.Errorf("rank 50 is %+v", m)
+	}
+	if r.Grow(table.Append(entries[60:])); r.Member(50) != m || r.Member(7) != r.Self || r.Find(entries[99].ID) != r.Member(99) {
+		t.Error("a rank has two members")
 	}
 }
 
@@ -51,12 +40,14 @@ type log struct {
 	noDials bool
 }
 
-func (l *log) MayDial() bool          { return !l.noDials }
-func (l *log) MayRedial(*Member) bool { return true }
-func (l *log) Unconfirmed(*Member)    { l.events = append(l.events, "unconfirmed") }
-func (l *log) Connected(*Member)      { l.events = append(l.events, "connected") }
-func (l *log) Ended(*Member)          { l.events = append(l.events, "ended") }
-func (l *log) ProcessEnded(*Member)   { l.events = append(l.events, "process ended") }
+func (l *log) MayDial() bool              { return !l.noDials }
+func (l *log) MayRedial(*Member) bool     { return true }
+func (l *log) FirstUse(*Member)           {}
+func (l *log) StrangerEnded(*sennit.Peer) {}
+func (l *log) Unconfirmed(*Member)        { l.events = append(l.events, "unconfirmed") }
+func (l *log) Connected(*Member)          { l.events = append(l.events, "connected") }
+func (l *log) Ended(*Member)              { l.events = append(l.events, "ended") }
+func (l *log) ProcessEnded(*Member)       { l.events = append(l.events, "process ended") }
 
 // A pair is a job of two ranks, seen from rank 0. Rank 1 is a bare node.
 type pair struct {
@@ -82,7 +73,7 @@ func inPair(t *testing.T, test func(*testing.T, *pair), events ...string) {
 			}
 			nodes, ranks = append(nodes, n), append(ranks, directory.Entry{ID: n.ID(), Addr: n.Addr()})
 		}
-		p.Roster, p.node = New(nodes[0], 0, ranks, &p.log), nodes[1]
+		p.Roster, p.node = New(nodes[0], 0, directory.New(directory.Job{}, ranks), &p.log), nodes[1]
 		p.other = p.Find(p.node.ID())
 		p.Start(func() {})
 		defer p.Stop()

@@ -1,282 +1,244 @@
 // Package agree has the members of a group decide on one outcome while any of them may fail. It is
 // a state machine: it holds no connection and reads no clock.
 //
-// It is Paxos with the ranks as ballots. The leader is the lowest rank not known to have failed.
-// It hears every member's state or failure; proposes the outcome accepted under the highest leader
-// so far, or else a new one; and decides once every member has accepted or failed. Both steps need
+// It is Paxos with the ranks as ballots. The leader is the lowest rank, once it knows that the lower ones
+// have failed. It hears every member's state or failure; proposes the outcome accepted under the highest
+// ballot so far, or else a new one; and decides once every member has accepted or failed. Both steps need
 // a majority of the members that are not proven gone, so a partition cannot have two leaders decide.
+// Each step is a wave down a [Tree] and back, in which a member sums up the answers of a block.
+//
+// A member that has yet to finish always watches one lower rank, which will tell it the outcome. If that
+// fails it turns to another, and if there is none it leads.
 //
 // Messages between two members arrive in order, and a failure is reported after the last of them.
 // A failure is for good. A member that has decided goes on answering, for those that have not.
 package agree
 
-// Kind says what a message is.
-type Kind string
+import (
+	"iter"
+	"maps"
+	"slices"
 
-// The kinds.
-const (
-	State   Kind = "state"   // to the leader: the sender's flag, and what it has accepted
-	Query   Kind = "query"   // from a leader that has taken over, to bring out those who have decided
-	Propose Kind = "propose" // from the leader
-	Accept  Kind = "accept"  // to the leader
-	Decide  Kind = "decide"
-	Quit    Kind = "quit" // the sender has no majority, and takes no further part
+	"github.com/sennit-go/sennit/internal/base/ranks"
 )
-
-// Evidence says how sure it is that a member that has failed cannot be running elsewhere.
-type Evidence uint8
-
-// The kinds of evidence, weakest first.
-const (
-	None Evidence = iota
-	// Indirect shows an exit, but not that the member had not first decided without this one. It counts
-	// only while no member has failed with None, and none is in doubt.
-	Indirect
-	Direct
-)
-
-// Outcome is what is decided.
-type Outcome struct {
-	// Flag is true if that of every member in Present was.
-	Flag bool `json:"flag"`
-	// Present has the members that took part.
-	Present Ranks `json:"present"`
-	// Left has those that took no part because they had left the group, and live on.
-	Left Ranks `json:"left,omitempty"`
-}
-
-// Has reports whether a member took part.
-func (o *Outcome) Has(rank int) bool { return o.Present.Has(rank) }
-
-// Failed reports whether a member took no part, and not because it had left the group.
-func (o *Outcome) Failed(rank int) bool { return !o.Has(rank) && !o.Left.Has(rank) }
-
-// Ranks is a set with a bit for each rank, lowest first.
-type Ranks []byte
-
-// Has reports whether the set holds a rank.
-func (r Ranks) Has(rank int) bool { return rank/8 < len(r) && r[rank/8]&(1<<(rank%8)) != 0 }
-
-// Add puts a rank in the set.
-func (r *Ranks) Add(rank int) {
-	*r = append(*r, make(Ranks, max(0, rank/8+1-len(*r)))...)
-	(*r)[rank/8] |= 1 << (rank % 8)
-}
-
-// Message goes from one member to another.
-type Message struct {
-	Kind    Kind     `json:"kind"`
-	Flag    bool     `json:"flag,omitempty"`
-	Ballot  int      `json:"ballot,omitempty"` // in State: the leader that proposed Outcome
-	Outcome *Outcome `json:"outcome,omitempty"`
-	Lost    []int    `json:"lost,omitempty"`  // in State: as given to Start
-	Doubt   bool     `json:"doubt,omitempty"` // likewise
-}
 
 // Host does a member's work. Its methods must not call back.
 type Host interface {
 	Send(to int, m Message)
 	// Watch asks to be told, by Failed, if a member fails.
 	Watch(rank int)
+	// BreakTie reports whether the job has an arbiter. If so, it asks that to make this member the group's
+	// anchor unless there is one, and the answer is to be given to Anchor.
+	BreakTie() bool
 }
 
+// other is what is known of another member.
 type other struct {
-	state             *Message
-	accepted, queried bool
-	failed, left      bool
-	evidence          Evidence
+	watched, suspected bool
+	failed, left       bool
+	evidence           Evidence
+	waits              bool // it may be waiting for this member to finish
+	tells              bool // it will say when it has finished
 }
 
 // Member is one member's part in one agreement.
 type Member struct {
-	host        Host
-	rank        int
-	others      []other // by rank, this one included
-	flag, doubt bool
-	leftOut     bool
-	lost        []int
-	leader      int // -1 before Start
-	accepted    *Outcome
-	ballot      int
-	proposed    bool
-	finished    bool
-	outcome     *Outcome
+	host   Host
+	tree   Tree
+	rank   int
+	others map[int]*other
+
+	started, leftOut bool
+	own              Report // its state
+	wave             wave   // of the highest ballot that it has followed
+	held             []ask  // of higher ballots, until it is sure that the lower ones are over
+	quits            int
+	anchor           int
+
+	verdict *Message // once it has finished
 }
 
 // New makes a member, which takes messages and failures at once, but acts only from Start.
-func New(rank, size int, host Host) *Member {
-	return &Member{host: host, rank: rank, others: make([]other, size), leader: -1}
+func New(rank int, tree Tree, host Host) *Member {
+	m := &Member{host: host, tree: tree, rank: rank, others: map[int]*other{}, anchor: unasked}
+	// Every member acts as if it had been sent the first query, which saves a trip down the tree.
+	for child := range tree.Blocks(rank, tree.End(rank)) {
+		m.other(child).waits = true
+	}
+	if m.wave = newWave(0, rank); rank > 0 {
+		m.wave.asker = tree.Parent(rank)
+		m.wave.asks = []ask{{m.wave.asker, Message{Kind: Query, End: tree.End(rank)}}}
+		m.other(m.wave.asker).waits = true
+	}
+	return m
 }
 
-// Start has the member take part, with a flag. Of two members that each name the other as lost, the
-// outcome has only one. doubt says that it has signs of a partition, perhaps outside the group.
-func (m *Member) Start(flag, doubt bool, lost ...int) {
-	m.flag, m.doubt, m.lost = flag, doubt, lost
-	m.follow()
+func (m *Member) other(rank int) *other {
+	if m.others[rank] == nil {
+		m.others[rank] = new(other)
+	}
+	return m.others[rank]
+}
+
+// Start has the member take part. Of two members that each name the other as lost, the outcome has only
+// one. doubt says that it has signs of a partition, perhaps outside the group.
+func (m *Member) Start(vote Vote, doubt bool, lost ...int) {
+	m.started, m.own.Vote, m.own.Doubt = true, vote, doubt
+	for _, rank := range lost {
+		m.own.Lost = append(m.own.Lost, [2]int{m.rank, rank})
+	}
+	m.step()
 }
 
 // Result reports whether the member has finished. Then a nil outcome means that it had no majority.
-func (m *Member) Result() (outcome *Outcome, finished bool) { return m.outcome, m.finished }
+func (m *Member) Result() (outcome *Outcome, finished bool) {
+	if m.verdict == nil {
+		return nil, false
+	}
+	return m.verdict.Outcome, true
+}
 
 // Failed says that a member has failed. It may be said again, with better evidence.
 func (m *Member) Failed(rank int, evidence Evidence) {
-	if m.finished || rank == m.rank {
-		return
-	}
-	o := &m.others[rank]
-	o.failed, o.evidence = true, max(o.evidence, evidence)
-	if m.leader >= 0 {
-		m.follow()
-	}
+	m.note(rank, func(o *other) { o.failed, o.evidence = true, max(o.evidence, evidence) })
 }
 
 // Left says that a member has left the group. That is a proven failure, which the outcome tells apart.
 func (m *Member) Left(rank int) {
-	if !m.finished && rank != m.rank {
-		m.others[rank].left = true
-		m.Failed(rank, Direct)
+	m.note(rank, func(o *other) { o.failed, o.left, o.evidence = true, true, Direct })
+}
+
+// Suspect says that a member may turn out to have failed. That only makes this one watch further ahead.
+func (m *Member) Suspect(rank int) { m.note(rank, func(o *other) { o.suspected = true }) }
+
+func (m *Member) note(rank int, change func(*other)) {
+	if m.verdict == nil && rank != m.rank {
+		change(m.other(rank))
+		m.step()
 	}
 }
 
 // LeftOut says that others have decided something without this member. Any that has gone may be one
-// of them, so from now on no evidence lowers the majority that it needs to lead.
+// of them, so from now on no evidence of its own lowers the majority, and none at all if it leads.
 func (m *Member) LeftOut() { m.leftOut = true }
 
 // Receive takes a message.
 func (m *Member) Receive(from int, msg Message) {
-	switch {
-	case m.finished:
-		if msg.Kind == State || msg.Kind == Query || msg.Kind == Propose {
-			m.host.Send(from, m.verdict())
+	if m.verdict != nil {
+		if msg.Kind.Asks() {
+			m.host.Send(from, *m.verdict)
 		}
-	case msg.Kind == Decide && msg.Outcome != nil:
-		m.finish(msg.Outcome)
+		return
+	}
+	switch o := m.other(from); {
+	case msg.Kind == Decide && msg.Outcome.fits(m.tree.Size):
+		o.waits = false
+		m.finish(Message{Kind: Decide, Outcome: msg.Outcome})
 	case msg.Kind == Quit:
-		m.Failed(from, None)
-	case m.others[from].failed:
-		if msg.Kind != Accept {
-			m.host.Send(from, Message{Kind: Quit}) // as far as that member is concerned
+		m.onQuit(from, msg)
+	case o.failed:
+		m.host.Send(from, Message{Kind: Quit}) // as far as that member is concerned
+	case msg.Kind == Query || msg.Kind == Propose && msg.Outcome.fits(m.tree.Size):
+		if o.waits = true; 0 <= msg.Ballot && msg.Ballot <= from && from < m.rank && m.rank < msg.End && msg.End <= m.tree.Size {
+			m.held = append(slices.DeleteFunc(m.held, func(a ask) bool { return a.from == from && a.End == msg.End }), ask{from, msg})
 		}
-	case msg.Kind == Query:
-		m.others[from].queried = true
-	case msg.Kind == State:
-		m.others[from].state = &msg
-		m.lead()
-	case msg.Kind == Propose && from == m.leader && msg.Outcome != nil:
-		m.accepted, m.ballot = msg.Outcome, from
-		m.host.Send(from, Message{Kind: Accept})
-	case msg.Kind == Accept:
-		m.others[from].accepted = true
-		m.lead()
-	}
-}
-
-func (m *Member) verdict() Message {
-	if m.outcome == nil {
-		return Message{Kind: Quit}
-	}
-	return Message{Kind: Decide, Outcome: m.outcome}
-}
-
-// follow moves on to the lowest member that has not failed.
-func (m *Member) follow() {
-	if m.finished {
-		return
-	}
-	leader := max(m.leader, 0)
-	for m.others[leader].failed {
-		leader++
-	}
-	if leader != m.leader {
-		m.leader = leader
-		state := Message{Kind: State, Flag: m.flag, Ballot: m.ballot, Outcome: m.accepted, Lost: m.lost, Doubt: m.doubt}
-		if leader != m.rank {
-			m.host.Watch(leader)
-			m.host.Send(leader, state)
-			return
-		}
-		m.others[m.rank].state, m.others[m.rank].accepted = &state, true
-		m.eachLiving(func(rank int) {
-			m.host.Watch(rank)
-			if m.rank > 0 && m.others[rank].state == nil {
-				m.host.Send(rank, Message{Kind: Query})
-			}
-		})
-	}
-	m.lead()
-}
-
-func (m *Member) eachLiving(visit func(rank int)) {
-	for rank := range m.others {
-		if rank != m.rank && !m.others[rank].failed {
-			visit(rank)
-		}
-	}
-}
-
-// lead takes the leader's next step, if it has heard from all that it waits for.
-func (m *Member) lead() {
-	if m.leader != m.rank {
-		return
-	}
-	living, doubt := 0, false
-	var failed [Direct + 1]int
-	for i := range m.others {
-		switch o := &m.others[i]; {
-		case o.failed:
-			failed[o.evidence]++
-		case o.state == nil || m.proposed && !o.accepted:
-			return
-		default:
-			living, doubt = living+1, doubt || o.state.Doubt
-		}
-	}
-	possible := living + failed[None]
-	if m.leftOut {
-		possible = len(m.others)
-	} else if doubt || failed[None] > 0 {
-		possible += failed[Indirect]
-	}
-	switch {
-	case 2*living <= possible:
-		m.finish(nil)
-	case m.proposed:
-		m.finish(m.accepted)
 	default:
-		m.proposed, m.accepted, m.ballot = true, m.choose(), m.rank
-		m.eachLiving(func(rank int) { m.host.Send(rank, Message{Kind: Propose, Outcome: m.accepted}) })
+		o.waits = true
+		m.onAnswer(from, msg)
+	}
+	m.step()
+}
+
+// step does all that the member can do now.
+func (m *Member) step() {
+	if !m.started || m.verdict != nil {
+		return
+	}
+	m.follow()
+	if m.climb() {
 		m.lead()
 	}
+	if m.verdict == nil {
+		m.serve()
+	}
 }
 
-func (m *Member) choose() *Outcome {
-	fresh := &Outcome{Flag: true, Present: make([]byte, (len(m.others)+7)/8)}
-	var latest *Message
-	for rank, o := range m.others {
-		if o.state != nil && o.state.Outcome != nil && (latest == nil || o.state.Ballot > latest.Ballot) {
-			latest = o.state
+// follow takes up the requests that it may. Leaders that cannot see each other would otherwise take each
+// other's members away. So it follows a higher ballot only on the word of the member that gave it the
+// present one, or when it has seen for itself that the next few lower leaders have failed.
+func (m *Member) follow() {
+	for i := 0; i < len(m.held); {
+		a, w := m.held[i], &m.wave
+		if a.Ballot > w.ballot && a.from != w.asker && m.await(between(w.ballot, min(a.Ballot, w.ballot+m.tree.Fan))) {
+			i++
+			continue
 		}
-		if !o.failed {
-			fresh.Flag = fresh.Flag && o.state.Flag
-			fresh.Present.Add(rank)
-		} else if o.left {
-			fresh.Left.Add(rank)
+		m.held = slices.Delete(m.held, i, i+1)
+		if a.Ballot > w.ballot {
+			m.changeBallot(a.Ballot)
+			i = 0
 		}
+		m.take(a)
 	}
-	if latest != nil {
-		return latest.Outcome
-	}
-	m.dropMutualLosses(fresh)
-	return fresh
 }
 
-// finish tells those who wait for this member: all, if it leads, or else any that have turned to it.
-func (m *Member) finish(outcome *Outcome) {
-	m.finished, m.outcome = true, outcome
-	m.eachLiving(func(rank int) {
-		if o := &m.others[rank]; m.leader == m.rank || o.state != nil || o.queried {
-			m.host.Send(rank, m.verdict())
+// climb keeps a watch on a lower rank, and reports whether there is none.
+func (m *Member) climb() (leads bool) {
+	if asker := m.wave.asker; asker != m.rank && !m.other(asker).failed {
+		m.watch(asker)
+		return false
+	}
+	return !m.await(m.tree.above(m.rank))
+}
+
+// await has the first candidate that has not failed say when it has finished. It reports whether there is one.
+func (m *Member) await(candidates iter.Seq[int]) bool {
+	rank, found := m.first(candidates, nil)
+	if found && !m.other(rank).tells {
+		m.other(rank).tells = true
+		m.host.Send(rank, Message{Kind: Poll})
+	}
+	return found
+}
+
+// first watches and gives the first candidate that has not failed, nor refused. Finding a failure can take
+// long, so after a run of failures and suspects it watches a longer run of the next candidates.
+func (m *Member) first(candidates iter.Seq[int], refused ranks.Set) (first int, found bool) {
+	run, ahead := 0, -1
+	for rank := range candidates {
+		o := m.other(rank)
+		out := o.failed || refused.Has(rank)
+		if m.watch(rank); !out && !found {
+			first, found = rank, true
 		}
-	})
-	m.others = nil
+		switch {
+		case ahead < 0 && (out || o.suspected):
+			run++
+		case ahead < 0:
+			ahead = 3 * max(0, run-1)
+		default:
+			ahead--
+		}
+		if ahead == 0 {
+			break
+		}
+	}
+	return first, found
+}
+
+func (m *Member) watch(rank int) {
+	if o := m.other(rank); !o.watched && !o.failed {
+		o.watched = true
+		m.host.Watch(rank)
+	}
+}
+
+// finish tells those who may be waiting for this member.
+func (m *Member) finish(verdict Message) {
+	for _, rank := range slices.Sorted(maps.Keys(m.others)) {
+		if o := m.others[rank]; o.waits && !o.failed {
+			m.host.Send(rank, verdict)
+		}
+	}
+	*m = Member{host: m.host, verdict: &verdict}
 }

@@ -1,9 +1,11 @@
 package agree
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -28,6 +30,7 @@ type host struct {
 	links         []link // from each other member
 	flag          bool
 	started, dead bool
+	asking        bool // it waits for the arbiter
 	left          bool // after it had finished
 }
 
@@ -39,13 +42,20 @@ func (h *host) Send(to int, m Message) {
 
 func (h *host) Watch(rank int) { h.links[rank].watched = true }
 
+func (h *host) BreakTie() bool {
+	h.asking = h.s.arbiter
+	return h.asking
+}
+
 // A schedule takes the steps of one agreement in a random order, with faults among them.
 type schedule struct {
 	*rand.Rand
-	hosts []*host
-	cuts  bool // its faults are cut links, and not deaths
-	log   []string
-	keep  bool
+	hosts   []*host
+	cuts    bool // its faults are cut links, and not deaths
+	arbiter bool
+	anchor  *int
+	log     []string
+	keep    bool
 }
 
 func (s *schedule) note(format string, args ...any) {
@@ -99,7 +109,7 @@ func (s *schedule) step(slow int) bool {
 	for to, h := range s.hosts {
 		for from := range h.links {
 			l := &h.links[from]
-			if !h.dead && (len(l.queue) > 0 || l.cut && l.watched && !l.told || from == to && !h.started) {
+			if !h.dead && (len(l.queue) > 0 || l.cut && l.watched && !l.told || from == to && (!h.started || h.asking)) {
 				ready = append(ready, [2]int{from, to})
 			}
 		}
@@ -112,15 +122,26 @@ func (s *schedule) step(slow int) bool {
 		next = ready[s.IntN(len(ready))]
 	}
 	from, h := next[0], s.hosts[next[1]]
+	if s.IntN(16) == 0 {
+		h.Suspect(s.IntN(len(s.hosts)))
+	}
 	switch l := &h.links[from]; {
+	case from == h.rank && h.asking:
+		if h.asking = false; s.IntN(8) == 0 {
+			h.Anchor(-1)
+			break
+		}
+		s.anchor = cmp.Or(s.anchor, &h.rank)
+		s.note("%d hears that %d is the anchor", h.rank, *s.anchor)
+		h.Anchor(*s.anchor)
 	case from == h.rank:
 		s.note("%d starts with %v", from, h.flag)
 		h.started = true
-		h.Start(h.flag, false)
+		h.Start(Vote{Veto: !h.flag, Offer: []byte{byte(h.rank)}}, false)
 	case len(l.queue) > 0:
 		m := l.queue[0]
 		l.queue = l.queue[1:]
-		s.note("%d gets %s %v from %d", h.rank, m.Kind, m.Outcome, from)
+		s.note("%d gets %+v from %d", h.rank, m, from)
 		h.Receive(from, m)
 	default:
 		s.note("%d learns that %d has failed", h.rank, from)
@@ -139,10 +160,14 @@ func (s *schedule) step(slow int) bool {
 
 func play(seed uint64, keep bool) *schedule {
 	s := &schedule{Rand: rand.New(rand.NewPCG(seed, 0)), cuts: seed%2 == 0, keep: keep}
-	size := 1 + s.IntN(9)
+	size, fan := 1+s.IntN(12), []int{2, 3, Fan}[s.IntN(3)]
+	if s.arbiter = s.IntN(2) == 0; seed%101 == 0 {
+		size += s.IntN(30)
+	}
+	s.note("the fan is %d", fan)
 	for rank := range size {
 		h := &host{s: s, rank: rank, links: make([]link, size), flag: s.IntN(2*size) != 0}
-		h.Member = New(rank, size, h)
+		h.Member = New(rank, Tree{size, fan}, h)
 		// Another agreement may be watching.
 		for from := range h.links {
 			h.links[from].watched = from != rank && s.IntN(4) == 0
@@ -151,7 +176,7 @@ func play(seed uint64, keep bool) *schedule {
 	}
 	slow := s.IntN(2 * size)
 	for faults := s.IntN(size + 1); ; {
-		if faults > 0 && s.IntN(3*size) == 0 {
+		if faults > 0 && s.IntN(4*size) == 0 {
 			faults--
 			s.fault()
 		} else if !s.step(slow) {
@@ -172,7 +197,7 @@ func (s *schedule) judge() (refused bool, _ error) {
 			return false, fmt.Errorf("%d has no majority, though every failure was proven", h.rank)
 		case outcome == nil:
 			refused = true
-		case decided != nil && (decided.Flag != outcome.Flag || !slices.Equal(decided.Present, outcome.Present)):
+		case decided != nil && !reflect.DeepEqual(decided, outcome):
 			return false, fmt.Errorf("%d decided %v, and another %v", h.rank, outcome, decided)
 		default:
 			decided = outcome
@@ -190,7 +215,7 @@ func (s *schedule) judge() (refused bool, _ error) {
 			return false, fmt.Errorf("%v is wrong about %d", decided, h.rank)
 		}
 	}
-	if all != decided.Flag || s.cuts && 2*present <= len(s.hosts) {
+	if all == decided.Veto || s.cuts && 2*present < len(s.hosts) || !decided.Has(int(decided.Offer[0])) {
 		return false, fmt.Errorf("%v has the wrong flag, or is no majority", decided)
 	}
 	return refused, nil
@@ -216,6 +241,7 @@ type silent struct{}
 
 func (silent) Send(int, Message) {}
 func (silent) Watch(int)         {}
+func (silent) BreakTie() bool    { return false }
 
 func TestIndirectEvidenceCountsOnlyWithoutDoubt(t *testing.T) {
 	for _, each := range []struct {
@@ -224,14 +250,15 @@ func TestIndirectEvidenceCountsOnlyWithoutDoubt(t *testing.T) {
 	}{
 		{[]Evidence{Indirect, Indirect}, false, true},
 		{[]Evidence{Direct, Direct}, true, true},
-		{[]Evidence{Direct, Indirect}, true, false},
-		{[]Evidence{Direct, None}, false, false},
+		{[]Evidence{Direct, Indirect, Indirect}, true, false},
+		{[]Evidence{Direct, None, Indirect}, false, false},
+		{[]Evidence{Direct, None}, false, true}, // a tie
 	} {
-		m := New(0, 1+len(each.others), silent{})
+		m := New(0, Tree{1 + len(each.others), Fan}, silent{})
 		for i, evidence := range each.others {
 			m.Failed(1+i, evidence)
 		}
-		m.Start(true, each.doubt)
+		m.Start(Vote{}, each.doubt)
 		if outcome, finished := m.Result(); !finished || (outcome != nil) != each.decides {
 			t.Errorf("%+v gave %v, %v", each, outcome, finished)
 		}

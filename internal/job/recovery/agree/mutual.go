@@ -1,38 +1,35 @@
 package agree
 
-import "slices"
+import (
+	"cmp"
+	"maps"
+	"slices"
+)
 
 // dropMutualLosses takes members out of an outcome until no two of them have lost each other, those in
-// the most such pairs first, and then the highest. Both can reach the leader, so neither has failed,
+// the most such pairs first, and then the highest. Others can reach both, so neither has failed,
 // yet a group with both could never finish a collective.
 //
 // A loss that only one side has seen does not count: the other may have failed since it was heard.
-func (m *Member) dropMutualLosses(o *Outcome) {
-	partners := make([][]int, len(m.others))
-	for rank, each := range m.others {
-		if !o.Has(rank) {
-			continue
+func dropMutualLosses(o *Outcome, losses [][2]int) {
+	lost, partners := map[[2]int]bool{}, map[int][]int{}
+	for _, pair := range losses {
+		a, b := pair[0], pair[1]
+		if lost[[2]int{b, a}] && !lost[pair] && o.Has(a) && o.Has(b) {
+			partners[a], partners[b] = append(partners[a], b), append(partners[b], a)
 		}
-		for _, lost := range each.state.Lost {
-			if lost >= 0 && lost < rank && o.Has(lost) && slices.Contains(m.others[lost].state.Lost, rank) {
-				partners[rank], partners[lost] = append(partners[rank], lost), append(partners[lost], rank)
-			}
-		}
+		lost[pair] = true
 	}
-	for {
-		worst := 0
-		for rank := range partners {
-			if len(partners[rank]) >= len(partners[worst]) {
-				worst = rank
+	for len(partners) > 0 {
+		worst := slices.MaxFunc(slices.Collect(maps.Keys(partners)), func(a, b int) int {
+			return cmp.Or(len(partners[a])-len(partners[b]), a-b)
+		})
+		o.Failed.Add(worst)
+		for _, rank := range partners[worst] {
+			if partners[rank] = slices.DeleteFunc(partners[rank], func(partner int) bool { return partner == worst }); len(partners[rank]) == 0 {
+				delete(partners, rank)
 			}
 		}
-		if len(partners[worst]) == 0 {
-			return
-		}
-		o.Present[worst/8] &^= 1 << (worst % 8)
-		for _, rank := range partners[worst] {
-			partners[rank] = slices.DeleteFunc(partners[rank], func(partner int) bool { return partner == worst })
-		}
-		partners[worst] = nil
+		delete(partners, worst)
 	}
 }

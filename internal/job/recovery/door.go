@@ -1,0 +1,278 @@
+package recovery
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/base/ranks"
+	"github.com/sennit-go/sennit/internal/boot/directory"
+	"github.com/sennit-go/sennit/internal/boot/door"
+	"github.com/sennit-go/sennit/internal/job/recovery/agree"
+	"github.com/sennit-go/sennit/internal/job/roster"
+)
+
+const (
+	// mostWaiting is how many newcomers can wait at the door. Any more keep knocking.
+	mostWaiting = 4096
+	// newsGap is the least time between two announcements of how many wait, as each goes to every member.
+	newsGap = 50 * time.Millisecond
+)
+
+// A doorway answers newcomers. They all wait at one member, the keeper, which is the lowest that has not gone.
+type doorway struct {
+	w        *World
+	group    *Group // the job's own, as it is now
+	waiting  []*visitor
+	callers  map[*sennit.Peer]bool // all that have knocked, and are neither members nor gone
+	sponsors sponsors
+
+	news      doorNews
+	announced int // how many waited here at the last announcement, less those admitted since
+	pausing   bool
+}
+
+type visitor struct {
+	door.Knock
+	peer *sennit.Peer
+	told bool // to wait
+}
+
+// sponsors are the members that took part in the latest growth. They share the work of sending the welcomes.
+type sponsors struct {
+	members ranks.List
+	outcome *agree.Outcome
+}
+
+// doorNews is the control message that says how many newcomers wait.
+type doorNews struct {
+	Serial uint64 `json:"serial"`
+	Keeper int    `json:"keeper"`
+	Total  int    `json:"total"` // of processes that the job will have had once they are admitted
+}
+
+// receive takes a knock. It is called without the lock.
+func (d *doorway) receive(m sennit.Message) {
+	w := d.w
+	w.Background.Go(func() {
+		k, ok := door.Receive(w.leave.open, w.Node, w.Table().Job, m)
+		w.Lock()
+		defer w.Unlock()
+		if m.Peer.Err() != nil {
+			return
+		}
+		d.callers[m.Peer] = true
+		if ok {
+			d.remove(m.Peer)
+			if v := (&visitor{Knock: k, peer: m.Peer}); d.serve(v) {
+				d.waiting = append(d.waiting, v)
+			}
+			d.changed()
+		}
+	})
+}
+
+func (d *doorway) remove(p *sennit.Peer) {
+	d.waiting = slices.DeleteFunc(d.waiting, func(v *visitor) bool { return v.peer == p })
+}
+
+func (d *doorway) onStrangerEnded(p *sennit.Peer) {
+	delete(d.callers, p)
+	d.remove(p)
+	d.changed()
+}
+
+// review answers those that wait anew, after a round of growth.
+func (d *doorway) review() {
+	before := len(d.waiting)
+	d.waiting = slices.DeleteFunc(d.waiting, func(v *visitor) bool { return v.peer.Err() != nil || !d.serve(v) })
+	if d.news.Total-d.w.Table().Len() == len(d.waiting) && before > len(d.waiting) {
+		d.announced = len(d.waiting) // the members have worked that out
+	}
+	maps.DeleteFunc(d.callers, func(p *sennit.Peer, _ bool) bool { return d.w.Find(p.ID()) != nil })
+	d.changed()
+}
+
+// serve answers a visitor, and reports whether it is to wait here.
+func (d *doorway) serve(v *visitor) (waits bool) {
+	w, g := d.w, d.group
+	if m := w.Find(v.peer.ID()); m != nil {
+		delete(d.callers, v.peer)
+		d.serveMember(v, m)
+		return false
+	}
+	switch keeper := d.keeper(); {
+	case keeper != w.Self && g.growth.voting == nil: // a round may be about to admit it
+		w.exits.watch(keeper)
+		d.answer(v, door.Answer{Status: door.Elsewhere, Contacts: []string{keeper.Addr}})
+	case !v.told && len(d.waiting) >= mostWaiting:
+		d.answer(v, door.Answer{Status: door.Elsewhere})
+	case !v.told:
+		d.answer(v, door.Answer{Status: door.Wait, Contacts: d.contacts()})
+		v.told = true
+		return true
+	default:
+		return true
+	}
+	return false
+}
+
+func (d *doorway) serveMember(v *visitor, m *roster.Member) {
+	w, g := d.w, d.group
+	rank := g.rankOf(m)
+	if rank < 0 || w.exits.dropped.Has(m.Rank) {
+		d.answer(v, door.Answer{Status: door.Refused, Reason: "it was admitted, but the other ranks have gone on without it"})
+		return
+	}
+	sponsor := w.Self
+	if old := d.sponsors.members.Len(); !v.Admitted && old > 0 {
+		if at := rank * (old/max(1, g.Size()-old) | 1) % old; d.sponsors.outcome.Has(at) { // spread over the hosts
+			sponsor = w.Member(d.sponsors.members.At(at))
+		}
+	}
+	if sponsor != w.Self {
+		d.answer(v, door.Answer{Status: door.Admitted, Contacts: []string{sponsor.Addr, w.Self.Addr}})
+	} else {
+		d.answer(v, door.Answer{Status: door.Welcome, Group: g.welcome(), Table: w.Table()})
+	}
+}
+
+func (d *doorway) answer(v *visitor, a door.Answer) {
+	if w := d.w; w.leave.open.Err() == nil {
+		request := a.Start(w.Node, v.peer)
+		w.Background.Go(func() {
+			if _, err := request.Wait(w.leave.open); err != nil {
+				_, _ = request.Abandon() // it knocks elsewhere
+			}
+		})
+	}
+}
+
+// living yields the group's members that are not known to have gone.
+func (d *doorway) living(yield func(rank int) bool) {
+	for _, rank := range d.group.Ranks.All() {
+		if !d.w.exits.knownGone(rank) && !yield(rank) {
+			return
+		}
+	}
+}
+
+func (d *doorway) keeper() *roster.Member {
+	for rank := range d.living {
+		return d.w.Member(rank)
+	}
+	return d.w.Self
+}
+
+// contacts gives the addresses of a few living members: the first ones of different hosts, and then any.
+func (d *doorway) contacts() (addrs []string) {
+	table, hosts := d.w.Table(), map[int]bool{}
+	var firsts, rest []int
+	for rank := range d.living {
+		if host := table.Host(rank); !hosts[host] {
+			hosts[host], firsts = true, append(firsts, rank)
+		} else if len(rest) < door.MostContacts {
+			rest = append(rest, rank)
+		}
+		if len(firsts) == door.MostContacts {
+			break
+		}
+	}
+	for _, rank := range slices.Concat(firsts, rest)[:min(len(firsts)+len(rest), door.MostContacts)] {
+		addrs = append(addrs, table.At(rank).Addr)
+	}
+	return addrs
+}
+
+// offer gives so many of the newcomers that wait here, or nil if there are too few. The launcher's come first, in its order.
+func (d *doorway) offer(count int) []byte {
+	var entries []directory.Entry
+	for _, v := range d.waiting {
+		if v.peer.Err() == nil && d.w.Find(v.peer.ID()) == nil {
+			entries = append(entries, v.Entry)
+		}
+	}
+	if len(entries) < count {
+		return nil
+	}
+	slices.SortStableFunc(entries, func(a, b directory.Entry) int { return cmp.Compare(uint(a.Launched), uint(b.Launched)) })
+	return packOffer(entries[:count])
+}
+
+// changed follows a change in who waits here.
+func (d *doorway) changed() {
+	w := d.w
+	d.group.advanceGrowth()
+	if d.pausing || d.announced == len(d.waiting) || d.keeper() != w.Self || w.leave.stage >= leaving {
+		return
+	}
+	d.announced, d.pausing = len(d.waiting), true
+	d.onNews(control{Among: d.group.Ranks.Set(), Door: &doorNews{d.news.Serial + 1, w.Self.Rank, w.Table().Len() + len(d.waiting)}}, nil)
+	w.Background.Go(func() {
+		sleep(w.leave.open, newsGap)
+		w.Lock()
+		defer w.Unlock()
+		d.pausing = false
+		d.changed()
+	})
+}
+
+func (d *doorway) onNews(c control, from *roster.Member) {
+	w, news := d.w, *c.Door
+	if cmp.Or(cmp.Compare(news.Serial, d.news.Serial), cmp.Compare(news.Keeper, d.news.Keeper)) <= 0 || news.Keeper < 0 {
+		return
+	}
+	d.news = news
+	w.relays.remove(w.relays.find(0, func(c control) bool { return c.Door != nil }))
+	if r := w.relays.start(c.Among, c, from); r != nil {
+		r.state = handedOn
+	}
+	d.group.departures.signal()
+	if news.Keeper < w.Self.Rank && d.announced > 0 { // the last word of an earlier keeper has overtaken this one's
+		d.announced = -1
+		d.changed()
+	}
+}
+
+// count gives how many newcomers wait, as far as this rank has heard.
+func (d *doorway) count() int {
+	w := d.w
+	if d.keeper() == w.Self {
+		return len(d.waiting)
+	} else if d.news.Keeper >= w.Table().Len() || w.exits.knownGone(d.news.Keeper) {
+		return 0
+	}
+	return min(max(0, d.news.Total-w.Table().Len()), mostWaiting)
+}
+
+// close says goodbye to the newcomers, and does not wait long for one that is stopped. It takes the lock.
+func (d *doorway) close(ctx context.Context) {
+	d.w.Lock()
+	callers := slices.Collect(maps.Keys(d.callers))
+	d.w.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, witnessTime)
+	defer cancel()
+	var closing sync.WaitGroup
+	for _, p := range callers {
+		closing.Go(func() { _ = p.Close(ctx) }) // it is no rank, so nothing is owed to it
+	}
+	closing.Wait()
+}
+
+// Newcomers counts the processes that wait to be admitted.
+func (w *World) Newcomers() int {
+	w.Lock()
+	defer w.Unlock()
+	return w.door.count()
+}
+
+// Door gives an address at which newcomers can knock.
+func (w *World) Door() string {
+	w.Lock()
+	defer w.Unlock()
+	return door.Address(w.door.contacts()...)
+}

@@ -1,0 +1,66 @@
+package recovery
+
+import (
+	"fmt"
+
+	"github.com/sennit-go/sennit/internal/base/ranks"
+	"github.com/sennit-go/sennit/internal/job/recovery/agree"
+	"github.com/sennit-go/sennit/internal/job/roster"
+)
+
+// An exitList is the control message that lists the ranks that are known to have exited or left.
+type exitList struct {
+	Direct   ranks.Set `json:"direct,omitempty"`
+	Indirect ranks.Set `json:"indirect,omitempty"`
+	Ended    ranks.Set `json:"ended,omitempty"`
+	LeftOut  ranks.Set `json:"left_out,omitempty"` // these may be running: see noteLeftOut
+}
+
+func (l *exitList) evidence(rank int) agree.Evidence {
+	if l.Direct.Has(rank) {
+		return agree.Direct
+	} else if l.Indirect.Has(rank) {
+		return agree.Indirect
+	}
+	return agree.None
+}
+
+// mergeExits adds another list's exits, up to a number of ranks.
+func (l *exitList) mergeExits(other *exitList, size int) {
+	bytes := (size + 7) / 8
+	l.Direct.Merge(other.Direct[:min(len(other.Direct), bytes)])
+	l.Indirect.Merge(other.Indirect[:min(len(other.Indirect), bytes)])
+	l.Ended.Merge(other.Ended[:min(len(other.Ended), bytes)])
+}
+
+// list gives all that this rank knows. What it has weighed itself goes before what it has heard.
+func (x *exits) list() *exitList {
+	known := new(exitList)
+	known.mergeExits(&x.heard, x.w.Table().Len())
+	known.LeftOut.Merge(x.heard.LeftOut)
+	for m, e := range x.byMember {
+		known.Direct.Remove(m.Rank)
+		known.Indirect.Remove(m.Rank)
+		switch e.evidence {
+		case agree.Direct:
+			known.Direct.Add(m.Rank)
+		case agree.Indirect:
+			known.Indirect.Add(m.Rank)
+		}
+		if e.ended {
+			known.Ended.Add(m.Rank)
+		}
+	}
+	return known
+}
+
+func (x *exits) onList(from *roster.Member, list *exitList) {
+	x.noteLeftOut(list.LeftOut, make(chan struct{})) // first, as it decides what the exits count for
+	source := fmt.Sprintf("rank %d of the job has the proof", from.Rank)
+	for _, m := range x.w.Met() {
+		if evidence := list.evidence(m.Rank); evidence != agree.None {
+			x.learn(m, evidence, list.Ended.Has(m.Rank), source)
+		}
+	}
+	x.heard.mergeExits(list, x.w.Table().Len()+mostWaiting) // the sender may have grown first
+}

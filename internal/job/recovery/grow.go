@@ -1,0 +1,269 @@
+package recovery
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/sennit-go/sennit/internal/boot/directory"
+	"github.com/sennit-go/sennit/internal/job/joberr"
+	"github.com/sennit-go/sennit/internal/job/recovery/agree"
+	"github.com/sennit-go/sennit/internal/job/roster"
+)
+
+// A growth is a member's part in growing a group. That goes in rounds, each an agreement on whom to admit.
+//
+// The long wait for newcomers comes before the vote. So a member that stops waiting can vote against the
+// round, and knows at once that the group stays as it is. A round is due when a member says so, because it
+// has enough newcomers at its door or has stopped waiting. If the newcomers' member dies, another round follows.
+type growth struct {
+	round    uint64     // how many have finished
+	due      dueRound   // the latest that a member has called for
+	call     *growCall  // the Grow that has yet to get its result
+	declined int        // calls that have returned, and still owe their round a vote against
+	voting   *agreement // the round that this rank has voted in, until that has finished
+}
+
+// A dueRound is the control message that has the members vote.
+type dueRound struct {
+	Rounds uint64 `json:"rounds"`        // the round's number, from 1
+	Off    bool   `json:"off,omitempty"` // a member is voting against it
+}
+
+func (d dueRound) after(other dueRound) bool {
+	return d.Rounds > other.Rounds || d.Rounds == other.Rounds && d.Off && !other.Off
+}
+
+func isDue(c control) bool { return c.Due != nil }
+
+type growCall struct {
+	newcomers int
+	key       uint64 // the same on members that agree on the size, and on the collectives so far
+	voted     bool   // for a round that has yet to finish
+	done      chan struct{}
+	err       error
+}
+
+var errOtherStopped = fmt.Errorf("%w: another member has stopped waiting for the newcomers", joberr.ErrNotGrown)
+
+// Grow waits until the members have agreed to admit enough newcomers to make a group of this size.
+func (g *Group) Grow(ctx context.Context, size int) (*Group, error) {
+	call, err := g.startGrow(ctx, size)
+	if err != nil {
+		return nil, err
+	} else if call == nil {
+		return g, nil
+	}
+	w := g.World
+	select {
+	case <-call.done:
+	case <-w.Running.Done():
+		return nil, joberr.ErrLeft
+	case <-ctx.Done():
+	}
+	w.Lock()
+	switch {
+	case g.growth.call != call:
+	case call.voted:
+		w.Unlock()
+		return nil, g.Fail(ctx, -1, ctx.Err()) // the others may yet grow, so it cannot go on as it is
+	default:
+		g.decline(fmt.Errorf("%w: %d of %d newcomers were at the door: %w", joberr.ErrNotGrown, w.door.count(), call.newcomers, ctx.Err()))
+		g.advanceGrowth()
+	}
+	w.Unlock()
+	if call.err != nil {
+		return nil, g.Blame(-1, call.err)
+	}
+	return g.next.Load(), nil
+}
+
+// startGrow gives no call if the group has that size already.
+func (g *Group) startGrow(ctx context.Context, size int) (*growCall, error) {
+	w, newcomers := g.World, size-g.Size()
+	switch {
+	case !g.whole:
+		return nil, errors.New("only the job's own group can grow, and not one from Split, Dup or Subgroup")
+	case g.next.Load() != nil:
+		return nil, errGrown
+	case g.Ended() != nil:
+		return nil, g.Err()
+	case newcomers < 0:
+		return nil, fmt.Errorf("a group of %d cannot grow to %d ranks", g.Size(), size)
+	case newcomers > mostWaiting:
+		return nil, fmt.Errorf("a group of %d cannot grow to %d ranks at once: the limit is %d more", g.Size(), size, mostWaiting)
+	case w.Table().Len()+newcomers > directory.MostRanks:
+		return nil, fmt.Errorf("a job can have %d processes in its life, and this one has had %d", directory.MostRanks, w.Table().Len())
+	case newcomers == 0:
+		return nil, nil
+	}
+	if err := g.Team.Settle(ctx); err != nil {
+		return nil, err
+	}
+	call := &growCall{newcomers: newcomers, key: g.ChildID("size", uint64(g.Team.Last().Tag), size) | 1, done: make(chan struct{})}
+	hasWindows := g.Team.HasWindows()
+	w.Lock()
+	defer w.Unlock()
+	if g.growth.call != nil || g.next.Load() != nil {
+		return nil, errors.New("another goroutine has called Grow on this group at the same time")
+	} else if w.door.group != g {
+		return nil, errors.New("only the job's newest group can grow, and a later Shrink has made another")
+	}
+	if g.growth.call = call; hasWindows {
+		g.decline(fmt.Errorf("%w: close its windows first, as they cannot take in the newcomers", joberr.ErrNotGrown))
+	}
+	g.advanceGrowth()
+	return call, nil
+}
+
+func (g *Group) endCall(err error) {
+	call := g.growth.call
+	call.err, g.growth.call = err, nil
+	close(call.done)
+}
+
+func (g *Group) decline(err error) {
+	g.growth.declined++
+	g.endCall(err)
+}
+
+// advanceGrowth votes in the next round, if that is due and this rank knows how.
+func (g *Group) advanceGrowth() {
+	w, s := g.World, &g.growth
+	if s.call != nil && !s.call.voted && g.Ended() != nil {
+		g.endCall(g.Ended())
+	}
+	if s.voting != nil || g.next.Load() != nil || w.groups.byID[g.id] != g || w.leave.stage >= quiet {
+		return
+	}
+	next := dueRound{Rounds: s.round + 1}
+	if s.call != nil && s.declined == 0 && s.due.after(next) {
+		g.decline(errOtherStopped)
+	}
+	switch {
+	case s.declined > 0:
+		g.onDue(dueRound{next.Rounds, true}, nil)
+		g.vote(agree.Vote{Veto: true})
+	case g.Ended() != nil && s.due.Rounds >= next.Rounds: // it may never call Grow, and others may have voted
+		g.vote(agree.Vote{Veto: true})
+	case s.call != nil:
+		offer := w.door.offer(s.call.newcomers)
+		if offer != nil {
+			g.onDue(next, nil)
+		}
+		if s.due == next {
+			s.call.voted = true
+			g.vote(agree.Vote{Key: s.call.key, Offer: offer})
+		}
+	}
+}
+
+// onDue takes the news that a round is due, and passes it on.
+func (g *Group) onDue(due dueRound, from *roster.Member) {
+	if due.after(g.growth.due) {
+		g.growth.due = due
+		g.World.spreadDue(control{Group: g.id, Among: g.Ranks.Set(), Due: &due}, from)
+	}
+}
+
+// spreadDue also serves a group that this rank has yet to make.
+func (w *World) spreadDue(c control, from *roster.Member) {
+	if r := w.relays.find(c.Group, isDue); r == nil || c.Due.after(*r.message.Due) {
+		w.relays.remove(r)
+		w.relays.start(c.Among, c, from)
+	}
+}
+
+func (g *Group) vote(v agree.Vote) {
+	w := g.World
+	a := w.agreements.enter(g, agreementKey{g.id, toGrow, g.growth.round}, v, nil)
+	g.growth.voting = a
+	w.Background.Go(func() {
+		select {
+		case <-a.done:
+		case <-w.Running.Done():
+			return
+		}
+		w.Lock()
+		g.conclude(a)
+		w.Unlock()
+		w.inbox.drain(w.Running) // for the messages that newcomers have sent already
+	})
+}
+
+// conclude acts on the end of a round.
+func (g *Group) conclude(a *agreement) {
+	w, s := g.World, &g.growth
+	outcome, finished := a.machine.Result()
+	s.round, s.voting = s.round+1, nil
+	delete(w.agreements.byKey, agreementKey{g.id, toGrow, a.key.number - 2})
+	if r := w.relays.find(g.id, isDue); r != nil && outcome != nil && r.message.Due.Rounds <= s.round {
+		r.state = stopped
+	}
+	var err error
+	if !finished || w.leave.stage >= quiet {
+		err = joberr.ErrLeft
+	}
+	if s.call == nil || !s.call.voted {
+		s.declined = max(0, s.declined-1)
+	} else if s.call.voted = false; err != nil {
+		g.endCall(err)
+	} else if err = g.act(outcome); err != nil || g.next.Load() != nil {
+		g.endCall(err)
+	}
+	g.advanceGrowth()
+	w.door.review()
+}
+
+// act grows the group if the outcome says so. It gives no error, too, if another round is needed.
+func (g *Group) act(outcome *agree.Outcome) error {
+	switch err := g.accept(outcome); {
+	case err != nil:
+		return err
+	case outcome.Differ:
+		g.revoke(fmt.Errorf("%w: they called Grow with different sizes, or after different collectives", joberr.ErrMismatch))
+		return g.Ended()
+	case outcome.Veto:
+		return cmp.Or(g.Ended(), errOtherStopped)
+	case outcome.Offer == nil:
+		return nil
+	}
+	newcomers, err := readOffer(outcome.Offer, g.growth.call.newcomers)
+	if err != nil {
+		g.revoke(err)
+		return g.Ended()
+	}
+	g.admit(newcomers, outcome)
+	return nil
+}
+
+// latest gives the group that this one has grown into, or itself. It needs no lock.
+func (g *Group) latest() *Group {
+	for next := g.next.Load(); next != nil; next = g.next.Load() {
+		g = next
+	}
+	return g
+}
+
+// Settled is latest, once any round that this rank has voted for has finished.
+func (g *Group) Settled(ctx context.Context) (*Group, error) {
+	w := g.World
+	for {
+		w.Lock()
+		g = g.latest()
+		call := g.growth.call
+		voted := call != nil && call.voted
+		w.Unlock()
+		if !voted {
+			return g, nil
+		}
+		select {
+		case <-call.done:
+		case <-w.Running.Done():
+			return nil, joberr.ErrLeft
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
