@@ -39,6 +39,7 @@ func (g *Group) fromAny(ctx context.Context, from int, tag sennit.Tag, receive r
 // anyOutcome gives a message that is still waiting, if the receive has ended for want of other members.
 func (g *Group) anyOutcome(ctx context.Context, tag sennit.Tag, receive receiver, got node.Info, err error) (Info, error) {
 	if err != nil && errors.Is(err, ErrAlone) {
+		g.awaitOwn(ctx)
 		waiting, found, gap := g.Space().TryPeek(sennit.Match{Tag: tag})
 		if !found && gap == nil {
 			return Info{Rank: AnySource}, g.alone(err)
@@ -46,6 +47,30 @@ func (g *Group) anyOutcome(ctx context.Context, tag sennit.Tag, receive receiver
 		got, err = receive((*node.Peer)(waiting.Peer), &g.wait)
 	}
 	return g.outcome(ctx, AnySource, got, err)
+}
+
+// awaitOwn waits until what this rank has sent to itself has arrived.
+func (g *Group) awaitOwn(ctx context.Context) {
+	if self := g.state.World.Self.Known(); self != nil {
+		_, _ = self.Ping(ctx) // it fails only if the receive is to end anyway
+	}
+}
+
+// waitAny is [Request.Wait] for a receive from any rank.
+func (r Request) waitAny(ctx context.Context) (node.Info, error) {
+	g, request := r.group, node.Request(r.request)
+	g.state.BeginAny()
+	defer g.state.EndAny()
+	got, err := request.Wait(ctx, &g.waitAny)
+	if err == nil || !errors.Is(err, ErrAlone) {
+		return got, err
+	}
+	g.awaitOwn(ctx)
+	r.request.Cancel() // one that has matched goes on
+	if got, late := request.Wait(ctx, &g.wait); !errors.Is(late, sennit.ErrCanceled) {
+		return got, late
+	}
+	return node.Info{}, g.alone(err)
 }
 
 func (g *Group) alone(err error) error {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -63,9 +64,10 @@ type cluster struct {
 	groups []*Group
 
 	// In the simulation:
-	net       *simnet.Net
-	lan       *simnet.LAN
-	processes []*simnet.Process
+	net        *simnet.Net
+	lan        *simnet.LAN
+	processes  []*simnet.Process
+	latecomers atomic.Int32
 }
 
 // joined gives a job whose ranks have met on loopback. They leave when the test ends.

@@ -2,7 +2,6 @@ package job
 
 import (
 	"context"
-	"errors"
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/node"
@@ -151,24 +150,22 @@ func (g *Group) prepare(ctx context.Context, rank int) (*sennit.Peer, error) {
 	return g.state.Member(rank).Route(), nil
 }
 
-// Wait is [sennit.Request.Wait]. If the group is revoked meanwhile, or the error is [ErrAlone], it abandons the request.
+// Wait is [sennit.Request.Wait]. If the group is revoked meanwhile, it abandons the request. [ErrAlone] ends it too.
 func (r Request) Wait(ctx context.Context) (Info, error) {
 	g, request := r.group, node.Request(r.request)
 	if g == nil {
 		return Info{}, sennit.ErrSpent
 	}
-	o := &g.wait
+	var got node.Info
+	var err error
 	if r.rank == AnySource {
-		g.state.BeginAny()
-		defer g.state.EndAny()
-		o = &g.waitAny
+		got, err = r.waitAny(ctx)
+	} else {
+		got, err = request.Wait(ctx, &g.wait)
 	}
-	got, err := request.Wait(ctx, o)
-	if err != nil && err == context.Cause(o.Abort) {
+	if err != nil && err == g.state.Ended() {
 		if late, lateErr := request.Abandon(); lateErr == nil {
 			got, err = late, nil
-		} else if errors.Is(err, ErrAlone) {
-			return Info{Rank: AnySource}, g.alone(err)
 		}
 	}
 	return g.outcome(ctx, r.rank, got, err)

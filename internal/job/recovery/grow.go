@@ -18,11 +18,12 @@ import (
 // round, and knows at once that the group stays as it is. A round is due when a member says so, because it
 // has enough newcomers at its door or has stopped waiting. If the newcomers' member dies, another round follows.
 type growth struct {
-	round    uint64     // how many have finished
-	due      dueRound   // the latest that a member has called for
-	call     *growCall  // the Grow that has yet to get its result
-	declined int        // calls that have returned, and still owe their round a vote against
-	voting   *agreement // the round that this rank has voted in, until that has finished
+	round     uint64        // how many have finished
+	due       dueRound      // the latest that a member has called for
+	call      *growCall     // the Grow that has yet to get its result
+	declined  int           // calls that have returned, and still owe their round a vote against
+	voting    *agreement    // the round that this rank has voted in, until that has finished
+	concluded chan struct{} // closed then
 }
 
 // A dueRound is the control message that has the members vote.
@@ -178,7 +179,7 @@ func (w *World) spreadDue(c control, from *roster.Member) {
 func (g *Group) vote(v agree.Vote) {
 	w := g.World
 	a := w.agreements.enter(g, agreementKey{g.id, toGrow, g.growth.round}, v, nil)
-	g.growth.voting = a
+	g.growth.voting, g.growth.concluded = a, make(chan struct{})
 	w.Background.Go(func() {
 		select {
 		case <-a.done:
@@ -196,22 +197,22 @@ func (g *Group) vote(v agree.Vote) {
 func (g *Group) conclude(a *agreement) {
 	w, s := g.World, &g.growth
 	outcome, finished := a.machine.Result()
-	s.round, s.voting = s.round+1, nil
+	s.round++
 	delete(w.agreements.byKey, agreementKey{g.id, toGrow, a.key.number - 2})
 	if r := w.relays.find(g.id, isDue); r != nil && outcome != nil && r.message.Due.Rounds <= s.round {
 		r.state = stopped
 	}
-	var err error
-	if !finished || w.leave.stage >= quiet {
-		err = joberr.ErrLeft
-	}
-	if s.call == nil || !s.call.voted {
+	if call := s.call; call == nil || !call.voted {
 		s.declined = max(0, s.declined-1)
-	} else if s.call.voted = false; err != nil {
+	} else if !finished || w.leave.stage >= quiet {
+		g.endCall(joberr.ErrLeft)
+	} else if err := g.act(outcome); err != nil || g.next.Load() != nil {
 		g.endCall(err)
-	} else if err = g.act(outcome); err != nil || g.next.Load() != nil {
-		g.endCall(err)
+	} else {
+		call.voted = false
 	}
+	s.voting = nil
+	close(s.concluded)
 	g.advanceGrowth()
 	w.door.review()
 }
@@ -252,14 +253,14 @@ func (g *Group) Settled(ctx context.Context) (*Group, error) {
 	for {
 		w.Lock()
 		g = g.latest()
-		call := g.growth.call
+		call, concluded := g.growth.call, g.growth.concluded
 		voted := call != nil && call.voted
 		w.Unlock()
 		if !voted {
 			return g, nil
 		}
 		select {
-		case <-call.done:
+		case <-concluded:
 		case <-w.Running.Done():
 			return nil, joberr.ErrLeft
 		case <-ctx.Done():
