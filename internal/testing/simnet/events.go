@@ -25,15 +25,13 @@ type eventHeap []event
 
 const heapChildren = 4
 
-// push reports whether e is now the next.
-func (h *eventHeap) push(e event) bool {
+func (h *eventHeap) push(e event) {
 	*h = append(*h, e)
 	all, at := *h, len(*h)-1
 	for at > 0 && e.before(&all[(at-1)/heapChildren]) {
 		all[at], at = all[(at-1)/heapChildren], (at-1)/heapChildren
 	}
 	all[at] = e
-	return at == 0
 }
 
 func (h *eventHeap) pop() event {
@@ -61,38 +59,78 @@ func (n *Net) schedule(d time.Duration, key uint64, p *Process, do func()) {
 }
 
 func (n *Net) push(d time.Duration, e event) {
-	if e.at = n.Now() + max(d, 1); n.events.push(e) && !n.inEvent {
-		n.setTimer()
-	}
-}
-
-func (n *Net) setTimer() {
-	if len(n.events) > 0 {
-		n.timer.Reset(max(1, n.events[0].at-n.Now()))
+	e.at = n.Now() + max(d, 1)
+	if n.events.push(e); n.wakeAt > 0 && n.instant(e.at) < n.wakeAt {
+		n.wakeAt = 0
+		n.sooner <- struct{}{}
 	}
 }
 
 func (n *Net) run() {
-	defer n.timer.Stop()
-	for {
-		select {
-		case <-n.stop:
-			return
-		case <-n.timer.C:
-		}
-		// Goroutines that wake each other share a time slice, and its end would change their order.
-		runtime.Gosched()
-		n.mu.Lock()
-		n.inEvent = true
-		if len(n.events) > 0 && n.events[0].at <= n.Now() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for n.awaitEvent() {
+		for more := true; more; more = n.config.Batch > 0 && n.isDue() {
 			if e := n.events.pop(); e.process != nil && e.process.paused {
 				e.process.held = append(e.process.held, e)
 			} else {
 				e.do()
 			}
 		}
-		n.inEvent = false
-		n.setTimer()
+	}
+}
+
+func (n *Net) isDue() bool { return len(n.events) > 0 && n.events[0].at <= n.Now() }
+
+// instant gives when an event that falls due at a time runs, if none is before it.
+func (n *Net) instant(at time.Duration) time.Duration {
+	if batch := n.config.Batch; batch > 0 {
+		return (at + batch - 1).Truncate(batch)
+	}
+	return at
+}
+
+// awaitEvent waits for the next event's instant, with the lock released, and reports false if the network has
+// stopped. It never resets a timer, for the runtime would then go through all the timers of the bubble.
+func (n *Net) awaitEvent() (running bool) {
+	for due := false; !due; {
+		wait := time.Hour
+		if len(n.events) > 0 {
+			wait = n.instant(n.events[0].at) - n.Now()
+		}
+		if n.wakeAt = 0; wait > 1 {
+			n.wakeAt = n.Now() + wait
+		}
 		n.mu.Unlock()
+		due, running = n.pause(wait)
+		n.mu.Lock()
+		if n.wakeAt = 0; !running {
+			return false
+		}
+		if len(n.sooner) > 0 {
+			<-n.sooner
+		}
+		due = due && n.isDue()
+	}
+	return true
+}
+
+func (n *Net) pause(d time.Duration) (passed, running bool) {
+	if d <= 1 { // no event can come sooner
+		time.Sleep(1)
+	} else {
+		select {
+		case <-time.After(d):
+		case <-n.sooner:
+			return false, true
+		case <-n.stop:
+		}
+	}
+	select {
+	case <-n.stop:
+		return false, false
+	default:
+		runtime.Gosched() // goroutines that wake each other share a time slice, and its end would change their order
+		return true, true
 	}
 }

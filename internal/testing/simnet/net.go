@@ -35,6 +35,9 @@ type Config struct {
 	Backlog int
 	// LoopbackLatency is the time that a packet takes within a host. The default is 5 µs.
 	LoopbackLatency time.Duration
+	// Batch, if set, puts off each event until the next multiple of this time, when all that are due run
+	// together. A large network is then faster, but a seed repeats less exactly.
+	Batch time.Duration
 	// Rough makes some reads, writes and segments short, some wake-ups late, and some resets
 	// destroy what had arrived but was not yet read.
 	Rough bool
@@ -50,13 +53,13 @@ type Config struct {
 type Net struct {
 	config  Config
 	began   time.Time
-	timer   *time.Timer
+	sooner  chan struct{} // an event is due before wakeAt
 	stop    chan struct{}
 	stopped sync.WaitGroup
 
 	mu        sync.Mutex // guards all of the package's state; taken inside a node's lock, never around it
 	events    eventHeap
-	inEvent   bool // so the timer will be set afterwards
+	wakeAt    time.Duration // when run will next look at them, or 0 if it is about to
 	serial    uint64
 	digest    uint64
 	lans      []*LAN
@@ -71,7 +74,7 @@ func New(config Config) *Net {
 	config.WindowBytes = cmp.Or(config.WindowBytes, 256<<10)
 	config.Backlog = cmp.Or(config.Backlog, 128)
 	config.LoopbackLatency = cmp.Or(config.LoopbackLatency, 5*time.Microsecond)
-	n := &Net{config: config, named: map[string]*Host{}, began: time.Now(), timer: time.NewTimer(time.Hour), stop: make(chan struct{})}
+	n := &Net{config: config, named: map[string]*Host{}, began: time.Now(), sooner: make(chan struct{}, 1), stop: make(chan struct{})}
 	n.stopped.Go(n.run)
 	return n
 }
