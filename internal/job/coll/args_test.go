@@ -102,7 +102,7 @@ func TestFitsAcceptsOnlyWhatCheckDoes(t *testing.T) {
 	memory, fitted, refused := make([]byte, 4096), map[Kind]int{}, map[Kind]int{}
 	for seed, where := range []site{apart(1), apart(2), apart(5), inRows(3).with(realPosts), inRows(2, 2).with(realPosts)} {
 		places, _ := where.places()
-		team := &Team{place: places[len(places)-1]}
+		team := new(dialLog).team(places[len(places)-1])
 		e := &team.execution.operands
 		e.slots = make([][]byte, firstPost)
 		c := &caller{

@@ -3,9 +3,12 @@ package coll
 import (
 	"context"
 	"fmt"
+	"slices"
 	"testing"
 
+	"github.com/sennit-go/sennit/internal/base/ranks"
 	"github.com/sennit-go/sennit/internal/job/reduce"
+	"github.com/sennit-go/sennit/internal/node"
 )
 
 // More shapes than the cache holds come round again, with new buffers and new counts.
@@ -50,7 +53,7 @@ func TestCachedSchedulesMatchTheModel(t *testing.T) {
 func TestPreparingACachedScheduleAllocatesNothing(t *testing.T) {
 	for _, where := range []site{apart(13), inRows(8).with(realPosts), inRows(4, 4).with(realPosts)} {
 		places, _ := where.places()
-		team := &Team{place: places[3]}
+		team := new(dialLog).team(places[3])
 		team.execution.slots = make([][]byte, firstPost)
 		for k := Barrier; k <= Split; k++ {
 			m := trial{kind: k, size: where.size(), records: 2}.model()
@@ -67,6 +70,32 @@ func TestPreparingACachedScheduleAllocatesNothing(t *testing.T) {
 			}); allocations > 0 {
 				t.Errorf("%v, with %v: %v allocations", k, where, allocations)
 			}
+		}
+	}
+}
+
+// A dialLog is a group that notes which ranks it is asked to connect to.
+type dialLog struct {
+	Group
+	ranks []int
+}
+
+func (d *dialLog) Connect(rank int) { d.ranks = append(d.ranks, rank) }
+
+func (d *dialLog) team(p place) *Team {
+	return &Team{place: p, peers: ranks.MakeSparse[node.Peer](p.size), config: Config{Group: d}}
+}
+
+func TestANewScheduleDialsItsLowerPartnersTogether(t *testing.T) {
+	where := dealt(64, 16, 4)
+	places, _ := where.places()
+	for rank, want := range map[int][]int{0: nil, 3: {2}, 44: {12, 36, 40}} {
+		log := new(dialLog)
+		team := log.team(places[rank])
+		s, layouts := evenShape(AllReduce, 8)
+		team.dialPartners(team.schedules.add(cacheKey{}, team.place, s, &layouts))
+		if got := slices.Compact(slices.Sorted(slices.Values(log.ranks))); !slices.Equal(got, want) {
+			t.Errorf("rank %d dials %v, and should dial %v", rank, got, want)
 		}
 	}
 }

@@ -164,6 +164,20 @@ func (e *execution) connect(sc *schedule, first int) {
 	}
 }
 
+// dialPartners starts the connections that a new schedule needs, so that they are not made one after another.
+// Of two partners only the higher dials, as dials that cross cost twice. Loops connect a window at a time.
+func (t *Team) dialPartners(sc *schedule) {
+	for i := range sc.steps {
+		if s := &sc.steps[i]; s.action == doCall {
+			t.dialPartners(s.child)
+		} else if s.action <= doRecv && !s.varies {
+			if rank := sc.inGroup(s.peer); rank < t.rank && t.peers.Load(rank) == nil {
+				t.config.Group.Connect(rank)
+			}
+		}
+	}
+}
+
 // nextFrom matches whatever comes next from a peer. The tag is checked afterwards, so that a
 // disagreement shows as an error and not as a hang.
 func nextFrom(peer *node.Peer) node.Match {

@@ -169,6 +169,7 @@ func (t *Team) prepare(ctx context.Context, key cacheKey, a *Args, element reduc
 	s := t.schedules.find(key)
 	if s == nil {
 		s = t.schedules.add(key, t.place, shape, &e.layouts)
+		t.dialPartners(s)
 	}
 	s.checked = lengths
 	return s, nil
