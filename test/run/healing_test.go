@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -29,6 +30,7 @@ func heal(args []string) error {
 	go func() { <-quit; os.Exit(3) }()
 	fmt.Printf("process %s is %d at %s/%s\n", os.Getenv("SENNIT_RANK"), os.Getpid(), os.Getenv("AT"), os.Getenv("SENNIT_LOCAL_RANK"))
 	g, err := job.Join(ctx, library.Config{})
+	announce := sync.OnceFunc(func() { fmt.Println("a newcomer waits") })
 	for fresh := true; err == nil; time.Sleep(2 * time.Millisecond) {
 		text, _ := os.ReadFile(args[0])
 		size, _ := strconv.ParseInt(string(text), 10, 64)
@@ -41,8 +43,17 @@ func heal(args []string) error {
 			fmt.Println("a step of", g.Size())
 		}
 		fresh = false
+		if g.Newcomers() > 0 {
+			announce()
+		}
 		if failure == nil && wanted[0] == finishNow {
 			return g.Leave(ctx)
+		}
+		if failure == nil && int(wanted[0]) > g.Size() {
+			var grown *job.Group
+			if grown, failure = g.Grow(ctx, int(wanted[0])); failure == nil {
+				g, fresh = grown, true
+			}
 		}
 		if failure != nil {
 			g, err = g.Shrink(ctx)

@@ -1,11 +1,15 @@
 package run
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
+
+	library "github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/job"
 )
 
 func TestReplacementAtTheDoorIsDismissedQuietly(t *testing.T) {
@@ -14,6 +18,7 @@ func TestReplacementAtTheDoorIsDismissedQuietly(t *testing.T) {
 	h.signal(3, syscall.SIGKILL)
 	h.wantAt(4, "/1")
 	h.awaitStep(2, 1)
+	h.stdout.await(t, "a newcomer waits", 1)
 	h.finish().want(0, "")
 	var own []string // the replacement itself may say that the job has ended
 	for line := range strings.Lines(h.stderr.String()) {
@@ -56,6 +61,27 @@ func TestDeathsThatAreNotReplaced(t *testing.T) {
 	h = healing(command(t, "-n", "2", "--respawn", "3"), 2)
 	must(t, h.Process.Signal(syscall.SIGTERM))
 	h.want(143, "").says("interrupted by SIGTERM")
+}
+
+// brittle gives up when its rank 1 is killed.
+func brittle([]string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	g, err := job.Join(ctx, library.Config{})
+	if err == nil {
+		err = g.Barrier(ctx)
+	}
+	if err == nil && g.Rank() == 1 {
+		err = syscall.Kill(os.Getpid(), syscall.SIGKILL)
+	}
+	if err != nil {
+		return err
+	}
+	return g.Barrier(ctx)
+}
+
+func TestProgramThatDoesNotHealFailsWithItsFirstDeath(t *testing.T) {
+	command(t, "-n", "4", "--respawn", "100", self, "play", "brittle").want(137, "rank 1 on localhost was killed by SIGKILL", "no other rank is left")
 }
 
 func TestReplacementThatCannotStartIsAFailure(t *testing.T) {

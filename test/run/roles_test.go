@@ -15,6 +15,7 @@ import (
 // roles are the programs that "self play ROLE ARGS..." runs.
 var roles = map[string]func(args []string) error{
 	"anchor":  anchor,
+	"brittle": brittle,
 	"cling":   cling,
 	"dribble": dribble,
 	"heal":    heal,

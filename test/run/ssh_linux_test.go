@@ -209,3 +209,17 @@ func TestOneHostLogsInToAnother(t *testing.T) {
 	c.alpha.Run("mount", "--bind", "/dev/null", filepath.Join(c.dir, "user_key"))
 	c.run(job...).want(0).prints("alpha from 10.0.0.1", "beta from 10.0.0.1")
 }
+
+func TestJobOnOneHostAdmitsRanksFromOthers(t *testing.T) {
+	c := newCluster(t)
+	h := healer{c.command("--admit", "-n", "2"), filepath.Join(c.dir, "size")}
+	program := []string{self, "play", "heal", h.sizeFile}
+	h.Args = append(h.Args, program...)
+	address, _ := c.start(h.launch).announced()
+	joiners := c.command(append([]string{"--join", address, "--host", "alpha,beta"}, program...)...).with("HOME=" + h.Dir)
+	joiners.wait = c.alpha.Start(joiners.Cmd).Wait
+	h.growTo(4)
+	h.awaitStep(4, 1)
+	h.finish().want(0, "admits")
+	joiners.want(0)
+}
