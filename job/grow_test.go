@@ -348,7 +348,7 @@ func TestNewcomersGiveAMinorityNoMajority(t *testing.T) {
 }
 
 func TestOfTwoEqualHostsTheFirstGoesOn(t *testing.T) {
-	for _, each := range []int{1, 4} {
+	for _, each := range []int{1, 4, 16} {
 		for off := range 3 { // the first, the second, or neither, with the two cut apart
 			onHosts(t, 2*each, each, simnet.Config{}, func(c *cluster) {
 				first, second, began := c.processes[0].Host(), c.processes[each].Host(), time.Now()

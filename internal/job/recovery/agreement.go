@@ -88,7 +88,7 @@ func (as *agreements) enter(g *Group, key agreementKey, vote agree.Vote, lost []
 			a.machine.Left(rank)
 		} else if exits.of(m).gone != nil {
 			a.machine.Failed(rank, g.evidenceOf(m))
-		} else if !m.UnreachableSince().IsZero() {
+		} else if exits.of(m).suspected {
 			a.machine.Suspect(rank)
 		}
 	}

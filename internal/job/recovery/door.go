@@ -55,18 +55,19 @@ type doorNews struct {
 	Total  int    `json:"total"` // of processes that the job will have had once they are admitted
 }
 
-// receive takes a knock. It is called without the lock.
+// receive takes a knock. It takes the lock.
 func (d *doorway) receive(m sennit.Message) {
 	w := d.w
+	w.Lock()
+	defer w.Unlock()
+	if m.Peer.Err() == nil && w.Find(m.Peer.ID()) == nil {
+		d.callers[m.Peer] = true
+	}
 	w.Background.Go(func() {
-		k, ok := door.Receive(w.leave.open, w.Node, w.Table().Job, m)
+		k, ok := door.Receive(w.Running, w.Node, w.Table().Job, m) // a receive that ended sooner would put the knock back
 		w.Lock()
 		defer w.Unlock()
-		if m.Peer.Err() != nil {
-			return
-		}
-		d.callers[m.Peer] = true
-		if ok {
+		if ok && m.Peer.Err() == nil {
 			d.remove(m.Peer)
 			if v := (&visitor{Knock: k, peer: m.Peer}); d.serve(v) {
 				d.waiting = append(d.waiting, v)

@@ -32,12 +32,13 @@ type exits struct {
 
 // An exit is what this rank knows of one member's end. The facts are independent of each other.
 type exit struct {
-	evidence agree.Evidence
-	source   string // of the evidence, if this rank did not see it
-	ended    bool   // it has done more than say goodbye, so it has nothing left to deliver
-	judged   bool   // the end of its peer or its dial has been weighed
-	watched  bool
-	gone     error // how it went, once the watch has seen that and handled its last messages
+	evidence  agree.Evidence
+	source    string // of the evidence, if this rank did not see it
+	ended     bool   // it has done more than say goodbye, so it has nothing left to deliver
+	judged    bool   // the end of its peer or its dial has been weighed
+	watched   bool
+	suspected bool  // it is out of reach for now, or a dial to it is slow
+	gone      error // how it went, once the watch has seen that and handled its last messages
 }
 
 func (x *exits) of(m *roster.Member) *exit {

@@ -120,7 +120,7 @@ func (r *relay) advance() {
 		r.post(r.ahead(r.told))
 		exits.watch(r.ahead(r.told))
 	}
-	if r.state != stopped && !r.leapt && (r.told > 1 || r.told == 1 && !r.ahead(1).UnreachableSince().IsZero()) {
+	if r.state != stopped && !r.leapt && (r.told > 1 || r.told == 1 && exits.of(r.ahead(1)).suspected) {
 		r.leapt = true
 		for places := 2; places <= r.others(); places *= 2 {
 			if places != r.told {

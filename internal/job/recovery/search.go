@@ -42,7 +42,7 @@ func (s *search) run(ctx context.Context, m *roster.Member) {
 	w := s.w
 	var exited <-chan struct{}
 	for gap, first := roster.RedialAfter, true; ; gap, first = min(2*gap, longestAskGap), false {
-		wanted, ask := s.review(m, first)
+		wanted, ask := s.review(m, first, gap == longestAskGap)
 		if !wanted {
 			return
 		} else if first {
@@ -65,7 +65,7 @@ func (s *search) run(ctx context.Context, m *roster.Member) {
 
 // review reports whether to go on seeking, and whether to ask the witnesses now. A dial that is only slow
 // is no reason to make more. Indirect evidence leads to one question, for better. It takes the lock.
-func (s *search) review(m *roster.Member, first bool) (wanted, ask bool) {
+func (s *search) review(m *roster.Member, first, slow bool) (wanted, ask bool) {
 	w := s.w
 	w.Lock()
 	defer w.Unlock()
@@ -73,11 +73,13 @@ func (s *search) review(m *roster.Member, first bool) (wanted, ask bool) {
 	p, dialling := m.Peer(), m.Dialling() != nil
 	ask = p != nil && p.Health() == sennit.Unreachable || dialling && !m.UnreachableSince().IsZero() ||
 		first && w.exits.of(m).evidence == agree.Indirect && w.leave.stage < leaving
-	if !m.UnreachableSince().IsZero() && w.leave.stage < quiet {
+	if e := w.exits.of(m); !e.suspected && (dialling && slow || !m.UnreachableSince().IsZero()) && w.leave.stage < quiet {
+		e.suspected = true
 		w.agreements.onSuspect(m)
 		w.relays.advanceAll()
 	}
 	s.seeking[m] = (ask || dialling) && w.leave.open.Err() == nil
+	w.exits.of(m).suspected = w.exits.of(m).suspected && s.seeking[m]
 	return s.seeking[m], ask
 }
 
