@@ -34,6 +34,7 @@ func (k EventKind) String() string {
 
 // An Event is a change in a group.
 type Event struct {
+	// Kind says what has happened.
 	Kind EventKind
 	// Rank is the member that was lost, left or joined, or -1.
 	Rank int

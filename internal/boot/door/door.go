@@ -39,8 +39,9 @@ type Knock struct {
 	Version int
 	Job     string `json:",omitempty"` // a digest, if the newcomer was told which job to expect
 	Entry   directory.Entry
-	// Admitted says that it has heard of its admission. To a guide, it says that it has had its welcome.
+	// Admitted says that it has heard of its admission, and Welcomed tells a guide that it is now a member.
 	Admitted bool `json:",omitempty"`
+	Welcomed bool `json:",omitempty"`
 }
 
 // A Status says what the newcomer is to do next.
@@ -101,7 +102,7 @@ func Receive(ctx context.Context, n *sennit.Node, job directory.Job, m sennit.Me
 		return refuse("its knock is malformed")
 	case k.Version != directory.Version:
 		return refuse("it speaks version %d of the job protocol, and the job version %d: build all ranks with one release of Sennit", k.Version, directory.Version)
-	case k.Job != "" && k.Job != job.Digest:
+	case k.Job != "" && job.Digest != "" && k.Job != job.Digest:
 		return refuse("that is another job than the one that it was told to join (see SENNIT_JOB)")
 	}
 	return k, true

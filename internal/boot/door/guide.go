@@ -59,20 +59,21 @@ func (g *Guide) contacts() (addrs []string) {
 }
 
 // Serve answers the knocks at a node, until that is closed. [Address] of the node's address then leads to the job.
-func (g *Guide) Serve(n *sennit.Node) {
-	ctx := context.Background()
+func (g *Guide) Serve(n *sennit.Node) { g.serve(context.Background(), n) }
+
+func (g *Guide) serve(ctx context.Context, n *sennit.Node) {
 	var answering sync.WaitGroup
 	defer answering.Wait()
 	for {
 		m, err := n.Space(KnockSpace).Claim(ctx, sennit.Match{Tag: TagKnock})
-		if errors.Is(err, sennit.ErrClosed) {
+		if err != nil && (ctx.Err() != nil || errors.Is(err, sennit.ErrClosed)) {
 			return
 		} else if err != nil {
 			continue // a knock was lost with its sender
 		}
 		answering.Go(func() {
 			if k, ok := Receive(ctx, n, g.job, m); ok {
-				if k.Admitted {
+				if k.Welcomed {
 					g.add(k.Entry)
 				}
 				_, _ = Answer{Status: Elsewhere, Contacts: g.contacts()}.Start(n, m.Peer).Wait(ctx) // it may have gone

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/sennit-go/sennit"
@@ -62,6 +63,12 @@ func Enter(ctx context.Context, n *sennit.Node, at []address.Address, jobID stri
 	for _, each := range at {
 		c.given = append(c.given, each.String())
 	}
+	// Once it is admitted, others may be sent to it. Two that waited for each other's answers would never be welcomed.
+	waiting, welcomed := context.WithCancel(ctx)
+	var answering sync.WaitGroup
+	defer answering.Wait()
+	defer welcomed()
+	answering.Go(func() { NewGuide(directory.Job{}).serve(waiting, n) })
 	for pause := leastPause; ; pause = min(pause+pause/2, mostPause) {
 		began := time.Now()
 		welcome, err := c.pass(ctx)
@@ -179,7 +186,7 @@ func (c *newcomer) receive(ctx context.Context, p *sennit.Peer) (*Answer, error)
 func (c *newcomer) partFromStrangers(ctx context.Context, table *directory.Table) {
 	ctx, cancel := context.WithTimeout(ctx, guideTime)
 	defer cancel()
-	c.knock.Admitted = true
+	c.knock.Welcomed = true
 	for _, p := range c.node.Peers() {
 		isGiven := slices.ContainsFunc(c.given, func(addr string) bool { return strings.HasPrefix(addr, address.Address{ID: p.ID()}.String()) })
 		if isGiven && table.Find(p.ID()) < 0 {

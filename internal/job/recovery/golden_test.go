@@ -48,7 +48,7 @@ func TestGoldenControlMessages(t *testing.T) {
 	pinned.WantJSON("door", control{Among: setOf(1), Door: &doorNews{1, 2, 3}})
 	pinned.WantJSON("welcome", door.Answer{Status: door.Welcome, Group: encode(welcome{1, 2, setOf(0), new(exitList), setOf(1), doorNews{}})})
 	pinned.WantJSON("answer", door.Answer{Status: door.Elsewhere, Contacts: []string{"where"}, Reason: "why"})
-	pinned.WantJSON("knock", door.Knock{Version: 2, Job: "digest", Entry: directory.Entry{ID: sennit.ID{1}, Addr: "where", Launched: 7}, Admitted: true})
+	pinned.WantJSON("knock", door.Knock{Version: 2, Job: "digest", Entry: directory.Entry{ID: sennit.ID{1}, Addr: "where", Launched: 7}, Admitted: true, Welcomed: true})
 
 	vote := agree.Vote{Veto: true, Key: 5, Differ: true, Offer: []byte{1}}
 	outcome := &agree.Outcome{Vote: vote, Failed: setOf(8), Left: setOf(1)}

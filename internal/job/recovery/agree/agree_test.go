@@ -264,3 +264,84 @@ func TestIndirectEvidenceCountsOnlyWithoutDoubt(t *testing.T) {
 		}
 	}
 }
+
+// A network delivers each message at once, and counts the members that each has talked to.
+type network struct {
+	members []*Member
+	queue   []func()
+	talked  []map[int]bool
+	dead    func(rank int) bool
+}
+
+type endpoint struct {
+	*network
+	rank int
+}
+
+func (e endpoint) Send(to int, m Message) {
+	if !e.dead(to) {
+		e.talked[e.rank][to], e.talked[to][e.rank] = true, true
+		e.queue = append(e.queue, func() { e.members[to].Receive(e.rank, m) })
+	}
+}
+
+func (e endpoint) Watch(rank int) {
+	if e.dead(rank) {
+		e.queue = append(e.queue, func() { e.members[e.rank].Failed(rank, None) })
+	}
+}
+
+func (endpoint) BreakTie() bool { return false }
+
+func TestNoMemberOfALargeGroupTalksToMany(t *testing.T) {
+	const size = 3000
+	for name, each := range map[string]struct {
+		dead          func(rank int) bool
+		decides       bool
+		most, average int
+	}{
+		"none":           {func(int) bool { return false }, true, 30, 2},
+		"the first 100":  {func(rank int) bool { return rank < 100 }, true, 30, 2},
+		"every 24th":     {func(rank int) bool { return rank%24 == 0 }, true, 30, 2},
+		"the upper 2000": {func(rank int) bool { return rank >= 1000 }, false, 60, 3},
+	} {
+		n := &network{dead: each.dead}
+		for rank := range size {
+			n.members, n.talked = append(n.members, New(rank, Tree{size, Fan}, endpoint{n, rank})), append(n.talked, map[int]bool{})
+			if !n.dead(rank) {
+				n.queue = append(n.queue, func() { n.members[rank].Start(Vote{}, false) })
+			}
+		}
+		for i := 0; i < len(n.queue); i++ {
+			n.queue[i]()
+		}
+		total := 0
+		for rank, m := range n.members {
+			outcome, finished := m.Result()
+			if total += len(n.talked[rank]); !n.dead(rank) && (!finished || (outcome != nil) != each.decides || each.decides && !outcome.Has(rank) || len(n.talked[rank]) > each.most) {
+				t.Fatalf("with %s dead, member %d has talked to %d, and has the result %v, %v", name, rank, len(n.talked[rank]), outcome != nil, finished)
+			}
+		}
+		if total > each.average*size || len(n.queue) > 20*size {
+			t.Errorf("with %s dead, there were %d connections and %d steps", name, total/2, len(n.queue))
+		}
+	}
+}
+
+func TestMalformedMessagesChangeNoOutcome(t *testing.T) {
+	var far Outcome
+	far.Failed.Add(1000)
+	m := New(0, Tree{2, Fan}, silent{})
+	m.Start(Vote{}, false)
+	for _, kind := range []Kind{Query, Propose, Decide, "other"} {
+		m.Receive(1, Message{Kind: kind, Ballot: -1, End: 1 << 40, Outcome: &far})
+		m.Receive(1, Message{Kind: kind, Ballot: 7})
+	}
+	if _, finished := m.Result(); finished {
+		t.Fatal("it has finished")
+	}
+	m.Receive(1, Message{Kind: State, End: 2, Report: &Report{Accepted: &far}})
+	if outcome, _ := m.Result(); outcome == nil || !outcome.Has(0) || outcome.Has(1) || !outcome.Has(1000) {
+		t.Errorf("the outcome is %+v", outcome)
+	}
+}
