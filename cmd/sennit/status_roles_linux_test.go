@@ -68,6 +68,10 @@ func play(ctx context.Context, role string) error {
 	if err != nil {
 		return err
 	}
+	if role == "newcomer" {
+		_, err = g.Recv(ctx, 0, 9, nil)
+		return err
+	}
 	if err := g.Barrier(ctx); err != nil {
 		return err
 	}
@@ -87,6 +91,19 @@ func play(ctx context.Context, role string) error {
 	case role == "wrong tag":
 		if err = g.Send(ctx, (rank+g.Size()-1)%g.Size(), 3, []byte(testPayload)); err == nil {
 			_, err = g.Recv(ctx, next, 2, nil)
+		}
+	case role == "manager" && rank == 0:
+		_, err = g.Recv(ctx, job.AnySource, 2, nil)
+	case role == "manager" && rank == 1:
+		if err = g.Leave(ctx); err == nil {
+			os.Exit(0)
+		}
+	case role == "manager":
+		<-ctx.Done()
+	case role == "grow": // once it is told to
+		<-told
+		if _, err = g.Grow(ctx, g.Size()+1); err == nil {
+			<-ctx.Done()
 		}
 	case role == "leave":
 		<-told
@@ -183,8 +200,8 @@ type timedJob struct {
 	stderr *strings.Builder
 }
 
-func startTimedJob(t *testing.T, ranks int, role string) timedJob {
-	cmd, stderr := jobCommand(t, ranks, role, "--timeout", "1h"), new(strings.Builder)
+func startTimedJob(t *testing.T, ranks int, role string, flags ...string) timedJob {
+	cmd, stderr := jobCommand(t, ranks, role, append(flags, "--timeout", "1h")...), new(strings.Builder)
 	cmd.Env, cmd.Stderr = append(cmd.Env, heldTimeout+"=1"), stderr
 	return timedJob{startSubject(t, cmd, ranks), cmd, stderr}
 }

@@ -35,6 +35,7 @@ type Group struct {
 	Number     uint64 `json:"number"`
 	Collective string `json:"collective"`
 	Inside     bool   `json:"inside"`
+	Growing    bool   `json:"growing"` // this rank is in Grow, which is not counted as a collective
 }
 
 // Range is the ranks from First to Last, with both.

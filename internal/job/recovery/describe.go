@@ -41,7 +41,7 @@ func (w *World) describe() *inspect.Job {
 func (g *Group) describe() inspect.Group {
 	d := inspect.Group{
 		ID: "world", Size: g.Size(), Members: g.Ranks.Slice(),
-		MessageSpace: g.Messages.Name(), CollectiveSpace: g.CollectiveSpace.Name(),
+		MessageSpace: g.Messages.Name(), CollectiveSpace: g.CollectiveSpace.Name(), Growing: g.growth.call != nil,
 	}
 	if g.id != 0 {
 		d.ID = strconv.FormatUint(g.id, 16)

@@ -186,7 +186,7 @@ func TestJSONIsStable(t *testing.T) {
 	const want = "{findings:[{job:s kind:s nodes:[s] ranks:[0] text:s waits:[s]}] " +
 		"jobs:[{id:s left:[0] lost:[0] newcomers:0 size:0 unseen:[0]}] " +
 		"nodes:[{buffer_limit:0 " + traffic + "error:s host:s id:s " +
-		"job:{connecting:[0] gone_omitted:0 groups:[{collective:s collective_space:s id:s inside:b member_ranges:[{first:0 last:0}] members:[0] message_space:s number:0 size:0}] groups_omitted:0 id:s left:[0] lost:[0] newcomers:0 rank:0 size:0} " +
+		"job:{connecting:[0] gone_omitted:0 groups:[{collective:s collective_space:s growing:b id:s inside:b member_ranges:[{first:0 last:0}] members:[0] message_space:s number:0 size:0}] groups_omitted:0 id:s left:[0] lost:[0] newcomers:0 rank:0 size:0} " +
 		"listen:s memory:{buffer_bytes:0 buffers:0 copied_once:0 handed_over:0 idle_bytes:0 lent_bytes:0 mapped_bytes:0 pool_bytes:0 pool_limit:0 region_bytes:0 " +
 		"regions:[{bytes:0 closing:b direct_peers:0 holders:[{peer:s rank:0}] in_buffer:b number:0 peers:0 writable:b}] regions_omitted:0 remotes:0} " +
 		"messages_received:0 messages_sent:0 newcomer:b " +

@@ -99,15 +99,20 @@ func TestNewcomers(t *testing.T) {
 			{Kind: "claim", State: "posted", Space: doorSpace, Peer: new(idOf(0)), Awaited: true, AgeSeconds: seconds},
 		}})
 	}
-	wantFindings(t, job(5), "1 newcomer waits to be admitted, and no rank is seen to be in Grow")
+	wantFindings(t, job(5), "1 newcomer waits to be admitted, and no rank here is in Grow")
 	wantText(t, job(5), "newcomer that waits to be admitted, node 09000000")
 	wantFindings(t, job(0.1))
 	wantFindings(t, job(5)[1:], "1 newcomer waits to be admitted by a rank that is not seen here: the job must call Grow")
 	nodes := job(5)[:1]
 	nodes[0].Job.Newcomers = 3
-	wantFindings(t, nodes, "3 newcomers wait to be admitted, and no rank is seen to be in Grow")
-	nodes[0].Job.Groups[0].Inside, nodes[0].Job.Groups[0].Collective = true, "Grow"
+	wantFindings(t, nodes, "3 newcomers wait to be admitted, and no rank here is in Grow")
+	nodes = waiting(make([][]int, 50)...)
+	for _, n := range nodes {
+		n.Job.Newcomers, n.Job.Groups[0].Growing = 1, true
+	}
 	wantFindings(t, nodes)
+	nodes[7].Job.Groups[0].Growing = false
+	wantText(t, nodes, "ranks 0-6, 8-49 are in Grow", "1 newcomer waits to be admitted, and rank 7 is not in Grow")
 }
 
 func TestTheSendersOfALargeGroup(t *testing.T) {

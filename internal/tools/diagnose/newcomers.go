@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/sennit-go/sennit/internal/inspect"
 )
@@ -21,10 +20,10 @@ func atDoor(n *inspect.Node) *inspect.Operation {
 }
 
 func isGrowing(n *inspect.Node) bool {
-	return slices.ContainsFunc(n.Job.Groups, func(g inspect.Group) bool { return g.Inside && strings.HasPrefix(g.Collective, "Grow") })
+	return slices.ContainsFunc(n.Job.Groups, func(g inspect.Group) bool { return g.Growing })
 }
 
-// newcomers finds the processes that wait to be admitted to a job in which no rank is seen to be in Grow.
+// newcomers finds the processes that wait to be admitted to a job in which some rank is not in Grow.
 func (v *View) newcomers(jobs []*job) (findings []Finding) {
 	waitsLong := func(n *inspect.Node) bool { return atDoor(n).AgeSeconds >= longWaitSeconds }
 	placed := map[*inspect.Node]bool{}
@@ -32,12 +31,20 @@ func (v *View) newcomers(jobs []*job) (findings []Finding) {
 		for _, n := range j.newcomers {
 			placed[n] = true
 		}
-		// How long a newcomer on another host has waited is not known.
-		if (j.Newcomers > len(j.newcomers) || slices.ContainsFunc(j.newcomers, waitsLong)) && !slices.ContainsFunc(j.nodes, isGrowing) {
-			f := newFinding("newcomers", j.newcomers, atDoorText(j.Newcomers)+", and no rank is seen to be in Grow")
-			f.Job = j.ID
-			findings = append(findings, f)
+		if j.Newcomers == len(j.newcomers) && !slices.ContainsFunc(j.newcomers, waitsLong) { // the wait of one on another host is not known
+			continue
 		}
+		text := atDoorText(j.Newcomers) + ", and no rank here is in Grow"
+		if slices.ContainsFunc(j.nodes, isGrowing) {
+			late := slices.DeleteFunc(slices.Clone(j.nodes), func(n *inspect.Node) bool { return isGrowing(n) || j.gone[n.Job.Rank] != 0 })
+			if len(late) == 0 {
+				continue
+			}
+			text = atDoorText(j.Newcomers) + ", and " + names(late) + verb(late, " is", " are") + " not in Grow"
+		}
+		f := newFinding("newcomers", j.newcomers, text)
+		f.Job = j.ID
+		findings = append(findings, f)
 	}
 	var others []*inspect.Node
 	for i := range v.Nodes {

@@ -41,6 +41,8 @@ func stateOf(n *inspect.Node) *trait {
 		}
 	}
 	switch {
+	case n.Job != nil && isGrowing(n):
+		t.before = "are in Grow"
 	case inside != nil && waitInside(n, inside) != nil:
 		return t.inCollective("wait in ", inside, waitInside(n, inside).AgeSeconds)
 	case n.Rates != nil && n.Rates.MessagesSent+n.Rates.MessagesReceived > 0:

@@ -81,7 +81,9 @@ func writeNode(n *inspect.Node, mostRows int, w io.Writer) {
 
 func writeJob(j *inspect.Job, w io.Writer) {
 	for _, g := range j.Groups {
-		if g.Inside {
+		if g.Growing {
+			fmt.Fprintf(w, "  group %s: in Grow\n", g.ID)
+		} else if g.Inside {
 			fmt.Fprintf(w, "  group %s: in collective %d, %s\n", g.ID, g.Number, g.Collective)
 		} else if g.Number > 0 {
 			fmt.Fprintf(w, "  group %s: finished collective %d, %s\n", g.ID, g.Number, g.Collective)
