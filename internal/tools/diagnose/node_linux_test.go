@@ -172,3 +172,25 @@ func TestANodeThatDoesNotAnswerIsSilent(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestANodeThatAnswersOnlyOnceKeepsThatReport(t *testing.T) {
+	listener, err := net.Listen("unix", socketName(sennit.ID{1}))
+	must(t, err)
+	defer func() { must(t, listener.Close()) }()
+	answered := make(chan error, 1)
+	go func() {
+		conn, err := listener.Accept()
+		if err == nil {
+			_, err = fmt.Fprintln(conn, `{"listen": "once"}`)
+			err = errors.Join(err, conn.Close())
+		}
+		answered <- err
+	}()
+	query := mine
+	query.Timeout = 8 * time.Second // of which the second sample waits a quarter
+	nodes, err := query.Measure(t.Context(), time.Millisecond)
+	must(t, errors.Join(err, <-answered))
+	if len(nodes) != 1 || nodes[0].State != inspect.Running || nodes[0].Listen != "once" || nodes[0].Rates != nil {
+		t.Errorf("%+v", nodes)
+	}
+}

@@ -34,7 +34,8 @@ type Query struct {
 }
 
 // Measure takes two samples, interval apart, and gives the second with its rates. A node that was
-// silent is not waited for again.
+// silent is not waited for again, and one that is slow to answer twice keeps its first report. So the waits
+// come to little more than one Timeout, even on a host that is starved of processor time.
 func (q Query) Measure(ctx context.Context, interval time.Duration) ([]inspect.Node, error) {
 	first, err := q.Sample(ctx, nil)
 	if err != nil || interval == 0 || !slices.ContainsFunc(first, func(n inspect.Node) bool { return n.State == inspect.Running }) {
@@ -45,7 +46,15 @@ func (q Query) Measure(ctx context.Context, interval time.Duration) ([]inspect.N
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	return q.sample(ctx, first, false)
+	q.Timeout /= 4
+	second, err := q.sample(ctx, first, false)
+	earlier := byID(first)
+	for i, n := range second {
+		if n.State == inspect.Silent && earlier[n.ID] != nil {
+			second[i] = *earlier[n.ID]
+		}
+	}
+	return second, err
 }
 
 // Sample asks the nodes side by side. Those that are in earlier get rates.
