@@ -325,6 +325,33 @@ func TestPMITimeoutAcrossHosts(t *testing.T) {
 	wantMissing(t, joinAll(t, cfg, ranks...), "never came to the launcher's barrier")
 }
 
+// These ranks take their job to be large and on several hosts. They can guess one of those.
+func largePMIRanks(t *testing.T, count, size int, rest string) (sennit.Config, []string) {
+	cfg := config
+	cfg.Listen = loopback + ":0"
+	rest = fmt.Sprintf("MOST_DIRECT=2 MPI_LOCALNRANKS= SLURM_STEP_NUM_TASKS=%d SLURM_STEP_NODELIST=localhost %s", size, rest)
+	return cfg, pmiRanks(t, pmitest.New(rand.Text(), size, 1024), count, size, rest)
+}
+
+func TestPMIThroughARelay(t *testing.T) {
+	cfg, variables := largePMIRanks(t, 12, 12, "")
+	ranks := joinAll(t, cfg, variables...)
+	for rank, o := range ranks {
+		if o.err != nil {
+			t.Fatalf("rank %d: %v", rank, o.err)
+		}
+		if _, err := o.Node.TryDial(t.Context(), o.Table.At((rank+1)%len(ranks)).Addr); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
+func TestPMITimeoutListsMissingRanksThroughARelay(t *testing.T) {
+	t.Parallel()
+	cfg, variables := largePMIRanks(t, 5, 7, brief)
+	wantMissing(t, joinAll(t, cfg, variables...), "ranks 5-6 of 7 never came")
+}
+
 func TestStalePMIDescriptor(t *testing.T) {
 	wantErrors(t, joinAll(t, config, "PMI_FD=999999 PMI_RANK=0 PMI_SIZE=1"), "PMI_FD is 999999, but")
 }

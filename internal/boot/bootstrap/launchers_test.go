@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -12,7 +13,7 @@ import (
 	"github.com/sennit-go/sennit/internal/base/process"
 )
 
-// variables stand in for a process's environment. HOST is its host's name.
+// variables stand in for a process's environment. HOST is its host's name, and MOST_DIRECT sets mostDirect.
 type variables map[string]string
 
 func parse(text string) variables {
@@ -27,7 +28,9 @@ func parse(text string) variables {
 const closedFD = 99
 
 func (v variables) of(pid int) environment {
+	mostDirect, _ := strconv.Atoi(v["MOST_DIRECT"])
 	return environment{
+		mostDirect:      mostDirect,
 		get:             func(name string) string { return v[name] },
 		set:             func(name, value string) { v[name] = value },
 		hostname:        func() (string, error) { return v["HOST"], nil },
