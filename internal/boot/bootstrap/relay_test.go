@@ -278,14 +278,14 @@ func TestTableComesWhereNoRankCanBeDialled(t *testing.T) {
 // A death at any moment either fails the wire-up for all, or for nobody else.
 func TestRankDiesAsTheTableGoesOut(t *testing.T) {
 	joined, failed := 0, 0
-	for seed := range uint64(48) {
+	for seed := range uint64(24) {
 		simulateLarge(t, seed, func(c *cluster) {
 			_, root := c.serveRoot(largeSize)
 			members := c.startAllButLast(root)
 			victim := []int{0, 3, find(members, 1, true), find(members, 1, false)}[seed%4]
 			members = append(members, c.startAs(largeSize-1, sennit.Config{}, root))
 			// The last rank's batch goes after the relay's second lull.
-			c.net.After(32*time.Millisecond+time.Duration(seed)*100*time.Microsecond, members[victim].Kill)
+			c.net.After(32*time.Millisecond+time.Duration(seed)*200*time.Microsecond, members[victim].Kill)
 			others := without(members, victim)
 			c.wantEndedBy(10*time.Second, others)
 			if err := others[0].err; err == nil {

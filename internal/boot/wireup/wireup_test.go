@@ -185,6 +185,20 @@ func TestMalformedRequestsAreIgnored(t *testing.T) {
 	}
 }
 
+func TestMalformedBatchEndsTheWireUp(t *testing.T) {
+	one := directory.New(directory.Job{}, make([]directory.Entry, 1)).Bytes()
+	for _, batch := range []request{{}, {table: one}, {Ranks: []int{1}}, {Ranks: []int{1, 0}, table: one}, {Ranks: []int{-1}, table: one}, {Ranks: []int{3}, table: one}} {
+		f := serve(t, "job", 3)
+		c, peer := f.client("job", 2, 3)
+		r := c.request()
+		r.Ranks = batch.Ranks
+		if err := c.Node.Space(spaceName).Send(f.ctx, peer, tagBatch, encodeWith(r, batch.table)); err != nil {
+			t.Fatal(err)
+		}
+		wantError(t, <-f.served, "rank 2 sent a malformed batch")
+	}
+}
+
 func TestFindPassesOverStrangers(t *testing.T) {
 	f, other := serve(t, "job", 2), serve(t, "other", 2)
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
