@@ -11,7 +11,7 @@ import (
 
 // mostEarlyMessages bounds what is kept for one agreement that this rank has yet to enter, for
 // each rank of the job. An honest member sends a few.
-const mostEarlyMessages = 4
+const mostEarlyMessages = 16
 
 // agreements runs the state machines of package agree, and feeds them messages and failures.
 type agreements struct {

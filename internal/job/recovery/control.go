@@ -55,6 +55,8 @@ func encode(message any) []byte {
 func (w *World) handle(from *roster.Member, c control) {
 	g := w.groups.byID[c.Group]
 	switch {
+	case !c.Among.Within(0, w.Table().Len()):
+		w.door.group.growth.keep(from, c, w.Table().Len())
 	case c.Revoke != nil:
 		w.onNotice(c, from)
 	case c.Inquiry != nil && g != nil:

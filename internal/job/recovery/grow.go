@@ -18,12 +18,24 @@ import (
 // round, and knows at once that the group stays as it is. A round is due when a member says so, because it
 // has enough newcomers at its door or has stopped waiting. If the newcomers' member dies, another round follows.
 type growth struct {
-	round     uint64        // how many have finished
-	due       dueRound      // the latest that a member has called for
-	call      *growCall     // the Grow that has yet to get its result
-	declined  int           // calls that have returned, and still owe their round a vote against
-	voting    *agreement    // the round that this rank has voted in, until that has finished
-	concluded chan struct{} // closed then
+	round     uint64         // how many have finished
+	due       dueRound       // the latest that a member has called for
+	call      *growCall      // the Grow that has yet to get its result
+	declined  int            // calls that have returned, and still owe their round a vote against
+	voting    *agreement     // the round that this rank has voted in, until that has finished
+	concluded chan struct{}  // closed then
+	ahead     []earlyControl // messages for the newcomers too, from members that have had that round's outcome first
+}
+
+type earlyControl struct {
+	from *roster.Member
+	control
+}
+
+func (s *growth) keep(from *roster.Member, c control, jobSize int) {
+	if s.voting != nil && len(s.ahead) < mostEarlyMessages*jobSize {
+		s.ahead = append(s.ahead, earlyControl{from, c})
+	}
 }
 
 // A dueRound is the control message that has the members vote.
@@ -213,6 +225,11 @@ func (g *Group) conclude(a *agreement) {
 	}
 	s.voting = nil
 	close(s.concluded)
+	ahead := s.ahead
+	s.ahead = nil
+	for _, each := range ahead {
+		w.handle(each.from, each.control)
+	}
 	g.advanceGrowth()
 	w.door.review()
 }

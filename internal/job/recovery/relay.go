@@ -28,8 +28,9 @@ type relay struct {
 	message control
 	text    []byte
 	members ranks.List
-	place   int // of this rank
-	told    int // how many of the others have been tried as the next living one
+	place   int       // of this rank
+	told    int       // how many of the others have been tried as the next living one
+	posted  ranks.Set // the world ranks that have it, or have been sent it
 	leapt   bool
 	state   relayState
 }
@@ -55,6 +56,10 @@ func (rs *relays) start(among ranks.Set, message control, from *roster.Member) *
 	}
 	r := &relay{w: w, message: message, text: message.encode(), members: ranks.Collect(among.All())}
 	r.place, rs.all = r.members.Index(w.Self.Rank), append(rs.all, r)
+	r.posted.Add(w.Self.Rank)
+	if from != nil {
+		r.posted.Add(from.Rank)
+	}
 	tree := agree.Tree{Size: r.members.Len(), Fan: agree.Fan}
 	var targets ranks.Set
 	for child := range tree.Blocks(r.place, tree.End(r.place)) {
@@ -70,9 +75,7 @@ func (rs *relays) start(among ranks.Set, message control, from *roster.Member) *
 		}
 	}
 	for rank := range targets.All() {
-		if m := w.Member(rank); m != w.Self && m != from && rank != r.rankAhead(1) {
-			r.post(m)
-		}
+		r.post(w.Member(rank))
 	}
 	r.advance()
 	return r
@@ -84,7 +87,12 @@ func (r *relay) rankAhead(places int) int { return r.members.At((r.place + place
 
 func (r *relay) ahead(places int) *roster.Member { return r.w.Member(r.rankAhead(places)) }
 
-func (r *relay) post(to *roster.Member) { r.w.outbox.postText(to, r.message, r.text) }
+func (r *relay) post(to *roster.Member) {
+	if !r.posted.Has(to.Rank) {
+		r.posted.Add(to.Rank)
+		r.w.outbox.postText(to, r.message, r.text)
+	}
+}
 
 // find gives the relay of a group whose message is wanted, or nil.
 func (rs *relays) find(group uint64, wanted func(control) bool) *relay {
@@ -123,9 +131,7 @@ func (r *relay) advance() {
 	if r.state != stopped && !r.leapt && (r.told > 1 || r.told == 1 && exits.of(r.ahead(1)).suspected) {
 		r.leapt = true
 		for places := 2; places <= r.others(); places *= 2 {
-			if places != r.told {
-				r.post(r.ahead(places))
-			}
+			r.post(r.ahead(places))
 		}
 	}
 }
@@ -144,7 +150,7 @@ func (r *relay) handOn(ctx context.Context) {
 func (r *relay) handTo(ctx context.Context, places int) bool {
 	w, to := r.w, r.ahead(places)
 	w.Lock()
-	r.post(to)
+	w.outbox.postText(to, r.message, r.text)
 	if places&(places-1) == 0 { // a long run of ranks that have gone is not dialled one by one
 		for further := places; further < 2*places && further <= r.others(); further++ {
 			r.ahead(further).StartDial()
