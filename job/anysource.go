@@ -27,12 +27,12 @@ var errStartedAnyOrGone = errors.New("a started receive cannot be from AnyOrGone
 type receiver func(from *node.Peer, o *node.WaitOptions) (node.Info, error)
 
 func (g *Group) fromAny(ctx context.Context, from int, tag sennit.Tag, receive receiver) (Info, error) {
-	g.state.BeginAny()
+	o := g.state.BeginAny()
 	defer g.state.EndAny()
 	if from == AnyOrGone {
 		return g.fromAnyOrGone(ctx, tag, receive)
 	}
-	got, err := receive(nil, &g.waitAny)
+	got, err := receive(nil, o)
 	return g.anyOutcome(ctx, tag, receive, got, err)
 }
 
@@ -59,9 +59,9 @@ func (g *Group) awaitOwn(ctx context.Context) {
 // waitAny is [Request.Wait] for a receive from any rank.
 func (r Request) waitAny(ctx context.Context) (node.Info, error) {
 	g, request := r.group, node.Request(r.request)
-	g.state.BeginAny()
+	o := g.state.BeginAny()
 	defer g.state.EndAny()
-	got, err := request.Wait(ctx, &g.waitAny)
+	got, err := request.Wait(ctx, o)
 	if err == nil || !errors.Is(err, ErrAlone) {
 		return got, err
 	}

@@ -13,15 +13,14 @@ import (
 // Group is a set of a job's processes, numbered from 0. Each group has its own tags. Any goroutine
 // may send and receive in it, but its collectives must be called, or started, one at a time.
 type Group struct {
-	state   *recovery.Group
-	team    *coll.Team
-	wait    node.WaitOptions // ends a message's wait when the group ends
-	waitAny node.WaitOptions // also ends it when no other member is left
-	splits  atomic.Uint64
+	state  *recovery.Group
+	team   *coll.Team
+	wait   node.WaitOptions // ends a message's wait when the group ends
+	splits atomic.Uint64
 }
 
 func newGroup(state *recovery.Group) *Group {
-	return &Group{state: state, team: state.Team, wait: node.WaitOptions{Abort: state.Usable}, waitAny: node.WaitOptions{Abort: state.Deserted()}}
+	return &Group{state: state, team: state.Team, wait: node.WaitOptions{Abort: state.Usable}}
 }
 
 // Rank gives this process's number in the group.

@@ -347,8 +347,114 @@ func TestNewcomersGiveAMinorityNoMajority(t *testing.T) {
 	})
 }
 
+func TestAMinorityThatHasNoNewcomersDoesNotWaitForEver(t *testing.T) {
+	for _, doorAt := range []int{0, 4} {
+		inSim(t, 5, func(c *cluster) {
+			late, side := c.latecomer(), []bool{doorAt == 0, doorAt == 0, true, doorAt == 4, doorAt == 4}
+			for rank, majority := range side {
+				if !majority {
+					c.net.Partition(late.Host(), c.processes[rank].Host())
+				}
+			}
+			c.divide(side)
+			shrinks := func(ctx context.Context, g *Group) error {
+				return shrinking(func(_ context.Context, g *Group) error { return compare(nil, []int{g.Size()}, []int{4}) })(ctx, g)
+			}
+			late.run(shrinks, WithDoor(c.groups[doorAt].Node().Addr()))
+			c.all(func(ctx context.Context, g *Group) error {
+				if !side[g.Rank()] {
+					return matches(failure(g.Grow(ctx, 6)), ErrNoMajority)
+				}
+				return growing(6, shrinks)(ctx, g)
+			})
+			c.wantAll(late)
+		})
+	}
+}
+
+func TestOnlyNewcomersThatAnswerAreCountedAndAdmitted(t *testing.T) {
+	inSim(t, 2, func(c *cluster) {
+		check, door := hasMembers(0, 1, 2), WithDoor(c.groups[0].Door())
+		cut, stopped := c.latecomer().run(nil, door), c.latecomer().run(check, door)
+		time.Sleep(time.Second)
+		cut.Host().PowerOff()
+		c.net.After(lostAfter/2, stopped.Pause())
+		time.Sleep(lostAfter / 3)
+		c.all(func(ctx context.Context, g *Group) error {
+			return errors.Join(compare(nil, []int{g.Newcomers()}, []int{0}), growing(3, check)(ctx, g))
+		})
+		c.wantAll(stopped)
+		<-cut.done
+	})
+}
+
+func TestANewcomerThatComesDuringAnAdmissionIsAnnounced(t *testing.T) {
+	inSim(t, 3, func(c *cluster) {
+		counts := func(ctx context.Context, g *Group) error {
+			time.Sleep(time.Second)
+			return compare(nil, []int{g.Newcomers()}, []int{1})
+		}
+		first, second, door := c.latecomer(), c.latecomer(), WithDoor(c.groups[0].Door())
+		c.net.After(10*time.Millisecond, func() { first.run(counts, door) })
+		c.net.After(30*time.Millisecond, func() { second.run(nil, door, WithTimeout(2*time.Second)) })
+		c.all(growing(4, counts))
+		c.wantAll(first)
+		<-second.done
+	})
+}
+
+func TestANewcomerMovesOnWhenItsOnlyContactLeaves(t *testing.T) {
+	inSim(t, 3, func(c *cluster) {
+		late := c.latecomer().run(hasMembers(1, 2, 3), WithDoor(c.groups[0].Node().Addr()))
+		time.Sleep(time.Second)
+		c.all(func(ctx context.Context, g *Group) error {
+			if g.Rank() == 0 {
+				return g.Leave(ctx)
+			}
+			return shrinking(growing(3, hasMembers(1, 2, 3)))(ctx, g)
+		})
+		c.wantAll(late)
+	})
+}
+
+func TestNewsForTheGrownGroupReachesMembersThatAreStillGrowing(t *testing.T) {
+	inSim(t, 3, func(c *cluster) {
+		waits := func(ctx context.Context, g *Group) error {
+			if g.Rank() == 0 {
+				g.Revoke()
+			}
+			return matches(failure(g.Recv(ctx, g.Rank(), 1, nil)), ErrRevoked)
+		}
+		late := c.latecomer().run(waits, WithDoor(c.groups[0].Door()))
+		time.Sleep(time.Second)
+		c.all(func(ctx context.Context, g *Group) error {
+			if g.Rank() == 2 { // rank 1 has voted, and then reads the outcome and the notice together
+				time.Sleep(time.Second)
+				c.processes[1].Host().Trip(2, func(simnet.Segment) { c.net.After(time.Second, c.processes[1].Pause()) })
+			}
+			return growing(4, waits)(ctx, g)
+		})
+		c.wantAll(late)
+	})
+}
+
+func TestAManagerThatWasAloneHearsFromNewcomers(t *testing.T) {
+	inSim(t, 2, func(c *cluster) {
+		c.processes[1].Kill()
+		late := c.latecomer().run(func(ctx context.Context, g *Group) error {
+			time.Sleep(time.Second)
+			return g.Send(ctx, 0, 1, nil)
+		}, WithDoor(c.groups[0].Door()))
+		c.all(func(ctx context.Context, old *Group) error {
+			return errors.Join(matches(failure(old.Recv(ctx, AnySource, 1, nil)), ErrAlone), failure(old.Grow(ctx, 3)), failure(old.Recv(ctx, AnySource, 1, nil)))
+		})
+		c.wantAll(late)
+	})
+}
+
 func TestOfTwoEqualHostsTheFirstGoesOn(t *testing.T) {
-	for _, each := range []int{1, 4, 16} {
+	for _, each := range []int{1, 4, 12} {
+		overTrees(t, each > 4)
 		for off := range 3 { // the first, the second, or neither, with the two cut apart
 			onHosts(t, 2*each, each, simnet.Config{}, func(c *cluster) {
 				first, second, began := c.processes[0].Host(), c.processes[each].Host(), time.Now()

@@ -231,3 +231,11 @@ func membersOf(g *Group) (ranks []int) {
 	}
 	return ranks
 }
+
+// overTrees has even small groups agree over a tree, for the rest of a test.
+func overTrees(t *testing.T, always bool) {
+	if usual := recovery.MostFlat; always {
+		recovery.MostFlat = 0
+		t.Cleanup(func() { recovery.MostFlat = usual })
+	}
+}

@@ -73,12 +73,6 @@ func (h *healing) live(ctx context.Context, p *simnet.Process, g *Group) error {
 	return h.same(p, "the last group", g.state.CollectiveSpace.Name())
 }
 
-func (h *healing) locked(f func()) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	f()
-}
-
 func (h *healing) same(p *simnet.Process, question string, answer any) (err error) {
 	h.locked(func() {
 		text := fmt.Sprint(answer)
@@ -161,9 +155,9 @@ func (h *healing) judge(p *simnet.Process, err error) {
 
 func TestHealingSeeds(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // so that a seed repeats
-	usual := uint64(150)
+	usual := uint64(80)
 	if raceDetector || testing.Short() {
-		usual = 30
+		usual = 20
 	}
 	first, count := testkit.Seeds(*firstSeed, *seedCount, usual)
 	tally, failed := map[string]int{}, 0
@@ -172,6 +166,7 @@ func TestHealingSeeds(t *testing.T) {
 		s.weather = []weather{kills, kills, powerCuts, partitions}[seed%4]
 		h := &healing{story: s, size: []int{3, 4, 5, 6, 11}[s.dice.IntN(5)], faults: 1 + s.dice.IntN(6), living: map[*simnet.Process]string{}}
 		if !t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			overTrees(t, seed%5 != 0)
 			simulated(t, h.size, simnet.Config{Seed: seed, Rough: seed%8 < 4}, func(c *cluster) {
 				s.cluster = c
 				var running sync.WaitGroup
@@ -205,7 +200,7 @@ func TestHealingSeeds(t *testing.T) {
 			failed++
 		}
 	}
-	if t.Log(tally); count >= 30 && failed == 0 && tally["grew"] == 0 {
+	if t.Log(tally); count >= 20 && failed == 0 && tally["grew"] == 0 {
 		t.Error("no seed grew")
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/job/coll"
+	"github.com/sennit-go/sennit/internal/job/recovery"
 	"github.com/sennit-go/sennit/internal/testing/simnet"
 	"github.com/sennit-go/sennit/internal/testing/testkit"
 )
@@ -46,6 +47,8 @@ type story struct {
 
 	mu       sync.Mutex
 	answers  map[string]string // by question
+	asking   map[int]string    // by rank, its latest question
+	last     string            // the question after which a rank has finished
 	ambushes map[string]func() // faults that wait for a rank to reach a stage
 }
 
@@ -160,6 +163,12 @@ func (s *story) answer(rank int, question string, answer any) error {
 	return nil
 }
 
+func (s *story) locked(f func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	f()
+}
+
 func (s *story) count(what string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -175,6 +184,7 @@ func (s *story) live(ctx context.Context, g *Group) error {
 			ambush()
 		}
 		reached[stage]++
+		s.locked(func() { s.asking[me] = fmt.Sprint(stage, reached[stage]) })
 	}
 	reach("start")
 	for round, attempt := 0, 0; round < s.rounds; attempt++ {
@@ -230,6 +240,7 @@ func (s *story) live(ctx context.Context, g *Group) error {
 		}
 		g = next
 	}
+	s.locked(func() { s.last = s.asking[me] })
 	return nil
 }
 
@@ -238,6 +249,9 @@ func (s *story) live(ctx context.Context, g *Group) error {
 func (s *story) mayLose(rank int) bool {
 	if s.resets && (s.weather == kills || s.weather == powerCuts) {
 		return true
+	}
+	if s.weather != kills && s.weather != hiccups && recovery.MostFlat == 0 && s.asking[rank] == s.last {
+		return true // its parent was cut off with the last outcome, and the others left before it could ask them
 	}
 	alike := 0
 	for _, side := range s.side {
@@ -284,11 +298,12 @@ func TestSeeds(t *testing.T) {
 	first, count := testkit.Seeds(*firstSeed, *seedCount, usual)
 	tally, failed := map[string]int{}, 0
 	for seed := first; seed < first+count && failed < 10; seed++ {
-		s := &story{seed: seed, dice: rand.New(rand.NewPCG(seed, math.MaxUint64)), tally: tally, ambushes: map[string]func(){}, answers: map[string]string{}}
+		s := &story{seed: seed, dice: rand.New(rand.NewPCG(seed, math.MaxUint64)), tally: tally, ambushes: map[string]func(){}, answers: map[string]string{}, asking: map[int]string{}}
 		size := []int{2, 3, 3, 4, 5, 5, 6, 7, 9, 12}[s.dice.IntN(10)]
 		s.weather = []weather{hiccups, kills, kills, kills, powerCuts, partitions, partitions, outages, outages}[s.dice.IntN(9)]
 		s.rounds, s.side = 2+s.dice.IntN(2), make([]bool, size)
 		if !t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			overTrees(t, seed%5 != 0)
 			simulated(t, size, simnet.Config{Seed: seed, Rough: seed%2 == 0}, func(c *cluster) {
 				s.cluster = c
 				if s.play(); c.Failed() {

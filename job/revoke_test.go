@@ -10,6 +10,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/job/coll"
+	"github.com/sennit-go/sennit/internal/testing/simnet"
 )
 
 // stuck waits, in one of several ways, for something that a living rank is never going to do.
@@ -262,4 +263,18 @@ func TestShrinkPartsRanksThatLostEachOther(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestARevocationPassesStoppedRanks(t *testing.T) {
+	onHosts(t, 24, 24, simnet.Config{}, func(c *cluster) {
+		defer c.processes[8].Pause()()
+		defer c.processes[16].Pause()()
+		c.groups[0].Revoke()
+		time.Sleep(lostAfter / 2)
+		for rank, g := range c.groups {
+			if rank != 8 && rank != 16 && g.Err() == nil {
+				c.Errorf("rank %d has not heard", rank)
+			}
+		}
+	})
 }

@@ -109,6 +109,7 @@ func (c *newcomer) pass(ctx context.Context) (*Answer, error) {
 			if first {
 				c.failure, first = err, false
 			}
+			queue = append(queue, c.contacts...) // it may have had new ones from this node
 			closed := errors.Is(err, sennit.ErrPeerClosed)
 			c.farewell, allRefused = c.farewell || closed, allRefused && (closed || failed != nil && failed.Refused)
 		case a.Status == Welcome:

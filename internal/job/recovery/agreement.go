@@ -2,6 +2,8 @@ package recovery
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"slices"
 
 	"github.com/sennit-go/sennit/internal/base/ranks"
@@ -74,7 +76,7 @@ func (as *agreements) enter(g *Group, key agreementKey, vote agree.Vote, lost []
 	if a.machine != nil {
 		return a
 	}
-	a.group, a.machine = g, agree.New(g.Rank, agree.Tree{Size: g.Size(), Fan: agree.Fan}, a)
+	a.group, a.machine = g, agree.New(g.Rank, g.tree(), a)
 	as.undecided = append(as.undecided, a)
 	if exits.heard.LeftOut.Has(as.w.Self.Rank) {
 		a.machine.LeftOut()
@@ -191,6 +193,16 @@ func (as *agreements) abandon(group uint64) {
 	})
 }
 
+// MostFlat is the size of the largest group whose leader talks to every member. Only tests change it.
+var MostFlat = 32
+
+func (g *Group) tree() agree.Tree {
+	if g.Size() <= MostFlat {
+		return agree.Tree{Size: g.Size(), Fan: max(g.Size(), agree.Fan)}
+	}
+	return agree.Tree{Size: g.Size(), Fan: agree.Fan}
+}
+
 // evidenceOf allows for witnesses outside the group, which do not know whom it has gone on without.
 func (g *Group) evidenceOf(m *roster.Member) agree.Evidence {
 	evidence := g.World.exits.of(m).evidence
@@ -223,8 +235,9 @@ func (a *agreement) BreakTie() bool {
 	w.Background.Go(func() {
 		ctx, cancel := context.WithTimeout(w.Running, w.Node.LostAfter())
 		defer cancel()
-		anchor, err := w.Launcher.BreakTie(ctx, g.id, g.Rank)
-		if err != nil {
+		key := sha256.Sum256(g.Ranks.Set()) // groups of the same members have the same anchor
+		anchor, err := w.Launcher.BreakTie(ctx, binary.LittleEndian.Uint64(key[:]), w.Self.Rank)
+		if anchor = g.Ranks.Index(anchor); err != nil {
 			anchor = -1
 		}
 		w.Lock()

@@ -31,7 +31,7 @@ type departures struct {
 
 	alert     atomic.Pointer[Alert]
 	endAlert  context.CancelCauseFunc
-	deserted  context.Context // ends when no other member is left, or the group ends
+	deserted  atomic.Pointer[node.WaitOptions] // ends a wait when no other member is left, or the group ends
 	desertion context.CancelCauseFunc
 }
 
@@ -52,6 +52,12 @@ type Alert struct {
 
 // ErrAlerted is the error of a wait that an [Alert] has ended.
 var ErrAlerted = errors.New("a member has gone")
+
+func (d *departures) expectOthers(usable context.Context) {
+	var o node.WaitOptions
+	o.Abort, d.desertion = context.WithCancelCause(usable)
+	d.deserted.Store(&o)
+}
 
 func (d *departures) signal() {
 	if d.changed != nil {
@@ -102,7 +108,7 @@ func (d *departures) onGrown(g *Group, before int) {
 	}
 	if d.signal(); d.alone != nil {
 		d.alone = nil
-		d.deserted, d.desertion = context.WithCancelCause(g.Usable)
+		d.expectOthers(g.Usable)
 	}
 	if d.watching {
 		d.watchFrom(g, before)
@@ -178,7 +184,7 @@ func (d *departures) renewAlert(g *Group) {
 		return
 	}
 	next, end := &Alert{Unreported: -1}, d.endAlert
-	next.Abort, d.endAlert = context.WithCancelCause(d.deserted)
+	next.Abort, d.endAlert = context.WithCancelCause(d.deserted.Load().Abort)
 	for _, c := range d.log {
 		if c.Err != nil && !d.reported.Has(c.Rank) {
 			next.Unreported, next.Member, next.Cause = c.Rank, g.latest().Member(c.Rank), c.Err
@@ -190,21 +196,15 @@ func (d *departures) renewAlert(g *Group) {
 	}
 }
 
-// Deserted gives a context that ends with the group, or with [joberr.ErrAlone] once a receive
-// between BeginAny and EndAny has no rank left to wait for.
-func (g *Group) Deserted() context.Context {
-	g.World.Lock()
-	defer g.World.Unlock()
-	return g.departures.deserted
-}
-
-// BeginAny comes before a wait for any rank, and EndAny after it.
-func (g *Group) BeginAny() {
+// BeginAny comes before a wait for any rank, and EndAny after it. It gives the options that end the wait
+// with the group, or with [joberr.ErrAlone].
+func (g *Group) BeginAny() *node.WaitOptions {
 	if g.departures.receivers.Add(1); !g.departures.guarded.Load() {
 		g.World.Lock()
 		defer g.World.Unlock()
 		g.departures.guard(g.latest())
 	}
+	return g.departures.deserted.Load()
 }
 
 // EndAny follows [Group.BeginAny].

@@ -31,9 +31,8 @@ type doorway struct {
 	callers  map[*sennit.Peer]bool // all that have knocked, and are neither members nor gone
 	sponsors sponsors
 
-	news      doorNews
-	announced int // how many waited here at the last announcement, less those admitted since
-	pausing   bool
+	news    doorNews
+	pausing bool
 }
 
 type visitor struct {
@@ -81,19 +80,30 @@ func (d *doorway) remove(p *sennit.Peer) {
 	d.waiting = slices.DeleteFunc(d.waiting, func(v *visitor) bool { return v.peer == p })
 }
 
-func (d *doorway) onStrangerEnded(p *sennit.Peer) {
-	delete(d.callers, p)
-	d.remove(p)
+func (d *doorway) onHealth(p *sennit.Peer) {
+	if !d.callers[p] {
+		return
+	} else if p.Err() != nil {
+		delete(d.callers, p)
+		d.remove(p)
+	}
 	d.changed()
+}
+
+// ready lists those that wait here and could be admitted. One that is stopped or out of reach would hold up
+// the members, and count against their majority.
+func (d *doorway) ready() (entries []directory.Entry) {
+	for _, v := range d.waiting {
+		if health := v.peer.Health(); v.peer.Err() == nil && health != sennit.Stalled && health != sennit.Unreachable {
+			entries = append(entries, v.Entry)
+		}
+	}
+	return entries
 }
 
 // review answers those that wait anew, after a round of growth.
 func (d *doorway) review() {
-	before := len(d.waiting)
 	d.waiting = slices.DeleteFunc(d.waiting, func(v *visitor) bool { return v.peer.Err() != nil || !d.serve(v) })
-	if d.news.Total-d.w.Table().Len() == len(d.waiting) && before > len(d.waiting) {
-		d.announced = len(d.waiting) // the members have worked that out
-	}
 	maps.DeleteFunc(d.callers, func(p *sennit.Peer, _ bool) bool { return d.w.Find(p.ID()) != nil })
 	d.changed()
 }
@@ -191,12 +201,7 @@ func (d *doorway) contacts() (addrs []string) {
 
 // offer gives so many of the newcomers that wait here, or nil if there are too few. The launcher's come first, in its order.
 func (d *doorway) offer(count int) []byte {
-	var entries []directory.Entry
-	for _, v := range d.waiting {
-		if v.peer.Err() == nil && d.w.Find(v.peer.ID()) == nil {
-			entries = append(entries, v.Entry)
-		}
-	}
+	entries := d.ready()
 	if len(entries) < count {
 		return nil
 	}
@@ -208,11 +213,11 @@ func (d *doorway) offer(count int) []byte {
 func (d *doorway) changed() {
 	w := d.w
 	d.group.advanceGrowth()
-	if d.pausing || d.announced == len(d.waiting) || d.keeper() != w.Self || w.leave.stage >= leaving {
+	if d.pausing || w.leave.stage >= leaving || d.keeper() != w.Self || d.heard() == d.count() {
 		return
 	}
-	d.announced, d.pausing = len(d.waiting), true
-	d.onNews(control{Among: d.group.Ranks.Set(), Door: &doorNews{d.news.Serial + 1, w.Self.Rank, w.Table().Len() + len(d.waiting)}}, nil)
+	d.pausing = true
+	d.onNews(control{Among: d.group.Ranks.Set(), Door: &doorNews{d.news.Serial + 1, w.Self.Rank, w.Table().Len() + d.count()}}, nil)
 	w.Background.Go(func() {
 		sleep(w.leave.open, newsGap)
 		w.Lock()
@@ -233,18 +238,23 @@ func (d *doorway) onNews(c control, from *roster.Member) {
 		r.state = handedOn
 	}
 	d.group.departures.signal()
-	if news.Keeper < w.Self.Rank && d.announced > 0 { // the last word of an earlier keeper has overtaken this one's
-		d.announced = -1
+	if news.Keeper < w.Self.Rank { // the last word of an earlier keeper may have overtaken this one's
 		d.changed()
 	}
 }
 
 // count gives how many newcomers wait, as far as this rank has heard.
 func (d *doorway) count() int {
+	if d.keeper() == d.w.Self {
+		return len(d.ready())
+	}
+	return d.heard()
+}
+
+// heard gives the count that the latest news leads to.
+func (d *doorway) heard() int {
 	w := d.w
-	if d.keeper() == w.Self {
-		return len(d.waiting)
-	} else if d.news.Keeper >= w.Table().Len() || w.exits.knownGone(d.news.Keeper) {
+	if d.news.Keeper >= w.Table().Len() || w.exits.knownGone(d.news.Keeper) {
 		return 0
 	}
 	return min(max(0, d.news.Total-w.Table().Len()), mostWaiting)

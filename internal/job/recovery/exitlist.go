@@ -25,6 +25,18 @@ func (l *exitList) evidence(rank int) agree.Evidence {
 	return agree.None
 }
 
+func (l *exitList) add(rank int, e *exit) {
+	switch e.evidence {
+	case agree.Direct:
+		l.Direct.Add(rank)
+	case agree.Indirect:
+		l.Indirect.Add(rank)
+	}
+	if e.ended {
+		l.Ended.Add(rank)
+	}
+}
+
 // mergeExits adds another list's exits, up to a number of ranks.
 func (l *exitList) mergeExits(other *exitList, size int) {
 	bytes := (size + 7) / 8
@@ -38,18 +50,14 @@ func (x *exits) list() *exitList {
 	known := new(exitList)
 	known.mergeExits(&x.heard, x.w.Table().Len())
 	known.LeftOut.Merge(x.heard.LeftOut)
+	for rank := range x.unproven.All() {
+		known.Direct.Remove(rank)
+		known.Indirect.Remove(rank)
+	}
 	for m, e := range x.byMember {
 		known.Direct.Remove(m.Rank)
 		known.Indirect.Remove(m.Rank)
-		switch e.evidence {
-		case agree.Direct:
-			known.Direct.Add(m.Rank)
-		case agree.Indirect:
-			known.Indirect.Add(m.Rank)
-		}
-		if e.ended {
-			known.Ended.Add(m.Rank)
-		}
+		known.add(m.Rank, e)
 	}
 	return known
 }

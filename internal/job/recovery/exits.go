@@ -1,9 +1,14 @@
 package recovery
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/sennit-go/sennit"
@@ -28,6 +33,7 @@ type exits struct {
 	heard    exitList  // from other ranks, apart from LeftOut, which also has its own
 	dropped  ranks.Set // an agreement that this rank was in has gone on without them
 	excluded ranks.Set // and has made a new group
+	unproven ranks.Set // of those that have been forgotten, the ones whose loss proved nothing
 }
 
 // An exit is what this rank knows of one member's end. The facts are independent of each other.
@@ -44,8 +50,8 @@ type exit struct {
 func (x *exits) of(m *roster.Member) *exit {
 	if x.byMember[m] == nil {
 		e := &exit{evidence: x.heard.evidence(m.Rank), ended: x.heard.Ended.Has(m.Rank), source: "another rank has the proof"}
-		if x.byMember[m] = e; m == x.w.Self {
-			*e = exit{}
+		if x.byMember[m] = e; m == x.w.Self || x.unproven.Has(m.Rank) {
+			*e = exit{judged: m != x.w.Self}
 		}
 	}
 	return x.byMember[m]
@@ -56,6 +62,26 @@ func (x *exits) apply(m *roster.Member) {
 	if x.failWaiters(m); x.excluded.Has(m.Rank) {
 		m.Exclude()
 	}
+}
+
+// forgetExcluded frees what is kept for the members that have gone and are in no group any more, apart from a few bits.
+func (x *exits) forgetExcluded() {
+	w := x.w
+	groups := slices.Collect(maps.Values(w.groups.byID))
+	for _, m := range w.Met() {
+		inGroup := func(g *Group) bool { return g.rankOf(m) >= 0 }
+		if !x.excluded.Has(m.Rank) || m.Departure() == nil || w.outbox.queues[m] != nil || slices.ContainsFunc(groups, inGroup) {
+			continue
+		} else if x.heard.add(m.Rank, x.of(m)); x.of(m).evidence == agree.None {
+			x.unproven.Add(m.Rank)
+		}
+		w.Forget(m)
+		delete(w.outbox.sent, m)
+		delete(w.inbox.received, m)
+		delete(w.witnesses.appointed, m)
+		delete(w.search.seeking, m)
+	}
+	maps.DeleteFunc(x.byMember, func(m *roster.Member, _ *exit) bool { return w.Kept(m.Rank) != m })
 }
 
 // knownGone reports whether this rank has any word that another has gone.
@@ -75,7 +101,7 @@ func (x *exits) watch(m *roster.Member) {
 	}
 	x.of(m).watched = true
 	w.Background.Go(func() {
-		p, err := m.Connect(w.Running)
+		p, err := x.connect(w.Running, m)
 		if p != nil {
 			<-p.Done() // closing the node ends every peer
 			err = p.Err()
@@ -93,6 +119,20 @@ func (x *exits) watch(m *roster.Member) {
 	})
 }
 
+// connect waits out a lack of descriptors as a dial does silence. If it gives no peer, the member has gone or this rank is leaving.
+func (x *exits) connect(ctx context.Context, m *roster.Member) (*sennit.Peer, error) {
+	_, err := m.Connect(ctx)
+	for began := time.Now(); (errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)) && time.Since(began) < x.w.Node.LostAfter() && sleep(ctx, roster.RedialAfter); {
+		_, err = m.Connect(ctx)
+	}
+	x.w.Lock()
+	defer x.w.Unlock()
+	if err != nil && m.Departure() == nil && m.Peer() == nil && x.w.leave.stage < quiet {
+		m.GiveUp(&sennit.LostError{Peer: m.ID, Cause: err})
+	}
+	return m.Peer(), cmp.Or(m.Departure(), err)
+}
+
 func (x *exits) onGone(m *roster.Member) {
 	x.w.news.onGone(m)
 	x.w.relays.advanceAll()
@@ -100,6 +140,7 @@ func (x *exits) onGone(m *roster.Member) {
 	for _, g := range x.w.groups.byID {
 		g.departures.onGone(g.latest(), m)
 	}
+	x.w.door.changed()
 }
 
 // judge weighs the end of a member's peer, or of its dial. If that shows an exit at all, the peer's

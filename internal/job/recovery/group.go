@@ -55,7 +55,7 @@ type line struct {
 func (w *World) newLine(id uint64) *line {
 	l := &line{first: id, Messages: w.space(id, "messages"), departures: new(departures)}
 	l.Usable, l.cancel = context.WithCancelCause(context.Background())
-	l.departures.deserted, l.departures.desertion = context.WithCancelCause(l.Usable)
+	l.departures.expectOthers(l.Usable)
 	return l
 }
 

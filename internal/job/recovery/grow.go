@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/sennit-go/sennit/internal/base/ranks"
 	"github.com/sennit-go/sennit/internal/boot/directory"
 	"github.com/sennit-go/sennit/internal/job/joberr"
 	"github.com/sennit-go/sennit/internal/job/recovery/agree"
@@ -16,7 +17,7 @@ import (
 //
 // The long wait for newcomers comes before the vote. So a member that stops waiting can vote against the
 // round, and knows at once that the group stays as it is. A round is due when a member says so, because it
-// has enough newcomers at its door or has stopped waiting. If the newcomers' member dies, another round follows.
+// has enough newcomers at its door, has stopped waiting, or has lost another. If the newcomers' member dies, another round follows.
 type growth struct {
 	round     uint64         // how many have finished
 	due       dueRound       // the latest that a member has called for
@@ -24,6 +25,7 @@ type growth struct {
 	declined  int            // calls that have returned, and still owe their round a vote against
 	voting    *agreement     // the round that this rank has voted in, until that has finished
 	concluded chan struct{}  // closed then
+	losses    ranks.Set      // that have made a round due
 	ahead     []earlyControl // messages for the newcomers too, from members that have had that round's outcome first
 }
 
@@ -162,7 +164,7 @@ func (g *Group) advanceGrowth() {
 		g.vote(agree.Vote{Veto: true})
 	case s.call != nil:
 		offer := w.door.offer(s.call.newcomers)
-		if offer != nil {
+		if offer != nil || g.hasNewLoss() {
 			g.onDue(next, nil)
 		}
 		if s.due == next {
@@ -170,6 +172,25 @@ func (g *Group) advanceGrowth() {
 			g.vote(agree.Vote{Key: s.call.key, Offer: offer})
 		}
 	}
+}
+
+// hasNewLoss reports whether a member has been lost without proof since the last look. This rank may then be
+// in a minority, which only a round can tell. Any partition cuts the tree somewhere, so it watches its neighbours there.
+func (g *Group) hasNewLoss() (found bool) {
+	tree := g.tree()
+	for child := range tree.Blocks(g.Rank, tree.End(g.Rank)) {
+		g.watch(g.Member(child))
+	}
+	if g.Rank > 0 {
+		g.watch(g.Member(tree.Parent(g.Rank)))
+	}
+	for rank, m := range g.met {
+		if g.World.exits.of(m).unproven() && !g.World.exits.dropped.Has(m.Rank) && !g.growth.losses.Has(rank) {
+			g.growth.losses.Add(rank)
+			found = true
+		}
+	}
+	return found
 }
 
 // onDue takes the news that a round is due, and passes it on.
@@ -230,8 +251,8 @@ func (g *Group) conclude(a *agreement) {
 	for _, each := range ahead {
 		w.handle(each.from, each.control)
 	}
-	g.advanceGrowth()
 	w.door.review()
+	g.advanceGrowth()
 }
 
 // act grows the group if the outcome says so. It gives no error, too, if another round is needed.

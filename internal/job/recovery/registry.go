@@ -83,6 +83,7 @@ func (r *registry) retire(g *Group) {
 	r.w.relays.remove(r.w.relays.find(g.id, isDue))
 	clear(g.watched)
 	r.remove(g.id)
+	r.w.exits.forgetExcluded()
 }
 
 func (r *registry) remove(id uint64) {

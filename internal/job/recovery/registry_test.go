@@ -75,3 +75,24 @@ func TestTheRecordOfGroupsThatWereLeftIsBounded(t *testing.T) {
 		}
 	}
 }
+
+func TestMembersThatWereLeftOutAreForgotten(t *testing.T) {
+	simulated(t, 6, 1, func(c *cluster) {
+		c.processes[1].Kill()
+		c.processes[2].Host().PowerOff()
+		c.all(func(ctx context.Context, g *Group) error {
+			shrunk, err := g.Shrink(ctx)
+			if err != nil {
+				return err
+			}
+			_, err = shrunk.Agree(ctx, true)
+			w := g.World
+			w.Lock()
+			defer w.Unlock()
+			if known := w.exits.list(); g.Rank == 0 && (w.Kept(1) != nil || w.Kept(2) != nil || len(w.exits.byMember) > 4 || !known.Direct.Has(1) || known.Direct.Has(2) || w.Member(2).Departure() == nil) {
+				return fmt.Errorf("it keeps %v and %v, and knows of %+v", w.Kept(1), w.Kept(2), known)
+			}
+			return err
+		})
+	})
+}

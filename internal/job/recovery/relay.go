@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/base/ranks"
 	"github.com/sennit-go/sennit/internal/job/recovery/agree"
 	"github.com/sennit-go/sennit/internal/job/roster"
@@ -128,12 +129,16 @@ func (r *relay) advance() {
 		r.post(r.ahead(r.told))
 		exits.watch(r.ahead(r.told))
 	}
-	if r.state != stopped && !r.leapt && (r.told > 1 || r.told == 1 && exits.of(r.ahead(1)).suspected) {
+	if r.state != stopped && !r.leapt && (r.told > 1 || r.told == 1 && r.inTrouble(r.ahead(1))) {
 		r.leapt = true
 		for places := 2; places <= r.others(); places *= 2 {
 			r.post(r.ahead(places))
 		}
 	}
+}
+
+func (r *relay) inTrouble(m *roster.Member) bool {
+	return r.w.exits.of(m).suspected || m.Peer() != nil && m.Peer().Health() == sennit.Stalled
 }
 
 // handOn finds a living member to take the message further, since a rank that has left the job can

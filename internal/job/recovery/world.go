@@ -114,7 +114,9 @@ func (o observer) MayRedial(m *roster.Member) bool {
 
 func (o observer) FirstUse(m *roster.Member) { o.w.exits.apply(m) }
 
-func (o observer) StrangerEnded(p *sennit.Peer) { o.w.door.onStrangerEnded(p) }
+func (o observer) Stalled(*roster.Member) { o.w.relays.advanceAll() }
+
+func (o observer) StrangerChanged(p *sennit.Peer) { o.w.door.onHealth(p) }
 
 func (o observer) Unconfirmed(m *roster.Member) { o.w.search.start(m) }
 

@@ -121,7 +121,9 @@ func (m *Member) onEvent(event sennit.Event) {
 	case event.Health == sennit.Lost || event.Health == sennit.Closed:
 		m.roster.observer.Ended(m)
 	default:
-		m.unreachable = time.Time{}
+		if m.unreachable = (time.Time{}); event.Health == sennit.Stalled {
+			m.roster.observer.Stalled(m)
+		}
 	}
 }
 

@@ -29,8 +29,10 @@ type Observer interface {
 	Ended(*Member)
 	// ProcessEnded says that the member's process, which was on this host, has exited.
 	ProcessEnded(*Member)
-	// StrangerEnded says that a peer that is no member has ended.
-	StrangerEnded(*sennit.Peer)
+	// Stalled says that the member's process has stopped running, for now.
+	Stalled(*Member)
+	// StrangerChanged says that a peer that is no member has arrived, or that its health has changed.
+	StrangerChanged(*sennit.Peer)
 }
 
 // A Roster is one process's list of the ranks of its job. It has a [Member] only for those that it has needed.
@@ -99,6 +101,14 @@ func (r *Roster) Member(rank int) *Member {
 	return m
 }
 
+// Forget frees a member that has gone. To look its rank up again makes another.
+func (r *Roster) Forget(m *Member) {
+	r.lookups.Lock()
+	defer r.lookups.Unlock()
+	delete(r.byID, m.ID)
+	r.view.Load().members.Store(m.Rank, nil)
+}
+
 // Kept gives a world rank's member if that has been looked up, or else nil.
 func (r *Roster) Kept(rank int) *Member { return r.view.Load().members.Load(rank) }
 
@@ -136,9 +146,9 @@ func (r *Roster) Start(closed func()) {
 		for event := range events {
 			if m := r.Find(event.Peer.ID()); m != nil {
 				m.onEvent(event)
-			} else if event.Peer.Err() != nil {
+			} else {
 				r.Lock()
-				r.observer.StrangerEnded(event.Peer)
+				r.observer.StrangerChanged(event.Peer)
 				r.Unlock()
 			}
 		}

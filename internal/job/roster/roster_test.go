@@ -40,14 +40,15 @@ type log struct {
 	noDials bool
 }
 
-func (l *log) MayDial() bool              { return !l.noDials }
-func (l *log) MayRedial(*Member) bool     { return true }
-func (l *log) FirstUse(*Member)           {}
-func (l *log) StrangerEnded(*sennit.Peer) {}
-func (l *log) Unconfirmed(*Member)        { l.events = append(l.events, "unconfirmed") }
-func (l *log) Connected(*Member)          { l.events = append(l.events, "connected") }
-func (l *log) Ended(*Member)              { l.events = append(l.events, "ended") }
-func (l *log) ProcessEnded(*Member)       { l.events = append(l.events, "process ended") }
+func (l *log) MayDial() bool                { return !l.noDials }
+func (l *log) MayRedial(*Member) bool       { return true }
+func (l *log) FirstUse(*Member)             {}
+func (l *log) StrangerChanged(*sennit.Peer) {}
+func (l *log) Stalled(*Member)              {}
+func (l *log) Unconfirmed(*Member)          { l.events = append(l.events, "unconfirmed") }
+func (l *log) Connected(*Member)            { l.events = append(l.events, "connected") }
+func (l *log) Ended(*Member)                { l.events = append(l.events, "ended") }
+func (l *log) ProcessEnded(*Member)         { l.events = append(l.events, "process ended") }
 
 // A pair is a job of two ranks, seen from rank 0. Rank 1 is a bare node.
 type pair struct {
