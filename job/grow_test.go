@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -426,15 +427,19 @@ func TestNewsForTheGrownGroupReachesMembersThatAreStillGrowing(t *testing.T) {
 			return matches(failure(g.Recv(ctx, g.Rank(), 1, nil)), ErrRevoked)
 		}
 		late := c.latecomer().run(waits, WithDoor(c.groups[0].Door()))
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 		time.Sleep(time.Second)
 		c.all(func(ctx context.Context, g *Group) error {
 			if g.Rank() == 2 { // rank 1 has voted, and then reads the outcome and the notice together
 				time.Sleep(time.Second)
-				c.processes[1].Host().Trip(2, func(simnet.Segment) { c.net.After(time.Second, c.processes[1].Pause()) })
+				c.net.After(250*time.Microsecond, func() { // after its acceptance
+					late.Kill() // or it would pass the notice on later
+					c.net.After(time.Second, c.processes[1].Pause())
+				})
 			}
 			return growing(4, waits)(ctx, g)
 		})
-		c.wantAll(late)
+		<-late.done
 	})
 }
 
