@@ -62,16 +62,22 @@ var commands = map[string]func(*command) reply{
 	"stream.close":   on((*bufferedStream).close),
 	"stream.abort":   do((*bufferedStream).abort),
 
-	"join":          join,
-	"group.send":    on((*group).send),
-	"group.recv":    on((*group).recv),
-	"group.barrier": waitFor((*group).Barrier),
-	"group.collect": on((*group).collect),
-	"group.agree":   on((*group).agree),
-	"group.shrink":  on((*group).shrink),
-	"group.split":   on((*group).split),
-	"group.revoke":  do((*group).Revoke),
-	"group.leave":   waitFor((*group).leave),
+	"join":            join,
+	"group.send":      on((*group).send),
+	"group.recv":      on((*group).recv),
+	"group.barrier":   waitFor((*group).Barrier),
+	"group.collect":   on((*group).collect),
+	"group.agree":     on((*group).agree),
+	"group.shrink":    on((*group).shrink),
+	"group.grow":      on((*group).grow),
+	"group.newcomers": on((*group).newcomers),
+	"group.door":      on((*group).door),
+	"group.watch":     on((*group).watch),
+	"group.split":     on((*group).split),
+	"group.revoke":    do((*group).Revoke),
+	"group.leave":     waitFor((*group).leave),
+
+	"watcher.close": do(groupWatcher.close),
 }
 
 // on makes a command of a method, whose receiver is the command's target.

@@ -26,7 +26,17 @@ type exception struct {
 	Cause      *exception     `json:"cause,omitempty"`
 }
 
-// The first of these that an error matches gives its class.
+// An error that matches both of a pair gets a class that derives from the classes of both.
+var pairedClasses = []struct {
+	err, cause error
+	class      string
+}{
+	{job.ErrNotGrown, context.DeadlineExceeded, "GrowTimeoutError"},
+	{job.ErrAlone, sennit.ErrPeerLost, "AloneAfterLossError"},
+	{job.ErrAlone, sennit.ErrPeerClosed, "AloneAfterCloseError"},
+}
+
+// Otherwise the first of these that an error matches gives its class.
 var classes = []struct {
 	err   error
 	class string
@@ -34,6 +44,8 @@ var classes = []struct {
 	{sennit.ErrRejected, "RejectedError"},
 	{job.ErrNoMajority, "NoMajorityError"},
 	{job.ErrMismatch, "MismatchError"},
+	{job.ErrNotGrown, "NotGrownError"},
+	{job.ErrAlone, "AloneError"},
 	{sennit.ErrPeerLost, "PeerLostError"},
 	{sennit.ErrClosed, "ClosedError"},
 	{sennit.ErrPeerClosed, "PeerClosedError"},
@@ -75,6 +87,12 @@ func exceptionOf(err error) *exception {
 
 // classify sets the class that suits the error's innermost cause.
 func (x *exception) classify(err error) {
+	for _, each := range pairedClasses {
+		if errors.Is(err, each.err) && errors.Is(err, each.cause) {
+			x.Class = each.class
+			return
+		}
+	}
 	for _, each := range classes {
 		if errors.Is(err, each.err) {
 			x.Class = each.class

@@ -5,6 +5,7 @@ package python
 import (
 	"context"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/sennit-go/sennit"
@@ -13,24 +14,31 @@ import (
 
 type group struct {
 	*job.Group
-	whole bool // it is of the whole job, so leaving it closes the node
+	line *line
 }
 
-// jobs are the groups of whole jobs that have not been left.
-var jobs set[*group]
+// A line is a group, and those that have taken its place by shrinking and growing. It keeps only the last, so
+// that a program which holds on to the first, as "with" does, does not hold all those between.
+type line struct{ newest atomic.Pointer[job.Group] }
+
+// jobs are the lines of whole jobs that have not been left.
+var jobs set[*line]
 
 type joinSettings struct {
 	sennit.Config
-	Rank      *int
-	Size      int
-	Root, Job string
-	Timeout   time.Duration
+	Rank            *int
+	Size            int
+	Root, Job, Door string
+	Timeout         time.Duration
 }
 
 func (s joinSettings) options() []job.Option {
 	all := []job.Option{job.WithRoot(s.Root), job.WithID(s.Job)} // an empty one overrides nothing
 	if s.Rank != nil {
 		all = append(all, job.WithRank(*s.Rank, s.Size))
+	}
+	if s.Door != "" {
+		all = append(all, job.WithDoor(s.Door))
 	}
 	if s.Timeout != 0 {
 		all = append(all, job.WithTimeout(s.Timeout))
@@ -45,18 +53,22 @@ func join(c *command) reply {
 	}
 	return c.spawn(func(ctx context.Context) reply {
 		g, err := job.Join(ctx, s.Config, s.options()...)
-		return groupReply(g, true, err)
+		if err != nil {
+			return failed(err)
+		}
+		l := new(line)
+		defer jobs.add(l) // once it has a group
+		return l.extend(g, nil)
 	})
 }
 
-func groupReply(made *job.Group, whole bool, err error) reply {
+// extend takes the result of a call that makes a group.
+func (l *line) extend(made *job.Group, err error) reply {
 	if made == nil {
 		return failed(err)
 	}
-	g := &group{made, whole}
-	if whole {
-		jobs.add(g)
-	}
+	l.newest.Store(made)
+	g := &group{made, l}
 	world := make([]int, g.Size())
 	for rank := range world {
 		world[rank] = g.WorldRank(rank)
@@ -89,23 +101,33 @@ func (g *group) agree(c *command) reply {
 }
 
 func (g *group) shrink(c *command) reply {
+	return c.spawn(func(ctx context.Context) reply { return g.line.extend(g.Shrink(ctx)) })
+}
+
+// grow gives no group if this one has that size already.
+func (g *group) grow(c *command) reply {
 	return c.spawn(func(ctx context.Context) reply {
-		shrunk, err := g.Shrink(ctx)
-		if err == nil {
-			jobs.remove(g)
+		grown, err := g.Grow(ctx, int(c.args[0]))
+		if err != nil {
+			return failed(invalid{err}) // unless it is of a class of its own
+		} else if grown == g.Group {
+			return reply{}
 		}
-		return groupReply(shrunk, g.whole, err)
+		return g.line.extend(grown, nil)
 	})
 }
 
+func (g *group) newcomers(*command) reply { return reply{words: []uint64{uint64(g.Newcomers())}} }
+
+func (g *group) door(*command) reply { return jsonReply(g.Door()) }
+
 func (g *group) split(c *command) reply {
 	return c.spawn(func(ctx context.Context) reply {
-		part, err := g.Split(ctx, int(c.args[0]), int(c.args[1]))
-		return groupReply(part, false, err)
+		return new(line).extend(g.Split(ctx, int(c.args[0]), int(c.args[1])))
 	})
 }
 
 func (g *group) leave(ctx context.Context) error {
-	defer jobs.remove(g)
-	return g.Leave(ctx)
+	defer jobs.remove(g.line)
+	return g.line.newest.Load().Leave(ctx)
 }

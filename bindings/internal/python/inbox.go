@@ -7,6 +7,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 )
 
 // An inbox holds what a goroutine has read ahead for Python: messages, streams, peers or events.
@@ -140,15 +141,19 @@ func (b *inbox[T]) take(c *command) reply {
 	case b.err != nil:
 		return failed(b.err)
 	}
-	b.waiters = append(b.waiters, c.begin(func() { b.cancelTake(c) }))
+	o := c.begin(func() { b.failTake(c, context.Canceled) })
+	if c.timeout > 0 {
+		o.timer = time.AfterFunc(c.timeout, func() { b.failTake(c, context.DeadlineExceeded) })
+	}
+	b.waiters = append(b.waiters, o)
 	return later
 }
 
-func (b *inbox[T]) cancelTake(c *command) {
+func (b *inbox[T]) failTake(c *command, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if i := slices.IndexFunc(b.waiters, func(w *operation) bool { return w.command == c }); i >= 0 {
-		b.waiters[i].finish(failed(context.Canceled))
+		b.waiters[i].finish(failed(err))
 		b.waiters = slices.Delete(b.waiters, i, i+1)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/job"
 )
 
 // find gives the sorted set of what a pattern's group matches.
@@ -45,6 +46,10 @@ func TestGoAndPythonUseTheSameNames(t *testing.T) {
 	for h := sennit.Alive; h <= sennit.Closed; h++ {
 		health = append(health, strings.ToUpper(h.String()))
 	}
+	var kinds []string
+	for k := job.Lost; k <= job.Joined; k++ {
+		kinds = append(kinds, k.String())
+	}
 	for _, each := range []struct {
 		what           string
 		inGo, inPython []string
@@ -52,6 +57,7 @@ func TestGoAndPythonUseTheSameNames(t *testing.T) {
 		{"calls", slices.Collect(maps.Keys(commands)), find(`\bb"([a-z.]+)"`, python)},
 		{"collectives", find(`case "(\w+)":`, read(t, "collective.go")), find(`_collect\("(\w+)"`, python)},
 		{"reductions", slices.Collect(maps.Keys(reductions)), find(`"(\w+)"`, find(`Op: TypeAlias = (.*)`, python)[0])},
+		{"events", kinds, find(`"(\w+)"`, find(`kind: Literal(.*)`, python)[0])},
 		{"health", health, find(`(?m)^    ([A-Z]+) = \d$`, python)},
 	} {
 		slices.Sort(each.inGo)

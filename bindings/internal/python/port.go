@@ -44,6 +44,7 @@ type operation struct {
 	*command
 	cancel func()
 	done   chan struct{} // closed once the reply is in the port
+	timer  *time.Timer   // for the time-out of one that has no goroutine, or nil
 }
 
 // begin starts an operation. It must be finished once, and soon after cancel has been called.
@@ -58,6 +59,9 @@ func (c *command) begin(cancel func()) *operation {
 }
 
 func (o *operation) finish(r reply) {
+	if o.timer != nil {
+		o.timer.Stop()
+	}
 	p := o.port
 	if p == nil {
 		return

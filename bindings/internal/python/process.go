@@ -60,9 +60,9 @@ func exit(c *command) reply {
 	for n := range nodes.all {
 		closing.Go(func() { _ = n.shutDown(ctx) })
 	}
-	for g := range jobs.all {
+	for l := range jobs.all {
 		closing.Go(func() {
-			if err := g.Leave(ctx); errors.Is(err, job.ErrMismatch) { // the program's results may be wrong
+			if err := l.newest.Load().Leave(ctx); errors.Is(err, job.ErrMismatch) { // the program's results may be wrong
 				fmt.Fprintln(os.Stderr, "sennit: leaving the job at exit:", err)
 			}
 		})

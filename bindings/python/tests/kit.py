@@ -1,6 +1,7 @@
 import asyncio
 import contextlib
 import os
+import re
 import select
 import shutil
 import signal
@@ -60,6 +61,19 @@ def need(*programs):
             pytest.skip(f"needs {program}")
 
 
+def launch(*args):
+    need("sennit")
+    return ["sennit", "run", *map(str, args)]
+
+
+def find_samples():
+    """Gives each Python sample in the docs, after the names of its page and section."""
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]:
+        for section in re.split(r"^#+ (?=[A-Z])", page.read_text(), flags=re.MULTILINE):
+            for source in re.findall(r"^```python\n(.*?)^```", section, flags=re.MULTILINE | re.DOTALL):
+                yield f"{page.name}: {section.splitlines()[0]}", source
+
+
 def python(source, *args):
     return [sys.executable, "-c", textwrap.dedent(source), *map(str, args)]
 
@@ -82,3 +96,10 @@ def run(command, *, quiet=True, **options):
         out, err = process.communicate(timeout=PATIENCE)
     assert process.returncode == 0 and not (quiet and err), f"status {process.returncode}\n{out}\n{err}"
     return out
+
+
+def outcome(command):
+    """Gives the exit status, the output and the errors of a program that may fail."""
+    with running(command) as process:
+        out, err = process.communicate(timeout=PATIENCE)
+    return process.returncode, out, err

@@ -4,20 +4,13 @@ import ast
 import asyncio
 import functools
 import inspect
-import re
 
 import numpy as np
+import pytest
 from distributed import Client, LocalCluster
-from kit import LOOPBACK, PATIENCE, ROOT
+from kit import LOOPBACK, PATIENCE, find_samples, launch, outcome, python
 
 import sennit
-
-
-def find_samples():
-    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]:
-        for section in re.split(r"^#+ (?=[A-Z])", page.read_text(), flags=re.MULTILINE):
-            for source in re.findall(r"^```python\n(.*?)^```", section, flags=re.MULTILINE | re.DOTALL):
-                yield f"{page.name}: {section.splitlines()[0]}", source
 
 
 def start(name, **given):
@@ -36,6 +29,7 @@ async def finish(name, **given):
 
 def test_every_sample_is_run_here():
     covered = ["dask.md: Running Dask", "python.md: Messages", "python.md: Streams", "python.md: Jobs"]
+    covered += ["python.md: Healing", "python.md: A manager", "python.md: Events"]
     assert [name for name, _ in find_samples()] == covered
 
 
@@ -54,6 +48,63 @@ def test_jobs(monkeypatch):
     monkeypatch.setenv("SENNIT_INTERFACES", "127.0.0.1")
     after, _ = start("python.md: Jobs", data=np.arange(3.0), compute=lambda part: 2 * part)
     assert after["gradient"].tolist() == [0, 2, 4]
+
+
+def run_as_job(name, flags, source):
+    """Runs a program in which sample() runs a sample."""
+    start = """
+        import contextlib, os, sys, numpy as np, sennit
+        def sample():
+            exec(sys.argv[1], globals())
+        """
+    return outcome(launch(*flags.split(), *python(start + source, dict(find_samples())[name])))
+
+
+def test_healing(transport):
+    source = """
+        def work(group, state):
+            if (state[0], group.world_ranks[group.rank]) in ((3, 0), (3, 3), (6, 2)):
+                os.kill(os.getpid(), 9)
+            group.allreduce(ranks := np.ones(1, int))
+            return state + [1, ranks[0]]
+        state, steps = np.zeros(2, int), 10
+        sample()
+        print(*state, *group.world_ranks)
+        """
+    status, out, err = run_as_job("python.md: Healing", "-n 3 --respawn 3", source)
+    assert (status, out, err.count("\n")) == (0, "10 30 1 4 5\n" * 3, 3), err
+
+
+@pytest.mark.parametrize("victims", [(), (2,), (1, 3), (1, 2, 3)])
+def test_a_manager(victims):
+    source = f"""
+        TASK, RESULT, todo = 1, 2, [b"a", b"b", b"c", b"d", b"e"]
+        with sennit.join() as group:
+            if group.rank == 0:
+                sample()
+                print(*(results[task].decode() for task in sorted(results)))
+            with contextlib.suppress(sennit.PeerClosedError):
+                while group.rank:
+                    group.recv(0, TASK, task := bytearray(1))
+                    if group.rank in {victims}:
+                        os.kill(os.getpid(), 9)
+                    group.send(0, RESULT, task.upper())
+        """
+    _, out, err = run_as_job("python.md: A manager", "-n 4 --keep-going", source)
+    if len(victims) == 3:
+        assert "no other rank is left" in err
+    else:
+        assert (out, err.count("\n")) == ("A B C D E\n", len(victims)), err
+
+
+def test_events():
+    source = """
+        with sennit.join() as group:
+            if group.rank == 1:
+                os.kill(os.getpid(), 9)
+            sample()
+        """
+    assert run_as_job("python.md: Events", "-n 2 --keep-going", source)[1] == "lost 1\n"
 
 
 def test_dask():

@@ -3,17 +3,12 @@ import sys
 
 import numpy as np
 import pytest
-from kit import LOOPBACK, PATIENCE, PROGRAMS, ROOT, need, python, run, running
+from kit import LOOPBACK, PATIENCE, PROGRAMS, ROOT, launch, outcome, python, run, running
 from ml_dtypes import bfloat16
 
 import sennit
 
 EXAMPLES = ROOT / "examples" / "python"
-
-
-def launch(*args):
-    need("sennit")
-    return ["sennit", "run", *map(str, args)]
 
 
 def test_collectives(transport):
@@ -50,12 +45,12 @@ def test_two_roots_are_reported_at_exit():
         assert "root" in process.communicate(timeout=PATIENCE)[1].replace(source, "")
 
 
-def test_training_survives_a_death():
+@pytest.mark.parametrize(("flag", "wait", "ranks"), [("--keep-going", 0.01, 3), ("--respawn=1", PATIENCE, 4)])
+def test_training_survives_a_death(flag, wait, ranks):
     whole = run(launch("-n", 4, sys.executable, EXAMPLES / "train.py"))
-    with running(launch("-n", 4, "--keep-going", sys.executable, EXAMPLES / "train.py", "--kill", 0)) as process:
-        out, err = process.communicate(timeout=PATIENCE)
+    _, out, err = outcome(launch("-n", 4, flag, sys.executable, EXAMPLES / "train.py", "--kill", 0, "--wait", wait))
     assert "Traceback" not in err
-    assert "4 ranks" in whole and "3 ranks" in out
+    assert "4 ranks" in whole and f"{ranks} ranks" in out
     assert re.search(r"loss \S+", whole)[0] == re.search(r"loss \S+", out)[0]
 
 

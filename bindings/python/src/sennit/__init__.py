@@ -5,12 +5,14 @@ of a job, whose calls block. Dask finds `sennit.dask` by itself, as the scheme `
 """
 
 from ._errors import (
+    AloneError,
     ClosedError,
     EndOfStreamError,
     Error,
     ForkError,
     MismatchError,
     NoMajorityError,
+    NotGrownError,
     PeerClosedError,
     PeerLostError,
     RefusedError,
@@ -21,27 +23,33 @@ from ._errors import (
     UndeliveredError,
     WithdrawnError,
 )
+from ._events import GroupEvent, GroupWatcher
 from ._health import Health, Stats
-from ._job import ANY_SOURCE, Group, Op, Received, join
+from ._job import ANY_OR_GONE, ANY_SOURCE, Group, Op, Received, join
 from ._node import ANY_TAG, MAX_PARTS, Event, Info, Listener, Node, Peer, Stream, Watcher
 from ._settings import Settings, StreamSettings
 
 __all__ = [
+    "ANY_OR_GONE",
     "ANY_SOURCE",
     "ANY_TAG",
     "MAX_PARTS",
+    "AloneError",
     "ClosedError",
     "EndOfStreamError",
     "Error",
     "Event",
     "ForkError",
     "Group",
+    "GroupEvent",
+    "GroupWatcher",
     "Health",
     "Info",
     "Listener",
     "MismatchError",
     "NoMajorityError",
     "Node",
+    "NotGrownError",
     "Op",
     "Peer",
     "PeerClosedError",

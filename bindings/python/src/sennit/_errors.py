@@ -74,6 +74,32 @@ class NoMajorityError(Error):
     """This rank cannot reach a majority of its group, or the majority has gone on without it."""
 
 
+class NotGrownError(Error):
+    """A grow has been called off on every member, and the group is as it was.
+
+    It is also a TimeoutError on a member whose own timeout was the cause.
+    """
+
+
+class GrowTimeoutError(NotGrownError, TimeoutError):
+    """Too few newcomers came within this rank's timeout."""
+
+
+class AloneError(Error):
+    """A receive from any rank has no other member left to wait for.
+
+    It is also a PeerLostError if one of them was lost, and a PeerClosedError if all have left.
+    """
+
+
+class AloneAfterLossError(AloneError, PeerLostError):
+    """Every other member has gone, and at least one without a goodbye."""
+
+
+class AloneAfterCloseError(AloneError, PeerClosedError):
+    """Every other member has left."""
+
+
 class ForkError(RuntimeError):
     """Sennit was used in a child that was forked after its parent had used it."""
 

@@ -10,11 +10,15 @@ from typing import Literal, NamedTuple, Self, TypeAlias, Unpack, get_args
 from ._buffers import Buffer, address, is_bfloat16, packed, room_for, unpack, view
 from ._calls import Reply, ask
 from ._errors import Error, ForkError
+from ._events import GroupWatcher
 from ._ports import block
 from ._settings import CLOSE_SECONDS, HURRIED_SECONDS, Settings, encode, share_environment, word
 
 ANY_SOURCE = -1
-"""As the rank to receive from, matches every member."""
+"""As the rank to receive from, matches every member. The receive raises AloneError once no other is left."""
+
+ANY_OR_GONE = -(2**31)
+"""Is ANY_SOURCE, but the receive also raises PeerLostError or PeerClosedError once for each member that goes."""
 
 Op: TypeAlias = Literal["sum", "prod", "min", "max", "avg", "and", "or", "xor"]
 
@@ -39,6 +43,7 @@ def join(
     size: int | None = None,
     root: str = "",
     job: str = "",
+    door: str = "",
     timeout: float | None = None,
     **settings: Unpack[Settings],
 ) -> Group:
@@ -46,12 +51,17 @@ def join(
 
     rank, size, root (rank 0's "host:port") and job (a name) take the place of a launcher's. The default
     timeout is SENNIT_JOIN_TIMEOUT, or two minutes.
+
+    door, an address from `Group.door`, makes this process a newcomer to a running job, as SENNIT_DOOR does.
+    A newcomer waits until the members admit it, and gets the group that their `Group.grow` gives.
     """
     if (rank is None) != (size is None):
         raise TypeError("rank and size go together")
-    given = {**settings, "listen": listen, "rank": rank, "size": size, "root": root, "job": job, "timeout": timeout}
-    given = {name: value for name, value in given.items() if value is not None}
-    options = encode(Settings, given, listen=str, rank=int, size=int, root=str, job=str, timeout=float)
+    if door and (rank is not None or root):
+        raise TypeError("door does not go with rank, size or root: a newcomer gets its rank from the job")
+    own = {"listen": listen, "rank": rank, "size": size, "root": root, "job": job, "door": door, "timeout": timeout}
+    given = {name: value for name, value in {**settings, **own}.items() if value is not None}
+    options = encode(Settings, given, listen=str, rank=int, size=int, root=str, job=str, door=str, timeout=float)
     share_environment()
     reply = block(b"join", None, (), options)
     for name, value in reply.json()["environment"].items():  # so that no child takes itself for this rank
@@ -83,12 +93,25 @@ class Group:
         self.rank: int = made["rank"]
         self.size = len(made["world"])
         self.world_ranks: tuple[int, ...] = tuple(made["world"])
-        """The rank that each member had at `join`."""
+        """The rank that each member had at `join`. A newcomer's is one that no process of the job has had."""
         self._handle = reply.handles[0]
-        self._shrunk: Group | None = None
 
     def __repr__(self) -> str:
         return f"<sennit.Group rank {self.rank} of {self.size}>"
+
+    @property
+    def newcomers(self) -> int:
+        """How many processes wait to be admitted. Members can differ, so settle on one answer before `grow`."""
+        return ask(b"group.newcomers", self._handle).words[0]
+
+    @property
+    def door(self) -> str:
+        """An address at which a process with the job's secret can ask to `join`."""
+        return str(ask(b"group.door", self._handle).json())
+
+    def watch(self) -> GroupWatcher:
+        """Gives the group's events, starting with the departures so far. It connects this rank to every member."""
+        return GroupWatcher(ask(b"group.watch", self._handle).handles[0])
 
     def send(self, to: int, tag: int, buffer: Buffer, *, timeout: float | None = None) -> None:
         """Sends to a rank. A message of over 64 KiB waits for its receive."""
@@ -96,8 +119,9 @@ class Group:
         block(b"group.send", self._handle, args, (packed(view(buffer)),), timeout)
 
     def recv(self, source: int, tag: int, buffer: Buffer, *, timeout: float | None = None) -> Received:
-        """Receives from a rank, or from ANY_SOURCE."""
-        rank = word("source", source, signed=True) if source == ANY_SOURCE else self._member("source", source)
+        """Receives from a rank, from ANY_SOURCE or from ANY_OR_GONE."""
+        from_any = source in (ANY_SOURCE, ANY_OR_GONE)
+        rank = word("source", source, signed=True) if from_any else self._member("source", source)
         elements = view(buffer, writable=True)
         room = room_for(elements)
         received = Received(*block(b"group.recv", self._handle, (rank, word("tag", tag)), (room,), timeout).words)
@@ -156,22 +180,31 @@ class Group:
 
     def shrink(self, *, timeout: float | None = None) -> Group:
         """Gives every survivor the same new group, which takes this one's place."""
-        self._shrunk = Group(block(b"group.shrink", self._handle, timeout=timeout))
-        return self._shrunk
+        return Group(block(b"group.shrink", self._handle, timeout=timeout))
+
+    def grow(self, size: int, *, timeout: float | None = None) -> Group:
+        """Waits until newcomers bring the job's group to size ranks. The new group takes this one's place.
+
+        Members keep their ranks, and a dead one counts, so `shrink` first. If a member's timeout ends while
+        there are too few newcomers, all get NotGrownError, which alone leaves the group as it was.
+        """
+        try:
+            reply = block(b"group.grow", self._handle, (word("size", size, signed=True),), timeout=timeout)
+            return Group(reply) if reply.handles else self
+        except (TypeError, ValueError, KeyboardInterrupt):
+            self.revoke()  # or the others would wait for this rank, here or in the grown group
+            raise
 
     def revoke(self) -> None:
         """Makes every member's calls raise RevokedError, apart from agree, shrink and leave."""
         ask(b"group.revoke", self._handle)
 
     def leave(self, timeout: float | None = CLOSE_SECONDS) -> None:
-        """Leaves the group, or the one shrunk from it. Returning means that all that was sent has arrived.
+        """Leaves the group, or the last to take its place. Returning means that all that was sent has arrived.
 
         It raises MismatchError if ranks turn out to have disagreed on a collective.
         """
-        if self._shrunk is not None:
-            self._shrunk.leave(timeout)
-        else:
-            block(b"group.leave", self._handle, timeout=timeout)
+        block(b"group.leave", self._handle, timeout=timeout)
 
     def __enter__(self) -> Self:
         return self

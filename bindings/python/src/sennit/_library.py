@@ -13,7 +13,7 @@ from typing import Any
 from ._errors import ForkError
 
 _NAME = "libsennit.so"
-_VERSION = 4
+_VERSION = 5
 _PR_SET_TIMERSLACK, _PR_GET_TIMERSLACK = 29, 30
 
 

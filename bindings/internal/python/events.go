@@ -1,0 +1,47 @@
+//go:build cgo
+
+package python
+
+import (
+	"fmt"
+
+	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/job"
+)
+
+// eventCost lets a burst of a thousand events be read ahead, so that polling finds them all.
+const eventCost = fullInbox >> 10
+
+var (
+	errWatchOver   = fmt.Errorf("the watcher is %w, as this rank has shrunk or left the group", sennit.ErrClosed)
+	errWatchClosed = fmt.Errorf("the watcher is %w", sennit.ErrClosed)
+)
+
+type groupWatcher struct{ feed[job.Event] }
+
+func (g *group) watch(*command) reply {
+	f, ctx := newFeed(eventReply)
+	go func() {
+		for e := range g.Watch(ctx) {
+			f.put(e, eventCost)
+		}
+		f.end(errWatchOver)
+	}()
+	return reply{objects: []any{groupWatcher{f}}}
+}
+
+func (w groupWatcher) close() {
+	w.shut(errWatchClosed)
+	w.stop()
+}
+
+func eventReply(e job.Event) reply {
+	event := map[string]any{"kind": e.Kind.String(), "newcomers": e.Newcomers}
+	if e.Rank >= 0 {
+		event["rank"] = e.Rank
+	}
+	if e.Err != nil {
+		event["error"] = exceptionOf(e.Err)
+	}
+	return jsonReply(event)
+}
