@@ -2,30 +2,35 @@ package main
 
 import (
 	"fmt"
-	"math"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/sennit-go/sennit/examples/internal/jobtest"
 )
 
-func TestMain(m *testing.M) { jobtest.Main(m, main) }
+func TestMain(m *testing.M) {
+	if os.Getenv(keeperVariable) != "" {
+		jobtest.Main(m, keptRank)
+	} else {
+		jobtest.Main(m, main)
+	}
+}
 
 // losses gives each round's, and the number of ranks that did the last.
-func losses(t *testing.T, o jobtest.Outcome) (byRound [rounds + 1]float64, ranks int) {
+func losses(t *testing.T, o jobtest.Outcome) (byRound []float64, ranks int) {
 	t.Helper()
-	found := 0
 	for line := range strings.Lines(o.Stdout) {
-		var round, size int
+		var round int
 		var loss float64
-		if _, err := fmt.Sscanf(line, "round %d on %d ranks: loss %f\n", &round, &size, &loss); err == nil {
-			if byRound[round], found = loss, found+1; round == rounds {
-				ranks = size
-			}
+		_, err := fmt.Sscanf(line, "round %d on %d ranks: loss %f\n", &round, &ranks, &loss)
+		if byRound = append(byRound, loss); err != nil || round != len(byRound) {
+			t.Fatalf("%q is out of place: %+v", line, o)
 		}
 	}
-	if found != rounds {
-		t.Fatalf("%d rounds were reported: %+v", found, o)
+	if len(byRound) != *rounds {
+		t.Fatalf("%d rounds were reported: %+v", len(byRound), o)
 	}
 	return byRound, ranks
 }
@@ -33,25 +38,27 @@ func losses(t *testing.T, o jobtest.Outcome) (byRound [rounds + 1]float64, ranks
 func TestItConvergesAsIfNobodyHadDied(t *testing.T) {
 	calm := jobtest.Run(t, 3, "")
 	want, ranks := losses(t, calm)
-	if calm.Status != 0 || calm.Stderr != "" || ranks != 3 || want[1] < 100 || want[rounds] > 0.011 {
+	if calm.Status != 0 || calm.Stderr != "" || ranks != 3 || want[0] < 100 || want[*rounds-1] > 0.015 {
 		t.Fatalf("with no death: %+v", calm)
 	}
 	for _, c := range []struct {
 		kill, transports string
-		left             int
-	}{{"2", "", 4}, {"0", "", 4}, {"0", "tcp", 4}, {"0,1,3", "", 2}} {
-		t.Run(c.kill+c.transports, func(t *testing.T) {
-			o := jobtest.Run(t, 5, c.transports, "-kill", c.kill)
+		respawn          int
+	}{{"2", "", 0}, {"0", "tcp", 0}, {"0,1,3", "", 0}, {"0", "", 1}, {"0,1,3", "tcp", 3}} {
+		t.Run(fmt.Sprintf("%+v", c), func(t *testing.T) {
+			deaths := strings.Count(c.kill, ",") + 1
+			wait, status := "-wait=1h", 0
+			if c.respawn == 0 {
+				wait, status = "-wait=10ms", 128+9
+			}
+			o := jobtest.Job{Ranks: 5, Respawn: c.respawn, Transports: c.transports, Args: []string{"-kill", c.kill, wait}}.Run(t)
 			got, ranks := losses(t, o)
 			// The launcher names each rank that fails, so a survivor's failure would add a line.
-			if o.Status != 128+9 || ranks != c.left || strings.Count(o.Stderr, "\n") != 5-c.left {
+			if o.Status != status || ranks != 5-deaths+c.respawn || strings.Count(o.Stderr, "\n") != deaths {
 				t.Errorf("got %+v", o)
 			}
-			// A step that was repeated or skipped, or data left out, would show here.
-			for round := range want {
-				if math.Abs(got[round]-want[round]) > 2e-6 {
-					t.Errorf("round %d has a loss of %v, and of %v with no death", round, got[round], want[round])
-				}
+			if !slices.Equal(got, want) { // as after a step that was repeated or skipped, or data left out
+				t.Errorf("the losses are %v, and %v with no death", got, want)
 			}
 		})
 	}
