@@ -65,7 +65,7 @@ func TestItHealsFromRandomKills(t *testing.T) {
 }
 
 func TestASurvivorDoesNotGrow(t *testing.T) {
-	// A rank keeps the closed connection to each process that it has known, which is about 4 KiB.
+	// A node keeps about 4 KiB for each of the last 4,096 peers that have gone.
 	const bytesPerKill = 8 << 10
 	forEachTransport(t, func(t *testing.T, j jobtest.Job) {
 		k := keep(t, j)
