@@ -65,8 +65,8 @@ func TestItHealsFromRandomKills(t *testing.T) {
 }
 
 func TestASurvivorDoesNotGrow(t *testing.T) {
-	// A node keeps about 4 KiB for each of the last 4,096 peers that have gone.
-	const bytesPerKill = 8 << 10
+	// A node keeps a tombstone for each of the last 4,096 peers that have gone, and the names of the spaces that it has closed.
+	const bytesPerKill = 3 << 10
 	forEachTransport(t, func(t *testing.T, j jobtest.Job) {
 		k := keep(t, j)
 		survivor := k.first(0)

@@ -42,7 +42,7 @@ func (d *departures) noteLosses(p *Peer) {
 	if len(d.unreported) < mostUnreported {
 		d.unreported = append(d.unreported, p)
 	} else {
-		d.untold++
+		d.untold, p.counted = d.untold+1, true
 	}
 }
 
@@ -51,6 +51,21 @@ func (m *Mesh) noteReported(p *Peer) {
 	if d := &m.departures; !m.closing() {
 		p.told = true
 		d.unreported = slices.DeleteFunc(d.unreported, func(other *Peer) bool { return other == p })
+		if p.counted {
+			d.untold, p.counted = d.untold-1, false
+		}
+	}
+}
+
+// Forget frees a peer that has gone, unless messages of its are waiting. The caller has reported its losses.
+// Only the tombstone stays. It needs the lock.
+func (m *Mesh) Forget(id wire.ID) {
+	record := m.departures.tombstones.byPeer[id]
+	if p := record.last; p != nil && p.Session.Buffered() == 0 {
+		m.noteReported(p)
+		record.last = nil
+		m.departures.tombstones.byPeer[id] = record
+		m.arrivals.peers = slices.DeleteFunc(m.arrivals.peers, func(other *Peer) bool { return other == p })
 	}
 }
 

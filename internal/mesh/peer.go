@@ -43,6 +43,7 @@ type Peer struct {
 	accepted  bool // it has told us
 	published bool
 	told      bool // its losses have been reported, or counted for the node's Close
+	counted   bool // among the losses that are not named
 	done      chan struct{}
 	gone      chan struct{}
 	ctx       context.Context // ends when gone

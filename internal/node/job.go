@@ -46,6 +46,13 @@ func (n *Node) HasSession(id wire.ID) bool {
 	return n.mesh.HasSession(id)
 }
 
+// Forget frees what the node keeps of a peer that has gone, and whose departure the program knows of.
+func (n *Node) Forget(id wire.ID) {
+	n.lock.Lock()
+	defer n.lock.Unlock()
+	n.mesh.Forget(id)
+}
+
 // SharesMemory reports whether the node's settings and its system let it use shared memory. It needs no lock.
 func (n *Node) SharesMemory() bool { return n.mesh.SharesMemory() }
 

@@ -39,7 +39,7 @@ func (ws *witnesses) visit(ctx context.Context, after *roster.Member, remote int
 			} else if ws.eligible(rank) {
 				m := ws.w.Member(rank)
 				brief, cancel := context.WithTimeout(ctx, timeout)
-				met = m.Probe(brief) && meet(brief, m)
+				met = (m.Peer() != nil || !m.CheckProcess()) && m.Probe(brief) && meet(brief, m) // the process table costs less than a dial
 				cancel()
 			}
 		}

@@ -103,6 +103,7 @@ func (r *Roster) Member(rank int) *Member {
 
 // Forget frees a member that has gone. To look its rank up again makes another.
 func (r *Roster) Forget(m *Member) {
+	r.Inner().Forget(m.ID)
 	r.lookups.Lock()
 	defer r.lookups.Unlock()
 	delete(r.byID, m.ID)
