@@ -117,7 +117,7 @@ func (n *Net) awaitEvent() (running bool) {
 
 func (n *Net) pause(d time.Duration) (passed, running bool) {
 	if d <= 1 { // no event can come sooner
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 	} else {
 		select {
 		case <-time.After(d):
