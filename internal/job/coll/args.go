@@ -32,7 +32,7 @@ func (o *operands) memory(s *span) []byte { return o.slots[s.slot][s.start : s.s
 // check checks a collective's arguments against each other and its buffers, and gives its shape. It
 // sets the layouts.
 func (o *operands) check(p *place, a *Args, e *reduce.Element) (s shape, err error) {
-	s = shape{a.Kind, *e, a.Op.Custom != nil, false, a.Root, a.Count * e.Size, 1}
+	s = shape{a.Kind, *e, a.Op.Custom != nil, false, false, a.Root, a.Count * e.Size, 1}
 	t := &kinds[a.Kind]
 	if t.reduces {
 		s.recordBytes = a.Op.Width() * e.Size

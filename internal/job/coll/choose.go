@@ -37,7 +37,7 @@ type choice struct {
 var algorithms [Split + 1][]choice
 
 func init() {
-	allGather := []choice{{sharedAllGather, sharedBlocks}, {twoLevelAllGather, hostsInRows}, {bruckAllGather, smallTotal}, {build: ringAllGather}}
+	allGather := []choice{{sharedAllGather, sharedBlocks}, {twoLevelAllGather, hostsInRows}, {doublingAllGather, afterAllReduce}, {bruckAllGather, smallTotal}, {build: ringAllGather}}
 	algorithms = [...][]choice{
 		Barrier: {{sharedWholeAllReduce, shared}, {leaderAllReduce, twoLevels}, {linearAllReduce, tinyAmongFew}, {treeBarrier, warmingUp}, {build: disseminationBarrier}},
 		Broadcast: {
@@ -128,10 +128,11 @@ func equalBlocksAndHosts(b *builder) bool {
 func tinyAmongFew(b *builder) bool {
 	return b.bytes <= tinyBlockBytes && b.size > 2 && b.size <= fewRanks
 }
-func amongMany(b *builder) bool     { return b.size >= manyRanks }
-func tinyAmongMany(b *builder) bool { return b.bytes <= tinyBlockBytes && amongMany(b) }
-func smallBlocks(b *builder) bool   { return b.bytes <= smallBlockBytes }
-func largeReduce(b *builder) bool   { return b.bytes >= largeReduceBytes }
+func afterAllReduce(b *builder) bool { return b.afterAllReduce }
+func amongMany(b *builder) bool      { return b.size >= manyRanks }
+func tinyAmongMany(b *builder) bool  { return b.bytes <= tinyBlockBytes && amongMany(b) }
+func smallBlocks(b *builder) bool    { return b.bytes <= smallBlockBytes }
+func largeReduce(b *builder) bool    { return b.bytes >= largeReduceBytes }
 func smallTotal(b *builder) bool {
 	return b.small || b.dividedLayout().start(b.size) <= max(smallTotalBytes, b.size*smallBlockBytes)
 }

@@ -35,7 +35,7 @@ func (t *Team) compose(ctx context.Context, a Args, body func(*execution) error)
 // runPart runs one part among the ranks of a place. If the part divides recv, send is this rank's block.
 func (e *execution) runPart(ctx context.Context, at place, kind Kind, root int, send, recv []byte) error {
 	s := &schedule{place: at, shape: shape{kind: kind, element: reduce.ElementOf[byte](), root: root, bytes: len(recv), recordBytes: 1}}
-	if kinds[kind].recv != undivided {
+	if s.afterAllReduce = kind == Split; kinds[kind].recv != undivided {
 		s.bytes = len(send)
 	}
 	e.layouts = layouts{{each: s.bytes}, {each: s.bytes}}

@@ -24,6 +24,31 @@ func bruckAllGather(b *builder) {
 	b.rotate(recvSlot.first(total), held, own)
 }
 
+// doublingAllGather has the partners of doublingAllReduce swap all the blocks that they hold.
+func doublingAllGather(b *builder) {
+	c, all := b.hypercube(), b.blocks(recvSlot, 0, b.size)
+	held := func(index, count int) span {
+		first := index &^ (count - 1)
+		return b.blocks(recvSlot, c.rankOf(first), c.rankOf(first+count))
+	}
+	paired := b.rank < 2*c.pairs
+	if paired && b.rank%2 == 1 {
+		b.sendAndWait(b.rank-1, sendSlot.first(b.bytes))
+		b.recv(b.rank-1, all)
+		return
+	}
+	b.copy(b.blocks(recvSlot, b.rank, b.rank+1), sendSlot.first(b.bytes))
+	if paired {
+		b.recv(b.rank+1, b.blocks(recvSlot, b.rank+1, b.rank+2))
+	}
+	for bit := 1; bit < c.size; bit *= 2 {
+		b.exchange(c.partner(bit), held(c.index, bit), c.partner(bit), held(c.index^bit, bit))
+	}
+	if paired {
+		b.sendAndWait(b.rank+1, all)
+	}
+}
+
 func ringAllGather(b *builder) {
 	b.copy(recvSlot.block(b.rank), sendSlot.first(b.bytes))
 	b.roundRing(recvSlot.block, -1)

@@ -114,13 +114,14 @@ func (s span) nth(index, bytes int) span { return s.cut(index*bytes, (index+1)*b
 
 // A shape is what a schedule needs to know of a collective's arguments, apart from their layouts.
 type shape struct {
-	kind        Kind
-	element     reduce.Element
-	custom      bool // the operation is a user's
-	small       bool // it is part of a collective of small blocks, however long they are together
-	root        int
-	bytes       int // of the data, or of this rank's own block
-	recordBytes int // data is cut only at multiples of this
+	kind           Kind
+	element        reduce.Element
+	custom         bool // the operation is a user's
+	small          bool // it is part of a collective of small blocks, however long they are together
+	afterAllReduce bool // it follows one, and should make no further connections
+	root           int
+	bytes          int // of the data, or of this rank's own block
+	recordBytes    int // data is cut only at multiples of this
 }
 
 // wholeRecords rounds a length down to whole records, but to no less than one.

@@ -39,7 +39,7 @@ func (t *Team) packedSplit(ctx context.Context, color, key int) ([]int, error) {
 			return nil
 		}
 		all = make([]byte, t.size*len(p.places))
-		return e.runPart(ctx, t.place, AllGather, 0, p.pack(&ours), all)
+		return e.runPart(ctx, t.place, Split, 0, p.pack(&ours), all)
 	})
 	if err != nil || color < 0 {
 		return nil, err
