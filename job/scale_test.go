@@ -29,7 +29,10 @@ func TestScale(t *testing.T) {
 	small := scenario{ranks: 260, perHost: 26, wholeHost: *killHost, seed: *firstSeed}
 	large := small
 	large.ranks = 650
-	if *scaleRanks != "" {
+	brief := *scaleRanks == "" && (raceDetector || testing.Short())
+	if brief { // and both of these are short of them
+		small.ranks, small.perHost, large.ranks, large.perHost = 48, 4, 120, 4
+	} else if *scaleRanks != "" {
 		small.perHost, large.perHost = 100, 100
 		if _, err := fmt.Sscanf(*scaleRanks, "%d,%d", &small.ranks, &large.ranks); err != nil || min(small.ranks, large.ranks) < 3*small.perHost {
 			t.Fatalf("-ranks needs two numbers of at least %d, not %q", 3*small.perHost, *scaleRanks)
@@ -39,9 +42,22 @@ func TestScale(t *testing.T) {
 	if *scaleRanks != "" || testing.Verbose() {
 		fmt.Print(scaleTable(from, to))
 	}
+	if brief {
+		from, to = from.middle(), to.middle()
+	}
 	for _, excess := range excesses(from, to) {
 		t.Error(excess)
 	}
+}
+
+// middle leaves out what says little of a small job. That joins through one root, its last rank to leave tries
+// all the others, and so few of a step's sockets are new that chance decides their ratio.
+func (o outcome) middle() outcome {
+	o.costs = slices.Clone(o.costs[1 : len(o.costs)-1])
+	for i := range o.costs {
+		o.costs[i].connections = 0
+	}
+	return o
 }
 
 var costNames = [...]string{"Rounds", "Messages", "New sockets", "Open sockets"}
