@@ -124,7 +124,7 @@ func (s *server) tellOrphans(ctx context.Context, data []byte) {
 	for rank, r := range s.registered {
 		if relay := s.waiting[r.peer]; rank != relay.rank && r.peer.Err() != nil && told < mostOrphans {
 			told++
-			sends.Go(func() { hand(ctx, s.node, r.member.Addr, relay.inbox, data) })
+			sends.Go(func() { handDown(ctx, s.node, r.member.Addr, relay.inbox, data, func() {}) })
 		}
 	}
 	sends.Wait()

@@ -57,36 +57,56 @@ func (s span) head(table *directory.Table) (rank int) {
 	return hosts[0].At(place)
 }
 
-// passOn hands the table to this rank's children. Meanwhile it hangs up on those who were to bring it.
+// passOn hands the table to this rank's children. It hangs up on the rank that brought it only once they have it,
+// so that one can serve them if this one dies or is stopped first.
 func (c *Client) passOn(ctx context.Context, registeredAt *sennit.Peer, a answer, table *directory.Table) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ctx, cancel := outlast(ctx, grace)
 	defer cancel()
-	var work sync.WaitGroup
-	work.Go(func() { _ = registeredAt.Close(ctx) }) // nothing that was sent matters any more
-	work.Go(func() { _ = a.from.Close(ctx) })
-	var descend func(span)
-	descend = func(s span) {
+	var work, sending sync.WaitGroup
+	var descend func(s span, sent func())
+	descend = func(s span, sent func()) {
 		for _, part := range s.children() {
 			work.Go(func() {
-				if gone := hand(ctx, c.Node, table.At(part.head(table)).Addr, c.Inbox.Name(), a.data); gone && ctx.Err() == nil {
-					descend(part)
+				if !handDown(ctx, c.Node, table.At(part.head(table)).Addr, c.Inbox.Name(), a.data, sent) && ctx.Err() == nil {
+					descend(part, func() {})
 				}
 			})
 		}
 	}
-	descend(subtree(table, c.Rank))
+	own := subtree(table, c.Rank)
+	sending.Add(len(own.children()))
+	descend(own, sending.Done)
+	hangUp := func(p *sennit.Peer) {
+		brief, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		_ = p.Close(brief) // nothing that was sent matters any more
+	}
+	if registeredAt != a.from {
+		work.Go(func() { hangUp(registeredAt) })
+	}
+	sending.Wait()
+	hangUp(a.from)
 	work.Wait()
 }
 
-// hand puts an answer into a rank's inbox. It reports whether that rank seems to have gone.
-func hand(ctx context.Context, from *sennit.Node, addr, inbox string, data []byte) (gone bool) {
+// handDown puts the table into a rank's inbox, and calls sent once that has worked or failed. It reports
+// whether the rank has then hung up in good time, which says that its children have the table too.
+func handDown(ctx context.Context, from *sennit.Node, addr, inbox string, data []byte, sent func()) (served bool) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	peer, err := from.TryDial(ctx, addr)
-	if err != nil {
-		return true
+	if err == nil {
+		defer peer.Abort()
+		err = from.Space(inbox).SendSync(ctx, peer, tagAnswer, data)
 	}
-	err = from.Space(inbox).SendSync(ctx, peer, tagAnswer, data)
-	_ = peer.Close(ctx) // the rank has the answer, or gets it in another way
-	return errors.Is(err, sennit.ErrPeerLost)
+	if sent(); err == nil {
+		select {
+		case <-peer.Done():
+			err = peer.Err()
+		case <-ctx.Done():
+		}
+	}
+	return errors.Is(err, sennit.ErrPeerClosed) // its inbox is closed if it has had the table in another way
 }
 
 // watchInbox waits in the background for an answer to be handed over, and then calls came. The channel is
