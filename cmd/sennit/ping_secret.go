@@ -30,18 +30,26 @@ func findLocalRank(ctx context.Context, addr string) *localRank {
 		return nil
 	}
 	environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", listener.PID)) // one that is hidden has no secret to give
+	if secret := jobSecret(string(environment)); secret != "" {
+		return &localRank{listener, secret}
+	}
+	return nil
+}
+
+// jobSecret gives the secret in the environment of a rank or a newcomer, and "" for any other process.
+func jobSecret(environment string) string {
 	variable := func(name string) string {
-		for each := range strings.SplitSeq(string(environment), "\x00") {
+		for each := range strings.SplitSeq(environment, "\x00") {
 			if value, named := strings.CutPrefix(each, name+"="); named {
 				return strings.TrimSpace(value)
 			}
 		}
 		return ""
 	}
-	if variable("SENNIT_JOB") == "" || variable("SENNIT_SECRET") == "" {
-		return nil
+	if variable("SENNIT_JOB") == "" && variable("SENNIT_DOOR") == "" {
+		return ""
 	}
-	return &localRank{listener, variable("SENNIT_SECRET")}
+	return variable("SENNIT_SECRET")
 }
 
 // secretIsChosen reports whether the user has said how to authenticate, which ping then puts to the test.

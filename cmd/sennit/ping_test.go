@@ -62,3 +62,11 @@ func TestPingFailures(t *testing.T) {
 	defer func() { _ = silent.Close() }()
 	runSennit(t, nil, "ping", "--timeout", "100ms", silent.Addr().String()).want(t, exitFailed, "no answer within 100ms (--timeout)")
 }
+
+func TestPingTakesTheSecretOfRanksAndNewcomersOnly(t *testing.T) {
+	for mark, want := range map[string]string{"SENNIT_JOB=j": "s", "SENNIT_DOOR=127.0.0.1:1": "s", "SENNIT_DOOR=": "", "OTHER=1": ""} {
+		if got := jobSecret(mark + "\x00SENNIT_SECRET=s\x00"); got != want {
+			t.Errorf("with %s, the secret is %q, want %q", mark, got, want)
+		}
+	}
+}
