@@ -46,6 +46,10 @@ func (r *runOptions) joinArgs() (words []string) {
 		env = append(env, r.sections[last].env...)
 	}
 	for _, flag := range append(env, r.sections[last].ownEnv...) {
+		// A value may be a token, which must not reach a log. These two are none, and flags such as -iface set them.
+		if name, _, _ := strings.Cut(flag, "="); name != "SENNIT_INTERFACES" && name != "SENNIT_TRANSPORTS" {
+			flag = name
+		}
 		words = append(words, "-x", flag)
 	}
 	if len(p.Args) > 0 && (slices.Contains(p.Args, ":") || strings.HasPrefix(p.Args[0], "-")) {

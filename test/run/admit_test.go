@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/sennit-go/sennit/internal/testing/testkit"
@@ -33,7 +34,10 @@ func TestPrintedCommandSurvivesAShell(t *testing.T) {
 	l := admitting(t, slices.Concat([]string{"-n", "1", "-x", "AWKWARD=it's $x", "--", self, "play", "args"}, args)...).want(0, "")
 	_, line := l.announced()
 	shell := exec.Command("bash", "-c", line)
-	shell.Env = append(l.Env, "PATH="+filepath.Dir(sennit))
+	shell.Env = append(l.Env, "PATH="+filepath.Dir(sennit), "AWKWARD=it's $x")
+	if !strings.Contains(line, " -x AWKWARD ") || strings.Contains(l.stderr.String(), "AWKWARD=") {
+		t.Errorf("it should give the variable's name alone:\n%v", &l.stderr)
+	}
 	output, err := shell.CombinedOutput()
 	if want := fmt.Sprintf("%q %q\n", args, "it's $x"); err != nil || string(output) != want {
 		t.Errorf("%s\ngave %v and %s", line, err, output)
@@ -63,4 +67,10 @@ func TestNewcomerWithTheWrongSecretIsTold(t *testing.T) {
 	address, _ := h.announced()
 	remote(t, "--join", address, "-n", "1", self, "play", "heal", h.sizeFile).want(1, "secret", "newcomer 0 on localhost exited with status 1")
 	h.finish().want(0, "admits")
+}
+
+func TestLauncherSpeaksOnlyOfItsOwnRanks(t *testing.T) {
+	h := healing(admitting(t, "-n", "1", "--respawn", "1"), 1)
+	h.signal(0, syscall.SIGKILL)
+	h.want(137, "it is not replaced, since this launcher has no other rank left")
 }

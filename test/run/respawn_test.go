@@ -9,10 +9,11 @@ import (
 	"testing"
 
 	library "github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/testing/testkit"
 	"github.com/sennit-go/sennit/job"
 )
 
-func TestReplacementAtTheDoorIsDismissedQuietly(t *testing.T) {
+func TestReplacementAtTheDoorIsDismissed(t *testing.T) {
 	h := healing(command(t, "-n", "3", "--respawn", "5", "--label"), 3)
 	h.signal(1, syscall.SIGKILL)
 	h.signal(3, syscall.SIGKILL)
@@ -27,7 +28,8 @@ func TestReplacementAtTheDoorIsDismissedQuietly(t *testing.T) {
 		}
 	}
 	const want = "sennit run: rank 1 on localhost was killed by SIGKILL; rank 3 on localhost replaces it (1 of 5)\n" +
-		"sennit run: rank 3 on localhost was killed by SIGKILL; rank 4 on localhost replaces it (2 of 5)\n"
+		"sennit run: rank 3 on localhost was killed by SIGKILL; rank 4 on localhost replaces it (2 of 5)\n" +
+		"sennit run: no replacement for rank 1 was admitted, and the job went on without it\n"
 	if got := strings.Join(own, ""); got != want || !strings.Contains(h.stdout.String(), "[4] process 4") {
 		t.Errorf("it printed:\n%v%s", &h.stdout, got)
 	}
@@ -47,7 +49,8 @@ func TestReplacementThatGivesUpIsNotReplaced(t *testing.T) {
 	h.signal(2, syscall.SIGUSR2)
 	h.stderr.await(t, "\n", 2)
 	h.finish().want(0, "").says("rank 0 on localhost was killed by SIGKILL; rank 2 on localhost replaces it (1 of 3)",
-		"rank 2 on localhost exited with status 3 before it was admitted; it is not replaced")
+		"rank 2 on localhost exited with status 3 before it was admitted; it is not replaced",
+		"no replacement for rank 0 was admitted, and the job went on without it")
 }
 
 func TestDeathsThatAreNotReplaced(t *testing.T) {
@@ -131,4 +134,56 @@ func TestMistakesAboutGrowthAreNamed(t *testing.T) {
 	} {
 		command(t, strings.Fields(line)...).want(2, phrase).prints()
 	}
+}
+
+// unsaved has rank 0 killed after it has left the job. The others exit at the end of the file args[0], a FIFO.
+func unsaved(args []string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	g, err := job.Join(ctx, library.Config{})
+	if err != nil {
+		return err
+	}
+	if err := g.Leave(ctx); err != nil {
+		return err
+	} else if g.Rank() == 0 {
+		return syscall.Kill(os.Getpid(), syscall.SIGKILL)
+	}
+	_, err = os.ReadFile(args[0])
+	return err
+}
+
+func TestDeathAfterLeaveStands(t *testing.T) {
+	fifo := filepath.Join(t.TempDir(), "fifo")
+	must(t, syscall.Mkfifo(fifo, 0o600))
+	l := command(t, "-n", "2", "--respawn", "1", self, "play", "unsaved", fifo).start()
+	l.stderr.await(t, "replaces it", 1)
+	must(t, os.WriteFile(fifo, nil, 0o600))
+	l.want(137, "no replacement for rank 0 was admitted, so its failure stands")
+}
+
+func TestRankThatCatchesItsHostsShutdownHasDied(t *testing.T) {
+	trapping := []string{"--respawn", "2", "sh", "-c", `trap 'exit 0' TERM; "$@" 2>/dev/null & wait $!`, "sh"}
+	n := newNetwork(t, "")
+	h := healing(n.command(append([]string{"--host", "a,b"}, trapping...)...), 2)
+	h.growTo(2)
+	n.signal("b", syscall.SIGTERM)
+	h.wantAt(2, "a/1")
+	h.awaitStep(2, 2)
+	h.finish().want(0, "rank 1 on b exited with status 0 when its supervisor was interrupted; rank 2 on a replaces it")
+
+	n = newNetwork(t, "")
+	h = healing(n.command(append([]string{"--host", "a:2"}, trapping...)...), 2)
+	n.signal("a", syscall.SIGTERM)
+	h.want(143, "it is not replaced")
+}
+
+func TestFailedRanksFilterFinishesAndItsHelperIsKilled(t *testing.T) {
+	testkit.NeedPrograms(t, "bash")
+	// The filter writes only once the rank has been collected. Rank 1 runs until the helper's end closes the FIFO.
+	l := command(t, "-n", "2", "--respawn", "1", "bash", "-c", `[ $SENNIT_RANK = 1 ] && exec cat fifo
+		exec 3>fifo; sleep 600 & exec 3>&-
+		exec 2> >(while kill -0 $$ 2>/dev/null; do :; done; cat >&2); echo Traceback >&2; exit 3`)
+	must(t, syscall.Mkfifo(filepath.Join(l.Dir, "fifo"), 0o600))
+	l.want(3, "Traceback")
 }

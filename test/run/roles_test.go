@@ -19,6 +19,7 @@ var roles = map[string]func(args []string) error{
 	"cling":   cling,
 	"dribble": dribble,
 	"heal":    heal,
+	"unsaved": unsaved,
 	"sum":     sum,
 	"args": func(args []string) error {
 		_, err := fmt.Printf("%q %q\n", args, os.Getenv("AWKWARD"))

@@ -120,6 +120,14 @@ func (c *Client) Affected() {
 // Recovered withdraws all blame: the job has gone on, and a later failure has another cause.
 func (c *Client) Recovered() { c.locked(func() { c.withdraw() }) }
 
+// Dropped says that the ranks have agreed to go on without one. It names that rank, since the launcher
+// may hear of the recovery before it hears of the death.
+func (c *Client) Dropped(rank int) {
+	if rank >= 0 {
+		c.locked(func() { c.write(kindDropped, rank) })
+	}
+}
+
 // Blames returns a number that changes whenever blame is added, or 0 if there is no blame.
 func (c *Client) Blames() uint64 {
 	if c == nil {

@@ -21,6 +21,8 @@ type Launcher interface {
 	Ended(rank int)
 	// Admitted is called when a rank that was given to [Server.Expect] has joined.
 	Admitted(rank int)
+	// Dropped is called once for each rank, of any host, that one of this host's has gone on without.
+	Dropped(rank int)
 	// BreakTie is answered by a call of [Server.TieBroken].
 	BreakTie(group uint64, rank int)
 }
@@ -35,6 +37,7 @@ type Server struct {
 	mu       sync.Mutex
 	ranks    map[int]*member // those of this host
 	exited   map[int]bool    // on any host
+	dropped  map[int]bool    // likewise
 	watchers map[int]map[*member]struct{}
 	askers   map[uint64]map[*member]struct{} // by the group whose tie they wait to have broken
 	orphaned bool                            // the launcher has gone
@@ -70,7 +73,7 @@ func Listen(root string, ranks []int, launcher Launcher) (*Server, error) {
 	}
 	s := &Server{
 		listener: listener, cleanUp: cleanUp, root: root, launcher: launcher, askers: map[uint64]map[*member]struct{}{},
-		ranks: map[int]*member{}, exited: map[int]bool{}, watchers: map[int]map[*member]struct{}{},
+		ranks: map[int]*member{}, exited: map[int]bool{}, dropped: map[int]bool{}, watchers: map[int]map[*member]struct{}{},
 	}
 	for _, rank := range ranks {
 		s.ranks[rank] = &member{rank: rank, isBlamed: map[int]bool{}}
@@ -178,6 +181,9 @@ func (s *Server) handle(m *member, r record) {
 		s.propose(m, r.group, rank)
 	case kind == kindBlame && !m.isBlamed[rank]:
 		m.blamed, m.isBlamed[rank] = append(m.blamed, rank), true
+	case kind == kindDropped && !s.dropped[rank]:
+		s.dropped[rank] = true
+		s.launcher.Dropped(rank)
 	case kind == kindAffected:
 		m.affected = true
 	case kind == kindRecovered:

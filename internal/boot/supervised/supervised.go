@@ -32,6 +32,7 @@ const (
 	kindExited           // from the rank as a question, which the supervisor repeats once it is true
 	kindAffected         // from the rank
 	kindTie              // from the rank with a proposed anchor, and from the supervisor with the real one
+	kindDropped          // from the rank
 )
 
 func (r record) bytes() []byte {

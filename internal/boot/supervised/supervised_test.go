@@ -12,17 +12,18 @@ const root = "the root"
 
 // A launcher records what a server passes on.
 type launcher struct {
-	admitted, ended chan int
-	ties            chan record
+	admitted, ended, dropped chan int
+	ties                     chan record
 }
 
 func (l launcher) Admitted(rank int)               { l.admitted <- rank }
+func (l launcher) Dropped(rank int)                { l.dropped <- rank }
 func (l launcher) Ended(rank int)                  { l.ended <- rank }
 func (l launcher) BreakTie(group uint64, rank int) { l.ties <- record{kindTie, rank, group} }
 
 // serve gives a server of ranks 2 and 3.
 func serve(t *testing.T) (*Server, launcher) {
-	l := launcher{make(chan int, 4), make(chan int, 4), make(chan record, 4)}
+	l := launcher{make(chan int, 4), make(chan int, 4), make(chan int, 4), make(chan record, 4)}
 	s, err := Listen(root, []int{2, 3}, l)
 	if err != nil {
 		t.Fatal(err)
@@ -156,5 +157,18 @@ func TestAClientThatIsNoLongerUsedStaysOpen(t *testing.T) {
 	runtime.GC()
 	if client.Value() == nil {
 		t.Error("the client was collected, which closes its socket")
+	}
+}
+
+func TestDroppedRankIsPassedOnOnceBeforeTheExit(t *testing.T) {
+	s, l := serve(t)
+	for _, rank := range []int{2, 3} {
+		c := dial(value(s, rank), root, rank)
+		c.Dropped(-1)
+		c.Dropped(7)
+		s.Reaped(rank)
+	}
+	if count := len(l.dropped); count != 1 || <-l.dropped != 7 {
+		t.Errorf("%d ranks were passed on, want rank 7 alone", count)
 	}
 }

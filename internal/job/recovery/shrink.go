@@ -69,6 +69,7 @@ func (g *Group) Shrink(ctx context.Context) (*Group, error) {
 func (g *Group) exclude(outcome *agree.Outcome) {
 	for rank := range outcome.Failed.All() {
 		g.World.exits.excluded.Add(g.Ranks.At(rank))
+		g.World.Launcher.Dropped(g.World.Table().At(g.Ranks.At(rank)).Launched)
 	}
 	for rank, m := range g.met {
 		if outcome.Failed.Has(rank) {

@@ -104,6 +104,12 @@ func (l *launcher) rankExited(h *host, e *exit) {
 		status: e.Status, text: l.name(h, fmt.Sprint("rank ", e.Rank)) + how, blamed: e.Blamed, affected: e.Affected,
 		killed: e.Status > statusSignalBase && e.Status <= statusSignalBase+mostSignal, unstarted: e.Unstarted != "",
 	}
+	if h.leaving != nil && !end.unstarted { // even one that has caught the signal and exited with 0 was cut short
+		end.status, end.killed = h.leaving.Status, true
+		if e.Signal == "" {
+			end.text += " when its supervisor was interrupted"
+		}
+	}
 	l.record(h, e.Rank, end)
 	l.judge(e.Rank, end)
 }

@@ -14,10 +14,10 @@ type host struct {
 	gone  chan struct{}
 
 	// These belong to the launcher's loop.
-	link    *link // it no longer changes once the host has answered
-	stopped bool  // it has been told to end its ranks, so their exits are no failures
-	leaving bool  // its supervisor is ending its ranks unasked, and takes no more
-	units   int   // how many it has of what [Job.counted] gives
+	link    *link    // it no longer changes once the host has answered
+	stopped bool     // it has been told to end its ranks, so their exits are no failures
+	leaving *refusal // why its supervisor is ending its ranks unasked, and takes no more; or nil
+	units   int      // how many it has of what [Job.counted] gives
 	specs   []rankSpec
 	running map[int]rankSpec // by rank; with replacements, and without the ranks that have exited
 }
@@ -81,6 +81,7 @@ func (l *launcher) hostGone(h *host, g *gone) {
 	}
 	l.inspected(h, nil)
 	if len(l.hosts) == 0 {
+		l.settle()
 		l.messages.Go(l.console.finish)
 	}
 }

@@ -72,7 +72,7 @@ func Run(ctx context.Context, job Job) int {
 		job: job, background: inBackground(job.Stdin), console: newConsole(job.Stdout, job.Stderr, job.Label),
 		events: make(chan event), calls: make(chan func()), returned: make(chan struct{}), input: newInput(job.Stdin),
 		contacted: map[hostfile.Login]*host{}, hosts: map[*host]struct{}{}, shown: map[string]bool{},
-		blame: blame{ends: map[int]*ending{}}, anchors: anchors{}, healing: healing{waiting: map[int]int{}},
+		blame: blame{ends: map[int]*ending{}}, anchors: anchors{}, healing: healing{waiting: map[int]int{}, dropped: map[int]bool{}},
 	}
 	defer close(l.returned)
 	signals := catchSignals(job.ForwardSIGURG)
@@ -115,6 +115,9 @@ func (l *launcher) loop(signals <-chan os.Signal, timeout <-chan time.Time) {
 			l.timeOut()
 		case <-l.blame.waited:
 			l.stopAwaitingBlame()
+		case <-l.healing.lastCall:
+			l.closeDoor()
+			l.heal()
 		case <-l.inspection.over:
 			l.endInspection()
 		case s := <-signals:
@@ -160,11 +163,13 @@ func (l *launcher) handle(e event) {
 		for _, rank := range e.Ended {
 			l.root.exited(rank)
 		}
+	case e.Dropped != nil:
+		l.healing.dropped[e.Dropped[0]] = true
 	case e.Tie != nil:
 		h.send(order{Tie: l.anchors.decide(*e.Tie)})
 	case h.stopped: // the launcher has caused its exits and errors, so they are ignored
 	case e.Refusal != nil && e.Refusal.Interrupted && l.job.Respawn > 0 && l.healing.wireUp == wireUpComplete:
-		h.leaving = true
+		h.leaving = e.Refusal
 		l.say("%v: %s", h.Login, e.Refusal.Reason)
 	case e.Refusal != nil:
 		l.stopAwaitingBlame()

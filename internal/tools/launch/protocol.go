@@ -31,7 +31,7 @@ const SupervisorCommand = "supervise"
 
 const (
 	greeting = "sennit supervisor, protocol "
-	protocol = "4" // it must change with any field of an order or a report
+	protocol = "5" // it must change with any field of an order or a report
 
 	// mostLineBytes is the longest line that is sure to stay whole.
 	mostLineBytes = 1 << 20
@@ -139,6 +139,7 @@ type report struct {
 	From       int   // a host's number; a supervisor leaves it to whoever reads its reports
 	Gone       *gone // from a branch
 	Admitted   []int // replacements that have joined
+	Dropped    []int // ranks of any host that the job has gone on without
 	Units      int
 	Ready      bool
 	Refusal    *refusal

@@ -27,6 +27,7 @@ func (s *supervisor) reap() (anyLeft bool) {
 			exits = append(exits, s.describeExit(pid, rank, status))
 		}
 	}
+	s.forgetEmptyRemains()
 	// The kernel does not say which of these ended first. One that was killed is more likely the
 	// cause of the others' exits than their effect.
 	slices.SortStableFunc(exits, func(a, b exit) int { return cmp.Compare(min(len(b.Signal), 1), min(len(a.Signal), 1)) })

@@ -73,6 +73,9 @@ func (r *relay) Ended(rank int) { r.send(report{Ended: []int{rank}}) }
 // Admitted reports that a replacement has joined.
 func (r *relay) Admitted(rank int) { r.send(report{Admitted: []int{rank}}) }
 
+// Dropped reports that the job has gone on without a rank.
+func (r *relay) Dropped(rank int) { r.send(report{Dropped: []int{rank}}) }
+
 func (r *relay) watch(p *outputPipe) { r.change(func() { r.added = append(r.added, p) }) }
 
 // finish waits until everything has been sent.

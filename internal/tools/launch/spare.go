@@ -28,7 +28,7 @@ func (l *launcher) addSpares() {
 
 func (l *launcher) takesRanks(h *host) bool {
 	_, alive := l.hosts[h]
-	return alive && !h.leaving
+	return alive && h.leaving == nil
 }
 
 // roomiest gives the host with the most free slots that may take one more of a program's ranks, or nil.

@@ -48,6 +48,7 @@ type supervisor struct {
 	open    bool        // the launcher may yet send a replacement
 	started int         // of task.Ranks
 	running map[int]int // rank by process id
+	remains []remains   // oldest first
 }
 
 // Supervise carries out a launcher's orders from standard input, and reports on standard output. It takes
@@ -133,6 +134,8 @@ func (s *supervisor) serve(interrupts <-chan os.Signal) {
 		case <-lingered:
 			s.phase = lingerOver
 			return
+		case <-s.remainsDue():
+			s.killRemains()
 		case <-s.mpiWatch.next:
 			s.checkMPI()
 		case o, ok := <-s.orders:

@@ -72,10 +72,10 @@ func (l *launcher) endInspection() {
 	l.inspection = inspection{}
 	if len(in.nodes) > 0 {
 		l.say("this is what the job was doing:\n\n%s", diagnose.NewView(in.nodes).Text())
-		for _, h := range l.needed {
-			if _, silent := in.awaited[h]; silent && len(h.running) > 0 {
-				l.say("%v did not describe its %s in time", h.Login, h.ranks())
-			}
+	}
+	for _, h := range l.needed {
+		if _, silent := in.awaited[h]; silent && len(h.running) > 0 {
+			l.say("%v did not describe its %s in time", h.Login, h.ranks())
 		}
 	}
 	l.stopHosts()
