@@ -143,7 +143,7 @@ func (d *departures) guard(g *Group) {
 	}
 	d.guarded.Store(true)
 	// A group that began with one rank has lost nobody, and that rank may mean to send to itself.
-	if d.alone == nil && d.gone.Len() == g.Size()-1 && (g.Size() > 1 || g.line.shrunk) {
+	if d.alone == nil && d.gone.Len() == g.Size()-1 && (g.Size() > 1 || g.shrunk) {
 		d.alone = d.explain(g)
 		d.desertion(d.alone)
 		d.renewAlert(g)

@@ -30,6 +30,7 @@ type doorway struct {
 	waiting  []*visitor
 	callers  map[*sennit.Peer]bool // all that have knocked, and are neither members nor gone
 	sponsors sponsors
+	admitted memberSet // those that have knocked here, and may have yet to get their welcome
 
 	news    doorNews
 	pausing bool
@@ -45,13 +46,6 @@ type visitor struct {
 type sponsors struct {
 	members ranks.List
 	outcome *agree.Outcome
-}
-
-// doorNews is the control message that says how many newcomers wait.
-type doorNews struct {
-	Serial uint64 `json:"serial"`
-	Keeper int    `json:"keeper"`
-	Total  int    `json:"total"` // of processes that the job will have had once they are admitted
 }
 
 // receive takes a knock. It takes the lock.
@@ -140,6 +134,7 @@ func (d *doorway) serveMember(v *visitor, m *roster.Member) {
 		return
 	}
 	sponsor := w.Self
+	d.admitted[m] = true
 	if old := d.sponsors.members.Len(); !v.Admitted && old > 0 {
 		if at := rank * (old/max(1, g.Size()-old) | 1) % old; d.sponsors.outcome.Has(at) { // spread over the hosts
 			sponsor = w.Member(d.sponsors.members.At(at))
@@ -209,55 +204,23 @@ func (d *doorway) offer(count int) []byte {
 	return packOffer(entries[:count])
 }
 
-// changed follows a change in who waits here.
-func (d *doorway) changed() {
-	w := d.w
-	d.group.advanceGrowth()
-	if d.pausing || w.leave.stage >= leaving || d.keeper() != w.Self || d.heard() == d.count() {
-		return
+// awaitWelcomes keeps a rank from leaving while a newcomer may still need it for its welcome. A newcomer reads
+// control messages only once it has that. It takes the lock.
+func (d *doorway) awaitWelcomes(ctx context.Context) {
+	d.w.Lock()
+	admitted := slices.Collect(maps.Keys(d.admitted))
+	d.w.Unlock()
+	var waiting sync.WaitGroup
+	for _, m := range admitted {
+		if p := m.Known(); p != nil {
+			waiting.Go(func() {
+				ctx, stop := untilStalled(ctx, p)
+				defer stop()
+				d.w.outbox.tell(ctx, m, control{})
+			})
+		}
 	}
-	d.pausing = true
-	d.onNews(control{Among: d.group.Ranks.Set(), Door: &doorNews{d.news.Serial + 1, w.Self.Rank, w.Table().Len() + d.count()}}, nil)
-	w.Background.Go(func() {
-		sleep(w.leave.open, newsGap)
-		w.Lock()
-		defer w.Unlock()
-		d.pausing = false
-		d.changed()
-	})
-}
-
-func (d *doorway) onNews(c control, from *roster.Member) {
-	w, news := d.w, *c.Door
-	if cmp.Or(cmp.Compare(news.Serial, d.news.Serial), cmp.Compare(news.Keeper, d.news.Keeper)) <= 0 || news.Keeper < 0 {
-		return
-	}
-	d.news = news
-	w.relays.remove(w.relays.find(0, func(c control) bool { return c.Door != nil }))
-	if r := w.relays.start(c.Among, c, from); r != nil {
-		r.state = handedOn
-	}
-	d.group.departures.signal()
-	if news.Keeper < w.Self.Rank { // the last word of an earlier keeper may have overtaken this one's
-		d.changed()
-	}
-}
-
-// count gives how many newcomers wait, as far as this rank has heard.
-func (d *doorway) count() int {
-	if d.keeper() == d.w.Self {
-		return len(d.ready())
-	}
-	return d.heard()
-}
-
-// heard gives the count that the latest news leads to.
-func (d *doorway) heard() int {
-	w := d.w
-	if d.news.Keeper >= w.Table().Len() || w.exits.knownGone(d.news.Keeper) {
-		return 0
-	}
-	return min(max(0, d.news.Total-w.Table().Len()), mostWaiting)
+	waiting.Wait()
 }
 
 // close says goodbye to the newcomers, and does not wait long for one that is stopped. It takes the lock.
@@ -272,13 +235,6 @@ func (d *doorway) close(ctx context.Context) {
 		closing.Go(func() { _ = p.Close(ctx) }) // it is no rank, so nothing is owed to it
 	}
 	closing.Wait()
-}
-
-// Newcomers counts the processes that wait to be admitted.
-func (w *World) Newcomers() int {
-	w.Lock()
-	defer w.Unlock()
-	return w.door.count()
 }
 
 // Door gives an address at which newcomers can knock.

@@ -56,6 +56,7 @@ func (l *leave) run(ctx context.Context) error {
 			return ctx.Err()
 		}
 	}
+	w.door.awaitWelcomes(ctx)
 	told := toldTallies{}
 	failures := []error{w.tallies.compare(ctx, groups, told)}
 	// Other ranks also pass this news on, so do not wait long for a silent rank.

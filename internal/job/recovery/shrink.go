@@ -145,6 +145,9 @@ func (g *Group) accept(outcome *agree.Outcome) error {
 		w.reports.departures.Add(worldRank)
 		w.exits.dropped.Add(worldRank)
 	}
+	if g == w.door.group {
+		clear(w.door.admitted) // they have taken part, or failed
+	}
 	if g.madeFrom != nil {
 		w.groups.retire(g.madeFrom)
 		g.madeFrom = nil

@@ -65,7 +65,7 @@ func Start(joined *bootstrap.Result) (*Group, error) {
 	w.search = search{w: w, seeking: memberSet{}, answering: memberSet{}}
 	w.witnesses = witnesses{w: w, appointed: memberSet{}}
 	w.news = news{w: w, lost: map[int]error{}}
-	w.door = doorway{w: w, callers: map[*sennit.Peer]bool{}, news: is.Door}
+	w.door = doorway{w: w, callers: map[*sennit.Peer]bool{}, admitted: memberSet{}, news: is.Door}
 	w.leave = newLeave(w)
 	if w.Launcher != nil {
 		w.Inner().ObserveFailures(observer{w})
