@@ -136,7 +136,7 @@ func New(node Node, listen string, set *settings.Settings, log *slog.Logger, opt
 		}
 	}
 	began := time.Now()
-	m.tcpShared = &tcp.Shared{Now: func() time.Duration { return time.Since(began) + 1 }}
+	m.tcpShared = &tcp.Shared{Now: func() time.Duration { return time.Since(began) + 1 }, Borrows: m.settings.Progress == settings.ProgressBlock}
 	m.ctx, m.stop = context.WithCancel(context.Background())
 	m.open, m.shut = context.WithCancel(m.ctx)
 	m.arrivals.signal = make(chan struct{}, 1)

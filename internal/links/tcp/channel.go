@@ -17,8 +17,11 @@ const aheadBytes = 1 << 20
 type Shared struct {
 	// Now is a monotonic clock that never reads zero.
 	Now func() time.Duration
+	// Borrows has each read take its buffer from a pool. That would slow a node that spins.
+	Borrows bool
 
-	vector [MostBuffers][]byte
+	scratch *[scratchBytes]byte // for reading
+	vector  [MostBuffers][]byte
 }
 
 // Channel carries a session over any number of links, which may break and be replaced. Numbered frames

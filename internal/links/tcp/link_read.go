@@ -17,7 +17,7 @@ const (
 	peekBytes = 4 << 10
 )
 
-// scratches are lent for one read, so the nodes of a process share them, and an idle process keeps none.
+// scratches are shared by the nodes that borrow one for each read.
 var scratches = sync.Pool{New: func() any { return new([scratchBytes]byte) }}
 
 // inbound is where a link is in the frame that it is reading.
@@ -61,8 +61,14 @@ func (l *Link) read() (moved bool) {
 // readOnce reads the rest of the current frame straight to its place, and what follows to scratch.
 func (l *Link) readOnce() (moved, more bool) {
 	c, in := l.channel, &l.in
-	memory := scratches.Get().(*[scratchBytes]byte)
-	defer scratches.Put(memory)
+	memory := c.shared.scratch
+	if memory == nil {
+		if memory = scratches.Get().(*[scratchBytes]byte); c.shared.Borrows {
+			defer scratches.Put(memory)
+		} else {
+			c.shared.scratch = memory
+		}
+	}
 	vector, scratch := c.shared.vector[:0], memory[:]
 	if in.buffer != nil {
 		vector = l.destination(vector)
