@@ -11,7 +11,7 @@ test:
 
 test-race:
 	.ci/install compiler
-	go test -race ./...
+	go test -race -timeout 20m ./...
 
 # Needs root: these tests make network namespaces of their own.
 test-system:

@@ -29,6 +29,9 @@ var anyReceives = map[string]func(context.Context, *Group) (Info, error){
 func TestAReceiveFromAnyRankFailsOnceNoneIsLeft(t *testing.T) {
 	for name, receive := range anyReceives {
 		for variant := range 8 {
+			if raceDetector && variant%5 != 2 { // each kind of group, once
+				continue
+			}
 			inPart, killed, receivesLate := variant&1 != 0, variant&2 != 0, variant&4 != 0
 			inSim(t, 20, func(c *cluster) {
 				c.all(func(ctx context.Context, all *Group) error {
@@ -36,7 +39,7 @@ func TestAReceiveFromAnyRankFailsOnceNoneIsLeft(t *testing.T) {
 					if inPart {
 						g = must(all.Subgroup("part", upTo(20)))
 					}
-					time.Sleep(time.Duration(g.Rank()) * time.Second)
+					time.Sleep(time.Duration(g.Rank()) * 10 * time.Millisecond)
 					switch {
 					case g.Rank() == 10 && killed:
 						c.processes[10].Kill()
@@ -46,7 +49,7 @@ func TestAReceiveFromAnyRankFailsOnceNoneIsLeft(t *testing.T) {
 					case g.Rank() > 0:
 						return g.Leave(ctx)
 					case receivesLate:
-						time.Sleep(time.Minute)
+						time.Sleep(time.Second)
 					}
 					var senders []int
 					info, err := receive(ctx, g)

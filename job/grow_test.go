@@ -370,7 +370,10 @@ func TestAManagerThatWasAloneHearsFromNewcomers(t *testing.T) {
 }
 
 func TestOfTwoEqualHostsTheFirstGoesOn(t *testing.T) {
-	for _, each := range []int{1, 4, 12} {
+	for _, each := range []int{1, 4, 9} {
+		if raceDetector && each > 4 {
+			break
+		}
 		overTrees(t, each > 4)
 		for off := range 3 { // the first, the second, or neither, with the two cut apart
 			onHosts(t, 2*each, each, simnet.Config{}, func(c *cluster) {

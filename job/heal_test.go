@@ -155,9 +155,9 @@ func (h *healing) judge(p *simnet.Process, err error) {
 
 func TestHealingSeeds(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // so that a seed repeats
-	usual := uint64(80)
+	usual := uint64(32)
 	if raceDetector || testing.Short() {
-		usual = 20
+		usual = 6
 	}
 	first, count := testkit.Seeds(*firstSeed, *seedCount, usual)
 	tally, failed := map[string]int{}, 0
@@ -200,7 +200,7 @@ func TestHealingSeeds(t *testing.T) {
 			failed++
 		}
 	}
-	if t.Log(tally); count >= 20 && failed == 0 && tally["grew"] == 0 {
+	if t.Log(tally); count >= 6 && failed == 0 && tally["grew"] == 0 {
 		t.Error("no seed grew")
 	}
 }

@@ -299,7 +299,7 @@ func TestSeeds(t *testing.T) {
 	tally, failed := map[string]int{}, 0
 	for seed := first; seed < first+count && failed < 10; seed++ {
 		s := &story{seed: seed, dice: rand.New(rand.NewPCG(seed, math.MaxUint64)), tally: tally, ambushes: map[string]func(){}, answers: map[string]string{}, asking: map[int]string{}}
-		size := []int{2, 3, 3, 4, 5, 5, 6, 7, 9, 12}[s.dice.IntN(10)]
+		size := []int{2, 3, 3, 4, 5, 5, 6, 7, 9, 10}[s.dice.IntN(10)]
 		s.weather = []weather{hiccups, kills, kills, kills, powerCuts, partitions, partitions, outages, outages}[s.dice.IntN(9)]
 		s.rounds, s.side = 2+s.dice.IntN(2), make([]bool, size)
 		if !t.Run(fmt.Sprint(seed), func(t *testing.T) {

@@ -114,7 +114,7 @@ func TestACaptureOfAJobShowsNothing(t *testing.T) {
 		}
 		must(t, errors.Join(ranks[0].Wait(), ranks[1].Wait()))
 		packets := captured()
-		for _, text := range []string{marker, "Members", "candidates"} { // data, the wire-up, and a handshake
+		for _, text := range []string{marker, "Member", "candidates"} { // data, the wire-up, and a handshake
 			if bytes.Contains(packets, []byte(text)) != shows {
 				t.Errorf("with SENNIT_ENCRYPT=%s, whether %q shows in %d bytes is not %v", mode, text, len(packets), shows)
 			}

@@ -3,7 +3,6 @@ package tcp
 import (
 	"cmp"
 	"slices"
-	"sync"
 
 	"github.com/sennit-go/sennit/internal/wire"
 	"github.com/sennit-go/sennit/link"
@@ -18,7 +17,23 @@ const (
 )
 
 // scratches are shared by the nodes that borrow one for each read.
-var scratches = sync.Pool{New: func() any { return new([scratchBytes]byte) }}
+var scratches = make(chan *[scratchBytes]byte, 16)
+
+func borrowScratch() *[scratchBytes]byte {
+	select {
+	case memory := <-scratches:
+		return memory
+	default:
+		return new([scratchBytes]byte)
+	}
+}
+
+func returnScratch(memory *[scratchBytes]byte) {
+	select {
+	case scratches <- memory:
+	default:
+	}
+}
 
 // inbound is where a link is in the frame that it is reading.
 type inbound struct {
@@ -63,8 +78,8 @@ func (l *Link) readOnce() (moved, more bool) {
 	c, in := l.channel, &l.in
 	memory := c.shared.scratch
 	if memory == nil {
-		if memory = scratches.Get().(*[scratchBytes]byte); c.shared.Borrows {
-			defer scratches.Put(memory)
+		if memory = borrowScratch(); c.shared.Borrows {
+			defer returnScratch(memory)
 		} else {
 			c.shared.scratch = memory
 		}
