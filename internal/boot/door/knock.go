@@ -14,6 +14,7 @@ import (
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/base/safe"
 	"github.com/sennit-go/sennit/internal/boot/directory"
+	"github.com/sennit-go/sennit/internal/boot/wireup"
 	"github.com/sennit-go/sennit/internal/wire/address"
 )
 
@@ -123,24 +124,17 @@ func (c *newcomer) pass(ctx context.Context) (*Answer, error) {
 	}
 	switch {
 	case ctx.Err() != nil && c.waited:
-		return nil, fmt.Errorf("%w; nobody admitted this process: the job's ranks must call Grow with room for it", cause(ctx))
+		return nil, fmt.Errorf("%w; nobody admitted this process: the job's ranks must call Grow with room for it", wireup.Cause(ctx))
 	case ctx.Err() != nil && c.failure != nil:
-		return nil, fmt.Errorf("%w; the job never answered: %w", cause(ctx), c.failure)
+		return nil, fmt.Errorf("%w; the job never answered: %w", wireup.Cause(ctx), c.failure)
 	case ctx.Err() != nil:
-		return nil, fmt.Errorf("%w; nobody admitted this process: the node at that address is not in a job that has started", cause(ctx))
+		return nil, fmt.Errorf("%w; nobody admitted this process: the node at that address is not in a job that has started", wireup.Cause(ctx))
 	case allRefused && c.farewell:
 		return nil, fmt.Errorf("the job has ended, and nobody admitted this process: %w", sennit.ErrPeerClosed)
 	case time.Since(c.heard) > c.node.LostAfter():
 		return nil, fmt.Errorf("the job has not answered for %v (SENNIT_LOST_AFTER), and may have ended: %w", c.node.LostAfter(), c.failure)
 	}
 	return nil, nil
-}
-
-func cause(ctx context.Context) error {
-	if why := context.Cause(ctx); !errors.Is(why, ctx.Err()) {
-		return fmt.Errorf("%w: %w", ctx.Err(), why)
-	}
-	return context.Cause(ctx)
 }
 
 // visit knocks at one node, and gives its first answer that is not to wait.

@@ -88,7 +88,7 @@ func (d *doorway) onHealth(p *sennit.Peer) {
 // the members, and count against their majority.
 func (d *doorway) ready() (entries []directory.Entry) {
 	for _, v := range d.waiting {
-		if health := v.peer.Health(); v.peer.Err() == nil && health != sennit.Stalled && health != sennit.Unreachable {
+		if v.peer.Err() == nil && v.peer.Health() == sennit.Alive {
 			entries = append(entries, v.Entry)
 		}
 	}
