@@ -20,4 +20,11 @@ static inline void *fast_view(MPI_Comm comm) {
     return !forked && atomic_load_explicit(&view->comm, memory_order_acquire) == (uintptr_t)comm ? (void *)view->address : NULL;
 }
 
+/* fast_stored gives NULL unless the request is a persistent one that C knows. */
+static inline struct fast_stored *fast_stored(MPI_Request request) {
+    uintptr_t handle = (uintptr_t)request;
+    struct fast_stored *stored = &fast.stored[handle % FAST_MOST_STORED];
+    return (handle ^ FAST_GO_REQUESTS) >> FAST_HANDLE_NUMBER_BITS == 0 && atomic_load_explicit(&stored->handle, memory_order_acquire) == handle ? stored : NULL;
+}
+
 #endif

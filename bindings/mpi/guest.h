@@ -91,17 +91,20 @@ INLINE bool send_eager(struct lease_lane *lane, uint64_t tag, const char *payloa
     return true;
 }
 
+INLINE int64_t load_of(const struct lease_request *r) { return r->sends || r->bytes > WIRE_MAX_EAGER_BYTES ? PROTO_URGENT_LOAD : (int64_t)r->bytes + PROTO_RECEIVE_LOAD; }
+
 /* post copies a request to a free place and gives its handle, or else 0. */
-INLINE uintptr_t post(const struct lease_request *wanted, bool sends) {
+INLINE uintptr_t post(const struct lease_request *wanted) {
+    if (load_of(wanted) > table->post_bytes) return 0;
     for (int probes = 0; probes < LEASE_PROBES; probes++) {
         uint8_t place = (uint8_t)table->cursor++;
         struct lease_request *r = &table->requests[place];
         uint32_t state = atomic_load_explicit(&r->state, memory_order_acquire);
         if (state % (1 << LEASE_STATE_BITS) != LEASE_FREE) continue;
-        r->sends = sends, r->key = wanted->key, r->tag = wanted->tag, r->ignore = wanted->ignore, r->buffer = wanted->buffer, r->bytes = wanted->bytes;
+        r->sends = wanted->sends, r->key = wanted->key, r->tag = wanted->tag, r->ignore = wanted->ignore, r->buffer = wanted->buffer, r->bytes = wanted->bytes;
         atomic_store_explicit(&r->state, state | LEASE_POSTED, memory_order_relaxed);
         *(table->posted++ ? &table->requests[table->last].next : &table->first) = place;
-        table->last = place, table->posts++;
+        table->last = place, table->posts++, table->post_bytes -= load_of(r);
         return FAST_REQUESTS + (state >> LEASE_STATE_BITS);
     }
     return 0;
@@ -124,7 +127,7 @@ INLINE struct lease_request *take(uint64_t key, uint64_t tag, uint64_t bytes, st
         if (!matches(r, key, tag)) continue;
         if (bytes > r->bytes) return NULL;
         if (left == 1) table->last = before;
-        *from = r->next, table->posted--;
+        *from = r->next, table->posted--, table->post_bytes += load_of(r);
         return r;
     }
     return blocking && matches(blocking, key, tag) && bytes <= blocking->bytes ? blocking : NULL;

@@ -1,7 +1,7 @@
 /* The calls that are too small to be worth crossing into Go, and MPI_Init, which prepares them. */
 #include <time.h>
 
-#include "layer.h"
+#include "fast.h"
 
 static int world_rank, world_size; /* the size is 0 before MPI_Init */
 
@@ -16,14 +16,20 @@ DEFINE(int, MPI_Finalized, (int *flag)) {
     return go_Finalized(flag);
 }
 
+/* recall gives a communicator's number, if Go has given it lately. */
+static bool recall(_Atomic uint64_t *numbers, MPI_Comm comm, int *number) {
+    uint64_t known = atomic_load_explicit(&numbers[(uintptr_t)comm % FAST_VIEWS], memory_order_relaxed);
+    return known && known >> 32 == (uintptr_t)comm && number && !forked && (*number = (int)known, true);
+}
+
 DEFINE(int, MPI_Comm_rank, (MPI_Comm comm, int *rank)) {
     if (comm == MPI_COMM_WORLD && world_size && rank) return *rank = world_rank, MPI_SUCCESS;
-    return go_Comm_rank(comm, rank);
+    return recall(fast.ranks, comm, rank) ? MPI_SUCCESS : go_Comm_rank(comm, rank);
 }
 
 DEFINE(int, MPI_Comm_size, (MPI_Comm comm, int *size)) {
     if (comm == MPI_COMM_WORLD && world_size && size) return *size = world_size, MPI_SUCCESS;
-    return go_Comm_size(comm, size);
+    return recall(fast.sizes, comm, size) ? MPI_SUCCESS : go_Comm_size(comm, size);
 }
 
 static int started(int code) {

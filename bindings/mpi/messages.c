@@ -12,24 +12,28 @@ INLINE bool describe(struct lease_request *r, const void *buffer, MPI_Count coun
     size_t item_bytes = fast_type_bytes(type);
     r->key = (uint64_t)(uintptr_t)comm << 32 | (uint32_t)(rank == MPI_PROC_NULL ? MPI_ANY_SOURCE : rank);
     r->tag = tag < 0 ? 0 : (uint64_t)tag, r->ignore = tag < 0 ? FAST_ANY_TAG : 0;
-    r->buffer = (uintptr_t)buffer, r->bytes = (uint64_t)count * item_bytes;
+    r->sends = false, r->buffer = (uintptr_t)buffer, r->bytes = (uint64_t)count * item_bytes;
     return item_bytes && (uint64_t)count <= INT32_MAX && (r->buffer > (uintptr_t)MPI_IN_PLACE || !count) && (tag >= 0 || tag == MPI_ANY_TAG) &&
            (uintptr_t)comm - 1 < UINT32_MAX;
 }
 
-/* send gives a handle for the send, or 0. If it may post, it can also add to a burst that a socket is holding back. */
-INLINE uintptr_t send(const void *buffer, MPI_Count count, MPI_Datatype type, int to, int tag, MPI_Comm comm, bool may_post) {
-    struct lease_request m;
+/* start_send gives a handle for the send, or 0. If it may post, it can also add to a burst that a socket is holding back. */
+INLINE uintptr_t start_send(const struct lease_request *m, bool may_post) {
     struct lease_lane *lane;
     uintptr_t handle = 0;
-    if (!describe(&m, buffer, count, type, to, tag, comm) || tag < 0 || to == MPI_ANY_SOURCE || m.bytes >= FAST_SEND_BYTES || !(lane = enter_lane(m.key))) return 0;
-    if (to == MPI_PROC_NULL || (lane->link != LEASE_NO_LINK && send_eager(lane, m.tag, buffer, m.bytes))) {
-        handle = FAST_SENT;
-    } else if (may_post && lane->link == LEASE_NO_LINK && table->may_post && (lane->bytes_out -= WIRE_HEADER_BYTES + (int32_t)m.bytes) >= 0) {
-        handle = post(&m, true);
+    if (m->bytes >= FAST_SEND_BYTES || !(lane = enter_lane(m->key))) return 0;
+    if ((uint32_t)m->key == LEASE_ANY_PEER || (lane->link != LEASE_NO_LINK && send_eager(lane, m->tag, (const char *)m->buffer, m->bytes))) {
+        handle = FAST_SENT; /* the first is for MPI_PROC_NULL */
+    } else if (may_post && lane->link == LEASE_NO_LINK && (lane->bytes_out -= WIRE_HEADER_BYTES + (int32_t)m->bytes) >= 0) {
+        handle = post(m);
     }
     leave();
     return handle;
+}
+
+INLINE uintptr_t send(const void *buffer, MPI_Count count, MPI_Datatype type, int to, int tag, MPI_Comm comm, bool may_post) {
+    struct lease_request m;
+    return describe(&m, buffer, count, type, to, tag, comm) && tag >= 0 && to != MPI_ANY_SOURCE ? m.sends = true, start_send(&m, may_post) : 0;
 }
 
 INLINE bool give(MPI_Request *request, uintptr_t handle) {
@@ -58,18 +62,33 @@ INLINE bool recv(void *buffer, MPI_Count count, MPI_Datatype type, int source, i
     return describe(&r, buffer, count, type, source, tag, comm) && receive(&r, source, status);
 }
 
+INLINE uintptr_t start_receive(const struct lease_request *wanted, bool from_nobody) {
+    struct lease_lane *lane = enter_lane(wanted->key);
+    if (!lane) return 0;
+    uintptr_t handle = from_nobody ? FAST_NO_SOURCE : lane->receives ? post(wanted) : 0;
+    leave();
+    return handle;
+}
+
 INLINE bool irecv(void *buffer, MPI_Count count, MPI_Datatype type, int source, int tag, MPI_Comm comm, MPI_Request *request) {
     struct lease_request wanted;
-    struct lease_lane *lane;
-    uintptr_t handle = 0;
-    if (!request || !describe(&wanted, buffer, count, type, source, tag, comm) || !(lane = enter_lane(wanted.key))) return false;
-    if (source == MPI_PROC_NULL) {
-        handle = FAST_NO_SOURCE;
-    } else if (lane->receives && table->may_post) {
-        handle = post(&wanted, false);
-    }
-    leave();
-    return give(request, handle);
+    return request && describe(&wanted, buffer, count, type, source, tag, comm) && give(request, start_receive(&wanted, source == MPI_PROC_NULL));
+}
+
+static bool start(MPI_Request request) {
+    struct fast_stored *stored = fast_stored(request);
+    if (!stored || stored->current != (uintptr_t)MPI_REQUEST_NULL || stored->comm_freed) return false;
+    uintptr_t handle = stored->call.sends ? start_send(&stored->call, true) : start_receive(&stored->call, false);
+    return handle && (stored->current = handle);
+}
+
+DEFINE(int, MPI_Start, (MPI_Request *request)) { return request && start(*request) ? MPI_SUCCESS : go_Start(request); }
+
+DEFINE(int, MPI_Startall, (int count, MPI_Request requests[])) {
+    if (count <= 0 || !requests) return go_Startall(count, requests);
+    int code = MPI_SUCCESS;
+    for (int i = 0; i < count && !code; i++) code = start(requests[i]) ? MPI_SUCCESS : go_Startall(1, &requests[i]);
+    return code;
 }
 
 DEFINE(int, MPI_Send, (const void *buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm)) {

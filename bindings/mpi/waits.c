@@ -4,6 +4,12 @@
 
 enum stage { ABSENT, PENDING, COMPLETE, IN_GO }; /* the last is also for a bad handle */
 
+/* current gives the request that a handle stands for. */
+INLINE MPI_Request current(MPI_Request request) {
+    struct fast_stored *stored = fast_stored(request);
+    return stored ? (MPI_Request)stored->current : request;
+}
+
 INLINE bool is_ours(MPI_Request request) { return (uintptr_t)request - FAST_REQUESTS < 1 << LEASE_ID_BITS; }
 
 INLINE struct lease_request *request_of(MPI_Request request) { return &table->requests[((uintptr_t)request - FAST_REQUESTS) % LEASE_MOST_REQUESTS]; }
@@ -21,16 +27,19 @@ INLINE bool usable(void) { return !forked && atomic_load_explicit(&fast.running,
 
 /* collect takes a request that is absent or complete. */
 INLINE void collect(MPI_Request *request, MPI_Status *status) {
-    if (is_ours(*request)) {
-        struct lease_request *r = request_of(*request);
-        uint32_t next_id = ((uintptr_t)*request - FAST_REQUESTS + LEASE_MOST_REQUESTS) % (1 << LEASE_ID_BITS);
+    struct fast_stored *stored = fast_stored(*request);
+    MPI_Request done = current(*request);
+    if (is_ours(done)) {
+        struct lease_request *r = request_of(done);
+        uint32_t next_id = ((uintptr_t)done - FAST_REQUESTS + LEASE_MOST_REQUESTS) % (1 << LEASE_ID_BITS);
         set_status(status, r->sends ? MPI_ANY_SOURCE : (int)r->key, r->sends ? MPI_ANY_TAG : (int)r->tag, r->sends ? 0 : r->bytes);
         atomic_store_explicit(&r->state, next_id << LEASE_STATE_BITS | LEASE_FREE, memory_order_release);
     } else {
-        set_status(status, (uintptr_t)*request == FAST_NO_SOURCE ? MPI_PROC_NULL : MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
-        if (status && *request == MPI_REQUEST_NULL) status->MPI_ERROR = MPI_SUCCESS;
+        set_status(status, (uintptr_t)done == FAST_NO_SOURCE ? MPI_PROC_NULL : MPI_ANY_SOURCE, MPI_ANY_TAG, 0);
+        if (status && done == MPI_REQUEST_NULL) status->MPI_ERROR = MPI_SUCCESS;
     }
-    *request = MPI_REQUEST_NULL;
+    if (stored) stored->current = (uintptr_t)MPI_REQUEST_NULL;
+    else *request = MPI_REQUEST_NULL;
 }
 
 /* progress waits or tests for a pending request, or with any set, for news of any receive. */
@@ -44,11 +53,12 @@ static enum outcome progress(MPI_Request request, bool waits, bool any) {
 
 /* finish waits or tests for the first of some requests. If Go has to wait for that, it goes on with the others. */
 INLINE enum outcome finish(int count, MPI_Request *requests, bool waits) {
-    enum stage stage = stage_of(*requests);
-    enum outcome outcome = stage == IN_GO ? NEEDS_GO : stage == PENDING ? progress(*requests, waits, false) : ARRIVED;
-    if (outcome != NEEDS_GO || !waits || !is_ours(*requests) || (uint32_t)request_of(*requests)->key == LEASE_ANY_PEER) return outcome;
+    MPI_Request first = current(*requests);
+    enum stage stage = stage_of(first);
+    enum outcome outcome = stage == IN_GO ? NEEDS_GO : stage == PENDING ? progress(first, waits, false) : ARRIVED;
+    if (outcome != NEEDS_GO || !waits || !is_ours(first) || (uint32_t)request_of(first)->key == LEASE_ANY_PEER) return outcome;
     go_Lease_await(count, requests);
-    return stage_of(*requests) == COMPLETE ? ARRIVED : NEEDS_GO;
+    return stage_of(first) == COMPLETE ? ARRIVED : NEEDS_GO;
 }
 
 DEFINE(int, MPI_Wait, (MPI_Request *request, MPI_Status *status)) {
@@ -67,8 +77,10 @@ DEFINE(int, MPI_Test, (MPI_Request *request, int *flag, MPI_Status *status)) {
 /* lag lets the writer of a run of messages get ahead: a reader that is right behind takes each cache line away as it is written. */
 INLINE void lag(int count, const MPI_Request *requests) {
     enum { RUN = 8, LOOKS = 1024 };
-    if (count <= RUN || stage_of(requests[0]) != PENDING || stage_of(requests[RUN]) != PENDING || !__atomic_load_n(&table->looks, __ATOMIC_RELAXED)) return;
-    if (__atomic_load_n(&request_of(requests[0])->key, __ATOMIC_RELAXED) != __atomic_load_n(&request_of(requests[RUN])->key, __ATOMIC_RELAXED)) return;
+    if (count <= RUN) return;
+    MPI_Request first = current(requests[0]), last = current(requests[RUN]);
+    if (stage_of(first) != PENDING || stage_of(last) != PENDING || !__atomic_load_n(&table->looks, __ATOMIC_RELAXED)) return;
+    if (__atomic_load_n(&request_of(first)->key, __ATOMIC_RELAXED) != __atomic_load_n(&request_of(last)->key, __ATOMIC_RELAXED)) return;
     for (int looks = 0; looks < LOOKS; looks++) (void)atomic_load_explicit(&fast.running, memory_order_relaxed);
 }
 
@@ -81,7 +93,7 @@ INLINE enum outcome finish_all(int count, MPI_Request *requests, MPI_Status *sta
         if (outcome != ARRIVED) return outcome;
     }
     for (int i = 0; i < count; i++) {
-        if (stage_of(requests[i]) == IN_GO) return NEEDS_GO; /* it was in the array twice, which Go reports */
+        if (stage_of(current(requests[i])) == IN_GO) return NEEDS_GO; /* it was in the array twice, which Go reports */
         collect(&requests[i], statuses ? &statuses[i] : NULL);
         if (statuses) statuses[i].MPI_ERROR = MPI_SUCCESS;
     }
@@ -106,13 +118,13 @@ static enum outcome finish_any(int count, const MPI_Request *requests, bool wait
         int pending = -1, complete = -1;
         for (int i = 0; i < count && (whole || complete < 0); i++) {
             if (requests[i] == MPI_REQUEST_NULL) continue;
-            enum stage stage = stage_of(requests[i]);
+            enum stage stage = stage_of(current(requests[i]));
             if (stage == IN_GO) return NEEDS_GO;
             if (stage == PENDING) pending = i;
             if (stage == COMPLETE && complete < 0) complete = i;
         }
         if (complete >= 0) return *index = complete, ARRIVED;
-        enum outcome outcome = pending < 0 ? NEEDS_GO : progress(requests[pending], waits, true);
+        enum outcome outcome = pending < 0 ? NEEDS_GO : progress(current(requests[pending]), waits, true);
         if (outcome != ARRIVED) return outcome;
     }
 }
@@ -140,7 +152,7 @@ static bool finish_some(int count, MPI_Request *requests, int *done, int *indexe
     if (!done || !indexes || finish_any(count, requests, waits, true, &first) == NEEDS_GO) return false;
     *done = 0;
     for (int i = first; i < count; i++) {
-        if (stage_of(requests[i]) != COMPLETE) continue;
+        if (stage_of(current(requests[i])) != COMPLETE) continue;
         collect(&requests[i], statuses ? &statuses[*done] : NULL);
         if (statuses) statuses[*done].MPI_ERROR = MPI_SUCCESS;
         indexes[(*done)++] = i;

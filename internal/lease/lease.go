@@ -39,8 +39,10 @@ type Table struct {
 	Watching atomic.Uint32
 	Looks    int32 // that a wait may take at memory before it yields or gives up
 	Yields   int32 // that all waits together may make in this lease
-	MayPost  bool  // a request may stay posted when its call returns
 	BellDue  bool  // the guest must release the lock through Go, which wakes a link's peer
+
+	// PostBytes is how much more load may stay posted when a call returns. See proto.LoadOf.
+	PostBytes int64
 
 	// The posted requests, as a list of places, oldest first.
 	First, Last uint8

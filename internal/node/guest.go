@@ -110,9 +110,10 @@ func (g *Guest) startSend(route Route, tag uint64, buf []byte) (op *proto.Op) {
 // StartRecv posts the receive in a new lease, if the guest could have. buf must not be Go's memory.
 func (g *Guest) StartRecv(route Route, tag, ignore uint64, buf []byte) (_ Started, id uint32) {
 	n, from := g.node, Match{route.Peer, tag, ignore}
+	load := int64(proto.LoadOf(len(buf)))
 	n.lock.Enter()
 	selector, _ := route.Space.selector(from)
-	leasable := route.Space.space.GuestMayReceive(selector.Session) && g.prepare() && g.table.MayPost
+	leasable := route.Space.space.GuestMayReceive(selector.Session) && g.prepare() && g.table.PostBytes >= load
 	r := g.describe(route, tag, ignore, buf, false)
 	if r == nil {
 		n.lock.FlushAndLeave()
@@ -122,6 +123,7 @@ func (g *Guest) StartRecv(route Route, tag, ignore uint64, buf []byte) (_ Starte
 		g.fill()
 		if lane := &g.table.Lanes[lease.Place(route.Key)]; lane.Key == route.Key && lane.Receives {
 			g.table.Post(r)
+			g.table.PostBytes -= load
 			id = r.ID()
 			n.lock.LeaveLeased(g.endLease)
 			return Placed, id

@@ -63,7 +63,7 @@ func (g *Guest) prepare() bool {
 	if n.core.Dirty() {
 		n.core.Flush()
 	}
-	return n.lock.PrepareLease(n.core.Pending()) && !n.core.Dirty()
+	return n.lock.PrepareLease(n.core.Patience()) && !n.core.Dirty()
 }
 
 func (g *Guest) fill() {

@@ -31,7 +31,7 @@ func (l *lock) FlushAndLeave() {
 	if l.core.Dirty() {
 		l.core.Flush()
 	}
-	l.Leave(l.core.Pending())
+	l.Leave(l.core.Urgent())
 }
 
 // GatherAndLeave is FlushAndLeave for a call that has started a send and will not wait for it. In a
@@ -42,5 +42,5 @@ func (l *lock) GatherAndLeave(send *proto.Op) { l.Gather(send.Session, send.Len)
 func (l *lock) Gather(s *proto.Session, n int) {
 	l.Starting()
 	gathered := l.core.Dirty() && s != nil && s.Gather(n)
-	l.Leave(gathered || l.core.Pending())
+	l.Leave(gathered || l.core.Urgent())
 }

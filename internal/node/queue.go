@@ -96,7 +96,8 @@ func (q *Queue) Add(r Request, token uint64) error {
 	if r.op.Done() {
 		entry.Fire()
 	} else {
-		r.op.Notify, q.hint = entry, hint(r.op)
+		n.core.Attach(r.op, entry)
+		q.hint = hint(r.op)
 		n.engine.Asleep()
 	}
 	return nil

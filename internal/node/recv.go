@@ -44,7 +44,7 @@ func (s *Space) Recv(ctx context.Context, from Match, buf []byte, o *WaitOptions
 					p.session.ExpectReply()
 				}
 				if tag, size := p.session.TakeDirect(from.Tag, from.Ignore, buf); size >= 0 {
-					n.lock.Leave(n.core.Pending())
+					n.lock.Leave(n.core.Urgent())
 					return Info{Peer: p, Tag: tag, Len: size}, nil
 				}
 			}
@@ -61,7 +61,7 @@ func (s *Space) StartRecv(from Match, buf []byte) Request {
 	if s.owns(from.Peer) && from.Ignore == 0 {
 		if op := s.space.TryPost(from.Peer.session, from.Tag, buf); op != nil {
 			r := n.request(op)
-			n.lock.Leave(n.core.Pending())
+			n.lock.Leave(n.core.Urgent())
 			return r
 		}
 	}

@@ -50,7 +50,7 @@ func (r Request) Wait(ctx context.Context, o *WaitOptions) (Info, error) {
 	if op := r.op; r.succeeded() {
 		info := Info{Peer: op.Session.Owner.(*Peer), Tag: op.Tag, Len: op.Len}
 		n.core.Recycle(op)
-		n.lock.Leave(n.core.Pending())
+		n.lock.Leave(n.core.Urgent())
 		return info, nil
 	}
 	info, err := r.wait(ctx, o)
@@ -239,7 +239,8 @@ func (n *Node) awaitAny(ctx context.Context, requests []Request) {
 	var last *proto.Op
 	for _, r := range requests {
 		if r.node != nil {
-			r.op.Notify, last = w, r.op
+			n.core.Attach(r.op, w)
+			last = r.op
 		}
 	}
 	n.engine.Await(ctx, w, hint(last))

@@ -26,7 +26,7 @@ func (s *Space) Send(ctx context.Context, to *Peer, tag uint64, buf []byte, o *W
 	case n.core.Dirty(): // it has yet to be written to a socket
 		op = s.space.Sent(to.session, tag, len(buf))
 	default: // it is in the peer's ring
-		n.lock.Leave(n.core.Pending())
+		n.lock.Leave(n.core.Urgent())
 		return nil
 	}
 	_, err := n.finish(ctx, op, o)
@@ -56,7 +56,7 @@ func (s *Space) startSend(to *Peer, tag uint64, buf []byte, alwaysRequest bool) 
 		if alwaysRequest {
 			r = n.request(n.core.DoneSend(to.session, tag, len(buf)))
 		}
-		n.lock.Leave(n.core.Pending())
+		n.lock.Leave(n.core.Urgent())
 		return r
 	case sent: // it has yet to be written to a socket
 		op = s.space.Sent(to.session, tag, len(buf))

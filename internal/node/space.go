@@ -36,6 +36,13 @@ func (s *Space) DiscardTruncated() {
 	s.space.Discarding = true
 }
 
+// ListenSeldom is for a space whose messages are rare, and can wait some milliseconds.
+func (s *Space) ListenSeldom() {
+	s.node.lock.Lock()
+	defer s.node.lock.Unlock()
+	s.space.Seldom = true
+}
+
 func (s *Space) IgnoreGaps() {
 	s.node.lock.Lock()
 	defer s.node.lock.Unlock()

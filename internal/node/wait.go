@@ -64,7 +64,8 @@ func (n *Node) await(ctx context.Context, op *proto.Op, o *WaitOptions) {
 		return
 	}
 	w := n.engine.Waiter()
-	w.Options, op.Notify = o, w
+	w.Options = o
+	n.core.Attach(op, w)
 	n.engine.Await(ctx, w, hint(op))
 	detach(op, w)
 	n.engine.Release(w)

@@ -1,6 +1,7 @@
 package progress
 
 import (
+	"math"
 	"sync/atomic"
 	"unsafe"
 
@@ -20,21 +21,27 @@ func (l *Lock) Admit(t *lease.Table) {
 }
 
 // PrepareLease does all that Leave would but release the lock, and reports whether a lease may follow.
-// The caller goes on with [Lock.LeaveLeased] if so, and with Leave if not.
-func (l *Lock) PrepareLease(pending bool) bool {
+// The caller goes on with [Lock.LeaveLeased] if so, and with Leave if not. patience is how much more may be
+// posted before work is urgent.
+func (l *Lock) PrepareLease(patience int) bool {
 	e := (*Engine)(l)
 	if e.trusted && e.leftAt != 0 { // a guest's waits do not measure it
 		e.measureAbsence()
 	}
 	if !e.quickLeave {
-		e.prepareToLeave(pending)
+		e.prepareToLeave(patience < 0)
 	}
 	for _, s := range e.hot {
 		if s.move.busy || s.move.wanted {
 			return false
 		}
 	}
-	e.guest.MayPost = e.quickLeave
+	switch e.guest.PostBytes = -1; {
+	case e.quickLeave:
+		e.guest.PostBytes = math.MaxInt64 / 2
+	case e.ticking && e.recent.count == 0:
+		e.guest.PostBytes = int64(patience)
+	}
 	return !e.spinning && !e.closed
 }
 

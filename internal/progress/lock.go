@@ -45,20 +45,20 @@ func (l *Lock) Starting() {
 }
 
 // Leave makes the bulk moves that are due, and releases the lock. If callers have been coming right
-// back, it leaves the links hot. pending says whether any operation is still under way.
-func (l *Lock) Leave(pending bool) {
+// back, it leaves the links hot. urgent says whether work is under way that should not wait for the timer.
+func (l *Lock) Leave(urgent bool) {
 	if !l.quickLeave || !atomic.CompareAndSwapUint32(&l.state, locked, unlocked) {
-		l.leaveSlowly(pending)
+		l.leaveSlowly(urgent)
 	}
 }
 
-func (l *Lock) leaveSlowly(pending bool) {
-	(*Engine)(l).prepareToLeave(pending)
+func (l *Lock) leaveSlowly(urgent bool) {
+	(*Engine)(l).prepareToLeave(urgent)
 	l.release()
 }
 
 // prepareToLeave may release the lock meanwhile.
-func (e *Engine) prepareToLeave(pending bool) {
+func (e *Engine) prepareToLeave(urgent bool) {
 	if e.movesDue {
 		e.runDueMoves()
 	}
@@ -73,7 +73,7 @@ func (e *Engine) prepareToLeave(pending bool) {
 	case e.spinning || len(e.hot) == 0:
 	case e.noTimer || e.recent.any(e):
 		e.settle()
-	case pending && !e.trusted:
+	case urgent && !e.trusted:
 		e.leftAt = e.now()
 		e.settle()
 	case !e.ticking:

@@ -129,6 +129,7 @@ func (p *Port) DeliverSmall() (moved, more bool) {
 		op.Session, op.Tag, op.Len = s, tag, n
 		s.countReceived(fl, n)
 		c.pending--
+		c.load -= int(op.load)
 		op.state, op.buffer.Bytes = done, nil
 		moved, more = true, op.Notify == nil || posted.Len() > 0
 		op.notify()
@@ -281,7 +282,7 @@ func (sp *Space) TryPost(s *Session, tag uint64, buf []byte) *Op {
 		return nil
 	}
 	c.reuse(op, Recv, s, tag)
-	c.begin(op, posted)
+	c.beginWith(op, posted, sp.loadOf(Recv, len(buf)))
 	op.buffer.Bytes, op.limit, op.space = buf, len(buf), sp
 	sp.posted.Add(&op.receive, match.Pattern{Peer: s.number, Tag: tag})
 	return op

@@ -85,6 +85,7 @@ type Op struct {
 	unseen     bool   // its failure is counted: see undelivered.go
 	copying    bool   // a receive that is in its session's Copier
 	began      uint32 // Core.tick at begin
+	load       int32  // its share of Core.load
 
 	next    *Op // among the free ones
 	limit   int // the longest message that a receive takes
@@ -158,14 +159,18 @@ func (c *Core) Free(op *Op) {
 	c.Recycle(op)
 }
 
-func (c *Core) begin(op *Op, state opState) {
-	op.state, op.began = state, c.tick
+func (c *Core) begin(op *Op, state opState) { c.beginWith(op, state, UrgentLoad) }
+
+func (c *Core) beginWith(op *Op, state opState, load int32) {
+	op.state, op.began, op.load = state, c.tick, load
 	c.pending++
+	c.load += int(load)
 }
 
 // complete ends an operation that has begun and is in no list.
 func (c *Core) complete(op *Op, err error) {
 	c.pending--
+	c.load -= int(op.load)
 	op.state, op.buffer.Bytes, op.buffer.Packer, op.use, op.space, op.Err = done, nil, nil, nil, nil, err
 	op.notify()
 }

@@ -82,6 +82,7 @@ func (s *Session) startPull(op *Op, m *Message) {
 	m.reserve(false)
 	s.accept(m)
 	op.state, op.message, op.pull, op.awaited = pulling, m, 0, false
+	s.core.urge(op)
 	op.spans.Reset()
 	m.state, m.op = matched, op
 	s.pulls.count++

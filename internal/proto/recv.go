@@ -96,7 +96,7 @@ func (sp *Space) post(op *Op, from Selector, buf []byte, limit int) *Op {
 		pattern.Peer = s.number
 	}
 	op.buffer.Bytes, op.limit = buf, limit
-	c.begin(op, posted)
+	c.beginWith(op, posted, sp.loadOf(op.kind, limit))
 	var m *Message
 	if !sp.waiting.Empty() {
 		m = sp.waiting.Find(pattern)

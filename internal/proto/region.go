@@ -178,6 +178,7 @@ func (g *grant) close() {
 	}
 	if g.framed {
 		s.core.pending--
+		s.core.load -= UrgentLoad
 		s.core.regions.framed--
 	}
 	shrink.Delete(&s.serving.grants, r.number(), &s.serving.grantsPeak)
@@ -192,6 +193,7 @@ func (g *grant) expectFrames() {
 	if c := g.session.core; !g.framed {
 		g.framed = true
 		c.pending++
+		c.load += UrgentLoad
 		c.regions.framed++
 	}
 }

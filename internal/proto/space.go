@@ -22,6 +22,8 @@ type Space struct {
 	Discarding bool
 	// NeverAhead keeps the data of an announced message from being sent before it is pulled.
 	NeverAhead bool
+	// Seldom says that its messages are rare and can wait some milliseconds, so a listener for them is not urgent.
+	Seldom bool
 
 	core     *Core
 	id       uint64

@@ -36,6 +36,7 @@ type comm struct {
 
 	exchanges   *sennit.Space // of the neighbourhood collectives; the first of them opens it
 	partitioned partitionedMessages
+	hasStored   bool // under fastPath.mu: see fastpersistent.go
 
 	holders      atomic.Int32 // its handle, requests and messages
 	acknowledged atomic.Int32 // how many of its losses the program has
@@ -161,9 +162,11 @@ func (c *comm) blame(rank int32, err error) *failure {
 	return &f
 }
 
-func CommRank(on handle, rank *int32) { *need(rank) = int32(commOf(on).group.Rank()) }
+func CommRank(on handle, rank *int32) {
+	*need(rank) = showC(&fastPath.Ranks, on, commOf(on).group.Rank())
+}
 
-func CommSize(on handle, size *int32) { *need(size) = int32(commOf(on).size()) }
+func CommSize(on handle, size *int32) { *need(size) = showC(&fastPath.Sizes, on, commOf(on).size()) }
 
 func CommCompare(first, second handle, result *int32) {
 	a, b := commOf(first), commOf(second)

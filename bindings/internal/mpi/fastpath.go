@@ -42,6 +42,7 @@ func (w *world) stopFastPath() {
 	fastPath.guest.Forget(func(uint64) bool { return true })
 	for i := range fastPath.Views {
 		fastPath.Views[i].Comm.Store(0)
+		forgetNumbers(handle(i))
 	}
 }
 
@@ -49,8 +50,10 @@ func (w *world) stopFastPath() {
 func (c *comm) leaveFastPath() {
 	f := &fastPath
 	c.setFastView(0)
+	forgetNumbers(c.handle)
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	c.leaveStoredCalls()
 	for _, id := range f.guest.Forget(func(key uint64) bool { return handle(key>>32) == c.handle }) {
 		takeOver(id, c)
 	}
@@ -70,6 +73,17 @@ func (c *comm) setFastView(address uintptr) bool {
 		view.Comm.Store(uint64(c.handle))
 	}
 	return true
+}
+
+// showC gives a communicator's number, which C can give from now on.
+func showC(numbers *fast.Numbers, of handle, number int) int32 {
+	numbers[of%fast.Views].Store(uint64(of)<<32 | uint64(number))
+	return int32(number)
+}
+
+func forgetNumbers(of handle) {
+	fastPath.Ranks[of%fast.Views].Store(0)
+	fastPath.Sizes[of%fast.Views].Store(0)
 }
 
 // knownToC reports whether C can describe a message of this datatype.
@@ -124,13 +138,12 @@ func LeaseEnd() { fastPath.guest.Leave() }
 func LeaseAwait(count int32, handles *handle) {
 	rest := array(handles, count)
 	fastPath.guest.Await(fastPath.self.world.watch.losses.Load().unchanged, func() (id uint32, ok bool) {
-		for len(rest) > 0 && (rest[0] == requestNull || rest[0] == fast.Sent || rest[0] == fast.NoSource) {
-			rest = rest[1:]
+		for len(rest) > 0 {
+			h := *standsFor(&rest[0])
+			if rest = rest[1:]; h != requestNull && h != fast.Sent && h != fast.NoSource {
+				return uint32(h - fast.Requests), h.hasPlace()
+			}
 		}
-		if len(rest) == 0 || !rest[0].hasPlace() {
-			return 0, false
-		}
-		id, rest = uint32(rest[0]-fast.Requests), rest[1:]
-		return id, true
+		return 0, false
 	})
 }

@@ -17,7 +17,7 @@ func (h handle) isOfC() bool { return h-fast.Requests <= fast.NoSource-fast.Requ
 
 // requestOf fails for a bad handle.
 func requestOf(h handle) *request {
-	if !h.isOfC() {
+	if h = *standsFor(&h); !h.isOfC() {
 		return requests.get(h)
 	}
 	w := running()
@@ -70,7 +70,7 @@ func takeOver(id uint32, c *comm) bool {
 
 // freeHandle takes one that requestOf has been given.
 func freeHandle(h *handle) {
-	if !h.isOfC() {
+	if h = standsFor(h); !h.isOfC() {
 		requests.remove(*h)
 	} else if f, id := &fastPath, uint32(*h-fast.Requests); h.hasPlace() {
 		f.mu.Lock()

@@ -71,7 +71,8 @@ func Irecv(buf pointer, count int, dtype handle, source, tag int32, on handle, r
 
 func RecvInit(buf pointer, count int, dtype handle, source, tag int32, on handle, result *handle) {
 	c := commOf(on)
-	c.newRequest(c.receiving(buf, count, dtype, source, tag)).persist(result)
+	r := c.newRequest(c.receiving(buf, count, dtype, source, tag))
+	r.store(r.persist(result), dtype)
 }
 
 // sendRecv finishes both transfers. If the send fails it abandons the receive, which might never end.

@@ -32,9 +32,10 @@ func (c *comm) post(t transfer, dtype handle, result *handle) {
 }
 
 // persist gives the request a handle, without starting it.
-func (r *request) persist(result *handle) {
+func (r *request) persist(result *handle) handle {
 	r.persistent = true
 	*need(result) = requests.add(r)
+	return *result
 }
 
 // Send needs no request.
@@ -80,7 +81,8 @@ func Ibsend(buf pointer, count int, dtype handle, to, tag int32, on handle, resu
 }
 
 func SendInit(buf pointer, count int, dtype handle, to, tag int32, on handle, result *handle) {
-	sendRequest(standard, buf, count, dtype, to, tag, on).persist(result)
+	r := sendRequest(standard, buf, count, dtype, to, tag, on)
+	r.store(r.persist(result), dtype)
 }
 
 func SsendInit(buf pointer, count int, dtype handle, to, tag int32, on handle, result *handle) {

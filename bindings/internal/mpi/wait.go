@@ -139,7 +139,7 @@ func Startall(count int32, handles *handle) {
 			}
 			raise(f)
 		}
-		raise(attempt(&r.comm.object, func() { r.start() }))
+		raise(attempt(&r.comm.object, func() { r.startPersistent(h) }))
 	}
 }
 
@@ -163,7 +163,8 @@ func TestCancelled(s *status, flag *int32) {
 }
 
 func RequestFree(h *handle) {
-	r := requestOf(*need(h))
+	unstore(*need(h))
+	r := requestOf(*h)
 	r.test()
 	var f *failure
 	if r.activity != nil && r.state == active {

@@ -14,6 +14,7 @@ import (
 	"github.com/sennit-go/sennit/bindings/internal/mpi/fast"
 	"github.com/sennit-go/sennit/internal/lease"
 	"github.com/sennit-go/sennit/internal/links/shm/ring"
+	"github.com/sennit-go/sennit/internal/proto"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -24,12 +25,15 @@ var sharedTypes = []reflect.Type{reflect.TypeFor[fast.Shared]()}
 
 var sharedConstants = map[string]uint64{
 	"FAST_ANY_TAG": uint64(sennit.AnyTag), "FAST_NO_SOURCE": fast.NoSource, "FAST_REQUESTS": fast.Requests, "FAST_SEND_BYTES": fast.SendBytes,
-	"FAST_SENT": fast.Sent, "FAST_TYPES": fast.Types, "FAST_VIEWS": fast.Views,
+	"FAST_SENT": fast.Sent, "FAST_TYPES": fast.Types, "FAST_VIEWS": fast.Views, "FAST_MOST_STORED": fast.MostStored,
+	"FAST_GO_REQUESTS": fast.GoRequests, "FAST_HANDLE_NUMBER_BITS": fast.HandleNumberBits,
 
 	"LEASE_ANY_PEER": lease.AnyPeer, "LEASE_DONE": lease.Done, "LEASE_FREE": lease.Free, "LEASE_ID_BITS": lease.IDBits,
 	"LEASE_LANE_PLACES": lease.LanePlaces, "LEASE_LEASED": lease.Leased, "LEASE_LOCKED": lease.Locked, "LEASE_MOST_LINKS": lease.MostLinks,
 	"LEASE_MOST_REQUESTS": lease.MostRequests, "LEASE_MOST_WORDS": lease.MostWords, "LEASE_NO_LANE": lease.NoLane, "LEASE_NO_LINK": lease.NoLink,
 	"LEASE_POSTED": lease.Posted, "LEASE_PROBES": lease.Probes, "LEASE_SPACE_STRIDE": lease.SpaceStride, "LEASE_STATE_BITS": lease.StateBits,
+
+	"PROTO_RECEIVE_LOAD": proto.ReceiveLoad, "PROTO_URGENT_LOAD": proto.UrgentLoad,
 
 	"RING_BATCH_BYTES": ring.BatchBytes, "RING_CACHE_LINE_BYTES": ring.CacheLineBytes, "RING_FAR_BYTES": ring.FarBytes,
 	"RING_LONG_FRAME_BYTES": ring.LongFrameBytes, "RING_LONG_OFFSET": ring.LongOffset, "RING_NEAR_BYTES": ring.NearBytes,

@@ -58,6 +58,7 @@ func Start(joined *bootstrap.Result) (*Group, error) {
 		w.Launcher = supervised.Attach(w.Self.Launched)
 	}
 	w.control.IgnoreGaps()
+	(*node.Space)(w.control).ListenSeldom()
 	w.outbox = outbox{w: w, queues: map[*roster.Member]*queue{}, sent: map[*roster.Member]uint64{}}
 	w.inbox = inbox{w: w, turn: make(chan struct{}, 1), backlogs: map[*roster.Member]*backlog{}, received: map[*roster.Member]uint64{}}
 	w.groups = registry{w: w, byID: map[uint64]*Group{}, watchers: map[uint64][]*roster.Member{}}
