@@ -59,12 +59,12 @@ func New(c Config, options Options) (*Node, error) {
 		settings.ProgressAdaptive: progress.Adaptive, settings.ProgressBlock: progress.Block, settings.ProgressPoll: progress.Poll,
 	}
 	simulated := options.Network != nil
-	engine, engineLock, err := progress.New(progress.Options{Mode: modes[set.Progress], NoTimer: options.NoTimers, NoPoller: simulated})
+	began := time.Now()
+	core := proto.New(set.BufferBytes, func() time.Duration { return time.Since(began) + 1 })
+	engine, engineLock, err := progress.New(progress.Options{Mode: modes[set.Progress], NoTimer: options.NoTimers, NoPoller: simulated, Urgent: core.Urgent})
 	if err != nil {
 		return nil, err
 	}
-	began := time.Now()
-	core := proto.New(set.BufferBytes, func() time.Duration { return time.Since(began) + 1 })
 	n := &Node{lock: lock{engineLock, core}, engine: engine, core: core, attached: new(sync.Map), simulated: simulated, freeing: new(serial.Queue)}
 	random := func(b []byte) { _, _ = rand.Read(b) } // it never fails
 	if simulated {

@@ -40,6 +40,8 @@ type Options struct {
 	NoTimer bool
 	// NoPoller is for an engine whose sources all call Wake, and have no descriptors.
 	NoPoller bool
+	// Urgent is called with the lock, and gives what [Lock.Leave] would be told. If it is nil, work is always urgent.
+	Urgent func() bool
 }
 
 // Counters say how often the slow ways were taken.
@@ -87,7 +89,7 @@ type Engine struct {
 func New(options Options) (*Engine, *Lock, error) {
 	e := &Engine{
 		mode:     options.Mode,
-		handover: handover{noTimer: options.NoTimer || options.Mode == Block, timer: time.NewTimer(time.Hour)},
+		handover: handover{noTimer: options.NoTimer || options.Mode == Block, urgent: options.Urgent, timer: time.NewTimer(time.Hour)},
 		tending:  tending{procs: runtime.GOMAXPROCS(0)},
 		workLeft: make(chan struct{}, 1),
 		stop:     make(chan struct{}),

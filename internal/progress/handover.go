@@ -21,6 +21,7 @@ const (
 // handover decides whether the hot links can wait for a caller that has left to come back.
 type handover struct {
 	noTimer    bool
+	urgent     func() bool
 	timer      *time.Timer
 	ticking    bool
 	tickDue    atomic.Bool // the timer has left its tick to the lock's holder
@@ -94,7 +95,7 @@ func (e *Engine) serveOnce() (finished bool) {
 }
 
 func (e *Engine) expectsCaller() bool {
-	return e.ticking && e.trusted && e.visited && !e.recent.any(e)
+	return e.ticking && e.visited && (e.trusted || e.urgent != nil && !e.urgent()) && !e.recent.any(e)
 }
 
 // background does the work that no descriptor announces.
