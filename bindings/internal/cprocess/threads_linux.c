@@ -21,6 +21,7 @@
 
 #define HIDDEN __attribute__((visibility("hidden")))
 
+HIDDEN void sennit_slow_monitor(unsigned thread);
 int __real_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *), void *argument);
 
 /* The handler may take the mutex, as it never interrupts a thread that has it. */
@@ -44,6 +45,7 @@ static void block_for_good(int number, siginfo_t *info, void *context) {
 struct start {
     void *(*run)(void *);
     void *argument;
+    unsigned number; /* from 1 */
 };
 
 /* A debugger would stop at each SIGSTKFLT, and gdb cannot pass it on. */
@@ -73,14 +75,16 @@ static void *begin(void *allocated) {
     struct start start = *(struct start *)allocated;
     free(allocated);
     fesetenv(FE_DFL_ENV);
+    sennit_slow_monitor(start.number);
     sennit_guard_mask();
     return start.run(start.argument);
 }
 
 HIDDEN int __wrap_pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*run)(void *), void *argument) {
+    static _Atomic unsigned started;
     struct start *start = malloc(sizeof *start);
     if (!start) return EAGAIN;
-    *start = (struct start){run, argument};
+    *start = (struct start){run, argument, ++started};
     sigset_t all, own;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &own);

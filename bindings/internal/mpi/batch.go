@@ -4,7 +4,6 @@ package mpi
 
 import (
 	"context"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -223,12 +222,9 @@ func (h statusWriter) writeSome(b *batch, done, which *int32) {
 
 var emptyPolls atomic.Uint32
 
-// A program that polls in a loop never sleeps, so now and then it lets others have its core, and its
-// Go processor: what it waits for may be another rank, or a goroutine.
-const (
-	pollsPerThreadYield = 16
-	pollsPerGoYield     = 256
-)
+// A program that polls in a loop never sleeps, so now and then it lets others have its core: what it waits
+// for may be another rank, or a goroutine.
+const pollsPerThreadYield = 16
 
 // polled gives the flag of a call that does not wait.
 func polled(found bool) int32 {
@@ -236,9 +232,6 @@ func polled(found bool) int32 {
 		return 1
 	}
 	if n := emptyPolls.Add(1); n%pollsPerThreadYield == 0 {
-		if n%pollsPerGoYield == 0 && runtime.GOMAXPROCS(0) == 1 {
-			runtime.Gosched()
-		}
 		unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0)
 	}
 	return 0

@@ -29,7 +29,6 @@ var ports set[*port]
 
 // newPort gives a handle, and the descriptor to watch.
 func newPort(*command) reply {
-	spareProcessor()
 	flag, err := sys.NewFlag()
 	if err != nil {
 		return failed(err)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -25,14 +24,6 @@ func setEnvironment(c *command) reply {
 	}
 	return reply{}
 }
-
-// spareProcessor is for a process that is confined to one core. A thread that returns to Python keeps
-// its processor until Go's monitor takes it away, and with no other, every reply would wait for that.
-var spareProcessor = sync.OnceFunc(func() {
-	if runtime.GOMAXPROCS(0) == 1 {
-		runtime.GOMAXPROCS(2)
-	}
-})
 
 // Once exiting is set, no operation starts and no reply is sent. Daemon threads, which are about to
 // be stopped, then see no failure to complain of.
