@@ -65,6 +65,7 @@ linters:
             - github.com/sennit-go/sennit/internal/errs
             - github.com/sennit-go/sennit/internal/wire
             - github.com/sennit-go/sennit/link
+            - github.com/sennit-go/sennit/internal/lease
             - github.com/sennit-go/sennit/internal/progress
             - github.com/sennit-go/sennit/internal/links/tcp
         mesh:

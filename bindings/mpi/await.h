@@ -10,6 +10,7 @@ struct wait {
     struct lease_link *link;        /* that it names, or NULL */
     int looks, yields;              /* so far */
     unsigned count;
+    int sockets; /* that the last poll has found empty */
     struct lease_word words[LEASE_MOST_LINKS + LEASE_MOST_WORDS]; /* that change when there is more to do */
 };
 
@@ -17,7 +18,8 @@ struct wait {
 INLINE bool begin_wait(struct wait *w, struct lease_request *receive, bool blocking) {
     bool named = receive && (uint32_t)receive->key != LEASE_ANY_PEER;
     uint8_t link = named ? place_of(receive->key)->link : 0;
-    if (link == LEASE_NO_LINK) return leave(), false;
+    /* Go reads a long message straight into its buffer. */
+    if (link == LEASE_NO_LINK || (named && receive->bytes > LEASE_SOCKET_BYTES && table->links[link].socket != LEASE_NO_SOCKET)) return leave(), false;
     w->receive = receive, w->blocking = blocking ? receive : NULL, w->looks = w->yields = 0;
     w->link = named ? &table->links[link] : NULL;
     return true;
@@ -26,16 +28,21 @@ INLINE bool begin_wait(struct wait *w, struct lease_request *receive, bool block
 enum outcome { ARRIVED, NOT_YET, NEEDS_GO };
 
 INLINE enum outcome poll_link(struct wait *w, struct lease_link *link) {
-    uint64_t seen, before = table->received;
-    enum next next = deliver(link, w->blocking, &seen);
+    enum { SELDOM = 8 }; /* a wait for one link reads the other sockets only so often */
+    uint64_t seen = 0, before = table->received;
+    bool is_ring = link->socket == LEASE_NO_SOCKET;
+    enum next next = is_ring ? deliver_from_ring(link, w->blocking, &seen)
+                             : deliver_from_socket(link, w->blocking, !w->link || w->link == link || table->polls % SELDOM == 0);
     if (w->receive ? is_done(w->receive) : table->received != before) return ARRIVED;
-    if (next == EMPTY) w->words[w->count++] = (struct lease_word){(uintptr_t)word_at(&link->reader.ring, link->reader.ring.position), seen};
+    if (next == EMPTY && !is_ring) w->sockets++;
+    if (next == EMPTY && is_ring) w->words[w->count++] = (struct lease_word){(uintptr_t)word_at(&link->reader.ring, link->reader.ring.position), seen};
     /* A message from another peer may stay in its ring for its own receive. */
     return next == EMPTY || (next == UNWANTED && w->link && w->link != link) ? NOT_YET : NEEDS_GO;
 }
 
 /* poll_others begins with another link each time, so that no peer keeps a receive from any to itself. */
 INLINE enum outcome poll_others(struct wait *w) {
+    table->polls++;
     for (uint32_t left = table->link_count; left; left--) {
         struct lease_link *link = &table->links[table->turn = table->turn + 1 < table->link_count ? table->turn + 1 : 0];
         enum outcome outcome = link == w->link || !link->hot ? NOT_YET : poll_link(w, link);
@@ -49,7 +56,7 @@ INLINE enum outcome poll_others(struct wait *w) {
 }
 
 INLINE enum outcome poll_links(struct wait *w) {
-    w->count = 0;
+    w->count = 0, w->sockets = 0;
     enum outcome outcome = w->link ? poll_link(w, w->link) : NOT_YET;
     return outcome == NOT_YET ? poll_others(w) : outcome;
 }
@@ -63,12 +70,13 @@ INLINE bool any_changed(const struct wait *w) {
 
 /* idle releases the lock, and spins or yields until it is worth polling again. If it then has the lock again, it reports true. */
 INLINE bool idle(struct wait *w) {
-    enum { MOST_YIELDS = 8 }; /* for one wait */
+    enum { MOST_YIELDS = 8, SOCKET_LOOKS = 32 }; /* for one wait, and that a read counts as */
     int looks = table->looks;
     uint32_t number = table->number;
     bool yields = table->yields > 0 && w->yields++ < MOST_YIELDS;
-    if (atomic_load_explicit(&table->watching, memory_order_relaxed) || !w->count || (w->looks >= looks && !yields)) return leave(), false;
+    if (atomic_load_explicit(&table->watching, memory_order_relaxed) || !(w->count + w->sockets) || (w->looks >= looks && !yields)) return leave(), false;
     if (yields) return table->yields--, leave() && (sched_yield(), reenter(number));
+    if (w->sockets) return w->looks += SOCKET_LOOKS, leave() && reenter(number);
     const char *reply = w->link ? line_at(&w->link->writer.ring, w->link->writer.ring.position) : (const char *)w;
     atomic_store_explicit(&table->watching, 1, memory_order_relaxed);
     bool leased = leave();

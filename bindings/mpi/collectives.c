@@ -1,4 +1,4 @@
-/* The shortest collectives, which take one round of the host's segment. They post and compute what Go would, so each
+/* The shortest collectives, which take one round of the host's segment, or a few messages. They post and compute what Go would, so each
  * rank may take either path. Whatever is unusual or wrong is left to Go. */
 #include "round.h"
 
@@ -63,6 +63,34 @@ INLINE void fold(const struct round *r, int number, uintptr_t op, size_t bytes, 
     copy(result, &all[0], bytes);
 }
 
+/* by_plan does a barrier or an all-reduce by messages: see plan.go. It writes result only if it does all of it. */
+static bool by_plan(struct round *r, const struct coll_plan *plan, MPI_Comm comm, uint64_t fields, uint64_t rest,
+                    int number, uintptr_t op, const void *data, void *result, size_t bytes) {
+    struct coll_plans *plans = &r->team->plans;
+    if (!plan->count || !begin(r, fields, rest, NULL)) return false;
+    union data values[COLL_MOST_VALUES], left;
+    uint64_t space = ((uint64_t)(uintptr_t)comm ^ FAST_COLLECTIVES) << 32;
+    uint32_t receives = plans->transfers = 0;
+    copy(&values[0], data, bytes);
+    for (const struct coll_planned_step *step = plan->steps; step < plan->steps + plan->count; step++) {
+        if (step->action == COLL_SEND) {
+            uintptr_t sent = fast_send(space | step->peer, r->tag, &values[step->left], bytes);
+            plans->transfers += sent != 0;
+            if (sent != FAST_SENT) return hand_over(r, r->team->rank);
+        } else if (step->action == COLL_RECEIVE) {
+            if (!fast_receive(space | step->peer, r->tag, plans->received[receives], bytes)) return hand_over(r, r->team->rank);
+            copy(&values[step->dst], plans->received[receives++], bytes);
+            plans->transfers++;
+        } else {
+            copy(&left, &values[step->left], bytes);
+            if (step->action == COLL_COMBINE) combine(number, op, bytes, &left, &values[step->right]);
+            copy(&values[step->dst], &left, bytes);
+        }
+    }
+    copy(result, &values[0], bytes);
+    return end(r);
+}
+
 /* is_buffer fails for NULL and MPI_IN_PLACE. */
 INLINE bool is_buffer(const void *at) { return (uintptr_t)at > (uintptr_t)MPI_IN_PLACE; }
 
@@ -77,7 +105,9 @@ INLINE uint64_t at_root(int root) { return (uint64_t)root << COLL_ROOT_SHIFT; }
 
 INLINE bool barrier(MPI_Comm comm) {
     struct round r;
-    return find_team(&r, comm) && post(&r, COLL_BARRIER, 0, NULL, 0) && await_all(&r) && end(&r);
+    if (!find_team(&r, comm)) return false;
+    if (!has_segment(&r)) return by_plan(&r, &r.team->plans.barrier, comm, COLL_BARRIER, 0, 0, 0, &r, &r, 0);
+    return post(&r, COLL_BARRIER, 0, NULL, 0) && await_all(&r) && end(&r);
 }
 
 static bool broadcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm comm) {
@@ -99,7 +129,12 @@ static bool reduce(uint64_t kind, const void *send, void *recv, MPI_Count count,
     bool gets = kind == COLL_ALL_REDUCE || root == r.team->rank;
     if (gets && (send == recv || !is_buffer(recv))) return false;
     if (gets && send == MPI_IN_PLACE) send = recv;
-    if (!bytes || !is_buffer(send) || !post(&r, kind | o->fields | at_root(root) | count * o->elements, o->rest, send, bytes)) return false;
+    if (!bytes || !is_buffer(send)) return false;
+    uint64_t fields = kind | o->fields | at_root(root) | count * o->elements;
+    if (!has_segment(&r) && kind == COLL_ALL_REDUCE) {
+        return by_plan(&r, &r.team->plans.all_reduce, comm, fields, o->rest, o->number + o->bytes, (uintptr_t)op, send, recv, bytes);
+    }
+    if (!post(&r, fields, o->rest, send, bytes)) return false;
     if (!gets) return end(&r);
     return await_all(&r) && (fold(&r, o->number + o->bytes, (uintptr_t)op, bytes, recv), end(&r));
 }

@@ -20,6 +20,10 @@ static inline void *fast_view(MPI_Comm comm) {
     return !forked && atomic_load_explicit(&view->comm, memory_order_acquire) == (uintptr_t)comm ? (void *)view->address : NULL;
 }
 
+/* These move one message of a collective on a lane of the lease. The first gives FAST_SENT or FAST_UNSENT, or else 0. */
+HIDDEN uintptr_t fast_send(uint64_t key, uint64_t tag, const void *buffer, size_t bytes);
+HIDDEN bool fast_receive(uint64_t key, uint64_t tag, void *buffer, size_t bytes);
+
 /* fast_stored gives NULL unless the request is a persistent one that C knows. */
 static inline struct fast_stored *fast_stored(MPI_Request request) {
     uintptr_t handle = (uintptr_t)request;

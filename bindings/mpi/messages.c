@@ -14,7 +14,7 @@ INLINE bool describe(struct lease_request *r, const void *buffer, MPI_Count coun
     r->tag = tag < 0 ? 0 : (uint64_t)tag, r->ignore = tag < 0 ? FAST_ANY_TAG : 0;
     r->sends = false, r->buffer = (uintptr_t)buffer, r->bytes = (uint64_t)count * item_bytes;
     return item_bytes && (uint64_t)count <= INT32_MAX && (r->buffer > (uintptr_t)MPI_IN_PLACE || !count) && (tag >= 0 || tag == MPI_ANY_TAG) &&
-           (uintptr_t)comm - 1 < UINT32_MAX;
+           (uintptr_t)comm - 1 < INT32_MAX;
 }
 
 /* start_send gives a handle for the send, or 0. If it may post, it can also add to a burst that a socket is holding back. */
@@ -22,18 +22,36 @@ INLINE uintptr_t start_send(const struct lease_request *m, bool may_post) {
     struct lease_lane *lane;
     uintptr_t handle = 0;
     if (m->bytes >= FAST_SEND_BYTES || !(lane = enter_lane(m->key))) return 0;
-    if ((uint32_t)m->key == LEASE_ANY_PEER || (lane->link != LEASE_NO_LINK && send_eager(lane, m->tag, (const char *)m->buffer, m->bytes))) {
-        handle = FAST_SENT; /* the first is for MPI_PROC_NULL */
-    } else if (may_post && lane->link == LEASE_NO_LINK && (lane->bytes_out -= WIRE_HEADER_BYTES + (int32_t)m->bytes) >= 0) {
-        handle = post(m);
+    struct lease_link *link = table->links + lane->link;
+    if ((uint32_t)m->key == LEASE_ANY_PEER) { /* it is for MPI_PROC_NULL */
+        handle = FAST_SENT;
+    } else if (lane->link == LEASE_NO_LINK) {
+        if (may_post && (lane->bytes_out -= WIRE_HEADER_BYTES + (int32_t)m->bytes) >= 0) handle = post(m);
+    } else if (has_credit(lane, m->bytes)) {
+        const char *payload = (const char *)m->buffer;
+        handle = link->socket == LEASE_NO_SOCKET ? send_to_ring(link, lane, m->tag, payload, m->bytes) : send_to_socket(link, lane, m->tag, payload, m->bytes, may_post);
     }
     leave();
     return handle;
 }
 
+/* with_request is start_send for a message of the program's. Go makes the request for one that has yet to leave the host. */
+INLINE uintptr_t with_request(const struct lease_request *m, bool may_post) {
+    uintptr_t handle = start_send(m, may_post);
+    MPI_Request request;
+    if (handle != FAST_UNSENT) return handle;
+    return go_Lease_unsent((MPI_Comm)(m->key >> 32), (int)m->key, &request) ? FAST_SENT : (uintptr_t)request;
+}
+
+/* finish_send waits for a blocking call's send. */
+INLINE int finish_send(uintptr_t handle, const char *function) {
+    MPI_Request request = (MPI_Request)handle;
+    return handle == FAST_SENT ? MPI_SUCCESS : call_go(GO_Wait, function, (uintptr_t[]){(uintptr_t)&request, (uintptr_t)MPI_STATUS_IGNORE});
+}
+
 INLINE uintptr_t send(const void *buffer, MPI_Count count, MPI_Datatype type, int to, int tag, MPI_Comm comm, bool may_post) {
     struct lease_request m;
-    return describe(&m, buffer, count, type, to, tag, comm) && tag >= 0 && to != MPI_ANY_SOURCE ? m.sends = true, start_send(&m, may_post) : 0;
+    return describe(&m, buffer, count, type, to, tag, comm) && tag >= 0 && to != MPI_ANY_SOURCE ? m.sends = true, with_request(&m, may_post) : 0;
 }
 
 INLINE bool give(MPI_Request *request, uintptr_t handle) {
@@ -78,7 +96,7 @@ INLINE bool irecv(void *buffer, MPI_Count count, MPI_Datatype type, int source, 
 static bool start(MPI_Request request) {
     struct fast_stored *stored = fast_stored(request);
     if (!stored || stored->current != (uintptr_t)MPI_REQUEST_NULL || stored->comm_freed) return false;
-    uintptr_t handle = stored->call.sends ? start_send(&stored->call, true) : start_receive(&stored->call, false);
+    uintptr_t handle = stored->call.sends ? with_request(&stored->call, true) : start_receive(&stored->call, false);
     return handle && (stored->current = handle);
 }
 
@@ -91,12 +109,22 @@ DEFINE(int, MPI_Startall, (int count, MPI_Request requests[])) {
     return code;
 }
 
+uintptr_t fast_send(uint64_t key, uint64_t tag, const void *buffer, size_t bytes) {
+    return start_send(&(struct lease_request){.sends = true, .key = key, .tag = tag, .buffer = (uintptr_t)buffer, .bytes = bytes}, false);
+}
+
+bool fast_receive(uint64_t key, uint64_t tag, void *buffer, size_t bytes) {
+    return receive(&(struct lease_request){.key = key, .tag = tag, .buffer = (uintptr_t)buffer, .bytes = bytes}, (int)key, NULL);
+}
+
 DEFINE(int, MPI_Send, (const void *buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm)) {
-    return send(buffer, count, type, to, tag, comm, false) ? MPI_SUCCESS : go_Send(buffer, count, type, to, tag, comm);
+    uintptr_t handle = send(buffer, count, type, to, tag, comm, false);
+    return handle ? finish_send(handle, "MPI_Send") : go_Send(buffer, count, type, to, tag, comm);
 }
 
 DEFINE(int, MPI_Send_c, (const void *buffer, MPI_Count count, MPI_Datatype type, int to, int tag, MPI_Comm comm)) {
-    return send(buffer, count, type, to, tag, comm, false) ? MPI_SUCCESS : go_Send_c(buffer, count, type, to, tag, comm);
+    uintptr_t handle = send(buffer, count, type, to, tag, comm, false);
+    return handle ? finish_send(handle, "MPI_Send_c") : go_Send_c(buffer, count, type, to, tag, comm);
 }
 
 DEFINE(int, MPI_Isend, (const void *buffer, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request *request)) {
@@ -126,21 +154,24 @@ DEFINE(int, MPI_Irecv_c, (void *buffer, MPI_Count count, MPI_Datatype type, int 
 /* exchange does what it can of MPI_Sendrecv. If that is only the send, it leaves MPI_PROC_NULL as the destination.
  * A lane shows that its rank exists, so nothing is sent for a call that Go would refuse. */
 INLINE bool exchange(const void *out, MPI_Count out_count, MPI_Datatype out_type, int *to, int out_tag,
-                     void *in, MPI_Count in_count, MPI_Datatype in_type, int source, int in_tag, MPI_Comm comm, MPI_Status *status) {
+                     void *in, MPI_Count in_count, MPI_Datatype in_type, int source, int in_tag, MPI_Comm comm, MPI_Status *status, int *code) {
     struct lease_request r;
-    if (!describe(&r, in, in_count, in_type, source, in_tag, comm) || !is_leased(r.key) || !send(out, out_count, out_type, *to, out_tag, comm, false)) return false;
+    uintptr_t handle = describe(&r, in, in_count, in_type, source, in_tag, comm) && is_leased(r.key) ? send(out, out_count, out_type, *to, out_tag, comm, false) : 0;
+    if (!handle) return false;
     *to = MPI_PROC_NULL;
-    return receive(&r, source, status);
+    return (*code = finish_send(handle, "MPI_Sendrecv")) || receive(&r, source, status);
 }
 
 DEFINE(int, MPI_Sendrecv, (const void *out, int out_count, MPI_Datatype out_type, int to, int out_tag,
                            void *in, int in_count, MPI_Datatype in_type, int source, int in_tag, MPI_Comm comm, MPI_Status *status)) {
-    if (exchange(out, out_count, out_type, &to, out_tag, in, in_count, in_type, source, in_tag, comm, status)) return MPI_SUCCESS;
+    int code;
+    if (exchange(out, out_count, out_type, &to, out_tag, in, in_count, in_type, source, in_tag, comm, status, &code)) return code;
     return go_Sendrecv(out, out_count, out_type, to, out_tag, in, in_count, in_type, source, in_tag, comm, status);
 }
 
 DEFINE(int, MPI_Sendrecv_c, (const void *out, MPI_Count out_count, MPI_Datatype out_type, int to, int out_tag,
                              void *in, MPI_Count in_count, MPI_Datatype in_type, int source, int in_tag, MPI_Comm comm, MPI_Status *status)) {
-    if (exchange(out, out_count, out_type, &to, out_tag, in, in_count, in_type, source, in_tag, comm, status)) return MPI_SUCCESS;
+    int code;
+    if (exchange(out, out_count, out_type, &to, out_tag, in, in_count, in_type, source, in_tag, comm, status, &code)) return code;
     return go_Sendrecv_c(out, out_count, out_type, to, out_tag, in, in_count, in_type, source, in_tag, comm, status);
 }

@@ -32,6 +32,8 @@ INLINE bool find_team(struct round *r, MPI_Comm comm) {
     return r->team;
 }
 
+INLINE bool has_segment(const struct round *r) { return r->team->slot_count; }
+
 INLINE void copy(void *to, const void *from, size_t bytes) {
     if (bytes == 8) memcpy(to, from, 8);
     else if (bytes == 4) memcpy(to, from, 4);
@@ -61,25 +63,32 @@ INLINE bool hand_over(const struct round *r, int64_t awaited) {
     return false;
 }
 
-/* post begins a collective that has this signature. */
-INLINE bool post(struct round *r, uint64_t fields, uint64_t rest, const void *data, size_t bytes) {
+/* begin records a collective that has this signature. at is the segment's cursor, or NULL if the collective goes by a plan. */
+INLINE bool begin(struct round *r, uint64_t fields, uint64_t rest, const struct segment_cursor *at) {
     struct coll_direct *t = r->team;
     struct coll_history *h = (struct coll_history *)t->history;
-    struct segment_cursor *at = (struct segment_cursor *)t->cursor;
-    copy(&r->own, data, bytes);
     uint64_t idle = atomic_load_explicit(&h->state, memory_order_relaxed) & ~(uint64_t)COLL_BUSY_BIT;
     if (!atomic_compare_exchange_strong(&h->state, &idle, idle | COLL_BUSY_BIT)) return false;
-    if (t->halted || *(_Atomic uint64_t *)t->blames || at->round - at->passed >= (uint64_t)t->slot_count - 1) {
+    if (t->halted || *(_Atomic uint64_t *)t->blames || (at ? at->round - at->passed >= (uint64_t)t->slot_count - 1 : idle >> 1 >= t->plans.until)) {
         h->state = idle;
         return false;
     }
-    r->tag = h->digest ^ fields ^ rest, r->index = (idle >> 1) + 1, r->number = ++at->round;
+    r->tag = h->digest ^ fields ^ rest, r->index = (idle >> 1) + 1;
     struct coll_entry *entry = &h->entries[r->index % COLL_REMEMBERED];
     atomic_store_explicit(&entry->tag, r->tag, memory_order_release);
     atomic_store_explicit(&entry->rest, rest, memory_order_release);
     atomic_store_explicit(&h->state, r->index << 1 | COLL_BUSY_BIT, memory_order_release);
     h->digest = mix(r->tag);
+    return true;
+}
 
+/* post begins a collective on the segment. */
+INLINE bool post(struct round *r, uint64_t fields, uint64_t rest, const void *data, size_t bytes) {
+    struct coll_direct *t = r->team;
+    struct segment_cursor *at = (struct segment_cursor *)t->cursor;
+    copy(&r->own, data, bytes);
+    if (!has_segment(r) || !begin(r, fields, rest, at)) return false;
+    r->number = ++at->round;
     struct segment_slot *slot = slot_of(r, t->rank, 0), *near = slot_of(r, t->rank, 1), *far = slot_of(r, t->rank, 8);
     slot->tag = r->tag;
     if (bytes > 8) memcpy(slot->data, &r->own, sizeof r->own);

@@ -1,7 +1,7 @@
 // Package lease lays out the memory through which a node lets a guest move small messages. The guest is code
 // in this process that is not Go, and for which a call into Go would cost more than a message.
 //
-// The node copies the state of some rings and flows to a [Table], and releases its lock as [Leased]. The guest
+// The node copies the state of some links and flows to a [Table], and releases its lock as [Leased]. The guest
 // takes the lock from that state, and puts it back in it. Whenever Go takes the lock instead, it first copies
 // the state back, and starts the guest's posted requests as its own. That ends the lease.
 //
@@ -39,7 +39,7 @@ type Table struct {
 	Watching atomic.Uint32
 	Looks    int32 // that a wait may take at memory before it yields or gives up
 	Yields   int32 // that all waits together may make in this lease
-	BellDue  bool  // the guest must release the lock through Go, which wakes a link's peer
+	BellDue  bool  // the guest must release the lock through Go, which wakes a link's peer or goes on with its socket
 
 	// PostBytes is how much more load may stay posted when a call returns. See proto.LoadOf.
 	PostBytes int64
@@ -52,6 +52,7 @@ type Table struct {
 	Number               uint32 // of this lease
 	LinkCount, WordCount uint32
 	Turn, Tests          uint32 // the link that the guest polled last, and its tests that have found nothing
+	Polls                uint32 // of all its links
 	Sent, Received       uint64 // messages that the guest has moved, in all leases
 	Posts                uint64 // requests that it has posted
 
@@ -59,6 +60,7 @@ type Table struct {
 	Words    [MostWords]Word
 	Requests [MostRequests]Request
 	Lanes    [LanePlaces]Lane
+	Sockets  [MostSockets]Socket
 }
 
 // Ring is one end of a ring. The uintptr fields are addresses in it.
@@ -81,7 +83,7 @@ type Reader struct {
 	PublishAt    uint64
 }
 
-// Link is a session over a pair of rings.
+// Link is a session over a pair of rings, or a socket.
 type Link struct {
 	Writer Writer
 	Reader Reader
@@ -91,6 +93,7 @@ type Link struct {
 	LoneMark, BatchMark    uint64 // Table.Received at the last long frame, and at the last batch of short ones
 
 	FirstLane uint16 // of those that receive, or NoLane
+	Socket    uint8  // or NoSocket
 	Hot       bool   // nobody is woken by its frames, so a wait has to look
 	BellDue   bool
 }

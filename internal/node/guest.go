@@ -16,6 +16,7 @@ type Guest struct {
 	table    *lease.Table
 	lanes    []guestLane // that the next lease offers
 	links    []guestLink // of this lease
+	sockets  int         // among those
 	endLease func()
 	inGo     [lease.MostRequests]Request // for the guest's requests in that state, by their places
 }
@@ -37,19 +38,18 @@ func (n *Node) NewGuest(table *lease.Table) *Guest {
 	return g
 }
 
-// Lease offers the guest a route on which it could do a blocking call, and those that it has lately used.
-func (g *Guest) Lease(route Route) {
-	p := route.Peer
-	if p != nil && p.noRings.Load() {
+// Lease offers the guest routes on which it could do a blocking call, and those that it has lately used.
+func (g *Guest) Lease(routes ...Route) {
+	if !slices.ContainsFunc(routes, func(r Route) bool { return r.Peer == nil || !r.Peer.neverLeased.Load() }) {
 		return
 	}
 	g.node.lock.Enter()
-	if p != nil {
-		if uses, known := p.session.UsesRings(); known && !uses {
-			p.noRings.Store(true)
+	for _, route := range routes {
+		if p := route.Peer; p != nil && p.session.NeverLeased() {
+			p.neverLeased.Store(true)
 		}
+		g.remember(route)
 	}
-	g.remember(route)
 	g.leave()
 }
 

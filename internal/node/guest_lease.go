@@ -18,6 +18,7 @@ type guestLane struct {
 type guestLink struct {
 	session *proto.Session
 	slot    *progress.Slot
+	socket  *lease.Socket // nil for rings
 }
 
 // Each lease costs a little for each lane, so it offers only those that are in use.
@@ -85,12 +86,11 @@ func (g *Guest) offer(l *guestLane) bool {
 		if !sp.LeaseAny(lane) {
 			return false
 		}
-	} else if s := l.Peer.session; !sp.Lease(s, lane, &l.credit) {
+	} else if at = g.linkTo(l.Peer.session); at == lease.NoLink && l.Peer.session.UsesRings() {
 		return false
-	} else if uses, _ := s.UsesRings(); uses {
-		if at = g.linkTo(s); at == lease.NoLink {
-			return false
-		}
+	} else if !sp.Lease(l.Peer.session, lane, &l.credit, at != lease.NoLink) {
+		return false
+	} else if at != lease.NoLink {
 		// A wait in Go has to heat a link that is armed.
 		if link := &g.table.Links[at]; lane.Receives && link.Hot {
 			lane.Next, link.FirstLane = link.FirstLane, place
@@ -110,12 +110,19 @@ func (g *Guest) linkTo(s *proto.Session) int {
 		}
 	}
 	at, slot := len(g.links), peerOf(s).peer.Hint
-	if at == lease.MostLinks || slot == nil || !s.Lease(&g.table.Links[at]) {
+	var socket *lease.Socket
+	if !s.UsesRings() && g.sockets < lease.MostSockets {
+		socket = &g.table.Sockets[g.sockets]
+	}
+	if at == lease.MostLinks || slot == nil || !s.Lease(&g.table.Links[at], socket) {
 		return lease.NoLink
 	}
 	link := &g.table.Links[at]
-	link.FirstLane, link.Hot = lease.NoLane, slot.Lease()
-	g.links = append(g.links, guestLink{s, slot})
+	link.FirstLane, link.Hot, link.Socket = lease.NoLane, slot.Lease(), lease.NoSocket
+	if socket != nil {
+		link.Socket, g.sockets = uint8(g.sockets), g.sockets+1
+	}
+	g.links = append(g.links, guestLink{s, slot, socket})
 	return at
 }
 
@@ -130,10 +137,10 @@ func (g *Guest) withdraw() {
 		}
 	}
 	for at, l := range g.links {
-		l.slot.EndLease(l.session.EndLease(&t.Links[at]))
+		l.slot.EndLease(l.session.EndLease(&t.Links[at], l.socket))
 	}
 	clear(g.links)
-	g.links, t.BellDue = g.links[:0], false
+	g.links, g.sockets, t.BellDue = g.links[:0], 0, false
 }
 
 // takeBack ends a lease, for whoever has taken the lock. It leaves the node as if Go had made the guest's calls.

@@ -29,10 +29,10 @@ var errForeignPeer = errors.New("the peer is nil, or belongs to another node")
 
 // Peer joins the protocol's session with another node to the mesh's record of its links.
 type Peer struct {
-	node    *Node
-	session *proto.Session
-	peer    *mesh.Peer
-	noRings atomic.Bool
+	node        *Node
+	session     *proto.Session
+	peer        *mesh.Peer
+	neverLeased atomic.Bool
 }
 
 func (n *Node) adopt(p *mesh.Peer) { p.Session.Owner = &Peer{node: n, peer: p, session: p.Session} }

@@ -73,6 +73,13 @@ func (s *Space) startSend(to *Peer, tag uint64, buf []byte, alwaysRequest bool) 
 	return r
 }
 
+// StartTransmitting gives a send that completes when the messages that a guest has written to a peer have left the host.
+func (s *Space) StartTransmitting(to *Peer) Request {
+	s.node.lock.Enter()
+	defer s.node.lock.FlushAndLeave()
+	return s.node.request(s.space.StartTransmitting(to.session))
+}
+
 // SendMode selects one of the less common kinds of send.
 type SendMode int
 

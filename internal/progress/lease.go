@@ -45,7 +45,7 @@ func (l *Lock) PrepareLease(patience int) bool {
 	return !e.spinning && !e.closed
 }
 
-// Lease says that the guest will read the link's ring itself, and reports whether the link is hot.
+// Lease says that the guest will read the link's ring or socket itself, and reports whether the link is hot.
 func (s *Slot) Lease() (hot bool) {
 	s.leased = true
 	return s.hot
@@ -80,7 +80,9 @@ func (e *Engine) showOtherLinks() bool {
 		w.reset(&e.interrupts)
 		s.source.Watch(w)
 		words := w.words[1:]
-		if s.leased {
+		if s.leased && len(w.sockets) > 0 {
+			continue
+		} else if s.leased {
 			words = words[1:]
 		} else if w.ready || w.indirect > 0 || len(w.sockets) > 0 {
 			return false

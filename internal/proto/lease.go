@@ -5,8 +5,21 @@ import "github.com/sennit-go/sennit/internal/lease"
 // A guest does what TrySend and DeliverSmall do, on copies of the counters that they change. All their other
 // conditions are judged here, once, as nothing else changes the protocol's state during a lease.
 
-// UsesRings reports whether the session's channel is a pair of rings. known is false while it has no channel.
-func (s *Session) UsesRings() (uses, known bool) { return s.out.rings != nil, s.out.channel != nil }
+// A lender is a channel whose socket a guest can use.
+type lender interface {
+	MayLend() bool
+	Lend(to *lease.Socket) bool
+	TakeBack(from *lease.Socket, sent, received uint64) (logged int)
+}
+
+// UsesRings reports whether the session's channel is a pair of rings.
+func (s *Session) UsesRings() bool { return s.out.rings != nil }
+
+// NeverLeased reports whether the session has a channel that no guest can use.
+func (s *Session) NeverLeased() bool {
+	o := &s.out
+	return o.channel != nil && o.rings == nil && (o.lender == nil || !o.lender.MayLend())
+}
 
 // Gathering reports whether the channel is holding back a burst of sends.
 func (s *Session) Gathering() bool { return s.out.held }
@@ -14,26 +27,45 @@ func (s *Session) Gathering() bool { return s.out.held }
 // gatheredBytes is how much a guest may add to such a burst before the channel sees it.
 const gatheredBytes = 16 << 10
 
-// Lease copies the session's state to l, unless it has no rings, or is in the middle of something.
-func (s *Session) Lease(l *lease.Link) bool {
+// Lease copies the session's state to l, unless it is in the middle of something. Without rings it needs a socket too,
+// which may be nil.
+func (s *Session) Lease(l *lease.Link, socket *lease.Socket) bool {
 	o := &s.out
-	if o.channel == nil || o.rings == nil || o.rings.Writer == nil || o.rings.Claimed || len(o.overflow) > 0 || s.close.err != nil {
+	switch {
+	case o.channel == nil || len(o.overflow) > 0 || s.close.err != nil:
+		return false
+	case o.rings != nil && o.rings.Writer != nil && !o.rings.Claimed:
+		o.rings.Lease(l)
+	case o.lender != nil && socket != nil && s.ignoresAcks() && o.lender.Lend(socket):
+		socket.NotEager, socket.EagerAcked = o.seq-o.eager, 0
+	default:
 		return false
 	}
-	o.rings.Lease(l)
 	l.SeqOut, l.SeqIn, l.EagerIn, l.BytesOut, l.BytesIn = o.seq, s.in.seq, s.in.eager, 0, 0
 	return true
 }
 
+// ignoresAcks reports whether nothing waits for an Ack, or for the socket, so that a guest may have those to itself.
+func (s *Session) ignoresAcks() bool {
+	t := s.Port().Transfers()
+	return !s.out.held && t.Incoming+t.Outgoing == 0 && s.sends.unsent.Empty() && !s.awaitsAck()
+}
+
 // EndLease copies the state back, after that of the session's lanes. It reports whether a message has come.
-func (s *Session) EndLease(l *lease.Link) (heard bool) {
-	o, received := &s.out, l.SeqIn-s.in.seq
+func (s *Session) EndLease(l *lease.Link, socket *lease.Socket) (heard bool) {
+	o, received, sent := &s.out, l.SeqIn-s.in.seq, s.out.seq
 	o.eager, o.seq = o.eager+l.SeqOut-o.seq, l.SeqOut
 	s.in.seq, s.in.eager = l.SeqIn, l.EagerIn
 	s.core.eagerIn += received
 	s.stats.BytesSent += l.BytesOut
 	s.stats.BytesReceived += l.BytesIn
-	o.rings.EndLease(l)
+	if socket == nil {
+		o.rings.EndLease(l)
+	} else {
+		o.bytes += uint64(o.lender.TakeBack(socket, sent, l.SeqIn))
+		o.seqAcked = max(o.seqAcked, socket.SeqAcked)
+		o.confirm(socket.EagerAcked)
+	}
 	return received > 0
 }
 
@@ -44,7 +76,8 @@ type FlowLease struct {
 }
 
 // Lease copies the credit of the flow with s to l, unless there is no such flow or it has stopped.
-func (sp *Space) Lease(s *Session, l *lease.Lane, f *FlowLease) bool {
+// linked says that the session is leased.
+func (sp *Space) Lease(s *Session, l *lease.Lane, f *FlowLease, linked bool) bool {
 	fl := f.flow
 	if fl == nil || fl.session != s || !fl.inSession.Linked() {
 		fl = s.flows.bySpace[sp.id]
@@ -55,7 +88,7 @@ func (sp *Space) Lease(s *Session, l *lease.Lane, f *FlowLease) bool {
 	*l = lease.Lane{Space: fl.id}
 	switch {
 	case fl.sendErr != nil || !fl.queue.Empty():
-	case s.out.rings != nil:
+	case linked:
 		l.SlotsOut, l.BytesOut = int32(fl.slots), int32(fl.bytes)
 	case s.out.held:
 		l.BytesOut = gatheredBytes

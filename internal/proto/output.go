@@ -14,6 +14,7 @@ type output struct {
 	channel    link.Channel // nil before Attach, and once the session has gone
 	queue      link.Queue   // the channel's, if it has one
 	rings      *ring.Pair   // for the fast path, if the channel offers it
+	lender     lender       // the channel, if it is one
 	resends    bool
 	eagerLimit int
 
@@ -144,10 +145,14 @@ func (s *Session) onAck(h *wire.Header) error {
 	}
 	o.seqAcked = max(o.seqAcked, h.Seq)
 	o.confirm(h.Space)
-	if !s.flows.due.Empty() || !s.pulls.due.Empty() || !s.requests.queue.Empty() || !s.flushes.Empty() || s.close.phase >= byeReceived {
+	if s.awaitsAck() {
 		s.touch()
 	}
 	return nil
+}
+
+func (s *Session) awaitsAck() bool {
+	return !s.flows.due.Empty() || !s.pulls.due.Empty() || !s.requests.queue.Empty() || !s.flushes.Empty() || s.close.phase >= byeReceived
 }
 
 // pump emits what is due, and has the channel write.

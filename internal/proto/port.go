@@ -24,6 +24,7 @@ func (s *Session) Attach(channel link.Channel) {
 	if fast, ok := channel.(interface{ Rings() *ring.Pair }); ok {
 		out.rings = fast.Rings()
 	}
+	out.lender, _ = channel.(lender)
 	s.touch()
 }
 

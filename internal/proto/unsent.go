@@ -20,6 +20,20 @@ func (sp *Space) Sent(s *Session, tag uint64, n int) *Op {
 	return op
 }
 
+// StartTransmitting gives a send that completes when the host has transmitted all the frames so far, such as a guest's.
+func (sp *Space) StartTransmitting(s *Session) *Op {
+	op := sp.Sent(s, 0, 0)
+	if op.Done() {
+		return op
+	} else if s.close.err != nil {
+		s.failUnsent(nil, s.close.err)
+	} else if sp.err != nil {
+		s.failUnsent(sp, sp.err)
+	}
+	s.touch()
+	return op
+}
+
 func (s *Session) finishUnsent(op *Op, err error) {
 	s.sends.unsent.Remove(&op.queue)
 	s.core.complete(op, err)

@@ -54,7 +54,9 @@ func (c *comm) leaveFastPath() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	c.leaveStoredCalls()
-	for _, id := range f.guest.Forget(func(key uint64) bool { return handle(key>>32) == c.handle }) {
+	for _, id := range f.guest.Forget(func(key uint64) bool {
+		return handle(key>>32) == c.handle || handle(key>>32) == c.handle^fast.Collectives
+	}) {
 		takeOver(id, c)
 	}
 }
@@ -132,6 +134,15 @@ func (c *comm) startForC(t transfer, dtype handle) handle {
 
 // LeaseEnd releases the node's lock for C, which cannot wake anybody.
 func LeaseEnd() { fastPath.guest.Leave() }
+
+// LeaseUnsent gives a request for a send that C has written, and that has yet to leave the host.
+func LeaseUnsent(on handle, to int32, result *handle) {
+	c := commOf(on)
+	r := c.newRequest(transfer{mode: standard, rank: to})
+	route := c.route(to)
+	r.operation, r.state = sennit.Request(route.Space.StartTransmitting(route.Peer)), active
+	*result = requests.add(r)
+}
 
 // LeaseAwait waits for C's requests at the start of an array, so that C can collect them. It stops at one
 // that needs more than that, such as an error.

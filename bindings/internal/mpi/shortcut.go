@@ -6,21 +6,34 @@ import (
 	"sync"
 
 	"github.com/sennit-go/sennit/bindings/internal/mpi/datatype"
+	"github.com/sennit-go/sennit/bindings/internal/mpi/fast"
 	"github.com/sennit-go/sennit/bindings/internal/mpi/shortcut"
 	"github.com/sennit-go/sennit/internal/job/coll"
+	"github.com/sennit-go/sennit/internal/lease"
+	"github.com/sennit-go/sennit/internal/node"
 )
 
 // The shortest blocking collectives run in collectives.c, while the communicator's view has a team.
 
 // offerShortcut comes after a blocking collective, when no other is under way.
 func (c *comm) offerShortcut() {
-	if v := &c.queue.shortcut; v.Direct == 0 && c.inter == nil {
-		if d := c.track().team.Direct(); d != nil {
-			*v = shortcut.View{Direct: uintptr(pointerOf(d)), Operations: uintptr(pointerOf(shortOperations()))}
-			if !c.setFastView(uintptr(pointerOf(v))) { // another communicator has its place, for now
-				v.Direct = 0
-			}
+	if c.inter != nil {
+		return
+	}
+	v, team := &c.queue.shortcut, c.track().team
+	if d := team.Direct(); d != nil && v.Direct == 0 {
+		*v = shortcut.View{Direct: uintptr(pointerOf(d)), Operations: uintptr(pointerOf(shortOperations()))}
+		if !c.setFastView(uintptr(pointerOf(v))) { // another communicator has its place, for now
+			v.Direct = 0
 		}
+	}
+	if team.WantsRoutes() {
+		var room [lease.MostSockets]node.Route
+		routes := team.Routes(room[:0])
+		for i := range routes {
+			routes[i].Key |= uint64(c.handle^fast.Collectives) << 32
+		}
+		fastPath.guest.Lease(routes...)
 	}
 }
 

@@ -25,12 +25,13 @@ var sharedTypes = []reflect.Type{reflect.TypeFor[fast.Shared]()}
 
 var sharedConstants = map[string]uint64{
 	"FAST_ANY_TAG": uint64(sennit.AnyTag), "FAST_NO_SOURCE": fast.NoSource, "FAST_REQUESTS": fast.Requests, "FAST_SEND_BYTES": fast.SendBytes,
-	"FAST_SENT": fast.Sent, "FAST_TYPES": fast.Types, "FAST_VIEWS": fast.Views, "FAST_MOST_STORED": fast.MostStored,
+	"FAST_SENT": fast.Sent, "FAST_TYPES": fast.Types, "FAST_VIEWS": fast.Views, "FAST_UNSENT": fast.Unsent, "FAST_COLLECTIVES": fast.Collectives, "FAST_MOST_STORED": fast.MostStored,
 	"FAST_GO_REQUESTS": fast.GoRequests, "FAST_HANDLE_NUMBER_BITS": fast.HandleNumberBits,
 
 	"LEASE_ANY_PEER": lease.AnyPeer, "LEASE_DONE": lease.Done, "LEASE_FREE": lease.Free, "LEASE_ID_BITS": lease.IDBits,
 	"LEASE_LANE_PLACES": lease.LanePlaces, "LEASE_LEASED": lease.Leased, "LEASE_LOCKED": lease.Locked, "LEASE_MOST_LINKS": lease.MostLinks,
 	"LEASE_MOST_REQUESTS": lease.MostRequests, "LEASE_MOST_WORDS": lease.MostWords, "LEASE_NO_LANE": lease.NoLane, "LEASE_NO_LINK": lease.NoLink,
+	"LEASE_NO_SOCKET": lease.NoSocket, "LEASE_SOCKET_BYTES": lease.SocketBytes,
 	"LEASE_POSTED": lease.Posted, "LEASE_PROBES": lease.Probes, "LEASE_SPACE_STRIDE": lease.SpaceStride, "LEASE_STATE_BITS": lease.StateBits,
 
 	"PROTO_RECEIVE_LOAD": proto.ReceiveLoad, "PROTO_URGENT_LOAD": proto.UrgentLoad,
@@ -39,7 +40,7 @@ var sharedConstants = map[string]uint64{
 	"RING_LONG_FRAME_BYTES": ring.LongFrameBytes, "RING_LONG_OFFSET": ring.LongOffset, "RING_NEAR_BYTES": ring.NearBytes,
 	"RING_PUBLISH_SHARE": ring.PublishShare, "RING_SPARE_BYTES": ring.SpareBytes, "RING_WHOLE": ring.Whole, "RING_WORD_BYTES": ring.WordBytes,
 
-	"WIRE_EAGER": uint64(wire.Eager), "WIRE_HEADER_BYTES": wire.HeaderBytes, "WIRE_MAX_EAGER_BYTES": wire.MaxEagerBytes,
+	"WIRE_ACK": uint64(wire.Ack), "WIRE_EAGER": uint64(wire.Eager), "WIRE_HEADER_BYTES": wire.HeaderBytes, "WIRE_MAX_EAGER_BYTES": wire.MaxEagerBytes,
 }
 
 // layout gives the header that declares in C what Go shares with it. The compiler checks each offset against Go's.

@@ -11,7 +11,7 @@ import (
 
 // A Direct lets code in another language run a team's shortest collectives, as a call into Go would cost more
 // than they do. Those are the ones whose schedule starts with one post that fits its slot, and then only awaits,
-// copies and combines. That code does what [Run] would: it makes history busy, records the signature, posts and reads.
+// copies and combines, and those that have a [plan]. That code does what [Run] would: it makes history busy, records the signature, posts and reads.
 //
 // Anything unusual is left to Run. Before the post, the code undoes nothing but the busy bit. After it, the code
 // leaves the caller's buffers alone, sets handedOver, and calls Run with the same arguments.
@@ -24,29 +24,40 @@ type Direct struct {
 
 	history, blames, cursor, sleepers uintptr
 	slots                             [mostUnledRanks]uintptr
+
+	plans plans // if slotCount is 0
 }
 
-// Direct gives nil unless the team is on one host, is small, and has its segment. It is for the goroutine that
+// Direct gives nil unless the team is on one host, is small, and has its segment, or else has plans. It is for the goroutine that
 // calls the collectives, and its result is not to be used while any that have been started are under way.
 func (t *Team) Direct() *Direct {
 	d := &t.direct
-	if d.size == 0 {
-		if !t.oneHost || t.size > mostUnledRanks || !t.history.reserve() {
-			return nil
-		}
-		defer t.becomeIdle()
-		if t.segment == nil {
-			return nil
-		}
-		d.history, d.blames = reflect.ValueOf(&t.history).Pointer(), reflect.ValueOf(t.config.Launcher.BlamesWord()).Pointer()
-		for rank := range t.size {
-			_, _, d.slots[rank], _ = t.segment.Addresses(rank)
-		}
-		var slotCount int
-		d.cursor, d.sleepers, _, slotCount = t.segment.Addresses(t.rank)
-		d.rank, d.size, d.slotCount = int64(t.rank), int64(t.size), int64(slotCount)
+	if d.slotCount == 0 && t.history.count() > d.plans.until && t.history.reserve() {
+		t.showDirect()
+		t.becomeIdle()
+	}
+	if d.slotCount == 0 && d.plans.barrier.count+d.plans.allReduce.count == 0 {
+		return nil
 	}
 	return d
+}
+
+func (t *Team) showDirect() {
+	d := &t.direct
+	d.history, d.blames = reflect.ValueOf(&t.history).Pointer(), reflect.ValueOf(t.config.Launcher.BlamesWord()).Pointer()
+	d.rank, d.size = int64(t.rank), int64(t.size)
+	if t.segment == nil || !t.oneHost || t.size > mostUnledRanks {
+		if count := t.history.count(); count > WarmUp && count <= t.attachAfter {
+			t.makePlans()
+		}
+		return
+	}
+	for rank := range t.size {
+		_, _, d.slots[rank], _ = t.segment.Addresses(rank)
+	}
+	var slotCount int
+	d.cursor, d.sleepers, _, slotCount = t.segment.Addresses(t.rank)
+	d.slotCount = int64(slotCount)
 }
 
 // Halt leaves all further collectives to [Run]. Call it when the group ends.
@@ -67,7 +78,9 @@ func (t *Team) takeOver(s signature) (tag uint64, awaited int) {
 // only that shows how long the direct code may wait next time.
 func (e *execution) resume(ctx context.Context, sc *schedule, awaited int) error {
 	t, d := e.team, &e.team.direct
-	if sc.steps[0].action != doPost {
+	if d.slotCount == 0 {
+		return e.replan(ctx, sc)
+	} else if sc.steps[0].action != doPost {
 		panic("coll: a collective that takes more than a post was handed over")
 	}
 	if err := e.afterPost(ctx, true); err != nil {
@@ -97,6 +110,7 @@ func DirectLayout() ([]reflect.Type, map[string]uint64) {
 	types := append(segment.Layout(), reflect.TypeFor[entry](), reflect.TypeFor[history](), reflect.TypeFor[Direct]())
 	numbers := map[string]uint64{
 		"inlineBytes": segment.InlineBytes, "packedBlockBytes": packedBlockBytes, "mostRanks": mostUnledRanks,
+		"send": uint64(doSend), "receive": uint64(doRecv), "combine": uint64(doCombine), "copy": uint64(doCopy), "mostValues": mostValues,
 		"remembered": remembered, "busyBit": busyBit, "mixer": mixer, "rootShift": rootShift, "ofBytes": uint64(reduce.KindUint8) << elementShift,
 	}
 	for _, kind := range []Kind{Barrier, Broadcast, Reduce, AllReduce, Gather, AllGather, AllToAll} {

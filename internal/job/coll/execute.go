@@ -24,6 +24,8 @@ type execution struct {
 	sparse   bool // empty transfers are left out
 	pending  []transfer
 	spare    []byte // for combineCustom
+
+	replays, replayed int // transfers that are left to replay, and receives that have been: see plan.go
 }
 
 // A transfer is a send or a receive that has been started.
@@ -136,6 +138,9 @@ func (e *execution) transfer(ctx context.Context, s *step, rank int) error {
 	peer, err := e.peer(ctx, rank)
 	if err != nil {
 		return err
+	} else if e.replays > 0 {
+		e.replay(s, peer)
+		return nil
 	}
 	switch t := e.team; s.action {
 	case doSend:

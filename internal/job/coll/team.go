@@ -68,6 +68,8 @@ type Team struct {
 	attachAfter uint64 // the number of collectives after which the host's ranks try for a segment
 	segment     *segment.Segment
 	spinner     node.Spinner
+	planned     []int // the ranks that the plans name
+	wantsRoutes bool
 }
 
 // Package job sets these, for the bindings. They give what a *job.Group and a *job.Op have inside.

@@ -61,10 +61,14 @@ type socket struct {
 	slot     *progress.Slot
 	armed    bool
 	forWrite bool
+	unread   []byte // that a guest has read from the kernel, and left
 	sendQueue
 }
 
 func (s *socket) Read(bufs [][]byte) (int, error) {
+	if len(s.unread) > 0 {
+		return s.readUnread(bufs), nil
+	}
 	n, errno := s.vector.Recv(s.fd, bufs)
 	if errno == 0 && n == 0 {
 		return 0, io.EOF
@@ -72,13 +76,26 @@ func (s *socket) Read(bufs [][]byte) (int, error) {
 	return outcome(n, errno)
 }
 
+func (s *socket) readUnread(bufs [][]byte) (n int) {
+	for _, b := range bufs {
+		n += copy(b, s.unread[n:])
+	}
+	s.unread = s.unread[:copy(s.unread, s.unread[n:])]
+	return n
+}
+
 func (s *socket) Write(bufs [][]byte) (int, error) {
 	n, errno := s.send(bufs)
+	return outcome(n, s.failed(errno))
+}
+
+// failed gives errno, which may be 0.
+func (s *socket) failed(errno unix.Errno) unix.Errno {
 	if errno == unix.ENOMEM || errno == unix.ENOBUFS {
 		// These leave the connection up. A link is replaced when reading ends, so end it.
 		_ = unix.Shutdown(s.fd, unix.SHUT_RD)
 	}
-	return outcome(n, errno)
+	return errno
 }
 
 func outcome(n int, errno unix.Errno) (int, error) {
@@ -107,12 +124,16 @@ func (s *socket) Arm(write bool) bool {
 		s.armed, s.forWrite = true, write
 		s.slot.Rearm(s.fd, write)
 	}
-	return true
+	return len(s.unread) == 0
 }
 
 func (s *socket) Woken() { s.armed = false }
 
-func (s *socket) Watch(w *progress.Watch, write bool) { w.Socket(s.fd, write) }
+func (s *socket) Watch(w *progress.Watch, write bool) {
+	if w.Socket(s.fd, write); len(s.unread) > 0 {
+		w.Ready()
+	}
+}
 
 func (s *socket) Close(reset bool) {
 	if s.slot != nil {

@@ -14,7 +14,12 @@ const (
 	Requests = 15 << HandleNumberBits     // and up, by their IDs in the lease's table
 	Sent     = Requests + 1<<lease.IDBits // any send that was done at its start
 	NoSource = Sent + 1                   // any receive from MPI_PROC_NULL
+	Unsent   = Sent + 2                   // within C, a send that is written and has yet to leave the host
 )
+
+// Collectives turns a communicator's handle, by exclusive or, into the lease's number for the space of its collectives.
+// Their lanes then have other places than its own.
+const Collectives = 1<<31 | lease.LanePlaces/2
 
 const (
 	// SendBytes is the size from which a send gains more from Go's ways of copying than the call costs.
