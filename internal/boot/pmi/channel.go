@@ -22,6 +22,9 @@ type Channel struct {
 	fd int
 }
 
+// Write raises no SIGPIPE if the launcher has died.
+func (c *Channel) Write(data []byte) (int, error) { return sys.WriteQuietly(c.Conn, data) }
+
 // Release ends the channel.
 func (c *Channel) Release() {
 	_, _ = c.Close(), unix.Close(c.fd) // every request has been answered, or has failed

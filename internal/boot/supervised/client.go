@@ -198,5 +198,5 @@ func (c *Client) write(kind byte, rank int) { c.send(record{kind: kind, rank: ra
 // send gives up on a supervisor that has gone: the job is ending then, and nobody is left to tell.
 func (c *Client) send(r record) {
 	_ = c.conn.SetWriteDeadline(time.Now().Add(ioTimeout))
-	_, _ = c.conn.Write(r.bytes())
+	_, _ = sys.WriteQuietly(c.conn, r.bytes())
 }
