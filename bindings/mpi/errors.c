@@ -45,13 +45,15 @@ int refuse_call(const char *function) {
     return last_code;
 }
 
+static bool go_is_out_of_reach(void) { return forked || interrupted_go(); }
+
 DEFINE(int, MPI_Error_class, (int code, int *errorclass)) {
-    if ((forked || interrupted_go()) && code >= MPI_SUCCESS && code <= MPI_ERR_ABI && errorclass) return *errorclass = code, MPI_SUCCESS;
+    if (go_is_out_of_reach() && code >= MPI_SUCCESS && code <= MPI_ERR_ABI && errorclass) return *errorclass = code, MPI_SUCCESS;
     return go_Error_class(code, errorclass);
 }
 
 DEFINE(int, MPI_Error_string, (int code, char *text, int *length)) {
-    if (!((forked || interrupted_go()) && code == last_code && code != MPI_SUCCESS && text && length)) {
+    if (!(go_is_out_of_reach() && code == last_code && code != MPI_SUCCESS && text && length)) {
         int failed = go_Error_string(code, text, length);
         if (failed) return failed;
     }
@@ -64,7 +66,7 @@ DEFINE(int, MPI_Abort, (MPI_Comm comm, int code)) {
     char cause[64];
     snprintf(cause, sizeof cause, "MPI_Abort was called with code %d", code);
     int status = code != 0 && code % 256 == 0 ? 1 : code;
-    if (forked || interrupted_go()) exit_at_once(status, cause);
+    if (go_is_out_of_reach()) exit_at_once(status, cause);
     go_Exit(status, cause);
     return MPI_ERR_INTERN;
 }

@@ -20,20 +20,21 @@ type attributes struct {
 // An attribute that Fortran set is boxed: its value, as C gets it, points to the integer, in memory of its own.
 // Both processors put the low half first, so C may read that as an int too.
 type attribute struct {
-	key   *keyval
-	value pointer
-	boxed bool
+	key     *keyval
+	value   pointer
+	boxed   bool
+	integer pointer // what is in the box, which another thread may free
 }
 
 func boxedAttribute(k *keyval, integer pointer) attribute {
 	box := allocate(sizeOf[pointer]())
 	*at[pointer](uintptr(box)) = integer
-	return attribute{k, box, true}
+	return attribute{k, box, true, integer}
 }
 
 func (a attribute) valueFor(fortran bool) pointer {
 	if fortran && a.boxed {
-		return *at[pointer](uintptr(a.value))
+		return a.integer
 	}
 	return a.value
 }
@@ -44,7 +45,7 @@ func (a attribute) copied(value pointer, fortran bool) attribute {
 	case a.boxed && fortran:
 		return boxedAttribute(a.key, value)
 	case a.boxed && value == a.value:
-		return boxedAttribute(a.key, a.valueFor(true))
+		return boxedAttribute(a.key, a.integer)
 	}
 	return attribute{key: a.key, value: value}
 }
@@ -75,11 +76,19 @@ func (s *attributes) all() []attribute {
 	return slices.Clone(s.list)
 }
 
-func (s *attributes) add(a attribute) {
+// replace gives up a key's attribute, if there is one, and adds any other in the same step.
+func (s *attributes) replace(k *keyval, with ...attribute) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.list = append(s.list, a)
-	a.key.update(1, false)
+	before := len(s.list)
+	if i := slices.IndexFunc(s.list, func(a attribute) bool { return a.key == k }); i >= 0 {
+		if s.list[i].boxed {
+			deallocate(s.list[i].value)
+		}
+		s.list = slices.Delete(s.list, i, i+1)
+	}
+	s.list = append(s.list, with...)
+	k.update(len(s.list)-before, false)
 }
 
 func (s *attributes) find(number int32, of kind) (a attribute, found bool) {
@@ -91,29 +100,22 @@ func (s *attributes) find(number int32, of kind) (a attribute, found bool) {
 	return attribute{key: keyOf(number, of)}, false
 }
 
-func (s *attributes) drop(on handle, number int32, of kind) {
+// dismiss runs the delete function for a key's attribute, if there is one, and gives the key.
+func (s *attributes) dismiss(on handle, number int32, of kind) *keyval {
 	a, found := s.find(number, of)
 	if found && a.key.onDelete != 0 {
 		if code := callDelete(a.key, on, a.valueFor(a.key.inFortran.Load())); code != 0 {
 			fail(code, "the delete function of attribute %d returned %d", number, code)
 		}
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if i := slices.IndexFunc(s.list, func(other attribute) bool { return other.key == a.key }); i >= 0 {
-		if s.list[i].boxed {
-			deallocate(s.list[i].value)
-		}
-		s.list = slices.Delete(s.list, i, i+1)
-		a.key.update(-1, false)
-	}
+	return a.key
 }
 
 // dropAll deletes the newest attribute first, as MPI_Finalize must.
 func (s *attributes) dropAll(on handle) {
 	for all := s.all(); len(all) > 0; all = s.all() {
 		newest := all[len(all)-1].key
-		s.drop(on, newest.number, newest.kind)
+		s.replace(s.dismiss(on, newest.number, newest.kind))
 	}
 }
 
@@ -127,33 +129,40 @@ func (s *attributes) copyTo(on handle, to *attributes) *failure {
 		if code != 0 {
 			return newFailure(code, "the copy function of attribute %d returned %d", a.key.number, code)
 		} else if keep {
-			to.add(a.copied(value, fortran))
+			to.replace(a.key, a.copied(value, fortran))
 		}
 	}
 	return nil
 }
 
-func (s *attributes) set(on handle, number int32, of kind, value pointer) {
-	k := keyOf(number, of)
-	s.drop(on, number, of)
-	s.add(attribute{key: k, value: value})
-}
-
-func (s *attributes) setInFortran(on handle, number int32, of kind, value int64) {
-	k := keyOf(number, of)
-	s.drop(on, number, of)
-	s.add(boxedAttribute(k, pointer(value)))
-}
-
-func (s *attributes) getInFortran(number int32, of kind, result *int64, flag *int32) {
-	a, found := s.find(number, of)
-	if *need(flag) = flagOf(found); found {
-		*need(result) = int64(a.valueFor(true))
+func attributesOf(of kind, on handle) *attributes {
+	switch of {
+	case commKind:
+		return &commOf(on).attributes
+	case typeKind:
+		return &typeOf(on).attributes
 	}
+	return &windows.get(on).attributes
 }
 
-func (s *attributes) get(fixed map[int32]pointer, number int32, of kind, result *pointer, flag *int32) {
-	value, found := fixed[number]
+func SetAttr(of kind, on handle, number int32, value pointer) {
+	s, k := attributesOf(of, on), keyOf(number, of)
+	s.dismiss(on, number, of)
+	s.replace(k, attribute{key: k, value: value})
+}
+
+func XSetFortranAttr(of kind, on handle, number int32, value int64) {
+	s, k := attributesOf(of, on), keyOf(number, of)
+	s.dismiss(on, number, of)
+	s.replace(k, boxedAttribute(k, pointer(value)))
+}
+
+func GetAttr(of kind, on handle, number int32, result *pointer, flag *int32) {
+	s := attributesOf(of, on)
+	value, found := s.fixed[number]
+	if of == commKind {
+		value, found = constants()[number]
+	}
 	if !found {
 		var a attribute
 		a, found = s.find(number, of)
@@ -164,26 +173,14 @@ func (s *attributes) get(fixed map[int32]pointer, number int32, of kind, result 
 	}
 }
 
-func CommSetAttr(on handle, key int32, value pointer) {
-	commOf(on).attributes.set(on, key, commKind, value)
-}
-func TypeSetAttr(on handle, key int32, value pointer) {
-	typeOf(on).attributes.set(on, key, typeKind, value)
-}
-func WinSetAttr(on handle, key int32, value pointer) {
-	windows.get(on).attributes.set(on, key, windowKind, value)
+func XGetFortranAttr(of kind, on handle, number int32, result *int64, flag *int32) {
+	a, found := attributesOf(of, on).find(number, of)
+	if *need(flag) = flagOf(found); found {
+		*need(result) = int64(a.valueFor(true))
+	}
 }
 
-func CommGetAttr(on handle, key int32, value *pointer, flag *int32) {
-	commOf(on).attributes.get(constants(), key, commKind, value, flag)
+func DeleteAttr(of kind, on handle, number int32) {
+	s := attributesOf(of, on)
+	s.replace(s.dismiss(on, number, of))
 }
-func TypeGetAttr(on handle, key int32, value *pointer, flag *int32) {
-	typeOf(on).attributes.get(nil, key, typeKind, value, flag)
-}
-func WinGetAttr(on handle, key int32, value *pointer, flag *int32) {
-	windows.get(on).attributes.get(windows.get(on).attributes.fixed, key, windowKind, value, flag)
-}
-
-func CommDeleteAttr(on handle, key int32) { commOf(on).attributes.drop(on, key, commKind) }
-func TypeDeleteAttr(on handle, key int32) { typeOf(on).attributes.drop(on, key, typeKind) }
-func WinDeleteAttr(on handle, key int32)  { windows.get(on).attributes.drop(on, key, windowKind) }

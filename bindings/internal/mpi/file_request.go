@@ -134,9 +134,10 @@ func (r *fileRequest) free() *failure {
 	return nil
 }
 
-func (c fileCall) block(s *status) {
-	r := c.prepare()
-	if c.way&fileAll != 0 {
+// FileAccess is MPI_File_read and the others that block.
+func FileAccess(way fileWay, h handle, offset int64, at pointer, count int, dtype handle, s *status) {
+	r := fileCall{way, h, offset, at, count, dtype}.prepare()
+	if way&fileAll != 0 {
 		r.lane().drain()
 	}
 	o, err := r.perform()
@@ -154,17 +155,17 @@ func (c fileCall) accepted() *fileRequest {
 	return r
 }
 
-func (c fileCall) start(request *handle) {
+func FileIaccess(way fileWay, h handle, offset int64, at pointer, count int, dtype handle, request *handle) {
 	need(request)
-	r := c.accepted()
+	r := fileCall{way, h, offset, at, count, dtype}.accepted()
 	*request = r.file.comm.newActivity(r, false)
 }
 
 // A split collective may block as it begins. Up to this size, that costs less than a hand-over to another thread.
 const smallSplitBytes = 64 << 10
 
-func (c fileCall) begin() {
-	f := files.get(c.file)
+func FileAccessBegin(way fileWay, h handle, offset int64, at pointer, count int, dtype handle) {
+	c, f := fileCall{way, h, offset, at, count, dtype}, files.get(h)
 	if f.split != nil {
 		fail(abi.ERR_IO, "the file's last split collective has yet to end")
 	}
@@ -177,10 +178,10 @@ func (c fileCall) begin() {
 	f.split.complete()
 }
 
-func endSplit(way fileWay, h handle, s *status) {
+func FileAccessEnd(way fileWay, h handle, _ pointer, s *status) {
 	f := files.get(h)
 	r := f.split
-	if r == nil || r.way&fileWrite != way {
+	if r == nil || r.way&fileWrite != way&fileWrite {
 		fail(abi.ERR_IO, "no split collective of this kind has begun on the file")
 	}
 	r.wait()

@@ -11,28 +11,6 @@ import (
 	"github.com/sennit-go/sennit/bindings/internal/mpi/abi"
 )
 
-// What the Fortran library calls beyond the standard.
-
-func XCommSetFortranAttr(on handle, key int32, value int64) {
-	commOf(on).attributes.setInFortran(on, key, commKind, value)
-}
-func XTypeSetFortranAttr(on handle, key int32, value int64) {
-	typeOf(on).attributes.setInFortran(on, key, typeKind, value)
-}
-func XWinSetFortranAttr(on handle, key int32, value int64) {
-	windows.get(on).attributes.setInFortran(on, key, windowKind, value)
-}
-
-func XCommGetFortranAttr(on handle, key int32, value *int64, flag *int32) {
-	commOf(on).attributes.getInFortran(key, commKind, value, flag)
-}
-func XTypeGetFortranAttr(on handle, key int32, value *int64, flag *int32) {
-	typeOf(on).attributes.getInFortran(key, typeKind, value, flag)
-}
-func XWinGetFortranAttr(on handle, key int32, value *int64, flag *int32) {
-	windows.get(on).attributes.getInFortran(key, windowKind, value, flag)
-}
-
 // Fortran's types are those that gfortran has by default. A program may confirm each of the two things once.
 var fortranInfoSet, fortranBooleansSet atomic.Bool
 

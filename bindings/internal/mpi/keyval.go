@@ -39,7 +39,7 @@ func keyOf(number int32, of kind) *keyval {
 	return k
 }
 
-func newKey(of kind, onCopy, onDelete pointer, number *int32, state pointer) {
+func CreateKeyval(of kind, onCopy, onDelete pointer, number *int32, state pointer) {
 	keys.Lock()
 	defer keys.Unlock()
 	*need(number) = firstKey + keys.made
@@ -47,7 +47,7 @@ func newKey(of kind, onCopy, onDelete pointer, number *int32, state pointer) {
 	keys.live[*number] = &keyval{number: *number, kind: of, onCopy: onCopy, onDelete: onDelete, state: state}
 }
 
-func freeKey(of kind, number *int32) {
+func FreeKeyval(of kind, number *int32) {
 	keyOf(*need(number), of).update(0, true)
 	*number = abi.KEYVAL_INVALID
 }
@@ -61,20 +61,6 @@ func (k *keyval) update(uses int, free bool) {
 		delete(keys.live, k.number)
 	}
 }
-
-func CommCreateKeyval(onCopy, onDelete pointer, number *int32, state pointer) {
-	newKey(commKind, onCopy, onDelete, number, state)
-}
-func TypeCreateKeyval(onCopy, onDelete pointer, number *int32, state pointer) {
-	newKey(typeKind, onCopy, onDelete, number, state)
-}
-func WinCreateKeyval(onCopy, onDelete pointer, number *int32, state pointer) {
-	newKey(windowKind, onCopy, onDelete, number, state)
-}
-
-func CommFreeKeyval(number *int32) { freeKey(commKind, number) }
-func TypeFreeKeyval(number *int32) { freeKey(typeKind, number) }
-func WinFreeKeyval(number *int32)  { freeKey(windowKind, number) }
 
 func XKeyvalSetFortran(number int32) {
 	keys.Lock()

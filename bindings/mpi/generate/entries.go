@@ -22,7 +22,8 @@ func writeEntries(g *generator) {
 	entries.line("%s\n#include \"layer.h\"", banner)
 	for i, f := range slices.Concat(g.Functions, g.Private) {
 		parameters, name := g.CParameters(f), f.FullName()
-		takesLarge, hasGo := inGo[goName(f.Target)]
+		function, _ := goFunction(f)
+		takesLarge, hasGo := inGo[function]
 		if hasGo {
 			number := glue.add(f, takesLarge)
 			header.line("enum { GO_%s = %d };\nHIDDEN int go_%[1]s%[3]s;", name, number, parameters)

@@ -50,7 +50,7 @@ func (l *glue) add(f table.Function, takesLarge bool) int {
 	if takesLarge {
 		all = append(all, fmt.Sprint(f.Large))
 	}
-	l.line("{%s, func(a *words) { %s(%s) }},", subject(f), goName(f.Target), strings.Join(all, ", "))
+	l.line("{%s, func(a *words) { %s }},", subject(f), goCall(f, all))
 	l.count++
 	return l.count - 1
 }
