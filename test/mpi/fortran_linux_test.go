@@ -22,10 +22,11 @@ func fortranSources(t *testing.T) []string {
 	return append([]string{first}, rest...)
 }
 
-// inFortran builds the program with our mpifort, which compiles its C too.
+// inFortran builds the program with our mpifort, which compiles its C too. As it is not position-independent,
+// it has addresses of its own for the library's routines.
 func inFortran(t *testing.T) string {
 	program := filepath.Join(built, "fortran")
-	output(t, ours(t, "bin/mpifort"), append(fortranSources(t), "-w", "-fopenmp", "-J"+t.TempDir(), "-o", program)...)
+	output(t, ours(t, "bin/mpifort"), append(fortranSources(t), "-w", "-O1", "-fopenmp", "-ffpe-trap=invalid,zero,overflow", "-fno-pie", "-no-pie", "-J"+t.TempDir(), "-o", program)...)
 	return program
 }
 
@@ -78,7 +79,7 @@ func TestFortran(t *testing.T) {
 			for _, transport := range []string{"shm", "tcp"} {
 				t.Run(transport, func(t *testing.T) {
 					printed := newHost(t).start("SENNIT_TRANSPORTS="+transport, ours(t, "bin/mpiexec"), "-n", "3", program, "library",
-						"include", "module", "f08", "callbacks", "sections", "copies", "refusals", "mixed", "spawn").want(0)
+						"include", "module", "f08", "callbacks", "optimised", "sections", "copies", "partitions", "components", "refusals", "mixed", "spawn").want(0)
 					if !strings.Contains(printed, "Sennit") || !strings.Contains(printed, ours(t, "lib/"+abi.library)) {
 						t.Errorf("another library ran:\n%s", printed)
 					}
@@ -89,6 +90,12 @@ func TestFortran(t *testing.T) {
 				if r.status() == 0 || !strings.Contains(r.stderr.String(), "reach beyond the array section") {
 					t.Errorf("the error was not fatal, or lacks its cause:\n%s", &r.stderr)
 				}
+			})
+			t.Run("threads", func(t *testing.T) { newHost(t).sennit(1, "--bind-to=none", program, "threads").want(0) })
+			t.Run("abort", func(t *testing.T) {
+				h := newHost(t)
+				h.sennit(1, program, "abort").want(3, "MPI_Abort was called")
+				equal(t, read(t, filepath.Join(h.dir, "log")), "last words\n")
 			})
 			t.Run("death", func(t *testing.T) {
 				r := newHost(t).sennit(2, "--keep-going", program, "death")

@@ -8,10 +8,12 @@ import (
 	"os"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/sennit-go/sennit/bindings/internal/mpi/native"
 )
 
-// exitTime bounds each of the two things that an aborting process waits for.
+// exitTime bounds each of the things that an aborting process waits for.
 const exitTime = 2 * time.Second
 
 // Exit ends every rank with one status. Only this one prints the cause.
@@ -44,14 +46,19 @@ func (w *watch) exit(exitStatus int32, message string) {
 
 // flushAndSay writes out the program's buffered output, unless another thread keeps a stream locked.
 func flushAndSay(message string) {
-	flushed := make(chan struct{})
+	aside(native.Flush)
+	aside(func() { _, _ = unix.Write(unix.Stderr, []byte(message)) }) // package os would raise SIGPIPE itself
+}
+
+// aside writes on one of Go's threads, which block SIGPIPE, as the launcher that reads may have died.
+func aside(write func()) {
+	written := make(chan struct{})
 	go func() {
-		native.Flush()
-		close(flushed)
+		write()
+		close(written)
 	}()
 	select {
-	case <-flushed:
+	case <-written:
 	case <-time.After(exitTime):
 	}
-	fmt.Fprint(os.Stderr, message)
 }

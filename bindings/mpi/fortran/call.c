@@ -9,6 +9,7 @@ static const struct { int class; const char *text; } causes[CAUSES] = {
     [BEYOND_SECTION] = {MPI_ERR_BUFFER, "the count and the datatype reach beyond the array section"},
     [NOT_CONTIGUOUS] = {MPI_ERR_BUFFER, "this routine needs contiguous memory, and the array section has gaps"},
     [TYPE_SPANS_GAP] = {MPI_ERR_UNSUPPORTED_OPERATION, "in this routine, no element of the datatype may span a gap of the array section"},
+    [UNEVEN_PARTITIONS] = {MPI_ERR_UNSUPPORTED_OPERATION, "the partitions of an array section must be evenly spaced"},
     [STILL_STAGED] = {MPI_ERR_UNSUPPORTED_OPERATION, "a request that works on a copy of an array section cannot be freed before it completes"},
     [ADDRESS_TOO_WIDE] = {MPI_ERR_VALUE_TOO_LARGE, "the address or the extent does not fit in an INTEGER"},
 };
@@ -71,7 +72,7 @@ intptr_t *widen(call *c, const MPI_Fint *handles, MPI_Count n) {
 }
 
 void narrow(MPI_Fint *handles, const intptr_t *wide, MPI_Count n) {
-    for (MPI_Count i = 0; wide && i < n; i++) handles[i] = (MPI_Fint)wide[i];
+    for (MPI_Count i = 0; wide && i < n; i++) UPDATE(handles[i], wide[i]);
 }
 
 /* ASK makes a query, unless there has been an error. The library has given the query's error to a handler. */

@@ -1,8 +1,10 @@
 /* The callbacks of generalized requests and of data representations. Operations and error handlers need nothing here:
  * C passes their arguments by reference already. */
+#define _GNU_SOURCE
 #include "glue.h"
 #include "written.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 
 static void *allocate(object_kind kind, MPI_Fint object, size_t bytes, int *error) {
@@ -84,14 +86,14 @@ static int measure_in_file(MPI_Datatype datatype, MPI_Aint *extent, void *of) {
     return error;
 }
 
-/* Each name of the null function may have an address of its own, in a program that is not position-independent. */
+/* A program that is not position-independent has an address of its own for each name, which only the dynamic linker knows. */
 static bool converts(procedure *function) {
-    EXPORT extern procedure mpi_conversion_fn_null_, mpi_conversion_fn_null_c_;
-#ifdef SENNIT_MPICH_ABI
-    EXPORT extern procedure __mpi_f08_callbacks_MOD_mpi_conversion_fn_null, __mpi_f08_callbacks_MOD_mpi_conversion_fn_null_c;
-    if (function == __mpi_f08_callbacks_MOD_mpi_conversion_fn_null || function == __mpi_f08_callbacks_MOD_mpi_conversion_fn_null_c) return false;
-#endif
-    return function != mpi_conversion_fn_null_ && function != mpi_conversion_fn_null_c_;
+    static const char *const names[] = {"mpi_conversion_fn_null_", "mpi_conversion_fn_null_c_",
+                                        "__mpi_f08_callbacks_MOD_mpi_conversion_fn_null", "__mpi_f08_callbacks_MOD_mpi_conversion_fn_null_c"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        if ((void *)function == dlsym(RTLD_DEFAULT, names[i])) return false;
+    }
+    return true;
 }
 
 #define REGISTER(name, function, reader, writer)                                                                           \

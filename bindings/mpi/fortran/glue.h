@@ -23,6 +23,9 @@ _Static_assert(sizeof(MPI_Aint) == sizeof(void *), "an address must be a TYPE(C_
 #define TO_C(type, handle) ((type)(intptr_t)(handle))
 #define TO_FORTRAN(handle) ((MPI_Fint)(intptr_t)(handle))
 
+/* UPDATE writes only a handle that has changed, as programs pass constants to routines such as MPI_WAIT. */
+#define UPDATE(place, handle) ((place) == TO_FORTRAN(handle) ? (void)0 : (void)((place) = TO_FORTRAN(handle)))
+
 /* A procedure is any of the program's. */
 typedef void procedure(void);
 
@@ -40,7 +43,7 @@ bool is_no_argv(const char *argv);
 
 /* call.c. A call holds what converting its arguments needed. After an error in that, the C function is not called. */
 typedef enum { ON_COMM, ON_WIN, ON_FILE, ON_SESSION } object_kind;
-typedef enum { NO_MEMORY, BEYOND_SECTION, NOT_CONTIGUOUS, TYPE_SPANS_GAP, STILL_STAGED, ADDRESS_TOO_WIDE, CAUSES } cause;
+typedef enum { NO_MEMORY, BEYOND_SECTION, NOT_CONTIGUOUS, TYPE_SPANS_GAP, UNEVEN_PARTITIONS, STILL_STAGED, ADDRESS_TOO_WIDE, CAUSES } cause;
 
 typedef struct {
     int error;
@@ -96,7 +99,7 @@ enum { MAX_RANK = 15 };
 /* A section is runs of contiguous bytes. It has rank 0 if it is one run. */
 typedef struct {
     char *base;
-    size_t element_bytes, run_bytes, bytes;
+    size_t run_bytes, bytes;
     int rank;
     struct { ptrdiff_t extent, stride_bytes; } dimensions[MAX_RANK];
 } section;
@@ -107,8 +110,10 @@ enum {
     NO_REQUEST = 2, /* the buffer is in use after the call, and no request says until when */
 };
 
-/* Each gives C's buffer. data_in_c is for one with a count and a datatype of its own, which it may replace. */
+/* Each gives C's buffer. The first two are for one with a count and a datatype of its own, which they may replace. */
 void *data_in_c(call *c, const descriptor *d, int use, MPI_Count *count, MPI_Datatype *datatype);
+void *partitions_in_c(call *c, const descriptor *d, int partitions, MPI_Count *count, MPI_Datatype *datatype);
+void *item_in_c(call *c, const descriptor *d, MPI_Datatype datatype);
 void *blocks_in_c(call *c, const descriptor *d, int use);
 void *memory_in_c(call *c, const descriptor *d);
 

@@ -5,13 +5,15 @@
 /* measure reports whether there are gaps. The last dimension of an assumed-size array has the extent -1. */
 static bool measure(const descriptor *d, section *s) {
     s->base = d->base, s->rank = 0;
-    s->bytes = s->run_bytes = s->element_bytes = d->element_bytes;
+    s->bytes = s->run_bytes = d->element_bytes;
     for (int i = 0; i < d->rank; i++) {
         ptrdiff_t extent = d->dimensions[i].upper - d->dimensions[i].lower + 1, stride_bytes = d->dimensions[i].stride * d->span;
         if (extent <= 0) return false;
         s->bytes *= extent;
         if (!s->rank && stride_bytes == (ptrdiff_t)s->run_bytes) {
             s->run_bytes *= extent;
+        } else if (s->rank && stride_bytes == s->dimensions[s->rank - 1].stride_bytes * s->dimensions[s->rank - 1].extent) {
+            s->dimensions[s->rank - 1].extent *= extent;
         } else if (extent > 1) {
             s->dimensions[s->rank].extent = extent;
             s->dimensions[s->rank++].stride_bytes = stride_bytes;
@@ -67,6 +69,30 @@ void *data_in_c(call *c, const descriptor *d, int use, MPI_Count *count, MPI_Dat
     }
     if (use & NO_REQUEST) return refuse(c, TYPE_SPANS_GAP), NULL;
     return stage(c, &s, use & WRITTEN);
+}
+
+/* One datatype has to fit every partition, so each must be whole slices of the last dimension. */
+void *partitions_in_c(call *c, const descriptor *d, int partitions, MPI_Count *count, MPI_Datatype *datatype) {
+    section s;
+    if (!measure(d, &s) || partitions <= 0 || *count <= 0 || *datatype == MPI_DATATYPE_NULL) return buffer_in_c(d->base);
+    MPI_Count lb, extent, bytes, slice_bytes = (MPI_Count)s.bytes / s.dimensions[s.rank - 1].extent;
+    if ((c->error = PMPI_Type_get_extent_c(*datatype, &lb, &extent))) return NULL;
+    if (__builtin_mul_overflow(*count, extent, &bytes) || bytes > (MPI_Count)s.bytes / partitions) refuse(c, BEYOND_SECTION);
+    else if (partitions > 1 && bytes % slice_bytes) refuse(c, UNEVEN_PARTITIONS);
+    void *base = data_in_c(c, d, NO_REQUEST, count, datatype);
+    if (c->error || !c->made) return base;
+    if ((c->error = PMPI_Type_create_resized_c(*datatype, 0, bytes / slice_bytes * s.dimensions[s.rank - 1].stride_bytes, datatype))) return NULL;
+    c->error = PMPI_Type_commit(datatype);
+    c->types[c->made++] = *datatype;
+    return base;
+}
+
+void *item_in_c(call *c, const descriptor *d, MPI_Datatype datatype) {
+    section s;
+    MPI_Count first, bytes;
+    if (!measure(d, &s) || datatype == MPI_DATATYPE_NULL || c->error) return buffer_in_c(d->base);
+    if (!(c->error = PMPI_Type_get_true_extent_c(datatype, &first, &bytes)) && first + bytes > (MPI_Count)s.run_bytes) refuse(c, TYPE_SPANS_GAP);
+    return d->base;
 }
 
 void *blocks_in_c(call *c, const descriptor *d, int use) {

@@ -7,12 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Only the elements that differ from the snapshot are put back, since another operation may own the others. */
+/* Only the bytes that differ from the snapshot are put back, since another operation may own the others. */
 typedef struct stage {
     struct stage *next;
     section of;
     MPI_Fint request;      /* the null one, if the copy ends with the call */
-    const MPI_Fint *place; /* of the request among the call's arguments, if the call did not make it */
+    const MPI_Fint *place; /* of the request among the call's arguments, if the call may complete it */
     char *snapshot;        /* null if the library only reads */
     _Alignas(16) char copy[];
 } staged;
@@ -37,11 +37,10 @@ static void fill(staged *s) {
 }
 
 static void put_back(staged *s) {
-    size_t step = s->of.element_bytes;
     for (size_t at = 0; s->snapshot && at < s->of.bytes; at += s->of.run_bytes) {
         char *run = run_at(&s->of, at), *now = s->copy + at, *before = s->snapshot + at;
-        for (size_t i = 0; i < s->of.run_bytes; i += step) {
-            if (memcmp(now + i, before + i, step)) memcpy(run + i, memcpy(before + i, now + i, step), step);
+        for (size_t i = 0; i < s->of.run_bytes; i++) {
+            if (now[i] != before[i]) run[i] = before[i] = now[i];
         }
     }
 }
@@ -72,15 +71,17 @@ void watch(call *c, const MPI_Fint *requests, int n) {
     pthread_mutex_unlock(&mutex);
 }
 
-/* A persistent request is idle between its uses. */
+/* A persistent request is idle between its uses. An error does not show that: a receive from any source can outlast one. */
 static bool is_idle(const staged *s) {
     int done = 0;
-    return PMPI_Request_get_status(TO_C(MPI_Request, s->request), &done, MPI_STATUS_IGNORE) || done;
+    PMPI_Request_get_status(TO_C(MPI_Request, s->request), &done, MPI_STATUS_IGNORE);
+    return done;
 }
 
 void restage(call *c) {
     for (staged *s = c->stages; s; s = s->next) {
         if (is_idle(s)) fill(s);
+        s->place = NULL;
     }
 }
 

@@ -94,6 +94,17 @@ func (r routine) outlastsCall() bool {
 	return r.has("request") || r.has("win") || strings.HasSuffix(r.Name, "_begin") || strings.Contains(r.Name, "attach")
 }
 
+// keepsAddress reports whether a later call may use the memory of p.
+func (r routine) keepsAddress(p table.Parameter) bool {
+	switch p.Name {
+	case "location":
+		return true
+	case "extra_state", "flag":
+		return r.Name == "Grequest_start" || r.Name == "X_Comm_iagree"
+	}
+	return p.Kind == "buffer" && r.outlastsCall()
+}
+
 // isText reports whether Fortran passes a length for p.
 func isText(p table.Parameter) bool {
 	return p.Kind == "string" || p.Kind == "argv" || p.Kind == "argvs"

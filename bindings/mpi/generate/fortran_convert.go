@@ -97,8 +97,11 @@ func (r routine) convertHandles(b *body, p table.Parameter) {
 	case p.Direction != table.In, r.Name == "Cancel":
 		b.first("MPI_%s %s_ = TO_C(MPI_%[1]s, *%[2]s)", p.Kind, p.Name)
 		b.pass("&%s_", p.Name)
-		if p.Direction != table.In {
+		switch p.Direction {
+		case table.Out:
 			b.then("*%s = TO_FORTRAN(%[1]s_)", p.Name)
+		case table.InOut:
+			b.then("UPDATE(*%s, %[1]s_)", p.Name)
 		}
 	default:
 		b.pass("TO_C(MPI_%s, *%s)", p.Kind, p.Name)
@@ -162,15 +165,23 @@ func (r routine) convertSection(b *body, rest []table.Parameter) int {
 	counted := len(rest) > 2 && rest[1].Kind == "count" && rest[2].Kind == "Datatype"
 	alone := r.Form == 0 && r.Name != "Reduce_local" || r.Target == "Bcast"
 	switch {
-	case r.Name == "Win_create", strings.Contains(r.Name, "attach"), r.has("partitions"):
+	case r.Name == "Win_create", strings.Contains(r.Name, "attach"):
 		b.keep(p, "memory_in_c(&c, %s)", p.Name)
+	case r.has("partitions"):
+		b.first("MPI_Count count_ = *count")
+		b.first("MPI_Datatype datatype_ = TO_C(MPI_Datatype, *datatype)")
+		b.keep(p, "partitions_in_c(&c, %s, *partitions, &count_, &datatype_)", p.Name)
+		b.pass("*partitions, count_, datatype_")
+		return 3
 	case counted && alone:
 		b.first("MPI_Count %s_ = *%[1]s", rest[1].Name)
 		b.first("MPI_Datatype %s_ = TO_C(MPI_Datatype, *%[1]s)", rest[2].Name)
 		b.keep(p, "data_in_c(&c, %s, %s, &%s_, &%s_)", p.Name, use, rest[1].Name, rest[2].Name)
 		b.pass("%s_, %s_", rest[1].Name, rest[2].Name)
 		return 2
-	case r.has("win"), r.has("fh"), slices.Contains([]string{"Free_mem", "Get_address"}, r.Name): // one element, or none
+	case r.has("target_rank"):
+		b.keep(p, "item_in_c(&c, %s, TO_C(MPI_Datatype, *datatype))", p.Name)
+	case r.has("win"), r.has("fh"), slices.Contains([]string{"Free_mem", "Get_address"}, r.Name): // only its address counts
 		b.pass("buffer_in_c(%s->base)", p.Name)
 	default:
 		b.keep(p, "blocks_in_c(&c, %s, %s)", p.Name, use)

@@ -178,7 +178,7 @@ func (g *generator) dummy(r routine, p table.Parameter) string {
 	case isCallback:
 		return "EXTERNAL :: " + p.Name
 	case !r.f08 && (p.Kind == "buffer" || p.Name == "buffer_addr"):
-		return "!GCC$ ATTRIBUTES NO_ARG_CHECK :: " + p.Name + "\n  TYPE(*), DIMENSION(*) :: " + p.Name
+		return "!GCC$ ATTRIBUTES NO_ARG_CHECK :: " + p.Name + "\n  TYPE(*), DIMENSION(*)" + r.attributes(p) + " :: " + p.Name
 	case p.Kind == "buffer":
 		return "TYPE(*), DIMENSION(..)" + r.attributes(p) + " :: " + p.Name
 	}
@@ -187,18 +187,21 @@ func (g *generator) dummy(r routine, p table.Parameter) string {
 
 func (r routine) attributes(p table.Parameter) (all string) {
 	mayBeSentinel := slices.Contains([]string{"buffer", "status", "weights"}, p.Kind) || p.Name == "array_of_errcodes"
+	if r.keepsAddress(p) { // or gfortran takes it that no other routine can reach the variable
+		all = ", TARGET"
+	}
 	switch {
 	case !r.f08:
-		return ""
+		return all
 	case p.Direction == table.In && p.Name != "location":
-		all = ", INTENT(IN)"
+		all += ", INTENT(IN)"
 	case mayBeSentinel:
 	case p.Direction == table.Out:
-		all = ", INTENT(OUT)"
+		all += ", INTENT(OUT)"
 	default:
-		all = ", INTENT(INOUT)"
+		all += ", INTENT(INOUT)"
 	}
-	if p.Kind == "buffer" && (r.outlastsCall() || strings.HasSuffix(r.Name, "_end") || p.Name == "location") {
+	if p.Kind == "buffer" && (r.keepsAddress(p) || strings.HasSuffix(r.Name, "_end")) {
 		all += ", ASYNCHRONOUS"
 	}
 	return all

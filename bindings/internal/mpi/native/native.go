@@ -29,6 +29,13 @@ static uintptr_t allocate_aligned(size_t alignment, size_t bytes) {
 }
 
 static void deallocate(uintptr_t memory) { free((void *)memory); }
+
+// With no unit, this is gfortran's CALL FLUSH() for all of them.
+__attribute__((weak)) void _gfortran_flush_i4(int32_t *unit);
+
+static void flush_fortran(void) {
+	if (_gfortran_flush_i4) _gfortran_flush_i4(NULL);
+}
 */
 import "C"
 
@@ -60,4 +67,5 @@ func Free(memory uintptr) { C.deallocate(C.uintptr_t(memory)) }
 func Flush() {
 	C.fflush(C.stdout)
 	C.fflush(nil)
+	C.flush_fortran()
 }

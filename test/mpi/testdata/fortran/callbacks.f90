@@ -164,3 +164,22 @@ subroutine test_callbacks()
   call MPI_File_close(file)
   call check(file == MPI_FILE_NULL, 'a closed file')
 end subroutine
+
+! One thread replaces an attribute while another reads it.
+subroutine test_attribute_in_threads()
+  use mpi_f08
+  use checks
+  implicit none
+  integer(MPI_ADDRESS_KIND) :: value
+  integer :: key, i
+  logical :: flag
+
+  call MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, MPI_COMM_NULL_DELETE_FN, key, 0_8)
+  call MPI_Comm_set_attr(MPI_COMM_SELF, key, 7_8)
+  !$omp parallel do num_threads(2) schedule(static, 1) private(value, flag)
+  do i = 1, 40000
+    if (mod(i, 2) == 0) call MPI_Comm_set_attr(MPI_COMM_SELF, key, 7_8)
+    call MPI_Comm_get_attr(MPI_COMM_SELF, key, value, flag)
+    call check(flag .and. value == 7, 'an attribute that is being replaced')
+  end do
+end subroutine

@@ -126,3 +126,11 @@ subroutine test_death()
   print '(a)', 'survived'
   stop
 end subroutine
+
+subroutine log_and_abort()
+  use mpi_f08
+  implicit none
+  open (10, file='log')
+  write (10, '(a)') 'last words'
+  call MPI_Abort(MPI_COMM_WORLD, 3)
+end subroutine

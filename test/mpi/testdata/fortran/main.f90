@@ -24,13 +24,18 @@ program main
     case ('module'); call test_module()
     case ('f08'); call test_f08()
     case ('callbacks'); call test_callbacks()
+    case ('threads'); call test_attribute_in_threads()
+    case ('optimised'); call test_persistent_variables(); call test_absolute_address()
     case ('sections'); call test_sections()
     case ('copies'); call test_copies()
+    case ('partitions'); call test_partitions()
+    case ('components'); call test_components()
     case ('refusals'); call test_refusals()
     case ('mixed'); call test_mixed()
     case ('spawn'); call test_spawn()
     case ('child'); call be_child(); exit
     case ('fatal'); call overrun_section()
+    case ('abort'); call log_and_abort()
     case ('death'); call test_death()
     case default; call check(.false., 'the part '//part)
     end select

@@ -34,6 +34,10 @@ contains
     call check(all(tags == [(i, i=1, many)] .and. got == -tags .and. requests == MPI_REQUEST_NULL), 'MPI_Waitsome')
     call MPI_Testsome(many, requests, n, indexes, MPI_STATUSES_IGNORE, e)
     call check(n == MPI_UNDEFINED, 'MPI_Testsome of nothing')
+    call MPI_Wait(MPI_REQUEST_NULL, MPI_STATUS_IGNORE, e) ! a constant is in read-only memory
+    call MPI_Waitall(1, [MPI_REQUEST_NULL], MPI_STATUSES_IGNORE, n)
+    call MPI_Type_commit(MPI_REAL, i)
+    call check(all([e, n, i] == MPI_SUCCESS), 'constants that a routine leaves as they are')
 
     blocks = [(10*rank + i, i=0, ranks - 1)]
     ones = 1

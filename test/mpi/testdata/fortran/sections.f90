@@ -137,12 +137,63 @@ subroutine exchange_copies(tag)
   call check(all(to == [0, tag, 0, -tag]), 'copies in several threads')
 end subroutine
 
+! Each receive has one component of the same elements.
+subroutine test_components()
+  use mpi_f08
+  use checks
+  implicit none
+  type :: pair
+    integer :: left, right
+  end type
+  type(pair), asynchronous :: pairs(4)
+  type(MPI_Datatype) :: halves(2)
+  type(MPI_Request) :: requests(2)
+  integer :: i
+
+  pairs = pair(0, 0)
+  do i = 1, 2
+    call MPI_Type_indexed(2, [1, 1], [i - 1, i + 1], MPI_INTEGER, halves(i))
+    call MPI_Type_commit(halves(i))
+    call MPI_Irecv(pairs(::2), 1, halves(i), 0, i, MPI_COMM_SELF, requests(i))
+    call MPI_Type_free(halves(i))
+  end do
+  call MPI_Send([1, 2], 2, MPI_INTEGER, 0, 1, MPI_COMM_SELF)
+  call MPI_Send([3, 4], 2, MPI_INTEGER, 0, 2, MPI_COMM_SELF)
+  call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE)
+  call check(all(pairs%left == [1, 0, 2, 0]) .and. all(pairs%right == [3, 0, 4, 0]), 'two receives into the same elements')
+end subroutine
+
+! A partition is two columns on one side, and on the other, half of a column that is read backwards.
+subroutine test_partitions()
+  use mpi_f08
+  use checks
+  implicit none
+  integer, asynchronous :: from(3, 8), to(16, 2)
+  type(MPI_Request) :: requests(2)
+  integer :: i, round
+
+  call MPI_Psend_init(from(::2, :), 4, 4_8, MPI_INTEGER, next, 0, MPI_COMM_WORLD, MPI_INFO_NULL, requests(1))
+  call MPI_Precv_init(to(16:1:-2, 2:1:-1), 4, 4_8, MPI_INTEGER, previous, 0, MPI_COMM_WORLD, MPI_INFO_NULL, requests(2))
+  do round = 1, 2
+    to = 0
+    call MPI_Startall(2, requests)
+    from = reshape([(round*i, i=1, size(from))], shape(from))
+    call MPI_Pready_range(0, 3, requests(1))
+    call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE)
+    call check(all([to(16:1:-2, 2:1:-1)] == [from(::2, :)]) .and. all(to(::2, :) == 0), 'a partitioned message')
+  end do
+  call MPI_Request_free(requests(1))
+  call MPI_Request_free(requests(2))
+end subroutine
+
 subroutine test_refusals()
   use mpi_f08
   use checks
   implicit none
-  integer, asynchronous :: cells(8)
+  procedure(MPI_Comm_errhandler_function) :: count_error
+  integer, asynchronous :: cells(8), grid(3, 3)
   type(MPI_Comm) :: comm
+  type(MPI_Errhandler) :: handler
   type(MPI_Request) :: request
   type(MPI_Win) :: win
   integer :: e
@@ -160,11 +211,20 @@ subroutine test_refusals()
   call refused(MPI_ERR_BUFFER, 'contiguous memory')
   call MPI_Alltoallw(cells, [1], [0], [MPI_REAL], cells(2:), [1], [0], [MPI_REAL], MPI_COMM_NULL, e)
   call refused(MPI_ERR_COMM, '')
+  call MPI_Precv_init(cells(::2), 3, 2_8, MPI_INTEGER, 0, 0, comm, MPI_INFO_NULL, request, e)
+  call refused(MPI_ERR_BUFFER, 'beyond the array section')
+  call MPI_Precv_init(grid(:2, :), 2, 3_8, MPI_INTEGER, 0, 0, comm, MPI_INFO_NULL, request, e)
+  call refused(MPI_ERR_UNSUPPORTED_OPERATION, 'evenly spaced')
 
   call MPI_Win_create(cells, 32_8, 4, MPI_INFO_NULL, comm, win)
   call MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN)
   call MPI_Put(cells(::2), 1, MPI_2INTEGER, 0, 0_8, 1, MPI_2INTEGER, win, e)
   call refused(MPI_ERR_UNSUPPORTED_OPERATION, 'span a gap')
+  call MPI_Win_lock_all(0, win)
+  call MPI_Fetch_and_op([1, 2], grid(1, :), MPI_2INTEGER, 0, 0_8, MPI_MAXLOC, win, e)
+  call refused(MPI_ERR_UNSUPPORTED_OPERATION, 'span a gap')
+  call MPI_Fetch_and_op([1, 2], grid(:2, :), MPI_2INTEGER, 0, 0_8, MPI_MAXLOC, win)
+  call MPI_Win_unlock_all(win)
   call MPI_Win_free(win)
 
   call MPI_Irecv(cells(::2), 1, MPI_2INTEGER, 0, 0, comm, request)
@@ -173,6 +233,17 @@ subroutine test_refusals()
   call MPI_Send([3, 4], 1, MPI_2INTEGER, 0, 0, comm)
   call MPI_Wait(request, MPI_STATUS_IGNORE)
   call check(all(cells(:3:2) == [3, 4]), 'a request that was not freed')
+
+  call MPI_Comm_create_errhandler(count_error, handler)
+  call MPI_Comm_set_errhandler(comm, handler)
+  call MPI_Recv_init(cells(::2), 1, MPI_2INTEGER, 0, 0, comm, request)
+  call MPI_Send([1, 2, 3, 4], 2, MPI_2INTEGER, 0, 0, comm)
+  calls = 0
+  call MPI_Start(request)
+  call MPI_Wait(request, MPI_STATUS_IGNORE, e)
+  call refused(MPI_ERR_TRUNCATE, '')
+  call MPI_Request_free(request)
+  call check(calls == 1, 'one call of the handler for one error')
   call MPI_Comm_free(comm)
 contains
   subroutine refused(expected, phrase)
@@ -184,6 +255,15 @@ contains
     call MPI_Error_string(e, text, length)
     call check(class == expected .and. index(text, phrase) > 0, 'the error "'//phrase//'": '//trim(text))
   end subroutine
+end subroutine
+
+subroutine count_error(comm, code)
+  use mpi_f08
+  use checks
+  implicit none
+  type(MPI_Comm) :: comm
+  integer :: code
+  calls = calls + 1
 end subroutine
 
 subroutine overrun_section()
