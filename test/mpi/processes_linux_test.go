@@ -38,6 +38,8 @@ func TestProcesses(t *testing.T) {
 		{"pending", "--with-ft=ulfm", 3, killedStatus, 2, []string{"rank 1"}},
 		{"dead_leader", "--keep-going", 3, killedStatus, 2, []string{"rank 1"}},
 		{"dead_child", "--keep-going", 2, killedStatus, 4, []string{"a job that was spawned"}},
+		{"independent_child", "", 2, 6, 2, []string{"MPI_Abort", "a job that was spawned"}},
+		{"dead_sibling", "", 1, killedStatus, 3, []string{"a job that was spawned"}},
 	} {
 		for _, transports := range []string{"shm,tcp", "tcp"} {
 			t.Run(c.name+"/"+transports, func(t *testing.T) {
@@ -56,6 +58,11 @@ func TestSessionsLeaveAtExit(t *testing.T) {
 	newHost(t).hydra(ours(t, "lib"), 2, processes(t), "session_beside_init").want(0)
 }
 
+func TestADeadLauncherRaisesNoSignal(t *testing.T) {
+	newHost(t).start(processes(t), "broken_pmi").want(16, "the launcher has hung up")
+	equal(t, newHost(t).sennit(1, processes(t), "broken_supervisor").want(9, "status 9"), "survived\n")
+}
+
 func TestSpawnedJobsEnd(t *testing.T) {
 	for _, c := range []struct {
 		how, prints string // with "?", it depends on who ends the children first
@@ -67,6 +74,7 @@ func TestSpawnedJobsEnd(t *testing.T) {
 		{"child lingers", "late\n", true, 0, nil},
 		{"child fails", "?", false, 5, []string{"a job that was spawned"}},
 		{"child aborts", "?", true, 6, []string{"MPI_Abort"}},
+		{"child aborts", "?", false, 6, []string{"MPI_Abort"}},
 		{"parent aborts", "stopped\n", true, 7, []string{"MPI_Abort"}},
 	} {
 		t.Run(c.how, func(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/job/recovery"
 	"github.com/sennit-go/sennit/job"
 )
 
@@ -20,6 +21,7 @@ const mostGreetingBytes = 256 << 20
 type greeting struct {
 	Nonce   uint64 // the sum of the two is the intercommunicator's identity
 	Members []byte // as package recovery describes them
+	Jobs    []recovery.Run
 }
 
 // A meeting is what a leader tells its group.
@@ -44,7 +46,8 @@ func decode(text []byte, message any) {
 
 // greet describes c's members. forGuests says that the other leader may be of another job.
 func (c *comm) greet(forGuests bool) greeting {
-	return greeting{rand.Uint64(), c.world.watch.job.Describe(&c.state.Ranks, forGuests)}
+	world := c.world.watch.job
+	return greeting{rand.Uint64(), world.Describe(&c.state.Ranks, forGuests), world.Runs(&c.state.Ranks)}
 }
 
 // meet is a collective that gives an intercommunicator with the group whose greeting the leader gets from lead.
@@ -59,7 +62,7 @@ func (c *comm) meet(leader int32, m *meeting, lead func() (ours, theirs greeting
 			ours, theirs := lead()
 			remote, err := world.Admit(theirs.Members)
 			must(err)
-			m.Remote = greeting{ours.Nonce + theirs.Nonce, world.Describe(&remote, c.state.Spans())}
+			m.Remote = greeting{ours.Nonce + theirs.Nonce, world.Describe(&remote, c.state.Spans()), theirs.Jobs}
 		}); f != nil {
 			m.Class, m.Cause = f.class, f.cause
 		}
@@ -78,6 +81,7 @@ func (c *comm) meet(leader int32, m *meeting, lead func() (ours, theirs greeting
 	}
 	remote, err := world.Admit(m.Remote.Members)
 	must(err)
+	must(world.LookOut(forever, &c.state.Ranks, &remote, m.Remote.Jobs))
 	return c.interChild(m.Remote.Nonce, c.world.apart(c.state.Ranks, remote)).publish()
 }
 

@@ -47,7 +47,7 @@ func (w *World) unreported(err error) error {
 			return false
 		}
 		m := w.Find(loss.Peer)
-		return m != nil && (w.reports.revoked || w.reports.departures.Has(m.Rank))
+		return m != nil && (w.reports.revoked || w.reports.departures.Has(m.Rank) || w.isIndependent(m))
 	})...)
 }
 

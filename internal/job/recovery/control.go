@@ -42,6 +42,7 @@ type control struct {
 	IsHalted bool       `json:"is_halted,omitempty"` // asks for the group's Halt if there has been one, and then for Answered
 	Answered bool       `json:"answered,omitempty"`
 	LostNode *sennit.ID `json:"lost_node,omitempty"` // this process of another job has gone before its time
+	Jobs     []uint64   `json:"jobs,omitempty"`      // those that Abort is for, if there are several
 }
 
 // isNews reports whether the message is one that a rank that leaves need not wait long for.
@@ -100,7 +101,7 @@ func (w *World) handle(from *roster.Member, c control) {
 	case c.LostNode != nil:
 		w.news.onLostElsewhere(*c.LostNode)
 	case c.Abort != nil:
-		w.news.onAbort(from, *c.Abort)
+		w.news.onAbort(from, *c.Abort, c.Jobs)
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/base/ranks"
@@ -137,8 +139,31 @@ func (c control) crossesJobs() bool {
 	return c.Among == nil && c.Ask == nil && c.Exits == nil && c.Due == nil && c.Door == nil && c.Lost == nil
 }
 
+// isIndependent reports whether a member is a guest that shares no group with this rank any more. It may die before it has
+// acknowledged what it has received, and that is no failure of this rank's.
+func (w *World) isIndependent(m *roster.Member) bool {
+	for _, g := range w.groups.byID {
+		if g.Ranks.Index(m.Rank) >= 0 {
+			return false
+		}
+	}
+	return w.IsGuest(m.Rank)
+}
+
+// connectedJobs lists the jobs in this rank's groups that span several.
+func (w *World) connectedJobs() []uint64 {
+	jobs := map[uint64]bool{}
+	for _, g := range w.groups.byID {
+		for i := 0; g.spans && i < g.Size(); i++ {
+			jobs[w.jobOf(g.Ranks.At(i))] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(jobs))
+}
+
 // tellGuests posts a message to the guests that this rank shares a group with: to those that are connected, and
-// in each group to one that is not known to be lost. Each passes it on in its own job.
+// in each group to one that is not known to be lost. Each passes it on in its own job. A loss also goes to the
+// lookouts, as only the process that is lost may have shared a group with their jobs.
 func (w *World) tellGuests(c control) {
 	told := memberSet{}
 	for _, g := range w.groups.byID {
@@ -147,13 +172,18 @@ func (w *World) tellGuests(c control) {
 		}
 		first := true
 		for _, rank := range g.Ranks.All() {
-			if !w.IsGuest(rank) || w.news.lost[rank] != nil {
+			if !w.IsGuest(rank) || w.news.lost[rank] != nil || c.Abort != nil && !slices.Contains(c.Jobs, w.jobOf(rank)) {
 				continue
 			} else if m := w.Kept(rank); first || m != nil && m.Known() != nil {
 				if m = w.Member(rank); m.Departure() == nil {
 					told[m], first = true, false
 				}
 			}
+		}
+	}
+	for rank := range w.news.lookouts.dialled.All() {
+		if m := w.Member(rank); c.Abort == nil && m.Adopt() && m.Departure() == nil {
+			told[m] = true
 		}
 	}
 	for m := range told {

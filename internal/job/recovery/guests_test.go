@@ -102,6 +102,81 @@ func TestLossAndAbortReachTheOtherJob(t *testing.T) {
 	})
 }
 
+// The guest dies while a message to it has no acknowledgement.
+func TestOnlyAGuestInASharedGroupFailsLeave(t *testing.T) {
+	for _, shared := range []bool{false, true} {
+		twoJobs(t, func(p party) {
+			g, ctx := p.formAll()[0], p.Context()
+			peer, err := g.Member(5).Connect(ctx)
+			if err == nil {
+				err = g.Messages.Send(ctx, peer, 0, []byte{1})
+			}
+			if p.processes[5].Kill(); err != nil {
+				t.Fatal(err)
+			} else if !shared {
+				_ = g.Leave(ctx) // as a disconnect does
+			}
+			if err := p.groups[0].Leave(ctx); (err != nil) != shared {
+				t.Errorf("with shared=%t, got %v", shared, err)
+			}
+		})
+	}
+}
+
+// meet has the two jobs look out for each other, with no group in common.
+func (p party) meet() {
+	p.all(func(ctx context.Context, job *Group) error {
+		other := p.groups[0]
+		if slices.Index(p.groups, job) < firstJobSize {
+			other = p.groups[firstJobSize]
+		}
+		remote, err := job.World.Admit(other.World.Describe(&other.Ranks, true))
+		return errors.Join(err, job.World.LookOut(ctx, &job.Ranks, &remote, other.World.Runs(&other.Ranks)))
+	})
+}
+
+func TestLookoutsFindDeathsInAnotherJob(t *testing.T) {
+	for _, dead := range [][]int{{}, {5}, {3, 4, 5, 6}} {
+		t.Run(fmt.Sprint(dead), func(t *testing.T) {
+			twoJobs(t, func(p party) {
+				p.meet()
+				for _, each := range dead {
+					p.processes[each].Kill()
+				}
+				p.all(func(ctx context.Context, job *Group) error {
+					at := slices.Index(p.groups, job)
+					if at >= firstJobSize {
+						if len(dead) == 0 {
+							job.World.ExpectDepartures()
+							time.Sleep(time.Second)
+							return job.Leave(ctx)
+						}
+						return nil
+					}
+					time.Sleep(3 * job.World.Node.LostAfter())
+					job.World.Lock()
+					defer job.World.Unlock()
+					if lost := slices.Sorted(slices.Values(p.listeners[at].lost)); !slices.Equal(lost, dead) {
+						return fmt.Errorf("it has heard of the losses %v", lost)
+					}
+					return nil
+				})
+			})
+		})
+	}
+}
+
+func TestRunsMustCoverTheirList(t *testing.T) {
+	twoJobs(t, func(p party) {
+		g := p.groups[0]
+		for _, runs := range [][]Run{nil, {{1, 2}}, {{1, 4}}, {{1, -1}, {1, 4}}} {
+			if g.World.LookOut(p.Context(), &g.Ranks, &g.Ranks, runs) == nil {
+				t.Errorf("%v was taken for %d processes", runs, g.Size())
+			}
+		}
+	})
+}
+
 // The minority asks only after the majority has finished and left, which must not make it one.
 func TestOnlyAMajorityOfBothJobsSurvives(t *testing.T) {
 	for _, minority := range [][]int{{0, 1, 2}, {0, 3, 4}, {6}} {

@@ -31,6 +31,8 @@ type news struct {
 	abort      func() // gives the first abort to the subscriber
 
 	lostElsewhere map[sennit.ID]bool // processes of other jobs, whether or not they are guests here
+	lookouts      lookouts
+	abortedJobs   []uint64 // of the first abort
 }
 
 // Subscribe makes this rank report the losses that it sees. Every rank of the job must call it.
@@ -81,9 +83,10 @@ func (n *news) onGone(m *roster.Member) {
 	// For a member that was never connected, an orderly exit looks like a loss.
 	died := m.Peer() != nil && errors.Is(end, sennit.ErrPeerLost)
 	if n.w.IsGuest(m.Rank) { // it may leave at any time
-		if died {
+		if died || n.lookouts.dialled.Has(m.Rank) && errors.Is(end, sennit.ErrPeerLost) {
 			n.noteLoss(m.Rank, end)
 			n.onLostElsewhere(m.ID)
+			n.lookPast(m)
 		}
 	} else if n.subscriber != nil && (died || joberr.IsDeparture(end) && n.w.leave.stage < finishing) {
 		n.reportLoss(m.Rank, end)
@@ -133,10 +136,11 @@ func (n *news) spread(message control) {
 	n.w.tellGuests(message)
 }
 
-func (n *news) onAbort(from *roster.Member, status int32) {
+func (n *news) onAbort(from *roster.Member, status int32, jobs []uint64) {
 	if n.abort != nil {
 		return
 	}
+	n.abortedJobs = jobs
 	n.abort = func() { n.subscriber.Aborted(from.Launched, status) }
 	if n.subscriber != nil {
 		n.abort()
@@ -147,7 +151,10 @@ func (n *news) onAbort(from *roster.Member, status int32) {
 // the message or have gone, or when ctx ends.
 func (w *World) Abort(ctx context.Context, status int32) {
 	w.Lock()
-	w.news.spread(control{Abort: &status})
+	if w.news.abort == nil { // the one that aborted decides, as it may have left a group that this rank is still in
+		w.news.abortedJobs = w.connectedJobs()
+	}
+	w.news.spread(control{Abort: &status, Jobs: w.news.abortedJobs})
 	w.Unlock()
 	w.outbox.await(ctx, everyMember)
 	for _, p := range w.Node.Peers() {

@@ -69,6 +69,7 @@ func Start(joined *bootstrap.Result) (*Group, error) {
 	w.search = search{w: w, seeking: memberSet{}, answering: memberSet{}}
 	w.witnesses = witnesses{w: w, appointed: memberSet{}}
 	w.news = news{w: w, lost: map[int]error{}, lostElsewhere: map[sennit.ID]bool{}}
+	w.news.lookouts = lookouts{jobOf: map[int]uint64{}, untried: map[uint64][]int{}}
 	w.door = doorway{w: w, callers: map[*sennit.Peer]bool{}, admitted: memberSet{}, news: is.Door}
 	w.leave = newLeave(w)
 	if w.Launcher != nil {

@@ -58,6 +58,8 @@ type launcher struct {
 	interrupted time.Time       // when the first SIGINT came
 	giveUp      <-chan time.Time
 	inspection  inspection
+
+	spawnStopped int // the status of a spawned job that was terminated, which counts only if nothing else fails
 }
 
 // Run runs a job, and gives its exit status. It explains a failure on Stderr. It takes over the
@@ -93,7 +95,7 @@ func Run(ctx context.Context, job Job) int {
 	if first := l.blame.first(); first != nil && !l.ending() { // KeepGoing let the job run on
 		return first.status
 	}
-	return l.status
+	return cmp.Or(l.status, l.spawnStopped)
 }
 
 func (l *launcher) loop(signals <-chan os.Signal, timeout <-chan time.Time) {

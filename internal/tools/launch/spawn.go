@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -173,13 +174,16 @@ func locate(name, path string) string {
 	return name
 }
 
-// spawnFailed takes the news that a job which a rank has spawned has failed. Its own launcher has said how.
+// spawnFailed takes the news that a job which a rank has spawned has failed. Its own launcher has said how. The
+// parents go on, as they may have disconnected. If they have not, their library gives them the abort or an error.
 func (l *launcher) spawnFailed(h *host, status int) {
 	const text = "a job that was spawned on %v ended with status %d"
-	if !l.job.KeepGoing {
-		l.stopAwaitingBlame()
-		l.stop(status, text, h.Login, status)
-	} else if !l.ending() {
+	switch {
+	case l.ending():
+	case status == signalStatus(syscall.SIGTERM): // a rank that aborts does that, and its own status is yet to come
+		l.spawnStopped = status
+		l.say(text, h.Login, status)
+	default:
 		l.fail(status, text, h.Login, status)
 	}
 }

@@ -68,7 +68,8 @@ MPI_Comm halves(void) {
 #define CASES(X) \
     X(communicators) X(sessions) X(session_beside_init) X(session_death) X(ports) X(server) X(client) X(spawning) X(child) \
     X(late_child) X(placement) X(spawn_then) X(recovery) X(pending) X(dead_leader) X(dead_child) \
-    X(freed_requests) X(freed_receive_of_the_dead) X(revoked_world)
+    X(freed_requests) X(freed_receive_of_the_dead) X(revoked_world) \
+    X(independent_child) X(dead_sibling) X(broken_pmi) X(broken_supervisor)
 #define DECLARE(name) void name(void);
 #define TRY(name) if (!strcmp(argv[1], #name)) return name(), 0;
 CASES(DECLARE)

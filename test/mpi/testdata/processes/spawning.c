@@ -85,7 +85,7 @@ void spawn_then(void) {
     FAILS(MPI_SUCCESS, MPI_Comm_spawn(program, (char *[]){"late_child", arguments[0], NULL}, 2, MPI_INFO_NULL, 0, WORLD, &children, MPI_ERRCODES_IGNORE));
     MPI_Comm_set_errhandler(children, MPI_ERRORS_ARE_FATAL);
     MPI_Recv(NULL, 0, MPI_INT, 0, 0, children, MPI_STATUS_IGNORE);
-    if (!strcmp(arguments[0], "child aborts")) pause();
+    if (!strcmp(arguments[0], "child aborts")) MPI_Send(NULL, 0, MPI_INT, 1, 0, children), pause();
     MPI_Comm_disconnect(&children);
     if (!strcmp(arguments[0], "parent aborts")) MPI_Abort(WORLD, 7);
     CHECK(!MPI_Finalize());
@@ -97,7 +97,11 @@ void late_child(void) {
     MPI_Comm parent = start_child();
     if (rank == 0) signal(SIGTERM, say_stopped);
     for (int to = 0; rank == 0 && to < remote_size_of(parent); to++) MPI_Send(NULL, 0, MPI_INT, to, 0, parent);
-    if (!strcmp(arguments[0], "child aborts")) rank ? MPI_Abort(WORLD, 6) : pause();
+    if (!strcmp(arguments[0], "child aborts")) {
+        if (rank == 0) pause();
+        for (int from = 0; from < remote_size_of(parent); from++) MPI_Recv(NULL, 0, MPI_INT, from, 0, parent, MPI_STATUS_IGNORE);
+        MPI_Abort(WORLD, 6);
+    }
     MPI_Comm_disconnect(&parent);
     if (!strcmp(arguments[0], "parent aborts")) pause();
     MPI_Finalize();
