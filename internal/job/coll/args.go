@@ -20,6 +20,8 @@ type Args struct {
 	Count int // elements in the data, or in this rank's own block
 	// The elements in each rank's block. Without SendCounts, ReduceScatter's blocks are equal.
 	SendCounts, RecvCounts []int
+	// Either takes the place of its slice, which must be nil. Of the reductions, only ReduceScatter may have one, as Send.
+	Send, Recv Packed
 }
 
 // operands are what one run of a schedule works on.
@@ -27,6 +29,8 @@ type operands struct {
 	op      reduce.Op
 	slots   [][]byte
 	layouts layouts
+	packed  *packedSlots // nil unless the collective has one
+	piece   []byte       // for pack
 }
 
 // memory gives the bytes that a resolved span names.
@@ -121,7 +125,7 @@ func (o *operands) separate(rank int, t *traits) {
 // the length of this rank's. Only a buffer of equal blocks to send must have no more.
 func (o *operands) divide(which slot, how division, counts []int, p *place, s *shape) (own int, err error) {
 	l, name := &o.layouts[which], [...]string{sendSlot: "send", recvSlot: "recv"}[which]
-	have, size := len(o.slots[which]), s.element.Size
+	have, size := o.length(which), s.element.Size
 	l.each, l.offsets = s.bytes, l.offsets[:0]
 	switch how {
 	case undivided:
@@ -144,6 +148,8 @@ func (o *operands) divide(which slot, how division, counts []int, p *place, s *s
 			l.offsets = append(l.offsets, total*size)
 		}
 	}
-	o.slots[which] = o.slots[which][:l.start(p.size)]
+	if o.slots[which] != nil {
+		o.slots[which] = o.slots[which][:l.start(p.size)]
+	}
 	return l.bytes(p.rank), nil
 }

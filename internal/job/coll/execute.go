@@ -46,6 +46,13 @@ func (e *execution) runFrom(ctx context.Context, sc *schedule, first int) (err e
 			s = &e.resolved
 			sc.resolve(s, round, &e.layouts)
 		}
+		if e.packed != nil {
+			var done bool
+			if done, err = e.packedStep(ctx, sc, s); done {
+				continue
+			}
+			s = &e.resolved
+		}
 		switch s.action {
 		case doPost:
 			err = e.post(ctx, s)
@@ -192,8 +199,11 @@ func nextFrom(peer *node.Peer) node.Match {
 	return node.Match{Peer: peer, Ignore: uint64(sennit.AnyTag)}
 }
 
-func (e *execution) wait(ctx context.Context) error {
-	for i := range e.pending {
+func (e *execution) wait(ctx context.Context) error { return e.waitFrom(ctx, 0) }
+
+// waitFrom waits for the pending transfers from one on.
+func (e *execution) waitFrom(ctx context.Context, first int) error {
+	for i := first; i < len(e.pending); i++ {
 		t := &e.pending[i]
 		e.awaited = t.rank
 		got, err := t.request.Wait(ctx, &e.team.waiting)
@@ -201,7 +211,7 @@ func (e *execution) wait(ctx context.Context) error {
 			return e.explain(t.bytes, got, err)
 		}
 	}
-	e.pending = e.pending[:0]
+	e.pending = e.pending[:first]
 	return nil
 }
 

@@ -127,6 +127,9 @@ func Run[T reduce.Number](ctx context.Context, t *Team, a Args, send, recv []T) 
 	}
 	e.tag, e.awaited, e.sparse = tag, -1, false
 	e.op, e.slots[sendSlot], e.slots[recvSlot] = a.Op, reduce.Bytes(send), reduce.Bytes(recv)
+	if a.Send != nil || a.Recv != nil {
+		e.packed = &packedSlots{sendSlot: {of: a.Send}, recvSlot: {of: a.Recv}}
+	}
 	blames, s, err := t.config.Launcher.Blames(), t.schedules.find(key), ctx.Err()
 	if t.config.Usable.Err() != nil {
 		err = context.Cause(t.config.Usable)
@@ -149,7 +152,7 @@ func Run[T reduce.Number](ctx context.Context, t *Team, a Args, send, recv []T) 
 	if blames != 0 && err == nil && kinds[a.Kind].needsAll {
 		t.config.Launcher.Survived(blames) // every rank has gone on since the launcher heard of a failure
 	}
-	if err != nil || t.inquirer.armed || len(e.slots[scratchSlot]) > keptScratchBytes {
+	if err != nil || t.inquirer.armed || e.packed != nil || len(e.slots[scratchSlot]) > keptScratchBytes {
 		err = t.cleanUp(ctx, err, a.started)
 	}
 	e.slots[sendSlot], e.slots[recvSlot] = nil, nil
@@ -179,7 +182,7 @@ func (t *Team) Fail(ctx context.Context, rank int, err error) error {
 // prepare checks the arguments, makes the segment if it is due, and gives the schedule.
 func (t *Team) prepare(ctx context.Context, key cacheKey, a *Args, element reduce.Element) (*schedule, error) {
 	e := &t.execution
-	lengths := [...]int{len(e.slots[sendSlot]), len(e.slots[recvSlot])}
+	lengths := [...]int{e.length(sendSlot), e.length(recvSlot)}
 	shape, err := e.check(&t.place, a, &element)
 	if err != nil {
 		return nil, fmt.Errorf("%v: %w", a.Kind, err)
@@ -201,7 +204,7 @@ func (t *Team) prepare(ctx context.Context, key cacheKey, a *Args, element reduc
 	return s, nil
 }
 
-// cleanUp comes at the end of a collective that has failed, slept or needed much memory. It gives the caller's error.
+// cleanUp comes at the end of a collective that has failed, slept, packed or needed much memory. It gives the caller's error.
 func (t *Team) cleanUp(ctx context.Context, err error, started bool) error {
 	e := &t.execution
 	if err != nil {
@@ -215,6 +218,7 @@ func (t *Team) cleanUp(ctx context.Context, err error, started bool) error {
 	if err != nil || len(e.slots[scratchSlot]) > keptScratchBytes {
 		e.slots[scratchSlot], e.spare = nil, nil
 	}
+	e.packed = nil
 	return err
 }
 
