@@ -25,15 +25,15 @@ func (c *comm) across(run func(*track) error) stepsFunc {
 	}
 }
 
-// cross exchanges messages with the remote side.
+// cross exchanges messages with the remote side, or within an intracommunicator.
 func (t *track) cross(kind coll.Kind, messages ...edgeMessage) error {
 	rank, err := t.exchange(kind, messages)
 	if err == nil {
 		return nil
-	} else if rank < 0 {
-		return t.all.Fail(forever, -1, err)
+	} else if rank >= 0 && t.comm.inter != nil {
+		return t.all.Fail(forever, t.comm.inter.remote[rank], err)
 	}
-	return t.all.Fail(forever, t.comm.inter.remote[rank], err)
+	return t.all.Fail(forever, max(int(rank), -1), err)
 }
 
 // crossFirst is cross on rank 0 alone.
@@ -95,16 +95,23 @@ func (c *comm) withRootAcross(kind coll.Kind, own argument, all blockwise, gathe
 }
 
 func (c *comm) allGatherAcross(kind coll.Kind, send argument, recv blockwise, how form) {
-	own, blocks := send.times(1), recv.split(c.peers)
+	messages, all, total, isFirst := []edgeMessage{{data: send.times(1)}}, side{blocks: recv.split(c.peers)}, 0, c.group.Rank() == 0
+	for rank, block := range all.blocks {
+		if total += block.bytes; isFirst {
+			messages = append(messages, edgeMessage{rank: int32(rank), incoming: true, data: block})
+		}
+	}
 	perform(c, how, c.across(func(t *track) error {
-		all, messages := viewAll(blocks), []edgeMessage{{data: own}}
-		for rank, rest := 0, all.bytes; c.group.Rank() == 0 && rank < len(blocks); rank++ {
-			messages, rest = append(messages, messageFrom(int32(rank), rest[:blocks[rank].bytes])), rest[blocks[rank].bytes:]
-		}
 		if err := t.cross(kind, messages...); err != nil {
-			return all.finish(err)
+			return err
 		}
-		return all.finish(t.broadcast(0, all.bytes))
+		v, packed := all.open()
+		a := coll.Args{Kind: coll.Broadcast, Count: total, Recv: packed}
+		if !isFirst {
+			return v.finish(t.move(a, nil, v.bytes))
+		}
+		defer v.release()
+		return t.move(a, nil, v.load().bytes)
 	}))
 }
 
@@ -120,12 +127,12 @@ func refuseInPlace(isInPlace bool) {
 	}
 }
 
-// reduceAcross combines the input of this side, and sends that from rank 0 to a remote rank. In the same exchange,
-// rank 0 receives any other messages.
-func (t *track) reduceAcross(kind coll.Kind, with reducer, input buffer, to int32, others ...edgeMessage) error {
-	v := input.view()
+// reduceAcross combines a range of the input of this side, and sends that from rank 0 to a remote rank. In the same
+// exchange, rank 0 receives any other messages.
+func (t *track) reduceAcross(kind coll.Kind, with reducer, input buffer, offset, bytes int, to int32, others ...edgeMessage) error {
+	v := input.viewRange(offset, bytes)
 	if t.comm.group.Rank() == 0 && v.staged == nil { // the result takes its place
-		v = stage(input)
+		v = input.stageRange(offset, bytes)
 	}
 	defer v.release()
 	if err := with.run(t.team, coll.Args{Kind: coll.Reduce}, nil, v.load().bytes); err != nil {
@@ -137,38 +144,55 @@ func (t *track) reduceAcross(kind coll.Kind, with reducer, input buffer, to int3
 func (r reduction) reduceAcross(c *comm, root int32, how form) {
 	if !c.takesPart(root, how) {
 		return
-	} else if root == abi.ROOT {
-		result := []edgeMessage{{incoming: true, data: bufferOf(r.recvBuf, r.count, r.dtype)}}
-		reducerOf(r.op, r.dtype)
-		perform(c, how, c.across(func(t *track) error { return t.cross(coll.Reduce, result...) }))
-		return
 	}
-	with, from := reducerOf(r.op, r.dtype), bufferOf(r.sendBuf, r.count, r.dtype)
-	performWith(c, how, r, c.across(func(t *track) error { return t.reduceAcross(coll.Reduce, with, from, root) }))
+	at := r.sendBuf
+	if root == abi.ROOT {
+		at = r.recvBuf
+	}
+	with, data := reducerOf(r.op, r.dtype), bufferOf(at, r.count, r.dtype)
+	performWith(c, how, r, c.acrossInSteps(with, data, func(t *track, offset, bytes int) error {
+		if root == abi.ROOT {
+			return t.cross(coll.Reduce, edgeMessage{incoming: true, view: data.viewRange(offset, bytes)})
+		}
+		return t.reduceAcross(coll.Reduce, with, data, offset, bytes, root)
+	}))
+}
+
+// acrossInSteps is across for a reduction, which takes a range of its data at a time.
+func (c *comm) acrossInSteps(with reducer, data buffer, step func(t *track, offset, bytes int) error) stepsFunc {
+	return c.across(func(t *track) error {
+		return inSteps(data.bytes, stepOf(with), func(offset, bytes int) error { return step(t, offset, bytes) })
+	})
 }
 
 func (r reduction) allReduceAcross(c *comm, how form) {
 	refuseInPlace(r.sendBuf == inPlace)
 	with, from, to := reducerOf(r.op, r.dtype), bufferOf(r.sendBuf, r.count, r.dtype), bufferOf(r.recvBuf, r.count, r.dtype)
-	performWith(c, how, r, c.across(func(t *track) error {
-		v := to.view()
-		if err := t.reduceAcross(coll.AllReduce, with, from, 0, messageFrom(0, v.bytes)); err != nil {
+	performWith(c, how, r, c.acrossInSteps(with, from, func(t *track, offset, bytes int) error {
+		v := to.viewRange(offset, bytes)
+		if err := t.reduceAcross(coll.AllReduce, with, from, offset, bytes, 0, messageFrom(0, v.bytes)); err != nil {
 			return v.finish(err)
 		}
 		return v.finish(t.broadcast(0, v.bytes))
 	}))
 }
 
-// runAcross scatters the remote side's result among this side's ranks.
-func (s scattering) runAcross(t *track) error {
-	var all view
+// stepAcross scatters a range of the remote side's result among those of this side's ranks whose blocks it meets.
+func (s scattering) stepAcross(t *track, offset, bytes int) error {
+	var all, own view
 	if t.comm.group.Rank() == 0 {
-		all = stage(s.from)
+		all = stageBytes(bytes)
 		defer all.release()
 	}
-	if err := t.reduceAcross(coll.ReduceScatter, s.with, s.from, 0, messageFrom(0, all.bytes)); err != nil {
+	if err := t.reduceAcross(coll.ReduceScatter, s.with, s.from, offset, bytes, 0, messageFrom(0, all.bytes)); err != nil {
 		return err
 	}
-	own := s.to.view()
-	return own.finish(t.move(coll.Args{Kind: coll.ScatterV, Count: len(own.bytes), SendCounts: s.lengths}, all.bytes, own.bytes))
+	counts, start := make([]int, len(s.lengths)), 0
+	for rank, length := range s.lengths {
+		if counts[rank] = overlap(start+length, offset, bytes) - overlap(start, offset, bytes); rank == t.comm.group.Rank() {
+			own = s.to.viewRange(max(offset-start, 0), counts[rank])
+		}
+		start += length
+	}
+	return own.finish(t.move(coll.Args{Kind: coll.ScatterV, Count: len(own.bytes), SendCounts: counts}, all.bytes, own.bytes))
 }

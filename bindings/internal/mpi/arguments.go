@@ -5,6 +5,8 @@ package mpi
 import (
 	"math"
 	"slices"
+
+	"github.com/sennit-go/sennit/internal/job/coll"
 )
 
 // These types are the ways in which a program names a collective's buffer. None has been checked yet.
@@ -29,19 +31,30 @@ func sideOf(b buffer) side { return side{whole: b, own: b} }
 
 func sideOfBlocks(blocks []buffer, own int) side { return side{blocks: blocks, own: blocks[own]} }
 
-func (s *side) view() view {
-	if s.blocks != nil {
-		return viewAll(s.blocks)
+// mostStagedSideBytes is the longest side that is packed whole.
+const mostStagedSideBytes = 1 << 20
+
+// open gives the side to a team: as a view, or as a chain if it is long and would have to be staged.
+func (s *side) open() (view, coll.Packed) {
+	if s.blocks == nil {
+		if s.whole.bytes > mostStagedSideBytes && s.whole.inPieces() {
+			return view{}, chainOf(s.whole)
+		}
+		return s.whole.view(), nil
+	} else if memory, ok := adjoining(s.blocks); ok {
+		return view{bytes: memory}, nil
 	}
-	return s.whole.view()
+	room := mostStagedSideBytes
+	for _, b := range s.blocks {
+		if room -= b.bytes; room < 0 {
+			return view{}, chainOf(s.blocks...)
+		}
+	}
+	return s.stage(), nil
 }
 
-// viewApart gives a view that does not overlap another, as it would in place.
-func (s *side) viewApart(other view) view {
-	switch v := s.view(); {
-	case !v.overlaps(other):
-		return v
-	case s.blocks != nil:
+func (s *side) stage() view {
+	if s.blocks != nil {
 		return stage(s.blocks...)
 	}
 	return stage(s.whole)

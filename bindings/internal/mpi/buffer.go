@@ -3,7 +3,6 @@
 package mpi
 
 import (
-	"math/bits"
 	"slices"
 	"sync"
 
@@ -60,6 +59,7 @@ type view struct {
 type staging struct {
 	memory []byte
 	parts  []buffer
+	skip   int // bytes that are left out at the start of each
 }
 
 // view gives room for the buffer's data. For the data itself, go on with load.
@@ -72,7 +72,26 @@ func (b buffer) view() view {
 	return stage(b)
 }
 
-func viewAll(parts []buffer) view {
+// viewRange is view for a range of the packed form.
+func (b buffer) viewRange(offset, bytes int) view {
+	if bytes == 0 {
+		return view{}
+	} else if b.layout.Contiguous(b.count) {
+		return view{bytes: b.at.Add(b.layout.TrueLower + offset).Bytes(bytes)}
+	}
+	return b.stageRange(offset, bytes)
+}
+
+// stageRange is stage for a range of the packed form.
+func (b buffer) stageRange(offset, bytes int) view {
+	b.bytes = bytes
+	v := stage(b)
+	v.staged.skip = offset
+	return v
+}
+
+// adjoining gives the memory of buffers that lie as they would be packed.
+func adjoining(parts []buffer) (memory []byte, ok bool) {
 	var start datatype.Address
 	total := 0
 	for _, b := range parts {
@@ -83,15 +102,12 @@ func viewAll(parts []buffer) view {
 			start = b.at.Add(b.layout.TrueLower)
 		}
 		if !b.layout.Contiguous(b.count) || b.at.Add(b.layout.TrueLower) != start.Add(total) {
-			return stage(parts...)
+			return nil, false
 		}
 		total += b.bytes
 	}
-	return view{bytes: start.Bytes(total)}
+	return start.Bytes(total), true
 }
-
-// stagings are kept for reuse by size: class n has 2^n bytes.
-var stagings [27]sync.Pool
 
 var hostMemory = sync.OnceValue(func() int {
 	var host unix.Sysinfo_t
@@ -115,19 +131,14 @@ func stage(parts ...buffer) view {
 
 // stageBytes gives a view of no buffer, as room to work in.
 func stageBytes(total int) view {
-	var s *staging
-	if class := bits.Len(uint(max(total, cacheLine) - 1)); class >= len(stagings) {
-		s = &staging{memory: make([]byte, total)}
-	} else if s, _ = stagings[class].Get().(*staging); s == nil {
-		s = &staging{memory: make([]byte, 1<<class)}
-	}
+	s := newStaging(total)
 	return view{s.memory[:total], s}
 }
 
 // load packs the buffers into the view.
 func (v view) load() view {
 	if v.staged != nil {
-		v.staged.move(v.bytes, (*datatype.Type).Pack)
+		v.staged.move(v.bytes, (*datatype.Type).PackAt)
 	}
 	return v
 }
@@ -135,14 +146,14 @@ func (v view) load() view {
 // store unpacks the view's first bytes into the buffers.
 func (v view) store(bytes int) {
 	if v.staged != nil {
-		v.staged.move(v.bytes[:bytes], (*datatype.Type).Unpack)
+		v.staged.move(v.bytes[:bytes], (*datatype.Type).UnpackAt)
 	}
 }
 
-func (s *staging) move(packed []byte, how func(*datatype.Type, []byte, datatype.Address)) {
+func (s *staging) move(packed []byte, how func(*datatype.Type, []byte, datatype.Address, int)) {
 	for _, b := range s.parts {
 		if n := min(b.bytes, len(packed)); n > 0 {
-			how(b.layout, packed[:n], b.at)
+			how(b.layout, packed[:n], b.at, s.skip)
 			packed = packed[n:]
 		}
 	}
@@ -150,10 +161,8 @@ func (s *staging) move(packed []byte, how func(*datatype.Type, []byte, datatype.
 
 func (v view) release() {
 	if s := v.staged; s != nil {
-		if class := bits.Len(uint(len(s.memory) - 1)); class < len(stagings) {
-			s.parts = slices.Delete(s.parts, 0, len(s.parts))
-			stagings[class].Put(s)
-		}
+		s.parts, s.skip = slices.Delete(s.parts, 0, len(s.parts)), 0
+		s.keep()
 	}
 }
 

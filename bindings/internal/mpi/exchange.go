@@ -14,7 +14,7 @@ import (
 	"github.com/sennit-go/sennit/job"
 )
 
-// The collectives of neighbourhoods and intercommunicators send messages, in a space apart from the program's own.
+// Swaps, and the collectives of neighbourhoods and intercommunicators, send messages, in a space apart from the program's own.
 // From the top, a tag has the track's number, the collective's kind, and the edge.
 const (
 	kindShift, trackShift = 24, 32
@@ -22,8 +22,11 @@ const (
 	kindBits sennit.Tag = 1<<trackShift - 1<<kindShift
 )
 
-// allToAllW is a kind for those tags. A team takes it as an AllToAllV.
-const allToAllW coll.Kind = 0xff
+// These kinds are only for those tags. A team takes both as an AllToAllV.
+const (
+	allToAllW coll.Kind = 0xff - iota
+	swapping
+)
 
 // An edgeMessage is a send or a receive of a collective. It has data, or else a view of the library's own.
 type edgeMessage struct {
@@ -67,7 +70,7 @@ func (t *track) exchange(kind coll.Kind, all []edgeMessage) (rank int32, first e
 		all[i].start(c, tag)
 	}
 	for i := range all {
-		if err := all[i].finish(usable, tag, c.inter != nil); first == nil {
+		if err := all[i].finish(usable, tag, c.inter != nil || kind == swapping); first == nil {
 			rank, first = all[i].rank, err
 		}
 	}

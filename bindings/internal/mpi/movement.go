@@ -49,6 +49,7 @@ type movement struct {
 	from, to side
 	hasBoth  bool // this rank sends a block to itself
 	dropsOwn bool // that is in place in a scatter's buffer, which may be read-only
+	inPlace  bool // of an all-to-all
 }
 
 func (m movement) run(t *track) error {
@@ -56,21 +57,26 @@ func (m movement) run(t *track) error {
 	if m.hasBoth && sent != expected {
 		return t.team.Fail(forever, -1, fmt.Errorf("%w: in %v, rank %d sends itself %d bytes, and expects %d", job.ErrMismatch, m.kind, t.comm.group.Rank(), sent, expected))
 	}
+	a := coll.Args{Kind: m.kind, Root: m.root, Count: max(sent, expected), SendCounts: lengths(m.from.blocks), RecvCounts: lengths(m.to.blocks)}
 	var from, to view
-	if m.dropsOwn {
-		spare := stage(m.to.own)
+	switch {
+	case !m.dropsOwn:
+		to, a.Recv = m.to.open()
+	case expected <= mostStagedBytes:
+		spare := stageBytes(expected)
 		defer spare.release()
 		to.bytes = spare.bytes
-	} else {
-		to = m.to.view()
+	default:
+		nowhere := chainOf(m.to.own)
+		nowhere.readOnly, a.Recv = true, nowhere
 	}
-	if m.kind == coll.AllToAll || m.kind == coll.AllToAllV {
-		from = m.from.viewApart(to)
-	} else {
-		from = m.from.view()
+	if !m.inPlace {
+		from, a.Send = m.from.open()
+	}
+	if m.inPlace || (m.kind == coll.AllToAll || m.kind == coll.AllToAllV) && from.overlaps(to) {
+		from = m.from.stage()
 	}
 	defer from.release()
-	a := coll.Args{Kind: m.kind, Root: m.root, Count: max(sent, expected), SendCounts: lengths(m.from.blocks), RecvCounts: lengths(m.to.blocks)}
 	return to.finish(t.move(a, from.load().bytes, to.bytes))
 }
 
@@ -123,10 +129,14 @@ func allToAll[D divisible](c *comm, kind coll.Kind, send, recv D, isInPlace bool
 		c.allToAllAcross(kind, send, recv, isInPlace, how)
 		return
 	}
-	m := movement{kind: kind, to: recv.side(c.size(), c.group.Rank()), hasBoth: true}
+	m := movement{kind: kind, to: recv.side(c.size(), c.group.Rank()), hasBoth: true, inPlace: isInPlace}
 	if m.from = m.to; !isInPlace {
 		m.from = send.side(c.size(), c.group.Rank())
 		checkApart(m.from.own, m.to.own)
+	} else if m.to.hasLongBlock(c.size()) {
+		c.openExchanges()
+		perform(c, how, swap{kind, recv.split(c.size())})
+		return
 	}
 	perform(c, how, m)
 }

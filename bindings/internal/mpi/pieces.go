@@ -48,31 +48,39 @@ const (
 // takes several rounds. They depend only on its length, so ranks with different layouts agree on them. Ranks with
 // different lengths disagree in the first round, unless the difference is a multiple of roundPrime.
 func (b buffer) inRounds(sends bool, step func(packed []byte) error) error {
-	if b.bytes <= 2*roundBytes {
-		v := b.view()
-		if !sends {
-			return v.finish(step(v.bytes))
-		}
-		defer v.release()
-		return step(v.load().bytes)
+	n := b.bytes
+	if n > 2*roundBytes {
+		n = roundBytes - b.bytes%roundPrime
 	}
-	var room view
-	if b.inPieces() {
-		room = stageBytes(roundBytes)
-		defer room.release()
-	}
-	for offset, n := 0, roundBytes-b.bytes%roundPrime; offset < b.bytes; offset, n = offset+n, min(roundBytes, b.bytes-offset-n) {
-		var piece []byte
-		if room.staged == nil {
-			piece = b.view().bytes[offset:][:n]
-		} else if piece = room.bytes[:n]; sends {
-			b.layout.PackAt(piece, b.at, offset)
+	for offset := 0; ; offset, n = offset+n, min(roundBytes, b.bytes-offset-n) {
+		var err error
+		if v := b.viewRange(offset, n); sends {
+			err = step(v.load().bytes)
+			v.release()
+		} else {
+			err = v.finish(step(v.bytes))
 		}
-		if err := step(piece); err != nil {
+		if err != nil || offset+n == b.bytes {
 			return err
-		} else if room.staged != nil && !sends {
-			b.layout.UnpackAt(piece, b.at, offset)
 		}
 	}
-	return nil
+}
+
+// stepBytes is how much of a block is swapped or reduced at a time.
+const stepBytes = 2 << 20
+
+// inSteps cuts a length into ranges of most bytes and a last, shorter one, which may be empty. So ranks that
+// disagree on the length disagree on a step that both take.
+func inSteps(total, most int, step func(offset, bytes int) error) (err error) {
+	for offset := 0; offset <= total && err == nil; offset += most {
+		err = step(offset, min(most, total-offset))
+	}
+	return err
+}
+
+// stepOf cuts stepBytes down to whole records of a reduction, but to no less than one.
+func stepOf(with reducer) int {
+	op, element := with.core()
+	record := op.Width() * element.Size
+	return max(1, stepBytes/record) * record
 }

@@ -108,11 +108,35 @@ type scattering struct {
 	lengths  []int
 }
 
+// run takes the same range of each block at a time. In place, the result overwrites only what has been reduced.
 func (s scattering) run(t *track) error {
-	to, from := s.to.view(), sideOf(s.from)
-	return move(from.viewApart(to), to, func(send, recv []byte) error {
-		return s.with.run(t.team, coll.Args{Kind: coll.ReduceScatter, SendCounts: s.lengths}, send, recv)
+	longest, most := slices.Max(s.lengths), stepOf(s.with)
+	return inSteps(longest, most, func(offset, _ int) error {
+		a, input, own := coll.Args{Kind: coll.ReduceScatter, SendCounts: s.lengths}, sideOf(s.from), overlap(s.to.bytes, offset, most)
+		var from view
+		if longest < most {
+			from, a.Send = input.open()
+		} else {
+			ranges := chainOfRanges(s.blocks(), offset, most)
+			a.Send, a.SendCounts = ranges, ranges.lengths()
+		}
+		defer from.release()
+		to := s.to.viewRange(offset, own)
+		if to.staged == nil && (s.from.at == s.to.at || from.overlaps(to)) {
+			to = s.to.stageRange(offset, own)
+		}
+		return to.finish(s.with.run(t.team, a, from.load().bytes, to.bytes))
 	})
+}
+
+// blocks divides an input that is not empty.
+func (s scattering) blocks() []buffer {
+	blocks, first := make([]buffer, len(s.lengths)), 0
+	for rank, bytes := range s.lengths {
+		blocks[rank] = s.from.slice(first, bytes/s.from.layout.Size)
+		first += blocks[rank].count
+	}
+	return blocks
 }
 
 // scatter gives each rank its count of items.
@@ -134,7 +158,7 @@ func (r reduction) scatter(c *comm, counts []int, how form) {
 		return
 	}
 	refuseInPlace(r.sendBuf == inPlace)
-	performWith(c, how, r, c.across(s.runAcross))
+	performWith(c, how, r, c.acrossInSteps(s.with, s.from, s.stepAcross))
 }
 
 func Reduce(sendBuf, recvBuf pointer, count int, dtype, op handle, root int32, on handle, how form) {
