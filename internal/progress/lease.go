@@ -42,7 +42,8 @@ func (l *Lock) PrepareLease(patience int) bool {
 	case e.ticking && e.recent.count == 0:
 		e.guest.PostBytes = int64(patience)
 	}
-	return !e.spinning && !e.closed
+	// A guest that reads sockets is seldom without the lock, so it would starve a goroutine that has been woken for it.
+	return !e.spinning && !e.closed && e.blocked.Load() == 0
 }
 
 // Lease says that the guest will read the link's ring or socket itself, and reports whether the link is hot.
