@@ -134,6 +134,9 @@ func Startall(count int32, handles *handle) {
 		r := requestOf(h)
 		if !r.persistent || r.state != inactive {
 			f := newFailure(errRequest, "only a persistent request that is inactive can be started")
+			if storedAt(h) != nil { // r is the request of its call
+				r = requests.get(h)
+			}
 			if !r.copied {
 				f.on = &r.comm.object
 			}

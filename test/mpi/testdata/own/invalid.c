@@ -49,6 +49,23 @@ static void messages(void) {
     CHECK(statuses[0].MPI_ERROR == MPI_SUCCESS && statuses[1].MPI_ERROR == MPI_ERR_TRUNCATE && statuses[2].MPI_ERROR == MPI_SUCCESS);
 }
 
+/* The error is the communicator's, even for a request that was done at its start. */
+static void restarts(void) {
+    MPI_Request requests[2];
+    MPI_Comm comm;
+    MPI_Comm_dup(WORLD, &comm);
+    MPI_Recv_init(other, 1, MPI_INT, (rank + size - 1) % size, 9, comm, &requests[0]);
+    MPI_Send_init(data, 1, MPI_INT, (rank + 1) % size, 9, comm, &requests[1]);
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_ARE_FATAL);
+    for (int round = 0; round < 3; round++) {
+        MPI_Startall(2, requests);
+        for (int i = 0; i < 2; i++) FAILS(MPI_ERR_REQUEST, MPI_Start(&requests[i]));
+        CHECK(!MPI_Waitall(2, requests, MPI_STATUSES_IGNORE));
+    }
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
+    MPI_Request_free(&requests[0]), MPI_Request_free(&requests[1]), MPI_Comm_free(&comm);
+}
+
 static void handles(void) {
     MPI_Comm comm, stale;
     MPI_Comm_dup(WORLD, &comm);
@@ -131,6 +148,7 @@ static void collectives(void) {
 void invalid(void) {
     MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     messages();
+    restarts();
     handles();
     makers();
     collectives();
