@@ -9,7 +9,7 @@ enum { SENT, RECEIVED, POSTED };
 void sennit_fast_counts(uint64_t counts[3]);
 
 extern const char *argument;
-extern int shared_memory;
+extern int shared_memory, encrypted;
 
 static inline uint64_t in_c(int what) {
     uint64_t counts[3];
@@ -28,3 +28,17 @@ void warm_up(MPI_Comm comm);
 
 /* posted_in_c starts a receive from the other rank, and reports whether C has posted it. */
 int posted_in_c(void *buffer, int bytes, int tag, MPI_Comm comm, MPI_Request *request);
+
+/* mix passes so many windows of random messages round the ranks, by random ways, and checks them. */
+void mix(int windows);
+
+/* on_socket, if set, stands for the kernel in each read and write that C makes. */
+struct transfer {
+    int writes, fd, flags;
+    char *data;
+    long bytes;
+};
+extern long (*on_socket)(const struct transfer *t), socket_calls;
+
+/* move makes the real call, for so many bytes at most. For none, it fails with EAGAIN. */
+long move(const struct transfer *t, long most);

@@ -5,10 +5,11 @@
  * Each rank that gets to the end prints "done". */
 #include "fast.h"
 
-int rank, size, shared_memory;
+int rank, size, shared_memory, encrypted;
 const char *argument;
 void order(void), stamps(void), flood(void), threads(void), progress(void), sleeper(void), requests(void), death(void), corrupt(void);
-void handler(void), huge(void);
+void handler(void), huge(void), chopped(void), severed(void), narrow(void), parting(void), malformed(void);
+void plans(void), discord(void), desertion(void), persistent(void), numbers(void), patient(void);
 
 void warm_up(MPI_Comm comm) {
     enum { TAG = 9999 };
@@ -30,10 +31,12 @@ int main(int argc, char **argv) {
     const struct { const char *name; void (*run)(void); } roles[] = {
         {"order", order}, {"stamps", stamps}, {"flood", flood}, {"threads", threads}, {"progress", progress},
         {"sleeper", sleeper}, {"requests", requests}, {"death", death}, {"corrupt", corrupt},
-        {"handler", handler}, {"huge", huge},
+        {"handler", handler}, {"huge", huge}, {"chopped", chopped}, {"severed", severed}, {"narrow", narrow},
+        {"parting", parting}, {"malformed", malformed}, {"plans", plans}, {"discord", discord}, {"desertion", desertion},
+        {"persistent", persistent}, {"numbers", numbers}, {"patient", patient},
     };
     CHECK(argc > 1 && getenv("SENNIT_TRANSPORTS"));
-    argument = argv[argc - 1], shared_memory = !strcmp(getenv("SENNIT_TRANSPORTS"), "shm");
+    argument = argv[argc - 1], shared_memory = !strcmp(getenv("SENNIT_TRANSPORTS"), "shm"), encrypted = getenv("SENNIT_ENCRYPT") != NULL;
     MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &(int){0});
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &size);

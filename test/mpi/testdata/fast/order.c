@@ -89,17 +89,25 @@ static void window(uint64_t *common, uint64_t *own, int distance) {
     }
 }
 
-void order(void) {
-    uint64_t common = 1, own = 2 + rank;
-    pattern = filled(2 * MOST_BYTES, 3), room = malloc(WINDOW * MOST_BYTES);
-    MPI_Comm_dup(WORLD, &comms[1]);
-    MPI_Type_contiguous(1, MPI_BYTE, &derived);
-    comms[0] = WORLD, derived = committed(derived);
-    for (int round = 0, enough = 0; !everywhere(round >= 6 && enough); round++) {
-        for (int i = 0; i < 50; i++) window(&common, &own, round % size);
-        enough = !shared_memory || in_c(SENT) > 500;
-        if (strcmp(argument, "block")) enough &= in_c(POSTED) > 500 && (!shared_memory || in_c(RECEIVED) > 500); /* in that mode C only sends */
+void mix(int windows) {
+    static uint64_t common = 1, own, round;
+    if (!pattern) {
+        own = 2 + rank, pattern = filled(2 * MOST_BYTES, 3), room = malloc(WINDOW * MOST_BYTES);
+        MPI_Comm_dup(WORLD, &comms[1]);
+        MPI_Type_contiguous(1, MPI_BYTE, &derived);
+        comms[0] = WORLD, derived = committed(derived);
     }
+    for (int i = 0; i < windows; i++) window(&common, &own, round % size);
+    round++;
+}
+
+void order(void) {
+    for (int round = 0, enough = 0; !everywhere(round >= 6 && enough); round++) {
+        mix(50);
+        enough = encrypted || in_c(SENT) > 500;
+        if (strcmp(argument, "block")) enough &= in_c(POSTED) > 500 && (encrypted || in_c(RECEIVED) > 500); /* in that mode C only sends */
+    }
+    CHECK(!socket_calls == (shared_memory || encrypted));
 }
 
 /* Each line of a long message looks like the word of a record that will be there in the ring's next lap, at one of the
@@ -131,7 +139,7 @@ void flood(void) {
             rank == 0 ? MPI_Send(data, count, MPI_INT, 1, 0, WORLD) : MPI_Recv(data, count, MPI_INT, 0, 0, WORLD, IGNORE);
             CHECK(data[count - 1] == i);
         }
-    } while (!everywhere(!shared_memory || rank == 1 || in_c(SENT) > MESSAGES / 10));
+    } while (!everywhere(rank == 1 || in_c(SENT) > MESSAGES / 10));
 }
 
 static void *exchange(void *tag) {
@@ -169,5 +177,5 @@ void threads(void) {
         pthread_join(others[0], NULL);
         MPI_Test_cancelled(&status, &cancelled);
         CHECK(cancelled);
-    } while (!everywhere(in_c(POSTED) > 50 && (!shared_memory || in_c(SENT) > 200)));
+    } while (!everywhere(in_c(POSTED) > 50 && in_c(SENT) > 200));
 }

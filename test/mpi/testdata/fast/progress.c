@@ -35,6 +35,40 @@ void progress(void) {
     }
 }
 
+static void compute(double seconds) {
+    for (double until = MPI_Wtime() + seconds; MPI_Wtime() < until;) continue;
+}
+
+/* Rank 1 computes between its calls, so nobody trusts it to be right back. It then posts receives that are not urgent, or
+ * enough to be so, and stays out of MPI until rank 0's sends are complete. Those begin only once it has left. */
+void patient(void) {
+    enum { MOST = 600, ROOM = 4 << 20 };
+    const struct { int count, bytes, synchronous; } ways[] = {{1, 8, 1}, {20, 100, 1}, {1, 60000, 1}, {1, ROOM, 0}, {100, 8, 0}, {MOST, 6000, 0}};
+    char *sent = filled(ROOM, 1), *got = malloc(ROOM);
+    MPI_Request requests[MOST];
+    for (int way = 0; way < 2 * LENGTH(ways); way++) {
+        int count = ways[way / 2].count, bytes = ways[way / 2].bytes, stored = way % 2, in_lease = 0;
+        for (int i = 0; rank == 1 && stored && i < count; i++) MPI_Recv_init(got + i * bytes, bytes, MPI_BYTE, 0, 1, WORLD, &requests[i]);
+        do {
+            memset(got, 0, count * bytes);
+            for (int i = 0; i < 8; i++) compute(rank * 300e-6), warm_up(WORLD);
+            if (rank == 0) {
+                await_file("posted");
+                for (int i = 0; i < count; i++) (ways[way / 2].synchronous ? MPI_Ssend : MPI_Send)(sent + i * bytes, bytes, MPI_BYTE, 1, 1, WORLD);
+                mkdir("finished", 0700);
+                continue;
+            }
+            uint64_t before = in_c(POSTED);
+            for (int i = 0; i < count; i++) stored ? MPI_Start(&requests[i]) : MPI_Irecv(got + i * bytes, bytes, MPI_BYTE, 0, 1, WORLD, &requests[i]);
+            in_lease = in_c(POSTED) != before;
+            mkdir("posted", 0700);
+            await_file("finished");
+            CHECK(!MPI_Waitall(count, requests, MPI_STATUSES_IGNORE) && !memcmp(got, sent, count * bytes));
+        } while (!everywhere(rank == 0 || in_lease || bytes == ROOM));
+        for (int i = 0; rank == 1 && stored && i < count; i++) MPI_Request_free(&requests[i]);
+    }
+}
+
 /* Each rank in turn sends from C to one that is somewhere between spinning and sleeping. */
 void sleeper(void) {
     uint64_t state = rank;
@@ -42,14 +76,14 @@ void sleeper(void) {
         for (int i = 0, got = -1; i < 200; i++) {
             if (i % 2 == rank) {
                 MPI_Send(NULL, 0, MPI_BYTE, MPI_PROC_NULL, 0, WORLD);
-                for (double until = MPI_Wtime() + 1e-6 * below(&state, 800); MPI_Wtime() < until;) continue;
+                compute(1e-6 * below(&state, 800));
                 MPI_Send(&i, 1, MPI_INT, rank ^ 1, 0, WORLD);
             } else {
                 MPI_Recv(&got, 1, MPI_INT, rank ^ 1, 0, WORLD, IGNORE);
                 CHECK(got == i);
             }
         }
-    } while (!everywhere(!shared_memory || in_c(SENT) > 50));
+    } while (!everywhere(in_c(SENT) > 50));
 }
 
 /* until_fast returns once rank 0 has just posted a receive in C. Rank 1 has had the last word. */
