@@ -151,3 +151,26 @@ func TestACallersOwnTickIsNoAbsence(t *testing.T) {
 		}
 	})
 }
+
+func TestAWokenLinkIsLeftToTheTimerOnlyWhileNothingIsUrgent(t *testing.T) {
+	for name, urgent := range map[string]bool{"patient": false, "urgent": true} {
+		withTicking(t, name, func(t *testing.T, e *Engine, lock *Lock, _ *source) {
+			s := newSource(e)
+			s.onWork = func() {}
+			lock.Lock()
+			e.trusted, e.urgent = false, func() bool { return urgent }
+			lock.Unlock()
+			s.post()
+			if synctest.Wait(); s.taken != 1 || s.armed.Load() != urgent {
+				t.Errorf("the woken link has done %d pieces of work, and armed is %v", s.taken, s.armed.Load())
+			}
+			s.post()
+			pass(3 * latestHandover)
+			lock.Lock()
+			defer lock.Unlock()
+			if s.taken != 2 || !s.armed.Load() || e.ticking {
+				t.Errorf("with no caller, it has done %d, armed is %v and ticking is %v", s.taken, s.armed.Load(), e.ticking)
+			}
+		})
+	}
+}

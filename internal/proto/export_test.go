@@ -14,3 +14,6 @@ func (s *Session) TakeLone() bool { return s.core.heardSince(&s.out.loneMark) }
 
 // Promised gives the credit that peers hold, in bytes and slots together.
 func (c *Core) Promised() int { return c.bytes.promised + c.slots.promised }
+
+// Load gives the load of all the work that is under way.
+func (c *Core) Load() int { return c.load }
