@@ -17,6 +17,11 @@ void progress(void) {
             MPI_Request requests[BURST];
             int bytes = way == 1 ? LARGE : 8, count = way == 3 ? BURST : 1;
             memset(got, 0, bytes);
+            for (int i = 0; way == 1 && i < 4; i++) { /* C posts a large receive only for a caller that has come right back to one */
+                MPI_Irecv(got, LARGE, MPI_BYTE, rank ^ 1, 2, WORLD, requests);
+                MPI_Send(NULL, 0, MPI_BYTE, rank ^ 1, 2, WORLD);
+                MPI_Wait(requests, IGNORE);
+            }
             warm_up(WORLD);
             if (rank == 1) {
                 uint64_t before = in_c(SENT) + in_c(POSTED);
