@@ -22,6 +22,10 @@ func TestTheLibraryIsAGoodGuest(t *testing.T) {
 	}
 }
 
+func TestOnlyGosMonitorIsSlowedAndEachCallerHasAProcessor(t *testing.T) {
+	equal(t, newHost(t).sennit(1, "--env=GODEBUG=schedtrace=5", "--env=GOMAXPROCS=1", guest(t, "guest"), "monitor").want(0), done(1))
+}
+
 func TestASignalHandlerCanAbortDuringACall(t *testing.T) {
 	newHost(t).sennit(2, guest(t, "guest"), "abort").want(int(syscall.SIGALRM), "MPI_Abort was called with code 14")
 }

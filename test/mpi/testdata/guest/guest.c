@@ -5,10 +5,13 @@
  * Each rank that gets to the end prints "done". */
 #define _GNU_SOURCE
 #include <dirent.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -170,6 +173,62 @@ static void traced(void) {
     start();
 }
 
+enum { OWN_SLACK = 77000, MONITORS_SLACK = 5000000, CALLERS = 5 };
+
+static long first_number(const char *thread, const char *name) {
+    char path[300];
+    long number = -1;
+    sprintf(path, "/proc/%s/%s", thread, name);
+    FILE *file = fopen(path, "r");
+    if (file && fscanf(file, "%ld", &number) != 1) number = -1;
+    if (file) fclose(file);
+    return number;
+}
+
+/* Gives how many threads have the monitor's timer slack, and are in write. All others must have the program's. */
+static int slow_writers(void) {
+    int slow = 0, writing = 0;
+    DIR *tasks = opendir("/proc/self/task");
+    for (struct dirent *entry; (entry = readdir(tasks));) {
+        long slack = entry->d_name[0] == '.' ? -1 : first_number(entry->d_name, "timerslack_ns");
+        if (slack == -1 || slack == OWN_SLACK) continue;
+        CHECK(slack == MONITORS_SLACK);
+        slow++, writing += first_number(entry->d_name, "syscall") == SYS_write;
+    }
+    closedir(tasks);
+    return slow == 1 ? writing : 0; /* a thread that the monitor starts has its slack for a moment */
+}
+
+static void *call_together(void *barrier) {
+    MPI_Is_thread_main(&(int){0});
+    CHECK(prctl(PR_GET_TIMERSLACK) == OWN_SLACK);
+    pthread_barrier_wait(barrier);
+    return NULL;
+}
+
+/* Go's monitor writes a trace to a pipe, which shows the number of processors. Once the pipe is full, it shows that thread. */
+static void monitor(void) {
+    int ends[2], processors = 0;
+    char line[4096];
+    pthread_t callers[CALLERS];
+    static pthread_barrier_t barrier;
+    CHECK((stderr = fdopen(dup(2), "w")) && !pipe(ends) && dup2(ends[1], 2) == 2 && !prctl(PR_SET_TIMERSLACK, OWN_SLACK));
+    fcntl(ends[0], F_SETPIPE_SZ, 1 << 20);
+    start();
+    pthread_barrier_init(&barrier, NULL, CALLERS + 1);
+    for (int i = 0; i < CALLERS; i++) pthread_create(&callers[i], NULL, call_together, &barrier);
+    pthread_barrier_wait(&barrier);
+    work();
+    CHECK(prctl(PR_GET_TIMERSLACK) == OWN_SLACK);
+    FILE *trace = fdopen(ends[0], "r");
+    while (processors < CALLERS + 2 && fgets(line, sizeof line, trace)) sscanf(line, "SCHED %*s gomaxprocs=%d", &processors);
+    CHECK(processors == CALLERS + 2); /* the main thread's, and one to spare */
+    for (int filler = open("/proc/self/fd/2", O_WRONLY | O_NONBLOCK); write(filler, line, sizeof line) > 0;) continue;
+    while (!slow_writers()) usleep(1000);
+    dup2(open("/dev/null", O_WRONLY), 2);
+    for (int i = 0; i < 2; i++) CHECK(read(ends[0], line, sizeof line) > 0); /* which frees a whole page */
+}
+
 /* A setting that the program makes before MPI_Init counts. */
 static void setting(void) {
     setenv("SENNIT_TRANSPORTS", "pigeon", 1);
@@ -179,7 +238,7 @@ static void setting(void) {
 int main(int argc, char **argv) {
     const struct { const char *name; void (*run)(void); } roles[] = {
         {"unchanged", unchanged}, {"blocked", blocked}, {"deep", deep}, {"abort", aborting}, {"daemon", daemonic}, {"setting", setting},
-        {"traced", traced},
+        {"traced", traced}, {"monitor", monitor},
     };
     for (int i = 0; i < LENGTH(roles); i++) {
         if (!strcmp(argv[argc - 1], roles[i].name)) return roles[i].run(), puts("done"), MPI_Finalize();
