@@ -4,6 +4,7 @@ package mpi
 
 import (
 	"math/bits"
+	"slices"
 	"sync"
 	"time"
 )
@@ -14,14 +15,15 @@ const firstLargeClass, classes = 20, 27
 var smallStagings [firstLargeClass]sync.Pool
 
 // A sync.Pool keeps one for each processor, so a collective whose steps run on several would take that many.
-// These are dropped together, once none has been used for a while.
+// These are stacks, and each sweep drops what has lain at the bottom since the one before.
 var largeStagings struct {
 	sync.Mutex
-	free   [classes][]*staging
-	expiry *time.Timer
+	free     [classes][]*staging
+	unused   [classes]int
+	sweeping bool
 }
 
-const largeStagingsLast = time.Minute
+const sweepPeriod = 30 * time.Second
 
 func classOfStaging(bytes int) int { return bits.Len(uint(max(bytes, cacheLine) - 1)) }
 
@@ -36,6 +38,7 @@ func newStaging(bytes int) (s *staging) {
 		large.Lock()
 		if free, last := large.free[class], len(large.free[class])-1; last >= 0 {
 			s, free[last], large.free[class] = free[last], nil, free[:last]
+			large.unused[class] = min(large.unused[class], last)
 		}
 		large.Unlock()
 	}
@@ -52,15 +55,24 @@ func (s *staging) keep() {
 	case class < classes:
 		large.Lock()
 		defer large.Unlock()
-		if large.free[class] = append(large.free[class], s); large.expiry == nil {
-			large.expiry = time.AfterFunc(largeStagingsLast, dropLargeStagings)
+		if large.free[class] = append(large.free[class], s); !large.sweeping {
+			large.sweeping = true
+			time.AfterFunc(sweepPeriod, sweepStagings)
 		}
-		large.expiry.Reset(largeStagingsLast)
 	}
 }
 
-func dropLargeStagings() {
-	largeStagings.Lock()
-	defer largeStagings.Unlock()
-	clear(largeStagings.free[:])
+func sweepStagings() {
+	large := &largeStagings
+	large.Lock()
+	defer large.Unlock()
+	large.sweeping = false
+	for class, free := range large.free {
+		free = slices.Delete(free, 0, large.unused[class])
+		large.free[class], large.unused[class] = free, len(free)
+		large.sweeping = large.sweeping || len(free) > 0
+	}
+	if large.sweeping {
+		time.AfterFunc(sweepPeriod, sweepStagings)
+	}
 }
