@@ -28,7 +28,7 @@ const (
 // Core is the protocol state of one node.
 type Core struct {
 	dirty     chain.List[Session] // have something to write
-	pending   int                 // operations under way, and grants whose accesses come as frames
+	pending   int                 // operations under way
 	load      int                 // of those: see urgency.go
 	eagerIn   uint64              // Eager frames from all peers
 	satisfied bool                // a waiting caller has its result, and nothing else in that space is posted
@@ -77,9 +77,6 @@ func New(budget int, now func() time.Duration) *Core {
 		now:         now,
 	}
 }
-
-// Pending reports whether any operation is under way, or a peer may send an access.
-func (c *Core) Pending() bool { return c.pending > 0 }
 
 // Buffered gives the bytes that count against the budget now.
 func (c *Core) Buffered() int { return c.bytes.held + c.slots.held*slotBytes + c.frameBytes }

@@ -277,12 +277,12 @@ func TestANodeStaysAttentiveWhileAPeerMaySendAccesses(t *testing.T) {
 		s.core.Abandon(op, errs.ErrCanceled)
 	}
 	for _, r := range s.regions[:2] { // the third has a gate
-		if !s.core.Pending() || !s.core.Urgent() || s.core.PendingCount() != 0 {
-			t.Errorf("pending: %v, with %d operations", s.core.Pending(), s.core.PendingCount())
+		if !s.core.Urgent() || s.core.PendingCount() != 0 {
+			t.Errorf("urgent: %v, with %d operations", s.core.Urgent(), s.core.PendingCount())
 		}
 		r.StartClose()
 	}
-	if s.core.Pending() || s.core.Load() != 0 {
+	if s.core.Load() != 0 {
 		t.Error("a region that is reached directly counts as work")
 	}
 	s.finish(t)

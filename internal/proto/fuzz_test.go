@@ -122,7 +122,7 @@ func TestANodesOwnFramesNeverCountAgainstAPeer(t *testing.T) {
 
 func (l *listener) checkEnd(t *testing.T) {
 	l.session.DropMessages()
-	if slices.ContainsFunc(l.ops, func(op *proto.Op) bool { return !op.Done() }) || l.core.Pending() || l.core.Load() != 0 {
+	if slices.ContainsFunc(l.ops, func(op *proto.Op) bool { return !op.Done() }) || l.core.PendingCount() != 0 || l.core.Load() != 0 {
 		t.Error("an operation has outlived its session")
 	}
 	if l.ended != 1 || l.gone != 1 || l.core.Buffered() != 0 {

@@ -45,7 +45,7 @@ var (
 )
 
 // PendingCount counts the operations under way.
-func (c *Core) PendingCount() int { return c.pending - c.regions.framed }
+func (c *Core) PendingCount() int { return c.pending }
 
 // ListPending gives at most limit operations, and holds no more than twice that on the way. Those that
 // are awaited come first, and then the oldest. open has the sessions that may have no flow.

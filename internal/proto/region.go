@@ -39,7 +39,7 @@ type grant struct {
 	gate      gate // its word is nil if the peer has to send frames
 	gateAt    int
 	boards    *ring.Boards // that the gate is on
-	framed    bool         // the peer sends frames, so Core.pending counts the grant
+	framed    bool         // the peer sends frames, so Core.load counts the grant
 	transfers int
 	inRegion  chain.Link[grant]
 	inDoubt   chain.Link[grant]
@@ -50,7 +50,6 @@ type regions struct {
 	byNumber map[uint64]*Region
 	last     uint64
 	peak     int
-	framed   int // grants
 	// inDoubt has the grants whose session has ended with an access in the gate, so that no frame will tell of its end.
 	inDoubt chain.List[grant]
 }
@@ -177,9 +176,7 @@ func (g *grant) close() {
 		s.control(wire.Header{Kind: wire.Revoke, Space: r.number()})
 	}
 	if g.framed {
-		s.core.pending--
 		s.core.load -= UrgentLoad
-		s.core.regions.framed--
 	}
 	shrink.Delete(&s.serving.grants, r.number(), &s.serving.grantsPeak)
 	s.core.regions.inDoubt.Remove(&g.inDoubt)
@@ -190,11 +187,9 @@ func (g *grant) close() {
 // expectFrames keeps the node as attentive as it is while an operation is under way, so that the peer's accesses
 // do not wait for the hand-over timer.
 func (g *grant) expectFrames() {
-	if c := g.session.core; !g.framed {
+	if !g.framed {
 		g.framed = true
-		c.pending++
-		c.load += UrgentLoad
-		c.regions.framed++
+		g.session.core.load += UrgentLoad
 	}
 }
 

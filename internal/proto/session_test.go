@@ -192,9 +192,9 @@ func (s *story) finish(mayMiss bool) {
 		if missing[side] > reported || outcome != nil && !mayMiss {
 			s.Fatalf("side %d: %d messages are missing, and Close gives %v", side, missing[side], outcome)
 		}
-		if !errors.Is(e.session.Err(), errs.ErrPeerClosed) || e.ended != 1 || e.gone != 1 || e.core.Pending() || e.core.Load() != 0 || e.core.Buffered() != 0 {
+		if !errors.Is(e.session.Err(), errs.ErrPeerClosed) || e.ended != 1 || e.gone != 1 || e.core.PendingCount() != 0 || e.core.Load() != 0 || e.core.Buffered() != 0 {
 			s.Fatalf("side %d: error %v, ended %d times, gone %d times, pending %v, %d bytes buffered",
-				side, e.session.Err(), e.ended, e.gone, e.core.Pending(), e.core.Buffered())
+				side, e.session.Err(), e.ended, e.gone, e.core.PendingCount() != 0, e.core.Buffered())
 		}
 	}
 }

@@ -95,11 +95,18 @@ func knownToC(dtype handle) bool {
 
 // route names the messages to and from a rank. MPI_PROC_NULL has MPI_ANY_SOURCE's, which shows C that the communicator exists.
 func (c *comm) route(rank int32) node.Route {
-	route := node.Route{Key: uint64(c.handle)<<32 | lease.AnyPeer, Space: (*node.Space)(c.space)}
+	route := node.Route{Key: c.key(rank), Space: (*node.Space)(c.space)}
 	if rank >= 0 {
-		route.Key, route.Peer = uint64(c.handle)<<32|uint64(rank), (*node.Peer)(c.peer(rank))
+		route.Peer = (*node.Peer)(c.peer(rank))
 	}
 	return route
+}
+
+func (c *comm) key(rank int32) uint64 {
+	if rank < 0 {
+		return uint64(c.handle)<<32 | lease.AnyPeer
+	}
+	return uint64(c.handle)<<32 | uint64(rank)
 }
 
 // offer lets C do the next blocking call like one that Go has just done.

@@ -17,7 +17,6 @@ func (r *request) store(h, dtype handle) {
 	if !knownToC(dtype) || r.rank == procNull {
 		return
 	}
-	key := r.comm.route(r.rank).Key
 	fastPath.mu.Lock()
 	defer fastPath.mu.Unlock()
 	p := &fastPath.Stored[h%fast.MostStored]
@@ -29,7 +28,7 @@ func (r *request) store(h, dtype handle) {
 	if r.tag == anyTag {
 		call.Tag, call.Ignore = 0, uint64(sennit.AnyTag)
 	}
-	call.Key, call.Buffer, call.Bytes = key, uintptr(pointerTo(r.data.view().bytes)), uint64(r.data.bytes)
+	call.Key, call.Buffer, call.Bytes = r.comm.key(r.rank), uintptr(pointerTo(r.data.view().bytes)), uint64(r.data.bytes)
 	p.Current, p.Type = uintptr(requestNull), uintptr(dtype)
 	p.CommFreed.Store(0)
 	p.Handle.Store(uint64(h))

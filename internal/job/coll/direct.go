@@ -110,7 +110,7 @@ func DirectLayout() ([]reflect.Type, map[string]uint64) {
 	types := append(segment.Layout(), reflect.TypeFor[entry](), reflect.TypeFor[history](), reflect.TypeFor[Direct]())
 	numbers := map[string]uint64{
 		"inlineBytes": segment.InlineBytes, "packedBlockBytes": packedBlockBytes, "mostRanks": mostUnledRanks,
-		"send": uint64(doSend), "receive": uint64(doRecv), "combine": uint64(doCombine), "copy": uint64(doCopy), "mostValues": mostValues,
+		"send": uint64(doSend), "receive": uint64(doRecv), "combine": uint64(doCombine), "mostValues": mostValues,
 		"remembered": remembered, "busyBit": busyBit, "mixer": mixer, "rootShift": rootShift, "ofBytes": uint64(reduce.KindUint8) << elementShift,
 	}
 	for _, kind := range []Kind{Barrier, Broadcast, Reduce, AllReduce, Gather, AllGather, AllToAll} {
