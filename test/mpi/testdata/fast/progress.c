@@ -150,9 +150,11 @@ void corrupt(void) {
         MPI_Send(&mark, 8, MPI_BYTE, 0, 5, WORLD);
         volatile uint64_t *last = record_with(mark), *next = last + 8;
         MPI_Recv(NULL, 0, MPI_BYTE, 0, 6, WORLD, IGNORE);
-        next[1] = last[1] + (uint64_t)!strcmp(argument, "header") * (1ull << 32), next[2] = last[2] + 1 + !strcmp(argument, "sequence");
+        uint64_t lines = 1; /* the library may have given credit since */
+        while (next[0] >> 32 == (last[0] >> 32) + lines) next += 8, lines++;
+        next[1] = last[1] + (uint64_t)!strcmp(argument, "header") * (1ull << 32), next[2] = last[2] + lines + !strcmp(argument, "sequence");
         next[3] = last[3], next[4] = 7, next[5] = mark;
-        __atomic_store_n(next, last[0] + (1ull << 32) + (strcmp(argument, "length") ? 0 : 1 << 30), __ATOMIC_RELEASE);
+        __atomic_store_n(next, last[0] + (lines << 32) + (strcmp(argument, "length") ? 0 : 1 << 30), __ATOMIC_RELEASE);
         raise(SIGKILL);
     }
     MPI_Cancel(&request), MPI_Wait(&request, IGNORE);
