@@ -127,6 +127,7 @@ linters:
             - github.com/sennit-go/sennit/internal/boot
             - github.com/sennit-go/sennit/internal/inspect
             - github.com/sennit-go/sennit/internal/job
+            - github.com/sennit-go/sennit/internal/lease
             - github.com/sennit-go/sennit/internal/node
         libraries:
           list-mode: lax

@@ -9,6 +9,9 @@ import (
 	"github.com/sennit-go/sennit/internal/proto"
 )
 
+// A guest counts the load of the requests that it posts, as the core would.
+const ReceiveLoad, UrgentLoad = proto.ReceiveLoad, proto.UrgentLoad
+
 // A Guest is code in this process that is not Go, and moves small messages itself: see package lease. It calls
 // these methods for what it cannot do. Most of them end with a lease, so that it can do the next thing.
 type Guest struct {

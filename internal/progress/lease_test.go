@@ -18,8 +18,8 @@ func TestNoLeaseIsGivenWhileAGoroutineWantsTheLock(t *testing.T) {
 		}
 		go func() {
 			l.Lock()
-			l.Unlock()
 			close(served)
+			l.Unlock()
 		}()
 		for e.blocked.Load() == 0 && ctx.Err() == nil {
 			runtime.Gosched()

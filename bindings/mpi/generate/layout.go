@@ -14,7 +14,7 @@ import (
 	"github.com/sennit-go/sennit/bindings/internal/mpi/fast"
 	"github.com/sennit-go/sennit/internal/lease"
 	"github.com/sennit-go/sennit/internal/links/shm/ring"
-	"github.com/sennit-go/sennit/internal/proto"
+	"github.com/sennit-go/sennit/internal/node"
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
@@ -34,7 +34,7 @@ var sharedConstants = map[string]uint64{
 	"LEASE_NO_SOCKET": lease.NoSocket, "LEASE_SOCKET_BYTES": lease.SocketBytes,
 	"LEASE_POSTED": lease.Posted, "LEASE_PROBES": lease.Probes, "LEASE_SPACE_STRIDE": lease.SpaceStride, "LEASE_STATE_BITS": lease.StateBits,
 
-	"PROTO_RECEIVE_LOAD": proto.ReceiveLoad, "PROTO_URGENT_LOAD": proto.UrgentLoad,
+	"PROTO_RECEIVE_LOAD": node.ReceiveLoad, "PROTO_URGENT_LOAD": node.UrgentLoad,
 
 	"RING_BATCH_BYTES": ring.BatchBytes, "RING_CACHE_LINE_BYTES": ring.CacheLineBytes, "RING_FAR_BYTES": ring.FarBytes,
 	"RING_LONG_FRAME_BYTES": ring.LongFrameBytes, "RING_LONG_OFFSET": ring.LongOffset, "RING_NEAR_BYTES": ring.NearBytes,
