@@ -3,8 +3,11 @@
 
 struct fast_shared fast;
 
-/* sennit_fast_counts tells a test how many messages C has sent and received, and how many requests it has posted. */
-void sennit_fast_counts(uint64_t counts[3]) { counts[0] = table->sent, counts[1] = table->received, counts[2] = table->posts; }
+/* sennit_fast_counts tells a test how many messages C has sent and received, how many requests it has posted,
+ * and what load it may yet post. */
+void sennit_fast_counts(uint64_t counts[4]) {
+    counts[0] = table->sent, counts[1] = table->received, counts[2] = table->posts, counts[3] = (uint64_t)table->post_bytes;
+}
 
 /* describe fills in a receive, or a send in the same terms, unless only Go could judge its arguments. */
 INLINE bool describe(struct lease_request *r, const void *buffer, MPI_Count count, MPI_Datatype type, int rank, int tag, MPI_Comm comm) {

@@ -94,8 +94,19 @@ func (e *Engine) serveOnce() (finished bool) {
 	return !e.attends(moved) && !moved && (e.expectsCaller() || e.arm(false))
 }
 
+// expectsCaller reports whether the hot links are left to the next caller and the timer. It may start that: a caller
+// whose messages come while it computes never waits, so nothing else would stop each of them from waking the background.
 func (e *Engine) expectsCaller() bool {
-	return e.ticking && e.visited && (e.trusted || e.urgent != nil && !e.urgent()) && !e.recent.any(e)
+	if !e.visited || e.noTimer || e.recent.any(e) {
+		return false
+	}
+	patient := e.urgent != nil && !e.urgent()
+	if !e.ticking && patient && len(e.hot) > 0 {
+		e.visited = false
+		e.startTimer(handoverAfter)
+		return true
+	}
+	return e.ticking && (e.trusted || patient)
 }
 
 // background does the work that no descriptor announces.

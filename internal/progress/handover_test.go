@@ -174,3 +174,29 @@ func TestAWokenLinkIsLeftToTheTimerOnlyWhileNothingIsUrgent(t *testing.T) {
 		})
 	}
 }
+
+func TestACallerThatNeverWaitsDoesNotCostAWakeUpForEachMessage(t *testing.T) {
+	withTicking(t, "patient", func(t *testing.T, e *Engine, lock *Lock, s *source) {
+		lock.Lock()
+		e.urgent = func() bool { return false }
+		lock.Unlock()
+		pass(3 * latestHandover)
+		for _, called := range []bool{false, true} {
+			if called {
+				lock.Enter()
+				lock.Leave(false)
+			}
+			s.post()
+			if synctest.Wait(); s.armed.Load() == called {
+				t.Errorf("called is %v, and so is armed", called)
+			}
+		}
+		s.post()
+		pass(handoverAfter)
+		lock.Lock()
+		defer lock.Unlock()
+		if s.taken != 3 || !s.armed.Load() || e.ticking {
+			t.Errorf("with no caller, it has done %d, armed is %v and ticking is %v", s.taken, s.armed.Load(), e.ticking)
+		}
+	})
+}

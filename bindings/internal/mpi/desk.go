@@ -13,6 +13,7 @@ import (
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/base/safe"
 	"github.com/sennit-go/sennit/internal/job/recovery"
+	"github.com/sennit-go/sennit/internal/node"
 	"github.com/sennit-go/sennit/internal/wire/address"
 )
 
@@ -64,6 +65,7 @@ func (w *world) openDesk() {
 		n := w.all.group.Node()
 		questions, answers := n.Space(questionSpace), n.Space(answerSpace)
 		questions.IgnoreGaps()
+		(*node.Space)(questions).ListenSeldom()
 		go func() {
 			for {
 				m, err := questions.Claim(forever, sennit.Match{Ignore: sennit.AnyTag})

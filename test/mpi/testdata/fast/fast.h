@@ -5,14 +5,14 @@
 
 #define IGNORE MPI_STATUS_IGNORE
 
-enum { SENT, RECEIVED, POSTED };
-void sennit_fast_counts(uint64_t counts[3]);
+enum { SENT, RECEIVED, POSTED, PATIENCE };
+void sennit_fast_counts(uint64_t counts[4]);
 
 extern const char *argument;
 extern int shared_memory, encrypted;
 
 static inline uint64_t in_c(int what) {
-    uint64_t counts[3];
+    uint64_t counts[4];
     sennit_fast_counts(counts);
     return counts[what];
 }

@@ -51,6 +51,10 @@ void patient(void) {
     const struct { int count, bytes, synchronous; } ways[] = {{1, 8, 1}, {20, 100, 1}, {1, 60000, 1}, {1, ROOM, 0}, {100, 8, 0}, {MOST, 6000, 0}};
     char *sent = filled(ROOM, 1), *got = malloc(ROOM);
     MPI_Request requests[MOST];
+    for (int whole = 0; !everywhere(whole);) { /* none of the library's own listeners is urgent, on any rank */
+        compute(300e-6), warm_up(WORLD);
+        whole |= in_c(PATIENCE) == 128 << 10;
+    }
     for (int way = 0; way < 2 * LENGTH(ways); way++) {
         int count = ways[way / 2].count, bytes = ways[way / 2].bytes, stored = way % 2, in_lease = 0;
         for (int i = 0; rank == 1 && stored && i < count; i++) MPI_Recv_init(got + i * bytes, bytes, MPI_BYTE, 0, 1, WORLD, &requests[i]);
