@@ -8,7 +8,7 @@ import (
 const (
 	// These bound how long hot links go unpolled when a trusted caller does not come back. Each tick
 	// takes a core from a caller for a while, so the period grows from the first to the second while
-	// callers keep coming, unless one has left work waiting within shortTime.
+	// callers keep coming, unless one has left urgent work waiting within shortTime.
 	handoverAfter  = time.Millisecond
 	latestHandover = 8 * time.Millisecond
 	shortTime      = time.Second
@@ -31,7 +31,7 @@ type handover struct {
 	visited     bool          // a caller has come since the last tick
 	trusted     bool          // callers have been coming right back
 	leftAt      time.Duration // when a caller was last seen to be away, or 0
-	timerWorked bool          // and the timer had work to do in its place
+	timerWorked bool          // and the timer had urgent work to do in its place
 	inBurst     bool          // the lock's holder has not been away since leftAt
 	armOwed     bool          // somebody has tried to arm a link while its data was moving
 	recent      recent
@@ -94,13 +94,15 @@ func (e *Engine) serveOnce() (finished bool) {
 	return !e.attends(moved) && !moved && (e.expectsCaller() || e.arm(false))
 }
 
+func (e *Engine) patient() bool { return e.urgent != nil && !e.urgent() }
+
 // expectsCaller reports whether the hot links are left to the next caller and the timer. It may start that: a caller
 // whose messages come while it computes never waits, so nothing else would stop each of them from waking the background.
 func (e *Engine) expectsCaller() bool {
 	if !e.visited || e.noTimer || e.recent.any(e) {
 		return false
 	}
-	patient := e.urgent != nil && !e.urgent()
+	patient := e.patient()
 	if !e.ticking && patient && len(e.hot) > 0 {
 		e.visited = false
 		e.startTimer(handoverAfter)
@@ -173,8 +175,8 @@ func (e *Engine) tick(background bool) {
 		} else {
 			e.trusted = false
 		}
-		for !e.visited && e.pollAll() && background {
-			e.timerWorked = e.leftAt != 0
+		for urgent := !e.patient(); !e.visited && e.pollAll() && background; {
+			e.timerWorked = e.timerWorked || urgent && e.leftAt != 0
 			e.letOthersIn()
 		}
 		if !background && e.leftAt != 0 { // the caller has been here, polling

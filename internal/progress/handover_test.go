@@ -200,3 +200,20 @@ func TestACallerThatNeverWaitsDoesNotCostAWakeUpForEachMessage(t *testing.T) {
 		}
 	})
 }
+
+func TestOnlyUrgentWorkKeepsTheTimersPeriodShort(t *testing.T) {
+	for name, urgent := range map[string]bool{"patient": false, "urgent": true} {
+		withTicking(t, name, func(t *testing.T, e *Engine, lock *Lock, s *source) {
+			lock.Lock()
+			e.urgent = func() bool { return urgent }
+			lock.Unlock()
+			s.post()
+			pass(3 * latestHandover)
+			lock.Enter()
+			defer lock.Leave(false)
+			if e.Turn(nil); s.taken != 1 || (e.shortUntil != 0) != urgent {
+				t.Errorf("the timer has done %d pieces of work, and its period is short until %v", s.taken, e.shortUntil)
+			}
+		})
+	}
+}
