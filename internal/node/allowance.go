@@ -8,6 +8,8 @@ func (s *Spinner) Allowance() (looks, yields, yieldsInAll int) {
 	switch s.spin {
 	case progress.TightSpin:
 		return tightLooks, 0, 0
+	case progress.LongSpin: // to come back from Go with cold caches would make this rank the late one
+		return 32 * tightLooks, 0, 0
 	case progress.YieldSpin:
 		return 0, quickYields, mostYields
 	}

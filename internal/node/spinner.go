@@ -28,7 +28,7 @@ func (s *Spinner) Glance(word *atomic.Uint64, value uint64) bool {
 // After a turn of other processes, each line of code runs from cold caches. So the usual wait stays out of the engine.
 func (s *Spinner) glance(word *atomic.Uint64, value uint64) bool {
 	switch s.spin {
-	case progress.TightSpin:
+	case progress.TightSpin, progress.LongSpin:
 		for range tightLooks {
 			if word.Load() >= value {
 				return true

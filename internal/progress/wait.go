@@ -210,7 +210,7 @@ func (e *Engine) spin(w *Waiter) {
 		}
 		e.tickIfDue()
 		e.watch.reset(&e.interrupts)
-		if w.awaited.word != nil && w.awaited.watch(&e.watch) {
+		if w.awaited.word != nil && w.awaited.watch(&e.watch, moved) {
 			break
 		}
 		if moved {

@@ -14,6 +14,7 @@ type awaitedWord struct {
 	word  *atomic.Uint64 // nil if the waiter is an ordinary one
 	value uint64
 	turns int
+	moved bool // a link has had work
 }
 
 // A Spin is what a caller may do by itself before it has the engine wait for a word.
@@ -23,6 +24,7 @@ type Spin uint8
 const (
 	NoSpin    Spin = iota // the caller is not to spin, or other threads keep the core for long
 	TightSpin             // there are cores to spare
+	LongSpin              // the same, and the links had no work during the last wait
 	YieldSpin             // other threads want the core, and soon give it back
 )
 
@@ -38,9 +40,12 @@ func (e *Engine) SpinUntil(ctx context.Context, o *WaitOptions, word *atomic.Uin
 	w := e.Waiter()
 	w.ctx, w.Options, w.awaited = ctx, o, awaitedWord{word: word, value: value}
 	e.spin(w)
+	quiet := !w.awaited.moved && word.Load() >= value
 	w.ctx, w.Options, w.awaited, e.heated = nil, nil, awaitedWord{}, true
 	e.Release(w)
 	switch {
+	case !e.crowded && quiet:
+		return LongSpin
 	case !e.crowded:
 		return TightSpin
 	case e.pace.lastYield < hogSlice && word.Load() >= value:
@@ -50,10 +55,10 @@ func (e *Engine) SpinUntil(ctx context.Context, o *WaitOptions, word *atomic.Uin
 }
 
 // watch adds the word to what the spinner looks at, or reports that the spin is over.
-func (a *awaitedWord) watch(w *Watch) (over bool) {
+func (a *awaitedWord) watch(w *Watch, moved bool) (over bool) {
 	now := a.word.Load()
 	w.Word(a.word, now)
-	a.turns++
+	a.turns, a.moved = a.turns+1, a.moved || moved
 	return now >= a.value || a.turns > mostWordTurns
 }
 

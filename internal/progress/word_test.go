@@ -53,7 +53,11 @@ func TestSpinUntilYieldsOnlyIfThatHasJustPaid(t *testing.T) {
 		if spin := e.SpinUntil(ctx, nil, &word, 0); spin != NoSpin {
 			t.Errorf("after a slow yield, the spin is %d", spin)
 		}
-		e.crowded, e.spinning = false, true
+		e.crowded = false
+		if spin := e.SpinUntil(ctx, nil, &word, 0); (spin == LongSpin) != (e.mode != Block) {
+			t.Errorf("with a core to spare and no work, the spin is %d", spin)
+		}
+		e.spinning = true
 		if spin := e.SpinUntil(ctx, nil, &word, 1); spin != NoSpin || !e.spinning {
 			t.Errorf("with another spinner, the spin is %d", spin)
 		}
