@@ -69,6 +69,7 @@ INLINE void count_sent(struct lease_link *link, struct lease_lane *lane, uint64_
 
 INLINE uintptr_t send_to_ring(struct lease_link *link, struct lease_lane *lane, uint64_t tag, const char *payload, uint64_t bytes) {
     enum { IN_FIRST_LINE = RING_CACHE_LINE_BYTES - RING_WORD_BYTES - WIRE_HEADER_BYTES };
+    enum { PREPARED_IN_RUN = 2048 }; /* on some processors, to prepare slows a run of longer ones */
     struct lease_writer *w = &link->writer;
     uint64_t frame_bytes = WIRE_HEADER_BYTES + bytes;
     char *frame = reserve(w, frame_bytes);
@@ -86,7 +87,7 @@ INLINE uintptr_t send_to_ring(struct lease_link *link, struct lease_lane *lane, 
     if (peer_sleeps(&w->ring)) {
         table->bell_due = link->bell_due = true;
     } else if (bytes > IN_FIRST_LINE) {
-        if (heard_since(&link->lone_mark)) prepare(w, record_bytes(frame_bytes));
+        if (heard_since(&link->lone_mark) || bytes < PREPARED_IN_RUN) prepare(w, record_bytes(frame_bytes));
     } else if (w->ring.position % RING_BATCH_BYTES == 0 && !heard_since(&link->batch_mark)) {
         prepare_batch(w);
     }

@@ -42,8 +42,7 @@ INLINE void publish(struct lease_writer *w, uint64_t frame_bytes, uint64_t bytes
         atomic_store_explicit(word_at(ring, end), 0, memory_order_relaxed);
     }
     atomic_store_explicit(word_at(ring, at), stamp(at) << 32 | frame_bytes, memory_order_release);
-    own(line_at(ring, end + RING_NEAR_BYTES));
-    own(line_at(ring, end + RING_FAR_BYTES));
+    if (bytes == RING_CACHE_LINE_BYTES) own(line_at(ring, end + RING_NEAR_BYTES)), own(line_at(ring, end + RING_FAR_BYTES));
     atomic_thread_fence(memory_order_seq_cst);
 }
 
