@@ -61,7 +61,7 @@ func New(c Config, options Options) (*Node, error) {
 	simulated := options.Network != nil
 	began := time.Now()
 	core := proto.New(set.BufferBytes, func() time.Duration { return time.Since(began) + 1 })
-	engine, engineLock, err := progress.New(progress.Options{Mode: modes[set.Progress], NoTimer: options.NoTimers, NoPoller: simulated, Urgent: core.Urgent})
+	engine, engineLock, err := progress.New(progress.Options{Mode: modes[set.Progress], NoTimer: options.NoTimers, NoPoller: simulated, Work: core})
 	if err != nil {
 		return nil, err
 	}

@@ -43,6 +43,13 @@ func (s *Space) ListenSeldom() {
 	s.space.Seldom = true
 }
 
+// ExpectSoon says that a caller is about to sleep until the space's listener has heard something.
+func (s *Space) ExpectSoon() {
+	s.node.lock.Lock()
+	defer s.node.lock.Unlock()
+	s.node.engine.Asleep()
+}
+
 func (s *Space) IgnoreGaps() {
 	s.node.lock.Lock()
 	defer s.node.lock.Unlock()

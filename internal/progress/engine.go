@@ -5,7 +5,7 @@
 //
 //   - the one waiting caller that spins, which arms every hot link before it parks;
 //   - a waiting caller that tends that one link, to move its bulk data;
-//   - the background, which arms them all before it sleeps; or
+//   - the background, which arms them all before it sleeps, unless it expects a caller and so leaves them to the timer; or
 //   - a caller that has just left and is trusted to be right back. Arming between two calls would
 //     cost more than a small message does. The hand-over timer gives such links to the background
 //     if nobody comes.
@@ -40,8 +40,16 @@ type Options struct {
 	NoTimer bool
 	// NoPoller is for an engine whose sources all call Wake, and have no descriptors.
 	NoPoller bool
-	// Urgent is called with the lock, and gives what [Lock.Leave] would be told. If it is nil, work is always urgent.
-	Urgent func() bool
+	// If Work is nil, work is always urgent.
+	Work Work
+}
+
+// Work is what the engine asks of the node, with the lock.
+type Work interface {
+	// Urgent gives what [Lock.Leave] would be told.
+	Urgent() bool
+	// Stalls counts the times that a peer has been found waiting for the node.
+	Stalls() uint64
 }
 
 // Counters say how often the slow ways were taken.
@@ -89,7 +97,7 @@ type Engine struct {
 func New(options Options) (*Engine, *Lock, error) {
 	e := &Engine{
 		mode:     options.Mode,
-		handover: handover{noTimer: options.NoTimer || options.Mode == Block, urgent: options.Urgent, timer: time.NewTimer(time.Hour)},
+		handover: handover{noTimer: options.NoTimer || options.Mode == Block, work: options.Work, timer: time.NewTimer(time.Hour)},
 		tending:  tending{procs: runtime.GOMAXPROCS(0)},
 		workLeft: make(chan struct{}, 1),
 		stop:     make(chan struct{}),

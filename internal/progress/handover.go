@@ -21,7 +21,7 @@ const (
 // handover decides whether the hot links can wait for a caller that has left to come back.
 type handover struct {
 	noTimer    bool
-	urgent     func() bool
+	work       Work
 	timer      *time.Timer
 	ticking    bool
 	tickDue    atomic.Bool // the timer has left its tick to the lock's holder
@@ -32,6 +32,7 @@ type handover struct {
 	trusted     bool          // callers have been coming right back
 	leftAt      time.Duration // when a caller was last seen to be away, or 0
 	timerWorked bool          // and the timer had urgent work to do in its place
+	pressed     bool          // a peer has waited for the timer, so all work is urgent until shortUntil
 	inBurst     bool          // the lock's holder has not been away since leftAt
 	armOwed     bool          // somebody has tried to arm a link while its data was moving
 	recent      recent
@@ -94,7 +95,19 @@ func (e *Engine) serveOnce() (finished bool) {
 	return !e.attends(moved) && !moved && (e.expectsCaller() || e.arm(false))
 }
 
-func (e *Engine) patient() bool { return e.urgent != nil && !e.urgent() }
+func (e *Engine) patient() bool { return e.work != nil && !e.isPressed() && !e.work.Urgent() }
+
+func (e *Engine) isPressed() bool {
+	e.pressed = e.pressed && e.now() < e.shortUntil
+	return e.pressed
+}
+
+func (e *Engine) stalls() uint64 {
+	if e.work == nil {
+		return 0
+	}
+	return e.work.Stalls()
+}
 
 // expectsCaller reports whether the hot links are left to the next caller and the timer. It may start that: a caller
 // whose messages come while it computes never waits, so nothing else would stop each of them from waking the background.
@@ -158,12 +171,14 @@ func (e *Engine) tickIfDue() {
 // tick polls for as long as there is work only in the background.
 func (e *Engine) tick(background bool) {
 	e.quickLeave = false
+	stalls := e.stalls()
 	if !e.visited && !e.spinning {
 		e.ticking = false
 		if len(e.hot) > 0 {
 			e.counters.Handovers++
 			e.trusted = false
 			e.serve()
+			e.pressIfStalled(stalls)
 		}
 		return
 	}
@@ -183,7 +198,7 @@ func (e *Engine) tick(background bool) {
 			e.leftAt = e.now()
 		}
 	}
-	if e.armOwed { // during a move of this tick's
+	if background && e.pressIfStalled(stalls) && !e.trusted || e.armOwed { // that is owed by a move of this tick's
 		e.settle()
 	}
 	e.arm(true)
@@ -191,6 +206,15 @@ func (e *Engine) tick(background bool) {
 	if e.ticking = len(e.hot) > 0; e.ticking {
 		e.startTimer(2 * e.period)
 	}
+}
+
+// pressIfStalled reports whether a peer has been found waiting since there were so many stalls.
+func (e *Engine) pressIfStalled(before uint64) bool {
+	if e.stalls() == before {
+		return false
+	}
+	e.pressed, e.shortUntil = true, e.now()+shortTime
+	return true
 }
 
 // recent counts the callers that went to sleep within the last handoverAfter. They probably

@@ -158,7 +158,7 @@ func TestAWokenLinkIsLeftToTheTimerOnlyWhileNothingIsUrgent(t *testing.T) {
 			s := newSource(e)
 			s.onWork = func() {}
 			lock.Lock()
-			e.trusted, e.urgent = false, func() bool { return urgent }
+			e.trusted, e.work = false, &work{urgent: urgent}
 			lock.Unlock()
 			s.post()
 			if synctest.Wait(); s.taken != 1 || s.armed.Load() != urgent {
@@ -178,7 +178,7 @@ func TestAWokenLinkIsLeftToTheTimerOnlyWhileNothingIsUrgent(t *testing.T) {
 func TestACallerThatNeverWaitsDoesNotCostAWakeUpForEachMessage(t *testing.T) {
 	withTicking(t, "patient", func(t *testing.T, e *Engine, lock *Lock, s *source) {
 		lock.Lock()
-		e.urgent = func() bool { return false }
+		e.work = &work{}
 		lock.Unlock()
 		pass(3 * latestHandover)
 		for _, called := range []bool{false, true} {
@@ -205,7 +205,7 @@ func TestOnlyUrgentWorkKeepsTheTimersPeriodShort(t *testing.T) {
 	for name, urgent := range map[string]bool{"patient": false, "urgent": true} {
 		withTicking(t, name, func(t *testing.T, e *Engine, lock *Lock, s *source) {
 			lock.Lock()
-			e.urgent = func() bool { return urgent }
+			e.work = &work{urgent: urgent}
 			lock.Unlock()
 			s.post()
 			pass(3 * latestHandover)
@@ -213,6 +213,40 @@ func TestOnlyUrgentWorkKeepsTheTimersPeriodShort(t *testing.T) {
 			defer lock.Leave(false)
 			if e.Turn(nil); s.taken != 1 || (e.shortUntil != 0) != urgent {
 				t.Errorf("the timer has done %d pieces of work, and its period is short until %v", s.taken, e.shortUntil)
+			}
+		})
+	}
+}
+
+type work struct {
+	urgent bool
+	stalls uint64
+}
+
+func (w *work) Urgent() bool   { return w.urgent }
+func (w *work) Stalls() uint64 { return w.stalls }
+
+func TestAPeerThatHasWaitedForTheTimerMakesAllWorkUrgentForAWhile(t *testing.T) {
+	for name, visited := range map[string]bool{"at a tick": true, "at a hand-over": false} {
+		withTicking(t, name, func(t *testing.T, e *Engine, lock *Lock, s *source) {
+			w := &work{}
+			lock.Lock()
+			e.work, e.trusted, e.visited, s.onWork = w, false, visited, func() { w.stalls++ }
+			lock.Unlock()
+			s.post()
+			for _, c := range []struct {
+				after time.Duration
+				armed bool
+			}{{handoverAfter, true}, {shortTime, false}} {
+				if pass(c.after); s.taken != 1 || !s.armed.Load() {
+					t.Fatalf("the timer has done %d pieces of work, and armed is %v", s.taken, s.armed.Load())
+				}
+				lock.Enter()
+				s.slot.Heat()
+				e.trusted = false
+				if lock.Leave(false); s.armed.Load() != c.armed {
+					t.Errorf("after %v, a caller has left the link with armed %v", c.after, !c.armed)
+				}
 			}
 		})
 	}

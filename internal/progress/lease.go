@@ -39,7 +39,7 @@ func (l *Lock) PrepareLease(patience int) bool {
 	switch e.guest.PostBytes = -1; {
 	case e.quickLeave:
 		e.guest.PostBytes = math.MaxInt64 / 2
-	case e.ticking && e.recent.count == 0:
+	case e.ticking && e.recent.count == 0 && !e.isPressed():
 		e.guest.PostBytes = int64(patience)
 	}
 	// A guest that reads sockets is seldom without the lock, so it would starve a goroutine that has been woken for it.

@@ -73,7 +73,7 @@ func (e *Engine) prepareToLeave(urgent bool) {
 	case e.spinning || len(e.hot) == 0:
 	case e.noTimer || e.recent.any(e):
 		e.settle()
-	case urgent && !e.trusted:
+	case !e.trusted && (urgent || e.isPressed()):
 		e.leftAt = e.now()
 		e.settle()
 	case !e.ticking:

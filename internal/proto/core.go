@@ -29,6 +29,7 @@ const (
 type Core struct {
 	dirty     chain.List[Session] // have something to write
 	pending   int                 // operations under way
+	stalls    uint64              // see urgency.go
 	load      int                 // of those: see urgency.go
 	eagerIn   uint64              // Eager frames from all peers
 	satisfied bool                // a waiting caller has its result, and nothing else in that space is posted

@@ -222,6 +222,7 @@ func (s *Session) onCreditFrame(h *wire.Header, payload []byte) error {
 	c := s.core
 	switch h.Kind {
 	case wire.Want:
+		c.stalls++
 		first := int(min(h.Tag, wire.MaxEagerBytes))
 		fl.active = true
 		fl.wanted = want{

@@ -134,6 +134,7 @@ func (p *Port) DeliverSmall() (moved, more bool) {
 		moved, more = true, op.Notify == nil || posted.Len() > 0
 		op.notify()
 		if r.Advance() {
+			c.stalls++
 			rings.Bell()
 		}
 		if posted.Len() == 0 {

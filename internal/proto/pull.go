@@ -83,6 +83,7 @@ func (s *Session) startPull(op *Op, m *Message) {
 	s.accept(m)
 	op.state, op.message, op.pull, op.awaited = pulling, m, 0, false
 	s.core.urge(op)
+	s.core.stalls++
 	op.spans.Reset()
 	m.state, m.op = matched, op
 	s.pulls.count++

@@ -3,7 +3,7 @@ package proto
 import "github.com/sennit-go/sennit/internal/wire"
 
 // A small receive that nobody waits for gains nothing from being matched while its caller computes: its message
-// waits in the ring or the socket, and its sender is done. To wake the background for it would cost both ends more
+// waits in the ring or the socket, and as a rule its sender is done. To wake the background for it would cost both ends more
 // than the message does. So each operation has a load, and work is urgent only once the loads add up.
 
 const (
@@ -17,6 +17,12 @@ const (
 
 // Urgent reports whether work is under way that should not wait for the hand-over timer.
 func (c *Core) Urgent() bool { return c.load > patientBytes }
+
+// Stalls counts the times that a sender has been found waiting for this node: for a match, for credit, or for room in a ring.
+func (c *Core) Stalls() uint64 { return c.stalls }
+
+// NoteStall is for a link that has made room for a sleeping writer.
+func (p *Port) NoteStall() { p.core.stalls++ }
 
 // Patience gives how much load can be added before work is urgent.
 func (c *Core) Patience() int { return patientBytes - c.load }

@@ -69,6 +69,7 @@ func (g *Group) Grow(ctx context.Context, size int) (*Group, error) {
 		return g, nil
 	}
 	w := g.World
+	w.expectSoon()
 	select {
 	case <-call.done:
 	case <-w.Running.Done():

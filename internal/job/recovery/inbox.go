@@ -8,6 +8,7 @@ import (
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/boot/door"
 	"github.com/sennit-go/sennit/internal/job/roster"
+	"github.com/sennit-go/sennit/internal/node"
 )
 
 // A control message may have this many bytes, which hold the most newcomers, and so many more for each rank of the job.
@@ -41,6 +42,9 @@ type arrival struct {
 }
 
 var anything = sennit.Match{Ignore: sennit.AnyTag}
+
+// expectSoon keeps the next control message from waiting for the hand-over timer. The engine cannot see a wait on a channel.
+func (w *World) expectSoon() { (*node.Space)(w.control).ExpectSoon() }
 
 func (in *inbox) listen() {
 	for open := true; open; {

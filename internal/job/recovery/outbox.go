@@ -30,6 +30,7 @@ func (o *outbox) postText(to *roster.Member, c control, text []byte) {
 		return
 	}
 	request := o.w.control.StartSend(to.RouteLocked(), tagControl, text)
+	o.w.expectSoon()
 	o.sent[to]++
 	if q := o.queues[to]; q != nil {
 		q.requests, q.onlyNews = append(q.requests, request), q.onlyNews && c.isNews()

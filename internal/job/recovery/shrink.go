@@ -107,6 +107,7 @@ func (g *Group) agree(ctx context.Context, p purpose, vote agree.Vote) (*agree.O
 	number := *counter
 	a := w.agreements.enter(g, agreementKey{g.id, p, number}, vote, lost)
 	w.Unlock()
+	w.expectSoon()
 	select {
 	case <-a.done:
 	case <-w.Running.Done():

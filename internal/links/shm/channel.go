@@ -18,6 +18,8 @@ type Session interface {
 	// DeliverSmall takes small messages straight from the rings to their receives. It acknowledges them
 	// itself. more is as for Deliver.
 	DeliverSmall() (moved, more bool)
+	// NoteStall says that the peer has slept for want of room in the ring.
+	NoteStall()
 }
 
 // Channel carries a session over a pair of rings. It is that session's only link.
@@ -208,6 +210,7 @@ func (c *Channel) read() (moved bool) {
 
 func (c *Channel) advance() {
 	if c.rings.Reader.Advance() {
+		c.session.NoteStall()
 		c.rings.Bell()
 	}
 }
