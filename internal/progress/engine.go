@@ -44,14 +44,6 @@ type Options struct {
 	Work Work
 }
 
-// Work is what the engine asks of the node, with the lock.
-type Work interface {
-	// Urgent gives what [Lock.Leave] would be told.
-	Urgent() bool
-	// Stalls counts the times that a peer has been found waiting for the node.
-	Stalls() uint64
-}
-
 // Counters say how often the slow ways were taken.
 type Counters struct {
 	Parks     uint64 // a caller went to sleep
@@ -97,7 +89,7 @@ type Engine struct {
 func New(options Options) (*Engine, *Lock, error) {
 	e := &Engine{
 		mode:     options.Mode,
-		handover: handover{noTimer: options.NoTimer || options.Mode == Block, work: options.Work, timer: time.NewTimer(time.Hour)},
+		handover: handover{noTimer: options.NoTimer || options.Mode == Block, patience: patience{work: options.Work}, timer: time.NewTimer(time.Hour)},
 		tending:  tending{procs: runtime.GOMAXPROCS(0)},
 		workLeft: make(chan struct{}, 1),
 		stop:     make(chan struct{}),

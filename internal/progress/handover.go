@@ -21,7 +21,6 @@ const (
 // handover decides whether the hot links can wait for a caller that has left to come back.
 type handover struct {
 	noTimer    bool
-	work       Work
 	timer      *time.Timer
 	ticking    bool
 	tickDue    atomic.Bool // the timer has left its tick to the lock's holder
@@ -32,10 +31,10 @@ type handover struct {
 	trusted     bool          // callers have been coming right back
 	leftAt      time.Duration // when a caller was last seen to be away, or 0
 	timerWorked bool          // and the timer had urgent work to do in its place
-	pressed     bool          // a peer has waited for the timer, so all work is urgent until shortUntil
 	inBurst     bool          // the lock's holder has not been away since leftAt
 	armOwed     bool          // somebody has tried to arm a link while its data was moving
 	recent      recent
+	patience
 }
 
 // startTimer sets the next tick. When cores are short, a link that has been idle for a time slice
@@ -43,7 +42,7 @@ type handover struct {
 func (e *Engine) startTimer(period time.Duration) {
 	if e.crowded {
 		period = latestHandover
-	} else if e.now() < e.shortUntil {
+	} else if e.now() < e.shortUntil || e.isPressed() {
 		period = handoverAfter
 	}
 	e.ticking, e.period = true, min(period, latestHandover)
@@ -95,27 +94,13 @@ func (e *Engine) serveOnce() (finished bool) {
 	return !e.attends(moved) && !moved && (e.expectsCaller() || e.arm(false))
 }
 
-func (e *Engine) patient() bool { return e.work != nil && !e.isPressed() && !e.work.Urgent() }
-
-func (e *Engine) isPressed() bool {
-	e.pressed = e.pressed && e.now() < e.shortUntil
-	return e.pressed
-}
-
-func (e *Engine) stalls() uint64 {
-	if e.work == nil {
-		return 0
-	}
-	return e.work.Stalls()
-}
-
 // expectsCaller reports whether the hot links are left to the next caller and the timer. It may start that: a caller
 // whose messages come while it computes never waits, so nothing else would stop each of them from waking the background.
 func (e *Engine) expectsCaller() bool {
 	if !e.visited || e.noTimer || e.recent.any(e) {
 		return false
 	}
-	patient := e.patient()
+	patient := !e.urgent() && !e.isPressed()
 	if !e.ticking && patient && len(e.hot) > 0 {
 		e.visited = false
 		e.startTimer(handoverAfter)
@@ -190,7 +175,7 @@ func (e *Engine) tick(background bool) {
 		} else {
 			e.trusted = false
 		}
-		for urgent := !e.patient(); !e.visited && e.pollAll() && background; {
+		for urgent := e.urgent(); !e.visited && e.pollAll() && background; {
 			e.timerWorked = e.timerWorked || urgent && e.leftAt != 0
 			e.letOthersIn()
 		}
@@ -206,15 +191,6 @@ func (e *Engine) tick(background bool) {
 	if e.ticking = len(e.hot) > 0; e.ticking {
 		e.startTimer(2 * e.period)
 	}
-}
-
-// pressIfStalled reports whether a peer has been found waiting since there were so many stalls.
-func (e *Engine) pressIfStalled(before uint64) bool {
-	if e.stalls() == before {
-		return false
-	}
-	e.pressed, e.shortUntil = true, e.now()+shortTime
-	return true
 }
 
 // recent counts the callers that went to sleep within the last handoverAfter. They probably

@@ -237,7 +237,7 @@ func TestAPeerThatHasWaitedForTheTimerMakesAllWorkUrgentForAWhile(t *testing.T) 
 			for _, c := range []struct {
 				after time.Duration
 				armed bool
-			}{{handoverAfter, true}, {shortTime, false}} {
+			}{{handoverAfter, true}, {leastPressed, false}} {
 				if pass(c.after); s.taken != 1 || !s.armed.Load() {
 					t.Fatalf("the timer has done %d pieces of work, and armed is %v", s.taken, s.armed.Load())
 				}
@@ -250,4 +250,20 @@ func TestAPeerThatHasWaitedForTheTimerMakesAllWorkUrgentForAWhile(t *testing.T) 
 			}
 		})
 	}
+}
+
+func TestOnlyStallsThatRecurPressForLonger(t *testing.T) {
+	withTicking(t, "stalls", func(t *testing.T, e *Engine, lock *Lock, _ *source) {
+		for i, c := range []struct{ after, want time.Duration }{
+			{0, leastPressed}, {leastPressed / 2, leastPressed}, {leastPressed, 4 * leastPressed},
+			{5 * leastPressed, shortTime}, {shortTime, shortTime}, {3 * shortTime, leastPressed},
+		} {
+			pass(c.after)
+			lock.Lock()
+			if e.work = (&work{stalls: 1}); e.pressIfStalled(1) || !e.pressIfStalled(0) || e.pressedUntil-e.now() != c.want {
+				t.Errorf("stall %d presses for %v, and not %v", i, e.pressedUntil-e.now(), c.want)
+			}
+			lock.Unlock()
+		}
+	})
 }

@@ -29,7 +29,7 @@ func TestSpinUntilServesTheLinksAndAlwaysEnds(t *testing.T) {
 				if word.Load() != want || e.spinning {
 					t.Errorf("the link had %d turns, want %d; spinning is %v", word.Load(), want, e.spinning)
 				}
-				if e.mode == Block && spin != NoSpin || e.mode != Block && !e.crowded && spin != TightSpin {
+				if e.mode == Block && spin != NoSpin || e.mode != Block && !e.crowded && spin != TightSpin { // never LongSpin, as the link had work
 					t.Errorf("the caller is told to use spin %d", spin)
 				}
 				s.posted.Store(s.taken)

@@ -86,3 +86,19 @@ func TestASmallReceiveIsUrgentOnceItPullsItsMessage(t *testing.T) {
 		t.Errorf("the send ended with %+v, and the loads are %d and %d", send.Result, a.core.Load(), b.core.Load())
 	}
 }
+
+func TestAStallIsCountedOnlyWhenASenderWaits(t *testing.T) {
+	a, b := meet(nil)
+	for i, c := range []struct {
+		kind  proto.Kind
+		stall bool
+	}{{proto.Send, true}, {proto.Send, false}, {proto.SyncSend, true}} { // the first has to ask for credit
+		before := b.core.Stalls()
+		send := a.core.Space("other").StartSend(a.session, c.kind, 1, contents(0, 8), nil)
+		settle(a, b)
+		b.core.Space("other").StartRecv(proto.Recv, proto.Selector{Session: b.session, Tag: 1}, make([]byte, 8), 8)
+		if settle(a, b); !send.Succeeded() || b.core.Stalls() > before != c.stall {
+			t.Errorf("send %d ended with %+v after %d stalls", i, send.Result, b.core.Stalls()-before)
+		}
+	}
+}
