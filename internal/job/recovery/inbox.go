@@ -43,7 +43,7 @@ type arrival struct {
 
 var anything = sennit.Match{Ignore: sennit.AnyTag}
 
-// expectSoon keeps the next control message from waiting for the hand-over timer. The engine cannot see a wait on a channel.
+// expectSoon arms the links before a wait on a channel, which the engine cannot see.
 func (w *World) expectSoon() { (*node.Space)(w.control).ExpectSoon() }
 
 func (in *inbox) listen() {
