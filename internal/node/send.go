@@ -83,7 +83,7 @@ func (s *Space) StartTransmitting(to *Peer) Request {
 // SendMode selects one of the less common kinds of send.
 type SendMode int
 
-// The modes.
+// The modes. The last two can be combined.
 const (
 	Standard    SendMode = iota
 	Synchronous          // completes only once a receive has taken the message
@@ -114,11 +114,11 @@ func (s *Space) newSend(mode SendMode, to *Peer, tag uint64, buf []byte, parts [
 		return s.node.core.Failed(errForeignPeer)
 	}
 	kind := proto.Send
-	if mode == Synchronous {
+	if mode&Synchronous != 0 {
 		kind = proto.SyncSend
 	}
 	op := s.space.StartSend(to.session, kind, tag, buf, parts)
-	if mode == BestEffort {
+	if mode&BestEffort != 0 {
 		op.BestEffort()
 	}
 	return op

@@ -31,6 +31,13 @@ func TestPromises(t *testing.T) {
 	}
 }
 
+func TestFinalizeReportsNoControlMessageOfAFreedCommunicator(t *testing.T) {
+	h := newHost(t)
+	for range 20 { // the race is won in about one run of eight
+		equal(t, h.sennit(3, own(t), "hasty").want(0), done(3))
+	}
+}
+
 func TestADeadRankGivesAnErrorCode(t *testing.T) {
 	eachTransport(t, func(t *testing.T, h host, setting string) {
 		var runs []*run

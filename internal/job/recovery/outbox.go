@@ -95,10 +95,11 @@ func (o *outbox) tell(ctx context.Context, to *roster.Member, c control) bool {
 	return willing && o.sendSync(ctx, to, tagControl, c.encode())
 }
 
-// sendSync reports whether a member, which must have a peer, has received the payload.
+// sendSync reports whether a member, which must have a peer, has received the payload. Only its caller learns of a
+// failure, even if the node has begun to close meanwhile, as it can while a smaller group is still being left.
 func (o *outbox) sendSync(ctx context.Context, to *roster.Member, tag sennit.Tag, payload []byte) bool {
 	o.w.Lock()
 	o.sent[to]++
 	o.w.Unlock()
-	return o.w.control.SendSync(ctx, to.Peer(), tag, payload) == nil
+	return (*node.Space)(o.w.control).SendAs(ctx, node.Synchronous|node.BestEffort, (*node.Peer)(to.Peer()), uint64(tag), payload, nil) == nil
 }

@@ -48,6 +48,18 @@ void straggler(void) {
     }
 }
 
+/* The communicators are still being left, in the background, when MPI_Finalize closes the node. */
+void hasty(void) {
+    MPI_Comm comms[400];
+    for (int i = 0; i < LENGTH(comms); i++) {
+        int value = rank == 0 ? i : -1;
+        MPI_Comm_dup(WORLD, &comms[i]);
+        MPI_Bcast(&value, 1, MPI_INT, 0, comms[i]);
+        CHECK(value == i);
+    }
+    for (int i = 0; i < LENGTH(comms); i++) MPI_Comm_free(&comms[i]);
+}
+
 /* The root of many reductions hears from one rank only after all of another's messages. */
 void reductions(void) {
     enum { ROUNDS = 40000 };

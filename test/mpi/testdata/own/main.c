@@ -10,7 +10,7 @@ const char *argument;
 void invalid(void), death(void), aborting(void), fatal(void), threads(void), signals(void), crash(void), parting(void), background(void),
     hosts(void), freed(void), ahead(void), junk(void), unwanted(void), tools(void), forks(void), survived(void), modes(void), inherited(void),
     orphans(void), uncancellable(void), pending(void), backlog(void), straggler(void), reductions(void), detached(void), stopped(void), roots(void),
-    forms(void), program(void), sudden(void);
+    forms(void), program(void), sudden(void), hasty(void);
 
 int main(int argc, char **argv) {
     const struct { const char *name; void (*run)(void); } roles[] = {
@@ -19,7 +19,7 @@ int main(int argc, char **argv) {
         {"ahead", ahead}, {"junk", junk}, {"unwanted", unwanted}, {"tools", tools}, {"forks", forks}, {"survived", survived},
         {"modes", modes}, {"inherited", inherited}, {"orphans", orphans}, {"uncancellable", uncancellable}, {"pending", pending}, {"backlog", backlog},
         {"straggler", straggler}, {"reductions", reductions}, {"detached", detached}, {"stopped", stopped}, {"roots", roots}, {"forms", forms},
-        {"program", program}, {"sudden", sudden},
+        {"program", program}, {"sudden", sudden}, {"hasty", hasty},
     };
     CHECK(argc > 1);
     argument = argv[argc - 1];
