@@ -30,7 +30,7 @@ type Core struct {
 	dirty     chain.List[Session] // have something to write
 	pending   int                 // operations under way
 	stalls    uint64              // see urgency.go
-	load      int                 // of those: see urgency.go
+	load      int                 // of the operations and grants: see urgency.go
 	eagerIn   uint64              // Eager frames from all peers
 	satisfied bool                // a waiting caller has its result, and nothing else in that space is posted
 	tick      uint32              // the time of the last Beat, in tickTime

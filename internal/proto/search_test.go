@@ -165,7 +165,7 @@ func eachJam(t *testing.T, tell func(*jam)) {
 			j.from.session.StartClose()
 			j.to.session.StartClose()
 			j.settle()
-			if !j.from.session.Gone() || !j.to.session.Gone() || j.from.core.PendingCount() != 0 || errors.Is(j.to.session.Err(), errs.ErrPeerLost) {
+			if !j.from.session.Gone() || !j.to.session.Gone() || j.from.core.PendingCount() != 0 || j.from.core.Load() != 0 || errors.Is(j.to.session.Err(), errs.ErrPeerLost) {
 				t.Fatalf("the close is stuck or has failed: %v, %v", j.from.session.Err(), j.to.session.Err())
 			}
 		})

@@ -69,7 +69,7 @@ func TestASendThatIsStillHereEndsWithItsCause(t *testing.T) {
 		if settle(a); op.Done() || !a.blocked() || len(a.core.ListPending(nil, 10)) != 1 {
 			t.Fatal("the send does not wait for its link")
 		}
-		if stop(a, op); !op.Done() || op.Err != cause || a.core.PendingCount() != 0 {
+		if stop(a, op); !op.Done() || op.Err != cause || a.core.PendingCount() != 0 || a.core.Load() != 0 {
 			t.Errorf("%s: done is %v, with %v", name, op.Done(), op.Err)
 		}
 	}

@@ -180,7 +180,7 @@ func TestConformanceAnAbortDrainsAndClosesEveryLink(t *testing.T) {
 				p.Fatalf("a link is left: %+v", h)
 			}
 		}
-		if p.settle(); s.core.PendingCount() != 0 || s.core.Buffered() != 0 || transfer.recv.Succeeded() {
+		if p.settle(); s.core.PendingCount() != 0 || s.core.Urgent() || s.core.Buffered() != 0 || transfer.recv.Succeeded() {
 			p.Errorf("an operation is left, or %d bytes", s.core.Buffered())
 		}
 	})
