@@ -23,6 +23,7 @@ var (
 	ErrNoRoom     = memory.ErrNoRoom
 	ErrNoRegion   = errors.New("the region is closed, or the key is not this peer's")
 	ErrOutOfRange = errors.New("out of range")
+	ErrDevice     = errors.New("the GPU has failed")
 	ErrReadOnly   = errors.New("the memory is read-only")
 )
 

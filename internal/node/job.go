@@ -123,3 +123,10 @@ func (n *Node) ObserveFailures(observer FailureObserver) {
 
 // DescribeJob adds the job's state to what the node tells "sennit status".
 func (n *Node) DescribeJob(describe func() *inspect.Job) { n.status.SetJob(describe) }
+
+// LeaveUnfenced is for a user that waits by itself for the work that is queued for its device memory.
+func (s *Space) LeaveUnfenced() {
+	s.node.lock.Lock()
+	defer s.node.lock.Unlock()
+	s.space.Unfenced = true
+}

@@ -71,6 +71,11 @@ func New(c Config, options Options) (*Node, error) {
 		random = options.Network.Random
 	}
 	core.SetPool(proto.PoolOptions{LimitBytes: set.PoolBytes, MostSegments: memory.MostMappings(), Later: n.freeLater, Accessed: engine.Accessed, Random: random})
+	core.Locked = func(work func()) {
+		n.lock.Lock()
+		defer n.lock.Unlock()
+		work()
+	}
 	n.space = n.Space("")
 
 	await := func(ctx context.Context, op *proto.Op) { n.await(ctx, op, nil) }

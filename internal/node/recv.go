@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 
+	"github.com/sennit-go/sennit/internal/base/device"
 	"github.com/sennit-go/sennit/internal/errs"
 	"github.com/sennit-go/sennit/internal/proto"
 )
@@ -37,7 +38,7 @@ func (s *Space) Recv(ctx context.Context, from Match, buf []byte, o *WaitOptions
 	}
 	n := s.node
 	n.lock.Enter()
-	if p := from.Peer; s.owns(p) {
+	if p := from.Peer; s.owns(p) && !device.Holds(buf) {
 		if ring := s.space.Direct(p.session); ring != nil {
 			if word, old, ready := ring.Watch(); n.engine.SpinOn(p.peer.Hint, word, old, ready) {
 				if !ready {
@@ -58,7 +59,7 @@ func (s *Space) Recv(ctx context.Context, from Match, buf []byte, o *WaitOptions
 func (s *Space) StartRecv(from Match, buf []byte) Request {
 	n := s.node
 	n.lock.Enter()
-	if s.owns(from.Peer) && from.Ignore == 0 {
+	if s.owns(from.Peer) && from.Ignore == 0 && !device.Holds(buf) {
 		if op := s.space.TryPost(from.Peer.session, from.Tag, buf); op != nil {
 			r := n.request(op)
 			n.lock.Leave(n.core.Urgent())

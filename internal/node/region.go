@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sennit-go/sennit/internal/base/device"
 	"github.com/sennit-go/sennit/internal/proto"
 )
 
@@ -26,6 +27,9 @@ type Region struct {
 func (n *Node) Expose(mem []byte, access Access) (*Region, error) {
 	if access != ReadOnly && access != ReadWrite {
 		return nil, fmt.Errorf("access is %d, and not ReadOnly or ReadWrite", access)
+	}
+	if err := device.FenceOf(mem).Wait(context.Background()); err != nil {
+		return nil, err
 	}
 	n.lock.Lock()
 	defer n.lock.Unlock()

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sennit-go/sennit/internal/base/atomics"
 	"github.com/sennit-go/sennit/internal/base/cpu"
+	"github.com/sennit-go/sennit/internal/base/device"
 	"github.com/sennit-go/sennit/internal/proto"
 )
 
@@ -36,7 +37,9 @@ func (s *Space) Open(ctx context.Context, owner *Peer, key []byte) (*Remote, err
 	var r *Remote
 	if n.complete(ctx, op, nil); op.Err == nil {
 		opened := op.Opened()
-		r = &Remote{direct: opened.Direct, remote: opened, space: s, peer: owner}
+		if r = (&Remote{remote: opened, space: s, peer: owner}); !opened.OnDevice {
+			r.direct = opened.Gated
+		}
 	}
 	_, err := n.collect(op)
 	return r, err
@@ -48,7 +51,7 @@ func (r *Remote) IsDirect() bool { return r.direct != nil }
 // Get, Put and Add serve the commonest direct access themselves, as each further call adds about a tenth to it.
 
 func (r *Remote) Get(ctx context.Context, offset int, dst []byte) error {
-	if d := r.direct; d != nil && len(dst) <= cpu.PartBytes && offset >= 0 && len(dst) <= len(d.Bytes)-offset && ctx.Err() == nil && d.Enter() {
+	if d := r.direct; d != nil && len(dst) <= cpu.PartBytes && offset >= 0 && len(dst) <= len(d.Bytes)-offset && !device.Holds(dst) && ctx.Err() == nil && d.Enter() {
 		if copy(dst, d.Bytes[offset:]); d.Leave() {
 			return nil
 		}
@@ -58,7 +61,7 @@ func (r *Remote) Get(ctx context.Context, offset int, dst []byte) error {
 }
 
 func (r *Remote) Put(ctx context.Context, offset int, src []byte) error {
-	if d := r.direct; d != nil && len(src) <= cpu.PartBytes && offset >= 0 && len(src) <= len(d.Bytes)-offset && r.remote.Writable && ctx.Err() == nil && d.Enter() {
+	if d := r.direct; d != nil && len(src) <= cpu.PartBytes && offset >= 0 && len(src) <= len(d.Bytes)-offset && r.remote.Writable && !device.Holds(src) && ctx.Err() == nil && d.Enter() {
 		if copy(d.Bytes[offset:], src); d.Leave() {
 			return nil
 		}
@@ -85,8 +88,8 @@ func (r *Remote) Move(ctx context.Context, put bool, ranges []Range, tag *uint64
 	} else if err := ctx.Err(); err != nil {
 		return err
 	}
-	if r.direct != nil {
-		if err := r.moveDirectly(ctx, put, ranges, total); err != nil || tag == nil {
+	if done, err := r.moveByItself(ctx, put, ranges, total); done {
+		if err != nil || tag == nil {
 			return err
 		}
 		return r.space.Send(ctx, r.peer, *tag, nil, nil)
@@ -107,12 +110,12 @@ func (r *Remote) Move(ctx context.Context, put bool, ranges []Range, tag *uint64
 // StartMove starts a Move. A direct one has copied its data when this returns.
 func (r *Remote) StartMove(put bool, ranges []Range, tag *uint64) Request {
 	total, err := r.check(put, ranges)
-	if err == nil && r.direct != nil {
-		if err = r.moveDirectly(context.Background(), put, ranges, total); err == nil && tag != nil {
-			return r.space.StartSend(r.peer, *tag, nil)
-		}
+	if err != nil {
+		return r.done(total, err)
 	}
-	if err != nil || r.direct != nil {
+	if done, err := r.moveByItself(context.Background(), put, ranges, total); done && err == nil && tag != nil {
+		return r.space.StartSend(r.peer, *tag, nil)
+	} else if done {
 		return r.done(total, err)
 	}
 	n := r.space.node

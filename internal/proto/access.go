@@ -1,9 +1,11 @@
 package proto
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/sennit-go/sennit/internal/base/atomics"
+	"github.com/sennit-go/sennit/internal/base/device"
 	"github.com/sennit-go/sennit/internal/errs"
 	"github.com/sennit-go/sennit/internal/wire"
 )
@@ -34,6 +36,8 @@ type request struct {
 
 	ranges       []Range // none of them empty
 	next         int     // the first that has not been asked for
+	onDevice     bool    // some of them are device memory
+	fenced       bool    // the device has work queued for those
 	bytes        int     // in them all
 	notification Notification
 	flow         *flow // of that
@@ -86,6 +90,9 @@ func (r *Remote) CheckAtomic(a *Atomic) error {
 	if !a.Op.Valid() || a.Bytes != 4 && a.Bytes != 8 {
 		return fmt.Errorf("there is no atomic operation %d on an integer of %d bytes", a.Op, a.Bytes)
 	}
+	if r.OnDevice {
+		return fmt.Errorf("%w: an atomic operation on a region in device memory", errors.ErrUnsupported)
+	}
 	err := r.Check(a.Offset, a.Bytes, a.Op != atomics.Load)
 	if err == nil && (r.Skew+a.Offset)&(a.Bytes-1) != 0 {
 		err = fmt.Errorf("%w: the integer at offset %d is not aligned to %d bytes in the owner's memory", errs.ErrOutOfRange, a.Offset, a.Bytes)
@@ -105,7 +112,9 @@ func (r *Remote) StartMove(write bool, ranges []Range, then Notification) *Op {
 			q.ranges, q.bytes = append(q.ranges, each), q.bytes+len(each.Bytes)
 		}
 	}
-	q.notification, op.Len = then, q.bytes
+	if q.notification, op.Len = then, q.bytes; !device.Unused() {
+		r.Session.fenceMove(op)
+	}
 	return r.start(op)
 }
 

@@ -67,7 +67,7 @@ func (k *Copier) Complete() {
 		k.ops.Push(&op.queue, op)
 		return
 	}
-	if op.copying = false; m.id == 0 || s.ticketOf(m).CompareAndSwap(m.id, 0) {
+	if op.copying = false; m.id == 0 || op.deviceErr() != nil || s.ticketOf(m).CompareAndSwap(m.id, 0) {
 		s.core.pool.stats.CopiedOnce++
 		s.finishPull(op)
 	} else { // the sender may have changed the data. Its next frames say why.

@@ -62,6 +62,9 @@ type Core struct {
 
 	payload [8 * wire.MaxTags]byte // of the control frame that is being emitted
 	now     func() time.Duration
+
+	// Locked runs work as a call of the Core, and then flushes. A device's goroutines call it.
+	Locked func(work func())
 }
 
 // New makes a Core that buffers at most budget bytes: five eighths for the records of waiting

@@ -1,6 +1,7 @@
 package proto
 
 import (
+	"github.com/sennit-go/sennit/internal/base/device"
 	"github.com/sennit-go/sennit/internal/links/shm/ring"
 	"github.com/sennit-go/sennit/internal/proto/match"
 	"github.com/sennit-go/sennit/internal/wire"
@@ -17,6 +18,9 @@ const inFirstLine = ring.ShortFrameBytes - wire.HeaderBytes
 
 // TrySend sends a small message at once if nothing is in its way. Otherwise it does nothing.
 func (sp *Space) TrySend(s *Session, tag uint64, buf []byte) bool {
+	if device.Holds(buf) {
+		return false
+	}
 	fl, o := s.flows.lastOut, &s.out
 	if fl == nil || fl.space != sp {
 		if fl = s.flows.bySpace[sp.id]; fl == nil || fl.space != sp {

@@ -62,6 +62,8 @@ func (g gate) free() bool {
 type Direct struct {
 	// Bytes may be touched only between Enter and Leave.
 	Bytes []byte
+	// Export takes the place of Bytes for a region in device memory.
+	Export []byte
 
 	gate    gate
 	boards  *ring.Boards

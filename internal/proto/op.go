@@ -18,10 +18,11 @@ const (
 	Send     Kind = iota
 	SyncSend      // completes only once matched
 	Recv
-	Peek  // reports a message and leaves it
-	Claim // takes a message, to be received later
-	Take  // is Claim for a caller that will receive the message at once, so a close waits for it
-	View  // is Recv, but gives the message to a Packer, or shows it to Op.use and copies it only if it has to
+	Peek       // reports a message and leaves it
+	Claim      // takes a message, to be received later
+	Take       // is Claim for a caller that will receive the message at once, so a close waits for it
+	View       // is Recv, but gives the message to a Packer, or shows it to Op.use and copies it only if it has to
+	deviceRecv // is Recv into device memory
 	flush
 	ping
 	give // is Send of a buffer, to a peer that may be able to map it
@@ -103,7 +104,7 @@ type Op struct {
 	order      uint64             // of a send, or of the put that it follows, or of the last of those before a flush
 	eagerCount uint64             // Eager frames up to its own, or up to the last that a flush waits for
 	frameEnd   uint64             // output.bytes after the frame of an unsent send
-	inFlow     chain.Link[Op]     // in flow.queue, flow.announced or Core.accesses
+	inFlow     chain.Link[Op]     // in flow.queue, flow.announced, pulls.fenced or Core.accesses
 	entry      *match.Message[Op] // in its flow's backlog, if that has an index
 	flush      flushState
 
@@ -115,7 +116,8 @@ type Op struct {
 
 	segment *segment       // that a send holds
 	ticket  *atomic.Uint64 // see share.go
-	request *request       // of an operation on a region
+	onDevice
+	request *request // of an operation on a region
 }
 
 // Done reports whether the operation has completed.

@@ -35,7 +35,7 @@ type Pending struct {
 
 var (
 	kindNames = [...]string{
-		Send: "send", SyncSend: "send", give: "send", Recv: "receive", View: "receive", Peek: "peek", Claim: "claim", Take: "receive", flush: "flush", ping: "ping",
+		Send: "send", SyncSend: "send", give: "send", Recv: "receive", View: "receive", deviceRecv: "receive", Peek: "peek", Claim: "claim", Take: "receive", flush: "flush", ping: "ping",
 		openRegion: "open", put: "put", get: "get", atomicOp: "atomic", flushRemote: "flush", closeRegion: "close",
 	}
 	stateNames = [...]string{
@@ -149,7 +149,7 @@ func (op *Op) describe(sp *Space, ignore uint64, age time.Duration) Pending {
 	switch {
 	case op.state == announced && op.pull != 0 && op.pull != wire.AheadPull:
 		p.State = stateNames[pulling]
-	case op.state == posted && op.receives():
+	case op.state == posted && (op.receives() || op.kind == deviceRecv):
 		p.Len = op.limit
 	case op.state == posted || op.state == waiting:
 		p.Len = 0

@@ -87,7 +87,7 @@ func (s *Session) onFrame(h *wire.Header, payload []byte) error {
 		s.ackSoon()
 	case open:
 		return s.onControlBounded(h, payload)
-	case h.Kind == wire.Eager || h.Kind == wire.Announce || h.Kind == wire.Found && h.Flags == 0:
+	case h.Kind == wire.Eager || h.Kind == wire.Announce || h.Kind == wire.Found && h.Flags&wire.Nothing == 0:
 		return errors.New("it sent a message after its goodbye")
 	}
 	return nil
@@ -135,6 +135,12 @@ func (s *Session) onControl(h *wire.Header, payload []byte) error {
 		if r := s.requests.remotes[h.Space]; r != nil {
 			r.end(s.noRegion())
 		}
+	case wire.Export:
+		return s.onExport(h, payload)
+	case wire.Check:
+		s.onCheck(h)
+	case wire.Sound:
+		return s.onSound(h)
 	case wire.Dialed:
 		s.events.Dialed()
 	case wire.Bye:

@@ -19,6 +19,7 @@ type pulls struct {
 	voided    map[*Message]error  // claimed, and then withdrawn or cut off
 	sinks     map[uint64]*Op      // the transfers to and from regions whose data comes here, by its name
 	due       chain.List[Op]      // their Pull is yet to be emitted
+	fenced    chain.List[Op]      // have their message, and wait for their device
 	count     int                 // of receives that are pulling
 	overtaken uint64              // the latest announcement whose data has come before it, and been dropped
 
@@ -41,7 +42,7 @@ func (fl *flow) newOffer(h *wire.Header, payload []byte) (*Message, error) {
 		s.core.release(m)
 		return nil, nil
 	}
-	s.pulls.offers[m.id] = m
+	s.pulls.offers[m.id], m.checked = m, h.Flags&wire.Checked != 0
 	fl.offers.Push(&m.offer, m)
 	s.noteSize(m.size)
 	return m, nil
@@ -71,7 +72,7 @@ func (s *Session) onAnnounce(h *wire.Header, payload []byte) error {
 	if m.op == nil {
 		return nil
 	}
-	if m.op.awaited = true; h.Flags&wire.Ahead != 0 && m.id > s.pulls.overtaken {
+	if m.op.awaited = true; h.Flags&wire.Ahead != 0 && m.id > s.pulls.overtaken && !m.op.fencedReceive() {
 		s.pulls.due.Remove(&m.op.queue)
 		m.op.pull = wire.AheadPull
 	}
@@ -95,7 +96,16 @@ func (s *Session) startPull(op *Op, m *Message) {
 	if waiter, ok := op.Notify.(bulkNotifier); ok {
 		waiter.ExpectBulk()
 	}
-	if m.segment != nil {
+	if op.kind == deviceRecv {
+		s.pullToDevice(op)
+	} else {
+		s.fetch(op)
+	}
+}
+
+// fetch has the data of a receive's message copied from its segment, or else sent.
+func (s *Session) fetch(op *Op) {
+	if op.message.segment != nil {
 		s.sharing.copier.add(op)
 		return
 	}
@@ -107,11 +117,8 @@ func (s *Session) startPull(op *Op, m *Message) {
 func (s *Session) emitPulls() {
 	for op := s.pulls.due.Front(); op != nil && s.out.hasRoom(); op = s.pulls.due.Front() {
 		s.pulls.due.Remove(&op.queue)
-		h := wire.Header{Kind: wire.Pull, Tag: op.message.id}
-		if op.awaited {
-			h.Flags = wire.Awaited
-		}
-		op.pull = s.control(h)
+		flags := flagIf(op.awaited, wire.Awaited) | flagIf(op.transfer != nil && op.direct, wire.Direct)
+		op.pull = s.control(wire.Header{Kind: wire.Pull, Flags: flags, Tag: op.message.id})
 	}
 }
 
@@ -147,9 +154,19 @@ func (p *Port) Arrived(r link.Range) {
 	case op.spans.Pieces() > mostPieces:
 		p.Fail(errors.New("it sent a message in too many separate pieces"))
 	case op.spans.Bytes() < op.Len:
-	case op.kind == servePut:
-		s.finishTransfer(op, 0)
-	case op.kind == get:
+	case op.fromDevice():
+		s.check(r.Message, r.Pull)
+	default:
+		s.finishArrival(op)
+	}
+}
+
+// finishArrival is for an operation that has all its bulk data.
+func (s *Session) finishArrival(op *Op) {
+	switch op.kind {
+	case servePut:
+		s.finishTransfer(op, flagIf(op.deviceErr() != nil, wire.Refused|wire.Faulted))
+	case get:
 		s.transferred(op)
 	default:
 		s.finishPull(op)
@@ -164,6 +181,10 @@ func (s *Session) confirm(m *Message) {
 }
 
 func (s *Session) finishPull(op *Op) {
+	if err := op.deviceErr(); err != nil {
+		s.putBack(op, err)
+		return
+	}
 	m := op.message
 	if m.id != 0 {
 		s.confirm(m)
@@ -185,6 +206,8 @@ func (s *Session) endPull(op *Op, err error) {
 	} else if op.copying {
 		s.sharing.copier.remove(op)
 	}
+	op.leaveDevice()
+	s.pulls.fenced.Remove(&op.inFlow)
 	s.pulls.due.Remove(&op.queue)
 	s.pulls.count--
 	op.message.flow.pulls--

@@ -89,7 +89,7 @@ func (s *Session) announce(op *Op) {
 		return
 	}
 	h := wire.Header{Kind: wire.Announce, Space: op.flow.id, Tag: op.Tag}
-	if op.flow.awaited && !op.flow.space.NeverAhead && len(s.pushes.announced) == 0 && max(op.Len, 1) <= s.out.channel.Capabilities().AheadBytes {
+	if op.flow.awaited && op.transfer == nil && !op.flow.space.NeverAhead && len(s.pushes.announced) == 0 && max(op.Len, 1) <= s.out.channel.Capabilities().AheadBytes {
 		h.Flags = wire.Ahead
 	}
 	s.announceAs(op, h, uint64(op.Len))
@@ -100,6 +100,7 @@ func (s *Session) announce(op *Op) {
 
 // announceAs emits an Announce or a Found, whose payload is words.
 func (s *Session) announceAs(op *Op, h wire.Header, words ...uint64) {
+	h.Flags |= flagIf(op.transfer != nil, wire.Checked)
 	op.state, op.announcement = announced, s.control(h, words...)
 	s.pushes.announced[op.announcement] = op
 	s.stats.Announced++
@@ -149,6 +150,8 @@ func (s *Session) onAnswer(h *wire.Header) {
 		if h.Kind == wire.Pull {
 			s.startPush(op, h.Seq)
 		}
+	case h.Kind == wire.Pull && op.transfer != nil:
+		s.onDevicePull(op, h)
 	case h.Kind == wire.Pull:
 		op.flow.awaited = h.Flags&wire.Awaited != 0
 		s.startPush(op, h.Seq)

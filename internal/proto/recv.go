@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/sennit-go/sennit/internal/base/chain"
+	"github.com/sennit-go/sennit/internal/base/device"
 	"github.com/sennit-go/sennit/internal/base/shrink"
 	"github.com/sennit-go/sennit/internal/errs"
 	"github.com/sennit-go/sennit/internal/proto/match"
@@ -26,6 +27,7 @@ type Message struct {
 	state    messageState
 	early    bool // a Seek found it, and its turn has not come
 	reserved bool // a Take has claimed it
+	checked  bool // it is in its sender's device memory
 	loan     bool // it was given, and counts against its giver's window
 
 	// Where it lies, if it is shared. A whole message holds the segment, and an offer pins it.
@@ -72,11 +74,18 @@ type Selector struct {
 // StartRecv starts an operation of kind Recv, Peek, Claim or Take. A message longer than limit fails it,
 // and stays receivable. For Recv, limit is len(buf).
 func (sp *Space) StartRecv(kind Kind, from Selector, buf []byte, limit int) *Op {
-	return sp.post(sp.core.newOp(kind, from.Session, from.Tag), from, buf, limit)
+	op := sp.core.newOp(kind, from.Session, from.Tag)
+	if device.Holds(buf) {
+		sp.receiveOnDevice(op, buf)
+	}
+	return sp.post(op, from, buf, limit)
 }
 
 // StartView starts an operation of kind View.
 func (sp *Space) StartView(from Selector, buf []byte, use func([]byte)) *Op {
+	if device.Holds(buf) {
+		return sp.core.Failed(errViewOnDevice)
+	}
 	op := sp.core.newOp(View, from.Session, from.Tag)
 	op.use = use
 	return sp.post(op, from, buf, len(buf))
@@ -188,7 +197,7 @@ func (c *Core) take(op *Op, m *Message) {
 		m.state, op.message = claimed, m
 		m.reserve(op.kind == Take)
 		c.complete(op, nil)
-	case m.id != 0 || m.segment != nil:
+	case m.id != 0 || m.segment != nil || op.kind == deviceRecv:
 		m.flow.session.startPull(op, m)
 	default:
 		op.deliver(m.payload)
@@ -249,7 +258,7 @@ func (c *Core) newMessage(fl *flow, tag, id uint64, size int) *Message {
 		m = new(Message)
 		m.place.Value = m
 	}
-	m.flow, m.id, m.size, m.state, m.early = fl, id, size, unplaced, false
+	m.flow, m.id, m.size, m.state, m.early, m.checked = fl, id, size, unplaced, false, false
 	fl.space.waiting.Stamp(&m.place, fl.session.number, tag)
 	c.slots.hold(&fl.slotsIn, 1)
 	return m
@@ -305,6 +314,9 @@ func (c *Core) place(m *Message) {
 func (c *Core) Receive(m *Message, buf []byte) *Op {
 	op := c.newOp(Recv, m.flow.session, m.place.Tag())
 	op.buffer.Bytes, op.limit = buf, len(buf)
+	if device.Holds(buf) {
+		m.flow.space.receiveOnDevice(op, buf)
+	}
 	return c.receive(op, m)
 }
 

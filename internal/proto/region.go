@@ -8,6 +8,7 @@ import (
 
 	"github.com/sennit-go/sennit/internal/base/atomics"
 	"github.com/sennit-go/sennit/internal/base/chain"
+	"github.com/sennit-go/sennit/internal/base/device"
 	"github.com/sennit-go/sennit/internal/base/memory"
 	"github.com/sennit-go/sennit/internal/base/shrink"
 	"github.com/sennit-go/sennit/internal/errs"
@@ -24,8 +25,9 @@ type Region struct {
 	core     *Core
 	mem      []byte
 	writable bool
-	segment  *segment // that mem lies in, or nil
-	offset   int      // in that
+	segment  *segment        // that mem lies in, or nil
+	offset   int             // in that
+	onDevice device.Transfer // that keeps its export valid; nil for host memory
 	closing  bool
 	closed   bool
 	grants   chain.List[grant]
@@ -71,6 +73,9 @@ func (c *Core) Expose(mem []byte, writable bool) (*Region, error) {
 	all := &c.regions
 	all.last++
 	r := &Region{core: c, mem: mem, writable: writable, segment: g, offset: offset}
+	if device.Holds(mem) {
+		r.onDevice = device.Begin([][]byte{mem})
+	}
 	wire.PutWord(r.Key[:], 0, all.last)
 	c.pool.Random(r.Key[8:])
 	all.byNumber[all.last] = r
@@ -147,6 +152,9 @@ func (r *Region) closeIfUnused() {
 	if r.count(-1); r.segment != nil {
 		c.settle(r.segment)
 	}
+	if r.onDevice != nil {
+		r.onDevice.End()
+	}
 	r.closed, r.mem, r.segment = true, nil, nil
 	for op := r.closers.Front(); op != nil; op = r.closers.Front() {
 		r.closers.Remove(&op.queue)
@@ -202,8 +210,8 @@ func (c *Core) reviewGrants() {
 	}
 }
 
-// onOpen answers with the region's size, whether it is writable, and its address modulo 8. For a region that the
-// peer can reach by itself, it adds the segment, the offset in that, and the gate's place and value.
+// onOpen answers with the region's size, its properties, and its address modulo 8. For a region that the
+// peer can reach by itself, it adds the gate's place and value, and either the segment and the offset in that, or an export.
 func (s *Session) onOpen(h *wire.Header, key []byte) {
 	r := s.core.regions.byNumber[wire.Word(key, 0)]
 	if r == nil || r.closing || subtle.ConstantTimeCompare(r.Key[:], key) == 0 {
@@ -218,21 +226,31 @@ func (s *Session) onOpen(h *wire.Header, key []byte) {
 		}
 		s.serving.grants[r.number()] = g
 		r.grants.Push(&g.inRegion, g)
-		if sh := s.sharing; sh != nil && r.segment != nil && sh.gates < mostGates && s.export(r.segment) != nil {
+		if sh := s.sharing; sh != nil && sh.gates < mostGates && (r.onDevice != nil || r.segment != nil && s.export(r.segment) != nil) {
 			if g.gateAt = sh.claimWord(openValue(h.Seq)); g.gateAt >= 0 {
 				g.gate, g.boards = gate{&sh.boards.Ours[g.gateAt], openValue(h.Seq)}, sh.boards
 				sh.gates++
 			}
 		}
 	}
-	words := [openedWords]uint64{uint64(len(r.mem)), uint64(flagIf(r.writable, 1)), uint64(memory.Address(r.mem) % 8)}
-	if g.gate.word != nil {
-		words[3], words[4], words[5], words[6] = r.segment.id, uint64(r.offset), uint64(g.gateAt), g.gate.open
-	} else {
+	words := [openedWords]uint64{uint64(len(r.mem)), uint64(flagIf(r.writable, isWritable) | flagIf(r.onDevice != nil, isOnDevice)), uint64(memory.Address(r.mem) % 8)}
+	var export []byte
+	switch {
+	case g.gate.word == nil:
 		g.expectFrames()
+	case r.onDevice != nil:
+		export, words[5], words[6] = r.onDevice.Export(), uint64(g.gateAt), g.gate.open
+	default:
+		words[3], words[4], words[5], words[6] = r.segment.id, uint64(r.offset), uint64(g.gateAt), g.gate.open
 	}
-	s.reply(h, 0, s.core.encode(words[:]...))
+	s.reply(h, 0, append(s.core.encode(words[:]...), export...))
 }
+
+// The properties of a region.
+const (
+	isWritable = 1 << iota
+	isOnDevice
+)
 
 const openedWords = 7
 

@@ -19,11 +19,12 @@ type Remote struct {
 	Session  *Session
 	Size     int
 	Writable bool
-	Skew     int     // its address at the owner, modulo 8
-	Direct   *Direct // nil if accesses go as frames
+	Skew     int // its address at the owner, modulo 8
+	OnDevice bool
+	Gated    *Direct // nil if all accesses go as frames
 
 	number  uint64
-	segment *segment // of Direct
+	segment *segment // of Gated
 	err     error    // why no access may start
 	count   int      // of accesses that are not known to be over
 	flushes chain.List[Op]
@@ -51,23 +52,33 @@ func (op *Op) Opened() (r *Remote) {
 
 // onOpened handles the Reply to an Open, which onOpen describes. A region that is opened again is the same Remote.
 func (s *Session) onOpened(number uint64, payload []byte) (*Remote, error) {
-	if len(payload) != 8*openedWords || wire.Word(payload, 0) > math.MaxInt {
+	if len(payload) < 8*openedWords || len(payload) > 8*openedWords+wire.MaxExportBytes || wire.Word(payload, 0) > math.MaxInt {
 		return nil, errors.New("it described a region wrongly")
 	}
 	all := &s.requests
 	if r := all.remotes[number]; r != nil {
 		return r, nil
 	}
-	r := &Remote{Session: s, Size: int(wire.Word(payload, 0)), Writable: wire.Word(payload, 1) != 0, Skew: int(wire.Word(payload, 2) % 8), number: number}
-	if sh := s.sharing; sh != nil && sh.imports[wire.Word(payload, 3)] != nil {
-		g, offset, gateAt := sh.imports[wire.Word(payload, 3)], wire.Word(payload, 4), wire.Word(payload, 5)
-		if r.Size > g.size() || offset > uint64(g.size()-r.Size) || int(offset%8) != r.Skew || gateAt >= ring.BoardWords {
+	r := &Remote{Session: s, Size: int(wire.Word(payload, 0)), Skew: int(wire.Word(payload, 2) % 8), number: number}
+	r.Writable, r.OnDevice = wire.Word(payload, 1)&isWritable != 0, wire.Word(payload, 1)&isOnDevice != 0
+	switch sh, gateAt, export := s.sharing, wire.Word(payload, 5), payload[8*openedWords:]; {
+	case sh == nil:
+	case gateAt >= ring.BoardWords:
+		return nil, errors.New("it described a gate that is not on its board")
+	case r.OnDevice:
+		if len(export) > 0 {
+			sh.boards.Reached = true
+			r.Gated = &Direct{Export: slices.Clone(export), gate: gate{&sh.boards.Theirs[gateAt], wire.Word(payload, 6)}, boards: sh.boards}
+		}
+	case sh.imports[wire.Word(payload, 3)] != nil:
+		g, offset := sh.imports[wire.Word(payload, 3)], wire.Word(payload, 4)
+		if r.Size > g.size() || offset > uint64(g.size()-r.Size) || int(offset%8) != r.Skew {
 			return nil, errors.New("it described a region that is not in its segment")
 		}
 		g.pins++
 		g.memory.Reached, sh.boards.Reached = true, true
 		r.segment = g
-		r.Direct = &Direct{g.memory.Bytes[offset:][:r.Size:r.Size], gate{&sh.boards.Theirs[gateAt], wire.Word(payload, 6)}, sh.boards, g.memory}
+		r.Gated = &Direct{g.memory.Bytes[offset:][:r.Size:r.Size], nil, gate{&sh.boards.Theirs[gateAt], wire.Word(payload, 6)}, sh.boards, g.memory}
 	}
 	if all.remotes == nil {
 		all.remotes = map[uint64]*Remote{}
@@ -85,10 +96,12 @@ func (r *Remote) end(cause error) {
 	r.err = cause
 	shrink.Delete(&s.requests.remotes, r.number, &s.requests.remotesPeak)
 	s.core.pool.stats.Remotes--
-	if r.Direct != nil {
-		if r.Direct.gate.close(); r.Direct.gate.occupied() { // the owner has yet to see that access leave
+	if r.Gated != nil {
+		if r.Gated.gate.close(); r.Gated.gate.occupied() { // the owner has yet to see that access leave
 			s.sharing.boards.Watched = true
 		}
+	}
+	if r.segment != nil {
 		s.core.unpin(r.segment)
 		r.segment = nil
 	}

@@ -86,7 +86,9 @@ func (s *Session) emitRequests() (stuck bool) {
 	for op := all.queue.Front(); op != nil; op = all.queue.Front() {
 		q := op.request
 		moves := op.kind == put || op.kind == get
-		switch bulk := moves && (len(q.ranges) > 1 || q.bytes > s.smallAccessBytes()); {
+		switch bulk := moves && (len(q.ranges) > 1 || q.bytes > s.smallAccessBytes() || q.onDevice || q.remote.OnDevice); {
+		case q.fenced:
+			return false
 		case moves && q.bytes == 0:
 			all.queue.Remove(&op.queue)
 			s.finishRequest(op, nil)
@@ -166,6 +168,9 @@ func (s *Session) emitTransfer(op *Op) {
 		wire.PutWord(payload, 2*i+1, uint64(len(each.Bytes)))
 		op.addPart(each.Bytes)
 	}
+	if q.onDevice {
+		op.useDevice()
+	}
 	if len(ranges) <= keptParts {
 		all.payload = payload
 	}
@@ -204,7 +209,10 @@ func (s *Session) endTransfer(op *Op, tell bool) {
 
 // transferred goes on after a transfer that has succeeded.
 func (s *Session) transferred(op *Op) {
-	if s.endTransfer(op, op.kind == get); op.request.next < len(op.request.ranges) {
+	err := op.deviceErr()
+	if s.endTransfer(op, op.kind == get); err != nil {
+		s.failRequest(op, err)
+	} else if op.request.next < len(op.request.ranges) {
 		s.emitTransfer(op)
 	} else {
 		s.finishRequest(op, nil)
@@ -216,6 +224,8 @@ func (s *Session) onReply(h *wire.Header, payload []byte) error {
 	var refusal error
 	if h.Flags&wire.Leaving != 0 {
 		refusal = &errs.ClosedError{Peer: s.peer}
+	} else if h.Flags&wire.Faulted != 0 {
+		refusal = s.faulted()
 	} else if h.Flags&wire.Refused != 0 {
 		refusal = s.noRegion()
 	}

@@ -2,6 +2,7 @@ package proto
 
 import (
 	"github.com/sennit-go/sennit/internal/base/chain"
+	"github.com/sennit-go/sennit/internal/base/device"
 	"github.com/sennit-go/sennit/internal/wire"
 	"github.com/sennit-go/sennit/link"
 )
@@ -62,6 +63,9 @@ func (sp *Space) startSend(op *Op, g *segment, buf []byte, parts [][]byte) *Op {
 	s.sends.order++
 	op.order = s.sends.order
 	sp.core.begin(op, queued)
+	if !device.Unused() && (device.Holds(buf) || device.HoldsAny(parts...)) {
+		s.sendFromDevice(op, sp)
+	}
 	fl.send(op)
 	return op
 }
@@ -97,6 +101,13 @@ func (fl *flow) emitQueued() bool {
 	s := fl.session
 	for op := fl.queue.Front(); op != nil; op = fl.queue.Front() {
 		small, cost := s.small(op) && !op.early, 0
+		if op.transfer != nil && small {
+			if op.fenced {
+				break
+			} else if !s.bringToHost(op) {
+				continue
+			}
+		}
 		var whole *export
 		if small {
 			cost = charge(op.Len)
@@ -179,6 +190,7 @@ func (s *Session) finishSend(op *Op, err error) {
 		s.core.letGo(op.segment)
 		op.segment = nil
 	}
+	op.leaveDevice()
 	s.sends.count--
 	fl.sends--
 	if !op.unseen {

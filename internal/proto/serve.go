@@ -79,6 +79,9 @@ func (r *Region) part(offset, n uint64, write bool) []byte {
 }
 
 func (s *Session) serve(r *Region, h *wire.Header, payload []byte) error {
+	if r.onDevice != nil && len(payload) > 0 { // only a transfer reaches that, and an empty put is a fence
+		return errBadAccess
+	}
 	atomics.Order()
 	defer atomics.Order()
 	switch h.Kind {
@@ -143,6 +146,9 @@ func (s *Session) onTransfer(g *grant, h *wire.Header, ranges []byte) error {
 			return errBadAccess
 		}
 	}
+	if g.region.onDevice != nil {
+		op.useDevice()
+	}
 	atomics.Order()
 	op.useRequest().grant, op.announcement, op.pull = g, h.Seq, 0
 	g.transfers++
@@ -187,6 +193,7 @@ func (s *Session) endBulk(op *Op) {
 		delete(s.pulls.sinks, op.announcement)
 		s.out.channel.Release(&op.buffer)
 	}
+	op.leaveDevice()
 	atomics.Order()
 	if clear(op.buffer.Parts); cap(op.buffer.Parts) > keptParts {
 		op.buffer = link.Buffer{}

@@ -202,8 +202,8 @@ func (s *Session) onGiven(h *wire.Header, payload []byte) error {
 // checkAnnounce checks an Announce's flags against each other and its length.
 func (s *Session) checkAnnounce(h *wire.Header) error {
 	switch {
-	case h.Flags&^wire.Ahead == 0 && h.Len == 8:
-	case h.Flags&(wire.Ahead|wire.Shared) == wire.Shared && h.Len == 32 && s.sharing != nil && (h.Flags == wire.Shared || h.Flags&wire.Given != 0):
+	case (h.Flags&^wire.Ahead == 0 || h.Flags == wire.Checked) && h.Len == 8:
+	case h.Flags&(wire.Ahead|wire.Checked|wire.Shared) == wire.Shared && h.Len == 32 && s.sharing != nil && (h.Flags == wire.Shared || h.Flags&wire.Given != 0):
 	default:
 		return errors.New("it sent a malformed announcement")
 	}

@@ -22,6 +22,8 @@ type Space struct {
 	Discarding bool
 	// NeverAhead keeps the data of an announced message from being sent before it is pulled.
 	NeverAhead bool
+	// Unfenced says that its user has waited for the work that was queued for any device memory.
+	Unfenced bool
 	// Seldom says that its messages are rare and can wait some milliseconds, so a listener for them is not urgent.
 	Seldom bool
 
@@ -140,6 +142,7 @@ func (sp *Space) Shut(cause error) {
 		s := fl.session
 		fl.stop(cause, cause)
 		fl.failCopies(cause)
+		fl.failFenced(cause)
 		s.failUnsent(sp, cause)
 		if !s.close.requested { // its closer has been told of these, or chose to abort
 			s.sends.failed.count, fl.failed.count = s.sends.failed.count-fl.failed.count, 0

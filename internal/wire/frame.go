@@ -7,17 +7,19 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/sennit-go/sennit/internal/base/device"
 	"github.com/sennit-go/sennit/link"
 )
 
 // Sizes fixed by the protocol.
 const (
-	HeaderBytes   = link.HeaderBytes
-	MaxEagerBytes = 64 << 10 // payload of an Eager frame
-	MaxDataBytes  = 4 << 20  // payload of a Data frame
-	MaxTags       = 256      // in a Tags frame
-	MaxSmallBytes = 16 << 10 // that a Put frame carries, or a Get frame asks for
-	KeyBytes      = 24       // of a region's key: its number, and a secret
+	HeaderBytes    = link.HeaderBytes
+	MaxEagerBytes  = 64 << 10 // payload of an Eager frame
+	MaxDataBytes   = 4 << 20  // payload of a Data frame
+	MaxTags        = 256      // in a Tags frame
+	MaxSmallBytes  = 16 << 10 // that a Put frame carries, or a Get frame asks for
+	MaxExportBytes = device.MaxExportBytes
+	KeyBytes       = 24 // of a region's key: its number, and a secret
 )
 
 // AheadPull names the pull of any Data that is sent unasked. No sequence number gets that high.
@@ -74,7 +76,11 @@ const (
 	Revoke   // the region Space is closed
 	Left     // the last access has left the closed gate of the region Space
 
-	LastKind = Left
+	Export // answers the pull Space of Tag; payload: how to reach the message in device memory
+	Check  // all of Tag has come under the pull Space
+	Sound  // answers a Check: that data is the message's
+
+	LastKind = Sound
 )
 
 // Flags qualify a frame. Each kind has its own.
@@ -107,6 +113,9 @@ const (
 	Notifies Flags = 1  // Put: the payload starts with the space and the tag of an empty message
 	Writes   Flags = 2  // Transfer: the data goes to the region. With Ahead, it follows unasked.
 	Bulk     Flags = 2  // Reply: to a Transfer, and to nothing before it
+	Checked  Flags = 32 // Announce, Found: the message is in device memory, so its receiver must send Check
+	Direct   Flags = 2  // Pull: an Export would do
+	Faulted  Flags = 8  // Reply, with Refused: this end's device has failed
 	Leaving  Flags = 4  // Reply, with Refused: this end is closing
 )
 
@@ -115,8 +124,8 @@ var shapes = [LastKind + 1]struct {
 	flags       Flags
 }{
 	Eager:    {0, MaxEagerBytes, Given | ReadOnly},
-	Announce: {8, 32, Ahead | Shared | Given | ReadOnly | AtOnce},
-	Pull:     {0, 0, Awaited},
+	Announce: {8, 32, Ahead | Shared | Given | ReadOnly | AtOnce | Checked},
+	Pull:     {0, 0, Awaited | Direct},
 	Refuse:   {0, 0, Canceled | InSpace},
 	Want:     {16, 16, 0},
 	Credit:   {16, 16, Answer | Dry | Recall | Full | InSpace},
@@ -125,7 +134,7 @@ var shapes = [LastKind + 1]struct {
 	Data:     {1, MaxDataBytes, Receipt},
 	End:      {0, 0, Aborted | GaveUp | Breach},
 	Seek:     {8, 8, 0},
-	Found:    {8, 8, Nothing},
+	Found:    {8, 8, Nothing | Checked},
 	Scan:     {0, 0, Restart | Wait},
 	Tags:     {0, 8 * MaxTags, 0},
 	Mapped:   {0, 0, Refused},
@@ -135,7 +144,8 @@ var shapes = [LastKind + 1]struct {
 	Get:      {8, 8, 0},
 	Atomic:   {24, 24, 0},
 	Transfer: {16, MaxEagerBytes, Ahead | Writes},
-	Reply:    {0, MaxSmallBytes, Refused | Bulk | Leaving},
+	Reply:    {0, MaxSmallBytes, Refused | Bulk | Leaving | Faulted},
+	Export:   {1, MaxExportBytes, 0},
 }
 
 // Header starts every frame. All fields are little-endian:

@@ -64,7 +64,7 @@ func doublingAllReduce(b *builder) {
 
 // rabenseifnerAllReduce is a reduce-scatter by halving and an all-gather by doubling, a slice at a time.
 func rabenseifnerAllReduce(b *builder) {
-	b.inSlices(sliceBytes, func(data span) {
+	b.inSlices(b.slice(), func(data span) {
 		b.inHypercube(data, b.input(data), everyRank, func(c hypercube, in span) { b.halveAndDouble(c, 1, data, in, everyRank) })
 	})
 }

@@ -3,15 +3,16 @@ package coll
 import (
 	"errors"
 	"fmt"
-	"slices"
 
+	"github.com/sennit-go/sennit/internal/base/device"
 	"github.com/sennit-go/sennit/internal/job/reduce"
 )
 
 // Args are a collective's arguments, apart from its buffers.
 type Args struct {
 	Kind    Kind
-	started bool // it runs for Start, whose turn it is
+	fence   device.Fence // of a started collective's device memory
+	started bool         // it runs for Start, whose turn it is
 	// Apart gives a reduction that would work in place its input in send. It is for a rank that gets a result,
 	// and not for an average. The ranks need not agree on it.
 	Apart bool
@@ -30,6 +31,7 @@ type operands struct {
 	slots   [][]byte
 	layouts layouts
 	packed  *packedSlots // nil unless the collective has one
+	inPlace *onDevice    // nil unless the schedule runs on device memory
 	piece   []byte       // for pack
 }
 
@@ -50,8 +52,8 @@ func (o *operands) check(p *place, a *Args, e *reduce.Element) (s shape, err err
 	case t.divides() && (!t.rooted || p.rank == a.Root):
 		err = o.checkBlocks(p, a, &s)
 	case t.reduces:
-		if err = a.Op.Check(e, a.Count); a.Apart && reduce.Overlap(o.slots[sendSlot], o.slots[recvSlot]) {
-			o.slots[sendSlot] = slices.Clone(o.slots[sendSlot])
+		if err = a.Op.Check(e, a.Count); err == nil && a.Apart && reduce.Overlap(o.slots[sendSlot], o.slots[recvSlot]) {
+			err = o.cloneSend()
 		}
 	}
 	return s, err
@@ -101,24 +103,24 @@ func (o *operands) checkBlocks(p *place, a *Args, s *shape) error {
 	if counted != given {
 		return fmt.Errorf("this rank's count says %d bytes, and its slice has %d", counted, given)
 	}
-	o.separate(p.rank, t)
-	return nil
+	return o.separate(p.rank, t)
 }
 
 // separate copies what is to be sent if it overlaps recv, unless the one buffer is this rank's block of the
 // other. Data that goes in rounds would otherwise be overwritten before it is read.
-func (o *operands) separate(rank int, t *traits) {
+func (o *operands) separate(rank int, t *traits) error {
 	send, recv := o.slots[sendSlot], o.slots[recvSlot]
 	if !reduce.Overlap(send, recv) {
-		return
+		return nil
 	}
 	own, all, l := send, recv, &o.layouts[recvSlot]
 	if t.recv == undivided {
 		own, all, l = recv, send, &o.layouts[sendSlot]
 	}
 	if &own[0] != &all[l.start(rank)] {
-		o.slots[sendSlot] = slices.Clone(send)
+		return o.cloneSend()
 	}
+	return nil
 }
 
 // divide checks that a slot has a block for each rank, cuts off what it has beyond them, and gives

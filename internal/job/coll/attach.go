@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/sennit-go/sennit/internal/base/device"
 	"github.com/sennit-go/sennit/internal/job/reduce"
 	"github.com/sennit-go/sennit/internal/job/segment"
 )
@@ -46,7 +47,10 @@ func (t *Team) attach(ctx context.Context) error {
 	if err == nil && t.host.rank != 0 && t.node.SharesMemory() {
 		made, _ = segment.Open(t.config.Process(t.host.inGroup(0)), offer, t.host.rank, t.host.size)
 	}
-	have := []byte{0}
+	have := []byte{0, 1} // the segment, and no device
+	if device.Present() {
+		have[1] = 0
+	}
 	if made != nil {
 		have[0] = 1
 		t.reach(Offered)
@@ -57,7 +61,7 @@ func (t *Team) attach(ctx context.Context) error {
 	if made != nil && (err != nil || have[0] == 0) {
 		made.Close()
 	} else if made != nil {
-		t.segment, t.schedules, t.attachAfter = made, cache{}, never
+		t.segment, t.schedules, t.attachAfter, t.mayVote = made, cache{}, never, have[1] == 0
 		t.postBytes, t.cellBytes = segment.MostBytes(t.host.size), segment.CellBytes(t.host.size)
 		t.execution.slots = slices.Concat(t.execution.slots, make([][]byte, t.host.size))
 	}
@@ -66,10 +70,12 @@ func (t *Team) attach(ctx context.Context) error {
 
 // runOnHost runs a collective of a few bytes among the host's ranks, as part of the one that is under way.
 func (t *Team) runOnHost(ctx context.Context, kind Kind, data []byte) error {
-	e := &t.execution
-	s := &schedule{place: t.host, shape: shape{kind: kind, element: reduce.ElementOf[byte](), bytes: len(data), recordBytes: 1}}
+	e, host := &t.execution, t.host
+	host.postBytes, host.cellBytes, host.warmingUp = t.postBytes, t.cellBytes, host.warmingUp && t.segment == nil
+	s := &schedule{place: host, shape: shape{kind: kind, element: reduce.ElementOf[byte](), bytes: len(data), recordBytes: 1}}
 	(&builder{schedule: s}).build()
 	defer func(outer operands) { e.operands = outer }(e.operands)
-	e.operands = operands{op: reduce.Op{Code: reduce.And}, slots: [][]byte{recvSlot: data, scratchSlot: make([]byte, s.scratchBytes)}}
+	e.operands = operands{op: reduce.Op{Code: reduce.And}, slots: make([][]byte, len(e.slots))}
+	e.slots[recvSlot], e.slots[scratchSlot] = data, make([]byte, s.scratchBytes)
 	return e.run(ctx, s)
 }

@@ -11,7 +11,7 @@ import (
 
 // widenShape makes a shape of float16, and its layout, that of the copies.
 func (o *operands) widenShape(s *shape) {
-	s.element, s.bytes, s.recordBytes = reduce.ElementOf[float32](), 2*s.bytes, 2*s.recordBytes
+	s.widened, s.element, s.bytes, s.recordBytes = true, reduce.ElementOf[float32](), 2*s.bytes, 2*s.recordBytes
 	l := &o.layouts[sendSlot]
 	l.each *= 2
 	for i := range l.offsets {
@@ -20,14 +20,15 @@ func (o *operands) widenShape(s *shape) {
 }
 
 // average runs the schedule of an average.
-func average[T reduce.Number](ctx context.Context, e *execution, s *schedule, send, recv []T) error {
-	halves, widened := any(recv).([]reduce.Float16)
+func (e *execution) average(ctx context.Context, s *schedule) error {
+	var halves []reduce.Float16
 	var wide []float32
-	if widened {
-		sent, count := len(e.slots[sendSlot])/2, len(e.slots[recvSlot])/2 // the buffers may be longer
-		halves, wide = halves[:count], make([]float32, count+sent)
+	if s.widened {
+		halves = reduce.Halves(e.slots[recvSlot])
+		sent, count := reduce.Halves(e.slots[sendSlot]), len(halves)
+		wide = make([]float32, count+len(sent))
 		reduce.Widen(wide[:count], halves)
-		reduce.Widen(wide[count:], any(send).([]reduce.Float16)[:sent])
+		reduce.Widen(wide[count:], sent)
 		e.slots[recvSlot], e.slots[sendSlot] = reduce.Bytes(wide[:count]), reduce.Bytes(wide[count:])
 	}
 	ranks := s.averaged()
@@ -35,7 +36,7 @@ func average[T reduce.Number](ctx context.Context, e *execution, s *schedule, se
 		return err
 	}
 	reduce.Divide(&s.element, e.slots[recvSlot], ranks)
-	if widened {
+	if s.widened {
 		reduce.Narrow(halves, wide[:len(halves)])
 	}
 	return nil

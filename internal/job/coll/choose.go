@@ -68,6 +68,14 @@ func init() {
 	}
 }
 
+// slice gives the length into which a reduction by messages cuts its data.
+func (b *builder) slice() int {
+	if b.onDevices {
+		return deviceSliceBytes
+	}
+	return sliceBytes
+}
+
 // shared holds if the ranks have a segment, in which a post has room for a record for each.
 func shared(b *builder) bool {
 	return b.hosts == nil && b.size > 1 && b.size*b.recordBytes <= b.postBytes && b.recordBytes <= b.cellBytes

@@ -41,9 +41,7 @@ func (e *execution) runPart(ctx context.Context, at place, kind Kind, root int, 
 	e.layouts = layouts{{each: s.bytes}, {each: s.bytes}}
 	(&builder{schedule: s, layouts: &e.layouts}).build()
 	e.team.dialPartners(s)
-	if s.scratchBytes > len(e.slots[scratchSlot]) {
-		e.slots[scratchSlot] = reduce.Bytes(make([]uint64, s.scratchBytes/8)) // aligned, as later collectives reuse it
-	}
+	e.reserveScratch(s)
 	e.slots[sendSlot], e.slots[recvSlot] = send, recv
 	return e.run(ctx, s)
 }

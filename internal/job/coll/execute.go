@@ -35,6 +35,16 @@ type transfer struct {
 	bytes   int // that a receive expects; -1 for a send
 }
 
+// reserveScratch makes sure of the scratch memory that a schedule needs.
+func (o *operands) reserveScratch(s *schedule) {
+	if s.scratchBytes > len(o.slots[scratchSlot]) {
+		o.slots[scratchSlot] = alignedBytes(s.scratchBytes)
+	}
+}
+
+// alignedBytes gives at least n bytes that suit every element.
+func alignedBytes(n int) []byte { return reduce.Bytes(make([]uint64, (n+7)/8)) }
+
 // run carries out a schedule. If a step fails, the pending transfers still hold their buffers.
 func (e *execution) run(ctx context.Context, sc *schedule) error { return e.runFrom(ctx, sc, 0) }
 
@@ -74,15 +84,21 @@ func (e *execution) runFrom(ctx context.Context, sc *schedule, first int) (err e
 		case doConnect:
 			e.connect(sc, s.peer)
 		case doCombine:
-			if e.op.Custom != nil {
+			if e.inPlace != nil {
+				err = e.inPlace.step(e, s)
+			} else if e.op.Custom != nil {
 				e.combineCustom(ctx, sc, s)
 			} else {
 				e.op.Combine(&sc.element, e.memory(&s.dst), e.memory(&s.src), e.memory(&s.right))
 			}
-		case doCopy:
-			copy(e.memory(&s.dst), e.memory(&s.src))
-		case doStream:
-			cpu.Stream(e.memory(&s.dst), e.memory(&s.src))
+		case doCopy, doStream:
+			if e.inPlace != nil {
+				err = e.inPlace.step(e, s)
+			} else if s.action == doCopy {
+				copy(e.memory(&s.dst), e.memory(&s.src))
+			} else {
+				cpu.Stream(e.memory(&s.dst), e.memory(&s.src))
+			}
 		case doCall:
 			outer := e.enter(sc, s)
 			err = e.runFrom(ctx, s.child, 0)

@@ -1,10 +1,6 @@
 package coll
 
-import (
-	"context"
-
-	"github.com/sennit-go/sennit/internal/job/reduce"
-)
+import "context"
 
 // Packed stands in for a buffer that is never whole in memory, such as MPI's data with gaps. The schedule is
 // the same as for a slice, so the ranks need not agree on using one.
@@ -89,7 +85,7 @@ func (e *execution) packedStep(ctx context.Context, sc *schedule, original *step
 // pack gives a copy of a part of a range, which lasts until the next call.
 func (o *operands) pack(r packedRange, offset, bytes int) []byte {
 	if bytes > len(o.piece) {
-		o.piece = reduce.Bytes(make([]uint64, (bytes+7)/8)) // aligned for every element
+		o.piece = alignedBytes(bytes)
 	}
 	r.PackAt(o.piece[:bytes], offset)
 	return o.piece[:bytes]

@@ -2,7 +2,7 @@ package coll
 
 // treeReduce combines neighbouring runs of ranks, from the leaves of the hypercube's tree up. A run's
 // result is held by the root if that is in it, or else by its first rank.
-func treeReduce(b *builder) { b.inSlices(sliceBytes, b.reduceUpTree) }
+func treeReduce(b *builder) { b.inSlices(b.slice(), b.reduceUpTree) }
 
 func (b *builder) reduceUpTree(data span) {
 	ours := b.input(data)
@@ -47,9 +47,9 @@ func (b *builder) reduceUpTree(data span) {
 func rabenseifnerReduce(b *builder) {
 	var room span
 	if b.rank != b.root {
-		room = b.keep(min(b.wholeRecords(sliceBytes), b.bytes))
+		room = b.keep(min(b.wholeRecords(b.slice()), b.bytes))
 	}
-	b.inSlices(sliceBytes, func(data span) {
+	b.inSlices(b.slice(), func(data span) {
 		in := b.input(data)
 		if b.rank != b.root { // only the root's data may change
 			data = room.cut(0, data.len)
@@ -101,7 +101,7 @@ func (b *builder) pairwiseSplit(from, to int) int {
 
 // doublingScan doubles, at each step, the run of ranks that each one's running result covers. An
 // exclusive scan keeps that in scratch memory, and leaves this rank's own data out of the caller's.
-func doublingScan(b *builder) { b.inSlices(sliceBytes, b.scanByDoubling) }
+func doublingScan(b *builder) { b.inSlices(b.slice(), b.scanByDoubling) }
 
 func (b *builder) scanByDoubling(data span) {
 	running, theirs := data, b.scratch(data.len)

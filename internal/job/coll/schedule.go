@@ -118,6 +118,8 @@ type shape struct {
 	element        reduce.Element
 	custom         bool // the operation is a user's
 	apart          bool // a reduction's input is in sendSlot
+	widened        bool // its elements are copies in float32
+	onDevices      bool // all its ranks know that some have device memory
 	small          bool // it is part of a collective of small blocks, however long they are together
 	afterAllReduce bool // it follows one, and should make no further connections
 	root           int

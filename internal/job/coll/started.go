@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/sennit-go/sennit/internal/base/device"
 	"github.com/sennit-go/sennit/internal/base/sys/fpmode"
 	"github.com/sennit-go/sennit/internal/job/reduce"
 )
@@ -30,6 +31,7 @@ var errAbandoned = errors.New("it abandoned a collective")
 // Start is [Run] that does not wait.
 func Start[T reduce.Number](t *Team, a Args, send, recv []T) *Started {
 	a.started, a.SendCounts, a.RecvCounts = true, slices.Clone(a.SendCounts), slices.Clone(a.RecvCounts)
+	a.fence = device.FenceOf(reduce.Bytes(send), reduce.Bytes(recv))
 	c, mode := &Started{team: t, done: make(chan struct{})}, fpmode.Current()
 	before := t.backlog.last.Swap(c)
 	go func() {

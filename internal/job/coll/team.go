@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/base/device"
 	"github.com/sennit-go/sennit/internal/base/ranks"
 	"github.com/sennit-go/sennit/internal/boot/supervised"
 	"github.com/sennit-go/sennit/internal/job/reduce"
@@ -70,6 +71,8 @@ type Team struct {
 	spinner     node.Spinner
 	planned     []int // the ranks that the plans name
 	wantsRoutes bool
+	mayVote     bool // it has a segment, and a rank of its host may have a device
+	device      *onDevice
 }
 
 // Package job sets these, for the bindings. They give what a *job.Group and a *job.Op have inside.
@@ -99,6 +102,7 @@ func NewTeam(c Config) *Team {
 	t.execution.team, t.execution.slots = t, make([][]byte, firstPost)
 	t.spinner.Node = t.node
 	t.history.init()
+	t.space.LeaveUnfenced()      // a collective waits for the device once, for the work that came before it
 	t.space.SendOnlyWhenPulled() // partners often start together, and would send their data twice
 	return t
 }
@@ -134,15 +138,15 @@ func Run[T reduce.Number](ctx context.Context, t *Team, a Args, send, recv []T) 
 	if t.config.Usable.Err() != nil {
 		err = context.Cause(t.config.Usable)
 	}
-	if err == nil && (s == nil || t.history.count() > t.attachAfter || !e.fits(s)) {
+	hasDevice := !device.Unused() && e.hasDeviceMemory()
+	if err == nil && hasDevice {
+		err = t.runOnDevice(ctx, key, &a, reduce.ElementOf[T]())
+	} else if err == nil && (s == nil || t.history.count() > t.attachAfter || !e.fits(s)) {
 		s, err = t.prepare(ctx, key, &a, reduce.ElementOf[T]())
 	}
-	if err == nil {
-		if s.scratchBytes > len(e.slots[scratchSlot]) {
-			e.slots[scratchSlot] = reduce.Bytes(make([]uint64, s.scratchBytes/8)) // aligned for every element
-		}
-		if a.Op.Code == reduce.Avg {
-			err = average(ctx, e, s, send, recv)
+	if err == nil && !hasDevice {
+		if e.reserveScratch(s); a.Op.Code == reduce.Avg {
+			err = e.average(ctx, s)
 		} else if awaited >= 0 {
 			err = e.resume(ctx, s, awaited)
 		} else {
@@ -152,7 +156,7 @@ func Run[T reduce.Number](ctx context.Context, t *Team, a Args, send, recv []T) 
 	if blames != 0 && err == nil && kinds[a.Kind].needsAll {
 		t.config.Launcher.Survived(blames) // every rank has gone on since the launcher heard of a failure
 	}
-	if err != nil || t.inquirer.armed || e.packed != nil || len(e.slots[scratchSlot]) > keptScratchBytes {
+	if err != nil || t.inquirer.armed || e.packed != nil || hasDevice || len(e.slots[scratchSlot]) > keptScratchBytes {
 		err = t.cleanUp(ctx, err, a.started)
 	}
 	e.slots[sendSlot], e.slots[recvSlot] = nil, nil
@@ -195,12 +199,20 @@ func (t *Team) prepare(ctx context.Context, key cacheKey, a *Args, element reduc
 	if a.Op.Code == reduce.Avg && element.Kind == reduce.KindFloat16 {
 		e.widenShape(&shape)
 	}
-	s := t.schedules.find(key)
+	schedules, at, votes := &t.schedules, t.place, t.mayVote && t.votes(&shape)
+	if votes {
+		if onDevices, err := t.vote(ctx); err != nil {
+			return nil, err
+		} else if onDevices {
+			schedules, at.postBytes, at.cellBytes, shape.onDevices = &t.deviceState().schedules, 0, 0, t.oneHost
+		}
+	}
+	s := schedules.find(key)
 	if s == nil {
-		s = t.schedules.add(key, t.place, shape, &e.layouts)
+		s = schedules.add(key, at, shape, &e.layouts)
 		t.dialPartners(s)
 	}
-	s.checked = lengths
+	s.checked, s.recheck = lengths, s.recheck || votes
 	return s, nil
 }
 
@@ -217,6 +229,9 @@ func (t *Team) cleanUp(ctx context.Context, err error, started bool) error {
 	}
 	if err != nil || len(e.slots[scratchSlot]) > keptScratchBytes {
 		e.slots[scratchSlot], e.spare = nil, nil
+	}
+	if t.device != nil {
+		t.device.trim()
 	}
 	e.packed = nil
 	return err
@@ -242,7 +257,10 @@ func (t *Team) Release() {
 	if t.segment != nil {
 		t.segment.Close()
 	}
-	t.segment, t.postBytes, t.attachAfter, t.schedules = nil, 0, never, cache{}
+	if t.device != nil {
+		t.device.dropScratch()
+	}
+	t.segment, t.postBytes, t.attachAfter, t.schedules, t.mayVote, t.device = nil, 0, never, cache{}, false, nil
 	t.execution.operands, t.execution.spare = operands{slots: make([][]byte, firstPost)}, nil
 	t.history.end()
 }

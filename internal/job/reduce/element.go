@@ -38,6 +38,9 @@ func elements[T Number](start *byte, bytes int) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(start)), uintptr(bytes)/unsafe.Sizeof(T(0)))
 }
 
+// Halves is the reverse of Bytes for Float16.
+func Halves(b []byte) []Float16 { return elements[Float16](unsafe.SliceData(b), len(b)) }
+
 // at gives the element that is offset bytes after start, with no check of bounds.
 func at[T Number](start *byte, offset int) *T { return (*T)(unsafe.Add(unsafe.Pointer(start), offset)) }
 

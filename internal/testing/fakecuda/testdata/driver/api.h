@@ -10,6 +10,7 @@
 	X(CUDA_ERROR_INVALID_DEVICE, 101) \
 	X(CUDA_ERROR_INVALID_CONTEXT, 201) \
 	X(CUDA_ERROR_MAP_FAILED, 205) \
+	X(CUDA_ERROR_INVALID_PTX, 218) \
 	X(CUDA_ERROR_INVALID_HANDLE, 400) \
 	X(CUDA_ERROR_NOT_READY, 600) \
 	X(CUDA_ERROR_ILLEGAL_ADDRESS, 700) \
@@ -40,7 +41,7 @@
 
 #include <cuda.h>
 #define SAME(name, value) _Static_assert(name == value, #name);
-RESULTS(SAME) ATTRIBUTES(SAME) FLAGS(SAME)
+RESULTS(SAME) ATTRIBUTES(SAME) FLAGS(SAME) SAME(CU_STREAM_CAPTURE_MODE_RELAXED, 2)
 
 #else
 
@@ -53,6 +54,9 @@ typedef unsigned long long CUdeviceptr;
 typedef struct CUctx_st *CUcontext;
 typedef struct CUstream_st *CUstream;
 typedef struct CUevent_st *CUevent;
+typedef struct CUmod_st *CUmodule;
+typedef struct CUfunc_st *CUfunction;
+typedef enum { CU_STREAM_CAPTURE_MODE_RELAXED = 2 } CUstreamCaptureMode;
 typedef void (*CUhostFn)(void *);
 typedef struct { char reserved[CU_IPC_HANDLE_SIZE]; } CUipcMemHandle;
 #define CU_STREAM_LEGACY ((CUstream)1)

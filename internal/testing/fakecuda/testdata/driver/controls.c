@@ -32,5 +32,6 @@ long fakecuda_count(const char *what) {
 	COUNTER(streams);      // now
 	COUNTER(device_bytes); // copied from device to device
 	COUNTER(host_bytes);   // copied to or from the host
+	COUNTER(launches);     // of kernels
 	return -1;
 }

@@ -29,7 +29,7 @@ extern __thread bool in_host_function;
 extern struct controls {
 	long copies_left; // before the fault; negative if none is planned
 	bool refuse_ipc;
-	long allocations, mappings, opens, events, streams, device_bytes, host_bytes;
+	long allocations, mappings, opens, events, streams, device_bytes, host_bytes, launches;
 } controls;
 
 static inline void unlock(int *unused) { (void)unused, pthread_mutex_unlock(&lock); }

@@ -1,0 +1,167 @@
+//go:build cgo && linux
+
+package gpu
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sennit-go/sennit/internal/base/device"
+	"github.com/sennit-go/sennit/internal/base/memory"
+	"github.com/sennit-go/sennit/internal/gpu/driver"
+)
+
+// An export tells a process of this host where some device memory is. It travels as these fields, little-endian.
+type export struct {
+	Process    uint64 // random
+	Number     uint64 // of the transfer, for that process itself, which may not open its own handle
+	Allocation uint64 // the driver's buffer id, or 0 if no other process can map the memory
+	Start      uint64 // of the allocation, in that process
+	Offset     uint64 // in the allocation
+	Size       uint64
+	Handle     driver.Handle
+}
+
+var (
+	thisProcess = rand.Uint64()
+	lastExport  atomic.Uint64
+	exports     sync.Map // of the transfers that have not ended, by number
+)
+
+func (t *transfer) Export() []byte {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if len(t.parts) != 1 {
+		return nil
+	}
+	if t.number == 0 {
+		t.number = lastExport.Add(1)
+		exports.Store(t.number, t)
+	}
+	address := memory.Address(t.parts[0])
+	e := export{Process: thisProcess, Number: t.number, Size: uint64(len(t.parts[0]))}
+	if a, err := driver.Describe(address); err == nil {
+		if e.Handle, err = t.contexts[0].Export(a.Start); err == nil { // it fails for managed memory, and a pool's
+			e.Allocation, e.Start, e.Offset = a.ID, uint64(a.Start), uint64(address-a.Start)
+		}
+	}
+	encoded, _ := binary.Append(nil, binary.LittleEndian, &e) // which has a fixed size
+	return encoded
+}
+
+// parseExport checks that the export has n bytes from an offset.
+func parseExport(encoded []byte, offset, n int) (e export, err error) {
+	if _, err := binary.Decode(encoded, binary.LittleEndian, &e); err != nil || uint64(offset+n) > e.Size {
+		return e, device.ErrUnreachable
+	}
+	return e, nil
+}
+
+// A source is an export's memory, as this process sees it.
+type source struct {
+	bytes   []byte
+	mapping *mapping
+	own     *transfer
+}
+
+// open gives the export's memory, until close. Unless it may wait, it fails with errUnmapped where it would.
+func (c *context) open(e *export, wait bool) (s source, err error) {
+	if e.Process == thisProcess {
+		t, _ := exports.Load(e.Number)
+		if s.own, _ = t.(*transfer); s.own == nil || e.Size != uint64(len(s.own.parts[0])) {
+			return s, device.ErrUnreachable
+		}
+		s.bytes = s.own.parts[0]
+		return s, nil
+	}
+	if s.mapping, err = c.mapping(e, wait); err != nil {
+		return s, err
+	}
+	if size := uint64(len(s.mapping.bytes)); e.Size > size || e.Offset > size-e.Size {
+		s.close()
+		return source{}, device.ErrUnreachable
+	}
+	s.bytes = s.mapping.bytes[e.Offset:][:e.Size]
+	return s, nil
+}
+
+func (s source) close() {
+	if s.mapping != nil {
+		s.mapping.release()
+	}
+}
+
+// guard calls start, which queues a copy of the memory of t on c's own stream, unless t has ended. t may be nil.
+func (t *transfer) guard(c *context, start func() error) error {
+	if t == nil {
+		return start()
+	}
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	if t.ended {
+		return fmt.Errorf("%w: its transfer has ended", device.ErrUnreachable)
+	}
+	if !slices.Contains(t.direct, c) {
+		t.direct = append(t.direct, c)
+	}
+	return start()
+}
+
+func (t *transfer) Fetch(encoded []byte, n int, then func(error)) {
+	e, err := parseExport(encoded, 0, n)
+	if err != nil || len(t.parts) != 1 {
+		go then(device.ErrUnreachable)
+	} else if !t.fetch(&e, n, false, then) {
+		go t.fetch(&e, n, true, then)
+	}
+}
+
+// fetch reports false, and does nothing, if it has to wait for a mapping and may not.
+func (t *transfer) fetch(e *export, n int, wait bool, then func(error)) bool {
+	c := t.contexts[0]
+	s, err := c.open(e, wait)
+	if errors.Is(err, errUnmapped) {
+		return false
+	}
+	if err == nil {
+		err = t.guard(c, func() error {
+			return s.own.guard(c, func() error { return failed(c.StartCopy(t.parts[0], s.bytes[:n], c.within)) })
+		})
+	}
+	if err != nil {
+		s.close()
+		go then(err)
+		return true
+	}
+	queue{c, c.within}.after(func(err error) {
+		t.mutex.Lock()
+		t.direct = nil // so that End does not wait for later copies
+		t.mutex.Unlock()
+		then(err)
+		s.close()
+	})
+	return true
+}
+
+func (cuda) Reach(encoded []byte, offset int, local []byte, write bool) error {
+	c := contextOf(local)
+	e, err := parseExport(encoded, offset, len(local))
+	if err != nil || c == nil {
+		return device.ErrUnreachable
+	}
+	s, err := c.open(&e, true)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	dst, src := local, s.bytes[offset:][:len(local)]
+	if write {
+		dst, src = src, dst
+	}
+	return failed(c.Copy(dst, src, c.within))
+}

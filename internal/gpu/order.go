@@ -1,0 +1,106 @@
+//go:build cgo && linux
+
+package gpu
+
+import (
+	"cmp"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/sennit-go/sennit/internal/gpu/driver"
+)
+
+// A queue is a stream. Its events pass in order, so one goroutine waits for them all, while it has any.
+type queue struct {
+	context *context
+	stream  driver.Stream
+}
+
+type wait struct {
+	event driver.Event
+	then  func(error)
+}
+
+var waits struct {
+	sync.Mutex
+	on map[queue][]wait
+}
+
+// spinTime is how long a wait polls before it sleeps. To be woken by the driver takes about 40 µs, which is a
+// tenth of that.
+const spinTime = 400 * time.Microsecond
+
+func (cuda) After(parts [][]byte, then func(error)) (waits bool) {
+	var busy []queue
+	for _, q := range streamsOf(parts) {
+		if idle, err := q.context.Idle(q.stream); !idle || err != nil {
+			busy = append(busy, q)
+		}
+	}
+	var joining sync.Mutex
+	var first error
+	left := len(busy)
+	for _, q := range busy {
+		q.after(func(err error) {
+			joining.Lock()
+			defer joining.Unlock()
+			if first, left = cmp.Or(first, err), left-1; left == 0 {
+				then(first)
+			}
+		})
+	}
+	return len(busy) > 0
+}
+
+// after calls then, from another goroutine, when the queue's work so far is over.
+func (q queue) after(then func(error)) {
+	event, err := q.context.NewEvent(true)
+	if err == nil {
+		if err = q.context.Record(event, q.stream); err != nil {
+			q.context.Destroy(event)
+		}
+	}
+	if err != nil {
+		go then(failed(err))
+		return
+	}
+	waits.Lock()
+	defer waits.Unlock()
+	earlier, served := waits.on[q]
+	if waits.on == nil {
+		waits.on = map[queue][]wait{}
+	}
+	if waits.on[q] = append(earlier, wait{event, then}); !served {
+		go q.serve()
+	}
+}
+
+func (q queue) serve() {
+	for batch := q.take(); batch != nil; batch = q.take() {
+		for _, w := range batch {
+			w.then(failed(q.context.await(w.event)))
+			q.context.Destroy(w.event)
+		}
+	}
+}
+
+// take gives the queue's waits. If it has none, the next needs a new goroutine.
+func (q queue) take() []wait {
+	waits.Lock()
+	defer waits.Unlock()
+	batch := waits.on[q]
+	if waits.on[q] = nil; batch == nil {
+		delete(waits.on, q)
+	}
+	return batch
+}
+
+func (c *context) await(e driver.Event) error {
+	for began := time.Now(); time.Since(began) < spinTime; runtime.Gosched() {
+		if passed, err := c.Passed(e); passed {
+			return err
+		}
+	}
+	return c.Await(e)
+}
