@@ -43,6 +43,10 @@ type Config struct {
 
 	// Allocator gives the memory that large parts are received into. The default is Go's heap.
 	Allocator Allocator
+
+	// DeviceAllocator gives the memory for each part that was written from GPU memory, whatever its size.
+	// Only a read calls its Allocate, which may wait. By default those parts arrive in host memory.
+	DeviceAllocator Allocator
 }
 
 // Allocator gives the memory for each part of [LargePartBytes] or more, as to a program in another

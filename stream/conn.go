@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/base/device"
 )
 
 // A conn writes only messages that fit in one frame. When a deadline ends the write of one, it is known
@@ -54,7 +55,10 @@ func (c *conn) Read(p []byte) (n int, err error) {
 			c.unread, err = c.stream.Read(ctx)
 		}
 		for len(c.unread) > 0 && n < len(p) {
-			copied := copy(p[n:], c.unread[0])
+			copied, err := copyPart(p[n:], c.unread[0])
+			if err != nil {
+				return n, c.opError("read", err)
+			}
 			n += copied
 			c.unread[0] = c.unread[0][copied:]
 			if len(c.unread[0]) == 0 {
@@ -74,7 +78,7 @@ func (c *conn) Write(p []byte) (n int, err error) {
 	ctx := c.writeDeadline.context()
 	for {
 		chunk := p[n:min(len(p), n+chunkBytes)]
-		if err := c.stream.Write(ctx, chunk); err != nil {
+		if err := c.writeChunk(ctx, chunk); err != nil {
 			return n, c.opError("write", err)
 		}
 		n += len(chunk)
@@ -82,6 +86,17 @@ func (c *conn) Write(p []byte) (n int, err error) {
 			return n, nil
 		}
 	}
+}
+
+func (c *conn) writeChunk(ctx context.Context, chunk []byte) error {
+	if device.Holds(chunk) { // which no frame could carry
+		onHost := make([]byte, len(chunk))
+		if err := device.Copy(onHost, chunk); err != nil {
+			return err
+		}
+		chunk = onHost
+	}
+	return c.stream.Write(ctx, chunk)
 }
 
 func (c *conn) CloseWrite() error { return c.opError("close", c.stream.CloseWrite()) }

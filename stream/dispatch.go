@@ -106,7 +106,7 @@ func (m *mux) onOpen(id uint64, body decoder) error {
 
 func (s *Stream) onMessage(k kind, body decoder) error {
 	m := s.mux
-	in := &inbound{kind: k, allocator: s.allocator}
+	in := &inbound{kind: k, allocators: &s.allocators}
 	table, inFrame := body.rest, 0
 	in.size, in.segmentCount, inFrame = body.table(s.ours.messageBytes)
 	table = table[:len(table)-len(body.rest)]
@@ -124,6 +124,8 @@ func (s *Stream) onMessage(k kind, body decoder) error {
 	switch {
 	case body.bad || len(body.rest) != inFrame:
 		return violation("sent a malformed message, or too large a one")
+	case body.marked && (k == kindInline || k == kindPrepaid): // a DeviceAllocator may wait, and this must not
+		return violation("sent device parts ahead of their read")
 	case in.cost > s.creditIn:
 		return violation("overran a stream's window")
 	case s.halfClosed:

@@ -13,6 +13,7 @@ func FuzzTable(f *testing.F) {
 	f.Add(numbers(4, 3, LargePartBytes, 0, LargePartBytes-1))
 	f.Add(numbers(2, LargePartBytes, maxPiggybackBytes))
 	f.Add(numbers(2, 1<<63, 1<<63))
+	f.Add(numbers(markedTable+3, 2*5+1, 2*7, 2*LargePartBytes+1))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		const maxBytes = 1 << 20
 		c := decoder{rest: body}
@@ -21,16 +22,27 @@ func FuzzTable(f *testing.F) {
 			return
 		}
 		table := body[:len(body)-len(c.rest)]
-		var parts [][]byte
+		var parts, sent, small [][]byte
 		lengths := decoder{rest: table}
-		for i := range lengths.number() {
-			parts = append(parts, bytes.Repeat([]byte{byte(i)}, int(lengths.number())))
+		for i := range lengths.partCount() {
+			n, fromDevice := lengths.part()
+			parts = append(parts, bytes.Repeat([]byte{byte(i)}, int(n)))
+			if fromDevice || n >= LargePartBytes {
+				sent = append(sent, parts[i])
+			} else {
+				small = append(small, parts[i])
+			}
 		}
-		in := inbound{table: table, allocator: heap{}}
+		in := inbound{table: table, allocators: &allocators{host: heap{}}}
 		if err := in.allocate(); err != nil {
 			t.Fatal(err)
 		}
-		sent, piggyback := split(parts)
+		segments, piggyback := split(parts)
+		if lengths.marked { // split sees no device memory here
+			segments, piggyback = split(small)
+			segments = append(sent, segments...)
+		}
+		sent = segments
 		received := in.segments
 		if size > maxBytes || len(bytes.Join(parts, nil)) != size || len(sent) != count || len(received) != count || len(piggyback) != piggybackBytes {
 			t.Fatalf("%d bytes in %d segments are sent as %d and received as %d", size, count, len(sent), len(received))

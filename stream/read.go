@@ -16,9 +16,9 @@ type inbound struct {
 	tag          sennit.Tag
 	segmentCount int
 
-	allocator Allocator
-	allocated int   // how many of the segments, from the first, came from the allocator
-	err       error // the allocator's failure
+	allocators *allocators
+	allocated  int   // how many of the segments, from the first, came from an allocator
+	err        error // an allocator's failure
 
 	segments [][]byte
 	requests []sennit.Request // for the last of the segments, which have yet to arrive
@@ -29,7 +29,7 @@ type inbound struct {
 
 // Read gives the next message, in parts as it was written. They are the caller's, to keep or change.
 // Each part of [LargePartBytes] or more is an allocation of its own, into which it was received directly; the
-// smaller ones share one.
+// smaller ones share one. A part that was written from GPU memory comes from [Config.DeviceAllocator], if that is set.
 //
 // After the last message it gives io.EOF if the other side has closed or half-closed the stream,
 // and otherwise the peer's error. If ctx ends first, the message is left for the next read.
@@ -42,7 +42,8 @@ func (s *Stream) Read(ctx context.Context) ([][]byte, error) {
 }
 
 // ReadInto is [Stream.Read] into buf, with the parts joined. It gives their length. A message of
-// one part that is larger than the window is usually received straight into buf.
+// one part that is larger than the window is usually received straight into buf, and so is one of a
+// single part from GPU memory. buf may be GPU memory too.
 //
 // If buf is too small it fails with a *[sennit.TruncatedError], and the message stays readable.
 // After any error, buf's contents are unspecified.
@@ -52,10 +53,13 @@ func (s *Stream) ReadInto(ctx context.Context, buf []byte) (int, error) {
 		return 0, err
 	}
 	if in.kind == kindInline || in.segments != nil {
+		defer in.free()
 		for _, part := range in.assemble() {
-			buf = buf[copy(buf, part):]
+			if _, err := copyPart(buf, part); err != nil {
+				return 0, err
+			}
+			buf = buf[len(part):]
 		}
-		in.free()
 	}
 	return in.size, nil
 }

@@ -12,11 +12,11 @@ import (
 // Stream is an ordered, two-way channel of messages. Every method is safe from any goroutine. Reads
 // take turns, and so do writes. End it with [Stream.Close] or [Stream.Abort].
 type Stream struct {
-	mux       *mux
-	id        uint64
-	name      string
-	ours      limits
-	allocator Allocator
+	mux        *mux
+	id         uint64
+	name       string
+	ours       limits
+	allocators allocators
 
 	readTurn, writeTurn chan struct{} // full while a read, or a write, has the turn
 	readable, writable  chan struct{} // wake the read, or the write, that has the turn
@@ -55,8 +55,9 @@ const (
 
 func (m *mux) newStream(id uint64, name string, c Config) *Stream {
 	s := &Stream{
-		mux: m, id: id, name: name, ours: c.limits(), creditIn: c.limits().credit(), allocator: c.Allocator,
-		readTurn: make(chan struct{}, 1), writeTurn: make(chan struct{}, 1),
+		mux: m, id: id, name: name, ours: c.limits(), creditIn: c.limits().credit(),
+		allocators: allocators{c.Allocator, c.DeviceAllocator},
+		readTurn:   make(chan struct{}, 1), writeTurn: make(chan struct{}, 1),
 		readable: make(chan struct{}, 1), writable: make(chan struct{}, 1),
 		done: make(chan struct{}),
 	}

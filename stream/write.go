@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/base/device"
 )
 
 // An outbound is a message whose segments are on their way.
@@ -23,14 +24,15 @@ type outbound struct {
 // It waits until the message has left this process, as [sennit.Peer.Send] does. It does not wait for
 // the other side to read while the unread messages, with this one, fit that side's window. A message
 // of about 64 KiB or more does wait for the other process to take it, and one larger than the window
-// waits for its read.
+// waits for its read. Parts may be in GPU memory, from package cuda. A message with such a part waits
+// for its read, whatever its size.
 //
 // If ctx ends first, the message arrives whole or not at all, and the stream stays usable. For one
-// under about 64 KiB, an error means not at all. So if ctx ends when it is too late to take such a
-// message back, Write gives nil with the message still on its way out: see [Stream.AwaitSent]. A Close or
-// an Abort at that point gives [ErrClosed], and the message may still arrive.
+// under about 64 KiB in host memory, an error means not at all. So if ctx ends when it is too late to take
+// such a message back, Write gives nil with the message still on its way out: see [Stream.AwaitSent]. A Close
+// or an Abort at that point gives [ErrClosed], and the message may still arrive.
 func (s *Stream) Write(ctx context.Context, parts ...[]byte) error {
-	size, err := s.messageSize(parts)
+	size, marked, err := s.measure(parts)
 	if err != nil {
 		return err
 	}
@@ -38,9 +40,9 @@ func (s *Stream) Write(ctx context.Context, parts ...[]byte) error {
 		return err
 	}
 	defer func() { <-s.writeTurn }()
-	table := appendTable(make([]byte, 0, 32), parts)
-	if len(table)+size > maxBodyBytes {
-		return s.writeSegments(ctx, table, size, parts)
+	table := appendTable(make([]byte, 0, 32), parts, marked)
+	if marked || len(table)+size > maxBodyBytes {
+		return s.writeSegments(ctx, table, size, marked, parts)
 	}
 	s.mux.mu.Lock()
 	defer s.mux.mu.Unlock()
@@ -90,18 +92,18 @@ func (s *Stream) AwaitSent(ctx context.Context) error {
 }
 
 // TryWrite is [Stream.Write] with no waiting. It sends nothing, and reports false, unless the message
-// is under about 64 KiB, there is room for it, and no other write is in progress. The message may not
-// have left the process when it returns: see [Stream.AwaitSent].
+// is under about 64 KiB and in host memory, there is room for it, and no other write is in progress. The
+// message may not have left the process when it returns: see [Stream.AwaitSent].
 func (s *Stream) TryWrite(parts ...[]byte) (sent bool, err error) {
-	size, err := s.messageSize(parts)
+	size, marked, err := s.measure(parts)
 	if err != nil {
 		return false, err
 	}
-	table := appendTable(make([]byte, 0, 32), parts)
+	table := appendTable(make([]byte, 0, 32), parts, marked)
 	price := cost(len(table), size)
 	s.mux.mu.Lock()
 	defer s.mux.mu.Unlock()
-	waits := len(s.writeTurn) > 0 || len(table)+size > maxBodyBytes || price > s.creditOut || s.mux.full()
+	waits := marked || len(s.writeTurn) > 0 || len(table)+size > maxBodyBytes || price > s.creditOut || s.mux.full()
 	if waits || s.writeErr != nil {
 		return false, s.writeErr
 	}
@@ -110,17 +112,19 @@ func (s *Stream) TryWrite(parts ...[]byte) (sent bool, err error) {
 	return err == nil, err
 }
 
-func (s *Stream) messageSize(parts [][]byte) (size int, err error) {
+// measure gives a message's size, and whether any part is in device memory.
+func (s *Stream) measure(parts [][]byte) (size int, marked bool, err error) {
 	for _, part := range parts {
 		size += len(part)
+		marked = marked || device.Holds(part)
 	}
 	if len(parts) > MaxParts {
-		return 0, fmt.Errorf("%w: %d parts, and the most is %d", ErrTooLarge, len(parts), MaxParts)
+		return 0, false, fmt.Errorf("%w: %d parts, and the most is %d", ErrTooLarge, len(parts), MaxParts)
 	}
 	if size > s.theirs.messageBytes {
-		return 0, fmt.Errorf("%w: %d bytes, and the other side's MaxMessageBytes is %d", ErrTooLarge, size, s.theirs.messageBytes)
+		return 0, false, fmt.Errorf("%w: %d bytes, and the other side's MaxMessageBytes is %d", ErrTooLarge, size, s.theirs.messageBytes)
 	}
-	return size, nil
+	return size, marked, nil
 }
 
 // cost is the credit that a message takes, given how many of its bytes the other side holds before the read.
@@ -143,13 +147,13 @@ func (s *Stream) takeCredit(ctx context.Context, cost int) (err error) {
 	return cmp.Or(err, s.writeErr)
 }
 
-func (s *Stream) writeSegments(ctx context.Context, table []byte, size int, parts [][]byte) error {
+func (s *Stream) writeSegments(ctx context.Context, table []byte, size int, marked bool, parts [][]byte) error {
 	m := s.mux
 	segments, piggyback := split(parts)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	k, price := kindPrepaid, cost(len(table), size)
-	if price > s.theirs.windowBytes {
+	if marked || price > s.theirs.windowBytes {
 		k, price = kindHeld, cost(len(table), len(piggyback))
 	}
 	if err := s.takeCredit(ctx, price); err != nil {
