@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/base/device"
 )
 
 // windowCalls is how many unanswered calls a client has for one name. Each name has its own window,
@@ -63,7 +64,8 @@ func NewClient(node *sennit.Node, peer *sennit.Peer) *Client {
 func (c *Client) Peer() *sennit.Peer { return c.peer }
 
 // Call runs the named handler with request, and gives its reply. Both slices are the caller's once
-// it returns. If the peer has never started a server, the call waits for one.
+// it returns. If the peer has never started a server, the call waits for one. request may be in GPU
+// memory; the handler gets it in host memory, as the caller does the reply.
 //
 // The error is an [*Error] if the server answered, and [ErrOverloaded] if the call could not be
 // sent. Otherwise it matches ctx's error, [sennit.ErrPeerLost], [sennit.ErrPeerClosed] or
@@ -200,7 +202,7 @@ func (c *Client) dropIdleRoutes() {
 }
 
 func (c *Client) send(ctx context.Context, tag sennit.Tag, header, data []byte) error {
-	if len(header)+len(data) <= cap(header) {
+	if len(header)+len(data) <= cap(header) && !device.Holds(data) {
 		return c.space.Send(ctx, c.peer, tag, append(header, data...))
 	}
 	return c.space.SendParts(ctx, c.peer, tag, header, data)

@@ -13,7 +13,8 @@ import (
 const defaultConcurrency = 64
 
 // A Handler answers one call. request is its own to keep. It must not change reply after
-// returning it, as that may still be on its way. The reply to a one-way message is dropped.
+// returning it, as that may still be on its way. The reply to a one-way message is dropped. A reply
+// may be in GPU memory, which must then last until the server has shut down.
 //
 // ctx ends when the caller gives up, its deadline passes, its peer goes, or a shutdown runs out of
 // time; [context.Cause] says which. For a one-way message, only that last case or the end of this
