@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"time"
+
+	"github.com/sennit-go/sennit/cuda"
 )
 
 // A command is one request from Python. Its buffers are Python's, and are ours until the reply.
@@ -18,7 +20,8 @@ type command struct {
 	timeout  time.Duration // or 0 for none
 	args     []uint64
 	buffers  [][]byte
-	detached bool // its operation cannot be cancelled, so it goes on when its event loop closes, and at exit
+	wrapped  []*cuda.Memory // those of the buffers that are on a GPU
+	detached bool           // its operation cannot be cancelled, so it goes on when its event loop closes, and at exit
 }
 
 var commands = map[string]func(*command) reply{
@@ -28,6 +31,7 @@ var commands = map[string]func(*command) reply{
 	"exit":        exit,
 	"port":        newPort,
 	"cancel":      cancelOperation,
+	"copy":        queueCopy,
 	"take":        on(taker.take),
 
 	"node":          newNode,
@@ -112,6 +116,7 @@ func (c *command) run(name []byte) reply {
 	case f == nil:
 		return failed(fmt.Errorf("this libsennit.so has no command %q", name))
 	case c.port != nil && exiting.Load():
+		c.unwrap()
 		return later
 	}
 	return f(c)

@@ -12,5 +12,6 @@
 // the side that gets an unknown name fails. names_test.go also compares the tables with Python's source.
 //
 // No Go pointer crosses. Python refers to Go's objects by handle, keeps each buffer that it passes
-// alive until the reply, and gets large received parts in C memory, which it frees.
+// alive until the reply, and gets large received parts in C memory, which it frees. Device memory
+// is wrapped from the call until just before its reply, and Python holds received device memory by handle.
 package python

@@ -58,6 +58,7 @@ var classes = []struct {
 	{stream.ErrAborted, "StreamClosedError"},
 	{stream.ErrTooLarge, "ValueError"},
 	{stream.ErrInUse, "ValueError"},
+	{sennit.ErrDevice, "DeviceError"},
 	{errNoMemory, "MemoryError"},
 }
 

@@ -10,10 +10,13 @@ import (
 	"slices"
 	"time"
 	"unsafe"
+
+	"github.com/sennit-go/sennit/cuda"
 )
 
 // A request is 64-bit words in the host's order: those of header, the arguments, and then an address
 // and a length for each buffer. The addresses are of Python's memory, which Go's collector ignores.
+// A negative length is of device memory, and a last word for each of those is its stream.
 type header struct {
 	name                        [16]byte
 	port, token, target         uint64
@@ -21,7 +24,7 @@ type header struct {
 }
 
 type span struct {
-	start *byte
+	start *byte // for device memory, any number
 	bytes int
 }
 
@@ -40,22 +43,35 @@ func sennit_py_call(request unsafe.Pointer) C.uintptr_t {
 	words := unsafe.Slice((*uint64)(request), uint64(unsafe.Sizeof(*h))/8+h.args+2*h.buffers)[unsafe.Sizeof(*h)/8:]
 	c := &command{token: h.token, target: handles.get(h.target), timeout: time.Duration(h.timeoutNanos), args: slices.Clone(words[:h.args])}
 	c.port, _ = handles.get(h.port).(*port)
+	var r reply
 	if h.buffers > 0 {
-		c.buffers = make([][]byte, h.buffers)
-		for i, s := range unsafe.Slice((*span)(unsafe.Pointer(&words[h.args])), h.buffers) {
-			if s.bytes > 0 {
-				c.buffers[i] = unsafe.Slice(s.start, s.bytes)
-			}
-		}
+		r.err = c.takeBuffers(unsafe.Slice((*span)(unsafe.Pointer(&words[h.args])), h.buffers))
 	}
-	r := c.run(bytes.TrimRight(h.name[:], "\x00"))
-	switch {
-	case r.later:
+	if r.err == nil {
+		r = c.run(bytes.TrimRight(h.name[:], "\x00"))
+	}
+	if r.later {
 		return comesLater
-	case r.empty():
+	}
+	if c.unwrap(); r.empty() {
 		return emptyReply
 	}
 	return C.uintptr_t(export(r.encode(nil, c.token)))
+}
+
+func (c *command) takeBuffers(spans []span) error {
+	c.buffers = make([][]byte, len(spans))
+	for i := range spans {
+		if s := &spans[i]; s.bytes > 0 {
+			c.buffers[i] = unsafe.Slice(s.start, s.bytes)
+		} else if s.bytes < 0 {
+			stream := *(*uint64)(unsafe.Add(unsafe.Pointer(&spans[0]), 16*len(spans)+8*len(c.wrapped)))
+			if err := c.wrap(i, *(*uintptr)(unsafe.Pointer(&s.start)), -s.bytes, cuda.Stream(stream)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // sennit_py_take gives the replies that wait in a port. If they fit the caller's scratch space, whose

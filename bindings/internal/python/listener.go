@@ -4,18 +4,25 @@ package python
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/sennit-go/sennit/stream"
 )
 
 type streamSettings struct {
 	stream.Config
-	Name string
+	Name   string
+	Device *gpu
 }
 
 func (c *command) streamSettings() (s streamSettings, err error) {
 	err = c.settings(&s)
 	s.Allocator = &blocks
+	if s.Device != nil {
+		if s.DeviceAllocator = *s.Device; *s.Device < 0 {
+			err = invalid{fmt.Errorf("device is %d, and must be the number of a GPU", *s.Device)}
+		}
+	}
 	return s, err
 }
 

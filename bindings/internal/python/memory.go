@@ -11,7 +11,7 @@ package python
 void sennit_py_free_replies(void *replies) { free(replies); }
 
 // Raise this, and _VERSION in _library.py, with any change to the form of a call or a reply.
-int sennit_py_version(void) { return 5; }
+int sennit_py_version(void) { return 6; }
 
 // Unlike cgo's malloc, this can fail. Huge pages spare a large block most of its page faults.
 static void *allocate(size_t n) {
@@ -44,7 +44,7 @@ func allocate(n int) []byte {
 
 func free(block []byte) { C.free(unsafe.Pointer(unsafe.SliceData(block))) }
 
-// addressOf is for C memory, which does not move.
+// addressOf is for C memory and device memory, which do not move.
 func addressOf(block []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(block))) }
 
 // export copies replies to C memory, after their length.

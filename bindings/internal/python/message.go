@@ -4,6 +4,7 @@ package python
 
 import (
 	"bytes"
+	"math"
 
 	"github.com/sennit-go/sennit/stream"
 )
@@ -21,10 +22,14 @@ func messageCost(parts [][]byte) int {
 }
 
 // messageReply gives the count of the parts, and three words for each: its length, then the capacity and address of its
-// block, or else 0 and its offset in the reply's data.
+// block, or else 0 and its offset in the reply's data. A part in device memory has the largest capacity, and a handle.
 func messageReply(parts [][]byte) (r reply) {
 	r.words = append(make([]uint64, 0, 1+3*len(parts)), uint64(len(parts)))
 	for _, part := range parts {
+		if b := deviceBlockOf(part, 0); b != nil {
+			r.words, r.objects = append(r.words, uint64(len(part)), math.MaxUint64, uint64(b.address)), append(r.objects, b)
+			continue
+		}
 		if block := blockOf(part); block != nil {
 			r.words = append(r.words, uint64(len(block)), uint64(cap(block)), uint64(addressOf(block)))
 			continue
@@ -47,10 +52,14 @@ func blockOf(part []byte) (block []byte) {
 	return block
 }
 
-// cloneMessage copies parts into memory of the kinds that a read gives.
+// cloneMessage copies parts into memory of the kinds that a read gives. It shares those in device memory.
 func cloneMessage(parts [][]byte) (clone [][]byte, err error) {
 	clone = make([][]byte, len(parts))
 	for i, part := range parts {
+		if deviceBlockOf(part, 1) != nil {
+			clone[i] = part
+			continue
+		}
 		if len(part) < stream.LargePartBytes {
 			clone[i] = bytes.Clone(part)
 			continue
@@ -66,8 +75,14 @@ func cloneMessage(parts [][]byte) (clone [][]byte, err error) {
 
 func freeMessage(parts [][]byte) {
 	for _, part := range parts {
-		if len(part) >= stream.LargePartBytes {
-			blocks.Free(part)
-		}
+		freePart(part)
+	}
+}
+
+func freePart(part []byte) {
+	if b := deviceBlockOf(part, 0); b != nil {
+		b.release()
+	} else if len(part) >= stream.LargePartBytes {
+		blocks.Free(part)
 	}
 }

@@ -41,7 +41,7 @@ func read(t *testing.T, pattern string) (text string) {
 }
 
 func TestGoAndPythonUseTheSameNames(t *testing.T) {
-	python := read(t, "../../python/src/sennit/*.py")
+	python := strings.ReplaceAll(read(t, "../../python/src/sennit/*.py"), `b"dltensor"`, "") // which is a capsule's name
 	var health []string
 	for h := sennit.Alive; h <= sennit.Closed; h++ {
 		health = append(health, strings.ToUpper(h.String()))

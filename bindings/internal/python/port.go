@@ -61,6 +61,7 @@ func (o *operation) finish(r reply) {
 	if o.timer != nil {
 		o.timer.Stop()
 	}
+	o.unwrap()
 	p := o.port
 	if p == nil {
 		return

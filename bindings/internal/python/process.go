@@ -59,5 +59,7 @@ func exit(c *command) reply {
 		})
 	}
 	closing.Wait()
+	await(ctx, copies.idle()) // as the driver is about to shut down
+	await(ctx, frees.idle())
 	return reply{}
 }

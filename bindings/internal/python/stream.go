@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/stream"
 )
 
@@ -101,7 +102,7 @@ func (s *bufferedStream) failPost(err error) {
 	s.writeMu.Lock()
 	s.postErr = cmp.Or(s.postErr, fmt.Errorf("a queued write failed: %w", err))
 	s.writeMu.Unlock()
-	if errors.Is(err, stream.ErrTooLarge) {
+	if errors.Is(err, stream.ErrTooLarge) || errors.Is(err, sennit.ErrDevice) {
 		s.stream.Abort()
 	}
 }

@@ -69,8 +69,8 @@ class OnAnotherGPU:
 @pytest.mark.parametrize(
     ("tag", "buffer", "error", "words"),
     [
-        (1, OnGPU(), TypeError, "GPU memory"),
-        (1, OnAnotherGPU(), TypeError, "GPU memory"),
+        (1, OnGPU(), TypeError, "has no 'version'"),
+        (1, OnAnotherGPU(), TypeError, "only host and CUDA memory"),
         (1, "text", TypeError, "expected a buffer.* str"),
         (1, np.array([None]), TypeError, "Python objects"),
         (-1, bytearray(1), ValueError, "tag is -1"),

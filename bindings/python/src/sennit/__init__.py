@@ -4,9 +4,11 @@ A `Node` is one end of any number of connections, and is used from asyncio. `joi
 of a job, whose calls block. Dask finds `sennit.dask` by itself, as the scheme ``sennit://``.
 """
 
+from ._arrays import DeviceBuffer
 from ._errors import (
     AloneError,
     ClosedError,
+    DeviceError,
     EndOfStreamError,
     Error,
     ForkError,
@@ -36,6 +38,8 @@ __all__ = [
     "MAX_PARTS",
     "AloneError",
     "ClosedError",
+    "DeviceBuffer",
+    "DeviceError",
     "EndOfStreamError",
     "Error",
     "Event",

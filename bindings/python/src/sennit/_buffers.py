@@ -6,12 +6,16 @@ import pickle
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+from ._arrays import Array, DeviceBuffer, describe
 from ._library import library
 
 Buffer: TypeAlias = Any
-"""An object with the buffer protocol. Before Python 3.12, NumPy's arrays match no narrower type."""
+"""An object with the buffer protocol, DLPack or the CUDA array interface."""
 
-Memory: TypeAlias = bytes | memoryview
+View: TypeAlias = memoryview | Array
+"""A buffer that has been checked."""
+
+Memory: TypeAlias = bytes | View
 """A buffer that has been checked, and is contiguous in C order."""
 
 
@@ -21,6 +25,7 @@ class _PyBuffer(ctypes.Structure):
     _fields_ = (("start", ctypes.c_size_t), ("rest", ctypes.c_size_t * 9))
 
 
+_ON_DEVICE = (1 << 64) - 1  # as a part's capacity
 _ANY_LAYOUT = 0x118  # PyBUF_INDIRECT
 _get_buffer = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.POINTER(_PyBuffer), ctypes.c_int)(
     ("PyObject_GetBuffer", ctypes.pythonapi)
@@ -32,14 +37,17 @@ _from_contiguous = ctypes.PYFUNCTYPE(
 )(("PyBuffer_FromContiguous", ctypes.pythonapi))
 
 
-def view(buffer: Buffer, *, writable: bool = False) -> memoryview:
+def view(buffer: Buffer, *, writable: bool = False) -> View:
     """Checks a buffer. While the view lives, the memory can be neither freed nor resized."""
+    memory: View
     try:
         memory = memoryview(buffer)
     except (TypeError, ValueError, BufferError) as error:
         memory = _view_without_protocol(buffer, error)
     if writable and memory.readonly:
         raise ValueError(f"cannot receive into a read-only buffer (a {type(buffer).__name__})")
+    if isinstance(memory, Array):
+        return memory
     if "O" in memory.format and "O" in "".join(memory.format.split(":")[::2]):  # the rest are fields' names
         raise TypeError("an array of Python objects holds only pointers: serialize it first")
     if type(buffer) is pickle.PickleBuffer and not memory.c_contiguous and memory.f_contiguous:
@@ -47,19 +55,15 @@ def view(buffer: Buffer, *, writable: bool = False) -> memoryview:
     return memory
 
 
-def _view_without_protocol(buffer: Buffer, error: Exception) -> memoryview:
+def _view_without_protocol(buffer: Buffer, error: Exception) -> View:
     """Views an object that memoryview has refused, or says why it cannot be sent."""
-    kind = type(buffer).__name__
-    device = buffer.__dlpack_device__()[0] if hasattr(buffer, "__dlpack_device__") else 1  # 1 is the CPU
-    if device != 1 or hasattr(buffer, "__cuda_array_interface__"):
-        raise TypeError(
-            f"this {kind} is in GPU memory, and Sennit moves only host memory: copy it there first"
-        ) from None
+    if not hasattr(buffer, "__array_interface__") and (array := describe(buffer)):
+        return array
     if getattr(getattr(buffer, "dtype", None), "kind", "") in ("m", "M") and hasattr(buffer, "view"):
         return memoryview(buffer.view(buffer.dtype.byteorder + "i8"))  # NumPy exports no dates or durations
     if is_bfloat16(buffer):
         return memoryview(buffer.view(buffer.dtype.byteorder + "u2"))  # nor a type that is not its own
-    raise TypeError(f"expected a buffer, such as bytes or a NumPy array, and got a {kind}") from error
+    raise TypeError(f"expected a buffer, such as bytes or an array, and got a {type(buffer).__name__}") from error
 
 
 def is_bfloat16(buffer: Buffer) -> bool:
@@ -72,14 +76,14 @@ def sendable(buffer: Buffer) -> Memory:
     return buffer if type(buffer) is bytes else packed(view(buffer))
 
 
-def packed(memory: memoryview) -> memoryview:
+def packed(memory: View) -> View:
     """Gives the elements in C order, which is how they travel. That is a copy, unless they are contiguous."""
-    return memory if memory.c_contiguous else memoryview(memory.tobytes())
+    return memory if isinstance(memory, Array) or memory.c_contiguous else memoryview(memory.tobytes())
 
 
-def room_for(memory: memoryview, *, filled: bool = False) -> memoryview:
+def room_for(memory: View, *, filled: bool = False) -> View:
     """Gives memory to receive into, in C order, which `unpack` must follow. If filled, it has the elements."""
-    if memory.c_contiguous:
+    if isinstance(memory, Array) or memory.c_contiguous:
         return memory
     if _overlaps_itself(memory):
         raise ValueError("cannot receive into an array whose elements share memory, as those of a broadcast view do")
@@ -95,10 +99,11 @@ def _overlaps_itself(memory: memoryview) -> bool:
     return False
 
 
-def unpack(room: memoryview, memory: memoryview, size: int) -> None:
+def unpack(room: View, memory: View, size: int) -> None:
     """Brings the first size bytes from what `room_for` gave to the elements that they are for."""
     if room is memory or not size:
         return
+    assert isinstance(room, memoryview) and isinstance(memory, memoryview)
     whole = size + -size % memory.itemsize
     if whole > size:  # the message ends inside an element, whose other bytes stay
         room[size:whole] = memory.tobytes()[size:whole]
@@ -111,6 +116,8 @@ def unpack(room: memoryview, memory: memoryview, size: int) -> None:
 
 
 def address(memory: Memory) -> int:
+    if isinstance(memory, Array):
+        return memory.address
     export = _PyBuffer()
     _get_buffer(memory, export, _ANY_LAYOUT)
     start: int = export.start
@@ -129,13 +136,22 @@ def _block_type(capacity: int) -> Any:
     return type("Block", (ctypes.Array,), {"_type_": ctypes.c_ubyte, "_length_": capacity, "__del__": free})
 
 
-def adopt(words: Sequence[int], data: memoryview) -> list[memoryview]:
-    """Gives the parts of a message. Each is a block that Python now owns, or a piece of data."""
-    parts = []
+def adopt(words: Sequence[int], data: memoryview, handles: Sequence[object]) -> list[Buffer]:
+    """Gives a message's parts. Each is a piece of data, a block that Python now owns, or a handle's GPU memory."""
+    parts: list[Buffer] = []
+    taken = 0
     for i in range(1, len(words), 3):
         size, capacity, at = words[i : i + 3]
-        if capacity:
+        if not capacity:
+            parts.append(data[at : at + size])
+        elif capacity != _ON_DEVICE:
             parts.append(memoryview(_block_type(capacity).from_address(at)).cast("B")[:size])
         else:
-            parts.append(data[at : at + size])
+            parts.append(DeviceBuffer(Array(at, size, None, handles[taken])))
+            taken += 1
     return parts
+
+
+def disown(parts: Sequence[Buffer]) -> list[Memory]:
+    """Gives what `adopt` gave, as the library knows it."""
+    return [part._memory if isinstance(part, DeviceBuffer) else part for part in parts]

@@ -76,11 +76,16 @@ def request(
 ) -> bytes:
     nanos = 0 if timeout is None else nanoseconds("timeout", timeout)
     words = [port, token, target.number if target else 0, nanos, len(args), len(buffers), *args]
+    streams: tuple[int, ...] = ()
     for buffer in buffers:
         if isinstance(buffer, bytes):
             words += id(buffer) + BYTES_OFFSET, len(buffer)
-        else:
+        elif isinstance(buffer, memoryview) or buffer.stream is None or not buffer.nbytes:
             words += address(buffer), buffer.nbytes
+        else:
+            words += buffer.address, (1 << 64) - buffer.nbytes
+            streams += (buffer.stream,)
+    words += streams
     return _layout(len(words)).pack(name, *words)
 
 

@@ -45,6 +45,10 @@ class WithdrawnError(Error):
     """The receive had matched a message whose send was then cancelled."""
 
 
+class DeviceError(Error):
+    """The CUDA driver has failed a copy of GPU memory, or the work that came before it."""
+
+
 class UndeliveredError(Error):
     """A flush or a close could not confirm that everything arrived. ``__cause__`` says why."""
 

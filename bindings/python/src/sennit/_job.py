@@ -7,7 +7,7 @@ import os
 import sys
 from typing import Literal, NamedTuple, Self, TypeAlias, Unpack, get_args
 
-from ._buffers import Buffer, address, is_bfloat16, packed, room_for, unpack, view
+from ._buffers import Buffer, View, address, is_bfloat16, packed, room_for, unpack, view
 from ._calls import Reply, ask
 from ._errors import Error, ForkError
 from ._events import GroupWatcher
@@ -234,7 +234,8 @@ class Group:
     ) -> None:
         """Each array comes with whether it is written, or is None if this member does not use it."""
         try:
-            used, formats, buffers, written = [], [], [], None
+            buffers: list[View] = []
+            used, formats, written = [], [], None
             in_place = kind in ("reduce", "allreduce", "scan")
             for each in arrays:
                 if each is None:
@@ -260,11 +261,11 @@ class Group:
             unpack(*written)
 
 
-def _overlap(a: memoryview, b: memoryview) -> bool:
+def _overlap(a: View, b: View) -> bool:
     return address(a) < address(b) + b.nbytes and address(b) < address(a) + a.nbytes
 
 
-def _check_lengths(kind: str, ranks: int, send: memoryview, recv: memoryview) -> None:
+def _check_lengths(kind: str, ranks: int, send: View, recv: View) -> None:
     sent, received = send.nbytes // send.itemsize, recv.nbytes // recv.itemsize
     if kind in ("gather", "allgather"):
         fits = sent * ranks == received
@@ -274,14 +275,14 @@ def _check_lengths(kind: str, ranks: int, send: memoryview, recv: memoryview) ->
         raise ValueError(f"send has {sent} elements and recv {received}, which are not equal blocks for {ranks} ranks")
 
 
-def _format(array: Buffer, elements: memoryview) -> str:
+def _format(array: Buffer, elements: View) -> str:
     """Gives a buffer's format. The buffer protocol has none for bfloat16, so that goes by its name."""
     if elements.itemsize == 2 and is_bfloat16(array):
         return "bfloat16" if array.dtype.isnative else f"{array.dtype.byteorder}bfloat16"
     return elements.format
 
 
-def _element_type(arrays: list[memoryview], formats: list[str], op: str | None) -> str:
+def _element_type(arrays: list[View], formats: list[str], op: str | None) -> str:
     """Names the arrays' type. What is not a number can still be moved, as bytes, and so are the half types."""
     first, last, size = formats[0], formats[-1], arrays[0].itemsize
     number = _NUMBERS.get((first, size))

@@ -4,7 +4,7 @@ import asyncio
 import weakref
 from collections.abc import Sequence
 
-from ._buffers import Memory
+from ._buffers import Buffer, Memory, disown
 from ._calls import Handle, Reply, ask
 from ._ports import Operation, Port, Read
 
@@ -43,7 +43,7 @@ def _reader() -> _Reader:
 
 def start(
     name: bytes,
-    target: Handle,
+    target: Handle | None,
     args: Sequence[int] = (),
     buffers: Sequence[Memory] = (),
     timeout: float | None = None,
@@ -69,6 +69,19 @@ async def finish(operation: Operation) -> Reply:
     return operation.reply.checked()
 
 
+async def see_through(operation: Operation) -> None:
+    """Waits for an operation that cannot be cancelled, and only then raises the task's cancellation."""
+    cancellation = None
+    while operation.reply is None:
+        try:
+            await finish(operation)
+        except asyncio.CancelledError as error:
+            cancellation = error
+    operation.reply.checked()
+    if cancellation:
+        raise cancellation
+
+
 async def call(
     name: bytes,
     target: Handle,
@@ -86,7 +99,7 @@ async def take(inbox: Handle) -> Reply:
     return reply
 
 
-async def read(stream: Handle) -> list[memoryview]:
+async def read(stream: Handle) -> list[Buffer]:
     """Gives a stream's next message. If the task is cancelled as that comes, it is put back."""
     while True:
         operation = Read(_reader().port, ())
@@ -96,5 +109,5 @@ async def read(stream: Handle) -> list[memoryview]:
                 return operation.parts
         except asyncio.CancelledError:
             if operation.reply and operation.reply.words:
-                ask(b"stream.unread", stream, (operation.token,), operation.parts)
+                ask(b"stream.unread", stream, (operation.token,), disown(operation.parts))
             raise

@@ -224,9 +224,10 @@ class Stream:
         """Whether any write has yet to finish."""
         return bool(ask(b"stream.writing", self._handle).words[0])
 
-    async def read(self) -> list[memoryview]:
-        """Gives the next message. Its parts are writable, and each of 4 KiB or more is freed by itself.
+    async def read(self) -> list[Buffer]:
+        """Gives the next message. Its parts are writable memoryviews, and each of 4 KiB or more is freed by itself.
 
+        With the setting ``device``, a part that was written from GPU memory is a DeviceBuffer.
         After the last it raises EndOfStreamError, or the peer's error. Cancelling it loses nothing.
         """
         return await read(self._handle)
@@ -258,7 +259,7 @@ class Stream:
     def __aiter__(self) -> Self:
         return self
 
-    async def __anext__(self) -> list[memoryview]:
+    async def __anext__(self) -> list[Buffer]:
         try:
             return await self.read()
         except EndOfStreamError:

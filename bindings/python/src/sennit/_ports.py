@@ -61,7 +61,7 @@ class Read(Operation):
     __slots__ = ("parts",)
 
     def settle(self, reply: Reply) -> None:
-        self.reply, self.parts = reply, adopt(reply.words, reply.data)
+        self.reply, self.parts = reply, adopt(reply.words, reply.data, reply.handles)
 
 
 class Port:

@@ -6,11 +6,12 @@ import ctypes
 import threading
 from typing import NamedTuple
 
-from ._buffers import Buffer, address, room_for, unpack, view
+from ._arrays import Array
+from ._buffers import Buffer, View, address, room_for, unpack, view
 from ._calls import Handle, Reply
 from ._errors import InterruptError, TruncatedError
 from ._library import library
-from ._loop import finish, start
+from ._loop import finish, see_through, start
 from ._ports import Operation
 from ._settings import word
 
@@ -29,6 +30,14 @@ class _Match(NamedTuple):
         return self.peer_key in (None, words[PEER_KEY]) and (self.tag ^ words[TAG]) & ~self.ignore == 0
 
 
+class _Leftover(NamedTuple):
+    token: int
+    """That of the receive which it was left by, and so its place in the order of matching."""
+    message: Reply
+    queued: bool
+    """Whether the library's queue of copies fills it. It must then be read through that queue."""
+
+
 class Receiver:
     """One node's tagged receives.
 
@@ -38,8 +47,7 @@ class Receiver:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        # These are sorted by the tokens of their receives, which is the order in which they matched.
-        self._leftovers: list[tuple[int, Reply]] = []
+        self._leftovers: list[_Leftover] = []  # sorted
         self._posted: dict[Operation, _Match] = {}
 
     async def receive(self, target: Handle, peer_key: int | None, tag: int, ignore: int, buffer: Buffer) -> Reply:
@@ -50,42 +58,75 @@ class Receiver:
         match = _Match(peer_key, word("tag", tag), word("ignore", ignore))
         while True:
             with self._lock:
-                if self._leftovers and (reply := self._take_leftover(match, memory)):
-                    break
-                operation = start(b"node.recv" if peer_key is None else b"peer.recv", target, match[1:], (memory,))
-                self._posted[operation] = match
-            try:
-                reply = await finish(operation)
+                leftover = self._take_leftover(match, memory.nbytes) if self._leftovers else None
+                if leftover is None:
+                    operation = start(b"node.recv" if peer_key is None else b"peer.recv", target, match[1:], (memory,))
+                    self._posted[operation] = match
+            if leftover is not None:
+                reply = await self._restore(leftover, memory)
                 break
+            try:
+                try:
+                    reply = await finish(operation)
+                    break
+                finally:
+                    del self._posted[operation]
             except InterruptError:  # a leftover that matches has appeared
                 continue
             except asyncio.CancelledError:
                 if (done := operation.reply) is not None and not done.failed:
-                    data = memoryview(memory.tobytes()[: done.words[SIZE]])
-                    self._keep(operation.token, Reply(done.handles or (target,), done.words, data, False))
+                    await self._save(operation.token, done, target, memory)
                 raise
-            finally:
-                del self._posted[operation]
         unpack(memory, elements, reply.words[SIZE])
         return reply
 
-    def _take_leftover(self, match: _Match, memory: memoryview) -> Reply | None:
-        for i, (_, leftover) in enumerate(self._leftovers):
-            if not match.takes(leftover):
+    def _take_leftover(self, match: _Match, room: int) -> _Leftover | None:
+        for i, leftover in enumerate(self._leftovers):
+            if not match.takes(leftover.message):
                 continue
-            size = len(leftover.data)
-            if size > memory.nbytes:
-                error = TruncatedError(f"a message of {size} bytes does not fit a buffer of {memory.nbytes}")
-                error.message_bytes, error.buffer_bytes = size, memory.nbytes
+            size = len(leftover.message.data)
+            if size > room:
+                error = TruncatedError(f"a message of {size} bytes does not fit a buffer of {room}")
+                error.message_bytes, error.buffer_bytes = size, room
                 raise error
-            ctypes.memmove(address(memory), address(leftover.data), size)
-            del self._leftovers[i]
-            return leftover
+            return self._leftovers.pop(i)
         return None
 
-    def _keep(self, token: int, leftover: Reply) -> None:
+    async def _save(self, token: int, done: Reply, target: Handle, memory: View) -> None:
+        """Makes a leftover. It has its place at once, and only a copy from a GPU waits."""
+        data = memoryview(bytearray(done.words[SIZE]))
+        copying = _copy(data, memory, len(data), queued=False)
+        leftover = _Leftover(token, Reply(done.handles or (target,), done.words, data, False), copying is not None)
+        self._keep(leftover)
+        try:
+            if copying:
+                await see_through(copying)
+        except Exception:
+            with self._lock:
+                self._leftovers = [each for each in self._leftovers if each is not leftover]
+            raise
+
+    async def _restore(self, leftover: _Leftover, memory: View) -> Reply:
+        data = leftover.message.data
+        try:
+            if copying := _copy(memory, data, len(data), queued=leftover.queued):
+                await see_through(copying)
+        except BaseException:
+            self._keep(leftover)
+            raise
+        return leftover.message
+
+    def _keep(self, leftover: _Leftover) -> None:
         with self._lock:
-            bisect.insort(self._leftovers, (token, leftover))
+            bisect.insort(self._leftovers, leftover)
             for operation, match in list(self._posted.items()):
-                if match.takes(leftover):
+                if match.takes(leftover.message):
                     operation.cancel(wait=True)  # so that it looks here
+
+
+def _copy(to: View, source: View, size: int, *, queued: bool) -> Operation | None:
+    """Copies now, or else starts an operation, if the copy must be queued or may wait for a GPU."""
+    if queued or any(isinstance(each, Array) and each.stream is not None for each in (to, source)):
+        return start(b"copy", None, (size,), (to, source))
+    ctypes.memmove(address(to), address(source), size)
+    return None

@@ -52,6 +52,8 @@ class StreamSettings(TypedDict, total=False):
     """The default is 1 GiB."""
     backlog: int
     """How many streams may wait for a listener's accept. The default is 1,024."""
+    device: int
+    """The GPU on which parts that were written from GPU memory arrive. By default, or with no GPU, it is the host."""
 
 
 _types_of = functools.cache(get_type_hints)

@@ -1,0 +1,135 @@
+//go:build cgo
+
+package python
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/cuda"
+	"github.com/sennit-go/sennit/internal/base/device"
+	"github.com/sennit-go/sennit/stream"
+)
+
+// wrap makes one of the command's buffers of Python's device memory, until unwrap.
+func (c *command) wrap(i int, address uintptr, size int, after cuda.Stream) error {
+	m, err := cuda.Wrap(address, size, after)
+	if err != nil {
+		return invalid{fmt.Errorf("cannot use this GPU array: %w", err)}
+	}
+	c.wrapped, c.buffers[i] = append(c.wrapped, m), m.Bytes()
+	return nil
+}
+
+func (c *command) unwrap() {
+	for _, m := range c.wrapped {
+		_ = m.Release() // which fails only for memory that it frees
+	}
+}
+
+// A sequence runs work on goroutines, one piece at a time and in order.
+type sequence struct {
+	mu   sync.Mutex
+	last <-chan struct{}
+}
+
+// run gives a channel that is closed when the work is over.
+func (s *sequence) run(work func()) <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before, done := s.last, make(chan struct{})
+	s.last = done
+	go func() {
+		defer close(done)
+		if before != nil {
+			<-before
+		}
+		work()
+	}()
+	return done
+}
+
+// idle is closed when the work so far is over.
+func (s *sequence) idle() <-chan struct{} { return s.run(func() {}) }
+
+// Both may wait for a GPU, which no thread of Python's must.
+var copies, frees sequence
+
+// queueCopy takes a size, and the buffers to copy to and from. It comes after every earlier one.
+func queueCopy(c *command) reply {
+	c.detached = true
+	o := c.begin(nil)
+	copies.run(func() { o.finish(failed(cuda.Copy(c.buffers[0][:c.args[0]], c.buffers[1]))) })
+	return later
+}
+
+// A deviceBlock is a received part in device memory. It has several holders only when a read has been
+// cancelled, and has put its message back.
+type deviceBlock struct {
+	memory  *cuda.Memory
+	address uintptr
+	holders int
+}
+
+var deviceBlocks = struct {
+	sync.Mutex
+	at map[uintptr]*deviceBlock
+}{at: map[uintptr]*deviceBlock{}}
+
+// deviceBlockOf adds some holders to a part's block, and gives that, or nil if the part is in host memory.
+func deviceBlockOf(part []byte, holders int) *deviceBlock {
+	if !device.Holds(part) {
+		return nil
+	}
+	deviceBlocks.Lock()
+	defer deviceBlocks.Unlock()
+	b := deviceBlocks.at[addressOf(part)]
+	b.holders += holders
+	return b
+}
+
+// release relies on the driver's free to wait for the kernels that are still using the memory.
+func (b *deviceBlock) release() {
+	deviceBlocks.Lock()
+	defer deviceBlocks.Unlock()
+	if b.holders--; b.holders == 0 {
+		delete(deviceBlocks.at, b.address)
+		frees.run(func() { _ = b.memory.Release() }) // if the GPU has failed, its next use says so
+	}
+}
+
+var hasGPU = sync.OnceValue(func() bool {
+	names, _ := cuda.Devices()
+	return len(names) > 0
+})
+
+// A gpu is the allocator for the GPU with this number. It leaves the driver alone until a part comes for it.
+type gpu int
+
+// Allocate gives host memory in a process that has no GPU.
+func (g gpu) Allocate(n int) ([]byte, error) {
+	if !hasGPU() {
+		if n < stream.LargePartBytes {
+			return make([]byte, n), nil
+		}
+		return blocks.Allocate(n)
+	}
+	m, err := cuda.Alloc(int(g), n)
+	if errors.Is(err, sennit.ErrNoRoom) {
+		<-frees.idle() // what Python has dropped may not have been freed yet
+		m, err = cuda.Alloc(int(g), n)
+	}
+	if errors.Is(err, sennit.ErrNoRoom) {
+		return nil, fmt.Errorf("GPU %d is %w for a part of %d bytes", g, errNoMemory, n)
+	} else if err != nil {
+		return nil, fmt.Errorf("receiving a part on a GPU: %w", err)
+	}
+	deviceBlocks.Lock()
+	defer deviceBlocks.Unlock()
+	deviceBlocks.at[m.Address()] = &deviceBlock{memory: m, address: m.Address(), holders: 1}
+	return m.Bytes(), nil
+}
+
+func (gpu) Free(part []byte) { freePart(part) }
