@@ -10,9 +10,10 @@ import dask.config
 from dask.utils import parse_bytes
 from distributed.comm.core import Comm, CommClosedError
 from distributed.comm.utils import from_frames, to_frames
-from distributed.utils import NoOpAwaitable, ensure_memoryview
+from distributed.utils import NoOpAwaitable, ensure_memoryview, nbytes
 
 from .. import MAX_PARTS, Error, Stream
+from ._gpu import TAKES_DEVICE_FRAMES, default_serializers, is_on_device
 from ._settings import tcp_timeout
 
 # Dask aborts comms right after their last reply, which a socket would still deliver.
@@ -30,7 +31,7 @@ class SennitComm(Comm):
         self.stream = stream
         self._local_addr, self._peer_addr = local_addr, peer_addr
         self._shard_bytes = parse_bytes(dask.config.get("distributed.comm.shard"))
-        self._frames: list[memoryview] = []
+        self._frames: list[Any] = []
         self._closed = False
         self._open_this_turn = False
         self._reads = 0  # that wait
@@ -46,6 +47,9 @@ class SennitComm(Comm):
     @property
     def extra_info(self) -> dict[str, Any]:
         return self.stream.peer.stats()._asdict()
+
+    def handshake_info(self) -> dict[str, Any]:
+        return {**super().handshake_info(), TAKES_DEVICE_FRAMES: self.deserialize}
 
     async def read(self, deserializers: Any = None) -> Any:
         self._reads += 1
@@ -74,13 +78,13 @@ class SennitComm(Comm):
         frames = await to_frames(
             msg,
             allow_offload=self.allow_offload,
-            serializers=serializers,
+            serializers=default_serializers(self.remote_info) if serializers is None else serializers,
             on_error=on_error,
             context={"sender": self.local_info, "recipient": self.remote_info, **self.handshake_options},
             # Shards would have to be joined by a copy, and only compressors need them.
             frame_split_size=self._shard_bytes if self.handshake_options.get("compression") else sys.maxsize,
         )
-        parts = [frame if type(frame) is bytes else ensure_memoryview(frame) for frame in frames]
+        parts = [frame if type(frame) is bytes or is_on_device(frame) else ensure_memoryview(frame) for frame in frames]
         try:
             for first in range(0, len(parts) + 1, MAX_PARTS):
                 self.stream.write_nowait(*parts[first : first + MAX_PARTS])
@@ -89,7 +93,7 @@ class SennitComm(Comm):
         except BaseException:
             self.abort()
             raise
-        return sum(map(len, parts))
+        return sum(map(nbytes, parts))
 
     def close(self) -> Awaitable[None]:  # type: ignore[override]
         """Starts at once, as Dask does not always await it, and waits only for writes that are queued."""

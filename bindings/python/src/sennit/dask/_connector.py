@@ -59,7 +59,7 @@ class SennitConnector(Connector):
             try:
                 local_ip, remote_ip = route(ip, port)
                 dialler, remote = _dialler(local_ip, settings), unparse_host_port(remote_ip, port)
-                stream = await (await dialler.peer(remote)).open_stream(STREAM_NAME, **stream_settings())
+                stream = await (await dialler.peer(remote)).open_stream(STREAM_NAME, **stream_settings(deserialize))
                 local = unparse_host_port(local_ip, parse_host_port(dialler.node.host_port)[1])
                 stream.write_nowait(local.encode(), remote.encode())  # a stream has no addresses of its own
             except RejectedError as error:

@@ -36,16 +36,16 @@ def _spawn(work: Coroutine[Any, Any, None]) -> None:
     task.add_done_callback(_tasks.discard)
 
 
-async def _bind(ip: str, port: int, settings: Settings) -> tuple[Node, Listener]:
+async def _bind(ip: str, port: int, settings: Settings, deserialize: bool) -> tuple[Node, Listener]:
     with _lock:
         node = _stopped.pop((ip, port, settings_key(settings)), None)
     if node is not None:
         with contextlib.suppress(ClosedError):
-            return node, node.listen_streams(STREAM_NAME, **stream_settings())
+            return node, node.listen_streams(STREAM_NAME, **stream_settings(deserialize))
         with contextlib.suppress(Error):
             await node.close()
     node = Node(unparse_host_port(ip, port), **settings)
-    listener = node.listen_streams(STREAM_NAME, **stream_settings())
+    listener = node.listen_streams(STREAM_NAME, **stream_settings(deserialize))
     node.close_when_unused()
     return node, listener
 
@@ -75,7 +75,7 @@ class SennitListener(BaseListener):
         ip = self.ip and (await resolve(self.ip))[0]
         if ip in _WILDCARDS and self.default_host is None:
             self.default_host = await self._route_to_scheduler()
-        node, listener = await _bind(ip, self.port, self._settings)
+        node, listener = await _bind(ip, self.port, self._settings, self.deserialize)
         port = int(node.address.rpartition(":")[2])  # any advertised places come before the listener's own
         self._bound = ip or "0.0.0.0", port
         self._running = (ip, port, settings_key(self._settings)), node, listener

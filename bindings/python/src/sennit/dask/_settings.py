@@ -49,6 +49,9 @@ def settings_key(settings: Settings) -> object:
     )
 
 
-def stream_settings() -> StreamSettings:
+def stream_settings(deserialize: bool) -> StreamSettings:
     backlog = int(dask.config.get("distributed.comm.socket-backlog"))
-    return StreamSettings(window_bytes=_WINDOW_BYTES, max_message_bytes=MEMORY_LIMIT, backlog=backlog)
+    settings = StreamSettings(window_bytes=_WINDOW_BYTES, max_message_bytes=MEMORY_LIMIT, backlog=backlog)
+    if deserialize:  # a comm that only forwards keeps off the GPU
+        settings["device"] = 0
+    return settings
