@@ -30,8 +30,10 @@ def pytest_pyfunc_call(pyfuncitem):
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(item):
     report = yield
+    if report.skipped and item.path.name == "test_gpu_libraries.py" and "no GPU" in str(report.longrepr):
+        return report
     if report.skipped and os.environ.get("CI") == "true":
         report.outcome, report.longrepr = "failed", f"nothing may be skipped in CI: {report.longrepr}"
     return report

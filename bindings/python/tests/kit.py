@@ -103,3 +103,19 @@ def outcome(command):
     with running(command) as process:
         out, err = process.communicate(timeout=PATIENCE)
     return process.returncode, out, err
+
+
+def run_gpu_case(case, library, **options):
+    """Runs a case of programs/gpu_cases.py."""
+    command = [sys.executable, str(PROGRAMS / "gpu_cases.py"), case, library]
+    alone, killed = case.startswith("cluster_"), case.endswith("_killed")
+    if not alone:
+        command = launch("-n", 2, *(["--keep-going"] if killed else []), *command)
+    with running(command, **options) as process:
+        try:
+            out, err = process.communicate(timeout=PATIENCE)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)
+            out, err = process.communicate()
+    passed = out.count("passed\n") == (1 if alone or killed else 2)
+    assert passed and (killed or process.returncode == 0), f"status {process.returncode}\n{out}\n{err}"
