@@ -4,10 +4,7 @@ package gpu
 
 import (
 	"encoding/binary"
-	"errors"
-	"fmt"
 	"math/rand/v2"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -94,58 +91,6 @@ func (s source) close() {
 	if s.mapping != nil {
 		s.mapping.release()
 	}
-}
-
-// guard calls start, which queues a copy of the memory of t on c's own stream, unless t has ended. t may be nil.
-func (t *transfer) guard(c *context, start func() error) error {
-	if t == nil {
-		return start()
-	}
-	t.mutex.Lock()
-	defer t.mutex.Unlock()
-	if t.ended {
-		return fmt.Errorf("%w: its transfer has ended", device.ErrUnreachable)
-	}
-	if !slices.Contains(t.direct, c) {
-		t.direct = append(t.direct, c)
-	}
-	return start()
-}
-
-func (t *transfer) Fetch(encoded []byte, n int, then func(error)) {
-	e, err := parseExport(encoded, 0, n)
-	if err != nil || len(t.parts) != 1 {
-		go then(device.ErrUnreachable)
-	} else if !t.fetch(&e, n, false, then) {
-		go t.fetch(&e, n, true, then)
-	}
-}
-
-// fetch reports false, and does nothing, if it has to wait for a mapping and may not.
-func (t *transfer) fetch(e *export, n int, wait bool, then func(error)) bool {
-	c := t.contexts[0]
-	s, err := c.open(e, wait)
-	if errors.Is(err, errUnmapped) {
-		return false
-	}
-	if err == nil {
-		err = t.guard(c, func() error {
-			return s.own.guard(c, func() error { return failed(c.StartCopy(t.parts[0], s.bytes[:n], c.within)) })
-		})
-	}
-	if err != nil {
-		s.close()
-		go then(err)
-		return true
-	}
-	queue{c, c.within}.after(func(err error) {
-		t.mutex.Lock()
-		t.direct = nil // so that End does not wait for later copies
-		t.mutex.Unlock()
-		then(err)
-		s.close()
-	})
-	return true
 }
 
 func (cuda) Reach(encoded []byte, offset int, local []byte, write bool) error {

@@ -4,7 +4,6 @@ package gpu
 
 import (
 	"cmp"
-	"runtime"
 	"sync"
 	"time"
 
@@ -27,9 +26,9 @@ var waits struct {
 	on map[queue][]wait
 }
 
-// spinTime is how long a wait polls before it sleeps. To be woken by the driver takes about 40 µs, which is a
-// tenth of that.
-const spinTime = 400 * time.Microsecond
+// spinTime is how long a copy is polled. To hand it to another goroutine, which the driver then
+// wakes, adds up to a tenth of that.
+const spinTime = time.Millisecond
 
 func (cuda) After(parts [][]byte, then func(error)) (waits bool) {
 	var busy []queue
@@ -79,7 +78,7 @@ func (q queue) after(then func(error)) {
 func (q queue) serve() {
 	for batch := q.take(); batch != nil; batch = q.take() {
 		for _, w := range batch {
-			w.then(failed(q.context.await(w.event)))
+			w.then(failed(q.context.Await(w.event)))
 			q.context.Destroy(w.event)
 		}
 	}
@@ -96,11 +95,10 @@ func (q queue) take() []wait {
 	return batch
 }
 
-func (c *context) await(e driver.Event) error {
-	for began := time.Now(); time.Since(began) < spinTime; runtime.Gosched() {
-		if passed, err := c.Passed(e); passed {
-			return err
-		}
+// poll waits for an event, but no longer than spinTime.
+func (c *context) poll(e driver.Event) (passed bool, err error) {
+	for began := time.Now(); !passed && time.Since(began) < spinTime; {
+		passed, err = c.Passed(e)
 	}
-	return c.Await(e)
+	return passed, failed(err)
 }

@@ -24,7 +24,8 @@ type transfer struct {
 	err     error
 	ended   bool
 	number  uint64     // among the exports, or 0
-	direct  []*context // those whose own stream may have a copy of this memory queued
+	readers []*context // of this process, that have fetched from it
+	fetch   fetch
 }
 
 type window struct {
@@ -164,10 +165,7 @@ func (t *transfer) End() {
 		t.settle(&t.windows[i])
 		t.windows[i].free()
 	}
-	for _, c := range t.direct {
-		_ = c.Drain(c.within) // a context that has failed copies nothing more
-	}
-	if t.direct = nil; t.number != 0 {
+	if t.endFetch(); t.number != 0 {
 		exports.Delete(t.number)
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"github.com/sennit-go/sennit/internal/base/cpu"
 )
 
-// A Copier is the link.Mover that copies a session's messages from their segments to their receives. It has work
+// A Copier is the link.Mover that copies a session's messages from their segments, or exports, to their receives. It has work
 // even after the session has gone, if the peer has left buffers that it had given.
 type Copier struct {
 	session *Session
@@ -13,6 +13,9 @@ type Copier struct {
 	moving  bool // from Claim to Complete
 	claimed *Op  // nil if that receive has ended meanwhile
 	from    []byte
+
+	fetched  bool // the copy from an export is over, with this result
+	fetchErr error
 }
 
 // Due reports whether Claim would succeed.
@@ -40,14 +43,18 @@ func (k *Copier) Claim() bool {
 	if op == nil || k.moving {
 		return false
 	}
-	m := op.message
-	n := min(m.size-op.turn, cpu.PartBytes)
-	k.moving, k.claimed, k.from = true, op, m.segment.memory.Bytes[m.offset+op.turn:][:n]
+	if k.moving, k.claimed = true, op; !op.exported {
+		m := op.message
+		k.from = m.segment.memory.Bytes[m.offset+op.turn:][:min(m.size-op.turn, cpu.PartBytes)]
+	}
 	return true
 }
 
 func (k *Copier) Move() int {
-	if op := k.claimed; op.buffer.Packer != nil {
+	if op := k.claimed; op.exported {
+		k.fetched, k.fetchErr = k.session.awaitFetch(op)
+		return op.Len
+	} else if op.buffer.Packer != nil {
 		op.buffer.Packer.UnpackAt(k.from, op.turn)
 	} else {
 		cpu.CopyPart(op.buffer.Bytes[op.turn:], k.from, op.Len)
@@ -62,7 +69,13 @@ func (k *Copier) Complete() {
 		return
 	}
 	m := op.message
-	k.ops.Remove(&op.queue)
+	if k.ops.Remove(&op.queue); op.exported {
+		if op.copying = false; k.fetched {
+			s.fetched(op, k.fetchErr)
+			s.core.Flush()
+		}
+		return
+	}
 	if op.turn += n; op.turn < m.size {
 		k.ops.Push(&op.queue, op)
 		return

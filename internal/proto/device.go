@@ -22,6 +22,7 @@ type onDevice struct {
 	transfer device.Transfer
 	fenced   bool // it has a meaning only with a transfer, or for a deviceRecv
 	direct   bool // the current pull asks for an export. The same holds.
+	exported bool // one has come
 }
 
 var errViewOnDevice = errors.New("a message cannot be viewed in device memory")
@@ -65,7 +66,7 @@ func (op *Op) deviceErr() error {
 func (op *Op) leaveDevice() {
 	if op.transfer != nil {
 		op.transfer.End()
-		op.transfer, op.buffer.Packer = nil, nil
+		op.transfer, op.exported, op.buffer.Packer = nil, false, nil
 	}
 }
 
@@ -164,7 +165,6 @@ func (s *Session) pullToDevice(op *Op) {
 	s.fetch(op)
 }
 
-// onExport starts the copy from the sender's device. If that memory is out of reach, it pulls the message again.
 func (s *Session) onExport(h *wire.Header, export []byte) error {
 	op := s.pulls.receiver(link.Range{Message: h.Tag, Pull: h.Space})
 	if op == nil {
@@ -172,25 +172,40 @@ func (s *Session) onExport(h *wire.Header, export []byte) error {
 	} else if op.transfer == nil || !op.direct {
 		return errors.New("it sent an export that was not asked for")
 	}
+	op.direct, op.exported = false, true
+	op.transfer.Fetch(export)
+	s.sharing.copier.add(op)
+	return nil
+}
+
+// awaitFetch is a Copier's move, so it runs without the lock.
+func (s *Session) awaitFetch(op *Op) (done bool, err error) {
 	transfer := op.transfer
-	op.direct = false
-	transfer.Fetch(export, op.Len, func(err error) {
+	return transfer.Fetched(func(err error) {
 		s.core.Locked(func() {
-			switch {
-			case op.transfer != transfer:
-			case errors.Is(err, device.ErrUnreachable):
-				s.pulls.due.Push(&op.queue, op)
-				s.touch()
-			case err != nil:
-				s.putBack(op, err)
-			default:
-				s.core.pool.stats.CopiedOnce++
-				op.spans.Add(0, op.Len)
-				s.check(op.message.id, op.pull)
+			if op.transfer == transfer {
+				s.fetched(op, err)
 			}
 		})
 	})
-	return nil
+}
+
+// fetched follows that copy. If the sender's memory is out of reach, it pulls the message again.
+func (s *Session) fetched(op *Op, err error) {
+	if op.copying { // the move has yet to complete
+		s.sharing.copier.remove(op)
+	}
+	switch {
+	case errors.Is(err, device.ErrUnreachable):
+		s.pulls.due.Push(&op.queue, op)
+		s.touch()
+	case err != nil:
+		s.putBack(op, err)
+	default:
+		s.core.pool.stats.CopiedOnce++
+		op.spans.Add(0, op.Len)
+		s.check(op.message.id, op.pull)
+	}
 }
 
 // fromDevice reports whether the data that op takes is in the peer's device memory.

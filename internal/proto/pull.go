@@ -203,7 +203,8 @@ func (s *Session) finishPull(op *Op) {
 func (s *Session) endPull(op *Op, err error) {
 	if op.pull != 0 {
 		s.out.channel.Release(&op.buffer)
-	} else if op.copying {
+	}
+	if op.copying {
 		s.sharing.copier.remove(op)
 	}
 	op.leaveDevice()

@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	turns     = 15 // of Sennit and the bare copy, which alternate. The medians are printed.
+	turns     = 11 // of Sennit and the bare copy, which alternate. The medians are printed.
 	inOneTurn = 8
 )
 
@@ -31,17 +31,25 @@ func (t table) row(e *end, name string, from, to kind, size int, burst bool, wor
 	if e.rank == 0 {
 		src, dst = e.filled(from, make([]byte, size)), e.filled(to, make([]byte, size))
 	}
-	for range turns {
-		e.must(e.group.Barrier(e.ctx))
-		began := time.Now()
-		work()
-		ours, began = append(ours, time.Since(began)), time.Now()
+	copies := func() {
 		for i := 0; i < inOneTurn && e.rank == 0; i++ {
 			if cudakit.Copy(dst, src); !burst || i == inOneTurn-1 {
 				cudakit.Synchronize()
 			}
 		}
-		bare = append(bare, time.Since(began))
+	}
+	secondRun := func(run func()) time.Duration { // the first wakes the other rank
+		run()
+		began := time.Now()
+		run()
+		return time.Since(began)
+	}
+	for range turns {
+		ours, bare = append(ours, secondRun(work)), append(bare, secondRun(copies))
+		e.must(e.group.Barrier(e.ctx))
+	}
+	if e.rank != 0 {
+		return
 	}
 	median := func(times []time.Duration) float64 {
 		return slices.Sorted(slices.Values(times))[turns/2].Seconds() / inOneTurn
@@ -79,12 +87,13 @@ func (t table) repeat(e *end, name string, size int, do func() error) {
 	})
 }
 
-// BenchmarkBandwidth prints a table of its own, for two processes on one GPU.
+// BenchmarkBandwidth prints a table of its own, for two ranks on one GPU. Two processes take turns on that, which
+// slows whatever has both use it.
 func BenchmarkBandwidth(b *testing.B) {
 	const most = 256 << 20
 	t := table{tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)}
 	fmt.Fprintln(t, "\nwork\tmemory\tbytes\tµs\tGB/s\tcuMemcpy GB/s\tratio\t")
-	for _, s := range []setup{overShm, overTCP} {
+	for _, s := range []setup{overShm, overTCP, oneProcess} {
 		b.Run(s.name, func(b *testing.B) {
 			s.job(b, 2, func(e *end) {
 				var err error
@@ -96,23 +105,27 @@ func BenchmarkBandwidth(b *testing.B) {
 					t.messages(e, host, host, most/4, false)
 					return
 				}
+				m := e.alloc(most)
+				for _, size := range []int{8, 1 << 20, most} {
+					t.repeat(e, s.name+", allreduce", size, func() error { return job.AllReduce(e.ctx, e.group, job.Sum, cuda.Slice[float32](m)[:size/4]) })
+				}
+				if s == oneProcess {
+					return
+				}
 				for _, size := range []int{8, 1 << 20, 16 << 20, most} {
 					t.messages(e, gpu, gpu, size, false)
 				}
 				t.messages(e, gpu, gpu, most, true)
 				t.messages(e, gpu, host, most/4, false)
 				t.messages(e, host, gpu, most/4, false)
+				t.messages(e, host, host, most/4, false)
 
-				m := e.alloc(most)
 				region := e.expose(m.Bytes())
 				remote, local := e.open(), e.alloc(most).Bytes()[:(1-e.rank)*most]
 				t.repeat(e, "shm, put", most, func() error { return remote.Put(e.ctx, 0, local) })
 				t.repeat(e, "shm, get", most, func() error { return remote.Get(e.ctx, 0, local) })
 				e.meet()
 				e.must(region.Close(e.ctx))
-				for _, size := range []int{8, 1 << 20, 16 << 20, most} {
-					t.repeat(e, "shm, allreduce", size, func() error { return job.AllReduce(e.ctx, e.group, job.Sum, cuda.Slice[float32](m)[:size/4]) })
-				}
 			})
 			b.ReportMetric(0, "ns/op")
 		})

@@ -48,8 +48,11 @@ type Transfer interface {
 	Finish() error
 	// Export gives the bytes by which a process of this host can reach the memory until End, or nil if none can.
 	Export() []byte
-	// Fetch starts to copy the first n bytes from an export, and calls then from another goroutine.
-	Fetch(export []byte, n int, then func(error))
+	// Fetch starts to copy an export to the memory, which must be one slice. It does not wait.
+	Fetch(export []byte)
+	// Fetched follows it, and gives the result. If that does not come within a millisecond, it reports false, and
+	// calls later from another goroutine.
+	Fetched(later func(error)) (done bool, err error)
 	// End returns when this process no longer touches the memory. It waits for nothing but its own copies.
 	End()
 }

@@ -174,15 +174,15 @@ func (c Context) NewStream() (Stream, error) {
 // Idle reports whether the stream has finished all its work.
 func (c Context) Idle(s Stream) (bool, error) { return over(C.in_cuStreamQuery(C.word(c), C.word(s))) }
 
-// Drain waits until it has.
-func (c Context) Drain(s Stream) error { return check(C.in_cuStreamSynchronize(C.word(c), C.word(s))) }
-
 func over(result C.int) (bool, error) {
 	if result == C.ERROR_NOT_READY {
 		return false, nil
 	}
 	return true, check(result)
 }
+
+// Drain waits until it has.
+func (c Context) Drain(s Stream) error { return check(C.in_cuStreamSynchronize(C.word(c), C.word(s))) }
 
 // NewEvent gives an event whose waiters sleep, or else spin.
 func (c Context) NewEvent(sleeps bool) (Event, error) {
