@@ -12,8 +12,6 @@ import (
 	"github.com/sennit-go/sennit/internal/testing/netlab"
 )
 
-func done(ranks int) string { return strings.Repeat("done\n", ranks) }
-
 func eachTransport(t *testing.T, test func(t *testing.T, h host, setting string)) {
 	for _, transport := range []string{"shm", "tcp"} {
 		t.Run(transport, func(t *testing.T) { test(t, newHost(t), "--env=SENNIT_TRANSPORTS="+transport) })
