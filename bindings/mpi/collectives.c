@@ -91,9 +91,6 @@ static bool by_plan(struct round *r, const struct coll_plan *plan, MPI_Comm comm
     return end(r);
 }
 
-/* is_buffer fails for NULL and MPI_IN_PLACE. */
-INLINE bool is_buffer(const void *at) { return (uintptr_t)at > (uintptr_t)MPI_IN_PLACE; }
-
 /* short_bytes gives the length of some items if they fit a post, or else 0. */
 INLINE size_t short_bytes(MPI_Count count, size_t each) {
     return (uint64_t)count <= COLL_INLINE_BYTES && count * each <= COLL_INLINE_BYTES ? count * each : 0;

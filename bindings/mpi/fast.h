@@ -8,6 +8,16 @@
 /* Go fills this in, from MPI_Init on. */
 HIDDEN extern struct fast_shared fast;
 
+/* The word at gpu_watched is 0 for as long as the process cannot have the CUDA driver. Go calls both functions too. */
+HIDDEN extern const volatile uintptr_t *_Atomic gpu_watched;
+HIDDEN const volatile uintptr_t *gpu_watch(void);
+HIDDEN __attribute__((cold)) uintptr_t gpu_holds(uintptr_t address);
+
+static inline bool on_gpu(const void *at) { return *atomic_load_explicit(&gpu_watched, memory_order_relaxed) && gpu_holds((uintptr_t)at); }
+
+/* is_buffer reports whether C may touch the data at an address: it fails for NULL, MPI_IN_PLACE and a GPU's memory. */
+static inline bool is_buffer(const void *at) { return (uintptr_t)at > (uintptr_t)MPI_IN_PLACE && !on_gpu(at); }
+
 /* fast_type_bytes gives the size of a predefined datatype that has no gaps, or else 0. */
 static inline size_t fast_type_bytes(MPI_Datatype type) {
     uintptr_t index = (uintptr_t)type - (uintptr_t)MPI_DATATYPE_NULL;

@@ -95,6 +95,7 @@ static void load(void) {
     entry = (go_entry *)dlsym(library, "sennit_mpi_call");
     go_Attach((void *)call_back, environ);
     go_Fast_attach(&fast);
+    go_Gpu_attach((void *)gpu_holds, (void *)gpu_watch);
 }
 
 /* A thread's first call to Go unblocks some of its signals, and gives it a signal stack, which only Go's handlers need. */

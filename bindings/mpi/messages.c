@@ -16,7 +16,7 @@ INLINE bool describe(struct lease_request *r, const void *buffer, MPI_Count coun
     r->key = (uint64_t)(uintptr_t)comm << 32 | (uint32_t)(rank == MPI_PROC_NULL ? MPI_ANY_SOURCE : rank);
     r->tag = tag < 0 ? 0 : (uint64_t)tag, r->ignore = tag < 0 ? FAST_ANY_TAG : 0;
     r->sends = false, r->buffer = (uintptr_t)buffer, r->bytes = (uint64_t)count * item_bytes;
-    return item_bytes && (uint64_t)count <= INT32_MAX && (r->buffer > (uintptr_t)MPI_IN_PLACE || !count) && (tag >= 0 || tag == MPI_ANY_TAG) &&
+    return item_bytes && (uint64_t)count <= INT32_MAX && (is_buffer(buffer) || !count) && (tag >= 0 || tag == MPI_ANY_TAG) &&
            (uintptr_t)comm - 1 < INT32_MAX;
 }
 

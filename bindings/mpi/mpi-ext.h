@@ -1,2 +1,2 @@
-/* Programs written for Open MPI look here for the MPIX_ functions, which are in mpi.h. */
+/* Programs written for Open MPI look here for the MPIX_ functions and macros, which are in mpi.h. */
 #include "mpi.h"

@@ -55,8 +55,6 @@ static inline struct place place_of(int rank, MPI_Aint displacement, MPI_Count c
     return (struct place){(char *)part->base + offset, (size_t)bytes, (_Atomic uint32_t *)part->guard, w->rank + 1};
 }
 
-static inline bool is_buffer(const void *buffer) { return (uintptr_t)buffer > (uintptr_t)MPI_IN_PLACE; }
-
 #define ADD(type)                                          \
     for (size_t i = 0; i < p.bytes; i += sizeof(type)) {   \
         type sum, term;                                    \

@@ -105,7 +105,7 @@ func (c *comm) allGatherAcross(kind coll.Kind, send argument, recv blockwise, ho
 		if err := t.cross(kind, messages...); err != nil {
 			return err
 		}
-		v, packed := all.open()
+		v, packed := all.open(all.onGPU())
 		a := coll.Args{Kind: coll.Broadcast, Count: total, Recv: packed}
 		if !isFirst {
 			return v.finish(t.move(a, nil, v.bytes))
@@ -132,6 +132,7 @@ func refuseInPlace(isInPlace bool) {
 func (t *track) reduceAcross(kind coll.Kind, with reducer, input buffer, offset, bytes int, to int32, others ...edgeMessage) error {
 	v := input.viewRange(offset, bytes)
 	if t.comm.group.Rank() == 0 && v.staged == nil { // the result takes its place
+		v.release()
 		v = input.stageRange(offset, bytes)
 	}
 	defer v.release()
@@ -170,6 +171,7 @@ func (r reduction) allReduceAcross(c *comm, how form) {
 	with, from, to := reducerOf(r.op, r.dtype), bufferOf(r.sendBuf, r.count, r.dtype), bufferOf(r.recvBuf, r.count, r.dtype)
 	performWith(c, how, r, c.acrossInSteps(with, from, func(t *track, offset, bytes int) error {
 		v := to.viewRange(offset, bytes)
+		defer v.loan.End() // if the input fails
 		if err := t.reduceAcross(coll.AllReduce, with, from, offset, bytes, 0, messageFrom(0, v.bytes)); err != nil {
 			return v.finish(err)
 		}

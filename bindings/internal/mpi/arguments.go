@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/sennit-go/sennit/bindings/internal/mpi/gpumem"
 	"github.com/sennit-go/sennit/internal/job/coll"
 )
 
@@ -35,18 +36,21 @@ func sideOfBlocks(blocks []buffer, own int) side { return side{blocks: blocks, o
 const mostStagedSideBytes = 1 << 20
 
 // open gives the side to a team: as a view, or as a chain if it is long and would have to be staged.
-func (s *side) open() (view, coll.Packed) {
+// A collective that has either side on a GPU takes no chain.
+func (s *side) open(withGPU bool) (view, coll.Packed) {
 	if s.blocks == nil {
-		if s.whole.bytes > mostStagedSideBytes && s.whole.inPieces() {
+		if s.whole.bytes > mostStagedSideBytes && s.whole.inPieces() && !withGPU {
 			return view{}, chainOf(s.whole)
 		}
 		return s.whole.view(), nil
 	} else if memory, ok := adjoining(s.blocks); ok {
-		return view{bytes: memory}, nil
+		if loan, err := gpumem.Lend(memory); err == nil { // or else the blocks may be in several allocations
+			return view{bytes: memory, loan: loan}, nil
+		}
 	}
 	room := mostStagedSideBytes
 	for _, b := range s.blocks {
-		if room -= b.bytes; room < 0 {
+		if room -= b.bytes; room < 0 && !withGPU {
 			return view{}, chainOf(s.blocks...)
 		}
 	}

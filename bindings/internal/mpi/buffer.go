@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/sennit-go/sennit/bindings/internal/mpi/datatype"
+	"github.com/sennit-go/sennit/bindings/internal/mpi/gpumem"
 )
 
 // A buffer is some items in the program's memory. The zero buffer is empty.
@@ -54,6 +55,17 @@ func (b buffer) slice(index, count int) buffer {
 type view struct {
 	bytes  []byte
 	staged *staging
+	loan   gpumem.Loan // of their own memory
+}
+
+// viewOf is for the program's memory.
+func viewOf(memory []byte) view {
+	if !gpumem.Possible() {
+		return view{bytes: memory}
+	}
+	loan, err := gpumem.Lend(memory)
+	must(err)
+	return view{bytes: memory, loan: loan}
 }
 
 type staging struct {
@@ -67,7 +79,7 @@ func (b buffer) view() view {
 	if b.bytes == 0 {
 		return view{}
 	} else if b.layout.Contiguous(b.count) {
-		return view{bytes: b.at.Add(b.layout.TrueLower).Bytes(b.bytes)}
+		return viewOf(b.at.Add(b.layout.TrueLower).Bytes(b.bytes))
 	}
 	return stage(b)
 }
@@ -77,7 +89,7 @@ func (b buffer) viewRange(offset, bytes int) view {
 	if bytes == 0 {
 		return view{}
 	} else if b.layout.Contiguous(b.count) {
-		return view{bytes: b.at.Add(b.layout.TrueLower + offset).Bytes(bytes)}
+		return viewOf(b.at.Add(b.layout.TrueLower + offset).Bytes(bytes))
 	}
 	return b.stageRange(offset, bytes)
 }
@@ -86,6 +98,17 @@ func (b buffer) viewRange(offset, bytes int) view {
 func (b buffer) stageRange(offset, bytes int) view {
 	b.bytes = bytes
 	v := stage(b)
+	v.staged.skip = offset
+	return v
+}
+
+// stageRanges is stage for the same range of each block, as far as that reaches.
+func stageRanges(blocks []buffer, offset, most int) view {
+	blocks = slices.Clone(blocks)
+	for i := range blocks {
+		blocks[i].bytes = overlap(blocks[i].bytes, offset, most)
+	}
+	v := stage(blocks...)
 	v.staged.skip = offset
 	return v
 }
@@ -132,34 +155,39 @@ func stage(parts ...buffer) view {
 // stageBytes gives a view of no buffer, as room to work in.
 func stageBytes(total int) view {
 	s := newStaging(total)
-	return view{s.memory[:total], s}
+	return view{bytes: s.memory[:total], staged: s}
 }
 
 // load packs the buffers into the view.
 func (v view) load() view {
 	if v.staged != nil {
-		v.staged.move(v.bytes, (*datatype.Type).PackAt)
+		must(v.staged.move(v.bytes, gpumem.Pack))
 	}
 	return v
 }
 
 // store unpacks the view's first bytes into the buffers.
-func (v view) store(bytes int) {
-	if v.staged != nil {
-		v.staged.move(v.bytes[:bytes], (*datatype.Type).UnpackAt)
+func (v view) store(bytes int) error {
+	if v.staged == nil {
+		return nil
 	}
+	return v.staged.move(v.bytes[:bytes], gpumem.Unpack)
 }
 
-func (s *staging) move(packed []byte, how func(*datatype.Type, []byte, datatype.Address, int)) {
+func (s *staging) move(packed []byte, how func(*datatype.Type, []byte, datatype.Address, int) error) error {
 	for _, b := range s.parts {
 		if n := min(b.bytes, len(packed)); n > 0 {
-			how(b.layout, packed[:n], b.at, s.skip)
+			if err := how(b.layout, packed[:n], b.at, s.skip); err != nil {
+				return err
+			}
 			packed = packed[n:]
 		}
 	}
+	return nil
 }
 
 func (v view) release() {
+	v.loan.End()
 	if s := v.staged; s != nil {
 		s.parts, s.skip = slices.Delete(s.parts, 0, len(s.parts)), 0
 		s.keep()
@@ -169,7 +197,7 @@ func (v view) release() {
 // finish ends a view that an operation has filled, unless that has failed with err.
 func (v view) finish(err error) error {
 	if err == nil {
-		v.store(len(v.bytes))
+		err = v.store(len(v.bytes))
 	}
 	v.release()
 	return err
@@ -180,9 +208,8 @@ func (v view) overlaps(other view) bool {
 	return a < b+pointer(len(other.bytes)) && b < a+pointer(len(v.bytes))
 }
 
-// copyTo packs the buffer into memory of its packed length.
-func (b buffer) copyTo(packed []byte) {
-	if b.bytes > 0 {
-		b.layout.Pack(packed, b.at)
-	}
+// pack and unpack copy between host memory and a range of the packed form of a buffer that is not empty.
+func (b buffer) pack(dst []byte, offset int) error { return gpumem.Pack(b.layout, dst, b.at, offset) }
+func (b buffer) unpack(src []byte, offset int) error {
+	return gpumem.Unpack(b.layout, src, b.at, offset)
 }

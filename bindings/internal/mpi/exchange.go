@@ -59,13 +59,10 @@ func (c *comm) openExchanges() {
 func (t *track) exchange(kind coll.Kind, all []edgeMessage) (rank int32, first error) {
 	c, usable, tag := t.comm, t.all.Usable(), sennit.Tag(t.number)<<trackShift|sennit.Tag(kind)<<kindShift
 	if usable.Err() != nil {
+		endLoans(all)
 		return anySource, context.Cause(usable)
 	}
-	for i := range all { // staging can fail, so it is all done before any message is started
-		if m := &all[i]; m.data.bytes > 0 && !m.data.inPieces() {
-			m.view = m.data.view()
-		}
-	}
+	openViews(all)
 	for i := range all {
 		all[i].start(c, tag)
 	}
@@ -80,6 +77,32 @@ func (t *track) exchange(kind coll.Kind, all []edgeMessage) (rank int32, first e
 	return rank, first
 }
 
+// openViews can fail, so it is done before any message is started.
+func openViews(all []edgeMessage) {
+	opened := false
+	defer func() {
+		if !opened {
+			endLoans(all)
+		}
+	}()
+	for i := range all {
+		m := &all[i]
+		if m.data.bytes > 0 && !m.data.inPieces() {
+			m.view = m.data.view()
+		}
+		if !m.incoming {
+			m.view.load()
+		}
+	}
+	opened = true
+}
+
+func endLoans(all []edgeMessage) {
+	for i := range all {
+		all[i].view.loan.End()
+	}
+}
+
 func (m *edgeMessage) start(c *comm, tag sennit.Tag) {
 	space, peer := (*node.Space)(c.exchanges), (*node.Peer)(c.peer(m.rank))
 	match := node.Match{Peer: peer, Tag: uint64(tag&^kindBits | m.edge), Ignore: uint64(kindBits)}
@@ -91,7 +114,7 @@ func (m *edgeMessage) start(c *comm, tag sennit.Tag) {
 	case inPieces:
 		m.operation = space.StartPackedSend(peer, uint64(tag|m.edge), (*packer)(&m.data), m.data.bytes)
 	default:
-		m.operation = node.Request(c.exchanges.StartSend((*sennit.Peer)(peer), tag|m.edge, m.view.load().bytes))
+		m.operation = node.Request(c.exchanges.StartSend((*sennit.Peer)(peer), tag|m.edge, m.view.bytes))
 	}
 }
 
@@ -112,6 +135,5 @@ func (m *edgeMessage) finish(usable context.Context, tag sennit.Tag, exact bool)
 	case exact && got.Len != expected:
 		return fmt.Errorf("%w: it sent %d bytes, and %d were expected", job.ErrMismatch, got.Len, expected)
 	}
-	m.view.store(got.Len)
-	return nil
+	return m.view.store(got.Len)
 }

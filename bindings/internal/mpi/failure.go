@@ -8,6 +8,7 @@ import (
 	"fmt"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/bindings/internal/mpi/gpumem"
 	"github.com/sennit-go/sennit/job"
 )
 
@@ -17,6 +18,7 @@ type failure struct {
 	cause     string
 	on        *object // whose handler it goes to; nil until that is known
 	requested bool    // by MPI_Comm_call_errhandler
+	ofGPU     bool    // this rank could not reach a buffer there
 }
 
 func (f *failure) Error() string { return f.cause }
@@ -33,6 +35,10 @@ func classify(err error) *failure {
 	f := &failure{class: errOther, cause: err.Error()}
 	switch {
 	case errors.As(err, &f):
+	case errors.Is(err, gpumem.ErrRange):
+		f.class, f.ofGPU = errBuffer, true
+	case errors.Is(err, gpumem.ErrCopy):
+		f.ofGPU = true
 	case errors.Is(err, job.ErrMismatch):
 		f.class = errNotSame
 	case errors.Is(err, sennit.ErrTruncated):

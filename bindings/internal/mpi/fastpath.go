@@ -118,7 +118,7 @@ func (c *comm) offer(rank int32, dtype handle, bytes int) {
 
 // startForC starts a standard send or a receive with a handle that C can wait for. If it cannot, it does nothing, and gives 0.
 func (c *comm) startForC(t transfer, dtype handle) handle {
-	if !knownToC(dtype) {
+	if !knownToC(dtype) || t.data.onGPU() {
 		return 0
 	}
 	g, route, buf := fastPath.guest, c.route(t.rank), t.data.view().bytes

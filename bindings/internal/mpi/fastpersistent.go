@@ -14,7 +14,7 @@ var _ = [1]int{}[fast.GoRequests-handle(requestKind)<<numberBits] // C and Go ag
 
 // store shows C a new persistent request, unless another has its place.
 func (r *request) store(h, dtype handle) {
-	if !knownToC(dtype) || r.rank == procNull {
+	if !knownToC(dtype) || r.rank == procNull || r.data.onGPU() {
 		return
 	}
 	fastPath.mu.Lock()

@@ -98,19 +98,27 @@ func (r *representation) bind(d *fileData, dtype handle) {
 
 func (d *fileData) bindNative() {
 	b := d.buffer
-	if d.Bytes = b.bytes; b.layout.Contiguous(b.count) {
+	if d.Bytes = b.bytes; b.layout.Contiguous(b.count) && !b.onGPU() {
 		d.Direct = b.at.Add(b.layout.TrueLower).Bytes(b.bytes)
 		return
 	}
 	d.Move = func(piece []byte) error {
-		if d.Write {
-			b.layout.PackAt(piece, b.at, d.packed)
-		} else {
-			b.layout.UnpackAt(piece, b.at, d.packed)
-		}
+		err := d.copy(piece)
 		d.packed += len(piece)
-		return nil
+		return err
 	}
+}
+
+// copy fills a piece from where the buffer has got to, or for a read does the reverse.
+func (d *fileData) copy(piece []byte) error {
+	move := d.buffer.unpack
+	if d.Write {
+		move = d.buffer.pack
+	}
+	if err := move(piece, d.packed); err != nil {
+		return toFileError(classify(err))
+	}
+	return nil
 }
 
 func (d *fileData) convert(itemBytes int, step func([]byte) (int, error)) {
@@ -125,18 +133,18 @@ func (d *fileData) convert(itemBytes int, step func([]byte) (int, error)) {
 func (d *fileData) external32() func([]byte) (int, error) {
 	b := d.buffer
 	room := make([]byte, min(b.bytes, 64<<10))
-	return func(converted []byte) (done int, _ error) {
+	return func(converted []byte) (done int, err error) {
 		for {
 			var n, packedBytes int
 			if packed := room[:min(len(room), b.bytes-d.packed)]; d.Write {
-				b.layout.PackAt(packed, b.at, d.packed)
+				err = d.copy(packed)
 				n, packedBytes = b.layout.Encode(converted[done:], packed, d.packed)
 			} else {
 				n, packedBytes = b.layout.Decode(converted[done:], packed, d.packed)
-				b.layout.UnpackAt(packed[:packedBytes], b.at, d.packed)
+				err = d.copy(packed[:packedBytes])
 			}
-			if done, d.packed = done+n, d.packed+packedBytes; n == 0 || done == len(converted) {
-				return done, nil
+			if done, d.packed = done+n, d.packed+packedBytes; n == 0 || done == len(converted) || err != nil {
+				return done, err
 			}
 		}
 	}
@@ -158,6 +166,8 @@ func (r *representation) bindRegistered(d *fileData, dtype handle) {
 	if function == 0 {
 		d.bindNative()
 		return
+	} else if b.onGPU() {
+		fail(abi.ERR_UNSUPPORTED_OPERATION, "the conversion functions of %q cannot be given a buffer on a GPU", r.name)
 	}
 	position := 0 // in predefined types
 	d.convert(inFile.Size, func(converted []byte) (done int, _ error) {

@@ -59,10 +59,12 @@ func (m movement) run(t *track) error {
 	}
 	a := coll.Args{Kind: m.kind, Root: m.root, Count: max(sent, expected), SendCounts: lengths(m.from.blocks), RecvCounts: lengths(m.to.blocks)}
 	var from, to view
+	withGPU := m.from.onGPU() || m.to.onGPU()
 	switch {
 	case !m.dropsOwn:
-		to, a.Recv = m.to.open()
-	case expected <= mostStagedBytes:
+		to, a.Recv = m.to.open(withGPU)
+		defer to.loan.End() // if the other side fails
+	case expected <= mostStagedBytes || withGPU:
 		spare := stageBytes(expected)
 		defer spare.release()
 		to.bytes = spare.bytes
@@ -71,9 +73,10 @@ func (m movement) run(t *track) error {
 		nowhere.readOnly, a.Recv = true, nowhere
 	}
 	if !m.inPlace {
-		from, a.Send = m.from.open()
+		from, a.Send = m.from.open(withGPU)
 	}
 	if m.inPlace || (m.kind == coll.AllToAll || m.kind == coll.AllToAllV) && from.overlaps(to) {
+		from.release()
 		from = m.from.stage()
 	}
 	defer from.release()

@@ -119,5 +119,5 @@ func OpFree(op *handle) {
 func ReduceLocal(in, inout pointer, count int, dtype, op handle) {
 	how, from, to := reducerOf(op, dtype), bufferOf(in, count, dtype), bufferOf(inout, count, dtype)
 	checkApart(from, to)
-	must(move(from.view(), to.view().load(), how.local))
+	must(move(from.hostView(), to.hostView().load(), how.local))
 }

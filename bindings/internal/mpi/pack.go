@@ -8,7 +8,7 @@ import (
 )
 
 // packedAt gives the part of a packed buffer that the next bytes take, and moves the position on.
-func packedAt(packed pointer, size int, position numbers, bytes int) []byte {
+func packedAt(packed pointer, size int, position numbers, bytes int) view {
 	start := position.get()
 	switch {
 	case start < 0 || size < 0:
@@ -19,19 +19,23 @@ func packedAt(packed pointer, size int, position numbers, bytes int) []byte {
 		fail(errArg, "the packed buffer is NULL")
 	}
 	position.set(start + bytes)
-	return packed.address().Add(start).Bytes(bytes)
+	return buffer{packed.address().Add(start), committedType(typeByte), bytes, bytes}.hostView()
 }
 
 func Pack(in pointer, count int, dtype handle, packed pointer, size int, position numbers, on handle) {
 	commOf(on)
 	b := bufferOf(in, count, dtype)
-	b.copyTo(packedAt(packed, size, position, b.bytes))
+	if to := packedAt(packed, size, position, b.bytes); b.bytes > 0 {
+		must(to.finish(b.pack(to.bytes, 0)))
+	}
 }
 
 func Unpack(packed pointer, size int, position numbers, out pointer, count int, dtype, on handle) {
 	commOf(on)
 	if b := bufferOf(out, count, dtype); b.bytes > 0 {
-		b.layout.Unpack(packedAt(packed, size, position, b.bytes), b.at)
+		from := packedAt(packed, size, position, b.bytes).load()
+		defer from.release()
+		must(b.unpack(from.bytes, 0))
 	}
 }
 
@@ -59,19 +63,23 @@ func checkExternal32(representation *byte) {
 func PackExternal(representation *byte, in pointer, count int, dtype handle, packed pointer, size int, position numbers) {
 	checkExternal32(representation)
 	if b := bufferOf(in, count, dtype); b.bytes > 0 {
-		b.convert(packedAt(packed, size, position, count*b.layout.ExternalSize), func(external, piece []byte, offset int) (int, int) {
-			b.layout.PackAt(piece, b.at, offset)
+		to := packedAt(packed, size, position, count*b.layout.ExternalSize)
+		b.convert(to.bytes, func(external, piece []byte, offset int) (int, int) {
+			must(b.pack(piece, offset))
 			return b.layout.Encode(external, piece, offset)
 		})
+		must(to.finish(nil))
 	}
 }
 
 func UnpackExternal(representation *byte, packed pointer, size int, position numbers, out pointer, count int, dtype handle) {
 	checkExternal32(representation)
 	if b := bufferOf(out, count, dtype); b.bytes > 0 {
-		b.convert(packedAt(packed, size, position, count*b.layout.ExternalSize), func(external, piece []byte, offset int) (int, int) {
+		from := packedAt(packed, size, position, count*b.layout.ExternalSize).load()
+		defer from.release()
+		b.convert(from.bytes, func(external, piece []byte, offset int) (int, int) {
 			used, made := b.layout.Decode(external, piece, offset)
-			b.layout.UnpackAt(piece[:made], b.at, offset)
+			must(b.unpack(piece[:made], offset))
 			return used, made
 		})
 	}

@@ -67,14 +67,11 @@ func (p *partitioned) move() {
 		return
 	}
 	p.match.Peer = p.comm.peer(p.rank)
-	var v view
-	var operation sennit.Request
-	if p.data.inPieces() {
-		operation = p.data.startInPieces(p.space, p.match, p.mode == receiving)
-	} else if v = p.data.view(); p.mode == receiving {
-		operation = p.space.StartRecv(p.match, v.bytes)
-	} else {
-		operation = p.space.StartSend(p.match.Peer, p.match.Tag, v.load().bytes)
+	v, operation, f := p.startMessage()
+	if f != nil {
+		p.failure = f
+		p.end()
+		return
 	}
 	if got, done, err := operation.Test(); done { // handing over to a goroutine takes longer than a short message
 		p.finish(v, got, err)
@@ -89,6 +86,20 @@ func (p *partitioned) move() {
 	}()
 }
 
+// startMessage leaves a failure to the request's completion, which would otherwise never come.
+func (p *partitioned) startMessage() (v view, operation sennit.Request, f *failure) {
+	f = attempt(&p.comm.object, func() {
+		if p.data.inPieces() {
+			operation = p.data.startInPieces(p.space, p.match, p.mode == receiving)
+		} else if v = p.data.view(); p.mode == receiving {
+			operation = p.space.StartRecv(p.match, v.bytes)
+		} else {
+			operation = p.space.StartSend(p.match.Peer, p.match.Tag, v.load().bytes)
+		}
+	})
+	return v, operation, f
+}
+
 func (p *partitioned) finish(v view, got sennit.Info, err error) {
 	p.run(&p.comm.object, func() outcome {
 		defer v.release()
@@ -99,7 +110,7 @@ func (p *partitioned) finish(v view, got sennit.Info, err error) {
 		} else if got.Len != p.data.bytes {
 			fail(errTruncate, "a partitioned receive of %d bytes has matched a send of %d", p.data.bytes, got.Len)
 		}
-		v.store(got.Len)
+		must(v.store(got.Len))
 		return outcome{source: p.rank, tag: p.tag, bytes: got.Len}
 	})
 }

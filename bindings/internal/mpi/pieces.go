@@ -13,7 +13,9 @@ import (
 const mostStagedBytes = 64 << 10
 
 // inPieces reports whether a message in this buffer needs no view.
-func (b buffer) inPieces() bool { return b.bytes > mostStagedBytes && !b.layout.Contiguous(b.count) }
+func (b buffer) inPieces() bool {
+	return b.bytes > mostStagedBytes && !b.layout.Contiguous(b.count) && !b.onGPU()
+}
 
 // A packer is a buffer as a link.Packer.
 type packer buffer

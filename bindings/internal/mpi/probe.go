@@ -116,6 +116,7 @@ func receiveClaimed(buf pointer, count int, dtype handle, h *handle) *request {
 		*h = messageNull
 		return w.self.newRequest(transfer{receiving, data, procNull, anyTag}).start()
 	}
+	messages.get(*h)
 	var v view
 	if !data.inPieces() {
 		v = data.view()

@@ -24,7 +24,7 @@ func perform[S steps](c *comm, how form, s S) {
 		return
 	}
 	c.queue.drain()
-	c.settle(s.run(c.track()))
+	c.settle(runSteps(c.track(), s))
 	c.offerShortcut()
 }
 
@@ -77,7 +77,7 @@ func (a *collective) start() {
 func (a *collective) run() {
 	a.round.run(&a.track.comm.object, func() outcome {
 		a.track.followComm()
-		a.mode.Run(func() { a.track.comm.settle(a.steps.run(a.track)) })
+		a.mode.Run(func() { a.track.comm.settle(runSteps(a.track, a.steps)) })
 		return emptyOutcome
 	})
 }

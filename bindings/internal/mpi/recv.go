@@ -30,17 +30,18 @@ func Recv(buf pointer, count int, dtype handle, source, tag int32, on handle, s 
 		c.offerAfter(source, dtype, s)
 		return
 	}
+	m := c.match(source, tag)
 	v := t.data.view()
-	got, err := c.space.Recv(forever, c.match(source, tag), v.bytes)
+	got, err := c.space.Recv(forever, m, v.bytes)
 	if err != nil {
 		got.Len = 0
 	}
-	v.store(got.Len)
+	unstored := v.store(got.Len)
 	v.release()
 	s.set(c.outcomeOf(source, got))
 	if err != nil {
 		panic(c.blame(source, err))
-	} else if got.Len != t.data.bytes {
+	} else if must(unstored); got.Len != t.data.bytes {
 		raise(t.data.mismatch(got.Len))
 	}
 	c.offer(source, dtype, got.Len)
@@ -75,9 +76,17 @@ func RecvInit(buf pointer, count int, dtype handle, source, tag int32, on handle
 	r.store(r.persist(result), dtype)
 }
 
+// startBoth starts neither transfer if it cannot have the other's buffer.
+func (c *comm) startBoth(out, in transfer) (send, recv *request) {
+	if in.rank != procNull && in.data.onGPU() {
+		in.data.view().release()
+	}
+	return c.newRequest(out).start(), c.newRequest(in).start()
+}
+
 // sendRecv finishes both transfers. If the send fails it abandons the receive, which might never end.
 func (c *comm) sendRecv(out, in transfer, s *status) {
-	send, recv := c.newRequest(out).start(), c.newRequest(in).start()
+	send, recv := c.startBoth(out, in)
 	send.wait(false)
 	if send.failure != nil {
 		_, _ = recv.operation.Abandon() // the send's failure is the one to report

@@ -70,18 +70,21 @@ func (s combining) run(t *track) error {
 func (s *combining) part(t *track, offset, bytes int) error {
 	a, layout := coll.Args{Kind: s.kind, Root: s.root}, s.from.layout
 	if bytes == 0 || layout.Contiguous(s.from.count) {
-		input := s.from.view().bytes[offset:][:bytes]
+		input := s.from.viewRange(offset, bytes)
+		defer input.release()
 		if a.Apart = s.hasOutput && s.from.at != s.to.at; a.Apart {
-			return s.with.run(t.team, a, input, s.to.view().bytes[offset:][:bytes])
+			output := s.to.viewRange(offset, bytes)
+			defer output.release()
+			return s.with.run(t.team, a, input.bytes, output.bytes)
 		}
-		return s.with.run(t.team, a, nil, input) // which a team only reads, if the rank has no output
+		return s.with.run(t.team, a, nil, input.bytes) // which a team only reads, if the rank has no output
 	}
 	room := stageBytes(bytes)
 	defer room.release()
-	layout.PackAt(room.bytes, s.from.at, offset)
+	must(s.from.pack(room.bytes, offset))
 	err := s.with.run(t.team, a, nil, room.bytes)
 	if err == nil && s.hasOutput {
-		layout.UnpackAt(room.bytes, s.to.at, offset)
+		err = s.to.unpack(room.bytes, offset)
 	}
 	return err
 }
@@ -110,18 +113,20 @@ type scattering struct {
 
 // run takes the same range of each block at a time. In place, the result overwrites only what has been reduced.
 func (s scattering) run(t *track) error {
-	longest, most := slices.Max(s.lengths), stepOf(s.with)
+	longest, most, withGPU := slices.Max(s.lengths), stepOf(s.with), s.from.onGPU() || s.to.onGPU()
 	return inSteps(longest, most, func(offset, _ int) error {
 		a, input, own := coll.Args{Kind: coll.ReduceScatter, SendCounts: s.lengths}, sideOf(s.from), overlap(s.to.bytes, offset, most)
 		var from view
 		if longest < most {
-			from, a.Send = input.open()
+			from, a.Send = input.open(withGPU)
+		} else if ranges := chainOfRanges(s.blocks(), offset, most); withGPU {
+			from, a.SendCounts = stageRanges(ranges.blocks, offset, most), ranges.lengths()
 		} else {
-			ranges := chainOfRanges(s.blocks(), offset, most)
 			a.Send, a.SendCounts = ranges, ranges.lengths()
 		}
 		defer from.release()
 		to := s.to.viewRange(offset, own)
+		defer to.loan.End() // if it is replaced, or the input fails
 		if to.staged == nil && (s.from.at == s.to.at || from.overlaps(to)) {
 			to = s.to.stageRange(offset, own)
 		}

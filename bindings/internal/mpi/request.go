@@ -141,9 +141,11 @@ func (r *request) complete(got sennit.Info, err error) {
 	if r.mode == receiving {
 		r.outcome = r.comm.outcomeOf(r.rank, got)
 	}
-	r.unpack(got, err)
-	if err != nil {
+	if unstored := r.unpack(got, err); err != nil {
 		r.recordError(err)
+	} else if unstored != nil {
+		r.failure = classify(unstored)
+		r.failure.on = &r.comm.object
 	} else if r.mode == receiving && got.Len != r.data.bytes {
 		if r.failure = r.data.mismatch(got.Len); r.failure != nil {
 			r.failure.on = &r.comm.object
@@ -152,12 +154,13 @@ func (r *request) complete(got sennit.Info, err error) {
 }
 
 // unpack copies what was received to the program's buffer, if it was staged, and releases the view.
-func (r *request) unpack(got sennit.Info, err error) {
+func (r *request) unpack(got sennit.Info, err error) (unstored error) {
 	if r.mode == receiving && err == nil {
-		r.view.store(got.Len)
+		unstored = r.view.store(got.Len)
 	}
 	r.view.release()
 	r.view = view{}
+	return unstored
 }
 
 // recordError decides what the failure of the request's operation means in MPI.
@@ -251,7 +254,7 @@ func (r *request) detach() {
 	w := r.comm.world
 	done := r.comm.noteDetached(r.mode == receiving)
 	w.dispatcher.Add(r.operation, func(got sennit.Info, err error) {
-		r.unpack(got, err)
+		_ = r.unpack(got, err)
 		r.free()
 		done()
 	})

@@ -50,8 +50,9 @@ func Send(buf pointer, count int, dtype handle, to, tag int32, on handle) {
 		c.newRequest(t).start().finish(nil)
 		return
 	}
+	peer := c.peer(to)
 	v := t.data.view().load()
-	err := c.space.Send(forever, c.peer(to), sennit.Tag(tag), v.bytes)
+	err := c.space.Send(forever, peer, sennit.Tag(tag), v.bytes)
 	v.release()
 	if err != nil && !t.needsNoReceive(err) {
 		panic(c.blame(to, err))

@@ -22,7 +22,7 @@ type sendRecv struct {
 // start withdraws the send only once the receive has been cancelled, as the status would not show a send that was dropped.
 func (e *sendRecv) start() {
 	e.begin()
-	send, recv := e.comm.newRequest(e.out).start(), e.comm.newRequest(e.in).start()
+	send, recv := e.comm.startBoth(e.out, e.in)
 	e.sent, e.receiving = make(chan struct{}), recv
 	go func() {
 		defer close(e.sent)

@@ -26,8 +26,15 @@ func (s swap) run(t *track) error {
 	together := func(offset, _ int) error {
 		to := chainOfRanges(s.blocks, offset, most)
 		from, counts := room.bytes[:to.Len()], to.lengths()
+		a := coll.Args{Kind: s.kind, Count: counts[own], SendCounts: counts, RecvCounts: counts}
+		if anyOnGPU(s.blocks) {
+			staged := stageRanges(s.blocks, offset, most).load()
+			copy(from, staged.bytes)
+			return staged.finish(t.move(a, from, staged.bytes))
+		}
+		a.Recv = to
 		to.PackAt(from, 0)
-		return t.move(coll.Args{Kind: s.kind, Count: counts[own], SendCounts: counts, RecvCounts: counts, Recv: to}, from, nil)
+		return t.move(a, from, nil)
 	}
 	if s.kind == coll.AllToAll {
 		return inSteps(s.blocks[own].bytes, most, together)

@@ -94,6 +94,7 @@ func ensureWorld(threadLevel int32, forSession bool) *world {
 	universe, _ := strconv.ParseUint(os.Getenv("MPIEXEC_UNIVERSE_SIZE"), 10, 31) // 0 if it is not set
 	*constantAttribute(abi.UNIVERSE_SIZE) = max(int32(all.Size()), int32(min(universe, directory.MostRanks)))
 	*constantAttribute(abi.APPNUM) = programNumber(all.Rank())
+	watchForGPUs()
 	w.startFastPath()
 	w.adoptParents()
 	current.Store(w)

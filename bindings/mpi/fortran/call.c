@@ -10,6 +10,7 @@ static const struct { int class; const char *text; } causes[CAUSES] = {
     [NOT_CONTIGUOUS] = {MPI_ERR_BUFFER, "this routine needs contiguous memory, and the array section has gaps"},
     [TYPE_SPANS_GAP] = {MPI_ERR_UNSUPPORTED_OPERATION, "in this routine, no element of the datatype may span a gap of the array section"},
     [UNEVEN_PARTITIONS] = {MPI_ERR_UNSUPPORTED_OPERATION, "the partitions of an array section must be evenly spaced"},
+    [STAGED_ON_GPU] = {MPI_ERR_UNSUPPORTED_OPERATION, "this call needs a copy of an array section with gaps, which cannot be on a GPU"},
     [STILL_STAGED] = {MPI_ERR_UNSUPPORTED_OPERATION, "a request that works on a copy of an array section cannot be freed before it completes"},
     [ADDRESS_TOO_WIDE] = {MPI_ERR_VALUE_TOO_LARGE, "the address or the extent does not fit in an INTEGER"},
 };

@@ -43,7 +43,7 @@ bool is_no_argv(const char *argv);
 
 /* call.c. A call holds what converting its arguments needed. After an error in that, the C function is not called. */
 typedef enum { ON_COMM, ON_WIN, ON_FILE, ON_SESSION } object_kind;
-typedef enum { NO_MEMORY, BEYOND_SECTION, NOT_CONTIGUOUS, TYPE_SPANS_GAP, UNEVEN_PARTITIONS, STILL_STAGED, ADDRESS_TOO_WIDE, CAUSES } cause;
+typedef enum { NO_MEMORY, BEYOND_SECTION, NOT_CONTIGUOUS, TYPE_SPANS_GAP, UNEVEN_PARTITIONS, STILL_STAGED, STAGED_ON_GPU, ADDRESS_TOO_WIDE, CAUSES } cause;
 
 typedef struct {
     int error;

@@ -17,6 +17,9 @@ typedef struct stage {
     _Alignas(16) char copy[];
 } staged;
 
+/* This is in libmpi_abi.so.1. */
+__attribute__((visibility("default"))) bool sennit_on_gpu(const void *address);
+
 #define NO_OWNER TO_FORTRAN(MPI_REQUEST_NULL)
 
 /* A call takes its requests' copies off this list while it runs, since a completed request's handle may be used again. */
@@ -46,6 +49,7 @@ static void put_back(staged *s) {
 }
 
 void *stage(call *c, const section *of, bool written) {
+    if (sennit_on_gpu(of->base)) return refuse(c, STAGED_ON_GPU), NULL;
     staged *s = malloc(sizeof *s + (written ? 2 : 1) * of->bytes);
     if (!s) return refuse(c, NO_MEMORY), NULL;
     s->of = *of, s->request = NO_OWNER, s->place = NULL, s->snapshot = written ? s->copy + of->bytes : NULL;

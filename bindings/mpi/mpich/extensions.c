@@ -33,14 +33,14 @@ DEFINE(int, MPI_Errhandler_create, (MPI_Comm_errhandler_function *function, MPI_
 DEFINE(int, MPI_Errhandler_set, (MPI_Comm comm, MPI_Errhandler handler)) { return PMPI_Comm_set_errhandler(comm, handler); }
 DEFINE(int, MPI_Errhandler_get, (MPI_Comm comm, MPI_Errhandler *handler)) { return PMPI_Comm_get_errhandler(comm, handler); }
 
-/* Buffers must be in the host's memory. */
-DEFINE(int, MPIX_Query_cuda_support, (void)) { return 0; }
+/* Buffers may be in the host's memory, or in CUDA's, which is kind 0. */
+DEFINE(int, MPIX_Query_cuda_support, (void)) { return 1; }
 DEFINE(int, MPIX_Query_hip_support, (void)) { return 0; }
 DEFINE(int, MPIX_Query_ze_support, (void)) { return 0; }
 
 DEFINE(int, MPIX_GPU_query_support, (int kind, int *supported)) {
     if (kind < 0 || kind > 2 || !supported) return raise_class(MPI_ERR_ARG);
-    *supported = 0;
+    *supported = kind == 0;
     return MPI_SUCCESS;
 }
 

@@ -4,12 +4,14 @@ package rma
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/bindings/internal/mpi/gpumem"
 )
 
 // A contact is an origin's connection to a target, with the accesses that are under way on it.
@@ -36,6 +38,7 @@ type pending struct {
 	operation sennit.Request
 	request   *Request
 	staged    *piece
+	loan      gpumem.Loan // of data that is not staged
 	// For data that is coming, these say how much, and where to unpack it if it is staged.
 	bytes, offset int
 	into          Items
@@ -114,7 +117,10 @@ func (c *contact) call(r request) error {
 // conclude takes an operation's result.
 func (c *contact) conclude(p *pending, got sennit.Info, err error) error {
 	defer p.staged.free()
+	p.loan.End()
 	switch {
+	case errors.Is(err, sennit.ErrTruncated):
+		return c.explain(statusGPU)
 	case err != nil:
 		return c.blame(err)
 	case p.status != nil:
@@ -124,7 +130,7 @@ func (c *contact) conclude(p *pending, got sennit.Info, err error) error {
 	case got.Len < p.bytes:
 		return c.explain(statusLoss)
 	case p.staged != nil && p.bytes > 0:
-		p.into.unpack(p.staged[:p.bytes], p.offset)
+		return p.into.unpack(p.staged[:p.bytes], p.offset)
 	}
 	return nil
 }
@@ -135,6 +141,8 @@ func (c *contact) explain(how status) error {
 		return nil
 	case statusOutside:
 		return fmt.Errorf("%w: rank %d has not attached the memory of an access", ErrRange, c.rank)
+	case statusGPU:
+		return c.blame(gpumem.ErrCopy)
 	case statusFreed:
 		return c.blame(fmt.Errorf("%w: it has freed the window", sennit.ErrPeerClosed))
 	}

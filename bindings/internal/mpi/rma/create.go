@@ -13,6 +13,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/bindings/internal/mpi/datatype"
+	"github.com/sennit-go/sennit/bindings/internal/mpi/gpumem"
 	"github.com/sennit-go/sennit/internal/base/memory"
 	"github.com/sennit-go/sennit/internal/base/process"
 	"github.com/sennit-go/sennit/internal/node"
@@ -79,7 +80,7 @@ func (s *Server) NewWindow(parent, g *job.Group, p Plan) (*Window, error) {
 	w.shortcut = Shortcut{Rank: uint32(g.Rank()), Ranks: uint32(g.Size()), AllMapped: m.allMapped(), Parts: addressOf(&parts[0])}
 	for rank, c := range m.cards {
 		t := &w.targets[rank]
-		if t.control != nil && p.Flavour != Dynamic {
+		if t.control != nil && p.Flavour != Dynamic && !gpumem.Holds(t.Base.Bytes(t.Size)) {
 			t.Guard = addressOf(&t.control.guard)
 		}
 		if t != w.own { // the server may be reading that
@@ -213,12 +214,18 @@ func (m *making) allMapped() bool {
 // publish opens this rank's part to the others, each of which may use it as soon as it has the last card.
 func (m *making) publish() error {
 	if !m.allMapped() && m.own.Size > 0 && m.cause == nil {
-		var err error
-		if m.region, err = m.group.Node().Expose(m.own.Base.Bytes(m.own.Size), sennit.ReadWrite); err == nil {
-			copy(m.mine.Key[:], m.region.Key())
-		}
-		m.note(noMemory, err)
+		m.note(noMemory, m.expose(m.own.Base.Bytes(m.own.Size)))
 	}
 	m.server.add(m.Window)
 	return m.exchange()
+}
+
+func (m *making) expose(part []byte) (err error) {
+	if m.loan, err = gpumem.Lend(part); err != nil {
+		return err
+	}
+	if m.region, err = m.group.Node().Expose(part, sennit.ReadWrite); err == nil {
+		copy(m.mine.Key[:], m.region.Key())
+	}
+	return err
 }

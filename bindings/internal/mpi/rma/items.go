@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/sennit-go/sennit/bindings/internal/mpi/datatype"
+	"github.com/sennit-go/sennit/bindings/internal/mpi/gpumem"
 	"github.com/sennit-go/sennit/internal/base/memory"
 )
 
@@ -23,16 +24,26 @@ func (i Items) bytes() int {
 	return i.Count * i.Type.Size
 }
 
-// packed gives the items' own memory, or nil unless that is their packed form.
+// packed gives the items' own memory, or nil unless that is their packed form and the CPU can touch it.
 func (i Items) packed() []byte {
+	if memory := i.contiguous(); !gpumem.Holds(memory) {
+		return memory
+	}
+	return nil
+}
+
+// contiguous is packed for memory that may be on a GPU.
+func (i Items) contiguous() []byte {
 	if i.Count == 0 || !i.Type.Contiguous(i.Count) {
 		return nil
 	}
 	return i.At.Add(i.Type.TrueLower).Bytes(i.bytes())
 }
 
-func (i Items) pack(part []byte, offset int)   { i.Type.PackAt(part, i.At, offset) }
-func (i Items) unpack(part []byte, offset int) { i.Type.UnpackAt(part, i.At, offset) }
+func (i Items) pack(part []byte, offset int) error { return gpumem.Pack(i.Type, part, i.At, offset) }
+func (i Items) unpack(part []byte, offset int) error {
+	return gpumem.Unpack(i.Type, part, i.At, offset)
+}
 
 // A Place is data in a rank's part of a window.
 type Place struct {
@@ -63,22 +74,23 @@ func (p *piece) free() {
 }
 
 // copyItems copies all of from, which to has room for.
-func copyItems(to, from Items) {
+func copyItems(to, from Items) (err error) {
 	bytes := from.bytes()
-	switch source, destination := from.packed(), to.packed(); {
+	switch source, destination := from.contiguous(), to.contiguous(); {
 	case source != nil && destination != nil:
-		copy(destination, source)
-	case source != nil:
-		to.unpack(source, 0)
-	case destination != nil:
-		from.pack(destination[:bytes], 0)
-	default:
-		staged := newPiece()
-		defer staged.free()
-		for offset := 0; offset < bytes; offset += pieceBytes {
-			part := staged[:min(pieceBytes, bytes-offset)]
-			from.pack(part, offset)
-			to.unpack(part, offset)
+		return gpumem.Copy(destination, source)
+	case from.packed() != nil:
+		return to.unpack(source, 0)
+	case to.packed() != nil:
+		return from.pack(destination[:bytes], 0)
+	}
+	staged := newPiece()
+	defer staged.free()
+	for offset := 0; offset < bytes && err == nil; offset += pieceBytes {
+		part := staged[:min(pieceBytes, bytes-offset)]
+		if err = from.pack(part, offset); err == nil {
+			err = to.unpack(part, offset)
 		}
 	}
+	return err
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/bindings/internal/mpi/gpumem"
 )
 
 // A Server carries out the requests for all the windows of one node, in the order in which each origin
@@ -97,11 +98,13 @@ func (s *Server) serve(r *request) {
 	}
 }
 
-var statusBytes = [statusCount]byte{0, 1, 2, 3}
+var statusBytes = [statusCount]byte{0, 1, 2, 3, 4}
 
 // answer sends a status, if the request asks for a reply.
 func (s *Server) answer(r request, how status) {
-	if r.reply != requestTag && r.kind == kindUpdate {
+	if r.reply != requestTag && r.kind == kindUpdate && how == statusGPU {
+		s.send(&r, make([]byte, r.bytes+1), nil)
+	} else if r.reply != requestTag && r.kind == kindUpdate {
 		s.send(&r, nil, nil)
 	} else if r.reply != requestTag {
 		s.send(&r, statusBytes[how:][:1], nil)
@@ -161,22 +164,34 @@ func (w *Window) updateRuns(r *request, old []byte) status {
 	for offset, length := range r.eachRun() {
 		if !w.has(offset, length) {
 			return statusOutside
-		} else if length == r.bytes {
-			o.apply(w.own.Base.Add(offset).Bytes(length), r.operand, old)
+		} else if run := w.own.Base.Add(offset).Bytes(length); length == r.bytes && !gpumem.Holds(run) {
+			o.apply(run, r.operand, old)
 			return statusDone
 		}
 	}
 	staged := newPiece()
 	defer staged.free()
-	rest := staged[:]
-	for offset, length := range r.eachRun() {
-		rest = rest[copy(rest, w.own.Base.Add(offset).Bytes(length)):]
-	}
-	rest = staged[:r.bytes]
-	if o.apply(rest, r.operand, old); o.Action != Read {
-		for offset, length := range r.eachRun() {
-			rest = rest[copy(w.own.Base.Add(offset).Bytes(length), rest):]
+	elements := staged[:r.bytes]
+	how := w.copyRuns(r, elements, false)
+	if how == statusDone {
+		if o.apply(elements, r.operand, old); o.Action != Read {
+			how = w.copyRuns(r, elements, true)
 		}
+	}
+	return how
+}
+
+// copyRuns copies a request's runs to their packed form, or back.
+func (w *Window) copyRuns(r *request, packed []byte, back bool) status {
+	for offset, length := range r.eachRun() {
+		dst, src := packed[:length], w.own.Base.Add(offset).Bytes(length)
+		if back {
+			dst, src = src, dst
+		}
+		if gpumem.Copy(dst, src) != nil {
+			return statusGPU
+		}
+		packed = packed[length:]
 	}
 	return statusDone
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/bindings/internal/mpi/datatype"
+	"github.com/sennit-go/sennit/bindings/internal/mpi/gpumem"
 )
 
 // mostOffset keeps sums of offsets from overflowing. A datatype's own stay below it too.
@@ -50,8 +51,7 @@ func (w *Window) Put(data Items, to Place, r *Request) error {
 	case err != nil:
 		return err
 	case t.control != nil:
-		copyItems(there, data)
-		return nil
+		return copyItems(there, data)
 	case w.flavour == Dynamic:
 		return w.sendUpdate(t, &update{Operator: replace, there: there, operand: data, end: data.bytes(), request: r})
 	}
@@ -68,8 +68,7 @@ func (w *Window) Get(data Items, from Place, r *Request) error {
 	case err != nil:
 		return err
 	case t.control != nil:
-		copyItems(data, there)
-		return nil
+		return copyItems(data, there)
 	case w.flavour == Dynamic:
 		return w.sendUpdate(t, &update{Operator: read, there: there, result: data, end: from.bytes(), request: r})
 	}
@@ -93,7 +92,7 @@ func (w *Window) transfer(t *target, put bool, here, there Items, bytes int, r *
 		}
 	}
 	c.unflushedPuts = c.unflushedPuts || put
-	packed := here.packed()
+	packed := here.contiguous()
 	for offset := 0; offset < bytes; {
 		p := pending{request: r, offset: offset, into: here}
 		var part []byte
@@ -104,8 +103,13 @@ func (w *Window) transfer(t *target, put bool, here, there Items, bytes int, r *
 			part = p.staged[:min(pieceBytes, bytes-offset)]
 		}
 		part = c.scatter(part, there, offset)
-		if put && packed == nil {
-			here.pack(part, offset)
+		if packed != nil {
+			p.loan, err = gpumem.Lend(part)
+		} else if put {
+			err = here.pack(part, offset)
+		}
+		if err != nil {
+			return err
 		}
 		if put {
 			p.operation = c.remote.StartPutRanges(c.ranges)

@@ -4,6 +4,7 @@ package rma
 
 import (
 	"bytes"
+	"cmp"
 	"sync"
 )
 
@@ -92,8 +93,11 @@ func (w *Window) CompareAndSwap(value, compare, result Items, at Place) error {
 	}
 	operand := newPiece()
 	defer operand.free()
-	copy(operand[copy(operand[:], value.packed()):], compare.packed())
-	o := Operator{Action: CompareAndSwap, Width: at.Type.Size}
+	width := at.Type.Size
+	if err := cmp.Or(value.pack(operand[:width], 0), compare.pack(operand[width:2*width], 0)); err != nil {
+		return err
+	}
+	o := Operator{Action: CompareAndSwap, Width: width}
 	return w.update(t, &update{Operator: &o, there: there, operand: Items{operand.address(), at.Type, 2}, result: result, end: o.Width})
 }
 
@@ -133,7 +137,9 @@ func (w *Window) updatePiece(t *target, u *update, start, end int) error {
 	if n := u.Action.operands(); n > 0 {
 		if operand, stagedOperand = part(u.operand, n*start, n*end); stagedOperand != nil {
 			defer stagedOperand.free()
-			u.operand.pack(operand, start)
+			if err := u.operand.pack(operand, start); err != nil {
+				return err
+			}
 		}
 	}
 	if u.result.bytes() > 0 {
@@ -143,20 +149,29 @@ func (w *Window) updatePiece(t *target, u *update, start, end int) error {
 	if err := w.enter(t); err != nil {
 		return err
 	}
-	if elements, staged := part(u.there, start, end); staged == nil {
-		u.apply(elements, operand, old)
-	} else {
-		u.there.pack(elements, start)
-		if u.apply(elements, operand, old); u.Action != Read {
-			u.there.unpack(elements, start)
-		}
-		staged.free()
-	}
+	err := u.applyThere(start, end, operand, old)
 	t.control.guard.leave()
-	if stagedOld != nil {
-		u.result.unpack(old, start)
+	if err == nil && stagedOld != nil {
+		err = u.result.unpack(old, start)
 	}
-	return nil
+	return err
+}
+
+// applyThere needs the target's guard.
+func (u *update) applyThere(start, end int, operand, old []byte) error {
+	elements, staged := part(u.there, start, end)
+	if staged == nil {
+		u.apply(elements, operand, old)
+		return nil
+	}
+	defer staged.free()
+	if err := u.there.pack(elements, start); err != nil {
+		return err
+	}
+	if u.apply(elements, operand, old); u.Action == Read {
+		return nil
+	}
+	return u.there.unpack(elements, start)
 }
 
 var messages = sync.Pool{New: func() any { return new([mostRequestBytes]byte) }}
@@ -175,7 +190,9 @@ func (w *Window) sendUpdate(t *target, u *update) error {
 		message, covered := u.appendRuns(room[:headerBytes], start)
 		runs := (len(message) - headerBytes) / runBytes
 		if n := u.Action.operands() * covered; n > 0 {
-			u.operand.pack(room[len(message):][:n], start)
+			if err := u.operand.pack(room[len(message):][:n], start); err != nil {
+				return err
+			}
 			message = message[:len(message)+n]
 		}
 		r := request{kind: kindUpdate, action: u.Action, operator: u.Name, bytes: covered}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/bindings/internal/mpi/datatype"
+	"github.com/sennit-go/sennit/bindings/internal/mpi/gpumem"
 	"github.com/sennit-go/sennit/job"
 )
 
@@ -35,6 +36,7 @@ type Window struct {
 	own     *target
 	segment segment
 	region  *sennit.Region
+	loan    gpumem.Loan // of the region's memory
 
 	attached attachments
 	serving  sync.WaitGroup // counts the server while it works in this window
@@ -139,6 +141,7 @@ func (w *Window) close() (err error) {
 	if w.region != nil {
 		err = w.region.Close(forever)
 	}
+	w.loan.End()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.freed = true

@@ -18,7 +18,7 @@ import (
 //	operand
 //
 // A reply has the old data, if the request asks for that and succeeds. Any other reply to such a
-// request is empty. To other requests, the reply is a status.
+// request is empty, or a byte too long for statusGPU. To other requests, the reply is a status.
 type request struct {
 	kind     kind
 	action   Action
@@ -62,6 +62,7 @@ const (
 	statusOutside
 	statusLoss // a rank has died, and may have held what was needed
 	statusFreed
+	statusGPU // the target cannot reach its part there
 	statusCount
 )
 

@@ -194,7 +194,8 @@ int main(int count, char **words) {
     int provided, length;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &provided);
     MPI_Comm_rank(WORLD, &rank), MPI_Comm_size(WORLD, &size), MPI_Get_library_version(version, &length);
-    CHECK(provided == MPI_THREAD_SERIALIZED && length == (int)strlen(version) && !MPIX_Query_cuda_support());
+    CHECK(provided == MPI_THREAD_SERIALIZED && length == (int)strlen(version));
+    CHECK(MPIX_Query_cuda_support() == !strncmp(version, "Sennit", 6));
     on_sennit = !strncmp(version, "Sennit", 6);
     if (count > 1 && !strcmp(words[1], "child")) return MPI_Finalize();
     if (count > 1 && !strcmp(words[1], "soft")) {
