@@ -262,3 +262,29 @@ func TestBadMemoryIsRefused(t *testing.T) {
 		t.Error("memory that has been released can still be used")
 	}
 }
+
+func TestTheLastGPUAndTheFirst(t *testing.T) {
+	names, err := cuda.Devices()
+	if err != nil {
+		t.Fatal(err)
+	} else if len(names) < 2 {
+		t.Skip("no GPU beside the first")
+	}
+	onLast := func(e *end) []byte {
+		m, err := cuda.Alloc(len(names)-1, large)
+		e.must(err)
+		e.Cleanup(func() { e.must(m.Release()) })
+		return m.Bytes()
+	}
+	eachPair(t, allSetups, func(e *end) {
+		first, last := e.filled(gpu, pattern(1, large)), onLast(e)
+		e.must(errors.Join(cuda.Copy(last, first), e.peer.Send(e.ctx, 0, first)))
+		e.must(e.node.Space("").SendParts(e.ctx, e.peer, 0, first[:1<<20], last[1<<20:]))
+	}, func(e *end) {
+		for range 2 {
+			mem := onLast(e)
+			e.must(errorOf(e.peer.Recv(e.ctx, 0, mem)))
+			e.check("the message", mem, pattern(1, large))
+		}
+	})
+}
