@@ -79,7 +79,7 @@ type MemoryStats struct {
 	// that the node has opened.
 	Regions, RegionBytes, Remotes int
 	// HandedOver counts the buffers that were given or lent with no copy. CopiedOnce counts the messages that were
-	// copied straight from a peer's buffer.
+	// copied straight from a peer's buffer, or from its GPU.
 	HandedOver, CopiedOnce uint64
 }
 

@@ -17,6 +17,7 @@ import (
 
 	// So that go test does not reuse its result after these change.
 	_ "github.com/sennit-go/sennit/call"
+	_ "github.com/sennit-go/sennit/cuda"
 	_ "github.com/sennit-go/sennit/job"
 	_ "github.com/sennit-go/sennit/metrics"
 	_ "github.com/sennit-go/sennit/stream"
