@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [system, long]
+  build-tags: [system, long, softroce]
 
 linters:
   default: standard
@@ -68,6 +68,16 @@ linters:
             - github.com/sennit-go/sennit/internal/lease
             - github.com/sennit-go/sennit/internal/progress
             - github.com/sennit-go/sennit/internal/links/tcp
+        rdma:
+          list-mode: lax
+          files: ["**/rdma/**", "!$test"]
+          deny: *module
+          allow:
+            - github.com/sennit-go/sennit/internal/base
+            - github.com/sennit-go/sennit/link
+            - github.com/sennit-go/sennit/internal/progress
+            - github.com/sennit-go/sennit/internal/links/rdma
+            - github.com/sennit-go/sennit/internal/links/tcp$
         mesh:
           list-mode: lax
           files: ["**/internal/mesh/**", "!$test"]
@@ -77,7 +87,10 @@ linters:
             - github.com/sennit-go/sennit/internal/errs
             - github.com/sennit-go/sennit/internal/wire
             - github.com/sennit-go/sennit/link
-            - github.com/sennit-go/sennit/internal/links
+            - github.com/sennit-go/sennit/internal/links/rdma$
+            - github.com/sennit-go/sennit/internal/links/rdma/nic
+            - github.com/sennit-go/sennit/internal/links/shm
+            - github.com/sennit-go/sennit/internal/links/tcp
             - github.com/sennit-go/sennit/internal/mesh
             - github.com/sennit-go/sennit/internal/progress
             - github.com/sennit-go/sennit/internal/proto$

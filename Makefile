@@ -20,6 +20,7 @@ test-system:
 	.ci/install-ssh
 	.ci/install-launchers
 	.ci/install mpi-programs
+	.ci/install verbs
 	.ci/tagged system
 
 # Needs root, as test-system does.

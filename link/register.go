@@ -70,7 +70,7 @@ func Register(name string, connector Connector) {
 	switch {
 	case !regexp.MustCompile(`^[a-z0-9]{1,32}$`).MatchString(name):
 		panic(fmt.Sprintf("link: the name %q is not 1 to 32 lower-case letters and digits", name))
-	case name == "shm" || name == "tcp" || name == "self" || registry.connectors[name] != nil:
+	case name == "shm" || name == "tcp" || name == "rdma" || name == "self" || registry.connectors[name] != nil:
 		panic(fmt.Sprintf("link: the name %q is taken", name))
 	case connector == nil:
 		panic(fmt.Sprintf("link: the connector of %q is nil", name))

@@ -52,7 +52,7 @@ on one and --connect on the other.`,
 	flags := command.Flags()
 	flags.StringVar(&b.suite, "suite", "all", "p2p for messages, coll for collectives, or all")
 	flags.IntVarP(&b.ranks, "ranks", "n", 2, "how many ranks run the collectives")
-	flags.StringVar(&b.transport, "transport", "", "shm, tcp or shm,tcp (default SENNIT_TRANSPORTS, else both)")
+	flags.StringVar(&b.transport, "transport", "", "shm, tcp, rdma, or several with commas between (default SENNIT_TRANSPORTS, else shm,tcp)")
 	flags.StringVar(&b.sizeList, "sizes", "8,1KiB,8KiB,64KiB,1MiB,16MiB,64MiB", "message sizes, up to 1GiB")
 	flags.StringVar(&b.progress, "progress", "", "adaptive, block or poll (default SENNIT_PROGRESS, else adaptive)")
 	flags.DurationVar(&b.duration, "time", 200*time.Millisecond, "how long to measure each figure for")
@@ -91,8 +91,8 @@ func (b *bench) parse(c *cobra.Command) error {
 		}
 	}
 	for name := range strings.SplitSeq(strings.ToLower(b.transport), ",") {
-		if name = strings.TrimSpace(name); name != "shm" && name != "tcp" {
-			return fmt.Errorf("%s is %q, but accepts shm, tcp, or both with a comma between", source, b.transport)
+		if name = strings.TrimSpace(name); name != "shm" && name != "tcp" && name != "rdma" {
+			return fmt.Errorf("%s is %q, but accepts shm, tcp, rdma, or several with commas between", source, b.transport)
 		} else if !slices.Contains(b.transports, name) {
 			b.transports = append(b.transports, name)
 		}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/sennit-go/sennit"
@@ -38,6 +39,11 @@ func (b *bench) run(ctx context.Context, out io.Writer) error {
 
 // local measures messages over each transport, and then collectives over each.
 func (b *bench) local(ctx context.Context) (report benchReport, err error) {
+	if slices.Contains(b.transports, "rdma") { // or the figures of TCP would bear its name
+		if err := tryTransport(ctx, "rdma"); err != nil {
+			return report, fmt.Errorf("rdma: %w; sennit info says more", err)
+		}
+	}
 	bar := &progressBar{total: len(b.transports) * (len(b.plan.Cases) + len(b.groupPlan.Cases))}
 	child := []string{"bench", "--child"}
 	for _, bar.transport = range b.transports {

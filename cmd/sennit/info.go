@@ -27,13 +27,14 @@ import (
 const transportTestTime = 10 * time.Second
 
 type infoReport struct {
-	Platform   string            `json:"platform"`
-	Go         string            `json:"go"`
-	Protocol   uint16            `json:"protocol"`
-	Interfaces []infoInterface   `json:"interfaces"`
-	Transports []infoTransport   `json:"transports"`
-	Settings   []settings.Origin `json:"settings"`
-	Warnings   []string          `json:"warnings"`
+	Platform    string            `json:"platform"`
+	Go          string            `json:"go"`
+	Protocol    uint16            `json:"protocol"`
+	Interfaces  []infoInterface   `json:"interfaces"`
+	Transports  []infoTransport   `json:"transports"`
+	RDMADevices []infoRDMADevice  `json:"rdma_devices"`
+	Settings    []settings.Origin `json:"settings"`
+	Warnings    []string          `json:"warnings"`
 }
 
 type infoInterface struct {
@@ -88,6 +89,7 @@ func gatherInfo(ctx context.Context) (*infoReport, error) {
 	if len(locals) > 0 && len(address.Choose(locals, set.Interfaces)) == 0 {
 		report.Warnings = append(report.Warnings, "SENNIT_INTERFACES selects none of this host's addresses")
 	}
+	report.addRDMA(ctx, set)
 	return report, ctx.Err()
 }
 
@@ -144,7 +146,9 @@ func tryTransport(ctx context.Context, name string) error {
 	} else if err != nil {
 		return err
 	}
-	_, err = peer.Ping(ctx)
+	if _, err = peer.Ping(ctx); err == nil && peer.Stats().Transport != name {
+		return fmt.Errorf("two nodes on this host could not connect over it, and used %s", peer.Stats().Transport)
+	}
 	return err
 }
 
@@ -168,7 +172,10 @@ func (r *infoReport) write(out, warnings io.Writer) error {
 		origins = append(origins, []string{each.Variable, cmp.Or(each.Value, "-"), each.Source})
 	}
 	fmt.Fprintf(out, "Sennit, protocol %d, %s, %s\n", r.Protocol, r.Platform, r.Go)
-	for _, rows := range [][][]string{interfaces, transports, origins} {
+	for _, rows := range [][][]string{interfaces, r.rdmaTable(), transports, origins} {
+		if rows == nil {
+			continue
+		}
 		fmt.Fprintln(out)
 		if err := cli.WriteTable(out, 0, rows); err != nil {
 			return err

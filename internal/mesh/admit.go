@@ -84,6 +84,9 @@ func (m *Mesh) answer(x *handshake.Exchange, r *request, v *backlogEntry, at end
 	if r.Yours == 0 && r.Kind == kindData && at.transport() == overTCP && len(r.About.Links) > 0 {
 		chosen = m.answerOffers(v, r.About.Links)
 	}
+	if len(r.About.RDMA) > 0 && at.transport() == overTCP {
+		m.openRDMA()
+	}
 	m.Lock()
 	switch {
 	case r.Kind == kindWhere:
@@ -164,7 +167,7 @@ func (m *Mesh) decideNew(x *handshake.Exchange, r *request, over transport, chos
 	}
 	p := m.newPeer(x.Peer, r.Mine, r.About, over)
 	if over == overTCP {
-		p.openAsAcceptor(chosen)
+		p.openAsAcceptor(chosen, r.About)
 		p.noShm = safe.Clip(r.NoShm, mostTextBytes)
 	}
 	return p, verdict{Status: statusOK}

@@ -84,6 +84,9 @@ func (m *Mesh) beatLoop() {
 			began, m.lateness = now, max(elapsed-liveness.Beat, m.lateness/2)
 			m.Core.Beat()
 			m.backlog.beat(step)
+			if m.rdma != nil {
+				m.rdma.Beat()
+			}
 		}
 		for p := s.peers.Front(); p != nil; p = p.inGroup.Next() {
 			peers = append(peers, p)

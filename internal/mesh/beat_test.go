@@ -64,7 +64,7 @@ func TestAHeartbeatIsWrittenWithoutTheLockAndItsSocketStaysOpenMeanwhile(t *test
 	socket := new(hookedSocket)
 	m.Lock()
 	p := m.newPeer(wire.ID{1}, 1, about{}, overTCP)
-	p.openAsAcceptor(nil)
+	p.openAsAcceptor(nil, about{})
 	p.tcp.attach(socket, &request{Kind: kindProbe}, true, ends{})
 	m.Unlock()
 	socket.inWrite = func() {

@@ -37,10 +37,28 @@ func (s *pathSet) addData(pa *path, common pathSocket) {
 		s.encryptionState = allEncrypted
 	}
 	pa.data, l.Link = l, s.channel.Add(l.socket, host{l.slot, l.closed})
-	if s.peer.Hint == nil && s.peer.registered == nil {
-		s.peer.Hint = l.slot
+	if s.peer.Hint == nil {
+		s.peer.chooseHint()
 	}
 	l.slot.Heat()
+}
+
+// chooseHint is for a peer with paths, whose links have changed.
+func (p *Peer) chooseHint() {
+	if p.registered != nil {
+		return
+	}
+	p.Hint = nil
+	for _, pa := range p.tcp.paths {
+		if pa.data != nil {
+			p.Hint = pa.data.slot
+		}
+	}
+	if p.rdma != nil {
+		if rail, ok := p.rdma.Primary().(host); ok {
+			p.Hint = rail.Slot
+		}
+	}
 }
 
 // retire closes a link that is stale or has been replaced, after reading what it has delivered.
@@ -66,14 +84,7 @@ func (l *dataLink) Watch(w *progress.Watch) {
 func (l *dataLink) closed(err error) {
 	s, p, m := l.set, l.set.peer, l.set.mesh
 	l.path.data = nil
-	if p.registered == nil {
-		p.Hint = nil
-		for _, pa := range s.paths {
-			if pa.data != nil {
-				p.Hint = pa.data.slot
-			}
-		}
-	}
+	p.chooseHint()
 	// A reset reaches the peer at once, where a plain close would queue behind what is stuck.
 	reset := !p.Session.Gone()
 	l.slot.Remove(func() { l.socket.Close(reset) })

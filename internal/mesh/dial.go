@@ -190,7 +190,7 @@ func serverName(candidate string) string {
 }
 
 // finishDial completes a peer's first Dial. It waits for what the caller would otherwise race with:
-// the probe, and the peer's first credit. Then it lets the other side's Accept have the peer.
+// the probe, RDMA, and the peer's first credit. Then it lets the other side's Accept have the peer.
 //
 // A session that the other node initiated may be the remains of a dial that it cancelled before the
 // verdict came. finishDial reports false if that node has not shown that it has the session.
@@ -205,6 +205,13 @@ func (p *Peer) finishDial(ctx context.Context, tried []errs.Attempt) bool {
 	if first && p.tcp != nil {
 		select {
 		case <-p.tcp.probed:
+		case <-p.done:
+		case <-ctx.Done():
+		}
+	}
+	if first && p.rdma != nil {
+		select {
+		case <-p.rdma.Tried():
 		case <-p.done:
 		case <-ctx.Done():
 		}

@@ -20,7 +20,7 @@ func (p *Peer) beat(step time.Duration) {
 		return
 	}
 	heard, kernel := p.Session.Tick(), time.Duration(0)
-	if heard && p.registered.working() {
+	if heard && (p.registered.working() || p.usesRDMA()) {
 		p.watch.Heard() // so TCP's silence counts only from when the link's begins
 	}
 	if p.tcp != nil {

@@ -13,6 +13,8 @@ import (
 	"github.com/sennit-go/sennit/internal/base/chain"
 	"github.com/sennit-go/sennit/internal/base/process"
 	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/links/rdma"
+	"github.com/sennit-go/sennit/internal/links/rdma/nic"
 	"github.com/sennit-go/sennit/internal/links/shm"
 	"github.com/sennit-go/sennit/internal/links/tcp"
 	"github.com/sennit-go/sennit/internal/mesh/handshake"
@@ -32,6 +34,8 @@ type Options struct {
 	Network tcp.Network
 	// Shm replaces the host's shared memory.
 	Shm shm.Network
+	// RDMA replaces the host's RDMA devices.
+	RDMA nic.Driver
 	// NoTimers turns off the hand-over timer and the heartbeat, so that nothing but a wake-up can
 	// move a message.
 	NoTimers bool
@@ -65,7 +69,8 @@ type Mesh struct {
 	addr      address.Address
 	listeners []listener
 	tcpShared *tcp.Shared
-	noShm     string // why this node has no shared memory, if it has none
+	rdma      *rdma.Hub // nil unless the node may use RDMA
+	noShm     string    // why this node has no shared memory, if it has none
 
 	ctx       context.Context // ends when all peers have gone
 	stop      context.CancelFunc
@@ -121,6 +126,9 @@ func New(node Node, listen string, set *settings.Settings, log *slog.Logger, opt
 	}
 	if log == nil {
 		m.log = slog.New(slog.DiscardHandler)
+	}
+	if err := m.allowRDMA(options); err != nil {
+		return nil, err
 	}
 	m.local = handshake.Local{Versions: options.Versions, Secret: set.Secret, TLS: set.TLS, Encrypt: set.Encrypt, Random: m.network.Random}
 	if m.local.Versions == (handshake.Versions{}) {
@@ -235,6 +243,7 @@ func (m *Mesh) finish() {
 	m.Unlock()
 	m.closeListeners()
 	m.running.Wait()
+	m.closeRDMA()
 	for _, socket := range m.lastExits {
 		socket.Close(false)
 		socket.Wait()

@@ -64,6 +64,8 @@ type about struct {
 	// Links is for registered links, by name. A request for a new session has the offers here. The node
 	// that grants it puts its one answer here, in its verdicts and in its own later requests.
 	Links map[string][]byte `json:"links,omitempty"`
+	// RDMA has the sender's RDMA addresses, if it would use them for this session.
+	RDMA []byte `json:"rdma,omitempty"`
 }
 
 // about repeats this node's answer, as the verdict that first had it may have been lost.
@@ -71,6 +73,9 @@ func (p *Peer) about() about {
 	said := p.mesh.about()
 	if l := p.registered; l != nil && !p.initiator {
 		said.Links = map[string][]byte{l.name: l.answer}
+	}
+	if p.rdma != nil {
+		said.RDMA = p.mesh.rdma.Addresses()
 	}
 	return said
 }

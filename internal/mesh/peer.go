@@ -8,6 +8,7 @@ import (
 	"github.com/sennit-go/sennit/internal/base/chain"
 	"github.com/sennit-go/sennit/internal/base/process"
 	"github.com/sennit-go/sennit/internal/errs"
+	"github.com/sennit-go/sennit/internal/links/rdma"
 	"github.com/sennit-go/sennit/internal/mesh/liveness"
 	"github.com/sennit-go/sennit/internal/progress"
 	"github.com/sennit-go/sennit/internal/proto"
@@ -33,6 +34,7 @@ type Peer struct {
 	ring       *ringLink
 	tcp        *pathSet
 	registered *registeredLink
+	rdma       *rdma.Conn // beside its paths, if both nodes would use RDMA
 
 	watch    liveness.Watch
 	health   atomic.Int32
@@ -140,6 +142,9 @@ func (p *Peer) drain() {
 	if p.registered.working() {
 		p.registered.Drain()
 	}
+	if p.rdma != nil {
+		p.rdma.Drain()
+	}
 	if p.tcp != nil {
 		p.tcp.drain()
 	}
@@ -198,6 +203,9 @@ func (e *events) Dialed() {
 }
 
 func (e *events) Bulk() {
+	if e.rdma != nil {
+		e.rdma.Widen()
+	}
 	if e.tcp != nil && e.registered == nil {
 		e.tcp.multipath = true
 		e.tcp.startAttempts()

@@ -122,6 +122,7 @@ func (d *dial) takeTurn(ctx context.Context, from origin) *request {
 	var fresh offers
 	if from.transport == overTCP {
 		fresh = m.makeOffers(ctx)
+		m.openRDMA()
 	}
 	m.Lock()
 	defer m.Unlock()
@@ -145,7 +146,7 @@ func (d *dial) takeTurn(ctx context.Context, from origin) *request {
 	}
 	r := &request{Mine: f.number, Generation: m.nextNumber(), NoShm: from.noShm, About: m.about()}
 	if from.transport == overTCP {
-		r.About.Links = f.offers.texts()
+		r.About.Links, r.About.RDMA = f.offers.texts(), m.offerRDMA()
 	}
 	return r
 }
@@ -186,7 +187,7 @@ func (m *Mesh) establish(f *pendingSession, remoteNumber uint64, told about, ove
 	p := m.newPeer(f.id, remoteNumber, told, over)
 	p.setInitiator(f.origin)
 	if err == nil && over == overTCP {
-		err = p.open(chosen)
+		err = p.open(chosen, told)
 	}
 	chosen.discard() // unless it has been opened
 	if err != nil {

@@ -115,9 +115,9 @@ func (m *Mesh) answerOffers(v *backlogEntry, offered map[string][]byte) *endpoin
 }
 
 // open gives a session that was made over TCP its channel: the chosen link, or with none, TCP itself.
-func (p *Peer) open(chosen *endpoint) (err error) {
+func (p *Peer) open(chosen *endpoint, told about) (err error) {
 	if chosen == nil {
-		p.Session.Attach(p.tcp.channel)
+		p.attachTCP(told)
 		return nil
 	}
 	l, end := &registeredLink{peer: p, name: chosen.name, answer: chosen.local}, chosen.end
@@ -135,10 +135,10 @@ func (p *Peer) open(chosen *endpoint) (err error) {
 }
 
 // openAsAcceptor can still fall back on TCP, as the verdict has yet to be sent.
-func (p *Peer) openAsAcceptor(chosen *endpoint) {
-	if err := p.open(chosen); err != nil {
+func (p *Peer) openAsAcceptor(chosen *endpoint, told about) {
+	if err := p.open(chosen, told); err != nil {
 		p.mesh.log.Warn("using TCP", "peer", p.ID, "error", err)
-		p.Session.Attach(p.tcp.channel)
+		p.attachTCP(told)
 	}
 }
 

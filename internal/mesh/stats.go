@@ -43,6 +43,9 @@ func (p *Peer) Report() Report {
 				r.Links = append(r.Links, LinkReport{l.Traffic(), l.ends.local.String(), l.ends.remote.String(), l.Rate()})
 			}
 		}
+		if p.rdma != nil {
+			p.reportRDMA(&r)
+		}
 	case p.ID == p.mesh.local.ID:
 		r.Transport = "self"
 	}
@@ -69,6 +72,9 @@ func (t *Totals) add(p *Peer) {
 	t.ResentBytes += counts.ResentBytes
 	if p.tcp != nil && p.registered == nil {
 		t.Resumes += p.tcp.resumes
+	}
+	if p.rdma != nil {
+		t.Resumes += p.rdma.Breaks()
 	}
 	if p.published {
 		t.Peers[p.Health()]++

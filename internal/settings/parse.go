@@ -23,6 +23,8 @@ func (s *Settings) parseTransports(text string) error {
 			s.Shm = true
 		case name == "tcp":
 			s.TCP = true
+		case name == "rdma":
+			s.RDMA, s.TCP = RDMANamed, true
 		case registered[name] == nil:
 			return errNotAccepted
 		case !slices.ContainsFunc(s.Links, func(l Link) bool { return l.Name == name }):
@@ -30,17 +32,14 @@ func (s *Settings) parseTransports(text string) error {
 		}
 	}
 	if len(s.Links) > mostLinks {
-		return fmt.Errorf("at most %d besides shm and tcp", mostLinks)
+		return fmt.Errorf("at most %d besides shm, tcp and rdma", mostLinks)
 	}
 	return nil
 }
 
 func acceptedTransports() string {
-	names := slices.Sorted(maps.Keys(link.Registered()))
-	if len(names) == 0 {
-		return "shm, tcp, or both with a comma between"
-	}
-	return "shm, tcp, " + strings.Join(names, ", ") + ", or several with commas between"
+	names := append([]string{"shm", "tcp", "rdma"}, slices.Sorted(maps.Keys(link.Registered()))...)
+	return strings.Join(names, ", ") + ", or several with commas between"
 }
 
 func (s *Settings) parseInterfaces(text string) (err error) {

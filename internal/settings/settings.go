@@ -60,9 +60,20 @@ const (
 	EncryptNever  Encryption = "never"
 )
 
+// RDMAUse says whether a node may use RDMA, which is not encrypted.
+type RDMAUse uint8
+
+// The ways to come by RDMA.
+const (
+	RDMAOff     RDMAUse = iota
+	RDMAAllowed         // SENNIT_ENCRYPT is never, and SENNIT_TRANSPORTS is not set
+	RDMANamed           // by SENNIT_TRANSPORTS
+)
+
 // Settings are ready to use.
 type Settings struct {
 	Shm, TCP              bool
+	RDMA                  RDMAUse
 	Links                 []Link // in the order named
 	Interfaces            address.Filter
 	Progress              Progress
@@ -117,6 +128,11 @@ func Resolve(g Given) (*Settings, error) {
 		if err := s.resolve(each); err != nil {
 			return nil, err
 		}
+	}
+	if transports := s.Origins[0]; s.Encrypt == EncryptNever && transports.Source == "default" {
+		s.RDMA = RDMAAllowed
+	} else if s.Encrypt == EncryptAlways && s.RDMA == RDMANamed {
+		return nil, errors.New("SENNIT_ENCRYPT (or Config.Encrypt) is always, and SENNIT_TRANSPORTS (or Config.Transports) names rdma, which cannot be encrypted: leave out one or the other")
 	}
 	if g.NoAuth && g.Secret != "" {
 		return nil, errors.New("Config.NoAuth and Config.Secret cannot both be set")

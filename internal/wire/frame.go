@@ -18,6 +18,7 @@ const (
 	MaxDataBytes   = 4 << 20  // payload of a Data frame
 	MaxTags        = 256      // in a Tags frame
 	MaxSmallBytes  = 16 << 10 // that a Put frame carries, or a Get frame asks for
+	MaxNoteBytes   = 1 << 10  // payload of an Ack frame
 	MaxExportBytes = device.MaxExportBytes
 	KeyBytes       = 24 // of a region's key: its number, and a secret
 )
@@ -51,7 +52,7 @@ const (
 	Bye                      // no message follows
 
 	Data // Seq: the pull; Space: the announcement; Tag: the offset
-	Ack  // Seq: last sequenced frame; Space: Eager frames so far; Tag: Data frames on this link
+	Ack  // Seq: last sequenced frame; Space: Eager frames so far; Tag: Data frames on this link; payload: a note about RDMA, or none
 	End  // Seq, Space: as in Ack; Tag: messages given up. Nothing follows.
 
 	Resume  // the spaces that were deferred may ask again
@@ -132,6 +133,7 @@ var shapes = [LastKind + 1]struct {
 	Return:   {16, 16, Deferred},
 	Shut:     {0, 0, Answer},
 	Data:     {1, MaxDataBytes, Receipt},
+	Ack:      {0, MaxNoteBytes, 0},
 	End:      {0, 0, Aborted | GaveUp | Breach},
 	Seek:     {8, 8, 0},
 	Found:    {8, 8, Nothing | Checked},

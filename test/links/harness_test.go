@@ -24,6 +24,8 @@ var kinds = map[string]func(*pair){
 	"tcp encrypted": func(p *pair) { joinByPipes(p, 1, true) },
 	"tcp striped":   func(p *pair) { joinByPipes(p, 3, false) },
 	"registered":    joinByMemory,
+	"rdma":          func(p *pair) { joinByFakeRDMA(p, 1, false) },
+	"rdma striped":  func(p *pair) { joinByFakeRDMA(p, 2, true) },
 }
 
 // A pair is two sessions, whose links are driven by hand. It polls a link only while that is hot, and
@@ -35,6 +37,10 @@ type pair struct {
 	a, b   *side
 	// oneSided says that only a receiver moves bulk data.
 	oneSided bool
+	// await, if set, waits for real devices that are working for those sides. It reports false if none is.
+	await func(sides []*side) bool
+	// finish, if set, is called once the sessions have gone.
+	finish func()
 }
 
 type side struct {
@@ -42,6 +48,7 @@ type side struct {
 	session *proto.Session
 	space   *proto.Space
 	hosts   []*manualHost
+	rdma    *rdmaSide
 }
 
 func (*side) Dialed() {}
@@ -49,7 +56,9 @@ func (*side) Bulk()   {}
 func (*side) Ended()  {}
 func (*side) Gone()   {}
 
-func eachKind(t *testing.T, seeds uint64, test func(*pair)) {
+func eachKind(t *testing.T, seeds uint64, test func(*pair)) { eachOf(t, kinds, seeds, test) }
+
+func eachOf(t *testing.T, kinds map[string]func(*pair), seeds uint64, test func(*pair)) {
 	for name, join := range kinds {
 		inBubble(t, name, func(t *testing.T) {
 			for seed := range seeds {
@@ -63,6 +72,9 @@ func eachKind(t *testing.T, seeds uint64, test func(*pair)) {
 				test(p)
 				for _, s := range p.sides() {
 					s.session.Abort(errTestOver)
+				}
+				if p.finish != nil {
+					p.finish()
 				}
 				if t.Failed() {
 					t.Fatalf("with seed %d", seed)
@@ -135,6 +147,9 @@ func (h *manualHost) step() bool {
 		}
 	case h.takeWakeUp() || h.kernelReady != nil && h.kernelReady():
 		h.hot = true
+		if source, ok := h.conn.(progress.Source); ok {
+			source.Woken()
+		}
 	default:
 		return false
 	}
@@ -152,7 +167,7 @@ func (s *side) step() (busy bool) {
 		busy = h.step() || busy
 		s.core.Flush()
 	}
-	return busy
+	return s.rdma != nil && s.rdma.step() || busy
 }
 
 // moving reports whether the side is between a Claim and its Move.
@@ -175,6 +190,7 @@ func (p *pair) run(sides ...*side) {
 		for _, s := range sides {
 			busy = s.step() || busy
 		}
+		busy = busy || p.await != nil && p.await(sides)
 	}
 }
 
@@ -185,10 +201,12 @@ func (p *pair) runUntilMoving(s *side, skip int) {
 	p.Helper()
 	if p.oneSided {
 		s = p.b
+	} else if s.rdma != nil {
+		skip /= 2 // two rails may claim in one step
 	}
 	for {
 		busy := p.a.step()
-		if busy = p.b.step() || busy; !busy {
+		if busy = p.b.step() || busy; !busy && (p.await == nil || !p.await([]*side{p.a, p.b})) {
 			p.Fatal("the transfer ended with too few moves")
 		}
 		if s.moving() {
@@ -284,12 +302,17 @@ func (l pipeLink) Arm() bool { return !l.Busy() && l.socket.Arm(l.Blocked()) }
 func (pipeLink) Disarm()     {}
 
 func joinByPipes(p *pair, count int, encrypted bool) {
+	joinByPipesUnder(p, count, encrypted, func(_ *side, channel *tcp.Channel) link.Channel { return channel })
+}
+
+// joinByPipesUnder attaches what wrap makes of each side's channel.
+func joinByPipesUnder(p *pair, count int, encrypted bool, wrap func(*side, *tcp.Channel) link.Channel) {
 	buffers := make([][2]bytes.Buffer, count)
 	secrets := [2][]byte{pattern(0, 32), pattern(32, 32)}
 	var now time.Duration
 	for i, s := range p.sides() {
 		channel := tcp.NewChannel(s.session.Port(), &tcp.Shared{Now: func() time.Duration { now += 50 * time.Microsecond; return now }})
-		s.session.Attach(channel)
+		s.session.Attach(wrap(s, channel))
 		for j := range buffers {
 			plain := &pipe{in: &buffers[j][i], out: &buffers[j][1-i]}
 			var socket tcp.Socket = plain

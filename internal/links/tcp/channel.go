@@ -43,6 +43,8 @@ type Channel struct {
 	unackedBytes int    // logged since this channel last asked for an acknowledgement
 	logUsed      bool   // since the last Tick
 	burst        burst
+
+	rails
 }
 
 // NewChannel gives a channel with no links yet.
@@ -52,7 +54,7 @@ func NewChannel(session link.Session, shared *Shared) *Channel {
 
 // Add gives the channel another link. The caller then heats it.
 func (c *Channel) Add(stream Stream, host link.Host) *Link {
-	l := &Link{channel: c, stream: stream, host: host}
+	l := &Link{channel: c, stream: stream, host: host, noteDue: c.note != nil}
 	c.links, c.joinedAt = append(c.links, l), c.shared.Now()
 	if c.primary == nil {
 		c.setPrimary(l)
@@ -74,10 +76,16 @@ func (c *Channel) setPrimary(l *Link) {
 }
 
 func (c *Channel) remove(l *Link) {
-	at := slices.Index(c.links, l)
-	c.links = slices.Delete(c.links, at, at+1)
+	list := &c.links
+	if l.rail {
+		list = &c.railLinks
+	}
+	at := slices.Index(*list, l)
+	*list = slices.Delete(*list, at, at+1)
 	l.requeueChunks()
-	if c.primary == l {
+	if c.primary == l && len(c.railLinks) > 0 {
+		c.setPrimary(c.railLinks[0])
+	} else if c.primary == l {
 		c.setPrimary(c.fastest())
 	}
 }
@@ -85,7 +93,7 @@ func (c *Channel) remove(l *Link) {
 // Capabilities implements [link.Channel], as do the methods that follow.
 func (c *Channel) Capabilities() link.Capabilities {
 	can := link.Capabilities{MaxPayloadBytes: wire.MaxEagerBytes, Queue: c, Resends: true}
-	if len(c.links) == 1 {
+	if len(c.links) == 1 && len(c.railLinks) == 0 {
 		can.AheadBytes = aheadBytes
 	}
 	return can
@@ -95,8 +103,11 @@ func (c *Channel) Flush(bool) (moved bool) {
 	if c.unackedBytes >= ackEveryBytes {
 		c.requestAck()
 	}
-	if len(c.links) > 1 {
+	if len(c.links) > 1 && !c.primary.rail {
 		c.choosePrimary()
+	}
+	for _, l := range c.railLinks {
+		moved = l.write() || moved
 	}
 	for _, l := range c.links {
 		moved = l.write() || moved
@@ -118,6 +129,9 @@ func (*Channel) Confirmed() uint64 { return 0 }
 
 func (c *Channel) Tick() (heard bool) {
 	for _, l := range c.links {
+		heard = l.tick() || heard
+	}
+	for _, l := range c.railLinks {
 		heard = l.tick() || heard
 	}
 	if !c.logUsed && c.log.Len() == 0 && c.log.Cap() > idleBytes {

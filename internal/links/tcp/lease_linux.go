@@ -15,10 +15,10 @@ const (
 	BurstNanoseconds = int64(burstGap)
 )
 
-// MayLend reports false if the channel's links are encrypted, so that it will never lend one.
+// MayLend reports false if the channel's links are encrypted, or it may have rails, so that it will never lend one.
 func (c *Channel) MayLend() bool {
-	if c.primary == nil {
-		return true
+	if c.primary == nil || c.OnNote != nil {
+		return c.OnNote == nil
 	}
 	_, plain := c.primary.stream.(*socket)
 	return plain
@@ -28,7 +28,7 @@ func (c *Channel) MayLend() bool {
 // must not be used until TakeBack.
 func (c *Channel) Lend(to *lease.Socket) bool {
 	l := c.primary
-	if len(c.links) != 1 || c.last != nil || c.burst.state == burstHolding || c.log.Len() >= freeLogBytes || !l.atRest() {
+	if len(c.links) != 1 || c.OnNote != nil || c.last != nil || c.burst.state == burstHolding || c.log.Len() >= freeLogBytes || !l.atRest() {
 		return false
 	}
 	s, plain := l.stream.(*socket)

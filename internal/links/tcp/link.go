@@ -23,6 +23,7 @@ type Link struct {
 	channel *Channel
 	stream  Stream // nil once closed
 	host    link.Host
+	rail    bool
 
 	in    inbound
 	out   outbound
@@ -30,6 +31,7 @@ type Link struct {
 	speed throughput
 
 	ack            ackState
+	noteDue        bool   // the next Ack is to carry the channel's note
 	sent, received uint64 // bytes, headers included
 	heard          uint64 // received, at the last tick
 }

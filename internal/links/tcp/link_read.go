@@ -182,7 +182,7 @@ func (l *Link) parseFrame(b []byte) (used int) {
 			session.Fail(err)
 			return len(b)
 		}
-		if h.Kind == wire.Data {
+		if h.Kind == wire.Data && !l.rail { // on a rail, it is left for the session to refuse
 			in.data, in.left, in.receipt = h.Range(), int(h.Len), h.Flags&wire.Receipt != 0
 			in.buffer = session.Sink(in.data)
 			return need
@@ -212,7 +212,9 @@ func (l *Link) onFrame(h *wire.Header, frame []byte) {
 	c.session.Deliver(frame)
 	if h.Kind == wire.Ack && l.stream != nil {
 		c.onAck(h.Seq)
-		l.onReceipt(h.Tag)
+		if l.onReceipt(h.Tag); h.Len > 0 && c.OnNote != nil {
+			c.OnNote(frame[wire.HeaderBytes:])
+		}
 	}
 }
 

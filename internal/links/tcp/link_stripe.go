@@ -73,7 +73,7 @@ func (l *Link) nextChunk() (*link.Buffer, wire.Header) {
 	c, f := l.channel, &l.speed
 	transfers := c.session.Transfers()
 	switch {
-	case len(f.chunks) >= mostChunks || transfers.Outgoing == 0:
+	case len(f.chunks) >= mostChunks || transfers.Outgoing == 0 || l.rail || c.diverted:
 	case len(c.links) == 1:
 		if transfers.NextBytes > 0 {
 			r, buffer, last := c.session.Take(l.loneBytes())

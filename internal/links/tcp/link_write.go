@@ -151,7 +151,11 @@ func (l *Link) stageFrames(logWaits bool) {
 	if l.ack == ackNow || l.ack == ackLater && logWaits {
 		h := wire.Header{Kind: wire.Ack, Tag: l.in.dataFrames}
 		h.Seq, h.Space = c.session.Received()
-		out.ahead, l.ack = h.Append(out.ahead), ackNone
+		var note []byte
+		if l.noteDue {
+			note, h.Len, l.noteDue = c.note, uint32(len(c.note)), false
+		}
+		out.ahead, l.ack = append(h.Append(out.ahead), note...), ackNone
 	}
 	switch {
 	case logWaits:

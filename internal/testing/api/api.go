@@ -16,7 +16,7 @@ import (
 const module = "github.com/sennit-go/sennit"
 
 // Packages are the public ones.
-var Packages = []string{module, module + "/call", module + "/cuda", module + "/job", module + "/link", module + "/metrics", module + "/stream"}
+var Packages = []string{module, module + "/call", module + "/cuda", module + "/job", module + "/link", module + "/metrics", module + "/rdma", module + "/stream"}
 
 // NewImporter gives packages as the go command compiles them, in the current directory's module.
 func NewImporter() types.Importer {

@@ -1,0 +1,56 @@
+//go:build softroce && linux
+
+package links
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/sennit-go/sennit/internal/links/rdma/verbs"
+)
+
+// With this tag, the conformance suite runs over the two devices of .ci/with-rdma, and over nothing else.
+func init() { kinds = map[string]func(*pair){"verbs": joinByVerbs} }
+
+func joinByVerbs(p *pair) {
+	p.await = func(sides []*side) bool {
+		var watched []int
+		posted := 0
+		for _, s := range sides {
+			watched, posted = append(watched, s.rdma.watched...), posted+s.rdma.meter.Counts().Posted
+		}
+		// A side that is not running posts no more receives, and each device has half of those that it has.
+		a, b := p.a.rdma.meter.Counts(), p.b.rdma.meter.Counts()
+		if posted == 0 || !slices.Contains(sides, p.b) && a.Sends-b.Receives > b.ReceiveSlots/4 {
+			return readable(0, watched...)
+		} else if !readable(time.Minute, watched...) {
+			p.Fatalf("%d requests are posted, and no wake-up has come", posted)
+		}
+		return true
+	}
+	joinByRDMA(p, verbs.Driver{}, verbs.Driver{})
+	p.settle()
+	p.wantRails(2)
+}
+
+func readable(patience time.Duration, descriptors ...int) bool {
+	var list []unix.PollFd
+	for _, fd := range descriptors {
+		list = append(list, unix.PollFd{Fd: int32(fd), Events: unix.POLLIN})
+	}
+	for {
+		if n, err := unix.Poll(list, int(patience.Milliseconds())); !errors.Is(err, unix.EINTR) {
+			return n > 0
+		}
+	}
+}
+
+func (h watchingHost) Register(fd int, _ bool) error {
+	h.kernelReady, h.owner.watched = func() bool { return readable(0, fd) }, append(h.owner.watched, fd)
+	return nil
+}
+
+func (h watchingHost) Unregister(int) { h.kernelReady = nil }
