@@ -34,7 +34,8 @@ var (
 	// ErrReadOnly means a write to a [ReadOnly] region, or the wish to let peers write to a buffer that is lent.
 	ErrReadOnly = errs.ErrReadOnly
 	// ErrDevice means that the driver has failed a copy of device memory, or the work that came before it. A
-	// message whose receive fails so stays receivable, and the receiver of one whose send does gets [ErrWithdrawn].
+	// message whose receive fails so stays receivable. One whose send does is not delivered, and
+	// a receive that had matched it gets [ErrWithdrawn].
 	ErrDevice = errs.ErrDevice
 )
 

@@ -22,7 +22,8 @@ type Region node.Region
 // host reach it by loads and stores, even while this process is stopped. Close the region before you give the
 // buffer away.
 //
-// The program may go on using mem. Where peers use atomics, it must use those of [sync/atomic].
+// The program may go on using mem. Where peers use atomics, it must use those of [sync/atomic]. For device
+// memory, Expose first waits for the work that is on its stream.
 func (n *Node) Expose(mem []byte, access Access) (*Region, error) {
 	r, err := (*node.Node)(n).Expose(mem, node.Access(access))
 	return (*Region)(r), err

@@ -30,6 +30,9 @@ var ErrNotDevice = gpu.ErrNotDevice
 // that was not made non-blocking.
 type Stream uintptr
 
+// NoStream is for memory that no kernel is using, such as a new buffer for a receive. Operations then wait for nothing.
+const NoStream = Stream(gpu.NoStream)
+
 // Memory is a range of device memory that Sennit knows of.
 type Memory gpu.Memory
 

@@ -1,8 +1,10 @@
 package job
 
 import (
+	"errors"
 	"fmt"
 
+	"github.com/sennit-go/sennit/internal/base/device"
 	"github.com/sennit-go/sennit/internal/job/reduce"
 )
 
@@ -43,7 +45,7 @@ func NewOp[T Number](name string, width int, combine func(dst, left, right []T))
 
 // Combine applies an operation in this process: it sets each dst[i] from left[i] and right[i], as a
 // reduction does. The three have one length, and dst may be the same slice as either.
-// With [Avg] it gives the mean of the two.
+// With [Avg] it gives the mean of the two. They must be host memory.
 func Combine[T Number](op Op, dst, left, right []T) error {
 	if len(left) != len(dst) || len(right) != len(dst) {
 		return fmt.Errorf("cannot combine %d elements with %d into %d", len(left), len(right), len(dst))
@@ -52,7 +54,9 @@ func Combine[T Number](op Op, dst, left, right []T) error {
 	if err := op.op.Check(&element, len(dst)); err != nil {
 		return err
 	}
-	if op == Avg {
+	if device.HoldsAny(reduce.Bytes(dst), reduce.Bytes(left), reduce.Bytes(right)) {
+		return errors.New("cannot combine device memory: copy it to the host")
+	} else if op == Avg {
 		reduce.Mean(&element, reduce.Bytes(dst), reduce.Bytes(left), reduce.Bytes(right))
 	} else {
 		op.op.Combine(&element, reduce.Bytes(dst), reduce.Bytes(left), reduce.Bytes(right))

@@ -11,7 +11,7 @@ type Buffer struct {
 	// Ends is nil, or has the offset at which each part ends, which speeds up the methods.
 	Ends []int
 	// Packer stands in for them all if the message is not in memory as it travels. Then Slices gives
-	// nothing, and only CopyTo and CopyFrom reach it. Only the MPI library has such messages.
+	// nothing, and only CopyTo and CopyFrom reach it. That is so for MPI's data with gaps, and for GPU memory.
 	Packer Packer
 }
 

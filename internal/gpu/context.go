@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/sennit-go/sennit/internal/base/device"
 	"github.com/sennit-go/sennit/internal/errs"
 	"github.com/sennit-go/sennit/internal/gpu/driver"
 )
@@ -123,6 +124,15 @@ func (cuda) Copy(dst, src []byte) error {
 	return t.Finish()
 }
 
+func (cuda) CopyRows(host []byte, rows device.Rows, write bool) error {
+	c := contextOf(rows.Memory)
+	stream := c.toHost
+	if write {
+		stream = c.fromHost
+	}
+	return failed(c.CopyRows(host, rows.Memory, rows.Length, rows.Stride, write, stream))
+}
+
 // Held counts the chunks, mappings, exports and waits that are in use, for tests of leaks.
 func Held() (n int) {
 	contexts.Lock()
@@ -135,7 +145,5 @@ func Held() (n int) {
 	}
 	waits.Lock()
 	defer waits.Unlock()
-	mappings.Lock()
-	defer mappings.Unlock()
-	return n + len(waits.on) + len(mappings.byKey)
+	return n + len(waits.on) + int(allMappings.Load())
 }

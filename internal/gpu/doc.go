@@ -7,3 +7,6 @@ import "errors"
 
 // ErrNotDevice is the error for an address that is in host memory.
 var ErrNotDevice = errors.New("the address is not in device memory")
+
+// NoStream is the stream of memory that has no work to wait for.
+const NoStream = ^uintptr(0)

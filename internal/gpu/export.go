@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"math/rand/v2"
 	"sync"
-	"sync/atomic"
 
 	"github.com/sennit-go/sennit/internal/base/device"
 	"github.com/sennit-go/sennit/internal/base/memory"
@@ -26,24 +25,23 @@ type export struct {
 
 var (
 	thisProcess = rand.Uint64()
-	lastExport  atomic.Uint64
 	exports     sync.Map // of the transfers that have not ended, by number
 )
 
-func (t *transfer) Export() []byte {
+func (t *transfer) Export(to device.Neighbour) []byte {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	if len(t.parts) != 1 {
 		return nil
 	}
 	if t.number == 0 {
-		t.number = lastExport.Add(1)
+		t.number = rand.Uint64() | 1 // so that no peer can name one that it was not given
 		exports.Store(t.number, t)
 	}
 	address := memory.Address(t.parts[0])
 	e := export{Process: thisProcess, Number: t.number, Size: uint64(len(t.parts[0]))}
 	if a, err := driver.Describe(address); err == nil {
-		if e.Handle, err = t.contexts[0].Export(a.Start); err == nil { // it fails for managed memory, and a pool's
+		if e.Handle, err = t.contexts[0].Export(a.Start); err == nil && to.(*neighbour).lend(&a) { // it fails for managed memory, and a pool's
 			e.Allocation, e.Start, e.Offset = a.ID, uint64(a.Start), uint64(address-a.Start)
 		}
 	}
@@ -67,7 +65,7 @@ type source struct {
 }
 
 // open gives the export's memory, until close. Unless it may wait, it fails with errUnmapped where it would.
-func (c *context) open(e *export, wait bool) (s source, err error) {
+func (n *neighbour) open(c *context, e *export, mayWait bool) (s source, err error) {
 	if e.Process == thisProcess {
 		t, _ := exports.Load(e.Number)
 		if s.own, _ = t.(*transfer); s.own == nil || e.Size != uint64(len(s.own.parts[0])) {
@@ -76,7 +74,7 @@ func (c *context) open(e *export, wait bool) (s source, err error) {
 		s.bytes = s.own.parts[0]
 		return s, nil
 	}
-	if s.mapping, err = c.mapping(e, wait); err != nil {
+	if s.mapping, err = n.mapping(c, e, mayWait); err != nil {
 		return s, err
 	}
 	if size := uint64(len(s.mapping.bytes)); e.Size > size || e.Offset > size-e.Size {
@@ -93,13 +91,13 @@ func (s source) close() {
 	}
 }
 
-func (cuda) Reach(encoded []byte, offset int, local []byte, write bool) error {
+func (n *neighbour) Reach(encoded []byte, offset int, local []byte, write bool) error {
 	c := contextOf(local)
 	e, err := parseExport(encoded, offset, len(local))
 	if err != nil || c == nil {
 		return device.ErrUnreachable
 	}
-	s, err := c.open(&e, true)
+	s, err := n.open(c, &e, true)
 	if err != nil {
 		return err
 	}

@@ -13,14 +13,16 @@ import (
 // A fetch is a transfer's copy from an export. It is queued as soon as it is known, so that the GPU goes
 // straight from one to the next.
 type fetch struct {
+	from   *neighbour
 	export export
 	source source
 	copied driver.Event // or 0 if nothing has been queued
 	err    error
 }
 
-func (t *transfer) Fetch(encoded []byte) {
+func (t *transfer) Fetch(from device.Neighbour, encoded []byte) {
 	f := &t.fetch
+	f.from = from.(*neighbour)
 	if f.export, f.err = parseExport(encoded, 0, len(t.parts[0])); f.err == nil {
 		f.err = t.queueFetch(false)
 	}
@@ -28,7 +30,7 @@ func (t *transfer) Fetch(encoded []byte) {
 
 func (t *transfer) queueFetch(mayWait bool) error {
 	c, f := t.contexts[0], &t.fetch
-	s, err := c.open(&f.export, mayWait)
+	s, err := f.from.open(c, &f.export, mayWait)
 	if err != nil {
 		return err
 	}

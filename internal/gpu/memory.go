@@ -27,7 +27,7 @@ type Memory struct {
 type allocation struct {
 	context    *context
 	start, end uintptr
-	ranges     []*Memory
+	ranges     map[driver.Stream]map[*Memory]bool // by their streams
 }
 
 // known guards all the fields of both.
@@ -140,7 +140,25 @@ func (m *Memory) add(a *allocation) {
 		}
 		replace(i, j, a)
 	}
-	m.in, a.ranges = a, append(a.ranges, m)
+	m.in = a
+	m.join()
+}
+
+func (m *Memory) join() {
+	a := m.in
+	if a.ranges == nil {
+		a.ranges = map[driver.Stream]map[*Memory]bool{}
+	}
+	if a.ranges[m.stream] == nil {
+		a.ranges[m.stream] = map[*Memory]bool{}
+	}
+	a.ranges[m.stream][m] = true
+}
+
+func (m *Memory) leave() {
+	if delete(m.in.ranges[m.stream], m); len(m.in.ranges[m.stream]) == 0 {
+		delete(m.in.ranges, m.stream)
+	}
 }
 
 // Alloc gives new memory in a device's primary context.
@@ -180,19 +198,24 @@ func (m *Memory) Bytes() []byte {
 func (m *Memory) SetStream(stream uintptr) {
 	known.Lock()
 	defer known.Unlock()
-	m.stream = normal(stream)
+	if m.in != nil {
+		m.leave()
+		m.stream = normal(stream)
+		m.join()
+	}
 }
 
 // Release forgets the range, and frees it if Alloc gave it.
 func (m *Memory) Release() error {
 	known.Lock()
 	a, spent := m.in, m.spent
-	if m.in, m.bytes, m.spent = nil, nil, true; a != nil {
-		a.ranges = slices.DeleteFunc(a.ranges, func(each *Memory) bool { return each == m })
+	if a != nil {
+		m.leave()
 		if i := firstAfter(a.start); len(a.ranges) == 0 && find(a.start) == a {
 			replace(i, i+1)
 		}
 	}
+	m.in, m.bytes, m.spent = nil, nil, true
 	known.Unlock()
 	if spent {
 		return errors.New("the device memory has been released already")
@@ -207,17 +230,25 @@ func streamsOf(parts [][]byte) (queues []queue) {
 	known.RLock()
 	defer known.RUnlock()
 	for _, part := range parts {
-		start := memory.Address(part)
-		a := find(start)
+		a := find(memory.Address(part))
 		if a == nil || len(part) == 0 {
 			continue
 		}
-		for _, m := range a.ranges {
-			q, from := queue{a.context, m.stream}, memory.Address(m.bytes)
-			if from < start+uintptr(len(part)) && start < from+uintptr(len(m.bytes)) && !slices.Contains(queues, q) {
+		for stream, ranges := range a.ranges {
+			q := queue{a.context, stream}
+			if stream != driver.Stream(NoStream) && !slices.Contains(queues, q) && (len(a.ranges) == 1 || overlaps(part, ranges)) {
 				queues = append(queues, q)
 			}
 		}
 	}
 	return queues
+}
+
+func overlaps(part []byte, ranges map[*Memory]bool) bool {
+	for m := range ranges {
+		if start, from := memory.Address(part), memory.Address(m.bytes); from < start+uintptr(len(part)) && start < from+uintptr(len(m.bytes)) {
+			return true
+		}
+	}
+	return false
 }

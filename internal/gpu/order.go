@@ -4,6 +4,7 @@ package gpu
 
 import (
 	"cmp"
+	"slices"
 	"sync"
 	"time"
 
@@ -30,13 +31,18 @@ var waits struct {
 // wakes, adds up to a tenth of that.
 const spinTime = time.Millisecond
 
+// busyQueues counts a stream that has failed, so that its wait gives the error.
+func busyQueues(parts [][]byte) []queue {
+	return slices.DeleteFunc(streamsOf(parts), func(q queue) bool {
+		idle, err := q.context.Idle(q.stream)
+		return idle && err == nil
+	})
+}
+
+func (cuda) Busy(parts [][]byte) bool { return len(busyQueues(parts)) > 0 }
+
 func (cuda) After(parts [][]byte, then func(error)) (waits bool) {
-	var busy []queue
-	for _, q := range streamsOf(parts) {
-		if idle, err := q.context.Idle(q.stream); !idle || err != nil {
-			busy = append(busy, q)
-		}
-	}
+	busy := busyQueues(parts)
 	var joining sync.Mutex
 	var first error
 	left := len(busy)

@@ -38,7 +38,8 @@ type request struct {
 	next         int     // the first that has not been asked for
 	onDevice     bool    // some of them are device memory
 	fenced       bool    // the device has work queued for those
-	bytes        int     // in them all
+	reaching     *reaching
+	bytes        int // in them all
 	notification Notification
 	flow         *flow // of that
 	atomic       Atomic
@@ -59,8 +60,11 @@ func (op *Op) useRequest() *request {
 	return op.request
 }
 
-// reset keeps the results.
+// reset keeps the results. When it returns, no device touches the ranges.
 func (q *request) reset() {
+	if q.reaching != nil {
+		q.reaching.drain()
+	}
 	if clear(q.ranges); cap(q.ranges) > keptParts {
 		q.ranges = nil
 	}
@@ -113,7 +117,7 @@ func (r *Remote) StartMove(write bool, ranges []Range, then Notification) *Op {
 		}
 	}
 	if q.notification, op.Len = then, q.bytes; !device.Unused() {
-		r.Session.fenceMove(op)
+		r.fenceMove(op)
 	}
 	return r.start(op)
 }

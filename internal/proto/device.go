@@ -35,9 +35,46 @@ func (c *Core) fence(op *Op, parts [][]byte, resume func()) bool {
 			switch {
 			case op.Generation != generation || op.Done():
 			case err != nil:
-				c.Abandon(op, err)
+				c.failOnDevice(op, err)
 			default:
 				resume()
+			}
+		})
+	})
+}
+
+// failOnDevice is Abandon for an operation that its caller has not given up, so Flush and Close report what it would have sent.
+func (c *Core) failOnDevice(op *Op, err error) {
+	switch s := op.Session; op.state {
+	case accessQueued:
+		s.requests.queue.Remove(&op.queue)
+		s.failRequest(op, err)
+		return
+	case queued, announced:
+		if !op.bestEffort {
+			s.countFailure(op, err)
+		}
+	}
+	c.Abandon(op, err)
+}
+
+// neighbour is for a session that has sharing. It gives nil if the process has no driver.
+func (s *Session) neighbour() device.Neighbour {
+	if s.sharing.neighbour == nil {
+		s.sharing.neighbour = device.Meet()
+	}
+	return s.sharing.neighbour
+}
+
+// reviewExports has the peer close its mappings of what has been freed here.
+func (s *Session) reviewExports() {
+	if s.sharing == nil || s.sharing.neighbour == nil || s.close.err != nil {
+		return
+	}
+	s.sharing.neighbour.Review(func(allocation uint64) {
+		s.core.Locked(func() {
+			if s.close.err == nil && s.close.phase < byeSent {
+				s.control(wire.Header{Kind: wire.Unmap, Flags: wire.OnDevice, Tag: allocation})
 			}
 		})
 	})
@@ -89,7 +126,7 @@ func (s *Session) bringToHost(op *Op) bool {
 	host := make([]byte, op.Len)
 	op.transfer.PackAt(host, 0)
 	if err := op.deviceErr(); err != nil {
-		s.finishSend(op, err)
+		s.core.failOnDevice(op, err)
 		return false
 	}
 	op.leaveDevice()
@@ -107,7 +144,7 @@ func (s *Session) onDevicePull(op *Op, h *wire.Header) {
 // pushFromDevice answers the current pull with an export, or else with the data.
 func (s *Session) pushFromDevice(op *Op) {
 	if op.direct {
-		if export := op.transfer.Export(); export != nil {
+		if export := op.transfer.Export(s.neighbour()); export != nil {
 			s.emit(wire.Header{Kind: wire.Export, Space: op.pull, Tag: op.announcement}, export)
 			return
 		}
@@ -128,7 +165,7 @@ func (s *Session) onCheck(h *wire.Header) {
 	case op.kind == serveGet:
 		s.finishTransfer(op, wire.Refused|wire.Faulted)
 	default:
-		s.withdraw(op, err)
+		s.core.failOnDevice(op, err)
 	}
 }
 
@@ -173,7 +210,7 @@ func (s *Session) onExport(h *wire.Header, export []byte) error {
 		return errors.New("it sent an export that was not asked for")
 	}
 	op.direct, op.exported = false, true
-	op.transfer.Fetch(export)
+	op.transfer.Fetch(s.neighbour(), export)
 	s.sharing.copier.add(op)
 	return nil
 }
@@ -237,20 +274,4 @@ func (fl *flow) failFenced(cause error) {
 		}
 		op = next
 	}
-}
-
-// fenceMove prepares a put or a get that is about to be queued, if it has device memory.
-func (s *Session) fenceMove(op *Op) {
-	q := op.request
-	var parts [][]byte
-	for _, each := range q.ranges {
-		if device.Holds(each.Bytes) {
-			parts = append(parts, each.Bytes)
-		}
-	}
-	q.onDevice = parts != nil
-	q.fenced = q.onDevice && s.core.fence(op, parts, func() {
-		q.fenced = false
-		s.touch()
-	})
 }

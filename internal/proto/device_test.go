@@ -32,7 +32,8 @@ func (d *mockDevice) take(n int) []byte {
 	return d.memory[d.next-n : d.next]
 }
 
-func (*mockDevice) Holds(uintptr) bool { return true }
+func (*mockDevice) Meet() device.Neighbour { return nil }
+func (*mockDevice) Holds(uintptr) bool     { return true }
 
 func (d *mockDevice) After(parts [][]byte, then func(error)) bool {
 	at := memory.Address(parts[0])
@@ -74,12 +75,12 @@ func (t *mockTransfer) PackAt(dst []byte, offset int)   { t.touch(offset, len(ds
 func (t *mockTransfer) UnpackAt(src []byte, offset int) { t.touch(offset, len(src)) }
 func (t *mockTransfer) Finish() error                   { return t.outcome(errs.ErrDevice) }
 
-func (t *mockTransfer) Export() []byte {
+func (t *mockTransfer) Export(device.Neighbour) []byte {
 	t.touch(0, t.size)
 	return []byte{1}
 }
 
-func (t *mockTransfer) Fetch([]byte) {
+func (t *mockTransfer) Fetch(device.Neighbour, []byte) {
 	if t.touch(0, t.size); t.fetches {
 		t.Fatal("a transfer fetches twice")
 	}

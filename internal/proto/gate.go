@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"sync/atomic"
 
+	"github.com/sennit-go/sennit/internal/base/device"
 	"github.com/sennit-go/sennit/internal/base/memory"
 	"github.com/sennit-go/sennit/internal/links/shm/ring"
 )
@@ -62,12 +63,14 @@ func (g gate) free() bool {
 type Direct struct {
 	// Bytes may be touched only between Enter and Leave.
 	Bytes []byte
-	// Export takes the place of Bytes for a region in device memory.
-	Export []byte
 
 	gate    gate
 	boards  *ring.Boards
 	mapping *memory.Mapping
+
+	// These take the place of Bytes for a region in device memory.
+	export    []byte
+	neighbour device.Neighbour
 }
 
 // Enter reports false if the region has closed, or the session has ended.

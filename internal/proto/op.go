@@ -195,7 +195,9 @@ func (c *Core) Cancel(op *Op) {
 	case announced:
 		op.Session.retract(op)
 	case accessQueued:
-		c.Abandon(op, errs.ErrCanceled)
+		if op.request.reaching.mayCancel() {
+			c.Abandon(op, errs.ErrCanceled)
+		}
 	}
 }
 

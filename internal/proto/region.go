@@ -239,7 +239,7 @@ func (s *Session) onOpen(h *wire.Header, key []byte) {
 	case g.gate.word == nil:
 		g.expectFrames()
 	case r.onDevice != nil:
-		export, words[5], words[6] = r.onDevice.Export(), uint64(g.gateAt), g.gate.open
+		export, words[5], words[6] = r.onDevice.Export(s.neighbour()), uint64(g.gateAt), g.gate.open
 	default:
 		words[3], words[4], words[5], words[6] = r.segment.id, uint64(r.offset), uint64(g.gateAt), g.gate.open
 	}

@@ -66,9 +66,9 @@ func (s *Session) onOpened(number uint64, payload []byte) (*Remote, error) {
 	case gateAt >= ring.BoardWords:
 		return nil, errors.New("it described a gate that is not on its board")
 	case r.OnDevice:
-		if len(export) > 0 {
+		if len(export) > 0 && s.neighbour() != nil {
 			sh.boards.Reached = true
-			r.Gated = &Direct{Export: slices.Clone(export), gate: gate{&sh.boards.Theirs[gateAt], wire.Word(payload, 6)}, boards: sh.boards}
+			r.Gated = &Direct{export: slices.Clone(export), neighbour: sh.neighbour, gate: gate{&sh.boards.Theirs[gateAt], wire.Word(payload, 6)}, boards: sh.boards}
 		}
 	case sh.imports[wire.Word(payload, 3)] != nil:
 		g, offset := sh.imports[wire.Word(payload, 3)], wire.Word(payload, 4)
@@ -78,7 +78,7 @@ func (s *Session) onOpened(number uint64, payload []byte) (*Remote, error) {
 		g.pins++
 		g.memory.Reached, sh.boards.Reached = true, true
 		r.segment = g
-		r.Gated = &Direct{g.memory.Bytes[offset:][:r.Size:r.Size], nil, gate{&sh.boards.Theirs[gateAt], wire.Word(payload, 6)}, sh.boards, g.memory}
+		r.Gated = &Direct{Bytes: g.memory.Bytes[offset:][:r.Size:r.Size], gate: gate{&sh.boards.Theirs[gateAt], wire.Word(payload, 6)}, boards: sh.boards, mapping: g.memory}
 	}
 	if all.remotes == nil {
 		all.remotes = map[uint64]*Remote{}

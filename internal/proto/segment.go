@@ -197,7 +197,11 @@ func (s *Session) onSegmentFrame(h *wire.Header) error {
 	case wire.Map:
 		s.onMap(h)
 	case wire.Unmap:
-		s.dropImport(h.Tag)
+		if h.Flags&wire.OnDevice == 0 {
+			s.dropImport(h.Tag)
+		} else if sh.neighbour != nil {
+			sh.neighbour.Forget(h.Tag)
+		}
 	case wire.Mapped:
 		sh.unmapped = max(0, sh.unmapped-1)
 		e := sh.exports[h.Tag]
@@ -277,5 +281,7 @@ func (s *Session) endSharing() {
 	for _, id := range slices.Sorted(maps.Keys(sh.imports)) {
 		s.dropImport(id)
 	}
-	sh.boards = nil
+	if sh.boards = nil; sh.neighbour != nil {
+		sh.neighbour.Close()
+	}
 }

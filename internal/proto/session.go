@@ -111,6 +111,7 @@ func (s *Session) Tick() (heard bool) {
 		fl.endIdleSearch()
 	}
 	s.out.trimNotices()
+	s.reviewExports()
 	return s.out.channel != nil && s.out.channel.Tick()
 }
 

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/sennit-go/sennit/internal/base/chain"
+	"github.com/sennit-go/sennit/internal/base/device"
 	"github.com/sennit-go/sennit/internal/base/memory"
 	"github.com/sennit-go/sennit/internal/errs"
 	"github.com/sennit-go/sennit/internal/links/shm/ring"
@@ -32,17 +33,18 @@ type Sharer interface {
 }
 
 type sharing struct {
-	link     Sharer
-	boards   *ring.Boards // nil once the session has ended
-	window   window
-	copier   Copier
-	exports  map[uint64]*export
-	imports  map[uint64]*segment
-	unmapped int // Map frames with no answer
-	loans    int
-	tickets  int
-	gates    int
-	nextWord int
+	link      Sharer
+	boards    *ring.Boards // nil once the session has ended
+	window    window
+	copier    Copier
+	neighbour device.Neighbour // nil until device memory is shared
+	exports   map[uint64]*export
+	imports   map[uint64]*segment
+	unmapped  int // Map frames with no answer
+	loans     int
+	tickets   int
+	gates     int
+	nextWord  int
 
 	inBorrowers              chain.Link[Session]
 	exportsPeak, importsPeak int

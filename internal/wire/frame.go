@@ -116,6 +116,7 @@ const (
 	Bulk     Flags = 2  // Reply: to a Transfer, and to nothing before it
 	Checked  Flags = 32 // Announce, Found: the message is in device memory, so its receiver must send Check
 	Direct   Flags = 2  // Pull: an Export would do
+	OnDevice Flags = 1  // Unmap: Tag is an allocation of device memory, which has been freed
 	Faulted  Flags = 8  // Reply, with Refused: this end's device has failed
 	Leaving  Flags = 4  // Reply, with Refused: this end is closing
 )
@@ -140,6 +141,7 @@ var shapes = [LastKind + 1]struct {
 	Scan:     {0, 0, Restart | Wait},
 	Tags:     {0, 8 * MaxTags, 0},
 	Mapped:   {0, 0, Refused},
+	Unmap:    {0, 0, OnDevice},
 	Release:  {0, 0, Tainted},
 	Open:     {KeyBytes, KeyBytes, 0},
 	Put:      {0, 16 + MaxSmallBytes, Notifies},

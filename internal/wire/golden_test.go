@@ -49,7 +49,7 @@ func TestGoldenFrames(t *testing.T) {
 		"Reply, bulk": {Reply, Bulk, nil}, "Reply, leaving": {Reply, Refused | Bulk | Leaving, nil}, "Revoke": {Revoke, 0, nil},
 		"Left": {Left, 0, nil}, "Announce, checked": {Announce, Checked, words[:8]}, "Found, checked": {Found, Checked, words[:8]},
 		"Pull, direct": {Pull, Direct, nil}, "Reply, faulted": {Reply, Refused | Bulk | Faulted, nil},
-		"Export": {Export, 0, words[:8]}, "Check": {Check, 0, nil}, "Sound": {Sound, 0, nil},
+		"Unmap, on a device": {Unmap, OnDevice, nil}, "Export": {Export, 0, words[:8]}, "Check": {Check, 0, nil}, "Sound": {Sound, 0, nil},
 	} {
 		h := Header{Kind: f.kind, Flags: f.flags, Len: uint32(len(f.payload)), Seq: 0x0102030405060708, Space: 0x1112131415161719, Tag: 0x2122232425262728}
 		pinned.WantBytes(name, append(h.Append(nil), f.payload...))

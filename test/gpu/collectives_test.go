@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"testing"
 
 	"github.com/sennit-go/sennit"
@@ -192,4 +193,18 @@ func TestACollectiveFailsEverywhereWithAGPU(t *testing.T) {
 			})
 		})
 	}
+}
+
+// From 12 ranks, they first combine checksums of their counts, in host memory.
+func TestAllToAllVAmongMany(t *testing.T) {
+	const size, n = 12, long / 8
+	oneProcess.job(t, size, func(e *end) {
+		counts := slices.Repeat([]int{n}, size)
+		for range 2 {
+			compare(e, "AllToAllV", true, numbers(e.rank, 2*size*n), func(all []float32) error {
+				return job.AllToAllV(e.ctx, e.group, all[:size*n], counts, all[size*n:], counts)
+			})
+			e.warmUp()
+		}
+	})
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/sennit-go/sennit/internal/testing/testkit"
 )
 
-// wantNoLeak waits for the idle mappings to be closed.
+// wantNoLeak is for an end whose peer has gone, or has freed what it had sent.
 func (e *end) wantNoLeak() {
 	e.Helper()
 	e.eventually("all chunks, mappings and exports were given up", func() bool { return driver.Held() == 0 })
@@ -148,8 +148,27 @@ func TestACancelledSendIsNotReceived(t *testing.T) {
 		} else { // all of it had left
 			e.check("the message", mem, pattern(1, large))
 		}
-		e.tell(nil)
 		e.wantNoLeak()
+		e.tell(nil)
+	})
+}
+
+func TestWhatAFailedGPUDidNotSendIsReported(t *testing.T) {
+	eachPair(t, []setup{overShm, overTCP}, func(e *end) {
+		e.expose(e.memory(gpu, large))
+		<-e.peer.Done()
+	}, func(e *end) {
+		remote, mem := e.open(), e.memory(gpu, large)
+		cudakit.Fault()
+		e.peer.StartSend(1, mem[:small])
+		e.peer.StartSend(2, mem)
+		remote.StartPut(0, mem)
+		e.want(remote.Flush(e.ctx), sennit.ErrDevice)
+		for _, err := range []error{e.peer.Flush(e.ctx), e.peer.Close(e.ctx)} {
+			if lost, ok := errors.AsType[*sennit.UndeliveredError](err); !ok || lost.Messages != 3 || !errors.Is(err, sennit.ErrDevice) {
+				e.Errorf("got the error %v, want one for three messages", err)
+			}
+		}
 	})
 }
 

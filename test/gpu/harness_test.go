@@ -59,7 +59,7 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	status := m.Run()
-	if err := errors.Join(goleak.Find(goleak.IgnoreAnyFunction("github.com/sennit-go/sennit/internal/gpu.sweep")), cleanUp()); err != nil {
+	if err := errors.Join(goleak.Find(), cleanUp()); err != nil {
 		log.Fatal(err)
 	}
 	os.Exit(status)

@@ -13,6 +13,7 @@ import (
 	"github.com/sennit-go/sennit/cuda"
 	"github.com/sennit-go/sennit/internal/base/memory"
 	"github.com/sennit-go/sennit/internal/testing/cudakit"
+	"github.com/sennit-go/sennit/job"
 )
 
 func (e *end) copiedOnce() int { return int(e.node.Stats().Memory.CopiedOnce) }
@@ -181,8 +182,8 @@ func TestMemoryThatIsFreedAndAllocatedAgain(t *testing.T) {
 		if e.copiedOnce() != rounds*repeats {
 			e.Errorf("only %d messages went from device to device", e.copiedOnce())
 		}
-		if cudakit.IsStandIn() && cudakit.Count("opens") >= rounds*repeats {
-			e.Error("no mapping was used twice")
+		if cudakit.IsStandIn() && cudakit.Count("opens") != rounds {
+			e.Errorf("%d allocations were mapped %d times", rounds, cudakit.Count("opens"))
 		}
 	})
 }
@@ -251,6 +252,7 @@ func TestBadMemoryIsRefused(t *testing.T) {
 	m := e.alloc(2 << 20)
 	for phrase, err := range map[string]error{
 		"beyond the end": errorOf(cuda.Wrap(m.Address()+1, 2<<20, 0)),
+		"device memory":  job.Combine(job.Sum, m.Bytes(), m.Bytes(), m.Bytes()),
 		"is -1":          errorOf(cuda.Alloc(0, -1)),
 		"GPU 999":        errorOf(cuda.Alloc(999, 1)),
 	} {

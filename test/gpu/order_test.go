@@ -12,6 +12,7 @@ import (
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/cuda"
 	"github.com/sennit-go/sennit/internal/testing/cudakit"
+	"github.com/sennit-go/sennit/job"
 )
 
 // behind gives zeros on the GPU, and queues their filling behind work that lasts until release.
@@ -25,8 +26,8 @@ func (e *end) behind(size int, with byte) (mem []byte, release func()) {
 	return m.Bytes(), release
 }
 
-// To close a mapping waits for the whole device, and holds up other calls meanwhile. So a test that holds a stream
-// does so in a process that has mapped nothing: the second, and only before its first transfer.
+// The second end holds a stream. It is a process of its own, so no mapping of an earlier test is closed there meanwhile,
+// which would wait for that stream.
 func eachHeld(t *testing.T, first, second func(e *end, size int)) {
 	for name, size := range map[string]int{"small": small, "large": large} {
 		t.Run(name, func(t *testing.T) {
@@ -91,14 +92,9 @@ func TestAWaitForAStreamEndsWithItsContext(t *testing.T) {
 		e.check("the message after the cancelled one", got[:info.Len], []byte{8})
 	}, func(e *end, size int) {
 		mem, release := e.behind(size, 7)
-		briefly := func() context.Context {
-			ctx, cancel := context.WithTimeout(e.ctx, 20*time.Millisecond)
-			e.Cleanup(cancel)
-			return ctx
-		}
 		e.arrived(1)
-		e.want(errorOf(e.peer.Recv(briefly(), 1, mem)), context.DeadlineExceeded)
-		e.want(e.peer.Send(briefly(), 2, mem), context.DeadlineExceeded)
+		e.want(errorOf(e.peer.Recv(e.briefly(), 1, mem)), context.DeadlineExceeded)
+		e.want(e.peer.Send(e.briefly(), 2, mem), context.DeadlineExceeded)
 		e.must(e.peer.Send(e.ctx, 2, []byte{8}))
 		got := make([]byte, size)
 		e.must(errorOf(e.peer.Recv(e.ctx, 1, got)))
@@ -134,19 +130,85 @@ func TestPutsAndGetsComeAfterTheirStream(t *testing.T) {
 			eachPair(t, []setup{overShm, overTCP}, func(e *end) {
 				mem := e.filled(k, pattern(1, 2*large))
 				region := e.expose(mem)
+				e.meet()
 				e.hear()
 				e.must(region.Close(e.ctx))
 				e.check("the region", mem[:large], bytes.Repeat([]byte{7}, large))
 			}, func(e *end) {
 				remote := e.open()
 				mem, release := e.behind(2*large, 7)
-				time.AfterFunc(50*time.Millisecond, release)
-				put := make(chan error)
-				go func() { put <- remote.Put(e.ctx, 0, mem[:large]) }()
-				e.must(errors.Join(remote.Get(e.ctx, large, mem[large:]), <-put, remote.Flush(e.ctx)))
+				abandoned := remote.StartPut(large, mem[:large])
+				put, get, flush := remote.StartPut(0, mem[:large]), remote.StartGet(large, mem[large:]), remote.StartFlush()
+				e.meet()
+				e.wantPending("the flush", flush)
+				e.want(errorOf(abandoned.Abandon()), sennit.ErrCanceled)
+				e.want(remote.Flush(e.briefly()), context.DeadlineExceeded)
+				e.want(remote.Put(e.briefly(), large, mem[:large]), context.DeadlineExceeded)
+				release()
+				e.must(errors.Join(e.wait(flush), e.wait(put), e.wait(get)))
+				if e.direct() && k == gpu && cudakit.IsStandIn() && cudakit.Count("device_bytes") != 2*large {
+					e.Error("the accesses did not go from device to device")
+				}
 				e.check("the get", mem[large:], pattern(1, 2*large)[large:])
 				e.tell(nil)
 			})
 		})
 	}
+}
+
+func (e *end) briefly() context.Context {
+	ctx, cancel := context.WithTimeout(e.ctx, 20*time.Millisecond)
+	e.Cleanup(cancel)
+	return ctx
+}
+
+// The stream is held for several of the node's heartbeats, at each of which a mapping could be closed.
+func TestALongKernelHoldsUpNoOtherTransfer(t *testing.T) {
+	exchange := func(e *end, mem []byte, sends bool) {
+		for _, size := range []int{large, small} {
+			if sends {
+				e.must(e.peer.Send(e.ctx, 0, mem[:size]))
+			} else {
+				e.must(errorOf(e.peer.Recv(e.ctx, 0, mem)))
+			}
+		}
+	}
+	overShm.pair(t, func(e *end) {
+		mem := e.memory(gpu, large)
+		exchange(e, mem, true)
+		time.Sleep(1500 * time.Millisecond)
+		exchange(e, mem, true)
+		e.hear()
+	}, func(e *end) {
+		mem := e.memory(gpu, large)
+		exchange(e, mem, false)
+		_, release := e.behind(small, 7)
+		exchange(e, mem, false)
+		release()
+		if e.tell(nil); cudakit.IsStandIn() && cudakit.Count("opens") != 1 {
+			e.Error("the mapping was not kept")
+		}
+	})
+}
+
+func TestMemoryWithNoStreamWaitsForNone(t *testing.T) {
+	overTCP.pair(t, func(e *end) { e.must(e.peer.Send(e.ctx, 0, pattern(1, large))) }, func(e *end) {
+		m := e.alloc(large)
+		m.SetStream(cuda.NoStream)
+		defer cudakit.Hold(0)()
+		e.must(errorOf(e.peer.Recv(e.ctx, 0, m.Bytes())))
+		e.check("the message", m.Bytes(), pattern(1, large))
+	})
+}
+
+func TestAWindowsWaitForItsStreamEndsWithItsContext(t *testing.T) {
+	overTCP.job(t, 2, func(e *end) {
+		if e.rank == 0 {
+			e.want(errorOf(e.group.Expose(e.ctx, nil, sennit.ReadOnly)), job.ErrRevoked)
+			return
+		}
+		mem, release := e.behind(small, 7)
+		defer release()
+		e.want(errorOf(e.group.Expose(e.briefly(), mem, sennit.ReadOnly)), context.DeadlineExceeded)
+	})
 }

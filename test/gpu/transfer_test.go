@@ -51,7 +51,8 @@ func TestEitherEndWaitsForACopyThatIsQueued(t *testing.T) {
 			return 0
 		}
 		before := copied()
-		ends[1].Fetch(ends[0].Export())
+		neighbour := device.Meet()
+		ends[1].Fetch(neighbour, ends[0].Export(neighbour))
 		if ends[first].End(); cudakit.IsStandIn() && copied() != before+large {
 			t.Errorf("end %d returned before the copy was over", first)
 		}

@@ -126,6 +126,7 @@ func (g gpu) Allocate(n int) ([]byte, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("receiving a part on a GPU: %w", err)
 	}
+	m.SetStream(cuda.NoStream) // so that the receive goes on while kernels run
 	deviceBlocks.Lock()
 	defer deviceBlocks.Unlock()
 	deviceBlocks.at[m.Address()] = &deviceBlock{memory: m, address: m.Address(), holders: 1}

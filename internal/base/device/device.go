@@ -15,15 +15,18 @@ import (
 type Driver interface {
 	// Holds reports whether an address is in its memory.
 	Holds(address uintptr) bool
-	// After reports whether the device has work queued that the memory must wait for. If so, it calls then from
-	// another goroutine when that is over, or has failed.
+	// Busy reports whether the device has work queued that the memory must wait for.
+	Busy(parts [][]byte) bool
+	// After reports the same. If so, it calls then from another goroutine when that is over, or has failed.
 	After(parts [][]byte, then func(error)) (waits bool)
 	// Copy returns when the data is in place. It does not wait for the queued work. The lengths are equal.
 	Copy(dst, src []byte) error
 	// Begin starts a transfer of the parts, joined. It does not wait for the queued work either.
 	Begin(parts [][]byte) Transfer
-	// Reach is Copy between device memory of this process and an export, from an offset in that.
-	Reach(export []byte, offset int, local []byte, write bool) error
+	// Meet gives the state for sharing memory with one peer on this host.
+	Meet() Neighbour
+	// CopyRows is Copy between host memory and every row of some device memory.
+	CopyRows(host []byte, rows Rows, write bool) error
 	// Kernel gives an operation of package reduce, or "Divide", for a type of element. It gives nil if there is none that
 	// can work on all these operands.
 	Kernel(op, element string, operands ...[]byte) Kernel
@@ -33,6 +36,23 @@ type Driver interface {
 	Together(a, b []byte) bool
 	// Present reports whether the process has a device, or may come to.
 	Present() bool
+}
+
+// Rows are runs of Length bytes that start Stride apart, from the start of Memory to its end.
+type Rows struct {
+	Memory         []byte
+	Length, Stride int
+}
+
+// A Neighbour keeps track of what this process and a peer on its host have mapped of each other's memory.
+type Neighbour interface {
+	// Reach is Driver.Copy between device memory of this process and an export, from an offset in that.
+	Reach(export []byte, offset int, local []byte, write bool) error
+	// Review calls freed, from another goroutine, for each allocation that was exported and has since been freed.
+	Review(freed func(allocation uint64))
+	// Forget is for one that the peer has freed, and Close for them all. Neither waits.
+	Forget(allocation uint64)
+	Close()
 }
 
 // A Kernel sets each element of dst from those of left and right, or from that of left and the divisor. It returns
@@ -46,10 +66,10 @@ type Transfer interface {
 	UnpackAt(src []byte, offset int)
 	// Finish returns when all that has been unpacked is on the device. It gives the first error so far.
 	Finish() error
-	// Export gives the bytes by which a process of this host can reach the memory until End, or nil if none can.
-	Export() []byte
+	// Export gives the bytes by which a neighbour can reach the memory until End, or nil if it cannot.
+	Export(to Neighbour) []byte
 	// Fetch starts to copy an export to the memory, which must be one slice. It does not wait.
-	Fetch(export []byte)
+	Fetch(from Neighbour, export []byte)
 	// Fetched follows it, and gives the result. If that does not come within a millisecond, it reports false, and
 	// calls later from another goroutine.
 	Fetched(later func(error)) (done bool, err error)
@@ -98,15 +118,29 @@ func HoldsAny(parts ...[]byte) bool {
 	return false
 }
 
-// After is [Driver.After], for parts of which some are device memory. So are Begin and Reach.
+// After is [Driver.After], for parts of which some are device memory. So are Begin and Busy.
 func After(parts [][]byte, then func(error)) (waits bool) { return driver.After(parts, then) }
 
 // Begin is [Driver.Begin]. It keeps the list.
 func Begin(parts [][]byte) Transfer { return driver.Begin(parts) }
 
-// Reach is [Driver.Reach].
-func Reach(export []byte, offset int, local []byte, write bool) error {
-	return driver.Reach(export, offset, local, write)
+// Busy is [Driver.Busy].
+func Busy(parts [][]byte) bool { return driver.Busy(parts) }
+
+// Meet is [Driver.Meet], or nil if there is no driver.
+func Meet() Neighbour {
+	if driver == nil {
+		return nil
+	}
+	return driver.Meet()
+}
+
+// CopyRows is [Driver.CopyRows], after the work that is queued for the memory.
+func CopyRows(host []byte, rows Rows, write bool) error {
+	if err := FenceOf(rows.Memory).Wait(context.Background()); err != nil {
+		return err
+	}
+	return driver.CopyRows(host, rows, write)
 }
 
 // KernelFor is [Driver.Kernel].

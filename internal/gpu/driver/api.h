@@ -9,6 +9,20 @@ typedef struct {
     char bytes[64];
 } ipc_handle;
 
+// One end of a copy of rows.
+typedef struct {
+    size_t x, y;
+    int kind;
+    void *host;
+    word device, array;
+    size_t stride;
+} rows_end;
+
+typedef struct {
+    rows_end from, to;
+    size_t length, count;
+} rows_copy;
+
 // X(name without its CUDA_ or CU_, value)
 #define RESULTS(X) X(ERROR_OUT_OF_MEMORY, 2) X(ERROR_NOT_READY, 600)
 #define CONSTANTS(X)                         \
@@ -19,6 +33,7 @@ typedef struct {
     X(POINTER_ATTRIBUTE_DEVICE_ORDINAL, 9)   \
     X(POINTER_ATTRIBUTE_RANGE_START_ADDR, 11) \
     X(POINTER_ATTRIBUTE_RANGE_SIZE, 12)      \
+    X(MEMORYTYPE_HOST, 1)                    \
     X(MEMORYTYPE_DEVICE, 2)                  \
     X(MEMHOSTALLOC_PORTABLE, 1)              \
     X(STREAM_NON_BLOCKING, 1)                \
@@ -47,6 +62,7 @@ typedef struct {
     X(cuMemHostAlloc, (void **at, size_t n, unsigned flags), (at, n, flags))                                   \
     X(cuMemGetAddressRange_v2, (word * start, size_t * n, word at), (start, n, at))                            \
     X(cuMemcpyAsync, (word dst, word src, size_t n, word stream), (dst, src, n, stream))                       \
+    X(cuMemcpy2DAsync_v2, (const rows_copy *rows, word stream), (rows, stream))                                \
     X(cuStreamCreate, (word * stream, unsigned flags), (stream, flags))                                        \
     X(cuStreamQuery, (word stream), (stream))                                                                  \
     X(cuStreamSynchronize, (word stream), (stream))                                                            \

@@ -47,6 +47,12 @@ static int copy(word context, void *dst, void *src, size_t n, word stream, int w
     return result || !wait ? result : in_cuStreamSynchronize(context, stream);
 }
 
+static int copy_rows(word context, void *host, void *device, size_t length, size_t stride, size_t count, int write, word stream) {
+    rows_end here = {.kind = MEMORYTYPE_HOST, .host = host, .stride = length}, there = {.kind = MEMORYTYPE_DEVICE, .device = (word)device, .stride = stride};
+    int result = in_cuMemcpy2DAsync_v2(context, &(rows_copy){write ? here : there, write ? there : here, length, count}, stream);
+    return result ? result : in_cuStreamSynchronize(context, stream);
+}
+
 // run gives each thread of a reduction's kernel up to a few elements, and waits for them all.
 static int run(word context, word function, word stream, void *dst, void *left, void *right, uint64_t count, unsigned divisor) {
     enum { threads = 256, most_blocks = 1 << 16 };

@@ -147,6 +147,15 @@ func (c Context) copy(dst, src []byte, on Stream, wait C.int) error {
 	return check(C.copy(C.word(c), start(dst[:len(src)]), start(src), C.size_t(len(src)), C.word(on), wait))
 }
 
+// CopyRows is Copy between host memory and rows of device memory, whose stride is under 2 GiB.
+func (c Context) CopyRows(host, device []byte, length, stride int, write bool, on Stream) error {
+	var writes C.int
+	if write {
+		writes = 1
+	}
+	return check(C.copy_rows(C.word(c), start(host), start(device), C.size_t(length), C.size_t(stride), C.size_t(len(host)/length), writes, C.word(on)))
+}
+
 func start(b []byte) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(b)) }
 
 // Compile gives a kernel of a module in PTX. It lasts as long as the context.

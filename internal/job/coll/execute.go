@@ -84,7 +84,7 @@ func (e *execution) runFrom(ctx context.Context, sc *schedule, first int) (err e
 		case doConnect:
 			e.connect(sc, s.peer)
 		case doCombine:
-			if e.inPlace != nil {
+			if e.inPlace != nil && e.inPlace.combine != nil { // one that does not reduce may combine checksums
 				err = e.inPlace.step(e, s)
 			} else if e.op.Custom != nil {
 				e.combineCustom(ctx, sc, s)

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/base/device"
 	"github.com/sennit-go/sennit/internal/job/joberr"
 	"github.com/sennit-go/sennit/internal/node"
 )
@@ -64,6 +65,9 @@ func (t *Team) HasWindows() bool { return len(t.windows.list()) > 0 }
 func (t *Team) Expose(ctx context.Context, notifications *sennit.Space, mem []byte, access sennit.Access) (*Window, error) {
 	w := &Window{team: t, remotes: make([]*sennit.Remote, t.size)}
 	err := t.compose(ctx, Args{Kind: Expose}, func(e *execution) (err error) {
+		if err := t.awaitFence(ctx, device.FenceOf(mem)); err != nil { // as Node.Expose would, with no context
+			return err
+		}
 		if w.region, err = t.config.Node.Expose(mem, access); err != nil {
 			return fmt.Errorf("%v: %w", Expose, err)
 		}

@@ -2,10 +2,13 @@ package gpumem
 
 import (
 	"fmt"
+	"math"
 	"sync"
 
 	"github.com/sennit-go/sennit/bindings/internal/mpi/datatype"
 	"github.com/sennit-go/sennit/cuda"
+	"github.com/sennit-go/sennit/internal/base/device"
+	"github.com/sennit-go/sennit/internal/base/memory"
 )
 
 // Copy is the built-in copy for memory of either kind. It comes after the work on the default stream.
@@ -35,7 +38,7 @@ func copyLent(dst, src []byte) error {
 // Pack is [datatype.Type.PackAt] for items of either kind. packed must be host memory.
 func Pack(t *datatype.Type, packed []byte, from datatype.Address, offset int) error {
 	if HoldsItems(t, from, offset, len(packed)) {
-		return inClusters(t, packed, from, offset, (*cluster).read)
+		return inClusters(t, packed, from, offset, false)
 	}
 	t.PackAt(packed, from, offset)
 	return nil
@@ -44,7 +47,7 @@ func Pack(t *datatype.Type, packed []byte, from datatype.Address, offset int) er
 // Unpack is Pack the other way. It writes no gap, as that may belong to another operation or to a kernel.
 func Unpack(t *datatype.Type, packed []byte, to datatype.Address, offset int) error {
 	if HoldsItems(t, to, offset, len(packed)) {
-		return inClusters(t, packed, to, offset, (*cluster).write)
+		return inClusters(t, packed, to, offset, true)
 	}
 	t.UnpackAt(packed, to, offset)
 	return nil
@@ -78,21 +81,63 @@ func (c *cluster) add(r run) bool {
 			return false
 		}
 	}
-	c.runs, c.low, c.high = append(c.runs, r), low, high
+	if c.low, c.high = low, high; len(c.runs) == 0 || !c.runs[len(c.runs)-1].extend(r) {
+		c.runs = append(c.runs, r)
+	}
 	return true
 }
 
-func inClusters(t *datatype.Type, packed []byte, at datatype.Address, offset int, move func(*cluster) error) error {
+// extend takes in a run that follows this one in both forms.
+func (r *run) extend(next run) bool {
+	n := len(r.packed)
+	if next.at != r.at.Add(n) || memory.Address(next.packed) != memory.Address(r.packed)+uintptr(n) {
+		return false
+	}
+	r.packed = r.packed[:n+len(next.packed)]
+	return true
+}
+
+func inClusters(t *datatype.Type, packed []byte, at datatype.Address, offset int, write bool) error {
 	var c cluster
-	for distance, length := range t.Runs(offset, len(packed)) {
-		for r := (run{at.Add(distance), packed[:length]}); !c.add(r); c.runs = c.runs[:0] {
-			if err := move(&c); err != nil {
-				return err
+	move := (*cluster).read
+	if write {
+		move = (*cluster).write
+	}
+	for g := range t.Groups(offset, len(packed)) {
+		var rows []byte
+		rows, packed = packed[:g.Count*g.Length], packed[g.Count*g.Length:]
+		if moved, err := moveRows(rows, at.Add(g.Offset), g, write); err != nil {
+			return err
+		} else if moved {
+			continue
+		}
+		for i := range g.Count {
+			for r := (run{at.Add(g.Offset + i*g.Stride), rows[i*g.Length:][:g.Length]}); !c.add(r); c.runs = c.runs[:0] {
+				if err := move(&c); err != nil {
+					return err
+				}
 			}
 		}
-		packed = packed[length:]
 	}
 	return move(&c)
+}
+
+// moveRows moves a vector with one copy, unless the driver cannot, or it is faster to read the gaps too.
+func moveRows(packed []byte, at datatype.Address, g datatype.Group, write bool) (moved bool, err error) {
+	const mostReadGapBytes = 256
+	if g.Count == 1 || g.Stride < g.Length || g.Stride > math.MaxInt32 || !write && g.Stride-g.Length <= mostReadGapBytes {
+		return false, nil
+	}
+	hull := at.Bytes((g.Count-1)*g.Stride + g.Length)
+	loan, _ := Lend(hull) // a run that is at fault fails by itself
+	if loan == (Loan{}) {
+		return false, nil
+	}
+	defer loan.End()
+	if err := device.CopyRows(packed, device.Rows{Memory: hull, Length: g.Length, Stride: g.Stride}, write); err != nil {
+		return true, fmt.Errorf("%w: %w", ErrCopy, err)
+	}
+	return true, nil
 }
 
 func (c *cluster) hull() []byte { return c.low.Bytes(int(c.high - c.low)) }

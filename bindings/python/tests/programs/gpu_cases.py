@@ -319,7 +319,8 @@ async def echo(group, deserialize):
 
 
 async def dask_frames_stay_on_the_device(group):
-    assert await echo(group, deserialize=True) == [4 * count for count in COUNTS]
+    sizes = await echo(group, deserialize=True)
+    assert sizes == [4 * count for count in COUNTS], sizes
 
 
 async def dask_forwards_with_no_gpu(group):

@@ -5,6 +5,7 @@ than the default one fills only after a long wait, and a function that tells whe
 """
 
 import contextlib
+import ctypes
 import functools
 import os
 
@@ -82,20 +83,13 @@ class Numba(Library):
 
     @contextlib.contextmanager
     def late(self, size, byte):
-        cuda = self.cuda
-
-        @cuda.jit
-        def fill(array, value, naps):
-            for _ in range(naps):
-                cuda.nanosleep(1_000_000)
-            for i in range(cuda.threadIdx.x, array.size, cuda.blockDim.x):
-                array[i] = value
-
-        stream, done = cuda.stream(), cuda.event()
-        array = cuda.to_device(np.zeros(size, np.uint8), stream=stream)
-        fill[1, 256, stream](array, 0, 0)
-        stream.synchronize()
-        fill[1, 256, stream](array, byte, 2000)
+        """The driver queues the work, as Numba's compiler is often behind NumPy's releases."""
+        driver, stream, done = ctypes.CDLL("libcuda.so.1"), self.cuda.stream(), self.cuda.event()
+        array = self.cuda.to_device(np.zeros(size, np.uint8), stream=stream)
+        interface = array.__cuda_array_interface__
+        address, handle = ctypes.c_void_p(interface["data"][0]), ctypes.c_void_p(interface["stream"])
+        assert driver.cuLaunchHostFunc(handle, ctypes.CDLL(None).sleep, ctypes.c_void_p(2)) == 0
+        assert driver.cuMemsetD8Async(address, byte, ctypes.c_size_t(size), handle) == 0
         done.record(stream)
         yield array, lambda: not done.query()
         stream.synchronize()

@@ -10,6 +10,16 @@
 RESULTS(SAME_RESULT)
 CONSTANTS(SAME_CONSTANT)
 
+#define SAME_FIELD(ours, real) \
+    static_assert(offsetof(rows_copy, ours) == offsetof(CUDA_MEMCPY2D, real) && sizeof(rows_copy{}.ours) == sizeof(CUDA_MEMCPY2D{}.real));
+#define SAME_END(end, real) \
+    SAME_FIELD(end.x, real##XInBytes) SAME_FIELD(end.y, real##Y) SAME_FIELD(end.kind, real##MemoryType) SAME_FIELD(end.host, real##Host) \
+    SAME_FIELD(end.device, real##Device) SAME_FIELD(end.array, real##Array) SAME_FIELD(end.stride, real##Pitch)
+SAME_END(from, src)
+SAME_END(to, dst)
+SAME_FIELD(length, WidthInBytes)
+SAME_FIELD(count, Height)
+
 // A word may stand for a handle. Otherwise a type must have the real one's size and class, as must what it points to.
 template <class Ours, class Real> constexpr bool alike() {
     using namespace std;

@@ -26,6 +26,14 @@ void bandwidth(void) {
         if (rank == 0) printf("%9ld B: %9.1f us, %7.2f GB/s; cuMemcpy %7.2f GB/s\n", bytes, 1e6 * message, bytes / message / 1e9, bytes / copy / 1e9);
         MPI_Barrier(WORLD);
     }
+    MPI_Datatype column;
+    MPI_Type_vector(4096, 1, 4096, MPI_DOUBLE, &column), MPI_Type_commit(&column);
+    for (int i = 0; rank == 0 && i < 2; i++) {
+        double start = MPI_Wtime();
+        MPI_Sendrecv(memory, 1, column, 0, 0, other, 1, column, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE);
+        if (i) printf("a column of 4096 doubles, to this rank itself: %.1f us\n", 1e6 * (MPI_Wtime() - start));
+    }
+    MPI_Type_free(&column);
     CHECK(!cuda.free(memory) && !cuda.free(other));
     free(host);
 }

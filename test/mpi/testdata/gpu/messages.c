@@ -65,7 +65,17 @@ static void cancelled(struct trial t) {
     MPI_Sendrecv(t.in, t.n, t.type, after(1), 7, IN, IGNORE);
 }
 
+/* A column and a face go by copies of rows. The runs of the last type adjoin. */
+static void halos(void) {
+    MPI_Datatype types[3];
+    MPI_Type_vector(20, 1, 10000, MPI_INT, &types[0]);
+    MPI_Type_create_subarray(3, (int[]){4, 5, 100}, (int[]){3, 3, 2}, (int[]){1, 1, 98}, MPI_ORDER_C, MPI_INT, &types[1]);
+    MPI_Type_create_struct(3, (int[]){1, 1, 1}, (MPI_Aint[]){0, 4, 16}, (MPI_Datatype[]){MPI_INT, MPI_FLOAT, MPI_INT}, &types[2]);
+    for (int i = 0; i < LENGTH(types); i++) compare_once("halos", blocking, 2, types[i] = committed(types[i])), MPI_Type_free(&types[i]);
+}
+
 void messages(void) {
+    halos();
     COMPARE(blocking), COMPARE(started), COMPARE(persistent), COMPARE(partitioned);
     COMPARE(buffered_and_probed), COMPARE(exchanged), COMPARE(cancelled);
 }

@@ -41,6 +41,7 @@ static void move(struct work *w) {
 // pinned; and even cuMemcpyAsync waits for a copy to pageable memory, or within the host.
 static CUresult copy(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream, bool async) {
 	IN_CONTEXT;
+	while (controls.closing) pthread_cond_wait(&changed, &lock);
 	struct work w = {.run = move, .size = size};
 	TRY(lane_of(ctx, stream, &w.lane));
 	if (!size) return CUDA_SUCCESS;
@@ -61,6 +62,15 @@ CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t size) { return copy(t
 
 CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream) {
 	return copy(to, from, size, stream, true);
+}
+
+CUresult cuMemcpy2DAsync_v2(const CUDA_MEMCPY2D *rows, CUstream stream) {
+	REQUIRE(rows && rows->srcPitch >= rows->WidthInBytes && rows->dstPitch >= rows->WidthInBytes && (rows->srcPitch | rows->dstPitch) <= INT32_MAX);
+	REQUIRE(!(rows->srcXInBytes | rows->srcY | rows->dstXInBytes | rows->dstY));
+	CUdeviceptr from = rows->srcMemoryType == CU_MEMORYTYPE_HOST ? (uintptr_t)rows->srcHost : rows->srcDevice;
+	CUdeviceptr to = rows->dstMemoryType == CU_MEMORYTYPE_HOST ? (uintptr_t)rows->dstHost : rows->dstDevice;
+	for (size_t i = 0; i < rows->Height; i++) TRY(copy(to + i * rows->dstPitch, from + i * rows->srcPitch, rows->WidthInBytes, stream, true));
+	return CUDA_SUCCESS;
 }
 
 CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstream stream) {

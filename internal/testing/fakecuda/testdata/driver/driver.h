@@ -29,6 +29,7 @@ extern __thread bool in_host_function;
 extern struct controls {
 	long copies_left; // before the fault; negative if none is planned
 	bool refuse_ipc;
+	int closing; // calls of cuIpcCloseMemHandle that wait for their context. They hold up every copy, as an H100's do.
 	long allocations, mappings, opens, events, streams, device_bytes, host_bytes, launches;
 } controls;
 

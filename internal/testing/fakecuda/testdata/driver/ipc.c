@@ -68,6 +68,10 @@ CUresult cuIpcCloseMemHandle(CUdeviceptr address) {
 	struct block *b = block_at(address);
 	REQUIRE(b && b->kind == IMPORTED && b->address == address);
 	if (b->ctx != ctx) return CUDA_ERROR_INVALID_CONTEXT;
+	controls.closing++;
+	await_context(ctx);
+	controls.closing--;
+	pthread_cond_broadcast(&changed);
 	if (--b->opens == 0) drop_block(b);
 	return ctx->sticky;
 }
