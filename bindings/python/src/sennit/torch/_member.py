@@ -1,0 +1,95 @@
+"""A process's membership of one group: starting operations, telling their failures, and leaving."""
+
+import atexit
+import os
+import sys
+import warnings
+from collections.abc import Callable, Hashable, Sequence
+from datetime import timedelta
+from typing import Any
+
+import torch.distributed as dist
+from torch import Tensor
+
+import sennit
+
+from ._lanes import Lanes
+from ._operations import Operations
+from ._work import Work
+
+Body = Callable[[Operations], int | None]
+
+_COLLECTIVES = ("collective",)
+_EXIT_SECONDS = 30.0
+_HURRIED_SECONDS = 1.0
+
+
+class Member:
+    def __init__(self, group: sennit.Group, global_ranks: Sequence[int], timeout: timedelta) -> None:
+        self.timeout = timeout
+        self._group, self._global_ranks, self._lanes = group, global_ranks, Lanes()
+        self._pid, self._left = os.getpid(), False
+        atexit.register(self._exit)
+
+    def collective(self, name: str, body: Body, opts: Any, tensor: Tensor | None, outputs: Sequence[Tensor]) -> Work:
+        """Starts a collective on the device of tensor. opts are PyTorch's, or None."""
+        timeout = getattr(opts, "timeout", self.timeout)
+        work = self._work(name, body, timeout if timeout > timedelta() else self.timeout, tensor, outputs, revokes=True)
+        self._lanes.start(_COLLECTIVES, work, may_block=not getattr(opts, "asyncOp", True))
+        return work
+
+    def message(self, name: str, body: Body, peer: int, tag: int, tensor: Tensor) -> Work:
+        """Starts a "send" or a "recv", after those with the same peer and tag."""
+        work = self._work(name, body, self.timeout, tensor, [tensor], revokes=False)
+        self._lanes.start((name, peer, tag), work, may_block=False)
+        return work
+
+    def leave(self, patience: float | None = None) -> None:
+        """Finishes the collectives and sends that have started, ends the receives, and leaves."""
+        if self._left or self._pid != os.getpid():
+            return
+        self._left = True
+        if not self._lanes.drain(_must_finish, patience):
+            self._group.revoke()
+        try:
+            self._group.leave(_EXIT_SECONDS if patience is None else max(patience, _HURRIED_SECONDS))
+        except (sennit.Error, TimeoutError) as error:  # to raise would leave PyTorch with half of its groups
+            warnings.warn(self._describe("leaving the group", error), RuntimeWarning, stacklevel=2)
+        self._lanes.close()
+        atexit.unregister(self._exit)
+
+    def _exit(self) -> None:
+        self.leave(_HURRIED_SECONDS if hasattr(sys, "last_value") else _EXIT_SECONDS)  # an exception ends the program
+
+    def _work(
+        self, name: str, body: Body, timeout: timedelta, tensor: Tensor | None, outputs: Sequence[Tensor], revokes: bool
+    ) -> Work:
+        if self._pid != os.getpid():
+            raise sennit.ForkError("a forked child cannot use its parent's process group")
+        if self._left:
+            raise dist.DistBackendError(f"sennit: {name} was called on a process group that has been destroyed")
+
+        def run() -> int | None:
+            try:
+                return body(Operations(self._group, timeout.total_seconds()))
+            except BaseException as error:
+                if revokes:
+                    self._group.revoke()  # or the others would wait for this rank
+                if isinstance(error, sennit.Error | TimeoutError):
+                    what = f"{name}, with a timeout of {timeout}," if isinstance(error, TimeoutError) else name
+                    raise dist.DistBackendError(self._describe(what, error)) from error
+                raise
+
+        return Work(run, tensor, outputs)
+
+    def _describe(self, what: str, error: BaseException) -> str:
+        text = f"sennit: {what} failed: {error}"
+        for cause in error, error.__cause__:
+            gone = cause.rank if isinstance(cause, sennit.PeerLostError | sennit.PeerClosedError) else None
+            if gone is not None and self._global_ranks:
+                return f"{text} (this group's rank {gone} is global rank {self._global_ranks[gone]})"
+        return text
+
+
+def _must_finish(lane: Hashable) -> bool:
+    return isinstance(lane, tuple) and lane[0] != "recv"
