@@ -1,0 +1,169 @@
+"""Messages, asynchronous work, subgroups and timeouts."""
+
+import threading
+import weakref
+from datetime import timedelta
+
+import pytest
+import torch
+import torch.distributed as dist
+from ranks import SIZE, gloo, on_ranks, same, sample
+
+LARGE = 300_000  # elements, so that a send waits for its receive
+BRIEF = timedelta(milliseconds=100)
+
+
+def neighbours(rank):
+    return (rank - 1) % SIZE, (rank + 1) % SIZE
+
+
+@on_ranks
+def test_messages_match_by_tag_and_then_in_order(rank, device):
+    left, right = neighbours(rank)
+    sends = [dist.isend(sample(10 * rank + i, LARGE).to(device), right, tag=i // 4) for i in range(8)]
+    got = torch.empty(LARGE, 8, device=device)
+    for tag in 1, 0:
+        for work in [dist.irecv(got[:, i], left, tag=tag) for i in range(4 * tag, 4 * tag + 4)]:
+            work.wait()
+    assert all(work.wait() for work in sends)
+    same(got, torch.stack([sample(10 * left + i, LARGE) for i in range(8)], 1))
+
+
+@on_ranks
+def test_receiving_from_any_rank(rank, device):
+    x = torch.tensor([rank], device=device)
+    if rank:
+        dist.send(x, 0, tag=5)
+    else:
+        assert sorted((dist.recv(x, tag=5), x.item()) for _ in range(2)) == [(1, 1), (2, 2)]
+
+
+@on_ranks
+def test_a_message_of_another_length(rank, device):
+    left, right = neighbours(rank)
+    dist.send(torch.ones(2, device=device), right)
+    with pytest.raises(dist.DistBackendError, match=r"recv failed.*8 bytes"):
+        dist.recv(torch.empty(1, device=device), left)
+    dist.recv(x := torch.zeros(6, device=device)[::2], left)
+    assert x.tolist() == [1, 1, 0]
+
+
+@on_ranks
+def test_batch_isend_irecv(rank, device):
+    (left, right), got = neighbours(rank), torch.empty(LARGE, device=device)
+    ops = [dist.P2POp(dist.isend, sample(rank, LARGE).to(device), right), dist.P2POp(dist.irecv, got, left)]
+    for work in dist.batch_isend_irecv(ops):
+        work.wait()
+    same(got, sample(left, LARGE))
+
+
+@on_ranks
+def test_work_does_not_block_and_outlives_a_wait_that_times_out(rank, device):
+    x = torch.ones(3, device=device)
+    if rank == 0:
+        work, barrier = dist.all_reduce(x, async_op=True), dist.barrier(async_op=True)
+        with pytest.raises(dist.DistBackendError, match="timed out"):
+            work.wait(BRIEF)
+        assert not (work.is_completed() or work.get_future().done() or barrier.is_completed())
+    dist.barrier(gloo())
+    if rank != 0:
+        work, barrier = dist.all_reduce(x, async_op=True), dist.barrier(async_op=True)
+    barrier.wait()
+    assert work.get_future().wait()[0] is x and work.is_completed() and work.is_success()
+    assert x.tolist() == [SIZE] * 3
+
+
+@on_ranks
+def test_collectives_run_in_the_order_of_their_calls(rank, device):
+    x = torch.ones(LARGE, device=device)
+    for _ in range(10):
+        dist.all_reduce(x, async_op=True)
+    dist.all_reduce(x)
+    same(x, torch.full((LARGE,), float(SIZE**11)))
+
+
+@on_ranks
+def test_a_callback_may_wait_for_another_collective(rank, device):
+    def again(future):
+        return dist.all_reduce(future.value()[0].add_(1), async_op=True).get_future().wait()[0]
+
+    future = dist.all_reduce(torch.ones(2, device=device), async_op=True).get_future().then(again)
+    assert future.wait().tolist() == [SIZE * (SIZE + 1)] * 2
+
+
+@on_ranks
+def test_finished_work_lets_go_of_its_tensors(rank, device):
+    x, freed = torch.ones(SIZE, device=device), threading.Event()
+    weakref.finalize(x, freed.set)
+    dist.all_reduce(x, async_op=True).get_future().wait()
+    del x
+    assert freed.wait(30)
+
+
+@on_ranks
+def test_subgroups(rank, device):
+    groups = {(0, 2): dist.new_group([0, 2]), (1, 2): dist.new_group([1, 2]), (1,): dist.new_group([1])}
+    own = {members: group for members, group in groups.items() if rank in members}
+    works = {m: dist.all_reduce(torch.tensor([rank + 1], device=device), group=own[m], async_op=True) for m in own}
+    for members, group in own.items():
+        assert works[members].result()[0].item() == sum(members) + len(members)
+        dist.broadcast(x := torch.tensor([rank], device=device), members[-1], group)
+        assert (x.item(), dist.get_backend(group), group.name()) == (members[-1], "sennit", "sennit")
+        dist.destroy_process_group(group)
+        with pytest.raises(dist.DistBackendError, match="destroyed"):
+            group.barrier()
+
+
+@on_ranks
+def test_destroying_finishes_sends_and_ends_receives(rank, device):
+    group, x = dist.new_group(), sample(rank, LARGE).to(device)
+    threads = set(threading.enumerate())
+    unanswered = dist.irecv(torch.empty(1, device=device), group=group, tag=1)
+    if rank == 0:
+        dist.isend(x, 1, group)
+    elif rank == 1:
+        dist.recv(x, 0, group)
+        same(x, sample(0, LARGE))
+    dist.destroy_process_group(group)
+    assert isinstance(unanswered.exception(), dist.DistBackendError) and set(threading.enumerate()) == threads
+
+
+@on_ranks
+def test_a_timeout_fails_the_group_and_no_other(rank, device):
+    group, x = dist.new_group(), torch.ones(1, device=device)
+    if rank == 0:
+        group.set_timeout(BRIEF)
+        with pytest.raises(dist.DistBackendError, match="recv, with a timeout of"):
+            dist.recv(x, 1, group)
+        with pytest.raises(RuntimeError, match="all_reduce, with a timeout of"):
+            dist.all_reduce(x, group=group, async_op=True).get_future().wait()
+    else:
+        with pytest.raises(dist.DistBackendError, match="revoked"):
+            dist.recv(x, 0, group)
+    dist.barrier()
+    dist.destroy_process_group(group)
+
+
+@on_ranks
+def test_a_monitored_barrier_names_who_is_missing(rank, device):
+    group = dist.new_group()
+    group.monitored_barrier(timedelta(seconds=60))
+    dist.barrier()
+    if rank == 0:
+        with pytest.raises(dist.DistBackendError, match=r"ranks \[1, 2\] did not come"):
+            group.monitored_barrier(BRIEF, wait_all_ranks=True)
+    dist.barrier()
+    dist.destroy_process_group(group)
+
+
+@on_ranks
+def test_ranks_that_disagree_are_told(rank, device):
+    group = dist.new_group()
+    with pytest.raises(dist.DistBackendError, match="called AllReduce of 2 float32"):
+        dist.all_reduce(torch.ones(1 + (rank == 1), device=device), group=group)
+    dist.destroy_process_group(group)
+    group, x = dist.new_group(), torch.ones(SIZE, device=device)
+    with pytest.raises((dist.DistBackendError, ValueError), match="revoked" if rank else "rank 0 sends 4 bytes"):
+        dist.all_to_all_single(x.clone(), x, [1, 1, 1] if rank else [2, 0, 1], [1, 1, 1], group)
+    dist.barrier()
+    dist.destroy_process_group(group)
