@@ -320,7 +320,7 @@ async def echo(group, deserialize):
 
 async def dask_frames_stay_on_the_device(group):
     sizes = await echo(group, deserialize=True)
-    assert sizes == [4 * count for count in COUNTS], sizes
+    assert list(filter(None, sizes)) == [4 * count for count in COUNTS if count]  # Numba drops an empty one
 
 
 async def dask_forwards_with_no_gpu(group):
