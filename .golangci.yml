@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [system, long, softroce]
+  build-tags: [system, long]
 
 linters:
   default: standard

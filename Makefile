@@ -5,7 +5,7 @@ PREFIX ?= /usr/local
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sennit-tools
 export TOOLS
 
-.PHONY: test test-race test-system test-grpc test-python test-long test-arm64 check-tools check fuzz bench mpi install
+.PHONY: test test-race test-system test-rdma test-grpc test-python test-long test-arm64 check-tools check fuzz bench mpi install
 
 test:
 	go test ./...
@@ -22,6 +22,12 @@ test-system:
 	.ci/install mpi-programs
 	.ci/install verbs
 	.ci/tagged system
+
+# Needs Debian on x86-64. These tests run over soft RoCE, in an emulated guest.
+test-rdma:
+	.ci/install compiler
+	.ci/install-rdma
+	.ci/test-rdma
 
 # Needs root, as test-system does.
 test-grpc:

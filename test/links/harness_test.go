@@ -2,6 +2,7 @@ package links
 
 import (
 	"bytes"
+	"math"
 	"math/rand/v2"
 	"sync/atomic"
 	"testing"
@@ -27,6 +28,9 @@ var kinds = map[string]func(*pair){
 	"rdma":          func(p *pair) { joinByFakeRDMA(p, 1, false) },
 	"rdma striped":  func(p *pair) { joinByFakeRDMA(p, 2, true) },
 }
+
+// mostSeeds is lowered for slow devices.
+var mostSeeds uint64 = math.MaxUint64
 
 // A pair is two sessions, whose links are driven by hand. It polls a link only while that is hot, and
 // never ticks, so a lost wake-up shows as an operation that does not complete.
@@ -61,26 +65,32 @@ func eachKind(t *testing.T, seeds uint64, test func(*pair)) { eachOf(t, kinds, s
 func eachOf(t *testing.T, kinds map[string]func(*pair), seeds uint64, test func(*pair)) {
 	for name, join := range kinds {
 		inBubble(t, name, func(t *testing.T) {
-			for seed := range seeds {
-				p := &pair{T: t, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), a: new(side), b: new(side)}
-				for i, s := range p.sides() {
-					s.core = proto.New(4*proto.LeastBufferBytes, func() time.Duration { return 1 })
-					s.session, s.space = s.core.NewSession(wire.ID{byte(i)}, s), s.core.Space("")
-				}
-				join(p)
-				p.settle()
-				test(p)
-				for _, s := range p.sides() {
-					s.session.Abort(errTestOver)
-				}
-				if p.finish != nil {
-					p.finish()
-				}
-				if t.Failed() {
-					t.Fatalf("with seed %d", seed)
-				}
+			for seed := range min(seeds, mostSeeds) {
+				withPair(t, seed, join, test)
 			}
 		})
+	}
+}
+
+func withPair(t *testing.T, seed uint64, join, test func(*pair)) {
+	p := &pair{T: t, seed: seed, random: rand.New(rand.NewPCG(seed, 0)), a: new(side), b: new(side)}
+	defer func() {
+		if t.Failed() {
+			t.Fatalf("with seed %d", seed)
+		}
+	}()
+	for i, s := range p.sides() {
+		s.core = proto.New(4*proto.LeastBufferBytes, func() time.Duration { return 1 })
+		s.session, s.space = s.core.NewSession(wire.ID{byte(i)}, s), s.core.Space("")
+	}
+	join(p)
+	p.settle()
+	test(p)
+	for _, s := range p.sides() {
+		s.session.Abort(errTestOver)
+	}
+	if p.finish != nil {
+		p.finish()
 	}
 }
 

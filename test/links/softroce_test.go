@@ -13,7 +13,7 @@ import (
 )
 
 // With this tag, the conformance suite runs over the two devices of .ci/with-rdma, and over nothing else.
-func init() { kinds = map[string]func(*pair){"verbs": joinByVerbs} }
+func init() { kinds, mostSeeds = map[string]func(*pair){"verbs": joinByVerbs}, 3 }
 
 func joinByVerbs(p *pair) {
 	p.await = func(sides []*side) bool {

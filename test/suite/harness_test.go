@@ -51,7 +51,7 @@ type setup struct {
 // plain has the default transports and progress mode.
 var plain setup
 
-func transports() []string {
+var transports = func() []string {
 	if shm.Supported {
 		return []string{"shm", "tcp"}
 	}

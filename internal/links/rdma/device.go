@@ -177,6 +177,6 @@ func (d *device) close() {
 	d.nic.Close()
 	d.host.Closed(nil)
 	d.eventHost.Closed(nil)
-	d.err, d.hub.lacking = errClosed, true
+	d.err = errClosed
 	d.hub.devices = slices.DeleteFunc(d.hub.devices, func(each *device) bool { return each == d })
 }

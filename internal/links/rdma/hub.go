@@ -45,7 +45,7 @@ type Hub struct {
 	numbers   uint8 // given to devices so far
 	addresses []address
 	conns     chain.List[Conn]
-	lacking   bool // some device may be there that is not open
+	known     int // the most devices that the host has had at once, up to the limit
 	scanning  bool
 	beats     int
 
@@ -110,7 +110,7 @@ func scan(driver nic.Driver, open []string) (f finding) {
 var errTooManyDevices = fmt.Errorf("a node uses at most %d devices", mostDevices)
 
 func (h *Hub) adopt(f finding) {
-	h.lacking = h.lacking && len(f.devices) == 0 || len(f.closed) > 0
+	h.known = max(h.known, f.budget.devices)
 	for _, d := range f.devices {
 		d.hub, d.number = h, h.numbers
 		h.numbers++
@@ -165,7 +165,7 @@ func (h *Hub) Beat() {
 	for _, d := range slices.Clone(h.devices) {
 		d.beat()
 	}
-	if h.beats++; !h.lacking || h.scanning || h.beats%rescanBeats != 0 || len(h.devices) == mostDevices {
+	if h.beats++; len(h.devices) >= h.known || h.scanning || h.beats%rescanBeats != 0 {
 		return
 	}
 	var open []string
