@@ -70,7 +70,7 @@ linters:
             - github.com/sennit-go/sennit/internal/links/tcp
         rdma:
           list-mode: lax
-          files: ["**/rdma/**", "!$test"]
+          files: ["${base-path}/rdma/*.go", "**/internal/links/rdma/**", "!$test"]
           deny: *module
           allow:
             - github.com/sennit-go/sennit/internal/base

@@ -24,7 +24,6 @@ type rdmaSide struct {
 	opening bool
 	later   []func()
 	turn    func() bool // of a fabric that is paused
-	watched []int       // descriptors
 }
 
 func (*rdmaSide) Lock()   {}
@@ -39,12 +38,7 @@ func (r *rdmaSide) Add(source progress.Source) rdma.Host {
 	} else {
 		r.side.hosts = append(r.side.hosts, h)
 	}
-	return watchingHost{h, r}
-}
-
-type watchingHost struct {
-	*manualHost
-	owner *rdmaSide
+	return h
 }
 
 func (r *rdmaSide) step() (busy bool) {

@@ -20,7 +20,10 @@ func joinByVerbs(p *pair) {
 		var watched []int
 		posted := 0
 		for _, s := range sides {
-			watched, posted = append(watched, s.rdma.watched...), posted+s.rdma.meter.Counts().Posted
+			posted += s.rdma.meter.Counts().Posted
+			for _, h := range s.rdma.devices {
+				watched = append(watched, descriptors[h])
+			}
 		}
 		// A side that is not running posts no more receives, and each device has half of those that it has.
 		a, b := p.a.rdma.meter.Counts(), p.b.rdma.meter.Counts()
@@ -36,9 +39,9 @@ func joinByVerbs(p *pair) {
 	p.wantRails(2)
 }
 
-func readable(patience time.Duration, descriptors ...int) bool {
+func readable(patience time.Duration, watched ...int) bool {
 	var list []unix.PollFd
-	for _, fd := range descriptors {
+	for _, fd := range watched {
 		list = append(list, unix.PollFd{Fd: int32(fd), Events: unix.POLLIN})
 	}
 	for {
@@ -48,9 +51,15 @@ func readable(patience time.Duration, descriptors ...int) bool {
 	}
 }
 
-func (h watchingHost) Register(fd int, _ bool) error {
-	h.kernelReady, h.owner.watched = func() bool { return readable(0, fd) }, append(h.owner.watched, fd)
+// descriptors has the one that wakes each host of a real device.
+var descriptors = map[*manualHost]int{}
+
+func (h *manualHost) Register(fd int, _ bool) error {
+	h.kernelReady, descriptors[h] = func() bool { return readable(0, fd) }, fd
 	return nil
 }
 
-func (h watchingHost) Unregister(int) { h.kernelReady = nil }
+func (h *manualHost) Unregister(int) {
+	h.kernelReady = nil
+	delete(descriptors, h)
+}
