@@ -83,7 +83,11 @@ static bool is_plainly_host(uintptr_t address) {
     return address >= program_start && (intptr_t)address < (intptr_t)sbrk(0);
 }
 
+/* For this address, gpu_holds says whether the process has the driver. */
+#define ASK_FOR_DRIVER UINTPTR_MAX
+
 uintptr_t gpu_holds(uintptr_t address) {
+    if (address == ASK_FOR_DRIVER) return !forked && find_driver();
     unsigned type = 0;
     query *ask = forked || is_plainly_host(address) ? NULL : find_driver();
     return ask && !ask(1, (int[]){MEMORY_TYPE}, (void *[]){&type}, address) && type == DEVICE_MEMORY;

@@ -197,18 +197,20 @@ func (m *Memory) Bytes() []byte {
 // SetStream sets the stream that later operations wait for.
 func (m *Memory) SetStream(stream uintptr) {
 	known.Lock()
-	defer known.Unlock()
+	old := m.stream
 	if m.in != nil {
 		m.leave()
 		m.stream = normal(stream)
 		m.join()
 	}
+	known.Unlock()
+	letGoOf(old)
 }
 
 // Release forgets the range, and frees it if Alloc gave it.
 func (m *Memory) Release() error {
 	known.Lock()
-	a, spent := m.in, m.spent
+	a, spent, stream := m.in, m.spent, m.stream
 	if a != nil {
 		m.leave()
 		if i := firstAfter(a.start); len(a.ranges) == 0 && find(a.start) == a {
@@ -217,7 +219,7 @@ func (m *Memory) Release() error {
 	}
 	m.in, m.bytes, m.spent = nil, nil, true
 	known.Unlock()
-	if spent {
+	if letGoOf(stream); spent {
 		return errors.New("the device memory has been released already")
 	} else if m.owned {
 		return failed(a.context.Free(a.start))

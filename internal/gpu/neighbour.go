@@ -98,8 +98,8 @@ func (n *neighbour) mapping(c *context, e *export, mayWait bool) (*mapping, erro
 		return m, err
 	}
 	// What the owner had at these addresses, it has freed, though it may have yet to say so.
-	n.mark(func(_ mappingKey, m *mapping) bool {
-		return m.start < e.Start+e.Offset+e.Size && e.Start < m.start+uint64(len(m.bytes))
+	n.mark(func(other mappingKey, m *mapping) bool {
+		return other.allocation != e.Allocation && m.start < e.Start+e.Offset+e.Size && e.Start < m.start+uint64(len(m.bytes))
 	})
 	n.unmap()
 	// The entry comes first, so that a Forget or a Close from now on marks it.

@@ -39,9 +39,27 @@ func busyQueues(parts [][]byte) []queue {
 	})
 }
 
-func (cuda) Busy(parts [][]byte) bool { return len(busyQueues(parts)) > 0 }
+// usingStreams is held for reading from when streams are looked up until the driver has been given them. An operation
+// may find the stream of another's range, whose owner may destroy it as soon as that range has let go of it.
+var usingStreams sync.RWMutex
+
+// letGoOf returns when no operation is about to use a stream that a range has just lost.
+func letGoOf(s driver.Stream) {
+	if s != 0 && s != driver.Stream(NoStream) {
+		usingStreams.Lock()
+		defer usingStreams.Unlock()
+	}
+}
+
+func (cuda) Busy(parts [][]byte) bool {
+	usingStreams.RLock()
+	defer usingStreams.RUnlock()
+	return len(busyQueues(parts)) > 0
+}
 
 func (cuda) After(parts [][]byte, then func(error)) (waits bool) {
+	usingStreams.RLock()
+	defer usingStreams.RUnlock()
 	busy := busyQueues(parts)
 	var joining sync.Mutex
 	var first error

@@ -183,7 +183,7 @@ func (r *Remote) StartAtomic(a Atomic, old *int64) Request {
 }
 
 func (r *Remote) Flush(ctx context.Context) error {
-	if d := r.direct; d != nil && d.Open() && device.Unused() { // each access has ended with a barrier, unless it is fenced
+	if d := r.direct; d != nil && d.Open() && !r.remote.WasFenced.Load() { // each access has ended with a barrier
 		return nil
 	}
 	return r.flush(ctx)

@@ -87,6 +87,7 @@ func (r *Remote) fenceMove(op *Op) {
 	g, writes, ranges := new(reaching), op.kind == put, slices.Clone(q.ranges)
 	g.ctx, g.cancel = context.WithCancel(context.Background())
 	q.reaching = g
+	r.WasFenced.Store(true)
 	q.fenced = device.After(parts, func(err error) {
 		left := false
 		if g.moving.Lock(); err == nil && g.ctx.Err() == nil && !g.decided.Swap(true) {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"github.com/sennit-go/sennit/internal/base/chain"
 	"github.com/sennit-go/sennit/internal/base/shrink"
@@ -14,7 +15,7 @@ import (
 	"github.com/sennit-go/sennit/internal/wire"
 )
 
-// A Remote is a peer's region that this node has opened. Its exported fields never change, and need no lock.
+// A Remote is a peer's region that this node has opened. Its exported fields need no lock.
 type Remote struct {
 	Session  *Session
 	Size     int
@@ -22,6 +23,9 @@ type Remote struct {
 	Skew     int // its address at the owner, modulo 8
 	OnDevice bool
 	Gated    *Direct // nil if all accesses go as frames
+
+	// WasFenced says that an access with device memory has been queued, so a flush has to ask.
+	WasFenced atomic.Bool
 
 	number  uint64
 	segment *segment // of Gated

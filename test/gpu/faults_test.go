@@ -208,3 +208,17 @@ func TestNoDataIsTakenFromAFailedGPU(t *testing.T) {
 		})
 	}
 }
+
+func TestAFlushReportsAFailedPutToABuffer(t *testing.T) {
+	overShm.pair(t, func(e *end) {
+		e.expose(e.memory(shared, large))
+		e.hear()
+	}, func(e *end) {
+		remote, m := e.open(), e.alloc(large)
+		cudakit.Fault()
+		e.want(e.wait(remote.StartPut(0, m.Bytes())), sennit.ErrDevice)
+		_ = m.Release() // which has the same error
+		e.want(remote.Flush(e.ctx), sennit.ErrDevice)
+		e.tell(nil)
+	})
+}

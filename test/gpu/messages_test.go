@@ -290,3 +290,25 @@ func TestTheLastGPUAndTheFirst(t *testing.T) {
 		}
 	})
 }
+
+func TestTwoGPUsEachKeepTheirMapping(t *testing.T) {
+	if !cudakit.IsStandIn() {
+		t.Skip("no GPU counts its mappings")
+	}
+	overShm.pair(t, func(e *end) {
+		mem := e.memory(gpu, large)
+		for range 6 {
+			e.must(e.peer.Send(e.ctx, 0, mem))
+		}
+		e.hear()
+	}, func(e *end) {
+		other, err := cuda.Alloc(1, large)
+		e.must(err)
+		for _, mem := range slices.Repeat([][]byte{e.memory(gpu, large), other.Bytes()}, 3) {
+			e.must(errorOf(e.peer.Recv(e.ctx, 0, mem)))
+		}
+		if e.tell(nil); cudakit.Count("opens") != 2 {
+			e.Errorf("the memory was mapped %d times", cudakit.Count("opens"))
+		}
+	})
+}

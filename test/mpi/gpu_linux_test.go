@@ -43,7 +43,7 @@ func TestGPUMemoryGivesWhatHostMemoryDoes(t *testing.T) {
 }
 
 func TestGPUPromises(t *testing.T) {
-	for _, role := range []string{"late", "early", "scattered", "direct", "refusals", "faults"} {
+	for _, role := range []string{"late", "early", "scattered", "direct", "order", "refusals", "faults"} {
 		t.Run(role, func(t *testing.T) { onStandIn(t, "shm", 2, role) })
 	}
 }

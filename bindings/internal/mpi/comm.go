@@ -150,7 +150,7 @@ func (c *comm) blame(rank int32, err error) *failure {
 	f := *classify(err)
 	if c.revokedBy(err) {
 		f = *errRevoked
-	} else if rank >= 0 {
+	} else if rank >= 0 && !f.ofGPU {
 		if f.class == errRankGone && !freedThere(err) {
 			c.world.watch.job.Launcher.Blame(c.member(rank).Launched)
 		}

@@ -37,7 +37,7 @@ func classify(err error) *failure {
 	case errors.As(err, &f):
 	case errors.Is(err, gpumem.ErrRange):
 		f.class, f.ofGPU = errBuffer, true
-	case errors.Is(err, gpumem.ErrCopy):
+	case errors.Is(err, gpumem.ErrCopy), errors.Is(err, sennit.ErrDevice):
 		f.ofGPU = true
 	case errors.Is(err, job.ErrMismatch):
 		f.class = errNotSame

@@ -5,6 +5,7 @@ package mpi
 import (
 	"slices"
 
+	"github.com/sennit-go/sennit/bindings/internal/mpi/datatype"
 	"github.com/sennit-go/sennit/bindings/internal/mpi/gpumem"
 	"github.com/sennit-go/sennit/bindings/internal/mpi/native"
 	"github.com/sennit-go/sennit/internal/base/device"
@@ -41,6 +42,35 @@ func (b buffer) hostView() view {
 		return stage(b)
 	}
 	return b.view()
+}
+
+// places gives where a started collective's buffers begin. It knows none for an intercommunicator's, apart from a reduction.
+func (a *collective) places() (all []datatype.Address) {
+	add := func(buffers ...buffer) {
+		for _, b := range buffers {
+			if b.bytes > 0 {
+				all = append(all, b.at.Add(b.layout.TrueLower))
+			}
+		}
+	}
+	switch s := a.steps.(type) {
+	case broadcast:
+		add(s.data)
+	case movement:
+		add(s.from.whole, s.from.own, s.to.whole, s.to.own)
+	case swap:
+		add(s.blocks...)
+	case neighbourhood:
+		for i := range s.messages {
+			add(s.messages[i].data)
+		}
+	}
+	for _, at := range a.reduced {
+		if at >= firstPage {
+			all = append(all, at.address())
+		}
+	}
+	return all
 }
 
 // runSteps revokes the track's groups if this rank cannot reach a buffer on its GPU, as the others may be waiting for it.

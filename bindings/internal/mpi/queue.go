@@ -5,6 +5,7 @@ package mpi
 import (
 	"sync"
 
+	"github.com/sennit-go/sennit/bindings/internal/mpi/gpumem"
 	"github.com/sennit-go/sennit/bindings/internal/mpi/shortcut"
 	"github.com/sennit-go/sennit/internal/base/sys/fpmode"
 )
@@ -62,6 +63,8 @@ func (c *comm) submit(how form, a *collective) {
 type collective struct {
 	round
 	steps   steps
+	reduced [2]pointer // the buffers of a reduction
+	order   gpumem.Order
 	release func() // if set, it is called once the request has gone
 	track   *track
 	queue   *queue
@@ -69,7 +72,9 @@ type collective struct {
 }
 
 func (a *collective) start() {
-	a.mode = fpmode.Current()
+	if a.mode = fpmode.Current(); gpumem.Possible() {
+		a.order = gpumem.OrderOf(a.places())
+	}
 	a.begin()
 	a.queue.add(a)
 }
@@ -77,7 +82,7 @@ func (a *collective) start() {
 func (a *collective) run() {
 	a.round.run(&a.track.comm.object, func() outcome {
 		a.track.followComm()
-		a.mode.Run(func() { a.track.comm.settle(runSteps(a.track, a.steps)) })
+		a.order.Run(func() { a.mode.Run(func() { a.track.comm.settle(runSteps(a.track, a.steps)) }) })
 		return emptyOutcome
 	})
 }

@@ -26,14 +26,17 @@ func (r reduction) input() pointer {
 // performWith is perform for a reduction. The program's own operation is given the datatype's handle, so
 // that outlasts MPI_Type_free for as long as the steps may run.
 func performWith[S steps](c *comm, how form, r reduction, s S) {
-	if r.op < firstMadeHandle || r.dtype < firstMadeHandle {
+	if isPredefined := r.op < firstMadeHandle || r.dtype < firstMadeHandle; isPredefined && how.request == nil {
 		perform(c, how, s)
+		return
+	} else if isPredefined {
+		c.submit(how, &collective{steps: s, reduced: [2]pointer{r.sendBuf, r.recvBuf}})
 		return
 	}
 	object, dtype := types.get(r.dtype), r.dtype
 	object.holders.Add(1)
 	if how.request != nil {
-		c.submit(how, &collective{steps: s, release: func() { object.release(dtype) }})
+		c.submit(how, &collective{steps: s, reduced: [2]pointer{r.sendBuf, r.recvBuf}, release: func() { object.release(dtype) }})
 		return
 	}
 	defer object.release(dtype)

@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package gpumem finds out whether a program's pointer leads to a GPU's memory, and reaches that memory.
 // Each function takes host memory too, so that a caller need not ask first.
 package gpumem
@@ -7,6 +9,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
+	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/bindings/internal/mpi/datatype"
 	"github.com/sennit-go/sennit/cuda"
 	"github.com/sennit-go/sennit/internal/base/memory"
@@ -34,6 +37,12 @@ func Watch(word *uintptr) { watched.Store(word) }
 // Possible reports whether the process may have any.
 func Possible() bool { return *watched.Load() != 0 }
 
+// DriverLoaded is Possible that is exact, and slower.
+func DriverLoaded() bool { return Possible() && ask(askForDriver) }
+
+// askForDriver is gpu.c's ASK_FOR_DRIVER.
+const askForDriver = ^uintptr(0)
+
 // Holds reports whether b is on a GPU.
 func Holds(b []byte) bool { return Possible() && holds(b) }
 
@@ -41,19 +50,23 @@ func holds(b []byte) bool { return len(b) > 0 && ask(memory.Address(b)) }
 
 // HoldsItems reports whether any of a range of some items' packed form is on a GPU.
 func HoldsItems(t *datatype.Type, at datatype.Address, offset, bytes int) bool {
-	return Possible() && holdsItems(t, at, offset, bytes)
+	return Possible() && bytes > 0 && holdsItems(t, at, offset, bytes)
 }
 
 func holdsItems(t *datatype.Type, at datatype.Address, offset, bytes int) bool {
-	if bytes == 0 {
+	if !DriverLoaded() {
 		return false
-	} else if t.TrueLower <= int(at) {
-		return ask(uintptr(at.Add(t.TrueLower)))
 	}
-	// The type holds addresses, as after MPI_BOTTOM, so its parts may be anywhere.
+	// A type may hold addresses, or their differences, so its parts may be anywhere.
+	const pageBytes = 4096
+	asked := ^uintptr(0)
 	for g := range t.Groups(offset, bytes) {
-		if ask(uintptr(at.Add(g.Offset))) {
-			return true
+		for _, run := range [...]int{g.Offset, g.Offset + (g.Count-1)*g.Stride} {
+			if address := uintptr(at.Add(run)); address/pageBytes != asked {
+				if asked = address / pageBytes; ask(address) {
+					return true
+				}
+			}
 		}
 	}
 	return false
@@ -68,9 +81,12 @@ func Lend(b []byte) (Loan, error) {
 		return Loan{}, nil
 	}
 	wrapped, err := cuda.Wrap(memory.Address(b), len(b), 0)
-	if err != nil {
+	if errors.Is(err, sennit.ErrDevice) {
+		return Loan{}, fmt.Errorf("%w: %w", ErrCopy, err)
+	} else if err != nil {
 		return Loan{}, fmt.Errorf("%w: %w", ErrRange, err)
 	}
+	skipStream(wrapped)
 	return Loan{wrapped}, nil
 }
 

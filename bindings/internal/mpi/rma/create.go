@@ -221,7 +221,10 @@ func (m *making) publish() error {
 }
 
 func (m *making) expose(part []byte) (err error) {
-	if m.loan, err = gpumem.Lend(part); err != nil {
+	if err = gpumem.Settle(part); err == nil {
+		gpumem.Unordered(func() { m.loan, err = gpumem.Lend(part) })
+	}
+	if err != nil {
 		return err
 	}
 	if m.region, err = m.group.Node().Expose(part, sennit.ReadWrite); err == nil {

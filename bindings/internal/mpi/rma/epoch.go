@@ -5,10 +5,12 @@ package rma
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/bindings/internal/mpi/gpumem"
 	"github.com/sennit-go/sennit/internal/job/recovery"
 )
 
@@ -60,12 +62,30 @@ func (w *Window) CheckNoEpoch() error {
 	return w.checkAccess(Idle)
 }
 
+// settle waits for the kernels that may use this rank's part, as the accesses of the next epoch will not.
+func (w *Window) settle() (err error) {
+	if !gpumem.DriverLoaded() {
+		return nil
+	} else if w.flavour != Dynamic {
+		return gpumem.Settle(w.own.Base.Bytes(w.own.Size))
+	}
+	var spans []span
+	err = w.withAttachments(func() error {
+		spans = slices.Clone(w.attached.spans)
+		return nil
+	})
+	for _, s := range spans {
+		err = cmp.Or(err, gpumem.Settle(w.own.Base.Add(s.start).Bytes(s.end-s.start)))
+	}
+	return err
+}
+
 // Fence is a collective that completes every rank's accesses. If more is false, no epoch follows.
 func (w *Window) Fence(more bool) error {
 	if err := w.CheckNoEpoch(); err != nil {
 		return err
 	}
-	err := w.finishAll(true)
+	err := cmp.Or(w.finishAll(true), w.settle())
 	if more {
 		w.setAccess(Fenced)
 	} else {
@@ -82,7 +102,7 @@ func (w *Window) Post(ranks []int, check bool) (err error) {
 	if e.exposed {
 		return fmt.Errorf("%w: the epoch that MPI_Win_post began has not ended", ErrSync)
 	}
-	e.exposed = true
+	e.exposed, err = true, w.settle()
 	for _, rank := range ranks {
 		peer, failure := w.group.Peer(forever, rank)
 		if failure == nil && check {

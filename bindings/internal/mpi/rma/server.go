@@ -188,7 +188,7 @@ func (w *Window) copyRuns(r *request, packed []byte, back bool) status {
 		if back {
 			dst, src = src, dst
 		}
-		if gpumem.Copy(dst, src) != nil {
+		if gpumem.CopyNow(dst, src) != nil {
 			return statusGPU
 		}
 		packed = packed[length:]

@@ -12,6 +12,7 @@ void load_driver(void) {
     CHECK(FIND(init, "cuInit") && FIND(count, "cuDeviceGetCount") && FIND(retain, "cuDevicePrimaryCtxRetain"));
     CHECK(FIND(set_current, "cuCtxSetCurrent") && FIND(synchronize, "cuCtxSynchronize"));
     CHECK(FIND(alloc, "cuMemAlloc_v2") && FIND(free, "cuMemFree_v2") && FIND(copy, "cuMemcpy"));
+    CHECK(FIND(call_host, "cuLaunchHostFunc") && FIND(fill, "cuMemsetD8Async"));
     FIND(fail_after, "fakecuda_fail_after"), FIND(counted, "fakecuda_count");
 }
 

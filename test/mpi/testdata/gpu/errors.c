@@ -67,6 +67,7 @@ void faults(void) {
     if (rank == 0) cuda.fail_after(0);
     MPI_Barrier(WORLD);
     if (rank == 0) {
+        FAILS(MPI_ERR_OTHER, MPI_Send(memory, 1, MPI_INT, 1, 1, comm));
         CHECK(says(MPI_Send(memory, 1, gaps, 1, 0, comm), "ILLEGAL_ADDRESS"));
         CHECK(says(MPI_Recv(memory, 1, gaps, 1, 0, comm, MPI_STATUS_IGNORE), "ILLEGAL_ADDRESS"));
         CHECK(!MPI_Irecv(memory, 1, gaps, 1, 0, comm, &r) && says(MPI_Wait(&r, MPI_STATUS_IGNORE), "ILLEGAL_ADDRESS"));
@@ -82,6 +83,17 @@ void faults(void) {
     MPI_Win_free(&win);
     CHECK(MPI_Allreduce(MPI_IN_PLACE, memory, 1, gaps, MPI_SUM, comm) != MPI_SUCCESS);
     CHECK(MPI_Allreduce(MPI_IN_PLACE, memory, 100, MPI_INT, MPI_SUM, second) != MPI_SUCCESS);
+    cuda.fail_after(-1);
+    CHECK(!cuda.free(memory));
+
+    /* Here the fault comes once the buffer has been taken. */
+    MPI_Comm ring;
+    MPI_Cart_create(forgiving(), 1, &size, &one, 0, &ring);
+    memory = on_gpu(zeros, BYTES);
+    CHECK(!cuda.synchronize());
+    if (rank == 0) cuda.fail_after(1);
+    CHECK(MPI_Neighbor_allgather(memory, 1, MPI_INT, zeros, 1, MPI_INT, ring) != MPI_SUCCESS);
+    MPI_Barrier(WORLD);
     cuda.fail_after(-1);
     CHECK(!cuda.free(memory));
     MPI_Type_free(&gaps);

@@ -8,6 +8,7 @@
 extern struct driver {
     int (*init)(unsigned), (*count)(int *), (*retain)(void **, int), (*set_current)(void *), (*synchronize)(void);
     int (*alloc)(void *, size_t), (*free)(void *), (*copy)(void *, const void *, size_t);
+    int (*call_host)(void *stream, void (*)(void *), void *), (*fill)(void *, unsigned char, size_t, void *stream);
     void (*fail_after)(long); /* these two are NULL for a real driver */
     long (*counted)(const char *);
 } cuda;
@@ -31,7 +32,7 @@ void compare_once(const char *name, calls *, int n, MPI_Datatype type), compare_
 MPI_Datatype with_gaps(int run_ints);
 
 void messages(void), collectives(void), long_collectives(void), local(void), windows(void);
-void late(void), scattered(void), direct(void), refusals(void), faults(void), bandwidth(void);
+void late(void), scattered(void), direct(void), order(void), refusals(void), faults(void), bandwidth(void);
 
 /* The library exports these for its tests. */
 bool sennit_gpu_is_lent(void);

@@ -8,6 +8,7 @@ static const struct {
 } roles[] = {
     {"late", late}, {"messages", messages}, {"collectives", collectives}, {"long", long_collectives}, {"local", local}, {"windows", windows},
     {"scattered", scattered}, {"direct", direct}, {"refusals", refusals}, {"faults", faults}, {"bandwidth", bandwidth}, {"early", messages},
+    {"order", order},
 };
 
 /* The role "early" starts CUDA before MPI, "late" does so by itself, and the others start it straight after. */

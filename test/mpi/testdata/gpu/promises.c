@@ -65,6 +65,13 @@ void scattered(void) {
     MPI_Sendrecv_replace(MPI_BOTTOM, 1, type, after(1), 0, after(-1), 0, WORLD, MPI_STATUS_IGNORE);
     CHECK(*heap == after(-1) && stack == after(-1) + 30);
     CHECK(holds(first, &(int){after(-1) + 10}, sizeof(int)) && holds(second, &(int){after(-1) + 20}, sizeof(int)));
+
+    /* The same as distances from the first, which is in host memory. */
+    MPI_Type_free(&type);
+    for (int i = 3; i >= 0; i--) addresses[i] -= addresses[0];
+    MPI_Type_create_hindexed_block(4, 1, addresses, MPI_INT, &type), MPI_Type_commit(&type);
+    MPI_Sendrecv_replace(heap, 1, type, after(-1), 0, after(1), 0, WORLD, MPI_STATUS_IGNORE);
+    CHECK(*heap == rank && holds(second, &(int){rank + 20}, sizeof(int)));
     CHECK(!cuda.free(first) && !cuda.free(second));
     MPI_Type_free(&type), free(heap);
 }
