@@ -145,6 +145,34 @@ func TestRDMAPortsThatCannotReachEachOtherAreNotUsed(t *testing.T) {
 	})
 }
 
+// With hardware a failure takes seconds to show, by when the likelier paths have had their rest.
+func TestRDMAEveryPathHasATurnBeforeAnyHasTwo(t *testing.T) {
+	const devices = 3
+	unreachable := map[string]func(*pair){"rdma": func(p *pair) {
+		fabric := fakenic.New()
+		a, b := fabric.NewHost(devices), fabric.NewHost(1)
+		b.SetCut(0, true)
+		fabric.Pause(true)
+		joinByRDMA(p, a, b)
+		p.a.rdma.fabric = fabric
+	}}
+	eachOf(t, unreachable, 4, func(p *pair) {
+		var tried []string
+		for range devices {
+			for range 5 {
+				p.beat()
+			}
+			tried = append(tried, p.a.rdma.meter.Counts().LatestAddress.String())
+			p.a.rdma.fabric.Step(p.random.IntN) // the greeting is lost
+			p.settle()
+		}
+		if slices.Sort(tried); len(slices.Compact(tried)) != devices {
+			p.Errorf("it tried %q", tried)
+		}
+		p.a.rdma.fabric.Pause(false)
+	})
+}
+
 // A meddler is a driver whose latest pair can be made to send anything.
 type meddler struct {
 	nic.Driver

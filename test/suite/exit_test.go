@@ -55,8 +55,11 @@ var dyingSender = newRole("dying sender", func(c *child) error {
 	return syscall.Kill(os.Getpid(), syscall.SIGKILL)
 })
 
+// killedLinks are values of SENNIT_TRANSPORTS and SENNIT_ENCRYPT.
+var killedLinks = [][2]string{{"", "auto"}, {"tcp", "auto"}, {"tcp", "always"}}
+
 func TestAKillAfterASendLosesNothing(t *testing.T) {
-	for _, link := range [][2]string{{"", "auto"}, {"tcp", "auto"}, {"tcp", "always"}} {
+	for _, link := range killedLinks {
 		t.Setenv("SENNIT_ENCRYPT", link[1])
 		for way := range waysToSend {
 			for _, size := range []int{tiny, 16000} {

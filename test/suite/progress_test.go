@@ -3,6 +3,7 @@ package suite
 import (
 	"context"
 	"errors"
+	"math"
 	"math/rand/v2"
 	"runtime"
 	"sync/atomic"
@@ -68,7 +69,11 @@ var returnRally = newRole("returnRally", func(c *child) error {
 	return rally(c, c.Args[0], c.Args[1], 1)
 })
 
+// mostRounds is lowered for slow devices.
+var mostRounds = math.MaxInt
+
 func playRally(t *testing.T, s setup, rounds int, storm bool) {
+	rounds = min(rounds, mostRounds)
 	if raced {
 		rounds /= 4
 	}

@@ -88,17 +88,34 @@ func (c *Conn) live() (n int) {
 	return n
 }
 
-// addRails starts rails on the best paths whose ports have none. It reports whether it started any.
+// addRails reports whether it has started any.
 func (c *Conn) addRails() (added bool) {
-	for i := 0; i < len(c.paths) && !c.closed && c.live() < c.wanted && len(c.rails) < 2*mostRails; i++ {
-		p := &c.paths[i]
-		taken := func(r *rail) bool { return r.local.samePort(p.local) || r.remote.samePort(p.remote) }
-		if p.restTicks == 0 && !slices.ContainsFunc(c.rails, taken) {
-			c.highest++
-			added = c.startRail(c.highest, p.local, p.remote, rand.Uint64()) || added
+	for !c.closed && c.live() < c.wanted && len(c.rails) < 2*mostRails {
+		p := c.nextPath()
+		if p == nil {
+			break
+		}
+		c.highest++
+		if c.startRail(c.highest, p.local, p.remote, rand.Uint64()) {
+			added = true
+		} else {
+			p.restTicks = 1
 		}
 	}
 	return added
+}
+
+// nextPath gives the best whose ports have no rail, or nil. A failure can take seconds to show, so each path
+// has its turn before a likelier one has another.
+func (c *Conn) nextPath() (best *path) {
+	for i := range c.paths {
+		p := &c.paths[i]
+		taken := func(r *rail) bool { return r.local.samePort(p.local) || r.remote.samePort(p.remote) }
+		if p.restTicks == 0 && !slices.ContainsFunc(c.rails, taken) && (best == nil || p.misses < best.misses) {
+			best = p
+		}
+	}
+	return best
 }
 
 func (c *Conn) tickPaths() {

@@ -13,6 +13,7 @@ type path struct {
 	local, remote address
 	worked        bool
 	failures      uint8
+	misses        int // tries since it last worked
 	restTicks     int // until it is tried again
 }
 
@@ -68,8 +69,10 @@ func (p *path) failed(r *rail) {
 	if p.worked = p.worked || r.stage == proven; r.stage == proven && r.ticks >= steadyTicks {
 		p.failures = 0
 	}
-	if r.stage != proven {
-		p.failures = max(p.failures, 1)
+	if r.stage == proven {
+		p.misses = 0
+	} else {
+		p.misses, p.failures = p.misses+1, max(p.failures, 1)
 	}
 	p.restTicks = 1<<p.failures - 1
 	if p.failures < 6 || !p.worked && p.failures < 10 {

@@ -197,7 +197,7 @@ func (r *rail) dropTransfers() {
 func (r *rail) requeue() {
 	for i := range r.out {
 		if t := &r.out[i]; t.state != idle {
-			r.conn.session.Requeue(t.Range)
+			r.conn.Requeue(t.Range)
 		}
 	}
 }

@@ -43,3 +43,10 @@ func (c *Channel) Divert(diverted bool) {
 	c.diverted = diverted
 	c.session.Schedule()
 }
+
+// Requeue hands a range back to the session, and counts it if it is to be sent again.
+func (c *Channel) Requeue(r link.Range) {
+	if c.session.Requeue(r) {
+		c.resent += uint64(r.Len)
+	}
+}

@@ -200,9 +200,7 @@ func (f *throughput) measure(bytes int, sentAt, now time.Duration) {
 func (l *Link) requeueChunks() {
 	c := l.channel
 	for _, k := range l.speed.chunks {
-		if c.session.Requeue(k.Range) {
-			c.resent += uint64(k.Len)
-		}
+		c.Requeue(k.Range)
 	}
 	l.speed.chunks, l.speed.inFlight = nil, 0
 	c.session.Schedule()

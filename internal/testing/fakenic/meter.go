@@ -16,6 +16,7 @@ type Counts struct {
 	Pairs                         int // that have been made
 
 	// These are not totals, but as of now.
+	LatestAddress             nic.Address // of a pair
 	Slots, ReceiveSlots       int
 	OpenPairs, Posted         int
 	Regions, Bytes, PeakBytes int // registered
@@ -95,7 +96,7 @@ func (d *meteredDevice) NewPair(local nic.Address) (nic.Pair, error) {
 	}
 	p := &meteredPair{Pair: inner, d: d}
 	d.m.count(func(c *Counts) {
-		c.Pairs, c.OpenPairs = c.Pairs+1, c.OpenPairs+1
+		c.Pairs, c.OpenPairs, c.LatestAddress = c.Pairs+1, c.OpenPairs+1, local
 		d.pairs[p.Ends().Messages], d.pairs[p.Ends().Reads] = p, p
 	})
 	return p, nil
