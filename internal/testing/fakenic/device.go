@@ -90,6 +90,9 @@ func (d *device) Poll(into []nic.Completion) (int, error) {
 }
 
 func (d *device) Arm() error {
+	if d.BeforeArm != nil {
+		d.BeforeArm()
+	}
 	defer d.use()()
 	d.armed = true
 	return nil

@@ -61,6 +61,9 @@ func (f *Fabric) run() {
 
 // A Host implements [nic.Driver].
 type Host struct {
+	// BeforeArm, if set, is called at the worst moment for a completion: after the last Poll, and before Arm.
+	BeforeArm func()
+
 	fabric        *Fabric
 	ports         []*port
 	limit, locked int

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"unsafe"
 
@@ -160,6 +161,8 @@ type region struct {
 	pin     runtime.Pinner
 }
 
+var idleRegions = sync.Pool{New: func() any { return new(region) }}
+
 // Register gives each region addresses of its own. Devices reuse keys, and a program its buffers, so a late
 // read could otherwise find another message. The low bits stay, for the sake of huge pages.
 func (p *pair) Register(memory []byte, exposed bool) (nic.Region, error) {
@@ -168,7 +171,8 @@ func (p *pair) Register(memory []byte, exposed bool) (nic.Region, error) {
 	if exposed {
 		access = C.IBV_ACCESS_REMOTE_READ
 	}
-	r := &region{address: p.regions.Add(1)<<(keptBits+1) | uint64(start)&(1<<keptBits-1)}
+	r := idleRegions.Get().(*region)
+	r.address = p.regions.Add(1)<<(keptBits+1) | uint64(start)&(1<<keptBits-1)
 	r.pin.Pin(&memory[0])
 	var err error
 	if r.mr, err = C.sennit_verbs_register(p.readDomain, C.uintptr_t(start), C.size_t(len(memory)), C.uint64_t(r.address), access); r.mr == nil {
@@ -184,4 +188,6 @@ func (r *region) Key() nic.Key { return nic.Key{Address: r.address, Key: uint32(
 func (r *region) Close() {
 	C.sennit_verbs_deregister(r.mr)
 	r.pin.Unpin()
+	r.mr = nil
+	idleRegions.Put(r)
 }
