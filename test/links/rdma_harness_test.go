@@ -64,11 +64,6 @@ func joinByFakeRDMA(p *pair, devices int, late bool) {
 	if late {
 		for _, s := range p.sides() {
 			s.rdma.turn = func() bool { return fabric.Step(p.random.IntN) }
-			s.rdma.fake.BeforeArm = func() {
-				if s.rdma.turn != nil {
-					s.rdma.turn()
-				}
-			}
 		}
 	}
 	p.settle()

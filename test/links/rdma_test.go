@@ -145,6 +145,19 @@ func TestRDMAPortsThatCannotReachEachOtherAreNotUsed(t *testing.T) {
 	})
 }
 
+func TestRDMAAMessageThatComesJustBeforeArmIsSeen(t *testing.T) {
+	eachOf(t, map[string]func(*pair){"rdma": func(p *pair) { joinByFakeRDMA(p, 1, false) }}, 1, func(p *pair) {
+		p.a.rdma.fabric.Pause(true)
+		message := startTransfer(p.a, p.b, 0, 8)
+		p.settle()
+		// The queue is woken for nothing, and the message comes after the poll that finds it empty.
+		p.b.rdma.fake.BeforeArm = func() { p.a.rdma.fabric.Pause(false) }
+		p.b.rdma.devices[0].Wake()
+		p.settle()
+		p.wantDelivered(message)
+	})
+}
+
 // With hardware a failure takes seconds to show, by when the likelier paths have had their rest.
 func TestRDMAEveryPathHasATurnBeforeAnyHasTwo(t *testing.T) {
 	const devices = 3

@@ -98,7 +98,11 @@ func (d *device) Arm() error {
 	return nil
 }
 
-func (d *device) Woken() {}
+// Woken stands for a wake-up that has used the request up, whoever made it.
+func (d *device) Woken() {
+	defer d.use()()
+	d.armed = false
+}
 
 func (d *device) tell(e nic.Event) {
 	if d.events = append(d.events, e); d.onEvent != nil {
