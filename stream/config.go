@@ -46,6 +46,10 @@ type Config struct {
 
 	// DeviceAllocator gives the memory for each part that was written from GPU memory, whatever its size.
 	// Only a read calls its Allocate, which may wait. By default those parts arrive in host memory.
+	//
+	// It may also have a method Admit(ctx context.Context, n int) (bool, error). A read calls that first, with the
+	// bytes of all such parts of a message, and a context that ends when the read must. It may wait until then, and
+	// give the context's error. If it reports false, that message's parts arrive in host memory.
 	DeviceAllocator Allocator
 }
 

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"context"
 	"encoding/binary"
 
 	"github.com/sennit-go/sennit/internal/base/device"
@@ -101,6 +102,32 @@ func (a *allocators) of(n uint64, fromDevice bool) Allocator {
 		return heap{}
 	}
 	return nil
+}
+
+// An admitter is a DeviceAllocator that has a say on each message.
+type admitter interface {
+	Admit(ctx context.Context, n int) (bool, error)
+}
+
+func (in *inbound) admit(ctx context.Context) error {
+	a, ok := in.allocators.device.(admitter)
+	if !ok {
+		return nil
+	}
+	c, total := decoder{rest: in.table}, 0
+	for range c.partCount() {
+		if n, fromDevice := c.part(); fromDevice {
+			total += int(n)
+		}
+	}
+	if total == 0 {
+		return nil
+	}
+	admitted, err := a.Admit(ctx, total)
+	if err == nil && !admitted {
+		in.allocators = &allocators{host: in.allocators.host}
+	}
+	return err
 }
 
 // allocate makes the segments, or those before an allocator's failure.

@@ -142,22 +142,7 @@ func (s *Stream) complete(ctx context.Context, in *inbound, buf []byte) (err err
 	in.interrupt = interrupt
 	s.mux.mu.Unlock()
 
-	fresh := in.segments == nil && in.err == nil
-	direct := fresh && buf != nil && in.kind == kindOffered && in.segmentCount == 1 && len(in.piggyback) == 0
-	if direct {
-		info, recvErr := s.mux.endpoint.space.Recv(wait, sennit.Match{Peer: s.mux.peer, Tag: in.tag}, buf[:in.size])
-		err = checkSegment(info, recvErr, in.size)
-	} else {
-		if fresh {
-			s.startReceiving(in)
-		}
-		if fresh && in.kind == kindHeld && in.err == nil {
-			s.mux.mu.Lock()
-			s.mux.sendControl(kindFetch, s.id, numbers(uint64(in.tag)))
-			s.mux.mu.Unlock()
-		}
-		err = in.collect(wait)
-	}
+	err = s.receive(wait, in, buf)
 
 	s.mux.mu.Lock()
 	in.interrupt = nil
@@ -165,6 +150,25 @@ func (s *Stream) complete(ctx context.Context, in *inbound, buf []byte) (err err
 		in.drop()
 	}
 	return err
+}
+
+func (s *Stream) receive(ctx context.Context, in *inbound, buf []byte) error {
+	if in.segments != nil || in.err != nil {
+		return in.collect(ctx)
+	}
+	if buf != nil && in.kind == kindOffered && in.segmentCount == 1 && len(in.piggyback) == 0 {
+		info, err := s.mux.endpoint.space.Recv(ctx, sennit.Match{Peer: s.mux.peer, Tag: in.tag}, buf[:in.size])
+		return checkSegment(info, err, in.size)
+	}
+	if err := in.admit(ctx); err != nil {
+		return err
+	}
+	if s.startReceiving(in); in.kind == kindHeld && in.err == nil {
+		s.mux.mu.Lock()
+		s.mux.sendControl(kindFetch, s.id, numbers(uint64(in.tag)))
+		s.mux.mu.Unlock()
+	}
+	return in.collect(ctx)
 }
 
 func (in *inbound) collect(ctx context.Context) error {

@@ -3,6 +3,7 @@
 package python
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"sync"
@@ -10,7 +11,6 @@ import (
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/cuda"
 	"github.com/sennit-go/sennit/internal/base/device"
-	"github.com/sennit-go/sennit/stream"
 )
 
 // wrap makes one of the command's buffers of Python's device memory, until unwrap.
@@ -108,14 +108,15 @@ var hasGPU = sync.OnceValue(func() bool {
 // A gpu is the allocator for the GPU with this number. It leaves the driver alone until a part comes for it.
 type gpu int
 
-// Allocate gives host memory in a process that has no GPU.
-func (g gpu) Allocate(n int) ([]byte, error) {
+// Admit keeps what a stream has read ahead on the GPU within its window. A process that has no GPU takes host memory.
+func (gpu) Admit(ctx context.Context, n int) (bool, error) {
 	if !hasGPU() {
-		if n < stream.LargePartBytes {
-			return make([]byte, n), nil
-		}
-		return blocks.Allocate(n)
+		return false, nil
 	}
+	return ctx.Value(readerKey{}).(*bufferedStream).admit(ctx, n)
+}
+
+func (g gpu) Allocate(n int) ([]byte, error) {
 	m, err := cuda.Alloc(int(g), n)
 	if errors.Is(err, sennit.ErrNoRoom) {
 		<-frees.idle() // what Python has dropped may not have been freed yet

@@ -19,6 +19,7 @@ type inbox[T any] struct {
 	toReply func(T) reply
 	discard func(T)
 	direct  bool
+	limit   int // the cost, in bytes, at which reading ahead stops
 
 	mu      sync.Mutex
 	room    sync.Cond
@@ -35,13 +36,13 @@ type entry[T any] struct {
 	token uint64 // of the cancelled take that put it back, or 0
 }
 
-// Reading ahead stops at this cost, in bytes. An item that is given this cost is read ahead alone.
-const fullInbox = 256 << 10
+// fullInbox is the limit of any inbox but a stream's. An item that is given this cost is read ahead alone.
+const fullInbox = 1
 
 type taker interface{ take(*command) reply }
 
 func newInbox[T any](toReply func(T) reply, discard func(T)) *inbox[T] {
-	b := &inbox[T]{toReply: toReply, discard: discard}
+	b := &inbox[T]{toReply: toReply, discard: discard, limit: fullInbox}
 	b.room.L = &b.mu
 	return b
 }
@@ -73,9 +74,24 @@ func (b *inbox[T]) put(item T, cost int) {
 	}
 	b.entries, b.cost = append(b.entries, entry[T]{item: item, cost: cost}), b.cost+cost
 	b.wake()
-	for b.cost >= fullInbox {
+	for b.cost >= b.limit {
 		b.room.Wait()
 	}
+}
+
+// admit waits until an item of this cost fits the limit, or a take wants it. It reports false if it would be discarded.
+func (b *inbox[T]) admit(ctx context.Context, cost int) (bool, error) {
+	defer context.AfterFunc(ctx, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.room.Signal()
+	})()
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for cost > b.limit-b.cost && len(b.waiters) == 0 && !b.isShut && ctx.Err() == nil {
+		b.room.Wait()
+	}
+	return !b.isShut, ctx.Err()
 }
 
 // putBack returns the item of a cancelled take. It goes first, or after those that earlier takes have put back.
@@ -146,6 +162,7 @@ func (b *inbox[T]) take(c *command) reply {
 		o.timer = time.AfterFunc(c.timeout, func() { b.failTake(c, context.DeadlineExceeded) })
 	}
 	b.waiters = append(b.waiters, o)
+	b.room.Signal()
 	return later
 }
 

@@ -3,11 +3,15 @@
 package python
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"github.com/sennit-go/sennit/stream"
 )
+
+// defaultWindowBytes is package stream's.
+const defaultWindowBytes = 512 << 10
 
 type streamSettings struct {
 	stream.Config
@@ -17,7 +21,7 @@ type streamSettings struct {
 
 func (c *command) streamSettings() (s streamSettings, err error) {
 	err = c.settings(&s)
-	s.Allocator = &blocks
+	s.Allocator, s.WindowBytes = &blocks, cmp.Or(s.WindowBytes, defaultWindowBytes)
 	if s.Device != nil {
 		if s.DeviceAllocator = *s.Device; *s.Device < 0 {
 			err = invalid{fmt.Errorf("device is %d, and must be the number of a GPU", *s.Device)}
@@ -41,7 +45,8 @@ func (n *node) listen(c *command) reply {
 	if err != nil {
 		return failed(invalid{err})
 	}
-	l := &listener{newInbox(n.streamReply, (*stream.Stream).Abort), n, streams}
+	toReply := func(accepted *stream.Stream) reply { return n.streamReply(accepted, s.WindowBytes) }
+	l := &listener{newInbox(toReply, (*stream.Stream).Abort), n, streams}
 	if !n.addUser(l) {
 		streams.Close()
 		return failed(errNodeClosed)
@@ -74,6 +79,6 @@ func (p *peer) open(c *command) reply {
 		if err != nil {
 			return failed(invalid{err})
 		}
-		return p.node.streamReply(opened)
+		return p.node.streamReply(opened, s.WindowBytes)
 	})
 }

@@ -32,16 +32,21 @@ type bufferedStream struct {
 	postErr error         // the first failure of a write that nobody waited for
 }
 
-// streamReply gives handles for the stream and its peer, and the peer's words.
-func (n *node) streamReply(opened *stream.Stream) reply {
+// readerKey finds the bufferedStream in the context of its reads.
+type readerKey struct{}
+
+// streamReply gives handles for the stream and its peer, and the peer's words. The stream reads a whole window ahead,
+// as a write from device memory ends only when it is read, and would otherwise hold up the writer's close.
+func (n *node) streamReply(opened *stream.Stream, windowBytes int) reply {
 	s := &bufferedStream{inbox: newInbox(messageReply, freeMessage), node: n, stream: opened}
-	s.direct = true
+	s.direct, s.limit = true, windowBytes
 	if !n.addUser(s) {
 		opened.Abort()
 		return failed(errNodeClosed)
 	}
+	ctx := context.WithValue(context.Background(), readerKey{}, s)
 	go s.fill(func() ([][]byte, int, error) {
-		parts, err := opened.Read(context.Background())
+		parts, err := opened.Read(ctx)
 		return parts, messageCost(parts), err
 	})
 	return reply{objects: []any{s, &peer{opened.Peer(), n}}, words: peerWords(opened.Peer())}

@@ -350,3 +350,42 @@ def test_host_data_loads_no_gpu_library(with_driver):
         asyncio.run(main())
         """
     assert run(python(source), env=os.environ | with_driver) == "65536.0 False\n"
+
+
+@contextlib.asynccontextmanager
+async def comms():
+    accepted = asyncio.Queue()
+    async with listen("sennit://127.0.0.1", accepted.put) as listener:
+        near, far = await connect(listener.contact_address), await accepted.get()
+        yield near, far
+        near.abort()
+        far.abort()
+
+
+@pytest.mark.parametrize("settings", [{}, {"device": 0}])
+async def test_a_close_delivers_a_window_to_a_side_that_is_not_reading(gpu, settings):
+    async with streams(window_bytes=4 << 20, **settings) as (near, far):
+        for part in LARGE, *(gpu.Array(LARGE) for _ in range(8)), b"last":
+            near.write_nowait(part)
+        await near.close()
+        got = [contents(gpu, part) if type(part) is sennit.DeviceBuffer else part async for (part,) in far]
+        assert got == [LARGE.tobytes()] * 9 + [b"last"]
+
+
+async def test_reading_ahead_holds_only_a_window_on_the_gpu(gpu):
+    async with streams(device=0, window_bytes=LARGE.nbytes * 3 // 2) as (near, far):
+        array = gpu.Array(LARGE)
+        await near.write(array)
+        for parts in [array], [array, array]:  # too much beside the first, and then too much alone
+            with pytest.raises(TimeoutError):
+                await asyncio.wait_for(near.write(*parts), 0.2)
+            await near.write(b"next")
+            if len(parts) == 1:
+                assert contents(gpu, *await far.read()) == LARGE.tobytes()
+            assert await far.read() == [b"next"]
+        near.write_nowait(array, array)
+        assert [contents(gpu, part) for part in await far.read()] == [LARGE.tobytes()] * 2
+        near.write_nowait(array, array)
+        far.write_nowait(array, array)
+        outcomes = await asyncio.gather(near.close(), far.close(), return_exceptions=True)
+        assert not any(isinstance(outcome, TimeoutError) for outcome in outcomes)
