@@ -3,12 +3,14 @@
 package python
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"sync"
 	"sync/atomic"
 
+	"github.com/sennit-go/sennit/internal/base/device"
 	"github.com/sennit-go/sennit/job"
 )
 
@@ -35,8 +37,22 @@ func mute(*command) reply {
 	return reply{}
 }
 
+func awaitQueuedArrays() {
+	ctx, cancel := context.WithTimeout(context.Background(), lingerTime)
+	defer cancel()
+	for p := range ports.all {
+		for _, o := range p.operations() {
+			if o.detached && ctx.Err() == nil {
+				_ = device.FenceOf(o.buffers...).Wait(ctx) // a failure is the write's too
+			}
+		}
+	}
+}
+
 // exit cancels what waits, and then closes every node and leaves every job, within the call's time.
+// That time starts when the GPU has made the data of the queued writes.
 func exit(c *command) reply {
+	awaitQueuedArrays()
 	ctx, cancel := c.context()
 	defer cancel()
 	for p := range ports.all {

@@ -142,8 +142,8 @@ func (s *bufferedStream) isClosed(*command) reply {
 	return boolReply(s.flushed != nil || s.exhausted() && s.stream.Err() != nil)
 }
 
-// close closes the stream after its queued writes, or when the call's time is up. Meanwhile what
-// arrives is discarded, so that two sides that close with writes queued do not wait for each other.
+// close closes the stream after its queued writes, or aborts it if the call's time is up first. Meanwhile
+// what arrives is discarded, so that two sides that close with writes queued do not wait for each other.
 func (s *bufferedStream) close(c *command) reply {
 	s.shut(stream.ErrClosed)
 	s.writeMu.Lock()
@@ -157,6 +157,9 @@ func (s *bufferedStream) close(c *command) reply {
 	c.detached = true
 	return s.enqueue(c, func(ctx context.Context, cancelled error) error {
 		defer s.node.removeUser(s)
+		if cancelled != nil {
+			s.stream.Abort() // the reader must not take what it has for the whole
+		}
 		_ = s.stream.Close(expired) // starts the close, so that the node's own comes after it
 		close(flushed)
 		err := s.stream.Close(ctx)

@@ -389,3 +389,35 @@ async def test_reading_ahead_holds_only_a_window_on_the_gpu(gpu):
         far.write_nowait(array, array)
         outcomes = await asyncio.gather(near.close(), far.close(), return_exceptions=True)
         assert not any(isinstance(outcome, TimeoutError) for outcome in outcomes)
+
+
+async def test_an_abort_delivers_a_reply_that_waits_for_the_gpu(gpu, monkeypatch):
+    monkeypatch.setattr("sennit.dask._comm._ABORT_SECONDS", 0)
+    async with comms() as (near, far):
+        array, reading = gpu.Array(LARGE), await started(far.read())
+        with gpu.Gate(1):
+            await near.write(to_serialize(array))
+            near.abort()
+            await near.stream.peer.ping()
+        assert np.array_equal((await reading).get(), LARGE)
+
+
+async def test_an_exit_delivers_a_write_that_waits_for_the_gpu(with_driver):
+    source = """
+        import asyncio, sys, numpy as np, sennit, standin
+        sennit._ports.EXIT_SECONDS = 2
+        async def main():
+            stream = await (await sennit.Node().dial(sys.argv[1])).open_stream("test")
+            array = standin.Array(np.arange(50_000))
+            array.stream = (gate := standin.Gate()).stream
+            standin.call("cuLaunchHostFunc", gate.stream, standin.libc.sleep, 3)  # a kernel that outlasts that limit
+            stream.write_nowait(array)
+            standin.libc.sem_post(gate._semaphore)
+            main.kept = gate, stream
+        asyncio.run(main())
+        """
+    async with sennit.Node(LOOPBACK) as node:
+        listener = node.listen_streams("test")
+        child = asyncio.ensure_future(asyncio.to_thread(run, python(source, node.address), env=os.environ | with_driver))
+        assert [message async for message in await listener.accept()] == [[LARGE.tobytes()]]
+        await child

@@ -153,7 +153,9 @@ async def test_a_close_that_runs_out_of_time_gives_up_the_queued_writes() -> Non
             await near.close(timeout=0.05)
         with pytest.raises(sennit.Error):
             await writing
-        far.abort()
+        with pytest.raises(sennit.StreamClosedError, match="aborted"):
+            async for _ in far:
+                pass
 
 
 async def test_limits():

@@ -239,7 +239,7 @@ class Stream:
     async def close(self, timeout: float | None = CLOSE_SECONDS) -> None:
         """Drops what is unread here, finishes the writes, and waits until the other process holds them.
 
-        Cancelling the call ends only the wait.
+        If the time ends with writes still queued, it aborts the stream. Cancelling the call ends only the wait.
         """
         await call(b"stream.close", self._handle, timeout=timeout)
 

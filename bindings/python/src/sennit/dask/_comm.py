@@ -16,7 +16,8 @@ from .. import MAX_PARTS, Error, Stream
 from ._gpu import TAKES_DEVICE_FRAMES, default_serializers, is_on_device
 from ._settings import tcp_timeout
 
-# Dask aborts comms right after their last reply, which a socket would still deliver.
+# Dask aborts comms right after their last reply, which a socket would still deliver. A reply from a GPU
+# gets as long as in a close, since it may wait for kernels.
 _ABORT_SECONDS = 2.0
 
 
@@ -34,6 +35,7 @@ class SennitComm(Comm):
         self._frames: list[Any] = []
         self._closed = False
         self._open_this_turn = False
+        self._wrote_from_gpu = False
         self._reads = 0  # that wait
 
     @property
@@ -85,6 +87,7 @@ class SennitComm(Comm):
             frame_split_size=self._shard_bytes if self.handshake_options.get("compression") else sys.maxsize,
         )
         parts = [frame if type(frame) is bytes or is_on_device(frame) else ensure_memoryview(frame) for frame in frames]
+        self._wrote_from_gpu |= any(type(part) not in (bytes, memoryview) for part in parts)
         try:
             for first in range(0, len(parts) + 1, MAX_PARTS):
                 self.stream.write_nowait(*parts[first : first + MAX_PARTS])
@@ -110,7 +113,7 @@ class SennitComm(Comm):
     def abort(self) -> None:
         if not self._closed:
             self._closed = True
-            self.stream.close_nowait(_ABORT_SECONDS)
+            self.stream.close_nowait(tcp_timeout() if self._wrote_from_gpu else _ABORT_SECONDS)
 
     def closed(self) -> bool:
         """The other side's close shows only between the loop's callbacks, as on tcp://.
