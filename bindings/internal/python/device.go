@@ -75,7 +75,9 @@ type deviceBlock struct {
 
 var deviceBlocks = struct {
 	sync.Mutex
-	at map[uintptr]*deviceBlock
+	at       map[uintptr]*deviceBlock
+	patience context.Context // of the frees that have been put off
+	hurry    context.CancelFunc
 }{at: map[uintptr]*deviceBlock{}}
 
 // deviceBlockOf adds some holders to a part's block, and gives that, or nil if the part is in host memory.
@@ -90,14 +92,39 @@ func deviceBlockOf(part []byte, holders int) *deviceBlock {
 	return b
 }
 
-// release relies on the driver's free to wait for the kernels that are still using the memory.
+// release frees the block once the default stream is idle, since the driver's free waits for every running kernel and
+// holds up the node's copies meanwhile. It relies on that wait for kernels that use the memory on other streams.
 func (b *deviceBlock) release() {
 	deviceBlocks.Lock()
 	defer deviceBlocks.Unlock()
-	if b.holders--; b.holders == 0 {
-		delete(deviceBlocks.at, b.address)
-		frees.run(func() { _ = b.memory.Release() }) // if the GPU has failed, its next use says so
+	if b.holders--; b.holders > 0 {
+		return
 	}
+	delete(deviceBlocks.at, b.address)
+	if deviceBlocks.patience == nil {
+		deviceBlocks.patience, deviceBlocks.hurry = context.WithCancel(context.Background())
+	}
+	ctx := deviceBlocks.patience
+	frees.run(func() {
+		b.memory.SetStream(0)
+		for ctx.Err() == nil {
+			if busy := device.FenceOf(b.memory.Bytes()); busy == nil || busy.Wait(ctx) != nil {
+				break
+			}
+		}
+		_ = b.memory.Release() // if the GPU has failed, its next use says so
+	})
+}
+
+// forceFrees gives a channel that is closed when the blocks released so far have been freed, idle stream or not.
+func forceFrees() <-chan struct{} {
+	deviceBlocks.Lock()
+	defer deviceBlocks.Unlock()
+	if deviceBlocks.patience != nil {
+		deviceBlocks.hurry()
+		deviceBlocks.patience = nil
+	}
+	return frees.idle()
 }
 
 var hasGPU = sync.OnceValue(func() bool {
@@ -119,7 +146,7 @@ func (gpu) Admit(ctx context.Context, n int) (bool, error) {
 func (g gpu) Allocate(n int) ([]byte, error) {
 	m, err := cuda.Alloc(int(g), n)
 	if errors.Is(err, sennit.ErrNoRoom) {
-		<-frees.idle() // what Python has dropped may not have been freed yet
+		<-forceFrees() // what Python has dropped may not have been freed yet
 		m, err = cuda.Alloc(int(g), n)
 	}
 	if errors.Is(err, sennit.ErrNoRoom) {

@@ -76,6 +76,6 @@ func exit(c *command) reply {
 	}
 	closing.Wait()
 	await(ctx, copies.idle()) // as the driver is about to shut down
-	await(ctx, frees.idle())
+	await(ctx, forceFrees())
 	return reply{}
 }

@@ -421,3 +421,19 @@ async def test_an_exit_delivers_a_write_that_waits_for_the_gpu(with_driver):
         child = asyncio.ensure_future(asyncio.to_thread(run, python(source, node.address), env=os.environ | with_driver))
         assert [message async for message in await listener.accept()] == [[LARGE.tobytes()]]
         await child
+
+
+async def test_a_dropped_part_is_not_freed_beside_a_kernel(gpu):
+    async with streams(device=0) as (near, far):
+        array = gpu.Array(LARGE, gpu.make("cuStreamCreate", 1))
+        await near.write(array)
+        (part,) = await far.read()
+        address = part.__cuda_array_interface__["data"][0]
+        first = gpu.Gate(1)
+        del part
+        await near.peer.ping()
+        with gpu.Gate(1):
+            gpu.libc.sem_post(first._semaphore)  # a free that had begun would now end
+            await near.write(array)
+            assert len(*await far.read()) == LARGE.nbytes and gpu.is_allocated(address)
+        await until(lambda: not gpu.is_allocated(address))
