@@ -58,10 +58,17 @@ func (s *sequence) idle() <-chan struct{} { return s.run(func() {}) }
 var copies, frees sequence
 
 // queueCopy takes a size, and the buffers to copy to and from. It comes after every earlier one.
+// If it succeeds, it sets the byte of a third buffer to 1.
 func queueCopy(c *command) reply {
 	c.detached = true
 	o := c.begin(nil)
-	copies.run(func() { o.finish(failed(cuda.Copy(c.buffers[0][:c.args[0]], c.buffers[1]))) })
+	copies.run(func() {
+		err := cuda.Copy(c.buffers[0][:c.args[0]], c.buffers[1])
+		if err == nil && len(c.buffers) > 2 {
+			c.buffers[2][0] = 1
+		}
+		o.finish(failed(err))
+	})
 	return later
 }
 

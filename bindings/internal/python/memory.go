@@ -11,7 +11,7 @@ package python
 void sennit_py_free_replies(void *replies) { free(replies); }
 
 // Raise this, and _VERSION in _library.py, with any change to the form of a call or a reply.
-int sennit_py_version(void) { return 6; }
+int sennit_py_version(void) { return 7; }
 
 // Unlike cgo's malloc, this can fail. Huge pages spare a large block most of its page faults.
 static void *allocate(size_t n) {

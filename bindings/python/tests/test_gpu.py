@@ -437,3 +437,27 @@ async def test_a_dropped_part_is_not_freed_beside_a_kernel(gpu):
             await near.write(array)
             assert len(*await far.read()) == LARGE.nbytes and gpu.is_allocated(address)
         await until(lambda: not gpu.is_allocated(address))
+
+
+def test_a_message_that_the_gpu_cannot_give_back_fails_its_receive(with_driver):
+    source = """
+        import asyncio, numpy as np, sennit, standin
+        from kit import complete_unseen, pair, started
+        async def main():
+            data = np.arange(50_000)
+            async with pair() as (near, far):
+                receiving = await started(far.recv(1, standin.Array(0 * data)))
+                sending = await started(near.send(1, data))
+                complete_unseen()
+                sending.cancel()
+                with standin.Gate(1) as gate:
+                    receiving.cancel()
+                    again = await started(far.recv(1, np.empty_like(data)))
+                    standin.driver.fakecuda_fail_after(standin.ctypes.c_long(0))
+                    standin.libc.sem_post(gate._semaphore)
+                    errors = await asyncio.gather(receiving, again, return_exceptions=True)
+                    standin.driver.fakecuda_fail_after(standin.ctypes.c_long(-1))
+                print(*(type(error).__name__ for error in errors))
+        asyncio.run(main())
+        """
+    assert run(python(source), env=os.environ | with_driver) == "DeviceError DeviceError\n"

@@ -13,7 +13,7 @@ from typing import Any
 from ._errors import ForkError
 
 _NAME = "libsennit.so"
-_VERSION = 6
+_VERSION = 7
 _PR_SET_TIMERSLACK, _PR_GET_TIMERSLACK = 29, 30
 
 

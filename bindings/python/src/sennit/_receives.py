@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ._arrays import Array
 from ._buffers import Buffer, View, address, room_for, unpack, view
 from ._calls import Handle, Reply
-from ._errors import InterruptError, TruncatedError
+from ._errors import DeviceError, InterruptError, TruncatedError
 from ._library import library
 from ._loop import finish, see_through, start
 from ._ports import Operation
@@ -34,8 +34,8 @@ class _Leftover(NamedTuple):
     token: int
     """That of the receive which it was left by, and so its place in the order of matching."""
     message: Reply
-    queued: bool
-    """Whether the library's queue of copies fills it. It must then be read through that queue."""
+    filled: memoryview | None
+    """If the library's queue of copies fills it, a byte that is 1 once it has. It must be read through that queue."""
 
 
 class Receiver:
@@ -94,26 +94,23 @@ class Receiver:
 
     async def _save(self, token: int, done: Reply, target: Handle, memory: View) -> None:
         """Makes a leftover. It has its place at once, and only a copy from a GPU waits."""
-        data = memoryview(bytearray(done.words[SIZE]))
-        copying = _copy(data, memory, len(data), queued=False)
-        leftover = _Leftover(token, Reply(done.handles or (target,), done.words, data, False), copying is not None)
-        self._keep(leftover)
-        try:
-            if copying:
-                await see_through(copying)
-        except Exception:
-            with self._lock:
-                self._leftovers = [each for each in self._leftovers if each is not leftover]
-            raise
+        data, filled = memoryview(bytearray(done.words[SIZE])), memoryview(bytearray(1))
+        copying = _copy(data, memory, len(data), filled, queued=False)
+        message = Reply(done.handles or (target,), done.words, data, False)
+        self._keep(_Leftover(token, message, filled if copying else None))
+        if copying:
+            await see_through(copying)
 
     async def _restore(self, leftover: _Leftover, memory: View) -> Reply:
         data = leftover.message.data
         try:
-            if copying := _copy(memory, data, len(data), queued=leftover.queued):
+            if copying := _copy(memory, data, len(data), queued=leftover.filled is not None):
                 await see_through(copying)
         except BaseException:
             self._keep(leftover)
             raise
+        if leftover.filled is not None and not leftover.filled[0]:
+            raise DeviceError("the message is lost: the GPU failed to give it back after a receive was cancelled")
         return leftover.message
 
     def _keep(self, leftover: _Leftover) -> None:
@@ -124,9 +121,9 @@ class Receiver:
                     operation.cancel(wait=True)  # so that it looks here
 
 
-def _copy(to: View, source: View, size: int, *, queued: bool) -> Operation | None:
+def _copy(to: View, source: View, size: int, *filled: View, queued: bool) -> Operation | None:
     """Copies now, or else starts an operation, if the copy must be queued or may wait for a GPU."""
     if queued or any(isinstance(each, Array) and each.stream is not None for each in (to, source)):
-        return start(b"copy", None, (size,), (to, source))
+        return start(b"copy", None, (size,), (to, source, *filled))
     ctypes.memmove(address(to), address(source), size)
     return None
