@@ -7,6 +7,7 @@ import "C"
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"time"
 	"unsafe"
@@ -63,6 +64,9 @@ func (c *command) takeBuffers(spans []span) error {
 	c.buffers = make([][]byte, len(spans))
 	for i := range spans {
 		if s := &spans[i]; s.bytes > 0 {
+			if s.start == nil {
+				return invalid{fmt.Errorf("a buffer of %d bytes has a null address", s.bytes)}
+			}
 			c.buffers[i] = unsafe.Slice(s.start, s.bytes)
 		} else if s.bytes < 0 {
 			stream := *(*uint64)(unsafe.Add(unsafe.Pointer(&spans[0]), 16*len(spans)+8*len(c.wrapped)))

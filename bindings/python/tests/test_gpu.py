@@ -461,3 +461,9 @@ def test_a_message_that_the_gpu_cannot_give_back_fails_its_receive(with_driver):
         asyncio.run(main())
         """
     assert run(python(source), env=os.environ | with_driver) == "DeviceError DeviceError\n"
+
+
+async def test_a_null_address_is_refused():
+    async with pair() as (near, _):
+        with pytest.raises(ValueError, match="null address"):
+            await near.send(1, (ctypes.c_char * 8).from_address(0))

@@ -8,6 +8,9 @@ import pytest
 import torch
 import torch.distributed as dist
 from ranks import SIZE, gloo, on_ranks, same, sample
+from torch.testing._internal.two_tensor import TwoTensor
+
+import sennit
 
 LARGE = 300_000  # elements, so that a send waits for its receive
 BRIEF = timedelta(milliseconds=100)
@@ -167,3 +170,14 @@ def test_ranks_that_disagree_are_told(rank, device):
         dist.all_to_all_single(x.clone(), x, [1, 1, 1] if rank else [2, 0, 1], [1, 1, 1], group)
     dist.barrier()
     dist.destroy_process_group(group)
+
+
+def test_a_tensor_with_no_memory_is_refused():
+    freed, shrunk, wrapper = torch.ones(100), torch.ones(100), TwoTensor(torch.ones(100), torch.ones(100))
+    tensors = freed, freed[50:], shrunk, wrapper, wrapper[50:]
+    freed.untyped_storage().resize_(0)
+    shrunk.untyped_storage().resize_(8)
+    with sennit.join(listen="127.0.0.1:0") as group:
+        for i in range(len(tensors)):  # to print one would crash
+            with pytest.raises(TypeError, match="cannot use this"):
+                group.allreduce(tensors[i])

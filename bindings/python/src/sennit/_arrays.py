@@ -11,6 +11,7 @@ from ._dlpack import CPU, CUDA, CUDA_HOST, CUDA_MANAGED, Tensor, export
 
 _LEGACY_STREAM = 1
 _NO_ORDER = -1  # as DLPack's stream
+_NO_MEMORY = "it has no memory of its own, as when it wraps other tensors or its storage has been freed"
 _FOREIGN_ORDER = ">" if sys.byteorder == "little" else "<"
 
 # The buffer protocol's format, by NumPy's kind and size. It has none for bfloat16, which goes by its name.
@@ -86,6 +87,9 @@ def _from_torch(torch: Any, source: Any) -> Array:
     else:
         with torch.cuda.device(tensor.device):  # PyTorch never destroys its streams
             array = _from_tensor(source, export(tensor, _NO_ORDER), torch.cuda.current_stream().cuda_stream)
+    storage, end = tensor.untyped_storage(), tensor.storage_offset() * array.itemsize + array.nbytes
+    if array.nbytes and (storage.nbytes() < end or not storage.data_ptr()):
+        raise BufferError(_NO_MEMORY)
     array.readonly = False
     return array
 
@@ -103,6 +107,8 @@ def _from_dlpack(source: Any, interface: Mapping[str, Any] | None) -> Array:
 
 def _from_tensor(source: Any, tensor: Tensor, stream: int | None) -> Array:
     array = Array(tensor.address, _size(source, tensor.shape, tensor.strides, tensor.itemsize), stream, source, tensor)
+    if array.nbytes and not array.address:
+        raise BufferError(_NO_MEMORY)
     array.itemsize, array.format = tensor.itemsize, _format(tensor.kind, tensor.itemsize)
     return array
 
