@@ -467,3 +467,12 @@ async def test_a_null_address_is_refused():
     async with pair() as (near, _):
         with pytest.raises(ValueError, match="null address"):
             await near.send(1, (ctypes.c_char * 8).from_address(0))
+
+
+async def test_a_reader_that_names_its_deserializers(gpu):
+    async with comms() as (near, far):
+        for _ in range(2):
+            await near.write(to_serialize(gpu.Array(LARGE)))
+        assert np.array_equal((await far.read(deserializers=["dask", "msgpack"])).get(), LARGE)
+        with pytest.raises(TypeError, match="only able to deserialize"):
+            await far.read(deserializers=["msgpack"])

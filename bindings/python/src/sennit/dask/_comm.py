@@ -13,7 +13,7 @@ from distributed.comm.utils import from_frames, to_frames
 from distributed.utils import NoOpAwaitable, ensure_memoryview, nbytes
 
 from .. import MAX_PARTS, Error, Stream
-from ._gpu import TAKES_DEVICE_FRAMES, default_serializers, is_on_device
+from ._gpu import TAKES_DEVICE_FRAMES, allowed_deserializers, default_serializers, is_on_device
 from ._settings import tcp_timeout
 
 # Dask aborts comms right after their last reply, which a socket would still deliver. A reply from a GPU
@@ -68,7 +68,7 @@ class SennitComm(Comm):
             self._reads -= 1
         frames, self._frames = self._frames + parts, []
         try:
-            return await from_frames(frames, self.deserialize, deserializers, self.allow_offload)
+            return await from_frames(frames, self.deserialize, allowed_deserializers(deserializers), self.allow_offload)
         except EOFError as error:
             self.abort()
             raise CommClosedError(f"in {self}: a message is incomplete") from error

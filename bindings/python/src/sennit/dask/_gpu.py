@@ -1,7 +1,7 @@
 """Leaves the frames of GPU arrays on the device."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from distributed.protocol.cuda import cuda_dumps, cuda_loads
@@ -22,6 +22,13 @@ def default_serializers(remote_info: Mapping[str, Any]) -> tuple[str, ...] | Non
     if ("cupy" in sys.modules or "numba.cuda" in sys.modules) and remote_info.get(TAKES_DEVICE_FRAMES):
         return _SERIALIZERS
     return None
+
+
+def allowed_deserializers(named: Collection[str] | None) -> Collection[str] | None:
+    """Adds this family wherever one that it stands in for is allowed. It trusts the writer no more than they do."""
+    if named is not None and any(family in named for family in ("cuda", "dask", "pickle")):
+        return *named, _FAMILY
+    return named
 
 
 def is_on_device(frame: Any) -> bool:
