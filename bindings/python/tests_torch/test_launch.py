@@ -7,9 +7,16 @@ import socket
 import subprocess
 import sys
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from pathlib import Path
 
+import pytest
+import torch
+import torch.distributed as dist
 from ranks import PATIENCE
+
+from sennit.torch._rendezvous import join
 
 EXAMPLE = Path(__file__).resolve().parents[3] / "examples" / "python" / "ddp.py"
 
@@ -89,3 +96,19 @@ def test_a_killed_rank_is_named(device):
     lines = out.splitlines()
     assert len(lines) == 3 and all("rank 2" in line for line in lines), out + err
     assert "rank 1 is global rank 2" in out and err.count("\n") == 1, out + err
+
+
+@pytest.mark.parametrize("early", [[0], [1], [0, 1], [1, 2]])
+def test_ranks_meet_in_a_store_that_failed_attempts_have_used(early):
+    store = dist.HashStore()
+
+    def meet(rank, seconds):
+        with join(store, rank, 3, timedelta(seconds=seconds)) as group:
+            group.allreduce(x := torch.ones(1))
+        return x.item()
+
+    with ThreadPoolExecutor(3) as pool:
+        for attempt in [pool.submit(meet, rank, 0.1) for rank in early]:
+            assert isinstance(attempt.exception(), RuntimeError)
+        for _ in range(2):
+            assert list(pool.map(meet, range(3), [30] * 3)) == [3] * 3

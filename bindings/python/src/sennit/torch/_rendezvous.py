@@ -21,17 +21,34 @@ _LOOPBACK = "127.0.0.1"
 
 def join(store: dist.Store, rank: int, size: int, timeout: timedelta) -> sennit.Group:
     """Makes a job of a process group's members. It cannot be split off another, as only its members take part."""
-    # A store may outlast its group, and PyTorch then gives the next group the same keys.
-    keys = dist.PrefixStore(f"sennit/{(store.add('sennit/arrivals', 1) - 1) // size}", store)
-    keys.set(str(rank), _network())
+    keys = dist.PrefixStore("sennit", store)
+
+    def read(key: str) -> str:
+        keys.wait([key], timeout)
+        return keys.get(key).decode()
+
+    # A store may outlast a group, or an attempt that failed at any point, and the next has the same keys. So each
+    # rank has a log there, which only grows. Rank 0 answers every entry with a new job's name, until one repeats it.
     if rank == 0:
-        networks = [str(each) for each in range(size)]
-        keys.wait(networks, timeout)
-        root = _LOOPBACK if len({keys.get(each) for each in networks}) == 1 else _own_host(store)
-        keys.set("job", f"{root} torch-{secrets.token_hex(8)}")
-    keys.wait(["job"], timeout)
-    root, job = keys.get("job").decode().split()
-    return sennit.join(rank=rank, size=size, root=root, job=job, timeout=timeout.total_seconds())
+        job, networks = f"torch-{secrets.token_hex(8)}", {_network()}
+        for other in range(1, size):
+            for place in itertools.count():
+                name, _, network = read(f"{other}/{place}").partition(" ")
+                if name == job:
+                    networks.add(network)
+                    break
+                keys.set(f"{other}/{place}/job", job)
+        keys.set(job, _LOOPBACK if len(networks) == 1 else _own_host(store))
+    else:
+        job = read(f"{_append(keys, rank, secrets.token_hex(8))}/job")
+        _append(keys, rank, f"{job} {_network()}")
+    return sennit.join(rank=rank, size=size, root=read(job), job=job, timeout=timeout.total_seconds())
+
+
+def _append(keys: dist.Store, rank: int, entry: str) -> str:
+    """Puts an entry like no other in the first free place of a rank's log, and gives its key."""
+    places = (f"{rank}/{place}" for place in itertools.count())
+    return next(key for key in places if keys.compare_set(key, "", entry) == entry.encode())
 
 
 def _network() -> str:
