@@ -1,8 +1,10 @@
 """The threads on which operations wait."""
 
 import collections
+import contextlib
 import queue
 import threading
+import traceback
 from collections.abc import Callable, Hashable
 
 from ._work import Work
@@ -13,62 +15,88 @@ class Lanes:
 
     Its threads are daemons, unlike those of an executor, for which an exit would wait before anything could end
     their operations.
+
+    A KeyboardInterrupt may come at any point of `start`. So `_advance` can be repeated, a lane may be in the queue
+    once too often, and the lock is taken directly, not through the Python code of its Condition.
     """
 
     def __init__(self) -> None:
-        self._changed = threading.Condition()
-        self._lanes: dict[Hashable, collections.deque[Work]] = {}  # each one's first is running
+        self._lock = threading.Lock()
+        self._emptied = threading.Condition(self._lock)
+        self._lanes: dict[Hashable, collections.deque[Work]] = {}
         self._ready: queue.SimpleQueue[Hashable | None] = queue.SimpleQueue()
-        self._threads: list[threading.Thread] = []
-        self._idle = 0
+        self._threads: list[threading.Thread] = []  # one for each lane that needs one, and each that is calling back
+        self._calling_back = 0
 
     def start(self, lane: Hashable, work: Work, *, may_block: bool) -> None:
-        with self._changed:
-            waiting = self._lanes.setdefault(lane, collections.deque())
-            waiting.append(work)
-            if len(waiting) > 1:
-                return
-            if not may_block:
-                self._hand_over(lane)
-                return
-        self._run(lane, on_callers_thread=True)
+        here = False
+        try:
+            with self._lock:
+                work.taken = here = may_block and lane not in self._lanes
+                if not here:
+                    self._add_threads(len(self._lanes) + (lane not in self._lanes))
+                self._lanes.setdefault(lane, collections.deque()).append(work)
+            if here:
+                work.run(on_callers_thread=True)  # which nobody has yet been able to give a callback
+            self._advance(lane)
+        except BaseException:
+            if here:
+                work.over = True
+            self._advance(lane)
+            raise
 
     def drain(self, matters: Callable[[Hashable], bool], timeout: float | None) -> bool:
         """Waits for some lanes to be empty, and tells whether they are."""
-        with self._changed:
-            return self._changed.wait_for(lambda: not any(map(matters, self._lanes)), timeout)
+        with self._lock:
+            return self._emptied.wait_for(lambda: not any(map(matters, self._lanes)), timeout)
 
     def close(self) -> None:
         """Waits for every operation and callback, and ends the threads."""
         self.drain(lambda _: True, None)
-        for _ in self._threads:
-            self._ready.put(None)
+        self._ready.put(None)
         for thread in self._threads:
             if thread is not threading.current_thread():
                 thread.join()
 
-    def _hand_over(self, lane: Hashable) -> None:
-        if self._idle:
-            self._idle -= 1
-        else:
-            self._threads.append(threading.Thread(target=self._serve, name="sennit.torch", daemon=True))
-            self._threads[-1].start()
-        self._ready.put(lane)
+    def _add_threads(self, lanes: int) -> None:
+        while len(self._threads) < lanes + self._calling_back:
+            thread = threading.Thread(target=self._serve, name="sennit.torch", daemon=True)
+            thread.start()
+            self._threads.append(thread)
+
+    def _advance(self, lane: Hashable) -> None:
+        with self._lock:
+            waiting = self._lanes.get(lane)
+            while waiting and waiting[0].over:
+                waiting.popleft()
+            if not waiting:
+                self._lanes.pop(lane, None)
+                self._emptied.notify_all()
+            elif not waiting[0].taken:
+                self._ready.put(lane)
 
     def _serve(self) -> None:
         while (lane := self._ready.get()) is not None:
-            self._run(lane, on_callers_thread=False)
-            with self._changed:
-                self._idle += 1
+            self._run_first(lane)
+        self._ready.put(None)
 
-    def _run(self, lane: Hashable, *, on_callers_thread: bool) -> None:
-        waiting = self._lanes[lane]
-        announce = waiting[0].run(on_callers_thread)
-        with self._changed:
-            waiting.popleft()
-            if waiting:
-                self._hand_over(lane)
-            else:
-                del self._lanes[lane]
-                self._changed.notify_all()
-        announce()  # only now, as a callback may wait for the lane's next operation
+    def _run_first(self, lane: Hashable) -> None:
+        with self._lock:
+            waiting = self._lanes.get(lane)
+            if not waiting or (work := waiting[0]).taken:
+                return
+            work.taken = True
+        callbacks = work.run(on_callers_thread=False)
+        self._advance(lane)  # first, as a callback may wait for the lane's next operation
+        if not callbacks:
+            return
+        with self._lock, contextlib.suppress(RuntimeError):  # some releases of Python start no thread at exit
+            self._calling_back += 1
+            self._add_threads(len(self._lanes))
+        for callback in callbacks:
+            try:
+                callback()
+            except Exception:
+                traceback.print_exc()
+        with self._lock:
+            self._calling_back -= 1

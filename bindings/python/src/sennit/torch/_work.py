@@ -5,8 +5,8 @@ the result. The caching allocator needs to be told only of a sparse result, whic
 """
 
 import collections
-import concurrent.futures
 import contextlib
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from typing import Any
@@ -26,24 +26,32 @@ class Work(dist.Work):
         super().__init__()
         self._body: Callable[[], int | None] | None = body
         self._outputs = list(outputs)
-        self._outcome: concurrent.futures.Future[int | None] = concurrent.futures.Future()
+        self.taken = self.over = False
+        self._sender: int | None = None
+        self._error: BaseException | None = None
+        self._callbacks: list[Callable[[], None]] = []
+        # Plain locks, since a KeyboardInterrupt can leave that of an Event or a Future held.
+        self._lock, self._running = threading.Lock(), threading.Lock()
+        self._running.acquire()
         self._gpu = tensor.device if tensor is not None and tensor.is_cuda else None
         if self._gpu:
             self._callers_stream = torch.cuda.current_stream(self._gpu)
             self._called = self._callers_stream.record_event()
 
-    def run(self, on_callers_thread: bool) -> Callable[[], None]:
-        """Does the operation. It gives the function that makes the outcome known, which runs callbacks."""
+    def run(self, on_callers_thread: bool) -> list[Callable[[], None]]:
+        """Does the operation, and gives the callbacks that are then due."""
         body, self._body = self._body, None
         assert body is not None
         inference = any(output.is_inference() for output in self._outputs)
         try:
             with self._stream(on_callers_thread), torch.inference_mode(inference), torch.no_grad():
-                sender = body()
+                self._sender = body()
         except BaseException as error:  # which wait raises
-            failure = error
-            return lambda: self._outcome.set_exception(failure)
-        return lambda: self._outcome.set_result(sender)
+            self._error = error
+        with self._lock:
+            self.over, callbacks, self._callbacks = True, self._callbacks, []
+        self._running.release()
+        return callbacks
 
     @contextlib.contextmanager
     def _stream(self, on_callers_thread: bool) -> Iterator[None]:
@@ -72,11 +80,13 @@ class Work(dist.Work):
 
     def wait(self, timeout: timedelta | None = None) -> bool:
         """If the timeout ends first, the operation goes on. To PyTorch, one of zero means none."""
-        try:
-            self._outcome.exception(timeout.total_seconds() if timeout else None)
-        except TimeoutError:
-            raise dist.DistBackendError(f"sennit: the wait for an operation timed out after {timeout}") from None
-        self._outcome.result()
+        if not self.over:
+            if self._running.acquire(timeout=max(timeout.total_seconds(), 0) if timeout else -1):
+                self._running.release()
+            elif not self.over:
+                raise dist.DistBackendError(f"sennit: the wait for an operation timed out after {timeout}")
+        if self._error is not None:
+            raise self._error
         return True
 
     def synchronize(self) -> None:
@@ -85,23 +95,23 @@ class Work(dist.Work):
     block_current_stream = synchronize
 
     def is_completed(self) -> bool:
-        return self._outcome.done()
+        return self.over
 
     def is_success(self) -> bool:
         return self.exception() is None
 
     def exception(self) -> BaseException | None:
-        return self._outcome.exception() if self._outcome.done() else None
+        return self._error if self.over else None
 
     def result(self) -> list[Tensor]:
         self.wait()
         return self._outputs
 
     def source_rank(self) -> int:
-        sender = self._outcome.result()
-        if sender is None:
+        self.wait()
+        if self._sender is None:
             raise ValueError("only a receive has a source rank")
-        return sender
+        return self._sender
 
     _source_rank = source_rank
 
@@ -109,5 +119,9 @@ class Work(dist.Work):
         # C++ does not see what set_exception sets, but does see that a callback has raised.
         over: torch.futures.Future[Any] = torch.futures.Future(devices=[self._gpu] if self._gpu else None)
         future = over.then(lambda _: self.result())
-        self._outcome.add_done_callback(lambda _: over.set_result(None))
+        with self._lock:
+            if not self.over:
+                self._callbacks.append(lambda: over.set_result(None))
+                return future
+        over.set_result(None)
         return future
