@@ -265,9 +265,7 @@ async def test_a_gpu_that_does_not_exist(gpu):
 
 
 async def test_a_comm_says_that_the_gpu_is_full(gpu):
-    accepted = asyncio.Queue()
-    async with listen("sennit://127.0.0.1", accepted.put) as listener:
-        near, far = await connect(listener.contact_address), await accepted.get()
+    async with comms() as (near, far):
         array = gpu.Array(np.zeros(4 << 20, np.uint8))
         filler = gpu.make("cuMemAlloc_v2", gpu.make("cuMemGetInfo_v2", None) - (1 << 20))
         try:
@@ -277,7 +275,6 @@ async def test_a_comm_says_that_the_gpu_is_full(gpu):
         finally:
             gpu.call("cuMemFree_v2", filler)
         assert far.closed()
-        near.abort()
 
 
 async def test_a_process_with_no_gpu_reads_into_host_memory(gpu):
@@ -418,7 +415,9 @@ async def test_an_exit_delivers_a_write_that_waits_for_the_gpu(with_driver):
         """
     async with sennit.Node(LOOPBACK) as node:
         listener = node.listen_streams("test")
-        child = asyncio.ensure_future(asyncio.to_thread(run, python(source, node.address), env=os.environ | with_driver))
+        child = asyncio.ensure_future(
+            asyncio.to_thread(run, python(source, node.address), env=os.environ | with_driver)
+        )
         assert [message async for message in await listener.accept()] == [[LARGE.tobytes()]]
         await child
 
@@ -429,11 +428,10 @@ async def test_a_dropped_part_is_not_freed_beside_a_kernel(gpu):
         await near.write(array)
         (part,) = await far.read()
         address = part.__cuda_array_interface__["data"][0]
-        first = gpu.Gate(1)
-        del part
-        await near.peer.ping()
         with gpu.Gate(1):
-            gpu.libc.sem_post(first._semaphore)  # a free that had begun would now end
+            events = gpu.count("events")
+            del part
+            await until(lambda: gpu.count("events") > events)  # it waits on one, and so not in the driver's free
             await near.write(array)
             assert len(*await far.read()) == LARGE.nbytes and gpu.is_allocated(address)
         await until(lambda: not gpu.is_allocated(address))
@@ -476,3 +474,21 @@ async def test_a_reader_that_names_its_deserializers(gpu):
         assert np.array_equal((await far.read(deserializers=["dask", "msgpack"])).get(), LARGE)
         with pytest.raises(TypeError, match="only able to deserialize"):
             await far.read(deserializers=["msgpack"])
+
+
+async def test_a_part_that_needs_the_room_forces_the_frees(gpu):
+    async with streams(device=0) as (near, far):
+        array = gpu.Array(np.ones(4 << 20, np.uint8), gpu.make("cuStreamCreate", 1))
+        near.write_nowait(array)
+        parts = await far.read()
+        filler = gpu.make("cuMemAlloc_v2", gpu.make("cuMemGetInfo_v2", None) - (1 << 20))
+        try:
+            with gpu.Gate(1):
+                parts.clear()
+                near.write_nowait(array)
+                reading = await started(far.read())
+                await asyncio.wait([reading], timeout=0.1)
+                assert not reading.done()  # the free waits for the kernel, and the read has not failed
+            assert len(*await reading) == array.nbytes
+        finally:
+            gpu.call("cuMemFree_v2", filler)

@@ -158,6 +158,20 @@ async def test_a_close_that_runs_out_of_time_gives_up_the_queued_writes() -> Non
                 pass
 
 
+@pytest.mark.parametrize("whole_node", [False, True])
+async def test_writes_that_a_peer_s_close_gives_up_are_no_clean_end(transport, whole_node):
+    async with sennit.Node("127.0.0.1:0") as reader:
+        listener, peer = reader.listen_streams("test"), await sennit.Node().dial(reader.address)
+        near, far = await peer.open_stream("test"), await listener.accept()
+        for _ in range(4):
+            near.write_nowait(bytes(LARGE))
+        with pytest.raises((TimeoutError, sennit.UndeliveredError)):
+            await (peer.node if whole_node else peer).close(timeout=0.05)
+        with pytest.raises((sennit.PeerClosedError, sennit.PeerLostError, sennit.StreamClosedError)):
+            async for _ in far:
+                pass
+
+
 async def test_limits():
     async with streams(max_message_bytes=LARGE) as (near, far):
         with pytest.raises(ValueError, match="MaxMessageBytes"):
