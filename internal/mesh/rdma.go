@@ -3,6 +3,7 @@ package mesh
 import (
 	"bytes"
 	"errors"
+	"strings"
 
 	"github.com/sennit-go/sennit/internal/links/rdma"
 	"github.com/sennit-go/sennit/internal/links/rdma/nic"
@@ -73,8 +74,29 @@ func (p *Peer) attachTCP(told about) {
 
 func (p *Peer) usesRDMA() bool { return p.rdma != nil && p.rdma.Primary() != nil }
 
+// whyNotRDMA is empty if RDMA works at its best, or if this node has not asked for it and has none.
+func (p *Peer) whyNotRDMA() string {
+	switch m := p.mesh; {
+	case p.isGone():
+		return ""
+	case p.rdma != nil:
+		return p.rdma.Hindrance()
+	case m.settings.RDMA != settings.RDMANamed:
+		return ""
+	case m.rdma.Absent() != nil:
+		return "no RDMA: " + m.rdma.Absent().Error()
+	}
+	return "no RDMA: the peer offered none (see sennit info there)"
+}
+
 // reportRDMA lists the rails before the sockets.
 func (p *Peer) reportRDMA(r *Report) {
+	if why := p.whyNotRDMA(); why != "" {
+		r.NoShm = strings.TrimPrefix(r.NoShm+"; "+strings.ReplaceAll(why, "\n", "; "), "; ")
+	}
+	if p.rdma == nil {
+		return
+	}
 	var rails []LinkReport
 	for _, each := range p.rdma.Rails() {
 		rails = append(rails, LinkReport{Traffic: each.Traffic, Local: each.Local, Remote: each.Remote})

@@ -43,9 +43,7 @@ func (p *Peer) Report() Report {
 				r.Links = append(r.Links, LinkReport{l.Traffic(), l.ends.local.String(), l.ends.remote.String(), l.Rate()})
 			}
 		}
-		if p.rdma != nil {
-			p.reportRDMA(&r)
-		}
+		p.reportRDMA(&r)
 	case p.ID == p.mesh.local.ID:
 		r.Transport = "self"
 	}

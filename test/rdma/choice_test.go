@@ -31,6 +31,9 @@ func TestItIsUsedOnlyIfBothEndsAllowPlainText(t *testing.T) {
 		wantTransport(t, c.want, ends...)
 		carry(t, ends[0], ends[1], 0, 100<<10)
 		for i, s := range []setting{c.a, c.b} {
+			if why := ends[i].peer.Stats().Fallback; strings.Contains(why, "no RDMA: the peer offered none") != (c.want == "tcp" && s.transports == "rdma") {
+				t.Errorf("%+v: the fallback is %q", c, why)
+			}
 			if counts := ends[i].Counts(); c.want == "tcp" && (counts.Pairs != 0 || !strings.Contains(s.transports, "rdma") && counts.Slots != 0) {
 				t.Errorf("%+v: a node that has no use for its devices has %+v", c, counts)
 			}
@@ -75,7 +78,8 @@ func TestALowLimitOnLockedMemoryIsSlowerAndSaysSo(t *testing.T) {
 				for number, size := range []int{8, 64 << 10, 3 << 20, 8} {
 					carry(t, a, b, number, size)
 				}
-				if counts := b.Counts(); counts.Reads > 0 != c.reads || counts.PeakBytes > c.limit/4 || !strings.Contains(a.warnings(), "RLIMIT_MEMLOCK") {
+				if counts := b.Counts(); counts.Reads > 0 != c.reads || counts.PeakBytes > c.limit/4 || !strings.Contains(a.warnings(), "RLIMIT_MEMLOCK") ||
+					!strings.Contains(a.peer.Stats().Fallback, "RLIMIT_MEMLOCK") {
 					t.Errorf("the receiver has %+v, and the sender warns: %s", counts, a.warnings())
 				}
 			})

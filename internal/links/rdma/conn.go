@@ -30,10 +30,11 @@ type Conn struct {
 	peer    Peer
 	inHub   chain.Link[Conn]
 
-	rails  []*rail
-	last   *link.Header // the End frame, once there is one
-	breaks uint64
-	closed bool
+	rails   []*rail
+	last    *link.Header // the End frame, once there is one
+	breaks  uint64
+	failure error // of the latest rail to fail
+	closed  bool
 
 	negotiation
 	sharing
@@ -124,6 +125,19 @@ func (c *Conn) Primary() Host {
 
 // Breaks counts the rails that have worked, and then failed.
 func (c *Conn) Breaks() uint64 { return c.breaks }
+
+// Hindrance says why no rail works, or else what slows them. It is empty if nothing does.
+func (c *Conn) Hindrance() string {
+	switch {
+	case c.Primary() == nil && c.failure != nil:
+		return "no RDMA: its last connection failed: " + c.failure.Error()
+	case c.Primary() == nil:
+		return "no RDMA: no connection has been made between the two nodes' ports"
+	case c.hub.slower != nil:
+		return "RDMA is slowed: " + c.hub.slower.Error()
+	}
+	return ""
+}
 
 // A RailReport describes a rail that works.
 type RailReport struct {

@@ -46,12 +46,13 @@ type Hub struct {
 	addresses []address
 	conns     chain.List[Conn]
 	known     int // the most devices that the host has had at once, up to the limit
+	scanErr   error
 	scanning  bool
 	beats     int
 
 	budget     budget
 	registered [directions]int // bytes
-	warned     bool
+	slower     error           // the first cause
 }
 
 // NewHub opens nothing yet.
@@ -110,7 +111,7 @@ func scan(driver nic.Driver, open []string) (f finding) {
 var errTooManyDevices = fmt.Errorf("a node uses at most %d devices", mostDevices)
 
 func (h *Hub) adopt(f finding) {
-	h.known = max(h.known, f.budget.devices)
+	h.known, h.scanErr = max(h.known, f.budget.devices), f.err
 	for _, d := range f.devices {
 		d.hub, d.number = h, h.numbers
 		h.numbers++
@@ -188,10 +189,18 @@ func (h *Hub) flush() bool {
 
 // warnSlower speaks only once.
 func (h *Hub) warnSlower(reason error) {
-	if !h.warned {
-		h.warned = true
+	if h.slower == nil {
+		h.slower = reason
 		h.log.Warn("RDMA is slower than it could be, and some large messages may go over TCP", "reason", reason)
 	}
+}
+
+// Absent gives why no device is open, or nil.
+func (h *Hub) Absent() error {
+	if len(h.devices) > 0 {
+		return nil
+	}
+	return h.scanErr
 }
 
 // Close follows that of every Conn, and the end of all that was given to the node's Go.

@@ -162,7 +162,7 @@ func (r *rail) leave() {
 	r.dropInbox()
 	r.host.Closed(nil)
 	if !c.closed {
-		if r.stage == proven {
+		if c.failure = r.err; r.stage == proven {
 			c.breaks++
 		}
 		c.hub.log.Info("an RDMA connection failed", "peer", c.peer.Name, "device", r.dev.name, "local", r.local, "remote", r.remote, "worked", r.stage == proven, "error", r.err)
