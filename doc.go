@@ -15,6 +15,8 @@
 // A [Buffer] changes hands on one host with no copy. A [Region] is memory that peers read and write through a
 // [Remote], with no call by its owner.
 //
+// Package cuda adds GPU memory, and package rdma adds InfiniBand and RoCE.
+//
 // [Node], [Peer], [Space], [Queue], [Request], [Buffer], [Region] and [Remote] are opaque handles. The types that
 // they are defined over are internal, and have no exported fields.
 //
