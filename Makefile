@@ -5,7 +5,7 @@ PREFIX ?= /usr/local
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sennit-tools
 export TOOLS
 
-.PHONY: test test-race test-system test-rdma test-grpc test-python test-long test-arm64 check-tools check fuzz bench mpi install
+.PHONY: test test-race test-system test-rdma test-grpc test-python test-torch gpu-check test-long test-arm64 check-tools check fuzz bench mpi install
 
 test:
 	go test ./...
@@ -21,6 +21,7 @@ test-system:
 	.ci/install-launchers
 	.ci/install mpi-programs
 	.ci/install verbs
+	.ci/install cuda-headers
 	.ci/tagged system
 
 # Needs Debian on x86-64. These tests run over soft RoCE, in an emulated guest.
@@ -35,6 +36,14 @@ test-grpc:
 
 test-python:
 	.ci/test-python
+
+test-torch:
+	.ci/test-torch
+
+# One program that runs the GPU tests on a real GPU, and then measures bandwidth. It needs only the driver.
+gpu-check:
+	.ci/install compiler
+	go test -c -tags gpu -ldflags=-s -o build/gpu-check ./test/gpu
 
 test-long:
 	.ci/tagged long

@@ -13,9 +13,10 @@ type Config struct {
 	// port 0 any free one. If Listen is empty the node only dials, and cannot be redialled.
 	Listen string
 
-	// Transports is "shm", "tcp" or, by default, "shm,tcp". It may also name links that have been added
-	// with [github.com/sennit-go/sennit/link.Register]. Those are set up over TCP and fall back on it, so
-	// they imply "tcp". Shared memory still comes first if it is named. SENNIT_TRANSPORTS.
+	// Transports is "shm", "tcp" or, by default, "shm,tcp". It may also name "rdma", if the program imports that
+	// package, and links that have been added with [github.com/sennit-go/sennit/link.Register].
+	// Those are set up over TCP and fall back on it, so they imply "tcp". Shared memory still comes first
+	// if it is named. SENNIT_TRANSPORTS.
 	Transports string
 
 	// Interfaces limits TCP to a list of names, globs and CIDR ranges, such as "eth*,10.0.0.0/8".

@@ -4,9 +4,9 @@ import "github.com/sennit-go/sennit/internal/node"
 
 // PeerStats describe a peer's connection and count its traffic, in all spaces.
 type PeerStats struct {
-	// Transport is "shm", "tcp", the name of a registered link, or "self" for a node's connection to itself.
+	// Transport is "shm", "tcp", "rdma", the name of a registered link, or "self" for a node's connection to itself.
 	Transport string
-	// Fallback says why a TCP peer does not use shared memory.
+	// Fallback says why a TCP peer does not use shared memory, and why RDMA is not used or is slowed.
 	Fallback string
 	// Encrypted says that all its links have been encrypted. See [Config.Encrypt].
 	Encrypted bool
@@ -24,7 +24,7 @@ type PeerStats struct {
 	BytesSent, BytesReceived uint64
 	// Announced counts the sends that had to wait for their receive.
 	Announced uint64
-	// Resumes counts the times that a new link took over after the last one broke.
+	// Resumes counts the times that a new link took over after the last one broke, and the RDMA connections that have failed.
 	Resumes uint64
 	// ResentBytes counts what was written again, on another link.
 	ResentBytes uint64

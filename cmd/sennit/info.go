@@ -32,6 +32,7 @@ type infoReport struct {
 	Protocol    uint16            `json:"protocol"`
 	Interfaces  []infoInterface   `json:"interfaces"`
 	Transports  []infoTransport   `json:"transports"`
+	CUDA        infoCUDA          `json:"cuda"`
 	RDMADevices []infoRDMADevice  `json:"rdma_devices"`
 	Settings    []settings.Origin `json:"settings"`
 	Warnings    []string          `json:"warnings"`
@@ -54,7 +55,7 @@ func infoCommand() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{
 		Use:   "info",
-		Short: "Show this host's interfaces, its usable transports, and each setting with its source",
+		Short: "Show this host's interfaces, its usable transports and GPUs, and each setting with its source",
 		Args:  cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error {
 			report, err := gatherInfo(c.Context())
@@ -83,6 +84,7 @@ func gatherInfo(ctx context.Context) (*infoReport, error) {
 		Platform: runtime.GOOS + "/" + runtime.GOARCH, Go: runtime.Version(), Protocol: handshake.Spoken.Most,
 		Interfaces: describeInterfaces(locals, set),
 		Transports: []infoTransport{describeTransport(ctx, "shm", set.Shm), describeTransport(ctx, "tcp", set.TCP)},
+		CUDA:       describeCUDA(),
 		Settings:   set.Origins,
 		Warnings:   unknownVariables(os.Environ(), set.Origins),
 	}
@@ -172,7 +174,7 @@ func (r *infoReport) write(out, warnings io.Writer) error {
 		origins = append(origins, []string{each.Variable, cmp.Or(each.Value, "-"), each.Source})
 	}
 	fmt.Fprintf(out, "Sennit, protocol %d, %s, %s\n", r.Protocol, r.Platform, r.Go)
-	for _, rows := range [][][]string{interfaces, r.rdmaTable(), transports, origins} {
+	for _, rows := range [][][]string{interfaces, r.rdmaTable(), transports, r.CUDA.table(), origins} {
 		if rows == nil {
 			continue
 		}

@@ -226,8 +226,8 @@ func FuzzRDMAPeer(f *testing.F) {
 		for _, message := range [][]byte{{}, {0}, append(data.Append([]byte{0}), 1, 2, 3, 4), {1}, {3, 255, 0}, {3, 0, 1}, {9}, offer(7, 0, 1), offer(7, 16, 1), offer(8, 0, 1), offer(0, 0, 9)} {
 			f.Add(false, 3*steps, message)
 		}
-		f.Add(true, 3*steps, []byte{9, 9, 9, 9, 9, 9, 9, 9, 0, 0})
-		f.Add(true, 3*steps, append([]byte{9, 9, 9, 9, 0, 0, 0, 0, 1, 1}, bytes.Repeat([]byte{1}, 23+70)...))
+		f.Add(true, 3*steps, []byte{9, 9, 9, 9, 9, 9, 9, 9, 1, 0, 0, 0, 0, 0})
+		f.Add(true, 3*steps, append([]byte{9, 9, 9, 9, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1}, bytes.Repeat([]byte{1}, 23+70)...))
 		f.Add(true, 3*steps, []byte{1})
 	}
 	f.Fuzz(func(t *testing.T, isNote bool, steps byte, text []byte) {

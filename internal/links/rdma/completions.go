@@ -22,14 +22,15 @@ type completions struct {
 	taken   []nic.Completion // from the queue, and not yet sorted
 	pollErr error
 	armed   bool
-	looks   int // since the last request or completion
+	full    bool // the last batch was, so the queue may have more that will raise no event
+	looks   int  // since the last request or completion
 }
 
 func (d *device) take() {
 	if len(d.taken) == 0 && d.err == nil && d.pollErr == nil {
 		var n int
 		n, d.pollErr = d.nic.Poll(d.batch[:])
-		d.taken = d.batch[:n]
+		d.taken, d.full = d.batch[:n], n == len(d.batch)
 	}
 }
 
@@ -83,6 +84,8 @@ func (d *device) sort(c *nic.Completion) {
 func (d *device) arm() bool {
 	if !d.armed && d.err == nil && d.pollErr == nil && len(d.taken) == 0 {
 		d.armed, d.pollErr = true, d.nic.Arm()
+		d.take()
+	} else if d.full {
 		d.take()
 	}
 	return len(d.taken) == 0 && (d.pollErr == nil || d.err != nil)

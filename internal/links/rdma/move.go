@@ -1,6 +1,6 @@
 package rdma
 
-// A rail's moves register and deregister memory, which takes a system call and touches every page, and
+// A rail's moves register memory, which takes a system call and touches every page, deregister the receiver's, and
 // copy to and from staging memory. The device does the rest.
 
 func find(list *[window]transfer, state transferState) *transfer {

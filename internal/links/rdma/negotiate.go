@@ -19,6 +19,7 @@ var (
 type negotiation struct {
 	serial, heardSerial uint32
 	highest             uint32
+	lastCancelled       uint32 // the number of the latest rail that a cancelled transfer has cost
 	remotes             []address
 	tried               chan struct{}
 	ticks               int
@@ -48,7 +49,7 @@ func (c *Conn) Widen() {
 
 func (c *Conn) post() {
 	c.serial++
-	n := note{serial: c.serial, highest: c.highest, addresses: c.hub.addresses}
+	n := note{serial: c.serial, highest: c.highest, cancelled: c.lastCancelled, addresses: c.hub.addresses}
 	for _, r := range c.rails {
 		if r.err == nil {
 			each := listing{Number: r.number, Local: r.local, Remote: r.remote, Nonce: r.nonce}
@@ -156,6 +157,8 @@ func (c *Conn) onNote(text []byte) {
 		if at := slices.IndexFunc(n.rails, func(l listing) bool { return l.Number == r.number }); at >= 0 {
 			r.ends = n.rails[at].Ends
 			r.connect()
+		} else if r.number == n.cancelled {
+			r.fail(errCancelled)
 		} else if r.number <= n.highest {
 			r.fail(errDropped)
 		}

@@ -20,6 +20,7 @@ func (a address) samePort(b address) bool { return a.Device == b.Device && a.Por
 type note struct {
 	serial    uint32
 	highest   uint32 // of the numbers of the rails that this end has taken up or turned down
+	cancelled uint32 // the number of the latest rail that a cancelled transfer has cost, or 0
 	addresses []address
 	rails     []listing
 }
@@ -33,14 +34,14 @@ type listing struct {
 }
 
 type noteHeader struct {
-	Serial, Highest  uint32
-	Addresses, Rails uint8
+	Serial, Highest, Cancelled uint32
+	Addresses, Rails           uint8
 }
 
 var errNote = errors.New("it sent a malformed note about RDMA")
 
 func (n *note) encode() (b []byte) {
-	for _, part := range []any{noteHeader{n.serial, n.highest, uint8(len(n.addresses)), uint8(len(n.rails))}, n.addresses, n.rails} {
+	for _, part := range []any{noteHeader{n.serial, n.highest, n.cancelled, uint8(len(n.addresses)), uint8(len(n.rails))}, n.addresses, n.rails} {
 		b, _ = binary.Append(b, binary.LittleEndian, part) // each has a fixed size
 	}
 	return b
@@ -52,7 +53,7 @@ func parseNote(b []byte) (note, error) {
 	if err != nil || h.Addresses > mostAddresses || h.Rails > mostRails {
 		return note{}, errNote
 	}
-	n := note{h.Serial, h.Highest, make([]address, h.Addresses), make([]listing, h.Rails)}
+	n := note{h.Serial, h.Highest, h.Cancelled, make([]address, h.Addresses), make([]listing, h.Rails)}
 	for _, part := range []any{n.addresses, n.rails} {
 		b = b[used:]
 		if used, err = binary.Decode(b, binary.LittleEndian, part); err != nil {

@@ -63,10 +63,10 @@ func findPaths(locals, remotes []address) []path {
 }
 
 // failed sets the path's rest, which doubles with each failure. The first break of a rail that has worked
-// costs none, as a cancelled transfer can be its cause.
+// costs none, nor does one that a cancelled transfer has caused.
 func (p *path) failed(r *rail) {
 	const steadyTicks = 25
-	if p.worked = p.worked || r.stage == proven; r.stage == proven && r.ticks >= steadyTicks {
+	if p.worked = p.worked || r.stage == proven; r.stage == proven && (r.ticks >= steadyTicks || r.cancelled()) {
 		p.failures = 0
 	}
 	if r.stage == proven {

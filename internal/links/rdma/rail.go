@@ -134,7 +134,9 @@ func (r *rail) fail(err error) {
 	if r.err != nil {
 		return
 	}
-	r.err = err
+	if r.err = err; r.cancelled() {
+		r.conn.lastCancelled = r.number
+	}
 	r.host.Drain()
 	if !r.lent {
 		r.halt()
@@ -244,7 +246,9 @@ func (r *rail) Watch(w *progress.Watch) {
 // Drain leaves bulk data alone: a send does not complete until the receiver has said that it has it all.
 func (r *rail) Drain() {
 	if !r.gone {
-		r.dev.drain()
+		if r.dev.drain(); r.greeted && r.stage == connected {
+			r.prove()
+		}
 	}
 	if r.link != nil {
 		r.link.Drain()

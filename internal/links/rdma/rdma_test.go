@@ -19,9 +19,9 @@ func at(device uint8, fabric nic.Fabric, gid string) address {
 
 func TestANoteHasTheLayoutInTheDocs(t *testing.T) {
 	a := address{1, nic.Address{Port: 2, Index: 3, Fabric: nic.RoCEv2, MTU: 5, Global: true, LID: 0x706, GID: netip.MustParseAddr("10.0.0.9").As16()}}
-	n := note{serial: 7, highest: 8, addresses: []address{a}, rails: []listing{{8, a, address{}, nic.Ends{Messages: 17, Reads: 18, FirstPacket: 19}, 20}}}
+	n := note{serial: 7, highest: 8, cancelled: 6, addresses: []address{a}, rails: []listing{{8, a, address{}, nic.Ends{Messages: 17, Reads: 18, FirstPacket: 19}, 20}}}
 	const addressText = "01 02 03 02 05 01 0607 00000000000000000000ffff0a000009"
-	text := "07000000 08000000 01 01" + addressText + "08000000" + addressText + strings.Repeat("00", 24) + "11000000 12000000 13000000 1400000000000000"
+	text := "07000000 08000000 06000000 01 01" + addressText + "08000000" + addressText + strings.Repeat("00", 24) + "11000000 12000000 13000000 1400000000000000"
 	if got := hex.EncodeToString(n.encode()); got != strings.ReplaceAll(text, " ", "") {
 		t.Errorf("it is %s", got)
 	}

@@ -2,6 +2,7 @@ package rdma
 
 import (
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/sennit-go/sennit/internal/links/rdma/nic"
@@ -15,10 +16,11 @@ import (
 //	receiver:                        waiting -> locking -> locked -> reading -> read -> finished -> idle
 type transfer struct {
 	link.Range
-	state   transferState
-	buffer  *link.Buffer // nil once it has been released
-	key     nic.Key
-	charged bool // to the node's budget
+	state     transferState
+	buffer    *link.Buffer // nil once it has been released
+	key       nic.Key
+	withdrawn bool // it was offered, and its memory is no longer exposed
+	charged   bool // to the node's budget
 
 	// These belong to the move, if it is this transfer's.
 	region  nic.Region
@@ -74,7 +76,7 @@ type sharing struct {
 var (
 	stagings = sync.Pool{New: func() any { return new([rangeBytes]byte) }}
 
-	errCancelled = errors.New("a receive was cancelled while the device was filling its buffer")
+	errCancelled = errors.New("a transfer was cancelled while the device was moving its data")
 )
 
 // fits reports whether n more bytes may be registered.
@@ -115,7 +117,7 @@ func (c *Conn) divert() {
 func (t *transfer) register(pair nic.Pair, d direction) {
 	var vector [1][]byte
 	var memory []byte
-	if t.buffer.Packer == nil {
+	if t.buffer.Packer == nil && (d == outward || pair.ForkSafe()) { // or else a fork could take the buffer's first or last page away
 		memory = t.buffer.Slices(vector[:0], t.Offset, t.Len)[0]
 	}
 	if len(memory) < t.Len {
@@ -154,7 +156,7 @@ func (r *rail) free(d direction, t *transfer) {
 }
 
 func (r *rail) setIdle(t *transfer) {
-	t.state = idle
+	t.state, t.withdrawn = idle, false
 	r.active--
 }
 
@@ -165,6 +167,8 @@ func (r *rail) release(b *link.Buffer) {
 		if t := &r.out[i]; t.buffer == b {
 			if r.free(outward, t); t.state != offered {
 				r.setIdle(t)
+			} else if r.finishedPlaces&(1<<i) == 0 {
+				t.withdrawn = true
 			}
 		}
 		t := &r.in[i]
@@ -183,6 +187,11 @@ func (r *rail) release(b *link.Buffer) {
 			r.fail(errCancelled)
 		}
 	}
+}
+
+// cancelled reports whether a cancelled transfer explains the rail's failure, which is then no fault of its path.
+func (r *rail) cancelled() bool {
+	return r.err == errCancelled || r.err == nic.ErrAccess || slices.ContainsFunc(r.out[:], func(t transfer) bool { return t.withdrawn })
 }
 
 // dropTransfers follows the halt of the pair.

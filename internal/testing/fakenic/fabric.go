@@ -63,6 +63,8 @@ func (f *Fabric) run() {
 type Host struct {
 	// BeforeArm, if set, is called at the worst moment for a completion: after the last Poll, and before Arm.
 	BeforeArm func()
+	// OldKernel makes its pairs not fork-safe.
+	OldKernel bool
 
 	fabric        *Fabric
 	ports         []*port

@@ -13,7 +13,6 @@ const inlineBytes = 220
 var (
 	errFlushed   = errors.New("work request flushed")
 	errRetries   = errors.New("transport retry counter exceeded")
-	errAccess    = errors.New("remote access error")
 	errInjected  = errors.New("injected fault")
 	errNotActive = errors.New("the port is not active")
 )
@@ -59,6 +58,7 @@ func (d *device) NewPair(local nic.Address) (nic.Pair, error) {
 }
 
 func (p *pair) Ends() nic.Ends { return nic.Ends{Messages: p.messages.number, Reads: p.reads.number} }
+func (p *pair) ForkSafe() bool { return !p.d.OldKernel }
 func (*pair) InlineBytes() int { return inlineBytes }
 
 func (p *pair) Connect(remote nic.Address, ends nic.Ends) error {
@@ -137,7 +137,7 @@ func (q *queue) step() bool {
 	default:
 		insist(r.into.memory != nil, "memory was deregistered while a read into it was posted")
 		if from := o.pair.regions[r.from]; from == nil || !from.exposed || len(from.memory) < len(r.into.memory) {
-			err = errAccess
+			err = nic.ErrAccess
 			o.fail()
 			o.pair.d.tell(nic.Event{Kind: nic.QueueFailed, Queue: o.number})
 		} else {

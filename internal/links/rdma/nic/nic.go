@@ -14,6 +14,9 @@ var System Driver
 // ErrLockLimit is matched by a failure for want of memory that may be locked.
 var ErrLockLimit = errors.New("RLIMIT_MEMLOCK (ulimit -l) may be too low")
 
+// ErrAccess is the error of a read of memory that is not exposed, as after its send has been cancelled.
+var ErrAccess = errors.New("the memory that was to be read is not exposed")
+
 // LeastInlineBytes is what every pair can send inline.
 const LeastInlineBytes = 48
 
@@ -147,6 +150,8 @@ type Pair interface {
 	Ends() Ends
 	// InlineBytes is the longest message that Send can copy at once.
 	InlineBytes() int
+	// ForkSafe reports whether a registered page stays this process's if it forks, and then writes to that page.
+	ForkSafe() bool
 	// Connect may block.
 	Connect(remote Address, ends Ends) error
 	// Send sends the start of a slot, which is free again at once if inline is set.

@@ -133,7 +133,9 @@ func (d *device) Poll(into []nic.Completion) (int, error) {
 	for i := range n {
 		c := &d.completions[i]
 		into[i] = nic.Completion{ID: uint64(c.wr_id), Queue: uint32(c.qp_num), Bytes: int(c.byte_len)}
-		if c.status != C.IBV_WC_SUCCESS {
+		if c.status == C.IBV_WC_REM_ACCESS_ERR {
+			into[i].Err = nic.ErrAccess
+		} else if c.status != C.IBV_WC_SUCCESS {
 			into[i].Err = errors.New(C.GoString(C.sennit_verbs_status(c.status)))
 		}
 	}

@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/sennit-go/sennit/internal/links/rdma/nic"
 )
 
@@ -87,12 +89,25 @@ func (p *pair) initialise(qp *C.struct_ibv_qp, access C.unsigned) error {
 func (p *pair) Ends() nic.Ends   { return p.ends }
 func (p *pair) InlineBytes() int { return p.inlineBytes }
 
+func (*pair) ForkSafe() bool { return copiesPinnedPages() }
+
+// copiesPinnedPages reports whether the kernel gives a forked child its own copy of them, which it does for every kind from 5.12.
+var copiesPinnedPages = sync.OnceValue(func() bool {
+	var name unix.Utsname
+	var major, minor int
+	_ = unix.Uname(&name) // a release that is not known counts as old
+	_, _ = fmt.Sscanf(unix.ByteSliceToString(name.Release[:]), "%d.%d", &major, &minor)
+	return major > 5 || major == 5 && minor >= 12
+})
+
 func (p *pair) Connect(remote nic.Address, ends nic.Ends) error {
 	if remote.MTU < C.IBV_MTU_256 || remote.MTU > C.IBV_MTU_4096 {
 		return fmt.Errorf("the peer's port has the MTU code %d", remote.MTU)
 	}
-	limits := &p.d.c.attr
-	reads := C.uint8_t(min(C.int(p.d.size.Reads), limits.max_qp_rd_atom, limits.max_qp_init_rd_atom))
+	reads := C.uint8_t(p.d.size.Reads) // at both ends, as the reader must not have more under way than the other serves
+	if most := min(p.d.c.attr.max_qp_rd_atom, p.d.c.attr.max_qp_init_rd_atom); most < C.int(reads) {
+		return fmt.Errorf("the device allows %d reads at once, and %d are needed", most, reads)
+	}
 	attr := C.struct_ibv_qp_attr{
 		path_mtu: C.int(min(p.local.MTU, remote.MTU)),
 		rq_psn:   C.uint32_t(ends.FirstPacket & packetMask), sq_psn: C.uint32_t(p.ends.FirstPacket),
