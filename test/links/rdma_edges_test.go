@@ -82,8 +82,8 @@ func TestRDMAAnOldKernelsDeviceDoesNotFillTheUsersPages(t *testing.T) {
 		p.b.rdma.fake.OldKernel = true
 	}}
 	eachOf(t, old, 1, func(p *pair) {
-		p.a.send(1, pattern(0, largeBytes))
-		recv := p.b.recv(1, make([]byte, largeBytes))
+		p.a.send(100, pattern(0, largeBytes))
+		recv := p.b.recv(100, make([]byte, largeBytes))
 		p.untilARead(p.a, p.b)
 		p.b.core.Abandon(recv, errAbandoned) // which would cost the rail if the read were into that buffer
 		next := startTransfer(p.a, p.b, 0, largeBytes)
