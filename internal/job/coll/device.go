@@ -186,7 +186,7 @@ func (d *onDevice) runStaged(ctx context.Context, e *execution, s *schedule) (er
 	reads, writes := s.uses()
 	recv := e.slots[recvSlot]
 	for which, data := range e.slots[:scratchSlot] {
-		if !device.Holds(data) || !reads[which] && !(writes && slot(which) == recvSlot) {
+		if used := reads[which] || writes && slot(which) == recvSlot; !used || !device.Holds(data) {
 			continue
 		}
 		if len(d.staged[which]) < len(data) {

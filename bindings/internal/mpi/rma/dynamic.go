@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"math"
 	"slices"
+
+	"github.com/sennit-go/sennit/bindings/internal/mpi/gpumem"
 )
 
 // attachments are the memory of a rank's part of a dynamic window. The part's guard protects them.
@@ -67,9 +69,16 @@ func (a *attachments) remove(start int) error {
 	return nil
 }
 
-// Attach adds memory to this rank's part of a dynamic window.
+// Attach adds memory to this rank's part of a dynamic window. It waits for the kernels that may use that, as accesses will not.
 func (w *Window) Attach(address, size int) error {
-	return w.withAttachments(func() error { return w.attached.add(address, size) })
+	if err := w.withAttachments(func() error { return w.attached.add(address, size) }); err != nil || !gpumem.DriverLoaded() {
+		return err
+	}
+	err := gpumem.Settle(w.own.Base.Add(address).Bytes(size))
+	if err != nil {
+		_ = w.Detach(address) // which has just been attached
+	}
+	return err
 }
 
 // Detach undoes the Attach at an address. Nothing touches that memory afterwards.

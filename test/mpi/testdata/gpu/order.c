@@ -53,9 +53,22 @@ static void windows_and_kernels(char *memory) {
     MPI_Win_free(&win);
 }
 
+static void attached(char *memory) {
+    MPI_Win win;
+    MPI_Aint own = (MPI_Aint)memory, next;
+    char got;
+    MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &win);
+    CHECK(!cuda.call_host(NULL, for_a_while, NULL) && !cuda.fill(memory, 5, BYTES, NULL));
+    MPI_Win_attach(win, memory, BYTES);
+    MPI_Sendrecv(&own, 1, MPI_AINT, after(-1), 0, &next, 1, MPI_AINT, after(1), 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Win_lock_all(0, win), MPI_Get(&got, 1, MPI_BYTE, after(1), next, 1, MPI_BYTE, win), MPI_Win_unlock_all(win);
+    CHECK(got == 5);
+    MPI_Win_free(&win);
+}
+
 void order(void) {
     char *memory = on_gpu(zeros, BYTES);
     CHECK(!sem_init(&released, 0, 0));
-    started_collectives(memory), windows_and_kernels(memory);
+    started_collectives(memory), windows_and_kernels(memory), attached(memory);
     CHECK(!cuda.free(memory));
 }
