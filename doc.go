@@ -1,4 +1,4 @@
-// Package sennit moves tagged messages between processes, over shared memory and TCP.
+// Package sennit moves tagged messages between processes, over shared memory, TCP and RDMA.
 //
 // A [Node] is one end, usually one a process. [Node.Dial] and [Node.Accept] give a [Peer], its
 // connection to another node. Peers on one host use shared memory, and others TCP, which is

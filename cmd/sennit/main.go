@@ -47,7 +47,7 @@ func execute(job launch.Job) int {
 
 	root := &cobra.Command{
 		Use:           "sennit",
-		Short:         "Sennit moves messages between processes, over shared memory and TCP",
+		Short:         "Sennit moves messages between processes, over shared memory, TCP and RDMA",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 		Version:       version(),

@@ -14,7 +14,7 @@ func TestStatusExplainsAManagerWhoseWorkersHaveGone(t *testing.T) {
 	j := startTimedJob(t, 4, "manager", "--keep-going")
 	j.signal(2, syscall.SIGKILL)
 	j.await(func(v diagnose.View) bool {
-		return slices.Equal(v.Jobs[0].Lost, []int{2}) && slices.Equal(v.Jobs[0].Left, []int{1}) && len(v.Jobs[0].Unseen) == 0 && len(v.Findings) == 1
+		return slices.Equal(v.Jobs[0].Lost, []int{2}) && slices.Equal(v.Jobs[0].Left, []int{1}) && len(v.Jobs[0].Unseen) == 0 && len(v.Findings) == 1 && v.Findings[0].Kind == "any"
 	})
 	const finding = "rank 0 waits for a message from any rank, with tag 2 rank 2 was lost rank 1 has left rank 3 is not waiting, and may yet send"
 	j.look().want(t, 0, finding)

@@ -57,7 +57,9 @@ func (a *collective) places() (all []datatype.Address) {
 	case broadcast:
 		add(s.data)
 	case movement:
-		add(s.from.whole, s.from.own, s.to.whole, s.to.own)
+		add(s.from.whole, s.to.whole)
+		add(s.from.blocks...)
+		add(s.to.blocks...)
 	case swap:
 		add(s.blocks...)
 	case neighbourhood:

@@ -155,8 +155,16 @@ func (s *bufferedStream) close(c *command) reply {
 		return later
 	}
 	c.detached = true
+	first := s.flushed
 	return s.enqueue(c, func(ctx context.Context, cancelled error) error {
 		defer s.node.removeUser(s)
+		select {
+		case <-first: // an earlier close has come after all the writes, so only the wait for the peer is over
+			if cancelled != nil {
+				return cancelled
+			}
+		default:
+		}
 		if cancelled != nil {
 			s.stream.Abort() // the reader must not take what it has for the whole
 		}

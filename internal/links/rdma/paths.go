@@ -13,6 +13,7 @@ type path struct {
 	local, remote address
 	worked        bool
 	failures      uint8
+	refusals      int // rails in a row that have ended with a refused read, and had completed none
 	misses        int // tries since it last worked
 	restTicks     int // until it is tried again
 }
@@ -65,8 +66,16 @@ func findPaths(locals, remotes []address) []path {
 // failed sets the path's rest, which doubles with each failure. The first break of a rail that has worked
 // costs none, nor does one that a cancelled transfer has caused.
 func (p *path) failed(r *rail) {
-	const steadyTicks = 25
-	if p.worked = p.worked || r.stage == proven; r.stage == proven && (r.ticks >= steadyTicks || r.cancelled()) {
+	const steadyTicks, mostRefusals = 25, 8
+	if r.bulk.BytesReceived > 0 {
+		p.refusals = 0
+	}
+	excused := r.cancelled()
+	if r.err == nic.ErrAccess { // the sender has cancelled, unless the path refuses every read
+		p.refusals++
+		excused = p.refusals <= mostRefusals
+	}
+	if p.worked = p.worked || r.stage == proven; r.stage == proven && (r.ticks >= steadyTicks || excused) {
 		p.failures = 0
 	}
 	if r.stage == proven {

@@ -191,7 +191,7 @@ func (r *rail) release(b *link.Buffer) {
 
 // cancelled reports whether a cancelled transfer explains the rail's failure, which is then no fault of its path.
 func (r *rail) cancelled() bool {
-	return r.err == errCancelled || r.err == nic.ErrAccess || slices.ContainsFunc(r.out[:], func(t transfer) bool { return t.withdrawn })
+	return r.err == errCancelled || slices.ContainsFunc(r.out[:], func(t transfer) bool { return t.withdrawn })
 }
 
 // dropTransfers follows the halt of the pair.

@@ -65,6 +65,8 @@ type Host struct {
 	BeforeArm func()
 	// OldKernel makes its pairs not fork-safe.
 	OldKernel bool
+	// RefusesReads makes every read of its memory fail, as if that were not exposed.
+	RefusesReads bool
 
 	fabric        *Fabric
 	ports         []*port

@@ -136,7 +136,7 @@ func (q *queue) step() bool {
 		to.complete(nic.Completion{ID: uint64(slot), Queue: o.number, Bytes: copy(to.slot(slot), r.bytes)})
 	default:
 		insist(r.into.memory != nil, "memory was deregistered while a read into it was posted")
-		if from := o.pair.regions[r.from]; from == nil || !from.exposed || len(from.memory) < len(r.into.memory) {
+		if from := o.pair.regions[r.from]; from == nil || o.pair.d.RefusesReads || !from.exposed || len(from.memory) < len(r.into.memory) {
 			err = nic.ErrAccess
 			o.fail()
 			o.pair.d.tell(nic.Event{Kind: nic.QueueFailed, Queue: o.number})

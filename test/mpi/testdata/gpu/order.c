@@ -19,16 +19,19 @@ static void release(void) { CHECK(!sem_post(&released) && !cuda.synchronize()); 
 /* Each round's collective comes after the work before it, and ends while that after it goes on. */
 static void started_collectives(char *memory) {
     MPI_Request r;
-    for (int round = 1; round <= 2; round++) {
+    int counts[] = {rank, !rank}, from[] = {0, 0}, to[] = {BYTES - 1, BYTES - 1}; /* nothing for this rank itself */
+    CHECK(size == 2);
+    for (int round = 1; round <= 3; round++) {
         hold();
         CHECK(!cuda.fill(memory, round, BYTES, NULL));
         if (round == 1) MPI_Iallreduce(MPI_IN_PLACE, memory, BYTES, MPI_UINT8_T, MPI_SUM, WORLD, &r);
-        else MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, memory, BYTES / size, MPI_BYTE, WORLD, &r);
+        else if (round == 2) MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, memory, BYTES / size, MPI_BYTE, WORLD, &r);
+        else MPI_Ialltoallv(memory, counts, from, MPI_BYTE, memory, counts, to, MPI_BYTE, WORLD, &r);
         hold();
         CHECK(!sem_post(&released));
         MPI_Wait(&r, MPI_STATUS_IGNORE);
         release();
-        CHECK(holds(memory + BYTES - 1, &(char){round == 1 ? size : 2}, 1));
+        CHECK(holds(memory + BYTES - 1, &(char){round == 1 ? size : round}, 1));
     }
 }
 
