@@ -98,9 +98,11 @@ func TestRDMAAPathThatRefusesEveryReadIsRested(t *testing.T) {
 	eachOf(t, map[string]func(*pair){"rdma": func(p *pair) { joinByFakeRDMA(p, 1, true) }}, 2, func(p *pair) {
 		from, to := p.sides()[p.seed%2], p.sides()[1-p.seed%2]
 		from.rdma.fake.RefusesReads = true
-		message := startTransfer(from, to, 0, 16*largeBytes)
-		p.settle()
-		p.wantDelivered(message)
+		for range 12 {
+			message := startTransfer(from, to, 0, largeBytes)
+			p.settle()
+			p.wantDelivered(message)
+		}
 		if rails := len(p.a.rdma.conn.Rails()); rails != 0 || p.a.rdma.conn.Breaks() > 10 {
 			p.Errorf("it has %d rails, after %d breaks", rails, p.a.rdma.conn.Breaks())
 		}
