@@ -172,10 +172,10 @@ func (h *manualHost) takeWakeUp() bool {
 }
 
 func (s *side) step() (busy bool) {
-	s.core.Flush()
+	busy = s.core.Flush() // which may have woken a side that has had its step
 	for _, h := range s.hosts {
 		busy = h.step() || busy
-		s.core.Flush()
+		busy = s.core.Flush() || busy
 	}
 	return s.rdma != nil && s.rdma.step() || busy
 }
