@@ -5,8 +5,6 @@ package call_test
 import (
 	"bytes"
 	"context"
-	"os"
-	"os/exec"
 	"testing"
 
 	"github.com/sennit-go/sennit/cuda"
@@ -14,7 +12,7 @@ import (
 )
 
 func TestRequestsAndRepliesInDeviceMemory(t *testing.T) {
-	if !withDriver(t) {
+	if !fakecuda.WithDriver(t) {
 		return
 	}
 	data := bytes.Repeat([]byte("0123456"), 50_000)
@@ -35,22 +33,4 @@ func TestRequestsAndRepliesInDeviceMemory(t *testing.T) {
 		must(t, r.client.Flush(r.ctx))
 	})
 	must(t, m.Release())
-}
-
-// withDriver reports whether this process has the stand-in driver. If not, it runs the test in one that does.
-func withDriver(t *testing.T) bool {
-	const variable = "SENNIT_TEST_STAND_IN"
-	if os.Getenv(variable) != "" {
-		return true
-	}
-	dir := t.TempDir()
-	if _, err := fakecuda.Build(dir); err != nil {
-		t.Fatal(err)
-	}
-	child := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.timeout=2m", "-test.run=^"+t.Name()+"$")
-	child.Env = append(os.Environ(), variable+"=1", "LD_LIBRARY_PATH="+dir)
-	if out, err := child.CombinedOutput(); err != nil || !bytes.Contains(out, []byte("--- PASS: "+t.Name())) {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	return false
 }

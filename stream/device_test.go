@@ -6,8 +6,6 @@ import (
 	"bytes"
 	"context"
 	"io"
-	"os"
-	"os/exec"
 	"slices"
 	"sync"
 	"testing"
@@ -77,7 +75,7 @@ var mixedSizes = [][]int{
 }
 
 func TestDeviceParts(t *testing.T) {
-	if !withDriver(t) {
+	if !fakecuda.WithDriver(t) {
 		return
 	}
 	for name, test := range map[string]func(*testing.T){
@@ -173,22 +171,4 @@ func testConnWithDevices(t *testing.T) {
 	got := p.upload(make([]byte, len(data)))
 	must(io.ReadFull(far.Conn(), got))
 	p.wantContents(got, data, true)
-}
-
-// withDriver reports whether this process has the stand-in driver. If not, it runs the test in one that does.
-func withDriver(t *testing.T) bool {
-	const variable = "SENNIT_TEST_STAND_IN"
-	if os.Getenv(variable) != "" {
-		return true
-	}
-	dir := t.TempDir()
-	if _, err := fakecuda.Build(dir); err != nil {
-		t.Fatal(err)
-	}
-	child := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.timeout=2m", "-test.run=^"+t.Name()+"$")
-	child.Env = append(os.Environ(), variable+"=1", "LD_LIBRARY_PATH="+dir)
-	if out, err := child.CombinedOutput(); err != nil || !bytes.Contains(out, []byte("--- PASS: "+t.Name())) {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	return false
 }

@@ -1,6 +1,6 @@
 // Package device is the seam for memory that the CPU cannot touch, such as a GPU's. A slice names such memory by
-// its address, which no host memory has. The seam does nothing until a driver has some, and then costs the
-// users of host memory two comparisons.
+// its address, which no host memory has. It costs the users of host memory one load until a driver has some, and
+// then a range check.
 package device
 
 import (

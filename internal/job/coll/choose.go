@@ -153,11 +153,13 @@ func largeBroadcast(b *builder) bool {
 func largeRootedReduce(b *builder) bool { return b.size > 2 && b.bytes >= largeLevelBytes }
 
 // dividedLayout gives the blocks of an all-gather or a reduce-scatter, which every rank knows.
-func (b *builder) dividedLayout() *layout {
-	if b.kind == ReduceScatter {
-		return &b.layouts[sendSlot]
+func (b *builder) dividedLayout() *layout { return &b.layouts[b.kind.dividedSlot()] }
+
+func (k Kind) dividedSlot() slot {
+	if k == ReduceScatter {
+		return sendSlot
 	}
-	return &b.layouts[recvSlot]
+	return recvSlot
 }
 
 // build fills in a schedule that has its place and shape, with the algorithm that the table chooses.

@@ -3,8 +3,6 @@ package coll
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"math/bits"
 
 	"github.com/sennit-go/sennit/internal/base/device"
 	"github.com/sennit-go/sennit/internal/base/memory"
@@ -62,7 +60,7 @@ func (d *onDevice) trim() {
 func (t *Team) votes(s *shape) bool {
 	bytes := s.bytes
 	if s.kind.sharesCounts() {
-		bytes = (&builder{schedule: &schedule{shape: *s}, layouts: &t.execution.layouts}).dividedLayout().start(t.size)
+		bytes = t.execution.layouts[s.kind.dividedSlot()].start(t.size)
 	} else if kinds[s.kind].hasCounts() { // the others use the segment for nothing long
 		return false
 	}
@@ -150,10 +148,7 @@ func (d *onDevice) suits(e *execution, s *schedule) bool {
 			operands = append(operands, each)
 		}
 	}
-	op, element := e.op.Code, s.element.Kind.String()
-	if s.element.Kind == reduce.KindInt || s.element.Kind == reduce.KindUint {
-		element += fmt.Sprint(bits.UintSize)
-	}
+	op, element := e.op.Code, s.element.Kind.KernelName()
 	if op == reduce.Avg {
 		if op, d.divide = reduce.Sum, device.KernelFor("Divide", element, operands...); d.divide == nil || s.widened {
 			return false

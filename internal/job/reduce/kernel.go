@@ -21,16 +21,21 @@ var (
 
 func init() {
 	for kind := KindInt; kind < kinds; kind++ {
-		element := kind.String()
-		if kind == KindInt || kind == KindUint {
-			element = fmt.Sprint(element, bits.UintSize)
-		}
+		element := kind.KernelName()
 		for code := Sum; code < Avg; code++ {
 			combiners[kind][code] = vector.FindBinary(code.String() + " " + element)
 		}
 		combiners[kind][Avg] = combiners[kind][Sum]
 		dividers[kind], scales[kind] = vector.FindUnary("Divide "+element), vector.FindUnary("Scale "+element)
 	}
+}
+
+// KernelName is the kind's name among kernels, where every integer has a width.
+func (k Kind) KernelName() string {
+	if k == KindInt || k == KindUint {
+		return fmt.Sprint(k.String(), bits.UintSize)
+	}
+	return k.String()
 }
 
 // vectorBytes says how much of the data is for a kernel. The plain loop takes the rest.
