@@ -149,6 +149,7 @@ linters:
           allow:
             - github.com/sennit-go/sennit$
             - github.com/sennit-go/sennit/internal/base
+            - github.com/sennit-go/sennit/internal/evented
             - github.com/sennit-go/sennit/internal/node
         tools:
           list-mode: lax

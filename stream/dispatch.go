@@ -16,19 +16,26 @@ var errMalformed = violation("sent a malformed frame")
 
 // receive takes the peer's frames for as long as it lives. It never waits for a stream's reader,
 // so frames do not gather in the node's buffer, whatever the readers do.
-func (m *mux) receive() {
-	defer m.endpoint.forget(m)
-	from := sennit.Match{Peer: m.peer, Tag: tagFrame}
-	buf := make([]byte, maxFrameBytes)
+func (m *mux) receive(buf []byte) {
+	defer m.discard()
 	for {
-		info, err := m.endpoint.space.Recv(context.Background(), from, buf)
+		info, err := m.endpoint.space.Recv(context.Background(), m.frames(), buf)
 		if !m.onReceived(buf[:min(info.Len, len(buf))], err) {
-			break
+			return
 		}
 	}
-	// The peer is not ours to close, so whatever else it sends is thrown away.
+}
+
+func (m *mux) frames() sennit.Match { return sennit.Match{Peer: m.peer, Tag: tagFrame} }
+
+// discard throws away whatever else the peer sends, as that is not ours to close.
+func (m *mux) discard() {
+	defer m.endpoint.forget(m)
 	for {
-		frame, err := m.endpoint.space.Claim(context.Background(), from)
+		frame, err := m.endpoint.space.Claim(context.Background(), m.frames())
+		for b := m.takeBuffer(); b != nil; b = m.takeBuffer() {
+			b.Release()
+		}
 		if err != nil {
 			return
 		}
@@ -64,12 +71,14 @@ func (m *mux) onFrame(frame []byte) error {
 	}
 	k, id, body := kind(frame[0]), binary.LittleEndian.Uint64(frame[5:])^1, decoder{rest: frame[headerBytes:]}
 	switch s := m.streams[id]; {
-	case k < kindOpen || k > kindQuit:
+	case k < kindOpen || k > kindAttach:
 		return errMalformed
 	case k == kindQuit:
 		return fmt.Errorf("%w, says the peer", ErrProtocol)
 	case k == kindOpen:
 		return m.onOpen(id, body)
+	case k == kindAttach:
+		return m.onAttach(s, body)
 	case s == nil:
 		return nil // the peer sent it before our kindAbort or kindClosed arrived
 	case (s.state == opening) != (k == kindAccept || k == kindRefuse):
@@ -108,8 +117,8 @@ func (s *Stream) onMessage(k kind, body decoder) error {
 	m := s.mux
 	in := &inbound{kind: k, allocators: &s.allocators}
 	table, inFrame := body.rest, 0
-	in.size, in.segmentCount, inFrame = body.table(s.ours.messageBytes)
-	table = table[:len(table)-len(body.rest)]
+	in.size, in.segmentCount, inFrame = body.table(s.ours.messageBytes - s.attached.bytes)
+	table, in.marked = table[:len(table)-len(body.rest)], body.marked
 	if k == kindInline {
 		inFrame = in.size
 	} else {
@@ -120,6 +129,9 @@ func (s *Stream) onMessage(k kind, body decoder) error {
 	in.cost = cost(len(table), inFrame)
 	if k == kindPrepaid {
 		in.cost = cost(len(table), in.size)
+	}
+	if s.attached.buffers != nil {
+		in.cost, body.bad = s.ours.withAttached(in.cost, s.attached.bytes), body.bad || !s.attached.fit(table)
 	}
 	switch {
 	case body.bad || len(body.rest) != inFrame:
@@ -132,7 +144,8 @@ func (s *Stream) onMessage(k kind, body decoder) error {
 		return violation("wrote after its half-close")
 	}
 	s.creditIn -= in.cost
-	if s.readErr != nil {
+	if in.attached, s.attached = s.attached, (attachments{}); s.readErr != nil {
+		in.attached.release()
 		return nil
 	}
 	kept := slices.Concat(table, body.rest)
@@ -141,7 +154,7 @@ func (s *Stream) onMessage(k kind, body decoder) error {
 		s.startReceiving(in)
 	}
 	s.input = append(s.input, in)
-	signal(s.readable)
+	s.wakeReader()
 	return nil
 }
 
@@ -168,10 +181,13 @@ func (s *Stream) onControl(k kind, body decoder) error {
 			s.input[last], s.input = nil, s.input[:last]
 			in.drop()
 			s.returnCredit(in.cost)
+			s.wakeReader()
 		}
 	case kindCredit:
 		s.creditOut += body.within(0, s.theirs.credit()-s.creditOut)
 		signal(s.writable)
+	case kindInvite:
+		s.invited.Store(true)
 	case kindFinish:
 		s.halfClosed = true
 		s.endInput(io.EOF)

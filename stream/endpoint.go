@@ -12,9 +12,10 @@ import (
 // An endpoint is this package's state on one node. A space's name serves only once, so the endpoint
 // stays until the node closes, and listeners come and go within it.
 type endpoint struct {
-	node  *sennit.Node
-	space *sennit.Space
-	start func() // begins to answer peers, the first time that it is called
+	node    *sennit.Node
+	space   *sennit.Space
+	reactor *node.Reactor // or nil
+	start   func()        // begins to answer peers, the first time that it is called
 
 	mu        sync.Mutex // taken after a mux's, never before
 	listeners map[string]*Listener
@@ -26,6 +27,7 @@ type endpoint struct {
 func endpointOf(n *sennit.Node) *endpoint {
 	return node.Attached((*node.Node)(n), func() *endpoint {
 		e := &endpoint{node: n, space: n.Space(spaceName), listeners: map[string]*Listener{}, muxes: map[*sennit.Peer]*mux{}}
+		e.reactor = (*node.Node)(n).Reactor()
 		e.start = sync.OnceFunc(func() { go e.acceptPeers() })
 		return e
 	})
@@ -63,7 +65,11 @@ func (e *endpoint) muxOf(peer *sennit.Peer) *mux {
 			streams: map[uint64]*Stream{}, tagIn: firstSegmentTag, tagOut: firstSegmentTag,
 		}
 		e.muxes[peer] = m
-		go m.receive()
+		if buf := make([]byte, maxFrameBytes); e.reactor != nil {
+			m.post(buf)
+		} else {
+			go m.receive(buf)
+		}
 	}
 	return m
 }

@@ -162,6 +162,7 @@ func (in *inbound) free() {
 		}
 	}
 	in.allocated = 0
+	in.attached.release()
 }
 
 // assemble cuts the small parts from what came in the frame, or else from the last segment.

@@ -15,6 +15,8 @@ type inbound struct {
 	piggyback    []byte // the parts that came in the frame, joined
 	tag          sennit.Tag
 	segmentCount int
+	marked       bool // it has parts from a device
+	attached     attachments
 
 	allocators *allocators
 	allocated  int   // how many of the segments, from the first, came from an allocator
@@ -25,6 +27,7 @@ type inbound struct {
 	// While interrupt is set, the segments and requests belong to a read that has released the lock.
 	interrupt context.CancelFunc
 	dropped   bool
+	awaited   bool // the reactor has the first request
 }
 
 // Read gives the next message, in parts as it was written. They are the caller's, to keep or change.
@@ -90,23 +93,31 @@ func (s *Stream) next(ctx context.Context, buf []byte, into bool) (*inbound, err
 		if in.kind != kindInline {
 			err = s.complete(ctx, in, buf)
 		}
-		switch {
-		case in.dropped:
-		case err == nil:
-			s.pop()
-			return in, nil
-		case errors.Is(err, sennit.ErrWithdrawn):
-			s.pop()
-			in.drop()
-		case errors.Is(err, ctx.Err()):
+		if err != nil && !in.dropped && errors.Is(err, ctx.Err()) {
 			return nil, err
-		default:
-			s.dropInput(err) // no later message may be read across the gap
-			if errors.Is(err, ErrProtocol) {
-				s.mux.end(err)
-			}
+		} else if s.conclude(in, err) {
+			return in, nil
 		}
 	}
+}
+
+// conclude takes the first message out of the input, given how its segments have fared. It reports whether that is whole.
+func (s *Stream) conclude(in *inbound, err error) bool {
+	switch {
+	case in.dropped:
+	case err == nil:
+		s.pop()
+		return true
+	case errors.Is(err, sennit.ErrWithdrawn):
+		s.pop()
+		in.drop()
+	default:
+		s.dropInput(err) // no later message may be read across the gap
+		if errors.Is(err, ErrProtocol) {
+			s.mux.end(err)
+		}
+	}
+	return false
 }
 
 func (s *Stream) pop() {
@@ -163,18 +174,26 @@ func (s *Stream) receive(ctx context.Context, in *inbound, buf []byte) error {
 	if err := in.admit(ctx); err != nil {
 		return err
 	}
-	if s.startReceiving(in); in.kind == kindHeld && in.err == nil {
-		s.mux.mu.Lock()
-		s.mux.sendControl(kindFetch, s.id, numbers(uint64(in.tag)))
-		s.mux.mu.Unlock()
-	}
+	s.startReceiving(in)
+	s.mux.mu.Lock()
+	s.fetch(in)
+	s.mux.mu.Unlock()
 	return in.collect(ctx)
 }
+
+// fetch asks for the segments of a held message, whose receives have started.
+func (s *Stream) fetch(in *inbound) {
+	if in.kind == kindHeld && in.err == nil {
+		s.mux.sendControl(kindFetch, s.id, numbers(uint64(in.tag)))
+	}
+}
+
+func (in *inbound) nextSegmentBytes() int { return len(in.segments[len(in.segments)-len(in.requests)]) }
 
 func (in *inbound) collect(ctx context.Context) error {
 	for ; len(in.requests) > 0; in.requests = in.requests[1:] {
 		info, err := in.requests[0].Wait(ctx)
-		if err := checkSegment(info, err, len(in.segments[len(in.segments)-len(in.requests)])); err != nil {
+		if err := checkSegment(info, err, in.nextSegmentBytes()); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/base/shrink"
@@ -21,6 +22,7 @@ type Stream struct {
 	readTurn, writeTurn chan struct{} // full while a read, or a write, has the turn
 	readable, writable  chan struct{} // wake the read, or the write, that has the turn
 	done                chan struct{}
+	invited             atomic.Bool // the other side takes buffers
 
 	// The rest is guarded by mux.mu.
 	state      state
@@ -35,6 +37,10 @@ type Stream struct {
 	creditDue  int   // what has been read and not yet returned
 	halfClosed bool  // by the other side
 	readErr    error // what a read gives once input is empty
+
+	onReadable   func() // set if an event loop reads the stream
+	takesBuffers bool
+	attached     attachments // for the next message
 
 	output    *outbound // the write in progress, unless it is inline
 	creditOut int
@@ -153,6 +159,7 @@ func (s *Stream) detach(err error) {
 		close(s.closeDone)
 	}
 	s.state, s.detachErr = detached, err
+	s.attached.release()
 	shrink.Delete(&s.mux.streams, s.id, &s.mux.streamsPeak)
 	s.mux.incoming -= int(s.id & 1)
 }
@@ -167,9 +174,15 @@ func (s *Stream) end(readErr, err error) {
 	}
 }
 
+func (s *Stream) wakeReader() {
+	if signal(s.readable); s.onReadable != nil {
+		s.mux.endpoint.reactor.Soon(s.onReadable)
+	}
+}
+
 func (s *Stream) endInput(err error) {
 	s.readErr = cmp.Or(s.readErr, err)
-	signal(s.readable)
+	s.wakeReader()
 }
 
 func (s *Stream) dropInput(err error) {
@@ -177,7 +190,7 @@ func (s *Stream) dropInput(err error) {
 		in.drop()
 	}
 	s.input, s.readErr = nil, err
-	signal(s.readable)
+	s.wakeReader()
 }
 
 func (s *Stream) endOutput(err error) {

@@ -15,6 +15,7 @@ const (
 	tagFrame sennit.Tag = iota
 	tagHello
 	firstSegmentTag
+	tagBuffer sennit.Tag = 1<<64 - 1
 )
 
 const (
@@ -47,6 +48,8 @@ const (
 	kindClosed
 	kindAbort
 	kindQuit
+	kindInvite // its sender takes buffers
+	kindAttach
 )
 
 func (k kind) isMessage() bool { return k >= kindInline && k <= kindHeld }

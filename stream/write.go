@@ -14,8 +14,10 @@ import (
 // An outbound is a message whose segments are on their way.
 type outbound struct {
 	tag              sennit.Tag
+	offered          int             // segments
+	ctx              context.Context // that interrupt ends
 	interrupt        context.CancelFunc
-	fetched, revoked bool
+	fetched, revoked bool // a message that is not held counts as fetched
 }
 
 // Write sends the parts as one message. There may be none, and any may be empty. When it returns,
@@ -55,7 +57,11 @@ func (s *Stream) Write(ctx context.Context, parts ...[]byte) error {
 	if err := s.mux.send(kindInline, s.id, table, parts...); err != nil {
 		return err
 	}
-	// It is too late to take the message back, so the end of ctx ends only the wait.
+	return s.awaitWritten(ctx)
+}
+
+// awaitWritten ends the write of an inline message. It is too late to take that back, so the end of ctx ends only the wait.
+func (s *Stream) awaitWritten(ctx context.Context) error {
 	if s.awaitUnsent(ctx, func() bool { return s.closedHere }) == nil && s.unsent > 0 {
 		return ErrClosed
 	}
@@ -152,34 +158,49 @@ func (s *Stream) writeSegments(ctx context.Context, table []byte, size int, mark
 	segments, piggyback := split(parts)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	k, price := kindPrepaid, cost(len(table), size)
-	if marked || price > s.theirs.windowBytes {
-		k, price = kindHeld, cost(len(table), len(piggyback))
-	}
+	k, price := s.segmented(table, size, marked, piggyback)
 	if err := s.takeCredit(ctx, price); err != nil {
 		return err
 	}
-	if k == kindHeld && m.offeredSegments+len(segments) <= maxOfferedSegments {
-		k = kindOffered
-		m.offeredSegments += len(segments)
-		defer func() { m.offeredSegments -= len(segments) }()
-	}
-	wait, interrupt := context.WithCancel(ctx)
-	defer interrupt()
-	out := &outbound{tag: m.tagOut, interrupt: interrupt}
-	m.tagOut += sennit.Tag(len(segments))
-	s.output = out
-	defer func() { s.output = nil }()
-
-	err := m.send(k, s.id, binary.AppendUvarint(table, uint64(out.tag)), piggyback)
-	for err == nil && k == kindHeld && !out.fetched {
-		err = s.await(wait, s.writable, nil)
+	out, err := s.beginOutput(ctx, k, table, len(segments), piggyback)
+	for err == nil && !out.fetched {
+		err = s.await(out.ctx, s.writable, nil)
 	}
 	if err == nil {
 		m.mu.Unlock()
-		err = m.sendSegments(wait, out.tag, segments)
+		err = awaitSends(out.ctx, m.startSends(out.tag, segments))
 		m.mu.Lock()
 	}
+	return s.endSegments(ctx, out, err)
+}
+
+// segmented gives the kind and the cost of a message that is not inline. One that is held may yet be offered.
+func (s *Stream) segmented(table []byte, size int, marked bool, piggyback []byte) (kind, int) {
+	if price := cost(len(table), size); !marked && price <= s.theirs.windowBytes {
+		return kindPrepaid, price
+	}
+	return kindHeld, cost(len(table), len(piggyback))
+}
+
+// beginOutput sends such a message's frame. endSegments must follow, even if it fails.
+func (s *Stream) beginOutput(ctx context.Context, k kind, table []byte, segments int, piggyback []byte) (*outbound, error) {
+	m := s.mux
+	out := &outbound{tag: m.tagOut}
+	out.ctx, out.interrupt = context.WithCancel(ctx)
+	if k == kindHeld && m.offeredSegments+segments <= maxOfferedSegments {
+		k, out.offered = kindOffered, segments
+	}
+	m.offeredSegments += out.offered
+	m.tagOut += sennit.Tag(segments)
+	s.output, out.fetched = out, k != kindHeld
+	return out, m.send(k, s.id, binary.AppendUvarint(table, uint64(out.tag)), piggyback)
+}
+
+// endSegments gives the write's result, from that of its sends.
+func (s *Stream) endSegments(ctx context.Context, out *outbound, err error) error {
+	out.interrupt()
+	s.output = nil
+	s.mux.offeredSegments -= out.offered
 	if err == nil && !out.revoked {
 		return nil
 	}
@@ -190,13 +211,17 @@ func (s *Stream) writeSegments(ctx context.Context, table []byte, size int, mark
 	return cmp.Or(s.writeErr, ctx.Err(), err)
 }
 
-// sendSegments sends synchronously, so that a segment which is given up leaves nothing behind in the
+// startSends sends synchronously, so that a segment which is given up leaves nothing behind in the
 // other node's buffer.
-func (m *mux) sendSegments(ctx context.Context, tag sennit.Tag, segments [][]byte) (err error) {
+func (m *mux) startSends(tag sennit.Tag, segments [][]byte) []sennit.Request {
 	requests := make([]sennit.Request, len(segments))
 	for i, segment := range segments {
 		requests[i] = m.endpoint.space.StartSendSync(m.peer, tag+sennit.Tag(i), segment)
 	}
+	return requests
+}
+
+func awaitSends(ctx context.Context, requests []sennit.Request) (err error) {
 	for _, r := range requests {
 		if err != nil {
 			_, _ = r.Abandon()

@@ -40,6 +40,7 @@ type Node struct {
 	space    *Space          // the default space
 	status   *inspect.Server // nil if the node does not answer "sennit status"
 	observer FailureObserver
+	reactor  *Reactor  // or nil
 	attached *sync.Map // from a type T to the func() T that gives its value
 
 	simulated bool // so its buffers are on the heap
@@ -50,13 +51,18 @@ type Node struct {
 }
 
 // New starts a node.
-func New(c Config, options Options) (*Node, error) {
+func New(c Config, options Options) (*Node, error) { return start(c, options, nil) }
+
+func start(c Config, options Options, reactor *Reactor) (*Node, error) {
 	set, err := settings.Resolve(c)
 	if err != nil {
 		return nil, err
 	}
 	modes := map[settings.Progress]progress.Mode{
 		settings.ProgressAdaptive: progress.Adaptive, settings.ProgressBlock: progress.Block, settings.ProgressPoll: progress.Poll,
+	}
+	if reactor != nil {
+		reactor.Progress, set.Progress = set.Progress, settings.ProgressBlock
 	}
 	simulated := options.Network != nil
 	began := time.Now()
@@ -66,6 +72,9 @@ func New(c Config, options Options) (*Node, error) {
 		return nil, err
 	}
 	n := &Node{lock: lock{engineLock, core}, engine: engine, core: core, attached: new(sync.Map), simulated: simulated, freeing: new(serial.Queue)}
+	if reactor != nil {
+		n.reactor, reactor.node = reactor, n
+	}
 	random := func(b []byte) { _, _ = rand.Read(b) } // it never fails
 	if simulated {
 		random = options.Network.Random

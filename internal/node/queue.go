@@ -120,6 +120,8 @@ func (e *queueEntry) Fire() {
 	q.wakeAll()
 }
 
+func (e *queueEntry) result() (Info, error) { return e.info, e.err }
+
 func (q *Queue) wakeAll() {
 	for _, w := range q.waiters {
 		w.Fire()

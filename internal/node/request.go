@@ -138,10 +138,10 @@ func (r Request) Abandon() (Info, error) {
 	if r.spent() {
 		return Info{}, errs.ErrSpent
 	}
-	entry, queued := r.op.Notify.(*queueEntry)
+	collector, queued := r.op.Notify.(interface{ result() (Info, error) })
 	n.core.Abandon(r.op, errs.ErrCanceled)
-	if queued { // the queue has collected the result
-		return entry.info, entry.err
+	if queued { // a queue or a reactor has collected the result
+		return collector.result()
 	}
 	return n.collect(r.op)
 }

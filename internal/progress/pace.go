@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sennit-go/sennit/internal/base/await"
 	"github.com/sennit-go/sennit/internal/base/cpu"
 )
 
@@ -17,6 +18,7 @@ const (
 	leastSpin    = 10 * time.Microsecond
 	mostSpin     = 300 * time.Microsecond // more than a wake-up takes, so that two sleepers find each other again
 	quotaSpin    = 20 * time.Microsecond  // the most, when spinning uses up a CPU quota
+	hostSpin     = 20 * time.Millisecond  // in the Poll mode, for a thread that has other duties
 	shortSleep   = 500 * time.Microsecond // a longer spin would have paid
 	othersRan    = 3 * time.Microsecond   // a yield this slow gave the core to another thread
 	yieldGoAfter = 30 * time.Microsecond
@@ -96,9 +98,13 @@ func (e *Engine) idle(waiter *Waiter) spinResult {
 		return sawNothing
 	}
 	budget := max(leastSpin, time.Duration(p.budget.Load()))
+	endless := e.mode == Poll && waiter.awaited.word == nil
+	if endless && await.HostOf(waiter.ctx) != nil {
+		endless, budget = false, hostSpin
+	}
 	hotSockets := len(w.sockets) > 0
 	w.sockets.addPoller(e.poller)
-	for spent, round, yieldedGo := time.Duration(0), 1, false; spent < budget || e.mode == Poll && waiter.awaited.word == nil; round++ {
+	for spent, round, yieldedGo := time.Duration(0), 1, false; spent < budget || endless; round++ {
 		yieldThread()
 		now := e.now()
 		p.yielded(now-last, now)

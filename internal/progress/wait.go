@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"sync/atomic"
 
+	"github.com/sennit-go/sennit/internal/base/await"
 	"github.com/sennit-go/sennit/internal/base/chain"
 )
 
@@ -310,11 +311,6 @@ func (w *Waiter) sleep(first bool) bool {
 			o.BeforeSleep()
 		}
 	}
-	select {
-	case <-w.signal:
-		return true
-	case <-w.ctx.Done():
-	case <-aborted:
-	}
-	return false
+	_, roused := await.Receive(w.ctx, w.signal, aborted)
+	return roused
 }

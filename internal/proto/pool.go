@@ -67,12 +67,18 @@ func (c *Core) SetPool(options PoolOptions) {
 // MemoryStats gives the figures now.
 func (c *Core) MemoryStats() MemoryStats { return c.pool.stats }
 
+// Segments counts those that the node maps.
+func (c *Core) Segments() int { return len(c.pool.segments) }
+
 // A Buffer is a hold on a segment, or on memory that cannot be shared. The zero Buffer is none.
 type Buffer struct {
 	Bytes    []byte
 	ReadOnly bool
 	segment  *segment
 }
+
+// Shared reports whether the buffer is in a segment.
+func (b *Buffer) Shared() bool { return b.segment != nil }
 
 // A Reservation is room in the pool, for memory that has yet to be made.
 type Reservation struct {

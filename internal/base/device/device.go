@@ -8,6 +8,8 @@ import (
 	"errors"
 	"sync/atomic"
 	"unsafe"
+
+	"github.com/sennit-go/sennit/internal/base/await"
 )
 
 // A Driver reaches one kind of device. Its methods may be called concurrently. Where one takes several slices,
@@ -177,12 +179,10 @@ func (f Fence) Wait(ctx context.Context) error {
 	if f == nil {
 		return nil
 	}
-	select {
-	case err := <-f:
+	if err, over := await.Receive(ctx, f, nil); over {
 		return err
-	case <-ctx.Done():
-		return ctx.Err()
 	}
+	return ctx.Err()
 }
 
 // Copy is the built-in copy for memory of any kind, after the work that is queued for it.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"github.com/sennit-go/sennit/internal/base/await"
 	"github.com/sennit-go/sennit/internal/base/device"
 	"github.com/sennit-go/sennit/internal/base/memory"
 	"github.com/sennit-go/sennit/internal/job/reduce"
@@ -123,11 +124,8 @@ func (t *Team) awaitFence(ctx context.Context, f device.Fence) error {
 	if f == nil {
 		return nil
 	}
-	select {
-	case err := <-f:
+	if err, over := await.Receive(ctx, f, t.config.Usable.Done()); over {
 		return err
-	case <-ctx.Done():
-	case <-t.config.Usable.Done():
 	}
 	return t.ended(ctx)
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/sennit-go/sennit/internal/base/await"
 	"github.com/sennit-go/sennit/internal/base/device"
 	"github.com/sennit-go/sennit/internal/base/sys/fpmode"
 	"github.com/sennit-go/sennit/internal/job/reduce"
@@ -88,9 +89,8 @@ func (c *Started) ended() bool {
 }
 
 func (c *Started) endsBefore(ctx context.Context) bool {
-	select {
-	case <-c.done:
-	case <-ctx.Done():
+	if !c.ended() {
+		await.Receive(ctx, c.done, nil)
 	}
 	return c.ended()
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/base/await"
 	"github.com/sennit-go/sennit/internal/job/joberr"
 )
 
@@ -37,15 +38,12 @@ func (m *Member) Connect(ctx context.Context) (*sennit.Peer, error) {
 	if d == nil {
 		return m.Peer(), gone
 	}
-	select {
-	case <-d.Done:
-		if d.err != nil {
-			return nil, d.err
-		}
-		return m.Peer(), nil
-	case <-ctx.Done():
+	if _, done := await.Receive(ctx, d.Done, nil); !done {
 		return nil, ctx.Err()
+	} else if d.err != nil {
+		return nil, d.err
 	}
+	return m.Peer(), nil
 }
 
 // Dialling gives the dial that is under way, or nil.
