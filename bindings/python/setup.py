@@ -1,4 +1,4 @@
-"""Builds libsennit.so from the Go module above this directory, and puts it in the wheel."""
+"""Builds libsennit.so from the Go module above this directory, and the C extension that calls it."""
 
 import os
 import shutil
@@ -8,18 +8,22 @@ import tempfile
 from pathlib import Path
 
 from setuptools import Extension, setup
-from setuptools.command.bdist_wheel import bdist_wheel
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError
 
 MODULE = Path(__file__).resolve().parent.parent.parent
+LIBRARY = "sennit.libsennit"
 
 
 class BuildLibrary(build_ext):
     def get_ext_filename(self, fullname: str) -> str:
-        return os.path.join(*fullname.split(".")) + ".so"
+        if fullname in (LIBRARY, "libsennit"):
+            return os.path.join(*fullname.split(".")) + ".so"
+        return super().get_ext_filename(fullname)
 
     def build_extension(self, ext: Extension) -> None:
+        if ext.name != LIBRARY:
+            return super().build_extension(ext)
         if not (MODULE / "bindings" / "libsennit").is_dir():
             raise CompileError("build sennit in a whole checkout of its repository, or from its git URL")
         go = shutil.which("go")
@@ -42,13 +46,18 @@ class BuildLibrary(build_ext):
             shutil.move(built, target)
 
 
-class Wheel(bdist_wheel):
-    def get_tag(self) -> tuple[str, str, str]:
-        """The library is loaded by ctypes, so one wheel suits every version of Python."""
-        return "py3", "none", super().get_tag()[2]
-
-
 setup(
-    ext_modules=[Extension("sennit.libsennit", sources=[])],
-    cmdclass={"build_ext": BuildLibrary, "bdist_wheel": Wheel},
+    ext_modules=[
+        Extension(LIBRARY, sources=[]),
+        Extension(
+            "sennit._native",
+            sources=sorted(map(str, Path("extension").glob("*.c"))),
+            depends=["extension/native.h", str(MODULE / "bindings" / "internal" / "python" / "call.h")],
+            include_dirs=[str(MODULE / "bindings" / "internal" / "python")],
+            extra_compile_args=["-fvisibility=hidden"],
+            py_limited_api=True,
+        ),
+    ],
+    cmdclass={"build_ext": BuildLibrary},
+    options={"bdist_wheel": {"py_limited_api": "cp310"}},
 )

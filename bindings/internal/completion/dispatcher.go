@@ -21,12 +21,11 @@ type Dispatcher struct {
 	mu        sync.Mutex
 	callbacks map[uint64]Callback // by token; nil while there is no goroutine
 	lastToken uint64
-	endWait   context.CancelFunc // ends the goroutine's present wait
 }
 
 // New makes a dispatcher for a node's requests. It holds no descriptor, and needs no closing.
 func New(n *sennit.Node) *Dispatcher {
-	return &Dispatcher{queue: (*sennit.Queue)((*node.Node)(n).NewWaitQueue()), endWait: func() {}}
+	return &Dispatcher{queue: (*sennit.Queue)((*node.Node)(n).NewWaitQueue())}
 }
 
 // Add has done called once with the request's result, even if the request is cancelled or abandoned.
@@ -45,34 +44,24 @@ func (d *Dispatcher) Add(request sennit.Request, done Callback) {
 	d.callbacks[d.lastToken] = done
 }
 
-// Expect says that a result is likely soon. If the goroutine has gone to sleep over older requests,
-// it begins its wait again, and so spins first if the node's settings allow that.
-func (d *Dispatcher) Expect() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.endWait()
-}
-
 func (d *Dispatcher) run() {
 	results := make([]sennit.Completion, 16)
-	for ctx := d.nextWait(); ctx != nil; ctx = d.nextWait() {
-		count, _ := d.queue.Wait(ctx, results) // it fails only when Expect has ended ctx
+	for d.goesOn() {
+		count, _ := d.queue.Wait(context.Background(), results) // it cannot fail
 		for _, result := range results[:count] {
 			d.take(result.Token)(result.Info, result.Err)
 		}
 	}
 }
 
-// nextWait gives the context to wait with, or nil if nothing is pending and the goroutine must end.
-func (d *Dispatcher) nextWait() (ctx context.Context) {
+// goesOn reports false if nothing is pending, and the goroutine must end.
+func (d *Dispatcher) goesOn() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if len(d.callbacks) == 0 {
 		d.callbacks = nil
-		return nil
 	}
-	ctx, d.endWait = context.WithCancel(context.Background())
-	return ctx
+	return d.callbacks != nil
 }
 
 func (d *Dispatcher) take(token uint64) Callback {

@@ -39,7 +39,6 @@ func addRecv(t *testing.T, d *Dispatcher, from *sennit.Peer, tag sennit.Tag) (se
 		}
 		result <- err
 	})
-	d.Expect()
 	return request, result
 }
 

@@ -10,78 +10,26 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit/cuda"
+	"github.com/sennit-go/sennit/internal/base/await"
 )
 
-// A command is one request from Python. Its buffers are Python's, and are ours until the reply.
+// A command is one call from Python. Its buffers are Python's, and are ours until the reply.
 type command struct {
-	port     *port // or nil if nobody waits for the reply
-	token    uint64
-	target   any
-	timeout  time.Duration // or 0 for none
-	args     []uint64
-	buffers  [][]byte
-	wrapped  []*cuda.Memory // those of the buffers that are on a GPU
-	detached bool           // its operation cannot be cancelled, so it goes on when its event loop closes, and at exit
-}
+	port      *port   // or nil if no event loop waits for the reply
+	caller    *caller // or nil if no thread does
+	token     uint64
+	target    any
+	timeout   time.Duration // or 0 for none
+	args      [mostWords]uint64
+	buffers   [][]byte
+	spans     []span         // that describe those, during the call
+	wrapped   []*cuda.Memory // those of the buffers that are on a GPU
+	operation *operation     // once it has begun one
+	detached  bool           // its operation cannot be cancelled, so it goes on when its event loop closes, and at exit
+	kept      bool           // something may refer to it after the call
 
-var commands = map[string]func(*command) reply{
-	"release":     func(c *command) reply { handles.drop(c.args[0]); return reply{} },
-	"environment": setEnvironment,
-	"mute":        mute,
-	"exit":        exit,
-	"port":        newPort,
-	"cancel":      cancelOperation,
-	"copy":        queueCopy,
-	"take":        on(taker.take),
-
-	"node":          newNode,
-	"node.dial":     on((*node).dial),
-	"node.accepter": on((*node).accepter),
-	"node.watcher":  on((*node).watcher),
-	"node.peers":    on((*node).peers),
-	"node.recv":     on((*node).recv),
-	"node.listen":   on((*node).listen),
-	"node.retire":   do((*node).release),
-	"node.closed":   on((*node).isClosed),
-	"node.close":    on((*node).close),
-
-	"peer.send":   on((*peer).send),
-	"peer.recv":   on((*peer).recv),
-	"peer.flush":  waitFor((*peer).Flush),
-	"peer.ping":   on((*peer).ping),
-	"peer.health": on((*peer).health),
-	"peer.stats":  on((*peer).stats),
-	"peer.open":   on((*peer).open),
-	"peer.close":  on((*peer).close),
-	"peer.abort":  do((*peer).Abort),
-
-	"listener.close": do((*listener).release),
-
-	"stream.write":   on((*bufferedStream).write),
-	"stream.post":    on((*bufferedStream).post),
-	"stream.finish":  on((*bufferedStream).closeWrite),
-	"stream.writing": on((*bufferedStream).isWriting),
-	"stream.unread":  on((*bufferedStream).unread),
-	"stream.closed":  on((*bufferedStream).isClosed),
-	"stream.close":   on((*bufferedStream).close),
-	"stream.abort":   do((*bufferedStream).abort),
-
-	"join":            join,
-	"group.send":      on((*group).send),
-	"group.recv":      on((*group).recv),
-	"group.barrier":   waitFor((*group).Barrier),
-	"group.collect":   on((*group).collect),
-	"group.agree":     on((*group).agree),
-	"group.shrink":    on((*group).shrink),
-	"group.grow":      on((*group).grow),
-	"group.newcomers": on((*group).newcomers),
-	"group.door":      on((*group).door),
-	"group.watch":     on((*group).watch),
-	"group.split":     on((*group).split),
-	"group.revoke":    do((*group).Revoke),
-	"group.leave":     waitFor((*group).leave),
-
-	"watcher.close": do(groupWatcher.close),
+	fewBuffers [4][]byte
+	fewItems   [3]item
 }
 
 // on makes a command of a method, whose receiver is the command's target.
@@ -110,17 +58,38 @@ func waitFor[T any](method func(T, context.Context) error) func(*command) reply 
 	})
 }
 
-func (c *command) run(name []byte) reply {
-	f := commands[string(name)]
-	switch {
-	case f == nil:
-		return failed(fmt.Errorf("this libsennit.so has no command %q", name))
-	case c.port != nil && exiting.Load():
+// run gives the command's reply, if that has come by the time that its caller must go on.
+func (c *command) run(row *row) reply {
+	if c.port != nil && exiting.Load() {
 		c.unwrap()
 		return later
 	}
-	return f(c)
+	r, o := row.run(c), c.operation
+	switch {
+	case !r.later || o == nil:
+		return r
+	case c.caller != nil:
+		if _, done := await.Receive(c.caller, o.done, nil); !done {
+			o.cancel()
+			<-o.done
+		}
+		return o.reply
+	case c.port != nil:
+		return c.port.leave(o)
+	}
+	return later
 }
+
+// here gives the context for work that waits on the calling thread. That is for short work, as a goroutine would cost it two wake-ups.
+func (c *command) here() context.Context {
+	if c.timeout > 0 {
+		c.caller.deadline = time.Now().Add(c.timeout)
+	}
+	return c.caller
+}
+
+func (c *command) int(i int) int   { return int(c.args[i]) }
+func (c *command) bool(i int) bool { return c.args[i] != 0 }
 
 // settings decodes the first buffer, whose keys must all name fields of the struct.
 func (c *command) settings(into any) error {
@@ -132,7 +101,7 @@ func (c *command) settings(into any) error {
 	return nil
 }
 
-// spawn runs work on a goroutine, and sends its reply to the call's port, if it has one.
+// spawn runs work on a goroutine, as the command's operation.
 func (c *command) spawn(work func(context.Context) reply) reply {
 	ctx, cancel := c.context()
 	o := c.begin(cancel)

@@ -13,13 +13,13 @@ import (
 	"github.com/sennit-go/sennit/internal/base/device"
 )
 
-// wrap makes one of the command's buffers of Python's device memory, until unwrap.
-func (c *command) wrap(i int, address uintptr, size int, after cuda.Stream) error {
+// wrap adds a buffer of Python's device memory to the command's, until unwrap.
+func (c *command) wrap(address uintptr, size int, after cuda.Stream) error {
 	m, err := cuda.Wrap(address, size, after)
 	if err != nil {
 		return invalid{fmt.Errorf("cannot use this GPU array: %w", err)}
 	}
-	c.wrapped, c.buffers[i] = append(c.wrapped, m), m.Bytes()
+	c.wrapped, c.buffers = append(c.wrapped, m), append(c.buffers, m.Bytes())
 	return nil
 }
 
@@ -27,6 +27,16 @@ func (c *command) unwrap() {
 	for _, m := range c.wrapped {
 		_ = m.Release() // which fails only for memory that it frees
 	}
+}
+
+// keepWrapped puts unwrap off until its result is called.
+func (c *command) keepWrapped() (unwrap func()) {
+	if c.wrapped == nil {
+		return func() {}
+	}
+	keeper := &command{wrapped: c.wrapped}
+	c.wrapped = nil
+	return sync.OnceFunc(keeper.unwrap)
 }
 
 // A sequence runs work on goroutines, one piece at a time and in order.
@@ -57,14 +67,18 @@ func (s *sequence) idle() <-chan struct{} { return s.run(func() {}) }
 // Both may wait for a GPU, which no thread of Python's must.
 var copies, frees sequence
 
-// queueCopy takes a size, and the buffers to copy to and from. It comes after every earlier one.
-// If it succeeds, it sets the byte of a third buffer to 1.
-func queueCopy(c *command) reply {
+// startCopy copies at once, unless it is to be queued or may wait for a GPU. It then comes after every earlier such one,
+// and if it succeeds, it sets the byte of any third buffer to 1.
+func startCopy(c *command) reply {
+	if !c.bool(1) && c.wrapped == nil {
+		copy(c.buffers[0][:c.args[0]], c.buffers[1])
+		return reply{}
+	}
 	c.detached = true
 	o := c.begin(nil)
 	copies.run(func() {
 		err := cuda.Copy(c.buffers[0][:c.args[0]], c.buffers[1])
-		if err == nil && len(c.buffers) > 2 {
+		if err == nil && c.buffers[2] != nil {
 			c.buffers[2][0] = 1
 		}
 		o.finish(failed(err))
@@ -168,4 +182,4 @@ func (g gpu) Allocate(n int) ([]byte, error) {
 	return m.Bytes(), nil
 }
 
-func (gpu) Free(part []byte) { freePart(part) }
+func (gpu) Free(part []byte) { message{Parts: [][]byte{part}}.free() }

@@ -18,6 +18,9 @@ type invalid struct{ error }
 
 func (e invalid) Unwrap() error { return e.error }
 
+// mistyped marks it as an argument of the wrong type.
+type mistyped struct{ error }
+
 // An exception is an error as Python is to raise it. Its class is in _errors.py, or is built into Python.
 type exception struct {
 	Class      string         `json:"class"`
@@ -51,8 +54,8 @@ var classes = []struct {
 	{sennit.ErrPeerClosed, "PeerClosedError"},
 	{sennit.ErrWithdrawn, "WithdrawnError"},
 	{context.DeadlineExceeded, "TimeoutError"},
-	{context.Canceled, "InterruptError"},
-	{sennit.ErrCanceled, "InterruptError"},
+	{context.Canceled, "AbandonedError"},
+	{sennit.ErrCanceled, "AbandonedError"},
 	{stream.ErrRefused, "RefusedError"},
 	{stream.ErrRemoteClosed, "StreamClosedError"},
 	{stream.ErrAborted, "StreamClosedError"},
@@ -60,6 +63,10 @@ var classes = []struct {
 	{stream.ErrInUse, "ValueError"},
 	{sennit.ErrDevice, "DeviceError"},
 	{errNoMemory, "MemoryError"},
+	{sennit.ErrNoRoom, "MemoryError"},
+	{sennit.ErrNoRegion, "NoRegionError"},
+	{sennit.ErrOutOfRange, "ValueError"},
+	{sennit.ErrReadOnly, "ValueError"},
 }
 
 func exceptionOf(err error) *exception {
@@ -109,6 +116,8 @@ func (x *exception) classify(err error) {
 		x.Class, x.Attributes["errno"] = "OSError", int(errno)
 	} else if _, ok := errors.AsType[invalid](err); ok {
 		x.Class = "ValueError"
+	} else if _, ok := errors.AsType[mistyped](err); ok {
+		x.Class = "TypeError"
 	}
 }
 

@@ -27,7 +27,7 @@ func (g *group) watch(*command) reply {
 		}
 		f.end(errWatchOver)
 	}()
-	return reply{objects: []any{groupWatcher{f}}}
+	return replyOf(handle(groupWatcher{f}))
 }
 
 func (w groupWatcher) close() {

@@ -2,102 +2,141 @@
 
 package python
 
-// #include <stdint.h>
+/*
+#include <stdlib.h>
+
+#include "call.h"
+*/
 import "C"
 
 import (
-	"bytes"
+	_ "embed"
 	"fmt"
-	"slices"
+	"hash/fnv"
+	"sync"
 	"time"
 	"unsafe"
 
 	"github.com/sennit-go/sennit/cuda"
 )
 
-// A request is 64-bit words in the host's order: those of header, the arguments, and then an address
-// and a length for each buffer. The addresses are of Python's memory, which Go's collector ignores.
-// A negative length is of device memory, and a last word for each of those is its stream.
-type header struct {
-	name                        [16]byte
-	port, token, target         uint64
-	timeoutNanos, args, buffers uint64
+const mostWords = C.SENNIT_MOST_WORDS
+
+//go:embed call.h
+var header string
+
+// digest differs between any two builds whose calls differ in form.
+func digest() uint64 {
+	h := fnv.New64a()
+	fmt.Fprint(h, header)
+	for _, each := range commands {
+		fmt.Fprintln(h, each.name, each.mode, each.signature)
+	}
+	return h.Sum64()
 }
 
-type span struct {
-	start *byte // for device memory, any number
-	bytes int
+// sennit_py_begin is told Python's main thread, and gives the digest.
+//
+//export sennit_py_begin
+func sennit_py_begin(main C.uintptr_t) C.uint64_t {
+	mainThread = uintptr(main)
+	return C.uint64_t(digest())
 }
 
-// The results of sennit_py_call that are not addresses.
-const (
-	comesLater = 0
-	emptyReply = 1
-)
+// spent has commands that nothing refers to. The collector would otherwise cost a short call more than its work does.
+var spent = sync.Pool{New: func() any { return new(command) }}
 
-// sennit_py_call gives comesLater, emptyReply, or the address of encoded replies, after their
-// length, for the caller to free.
+// sennit_py_call gives no reply if that will come through the port.
 //
 //export sennit_py_call
-func sennit_py_call(request unsafe.Pointer) C.uintptr_t {
-	h := (*header)(request)
-	words := unsafe.Slice((*uint64)(request), uint64(unsafe.Sizeof(*h))/8+h.args+2*h.buffers)[unsafe.Sizeof(*h)/8:]
-	c := &command{token: h.token, target: handles.get(h.target), timeout: time.Duration(h.timeoutNanos), args: slices.Clone(words[:h.args])}
-	c.port, _ = handles.get(h.port).(*port)
-	var r reply
-	if h.buffers > 0 {
-		r.err = c.takeBuffers(unsafe.Slice((*span)(unsafe.Pointer(&words[h.args])), h.buffers))
+func sennit_py_call(call *C.struct_sennit_call) {
+	row, c := &commands[call.command], spent.Get().(*command)
+	c.token, c.target, c.timeout = uint64(call.token), handles.get(uint64(call.target)), time.Duration(call.timeout_nanos)
+	c.args = *(*[mostWords]uint64)(unsafe.Pointer(&call.words))
+	if call.port != 0 {
+		c.port, _ = handles.get(uint64(call.port)).(*port)
 	}
+	if row.mode == blocking {
+		c.caller = &caller{call: call}
+	}
+	r := reply{err: c.takeSpans(unsafe.Slice(call.spans, call.span_count))}
 	if r.err == nil {
-		r = c.run(bytes.TrimRight(h.name[:], "\x00"))
+		r = c.run(row)
 	}
+	if c.caller != nil {
+		c.caller.end()
+	}
+	room := roomOf(call)
 	if r.later {
-		return comesLater
+		give(call, room)
+		return
 	}
-	if c.unwrap(); r.empty() {
-		return emptyReply
+	if c.operation == nil {
+		c.unwrap()
 	}
-	return C.uintptr_t(export(r.encode(nil, c.token)))
+	if give(call, r.encode(room, c.token)); !c.kept {
+		*c = command{}
+		spent.Put(c)
+	}
 }
 
-func (c *command) takeBuffers(spans []span) error {
-	c.buffers = make([][]byte, len(spans))
+func (c *command) takeSpans(spans []C.struct_sennit_span) error {
+	c.buffers, c.spans = c.fewBuffers[:0], spans
 	for i := range spans {
-		if s := &spans[i]; s.bytes > 0 {
-			if s.start == nil {
-				return invalid{fmt.Errorf("a buffer of %d bytes has a null address", s.bytes)}
-			}
-			c.buffers[i] = unsafe.Slice(s.start, s.bytes)
-		} else if s.bytes < 0 {
-			stream := *(*uint64)(unsafe.Add(unsafe.Pointer(&spans[0]), 16*len(spans)+8*len(c.wrapped)))
-			if err := c.wrap(i, *(*uintptr)(unsafe.Pointer(&s.start)), -s.bytes, cuda.Stream(stream)); err != nil {
+		switch s := &spans[i]; {
+		case s.bytes == 0:
+			c.buffers = append(c.buffers, nil)
+		case bool(s.on_gpu):
+			if err := c.wrap(uintptr(s.start), int(s.bytes), cuda.Stream(s.stream)); err != nil {
 				return err
 			}
+		case s.start == 0:
+			return invalid{fmt.Errorf("a buffer of %d bytes has a null address", s.bytes)}
+		default:
+			c.buffers = append(c.buffers, unsafe.Slice(*(**byte)(unsafe.Pointer(&s.start)), s.bytes))
 		}
 	}
 	return nil
 }
 
-// sennit_py_take gives the replies that wait in a port. If they fit the caller's scratch space, whose
-// size is less than any address, it puts them there and gives their length. Otherwise it gives their
-// address, as sennit_py_call does.
-//
-//export sennit_py_take
-func sennit_py_take(handle C.uint64_t, scratch unsafe.Pointer, size C.uint64_t) C.uintptr_t {
-	p, open := handles.get(uint64(handle)).(*port)
-	if !open {
-		return 0
+type span = C.struct_sennit_span
+
+// format gives a buffer's format and the size of its items, for use during the call. The format of None is empty.
+func (c *command) format(i int) (format string, itemBytes int) {
+	s, length := &c.spans[i], 0
+	if s.format == nil {
+		return "", 1
 	}
-	replies := p.take()
-	if len(replies) > int(size) {
-		return C.uintptr_t(export(replies))
+	for *(*byte)(unsafe.Add(unsafe.Pointer(s.format), length)) != 0 {
+		length++
 	}
-	return C.uintptr_t(copy(unsafe.Slice((*byte)(scratch), int(size)), replies))
+	return unsafe.String((*byte)(unsafe.Pointer(s.format)), length), max(1, int(s.item_bytes))
 }
 
-// sennit_py_free takes back a received part.
+func roomOf(call *C.struct_sennit_call) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(call.replies)), call.reply_bytes)[:0]
+}
+
+// give takes replies that have been appended to the call's room, and may have outgrown it.
+func give(call *C.struct_sennit_call, replies []byte) {
+	if len(replies) > int(call.reply_bytes) {
+		call.replies = (*C.uint64_t)(C.CBytes(replies))
+	}
+	call.reply_bytes = C.size_t(len(replies))
+}
+
+// sennit_py_collect gives the replies that wait in a port, which it first polls for if the call's first word says so.
+// It reports whether the loop is polling and has found nothing, so that it should offer its core to other threads.
 //
-//export sennit_py_free
-func sennit_py_free(start unsafe.Pointer, capacity C.uint64_t) {
-	blocks.Free(unsafe.Slice((*byte)(start), int(capacity)))
+//export sennit_py_collect
+func sennit_py_collect(call *C.struct_sennit_call) (idle C.bool) {
+	replies := roomOf(call)
+	if p, open := handles.get(uint64(call.port)).(*port); open {
+		if call.words[0] != 0 {
+			idle = C.bool(p.poll())
+		}
+		replies = p.take(replies)
+	}
+	give(call, replies)
+	return idle
 }

@@ -4,16 +4,19 @@ package python
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"sync/atomic"
 	"time"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/job/coll"
 	"github.com/sennit-go/sennit/job"
 )
 
 type group struct {
 	*job.Group
+	team *coll.Team
 	line *line
 }
 
@@ -68,7 +71,7 @@ func (l *line) extend(made *job.Group, err error) reply {
 		return failed(err)
 	}
 	l.newest.Store(made)
-	g := &group{made, l}
+	g := &group{made, coll.TeamOf(made), l}
 	world := make([]int, g.Size())
 	for rank := range world {
 		world[rank] = g.WorldRank(rank)
@@ -77,27 +80,56 @@ func (l *line) extend(made *job.Group, err error) reply {
 	for _, name := range []string{"SENNIT_JOINED", "PMI_FD", "PMI_PORT"} { // joining changes these, and Python must follow
 		environment[name] = os.Getenv(name)
 	}
-	return jsonReply(map[string]any{"rank": g.Rank(), "world": world, "environment": environment}, g)
+	return jsonReply(map[string]any{"rank": g.Rank(), "world": world, "environment": environment}, handle(g))
+}
+
+// check is for the argument with this name, which must be a rank.
+func (g *group) check(name string, rank int) error {
+	if rank < 0 || rank >= g.Size() {
+		return invalid{fmt.Errorf("%s is %d, and the ranks are 0 to %d", name, rank, g.Size()-1)}
+	}
+	return nil
+}
+
+func (g *group) checkSource(rank int) error {
+	if rank == job.AnySource || rank == job.AnyOrGone {
+		return nil
+	}
+	return g.check("source", rank)
 }
 
 func (g *group) send(c *command) reply {
-	return c.spawn(func(ctx context.Context) reply {
-		return failed(g.Send(ctx, int(c.args[0]), sennit.Tag(c.args[1]), c.buffers[0]))
-	})
+	if err := g.check("to", c.int(0)); err != nil {
+		return failed(err)
+	}
+	return failed(g.Send(c.here(), c.int(0), sennit.Tag(c.args[1]), c.buffers[0]))
 }
 
 func (g *group) recv(c *command) reply {
-	return c.spawn(func(ctx context.Context) reply {
-		info, err := g.Recv(ctx, int(c.args[0]), sennit.Tag(c.args[1]), c.buffers[0])
-		return reply{err: err, words: []uint64{uint64(info.Rank), uint64(info.Tag), uint64(info.Len)}}
-	})
+	if err := g.checkSource(c.int(0)); err != nil {
+		return failed(err)
+	}
+	return c.received(g.Recv(c.here(), c.int(0), sennit.Tag(c.args[1]), c.buffers[0]))
+}
+
+func (c *command) received(info job.Info, err error) reply {
+	return c.gives(err, signed(info.Rank), unsigned(info.Tag), signed(info.Len))
 }
 
 func (g *group) agree(c *command) reply {
 	return c.spawn(func(ctx context.Context) reply {
-		all, err := g.Agree(ctx, c.args[0] != 0)
-		return reply{err: err, words: boolReply(all).words}
+		all, err := g.Agree(ctx, c.bool(0))
+		return c.gives(err, truth(all))
 	})
+}
+
+func (g *group) subgroup(c *command) reply {
+	var ranks []int
+	for _, rank := range elements[int64](c.buffers[1]) {
+		ranks = append(ranks, int(rank))
+	}
+	made, err := g.Subgroup(string(c.buffers[0]), ranks)
+	return new(line).extend(made, invalid{err})
 }
 
 func (g *group) shrink(c *command) reply {
@@ -117,9 +149,9 @@ func (g *group) grow(c *command) reply {
 	})
 }
 
-func (g *group) newcomers(*command) reply { return reply{words: []uint64{uint64(g.Newcomers())}} }
+func (g *group) newcomers(*command) reply { return replyOf(signed(g.Newcomers())) }
 
-func (g *group) door(*command) reply { return jsonReply(g.Door()) }
+func (g *group) door(*command) reply { return replyOf(text([]byte(g.Door()))) }
 
 func (g *group) split(c *command) reply {
 	return c.spawn(func(ctx context.Context) reply {

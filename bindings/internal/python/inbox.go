@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// An inbox holds what a goroutine has read ahead for Python: messages, streams, peers or events.
+// An inbox holds what has been read ahead for Python: messages, streams, peers or events.
 //
 // Python takes an item at once, or else waits for an empty reply that tells it to try again. So no item
 // is ever on its way through a port, where the cancellation of its task would lose it. A stream's inbox
@@ -59,7 +59,23 @@ func (b *inbox[T]) fill(next func() (item T, cost int, err error)) {
 	}
 }
 
+// put is add that then waits for room.
 func (b *inbox[T]) put(item T, cost int) {
+	b.add(item, cost)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for b.cost >= b.limit {
+		b.room.Wait()
+	}
+}
+
+func (b *inbox[T]) hasRoom() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.cost < b.limit
+}
+
+func (b *inbox[T]) add(item T, cost int) {
 	b.mu.Lock()
 	if b.err != nil {
 		b.mu.Unlock()
@@ -74,9 +90,6 @@ func (b *inbox[T]) put(item T, cost int) {
 	}
 	b.entries, b.cost = append(b.entries, entry[T]{item: item, cost: cost}), b.cost+cost
 	b.wake()
-	for b.cost >= b.limit {
-		b.room.Wait()
-	}
 }
 
 // admit waits until an item of this cost fits the limit, or a take wants it. It reports false if it would be discarded.

@@ -55,7 +55,7 @@ func (n *node) listen(c *command) reply {
 		accepted, err := streams.Accept(context.Background())
 		return accepted, fullInbox, err
 	})
-	return reply{objects: []any{l}}
+	return replyOf(handle(l))
 }
 
 func (l *listener) release() {
@@ -69,7 +69,7 @@ func (l *listener) startClose() <-chan struct{} {
 	return expired.Done()
 }
 
-func (p *peer) open(c *command) reply {
+func (p *peer) openStream(c *command) reply {
 	s, err := c.streamSettings()
 	if err != nil {
 		return failed(err)

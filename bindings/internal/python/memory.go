@@ -7,12 +7,6 @@ package python
 #include <stdlib.h>
 #include <sys/mman.h>
 
-// These two do not enter Go, so that Python can call them in a forked child, where Go does not run.
-void sennit_py_free_replies(void *replies) { free(replies); }
-
-// Raise this, and _VERSION in _library.py, with any change to the form of a call or a reply.
-int sennit_py_version(void) { return 7; }
-
 // Unlike cgo's malloc, this can fail. Huge pages spare a large block most of its page faults.
 static void *allocate(size_t n) {
 #ifdef MADV_HUGEPAGE
@@ -29,10 +23,7 @@ static void *allocate(size_t n) {
 */
 import "C"
 
-import (
-	"encoding/binary"
-	"unsafe"
-)
+import "unsafe"
 
 // allocate gives n bytes of C memory, or nil.
 func allocate(n int) []byte {
@@ -44,18 +35,10 @@ func allocate(n int) []byte {
 
 func free(block []byte) { C.free(unsafe.Pointer(unsafe.SliceData(block))) }
 
-// addressOf is for C memory and device memory, which do not move.
+// addressOf is not for memory on a goroutine's stack, which moves.
 func addressOf(block []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(block))) }
 
-// export copies replies to C memory, after their length.
-func export(replies []byte) uintptr {
-	block := unsafe.Slice((*byte)(C.malloc(C.size_t(8+len(replies)))), 8+len(replies))
-	binary.NativeEndian.PutUint64(block, uint64(len(replies)))
-	copy(block[8:], replies)
-	return addressOf(block)
-}
-
-// elements views a buffer as numbers. Python has checked its type and alignment.
+// elements views a buffer as numbers. The caller has checked its type and alignment.
 func elements[T any](buffer []byte) []T {
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(buffer))), len(buffer)/int(unsafe.Sizeof(*new(T))))
 }

@@ -4,85 +4,85 @@ package python
 
 import (
 	"bytes"
-	"math"
 
+	"github.com/sennit-go/sennit/internal/base/device"
+	"github.com/sennit-go/sennit/internal/evented"
 	"github.com/sennit-go/sennit/stream"
 )
 
-// A part of this size gets a block of its own, so that keeping it keeps no other.
-const ownBlockBytes = 4 << 10
+// A message is a stream's, in memory of our own. Each part is a buffer, a block of a GPU's, a block of the pool's if it
+// is large, or else on Go's heap.
+type message evented.Message
 
-// messageCost estimates the bytes that a message takes up in an inbox.
-func messageCost(parts [][]byte) int {
+// cost estimates the bytes that a message takes up in an inbox.
+func (m message) cost() int {
 	cost := 1 << 10
-	for _, part := range parts {
+	for _, part := range m.Parts {
 		cost += 32 + len(part)
 	}
 	return cost
 }
 
-// messageReply gives the count of the parts, and three words for each: its length, then the capacity and address of its
-// block, or else 0 and its offset in the reply's data. A part in device memory has the largest capacity, and a handle.
-func messageReply(parts [][]byte) (r reply) {
-	r.words = append(make([]uint64, 0, 1+3*len(parts)), uint64(len(parts)))
-	for _, part := range parts {
-		if b := deviceBlockOf(part, 0); b != nil {
-			r.words, r.objects = append(r.words, uint64(len(part)), math.MaxUint64, uint64(b.address)), append(r.objects, b)
-			continue
-		}
-		if block := blockOf(part); block != nil {
-			r.words = append(r.words, uint64(len(block)), uint64(cap(block)), uint64(addressOf(block)))
-			continue
-		}
-		r.data = align(r.data)
-		r.words = append(r.words, uint64(len(part)), 0, uint64(len(r.data)))
-		r.data = append(r.data, part...)
+// keeper gives what frees a part, and the part's flags. It gives nil for one on Go's heap.
+func (m message) keeper(i int) (releaser, uint64) {
+	if m.Buffers != nil && m.Buffers[i] != nil {
+		return buffer{m.Buffers[i]}, isPart | isShared
+	} else if b := deviceBlockOf(m.Parts[i], 0); b != nil {
+		return b, isPart | onGPU
+	} else if len(m.Parts[i]) >= stream.LargePartBytes {
+		return block(m.Parts[i]), isPart
 	}
-	return r
+	return nil, 0
 }
 
-func blockOf(part []byte) (block []byte) {
-	if len(part) >= stream.LargePartBytes {
-		return part
+// reply gives the count of the parts, which tells it from an empty reply, and then each.
+func (m message) reply() reply {
+	items := append(make([]item, 0, 1+len(m.Parts)), signed(len(m.Parts)))
+	for i, part := range m.Parts {
+		if keeper, flags := m.keeper(i); keeper != nil {
+			items = append(items, memory(keeper, part, flags))
+		} else {
+			items = append(items, copied(part))
+		}
 	}
-	if len(part) >= ownBlockBytes {
-		block, _ = blocks.Allocate(len(part)) // if that fails, the part goes in the reply's data
-		copy(block, part)
-	}
-	return block
+	return reply{items: items}
 }
 
-// cloneMessage copies parts into memory of the kinds that a read gives. It shares those in device memory.
-func cloneMessage(parts [][]byte) (clone [][]byte, err error) {
-	clone = make([][]byte, len(parts))
-	for i, part := range parts {
-		if deviceBlockOf(part, 1) != nil {
-			clone[i] = part
-			continue
+func (m message) free() {
+	for i := range m.Parts {
+		if keeper, _ := m.keeper(i); keeper != nil {
+			keeper.release()
 		}
-		if len(part) < stream.LargePartBytes {
-			clone[i] = bytes.Clone(part)
-			continue
-		}
-		if clone[i], err = blocks.Allocate(len(part)); err != nil {
-			freeMessage(clone)
-			return nil, err
-		}
-		copy(clone[i], part)
-	}
-	return clone, nil
-}
-
-func freeMessage(parts [][]byte) {
-	for _, part := range parts {
-		freePart(part)
 	}
 }
 
-func freePart(part []byte) {
-	if b := deviceBlockOf(part, 0); b != nil {
-		b.release()
-	} else if len(part) >= stream.LargePartBytes {
-		blocks.Free(part)
+// own replaces Python's parts with copies, unless they are in buffers already. It shares those in device memory,
+// which must be from a read. If it fails, it frees the message.
+func (m message) own() (err error) {
+	for i, part := range m.Parts {
+		switch {
+		case m.Buffers != nil && m.Buffers[i] != nil:
+		case device.Holds(part):
+			deviceBlockOf(part, 1)
+		case len(part) < stream.LargePartBytes:
+			m.Parts[i] = bytes.Clone(part)
+		default:
+			if m.Parts[i], err = blocks.Allocate(len(part)); err != nil {
+				clear(m.Parts[i:])
+				m.free()
+				return err
+			}
+			copy(m.Parts[i], part)
+		}
+	}
+	return nil
+}
+
+// releaseBuffers is free for a message whose other parts are Python's.
+func (m message) releaseBuffers() {
+	for _, b := range m.Buffers {
+		if b != nil {
+			b.Release()
+		}
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit"
-	"github.com/sennit-go/sennit/bindings/internal/completion"
+	inner "github.com/sennit-go/sennit/internal/node"
 )
 
 // lingerTime bounds a close that nobody waits for.
@@ -21,7 +21,8 @@ var errNodeClosed = fmt.Errorf("the node is %w", sennit.ErrClosed)
 
 type node struct {
 	*sennit.Node
-	requests *completion.Dispatcher // the sends and receives that are pending
+	reactor *inner.Reactor
+	demand  demand
 
 	mu    sync.Mutex
 	state nodeState
@@ -52,20 +53,21 @@ func newNode(c *command) reply {
 		return failed(err)
 	}
 	return c.spawn(func(context.Context) reply {
-		made, err := sennit.New(config)
+		made, err := inner.NewForLoops(inner.Config(config))
 		if err != nil {
 			return failed(invalid{err})
 		}
-		n := &node{Node: made, requests: completion.New(made), users: map[user]struct{}{}}
+		n := &node{Node: (*sennit.Node)(made), reactor: made.Reactor(), users: map[user]struct{}{}}
 		nodes.add(n)
-		return jsonReply(map[string]any{"id": n.ID(), "address": n.Addr(), "host_port": n.HostPort()}, n)
+		return jsonReply(map[string]any{"id": n.ID(), "address": n.Addr(), "host_port": n.HostPort()}, handle(n))
 	})
 }
 
-// dial takes the address, and whether to wait for a listener to appear there.
+func (n *node) inner() *inner.Node { return (*inner.Node)(n.Node) }
+
 func (n *node) dial(c *command) reply {
 	address, dial := string(c.buffers[0]), n.TryDial
-	if c.args[0] != 0 {
+	if c.bool(0) {
 		dial = n.Dial
 	}
 	return c.spawn(func(ctx context.Context) reply {
@@ -83,14 +85,12 @@ func (n *node) accepter(*command) reply {
 		p, err := n.Accept(ctx)
 		return p, fullInbox, err
 	})
-	return reply{objects: []any{f}}
+	return replyOf(handle(f))
 }
 
 func (n *node) watcher(*command) reply {
 	f, ctx := newFeed(func(e sennit.Event) reply {
-		r := jsonReply(map[string]any{"health": e.Health.String(), "arrived": e.Arrived, "missed": e.Missed}, &peer{e.Peer, n})
-		r.words = peerWords(e.Peer)
-		return r
+		return replyOf(append([]item{signed(e.Health), truth(e.Arrived), signed(e.Missed)}, n.peerItems(e.Peer)...)...)
 	})
 	events := n.Watch(ctx)
 	go func() {
@@ -99,12 +99,12 @@ func (n *node) watcher(*command) reply {
 		}
 		f.end(errNodeClosed)
 	}()
-	return reply{objects: []any{f}}
+	return replyOf(handle(f))
 }
 
 func (n *node) peers(*command) (all reply) {
 	for _, p := range n.Peers() {
-		all.objects, all.words = append(all.objects, &peer{p, n}), append(all.words, peerWords(p)...)
+		all.items = append(all.items, n.peerItems(p)...)
 	}
 	return all
 }
@@ -145,7 +145,7 @@ func (n *node) advance(state nodeState) {
 func (n *node) isClosed(*command) reply {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return boolReply(n.state == nodeClosed)
+	return replyOf(truth(n.state == nodeClosed))
 }
 
 func (n *node) close(c *command) reply {
@@ -175,11 +175,11 @@ func (n *node) closeUsers(ctx context.Context, with *sennit.Peer) {
 		}
 	}
 	for _, flushed := range flushes {
-		await(ctx, flushed) // if time runs out, the close that follows reports what is left
+		waitUntil(ctx, flushed) // if time runs out, the close that follows reports what is left
 	}
 }
 
-func await(ctx context.Context, event <-chan struct{}) {
+func waitUntil(ctx context.Context, event <-chan struct{}) {
 	select {
 	case <-event:
 	case <-ctx.Done():

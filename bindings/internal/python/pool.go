@@ -57,6 +57,11 @@ func (p *pool) reuse(capacity int) (block []byte) {
 	return block
 }
 
+// A block keeps a part of the pool's for Python.
+type block []byte
+
+func (b block) release() { blocks.Free(b) }
+
 // Free takes back a block.
 func (p *pool) Free(block []byte) {
 	if !p.keep(block) {

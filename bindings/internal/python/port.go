@@ -11,12 +11,15 @@ import (
 	"github.com/sennit-go/sennit/internal/base/sys"
 )
 
-// A port holds the replies for one event loop, or one blocking call. Its flag is raised while there
-// are any, though for lazy ones only after lazyReplyTime.
+// A port is the completion queue of one event loop. Its flag is raised while it has replies, though for lazy
+// ones only after lazyReplyTime, and while the loop is to poll.
 type port struct {
+	poller poller
+
 	mu       sync.Mutex
 	flag     *sys.Flag // nil once Python has released the port
 	raised   bool
+	polling  bool
 	timerSet bool // to raise the flag for lazy replies
 	replies  []byte
 	running  map[uint64]*operation // by token
@@ -35,20 +38,24 @@ func newPort(*command) reply {
 	}
 	p := &port{flag: flag, running: map[uint64]*operation{}}
 	ports.add(p)
-	return reply{objects: []any{p}, words: []uint64{uint64(flag.FD())}}
+	return replyOf(handle(p), signed(flag.FD()))
 }
 
 // An operation is a call that has yet to give its reply.
 type operation struct {
 	*command
 	cancel func()
-	done   chan struct{} // closed once the reply is in the port
+	done   chan struct{} // closed once it has its reply
 	timer  *time.Timer   // for the time-out of one that has no goroutine, or nil
+	from   *node         // whose links will bring its result, if that is known
+	left   bool          // its call has returned, so the reply goes to the port
+	reply  reply         // otherwise
 }
 
 // begin starts an operation. It must be finished once, and soon after cancel has been called.
 func (c *command) begin(cancel func()) *operation {
 	o := &operation{command: c, cancel: cancel, done: make(chan struct{})}
+	c.operation, c.kept = o, true
 	if p := c.port; p != nil {
 		p.mu.Lock()
 		defer p.mu.Unlock()
@@ -63,13 +70,16 @@ func (o *operation) finish(r reply) {
 	}
 	o.unwrap()
 	p := o.port
-	if p == nil {
+	if p != nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.running, o.token)
+	}
+	defer close(o.done)
+	if !o.left {
+		o.reply = r
 		return
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	defer close(o.done)
-	delete(p.running, o.token)
 	if !p.isHeard() {
 		return
 	}
@@ -80,6 +90,29 @@ func (o *operation) finish(r reply) {
 		p.timerSet = true
 		time.AfterFunc(lazyReplyTime, p.raiseLate)
 	}
+}
+
+func (o *operation) isDone() bool {
+	select {
+	case <-o.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// leave ends the call that has begun an operation. It gives the reply, if that has come already.
+func (p *port) leave(o *operation) reply {
+	if o.from != nil && !o.isDone() {
+		p.expect(o)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if o.isDone() {
+		return o.reply
+	}
+	o.left = true
+	return later
 }
 
 // isHeard reports whether Python still reads the port. Like raise, it needs p.mu.
@@ -101,31 +134,45 @@ func (p *port) raiseLate() {
 	}
 }
 
-func (p *port) take() (replies []byte) {
+// setPolling with true has the loop come to the port at each of its turns.
+func (p *port) setPolling(polling bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.raised {
+	if p.polling = polling; polling && p.isHeard() {
+		p.raise()
+	}
+}
+
+func (p *port) hasReplies() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.replies) > 0
+}
+
+// take appends the replies to room.
+func (p *port) take(room []byte) []byte {
+	const keptBytes = 128 << 10
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.raised && (!p.polling || exiting.Load()) {
 		p.raised = false
 		p.flag.Lower()
 	}
-	replies, p.replies = p.replies, nil
-	return replies
+	if room, p.replies = append(room, p.replies...), p.replies[:0]; cap(p.replies) > keptBytes {
+		p.replies = nil
+	}
+	return room
 }
 
-// cancelOperation takes a port, a token, and whether to wait for the reply.
-func cancelOperation(c *command) reply {
-	p, open := handles.get(c.args[0]).(*port)
-	if !open {
-		return reply{}
-	}
+// cancel ends the operation with a token, unless that cannot be cancelled, and returns with its reply in the port.
+// That takes a moment, whatever the peer does.
+func (p *port) cancel(c *command) reply {
 	p.mu.Lock()
-	o := p.running[c.args[1]]
+	o := p.running[c.args[0]]
 	p.mu.Unlock()
 	if o != nil && !o.detached {
 		o.cancel()
-		if c.args[2] != 0 {
-			<-o.done
-		}
+		<-o.done
 	}
 	return reply{}
 }
@@ -138,6 +185,7 @@ func (p *port) operations() []*operation {
 
 func (p *port) release() {
 	ports.remove(p)
+	p.rest()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.flag.Close()

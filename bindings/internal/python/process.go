@@ -59,9 +59,13 @@ func exit(c *command) reply {
 		for _, o := range p.operations() {
 			if !o.detached {
 				o.cancel()
-				await(ctx, o.done)
+				waitUntil(ctx, o.done)
 			}
 		}
+	}
+	for s := range sleepers.all {
+		s.cancel()
+		waitUntil(ctx, s.ended)
 	}
 	var closing sync.WaitGroup
 	for n := range nodes.all {
@@ -75,7 +79,7 @@ func exit(c *command) reply {
 		})
 	}
 	closing.Wait()
-	await(ctx, copies.idle()) // as the driver is about to shut down
-	await(ctx, forceFrees())
+	waitUntil(ctx, copies.idle()) // as the driver is about to shut down
+	waitUntil(ctx, forceFrees())
 	return reply{}
 }

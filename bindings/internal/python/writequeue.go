@@ -7,36 +7,48 @@ import (
 	"slices"
 )
 
-// A step is a write or a close in a stream's write queue. One goroutine runs the steps in order, for as
-// long as there are any.
+// A step is a write or a close in a stream's write queue. One that finds the queue empty may start on the caller's thread.
+// Otherwise a goroutine runs the steps in order, for as long as there are any.
 type step struct {
 	operation *operation
-	run       func() reply
+	ctx       context.Context
+	start     func(ctx context.Context, done func(error)) bool // or nil; if it reports false, run is next
+	run       func() error
+	end       func(error) reply
 }
 
-// push needs writeMu.
-func (s *bufferedStream) push(last *step) {
-	s.steps = append(s.steps, last)
-	if len(s.steps) == 1 {
-		go s.runSteps(last)
+// startSteps must follow each addition to the queue, without writeMu.
+func (s *bufferedStream) startSteps() {
+	s.writeMu.Lock()
+	if s.stepping || len(s.steps) == 0 {
+		s.writeMu.Unlock()
+		return
+	}
+	first := s.steps[0]
+	s.stepping = true
+	s.writeMu.Unlock()
+	if first.start == nil || !first.start(first.ctx, func(err error) {
+		if next := s.endStep(first, err); next != nil {
+			go s.runSteps(next)
+		}
+	}) {
+		go s.runSteps(first)
 	}
 }
 
-// runSteps removes each step before it replies, so that a caller that has its reply finds the stream idle.
 func (s *bufferedStream) runSteps(next *step) {
 	for next != nil {
-		o, r := next.operation, next.run()
-		next = s.pop()
-		o.finish(r)
+		next = s.endStep(next, next.run())
 	}
 }
 
-// pop removes the step that has run, and gives the next or nil.
-func (s *bufferedStream) pop() *step {
+// endStep removes the first step before it replies, so that a caller that has its reply finds the stream idle. It gives the next, or nil.
+func (s *bufferedStream) endStep(first *step, err error) (next *step) {
+	defer first.operation.finish(first.end(err))
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
 	s.steps[0], s.steps = nil, s.steps[1:]
-	if len(s.steps) == 0 {
+	if s.stepping = len(s.steps) > 0; !s.stepping {
 		return nil
 	}
 	return s.steps[0]
@@ -44,21 +56,21 @@ func (s *bufferedStream) pop() *step {
 
 // enqueue runs work after all that was queued before. If the call is cancelled or times out before its
 // turn, work runs then, and is given that error. It needs writeMu.
-func (s *bufferedStream) enqueue(c *command, work func(ctx context.Context, cancelled error) error) reply {
+func (s *bufferedStream) enqueue(c *command, work func(ctx context.Context, cancelled error) error) *step {
 	ctx, cancel := c.context()
-	queued := &step{operation: c.begin(cancel)}
+	queued := &step{operation: c.begin(cancel), ctx: ctx, run: func() error { return work(ctx, nil) }}
 	stop := context.AfterFunc(ctx, func() {
 		if s.withdraw(queued) {
 			queued.operation.finish(failed(work(ctx, ctx.Err())))
 		}
 	})
-	queued.run = func() reply {
+	queued.end = func(err error) reply {
 		stop()
-		defer cancel()
-		return failed(work(ctx, nil))
+		cancel()
+		return failed(err)
 	}
-	s.push(queued)
-	return later
+	s.steps = append(s.steps, queued)
+	return queued
 }
 
 // withdraw removes a step, and reports false if its turn has already come.

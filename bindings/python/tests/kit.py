@@ -41,12 +41,12 @@ async def cancel(task):
         await task
 
 
-def complete_unseen():
+def complete_unseen(all_but=0):
     """Waits for every operation that a task awaits, and lets no task know. Each must then be cancelled."""
     reader = _loop._reader()
-    while reader.futures.keys() & reader.port.pending.keys():
-        select.select([reader.port.descriptor], [], [])
-        reader.port.collect()
+    while len(reader.futures.keys() & reader.port.pending.keys()) > all_but:
+        select.select([reader.descriptor], [], [])
+        reader.port.collect(True)
 
 
 async def until(condition):

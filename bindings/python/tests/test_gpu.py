@@ -402,7 +402,7 @@ async def test_an_abort_delivers_a_reply_that_waits_for_the_gpu(gpu, monkeypatch
 async def test_an_exit_delivers_a_write_that_waits_for_the_gpu(with_driver):
     source = """
         import asyncio, sys, numpy as np, sennit, standin
-        sennit._ports.EXIT_SECONDS = 2
+        sennit._library.EXIT_SECONDS = 2
         async def main():
             stream = await (await sennit.Node().dial(sys.argv[1])).open_stream("test")
             array = standin.Array(np.arange(50_000))

@@ -1,7 +1,9 @@
 import contextlib
 import gc
+import linecache
 import os
 import signal
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,7 +12,7 @@ import pytest
 from kit import LOOPBACK, PATIENCE, launch, outcome, python, run, running
 
 import sennit
-from sennit._calls import Handle
+from sennit._native import Handle
 
 NEWCOMER = """
     import sys, numpy as np, sennit
@@ -127,7 +129,7 @@ def ctrl_c():
     """Interrupts the main thread once it has got as far as a wait."""
 
     def interrupt(_, frame):
-        if frame.f_code.co_name == "block" and "readable" in frame.f_locals:
+        if "_handle" in linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0):  # the call of the library
             signal.setitimer(signal.ITIMER_REAL, 0)
             raise KeyboardInterrupt
 
@@ -168,7 +170,7 @@ def test_a_watcher_ends_in_every_thread(group, end):
 def test_healing_leaves_no_handle_behind(group):
     def handles():
         gc.collect()
-        return sum(type(each) is Handle for each in gc.get_objects())
+        return sys.getrefcount(Handle)  # to which each instance refers
 
     counts, newest = [], group
     with ThreadPoolExecutor(1) as thread:
@@ -179,4 +181,4 @@ def test_healing_leaves_no_handle_behind(group):
             newcomer.result(PATIENCE)
             newest = newest.shrink(timeout=PATIENCE)
             counts.append(handles())
-    assert newest.size == 1 and counts[-1] <= counts[0] + 1  # one is for a second thread's port
+    assert newest.size == 1 and counts[-1] <= counts[0]

@@ -21,7 +21,7 @@ def wheel(tmp_path_factory):
         run([*git, f"--work-tree={ROOT}", *step], cwd=ROOT, quiet=False)
     url = f"git+{(scratch / 'sennit.git').as_uri()}#subdirectory=bindings/python"
     run([*PIP, "wheel", *OFFLINE, "--wheel-dir", scratch, url], quiet=False)
-    (built,) = scratch.glob("sennit-*-py3-none-*.whl")
+    (built,) = scratch.glob("sennit-*-cp310-abi3-*.whl")
     return built
 
 

@@ -103,7 +103,7 @@ SHARED = np.zeros(4)
     ("call", "error", "words"),
     [
         (lambda g: g.allreduce(np.zeros(2), "mean"), ValueError, "must be one of sum"),
-        (lambda g: g.allreduce(np.zeros(2, "c8")), TypeError, "needs integers, float16, bfloat16, float32 or float64"),
+        (lambda g: g.allreduce(np.zeros(2, "c8"), "min"), TypeError, "complex64 takes sum, prod and avg, not min"),
         (lambda g: g.allreduce(np.zeros(2, "u2"), "avg"), TypeError, "avg needs floating-point numbers, not uint16"),
         (lambda g: g.allreduce(np.zeros(2, bfloat16), "or"), sennit.RevokedError, "Or needs integers, not bfloat16"),
         (lambda g: g.allreduce(np.zeros(2, np.dtype(bfloat16).newbyteorder())), TypeError, "native byte order"),

@@ -14,7 +14,8 @@ def find_imports(root: Path) -> dict[str, set[str]]:
     """Gives what each module imports from its package, wherever in the file the import stands."""
     paths = {
         ".".join(path.relative_to(root.parent).with_suffix("").parts).removesuffix(".__init__"): path
-        for path in root.rglob("*.py")
+        for path in root.rglob("*")
+        if path.suffix in (".py", ".pyi")
     }
     imports: dict[str, set[str]] = {module: set() for module in paths}
     for module, path in paths.items():
@@ -24,7 +25,8 @@ def find_imports(root: Path) -> dict[str, set[str]]:
                 imports[module].update(alias.name for alias in node.names)
             elif isinstance(node, ast.ImportFrom):
                 source = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-                imports[module].update([source], (f"{source}.{alias.name}" for alias in node.names))
+                named = (f"{source}.{alias.name}" for alias in node.names)
+                imports[module].update(name if name in paths else source for name in named)
     return {module: imported & paths.keys() for module, imported in imports.items()}
 
 

@@ -5,7 +5,6 @@ import gc
 import os
 import pickle
 import secrets
-import select
 import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +14,6 @@ import pytest
 from kit import LOOPBACK, cancel, complete_unseen, pair, started, until
 
 import sennit
-from sennit import _loop
 
 LARGE = 1 << 22
 
@@ -169,7 +167,7 @@ async def test_a_receive_cancelled_after_it_completed_loses_nothing(waiting):
         doomed = await started(far.recv(1, bytearray(3)))
         following = await started(far.node.recv(1, got)) if waiting else None
         await near.send(1, b"one")
-        select.select([_loop._reader().port.descriptor], [], [])  # complete, and the loop has not looked
+        complete_unseen(all_but=waiting)
         await cancel(doomed)
         await near.send(1, b"two")
         if not waiting:

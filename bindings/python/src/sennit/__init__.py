@@ -5,7 +5,9 @@ of a job, whose calls block. Dask finds `sennit.dask` by itself, as the scheme `
 """
 
 from ._arrays import DeviceBuffer
+from ._collectives import Op
 from ._errors import (
+    AbandonedError,
     AloneError,
     ClosedError,
     DeviceError,
@@ -14,6 +16,7 @@ from ._errors import (
     ForkError,
     MismatchError,
     NoMajorityError,
+    NoRegionError,
     NotGrownError,
     PeerClosedError,
     PeerLostError,
@@ -27,8 +30,11 @@ from ._errors import (
 )
 from ._events import GroupEvent, GroupWatcher
 from ._health import Health, Stats
-from ._job import ANY_OR_GONE, ANY_SOURCE, Group, Op, Received, join
+from ._job import ANY_OR_GONE, ANY_SOURCE, Group, join
+from ._native import Buffer
 from ._node import ANY_TAG, MAX_PARTS, Event, Info, Listener, Node, Peer, Stream, Watcher
+from ._regions import Region, Remote, Window
+from ._requests import Received, Request
 from ._settings import Settings, StreamSettings
 
 __all__ = [
@@ -36,7 +42,9 @@ __all__ = [
     "ANY_SOURCE",
     "ANY_TAG",
     "MAX_PARTS",
+    "AbandonedError",
     "AloneError",
+    "Buffer",
     "ClosedError",
     "DeviceBuffer",
     "DeviceError",
@@ -52,6 +60,7 @@ __all__ = [
     "Listener",
     "MismatchError",
     "NoMajorityError",
+    "NoRegionError",
     "Node",
     "NotGrownError",
     "Op",
@@ -60,7 +69,10 @@ __all__ = [
     "PeerLostError",
     "Received",
     "RefusedError",
+    "Region",
     "RejectedError",
+    "Remote",
+    "Request",
     "RevokedError",
     "Settings",
     "Stats",
@@ -70,6 +82,7 @@ __all__ = [
     "TruncatedError",
     "UndeliveredError",
     "Watcher",
+    "Window",
     "WithdrawnError",
     "join",
 ]

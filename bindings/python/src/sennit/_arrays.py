@@ -19,6 +19,10 @@ _FORMATS = {
     **{"i1": "b", "i2": "h", "i4": "i", "i8": "q", "u1": "B", "u2": "H", "u4": "I", "u8": "Q"},
     **{"f2": "e", "f4": "f", "f8": "d", "c8": "Zf", "c16": "Zd", "b1": "?", "bfloat2": "bfloat16"},
 }
+_TORCH_FORMATS = {
+    **{"torch.float32": "f", "torch.float64": "d", "torch.float16": "e", "torch.bfloat16": "bfloat16"},
+    **{"torch.uint8": "B", "torch.int32": "i", "torch.int64": "q"},
+}
 
 
 class Array:
@@ -81,6 +85,11 @@ def describe(source: Any) -> Array | None:
 
 def _from_torch(torch: Any, source: Any) -> Array:
     """A tensor exports nothing if it requires grad or is not on the current device, and names no stream."""
+    plain = type(source) in (torch.Tensor, torch.nn.Parameter) and source.is_cpu and source.layout is torch.strided
+    if plain and (format := _TORCH_FORMATS.get(str(source.dtype))) and _lies_plainly(source):
+        array = Array(source.data_ptr(), source.nbytes, None, source, source.untyped_storage())
+        array.itemsize, array.format = source.itemsize, format
+        return array
     tensor = source.detach()
     if not tensor.is_cuda or torch.version.hip:
         array = _from_dlpack(tensor, None)
@@ -92,6 +101,13 @@ def _from_torch(torch: Any, source: Any) -> Array:
         raise BufferError(_NO_MEMORY)
     array.readonly = False
     return array
+
+
+def _lies_plainly(tensor: Any) -> bool:
+    """Tells whether a tensor's address and size say all, which is quicker to find out than an export."""
+    if not tensor.is_contiguous() or tensor.is_conj() or tensor.is_neg() or not tensor.data_ptr():
+        return False
+    return bool(tensor.untyped_storage().nbytes() >= tensor.storage_offset() * tensor.itemsize + tensor.nbytes)
 
 
 def _from_dlpack(source: Any, interface: Mapping[str, Any] | None) -> Array:

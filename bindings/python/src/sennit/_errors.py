@@ -108,8 +108,12 @@ class ForkError(RuntimeError):
     """Sennit was used in a child that was forked after its parent had used it."""
 
 
-class InterruptError(Error):
-    """An operation was cancelled from outside the call that waits for it."""
+class AbandonedError(Error):
+    """A send or a receive was abandoned before it had ended."""
+
+
+class NoRegionError(Error):
+    """The peer has no region with this key, or has closed it."""
 
 
 def exception(description: dict[str, Any]) -> Exception:

@@ -1,11 +1,17 @@
 """The changes in a group."""
 
-import time
-from typing import Literal, NamedTuple, Self
+from __future__ import annotations
 
-from ._calls import Handle, ask
+import json
+import time
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from . import _commands
 from ._errors import ClosedError, exception
-from ._ports import block
+from ._native import Handle
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 
 class GroupEvent(NamedTuple):
@@ -32,9 +38,9 @@ class GroupWatcher:
     def get(self, *, timeout: float | None = None) -> GroupEvent:
         """Waits for the next event. A TimeoutError loses none. After the last, it raises ClosedError."""
         began, left = time.monotonic(), timeout
-        while not (reply := block(b"take", self._handle, timeout=left)).data:  # an empty one says to try again
+        while not (reply := _commands.take_blocking(self._handle, left)):  # an empty one says to try again
             left = None if timeout is None else max(0, began + timeout - time.monotonic())
-        event = reply.json()
+        event = json.loads(reply[0])
         error = exception(event["error"]) if "error" in event else None
         return GroupEvent(event["kind"], event.get("rank"), error, event["newcomers"])
 
@@ -47,7 +53,7 @@ class GroupWatcher:
 
     def close(self) -> None:
         """Drops the events that have not been taken, and ends the wait of any other thread."""
-        ask(b"watcher.close", self._handle)
+        _commands.watcher_close(self._handle)
 
     def __iter__(self) -> Self:
         return self

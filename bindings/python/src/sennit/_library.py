@@ -1,97 +1,61 @@
-"""Loads libsennit.so on first use, and keeps forked children away from it."""
+"""Ties the extension to libsennit.so, which it loads on first use, and closes everything at exit."""
 
-import contextlib
-import ctypes
+import atexit
+import json
 import os
-import sys
 import threading
-from collections.abc import Callable, Iterator
-from ctypes import c_char_p, c_uint64, c_void_p
 from pathlib import Path
-from typing import Any
 
-from ._errors import ForkError
+from . import _commands, _native
+from ._buffers import adapt
+from ._errors import ClosedError, ForkError, exception
 
-_NAME = "libsennit.so"
-_VERSION = 7
-_PR_SET_TIMERSLACK, _PR_GET_TIMERSLACK = 29, 30
+EXIT_SECONDS = 5.0
 
+_native.configure(
+    _commands.DIGEST,
+    os.fsencode(Path(__file__).with_name("libsennit.so")),
+    lambda: threading.main_thread().ident,
+    adapt,
+    lambda text: exception(json.loads(text)),
+    ForkError,
+    ClosedError,
+)
 
-def _function(library: ctypes.CDLL, name: str, result: Any, *arguments: Any) -> Any:
-    function = library[name]
-    function.restype, function.argtypes = result, arguments
-    return function
-
-
-@contextlib.contextmanager
-def _timer_slack(nanoseconds: int) -> Iterator[None]:
-    """Lets the timers of the threads that start meanwhile fire that much late."""
-    if sys.platform != "linux" or not nanoseconds:
-        yield
-        return
-    prctl = _function(ctypes.CDLL(None), "prctl", ctypes.c_int, ctypes.c_int, ctypes.c_ulong)
-    before = prctl(_PR_GET_TIMERSLACK, 0)
-    prctl(_PR_SET_TIMERSLACK, nanoseconds)
-    try:
-        yield
-    finally:
-        prctl(_PR_SET_TIMERSLACK, max(before, 0))
+_shared: dict[bytes, bytes] = {}
 
 
-class Library:
-    """The library's functions. Only `wait` releases the GIL.
+def share_environment() -> None:
+    """Tells the library of changes to os.environ, as Go keeps a copy of its own."""
+    global _shared
+    now = dict(os.environb)
+    changed = [text for name, value in now.items() if _shared.get(name) != value for text in (name, value)]
+    _commands.environment(len(changed) // 2, *changed, *(name for name in _shared if name not in now))
+    _shared = now
 
-    The others return at once, and winning the GIL back from a busy thread takes milliseconds.
+
+class _ExitHandler:
+    """Flushes and closes everything at exit.
+
+    That has to follow every other exit handler, as those may use Sennit. Python drops the handlers
+    once they have all run, so the work is in __del__.
     """
 
-    def __init__(self, timer_slack_nanos: int) -> None:
-        try:  # a process can hold only one Go runtime, and the MPI library may have brought it
-            releasing = ctypes.CDLL(_NAME, mode=os.RTLD_NOLOAD)
-        except OSError:
-            with _timer_slack(timer_slack_nanos):
-                releasing = ctypes.CDLL(str(Path(__file__).with_name(_NAME)))
-        holding = ctypes.PyDLL(releasing._name, handle=releasing._handle)
-        if not hasattr(holding, "sennit_py_version") or holding.sennit_py_version() != _VERSION:
-            raise ImportError(f"the {_NAME} that this process has loaded is of another version than package sennit")
-        self.forked = ctypes.c_bool.in_dll(holding, "sennit_forked")  # true in the child of any fork, even one by C
-        self.call: Callable[[bytes], int] = _function(holding, "sennit_py_call", c_uint64, c_char_p)
-        self.wait: Callable[[bytes], int] = _function(releasing, "sennit_py_call", c_uint64, c_char_p)
-        self.take: Callable[..., int] = _function(holding, "sennit_py_take", c_uint64, c_uint64, c_void_p, c_uint64)
-        self.free: Callable[[int, int], None] = _function(holding, "sennit_py_free", None, c_void_p, c_uint64)
-        self.free_replies: Callable[[int], None] = _function(holding, "sennit_py_free_replies", None, c_void_p)
-        self.exiting_thread: int | None = None
+    due = False
 
-    def is_usable(self) -> bool:
-        """Whether clean-up may call the library. It may not in a forked child, nor once the interpreter is exiting."""
-        return not self.forked and self.exiting_thread is None
+    def __call__(self) -> None:
+        self.due = True
+
+    def __del__(self) -> None:
+        if self.due and _native.is_usable():
+            _native.close_at_exit(self._close)
+
+    def _close(self) -> None:
+        try:
+            _commands.mute()
+            _commands.exit_process(EXIT_SECONDS)
+        except KeyboardInterrupt:
+            pass
 
 
-_loaded: Library | None = None
-_loading = threading.Lock()
-
-
-def library_if_loaded() -> Library | None:
-    return _loaded
-
-
-def library(timer_slack_nanos: int = 0) -> Library:
-    """Gives the library. The slack applies to Go's threads, if this is the call that loads it."""
-    global _loaded
-    if _loaded is None:
-        with _loading:
-            if _loaded is None:
-                _loaded = Library(timer_slack_nanos)
-    if _loaded.forked:
-        raise ForkError(
-            "Sennit cannot run in a process that was forked after its parent had used it, as Go's runtime does not "
-            'survive a fork: start processes by the method "spawn" or "forkserver"'
-        )
-    return _loaded
-
-
-def _renew_lock() -> None:
-    global _loading
-    _loading = threading.Lock()
-
-
-os.register_at_fork(after_in_child=_renew_lock)
+atexit.register(_ExitHandler())

@@ -1,33 +1,41 @@
-"""Brings replies to asyncio's event loops, through one descriptor each."""
+"""Brings replies to asyncio's event loops, through one completion queue each."""
 
 import asyncio
 import weakref
-from collections.abc import Sequence
+from typing import Any, TypeAlias
 
-from ._buffers import Buffer, Memory, disown
-from ._calls import Handle, Reply, ask
-from ._ports import Operation, Port, Read
+from . import _commands
+from ._native import Handle, Operation, Port, is_usable
+
+Reply: TypeAlias = tuple[Any, ...]
 
 
 class _Reader:
     """One loop's port. Only the loop refers to it, so it goes when the loop closes."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self.loop, self.port = loop, Port()
+        _reap_orphans()
+        handle, self.descriptor = _commands.new_port()
+        self.loop, self.port = loop, Port(handle)
         self.futures: dict[int, asyncio.Future[None]] = {}
 
     def __del__(self) -> None:
-        if hasattr(self, "port") and self.port.library.is_usable():
-            self.port.abandon()
+        """Closes the port, now or after its queued writes."""
+        if hasattr(self, "port") and is_usable():
+            for token in list(self.port.pending):
+                cancel(self.port, token)
+            _orphans.append(self.port)
+            _reap_orphans()
 
-    def collect(self) -> None:
-        for operation in self.port.collect():
-            future = self.futures.pop(operation.token, None)
+    def collect(self, poll: bool = True) -> None:
+        for token in self.port.collect(poll):
+            future = self.futures.pop(token, None)
             if future is not None and not future.done():
                 future.set_result(None)
 
 
 _readers: dict[int, weakref.ref[_Reader]] = {}  # by the id of the loop
+_orphans: list[Port] = []  # whose loops have closed
 
 
 def _reader() -> _Reader:
@@ -36,78 +44,67 @@ def _reader() -> _Reader:
     reader = reference() if reference else None
     if reader is None:
         key, reader = id(loop), _Reader(loop)
-        loop.add_reader(reader.port.descriptor, reader.collect)
+        loop.add_reader(reader.descriptor, reader.collect)
         _readers[key] = weakref.ref(reader, lambda _, forget=_readers.pop: forget(key, None))  # type: ignore[misc]
     return reader
 
 
-def start(
-    name: bytes,
-    target: Handle | None,
-    args: Sequence[int] = (),
-    buffers: Sequence[Memory] = (),
-    timeout: float | None = None,
-) -> Operation:
-    operation = Operation(_reader().port, buffers)
-    operation.start(name, target, args, timeout)
-    return operation
+def _reap_orphans() -> None:
+    busy = []
+    try:
+        while True:  # pop hands each port to one thread alone
+            orphan = _orphans.pop()
+            orphan.collect(False)
+            if orphan.pending:
+                busy.append(orphan)
+    except IndexError:
+        _orphans.extend(busy)
+
+
+def port() -> Port:
+    """Gives the running loop's."""
+    return _reader().port
+
+
+def cancel(at: Port, token: int) -> None:
+    """Ends an operation, unless it is a close or a posted write, which go on. Any thread may call it.
+
+    After a wait, which is brief whatever the peer does, the reply is in the port.
+    """
+    if is_usable():
+        _commands.cancel(at.handle, token)
 
 
 async def finish(operation: Operation) -> Reply:
     """Waits for the reply. If the task is cancelled, the library is done with the buffers before that is raised."""
-    if operation.reply is None:
+    if not operation.done:
         reader = _reader()
         future = reader.futures[operation.token] = reader.loop.create_future()
         try:
             await future
         except asyncio.CancelledError:
-            if operation.reply is None:
-                operation.cancel(wait=True)
-                reader.collect()
+            if not operation.done:
+                cancel(reader.port, operation.token)
+                reader.collect(poll=False)
             raise
-    assert operation.reply is not None
-    return operation.reply.checked()
+    return operation.result()
 
 
 async def see_through(operation: Operation) -> None:
     """Waits for an operation that cannot be cancelled, and only then raises the task's cancellation."""
     cancellation = None
-    while operation.reply is None:
+    while not operation.done:
         try:
             await finish(operation)
         except asyncio.CancelledError as error:
             cancellation = error
-    operation.reply.checked()
+    operation.result()
     if cancellation:
         raise cancellation
 
 
-async def call(
-    name: bytes,
-    target: Handle,
-    args: Sequence[int] = (),
-    buffers: Sequence[Memory] = (),
-    timeout: float | None = None,
-) -> Reply:
-    return await finish(start(name, target, args, buffers, timeout))
-
-
 async def take(inbox: Handle) -> Reply:
     """Gives an inbox's next item. Cancellation loses none, as a wait ends with an empty reply, and no item."""
-    while not (reply := await call(b"take", inbox)).words:
+    while not (reply := await finish(_commands.take(port(), inbox))):
         pass
     return reply
-
-
-async def read(stream: Handle) -> list[Buffer]:
-    """Gives a stream's next message. If the task is cancelled as that comes, it is put back."""
-    while True:
-        operation = Read(_reader().port, ())
-        operation.start(b"take", stream)
-        try:
-            if (await finish(operation)).words:
-                return operation.parts
-        except asyncio.CancelledError:
-            if operation.reply and operation.reply.words:
-                ask(b"stream.unread", stream, (operation.token,), disown(operation.parts))
-            raise

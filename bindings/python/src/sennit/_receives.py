@@ -2,22 +2,19 @@
 
 import asyncio
 import bisect
-import ctypes
 import threading
+from collections.abc import Callable
 from typing import NamedTuple
 
-from ._arrays import Array
-from ._buffers import Buffer, View, address, room_for, unpack, view
-from ._calls import Handle, Reply
-from ._errors import DeviceError, InterruptError, TruncatedError
-from ._library import library
-from ._loop import finish, see_through, start
-from ._ports import Operation
-from ._settings import word
+from . import _commands
+from ._buffers import BufferLike, view
+from ._errors import AbandonedError, DeviceError, TruncatedError
+from ._loop import Reply, cancel, finish, port, see_through
+from ._native import Buffer, Handle, Operation, Port, check
 
-# A reply that describes a peer starts with two words for its identity, and then has its key. A
-# receive's reply goes on with the message's tag and size.
-PEER_KEY, TAG, SIZE = 2, 3, 4
+# A receive's reply has the message's tag and size, and then the sender if it was from any. A take's has the buffer
+# there. A peer is described by its handle, the halves of its identity, and its key.
+TAG, SIZE, SENDER, KEY = 0, 1, slice(2, 6), -1
 
 
 class _Match(NamedTuple):
@@ -26,15 +23,16 @@ class _Match(NamedTuple):
     ignore: int
 
     def takes(self, message: Reply) -> bool:
-        words = message.words
-        return self.peer_key in (None, words[PEER_KEY]) and (self.tag ^ words[TAG]) & ~self.ignore == 0
+        return self.peer_key in (None, message[KEY]) and (self.tag ^ message[TAG]) & ~self.ignore == 0
 
 
 class _Leftover(NamedTuple):
     token: int
     """That of the receive which it was left by, and so its place in the order of matching."""
     message: Reply
-    filled: memoryview | None
+    """As for a receive from any peer."""
+    data: bytearray | Buffer
+    filled: bytearray | None
     """If the library's queue of copies fills it, a byte that is 1 once it has. It must be read through that queue."""
 
 
@@ -45,85 +43,80 @@ class Receiver:
     cannot take that message back, so a copy waits here, as a leftover, for the next receive that matches.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, node: Handle) -> None:
+        self._node = node
         self._lock = threading.Lock()
         self._leftovers: list[_Leftover] = []  # sorted
-        self._posted: dict[Operation, _Match] = {}
+        self._posted: dict[Operation, tuple[Port, _Match]] = {}
 
-    async def receive(self, target: Handle, peer_key: int | None, tag: int, ignore: int, buffer: Buffer) -> Reply:
-        """Receives from a peer. With no peer_key, target is the node, and the reply has the sender's handle."""
-        library()  # before the lock, which a forked child may find held for ever
-        elements = view(buffer, writable=True)
-        memory = room_for(elements)
-        match = _Match(peer_key, word("tag", tag), word("ignore", ignore))
+    async def receive(
+        self, command: Callable[..., Operation], peer: Reply, tag: int, ignore: int, *buffer: BufferLike
+    ) -> Reply:
+        """Receives from a peer, or from any if that is (). With no buffer, it is a take."""
+        check()  # before the lock, which a forked child may find held for ever
+        at, target, key = (port(), peer[0], peer[KEY]) if peer else (port(), self._node, None)
         while True:
             with self._lock:
-                leftover = self._take_leftover(match, memory.nbytes) if self._leftovers else None
+                leftover = self._take_leftover(_Match(key, tag, ignore), *buffer) if self._leftovers else None
                 if leftover is None:
-                    operation = start(b"node.recv" if peer_key is None else b"peer.recv", target, match[1:], (memory,))
-                    self._posted[operation] = match
+                    operation = command(at, target, tag, ignore, *buffer)
+                    if operation.done:
+                        return operation.result()
+                    self._posted[operation] = at, _Match(key, int(tag), int(ignore))
             if leftover is not None:
-                reply = await self._restore(leftover, memory)
-                break
+                return await self._restore(leftover, *buffer)
             try:
                 try:
-                    reply = await finish(operation)
-                    break
+                    return await finish(operation)
                 finally:
                     del self._posted[operation]
-            except InterruptError:  # a leftover that matches has appeared
+            except AbandonedError:  # a leftover that matches has appeared
                 continue
             except asyncio.CancelledError:
-                if (done := operation.reply) is not None and not done.failed:
-                    await self._save(operation.token, done, target, memory)
+                if operation.done and not operation.failed:
+                    await self._save(operation, peer, *buffer)
                 raise
-        unpack(memory, elements, reply.words[SIZE])
-        return reply
 
-    def _take_leftover(self, match: _Match, room: int) -> _Leftover | None:
+    def _take_leftover(self, match: _Match, *buffer: BufferLike) -> _Leftover | None:
         for i, leftover in enumerate(self._leftovers):
             if not match.takes(leftover.message):
                 continue
-            size = len(leftover.message.data)
-            if size > room:
+            size = leftover.message[SIZE]
+            if buffer and size > (room := view(buffer[0], writable=True).nbytes):
                 error = TruncatedError(f"a message of {size} bytes does not fit a buffer of {room}")
                 error.message_bytes, error.buffer_bytes = size, room
                 raise error
             return self._leftovers.pop(i)
         return None
 
-    async def _save(self, token: int, done: Reply, target: Handle, memory: View) -> None:
+    async def _save(self, done: Operation, peer: Reply, *buffer: BufferLike) -> None:
         """Makes a leftover. It has its place at once, and only a copy from a GPU waits."""
-        data, filled = memoryview(bytearray(done.words[SIZE])), memoryview(bytearray(1))
-        copying = _copy(data, memory, len(data), filled, queued=False)
-        message = Reply(done.handles or (target,), done.words, data, False)
-        self._keep(_Leftover(token, message, filled if copying else None))
-        if copying:
-            await see_through(copying)
+        reply = done.result()
+        message = reply[TAG], reply[SIZE], *(peer or reply[SENDER])
+        if not buffer:
+            return self._keep(_Leftover(done.token, message, reply[-1], None))
+        data, filled = bytearray(reply[SIZE]), bytearray(1)
+        copying = _commands.copy(port(), len(data), False, data, buffer[0], filled)
+        self._keep(_Leftover(done.token, message, data, None if copying.done and not copying.failed else filled))
+        await see_through(copying)
 
-    async def _restore(self, leftover: _Leftover, memory: View) -> Reply:
-        data = leftover.message.data
+    async def _restore(self, leftover: _Leftover, *buffer: BufferLike) -> Reply:
+        _, message, data, filled = leftover
+        if not buffer and isinstance(data, Buffer):
+            return message[TAG], message[SIZE], data
         try:
-            if copying := _copy(memory, data, len(data), queued=leftover.filled is not None):
-                await see_through(copying)
+            (room,) = buffer or _commands.node_alloc(self._node, len(data), False)
+            await see_through(_commands.copy(port(), len(data), filled is not None, room, data, None))
         except BaseException:
             self._keep(leftover)
             raise
-        if leftover.filled is not None and not leftover.filled[0]:
+        if filled is not None and not filled[0]:
             raise DeviceError("the message is lost: the GPU failed to give it back after a receive was cancelled")
-        return leftover.message
+        return message if buffer else (message[TAG], message[SIZE], room)
 
     def _keep(self, leftover: _Leftover) -> None:
         with self._lock:
-            bisect.insort(self._leftovers, leftover)
-            for operation, match in list(self._posted.items()):
+            bisect.insort(self._leftovers, leftover, key=lambda each: each.token)
+            for operation, (at, match) in list(self._posted.items()):
                 if match.takes(leftover.message):
-                    operation.cancel(wait=True)  # so that it looks here
-
-
-def _copy(to: View, source: View, size: int, *filled: View, queued: bool) -> Operation | None:
-    """Copies now, or else starts an operation, if the copy must be queued or may wait for a GPU."""
-    if queued or any(isinstance(each, Array) and each.stream is not None for each in (to, source)):
-        return start(b"copy", None, (size,), (to, source, *filled))
-    ctypes.memmove(address(to), address(source), size)
-    return None
+                    cancel(at, operation.token)  # so that it looks here

@@ -2,16 +2,12 @@
 
 import functools
 import json
-import operator
-import os
 from collections.abc import Mapping
 from typing import Any, TypedDict, get_type_hints
 
-from ._calls import ask, nanoseconds
-from ._library import library
-
 CLOSE_SECONDS = 30.0
 HURRIED_SECONDS = 1.0  # for a close while an exception is on its way
+_MAX_SECONDS = 2**32
 
 
 class Settings(TypedDict, total=False):
@@ -26,7 +22,7 @@ class Settings(TypedDict, total=False):
     advertise: str
     """Places at which peers reach the listener through NAT."""
     progress: str
-    """"adaptive", "block" or "poll": whether the library spins while an operation waits."""
+    """"adaptive", "block" or "poll": whether a thread or an event loop spins while an operation waits."""
     buffer_bytes: int
     """Bounds all that the node buffers. The default is 256 MiB."""
     pool_bytes: int
@@ -59,7 +55,7 @@ class StreamSettings(TypedDict, total=False):
 _types_of = functools.cache(get_type_hints)
 
 
-def encode(kind: type, given: Mapping[str, Any], /, **more_types: type) -> list[bytes]:
+def encode(kind: type, given: Mapping[str, Any], /, **more_types: type) -> str:
     """Checks the names and types against a TypedDict and more_types. The library checks the values."""
     types = _types_of(kind) | more_types
     fields = {}
@@ -67,31 +63,15 @@ def encode(kind: type, given: Mapping[str, Any], /, **more_types: type) -> list[
         if name not in types:
             raise TypeError(f"there is no setting {name!r}: the settings are {', '.join(types)}")
         if types[name] is float and isinstance(value, int | float):
-            value = nanoseconds(name, value) if value else 0
+            value = _nanoseconds(name, value) if value else 0
         elif not isinstance(value, types[name]):
             raise TypeError(f"{name} must be of type {types[name].__name__}, not {type(value).__name__}")
         fields[name.title().replace("_", "")] = value  # lost_after is Go's field LostAfter
-    return [json.dumps(fields, ensure_ascii=False).encode()]
+    return json.dumps(fields, ensure_ascii=False)
 
 
-def word(name: str, value: int, *, signed: bool = False) -> int:
-    """Checks an integer, and gives it as 64 bits."""
-    value = operator.index(value)
-    least = -(1 << 63) if signed else 0
-    if not least <= value < least + (1 << 64):
-        raise ValueError(f"{name} is {value}, and must be from {least} to {least + (1 << 64) - 1}")
-    return value & ((1 << 64) - 1)
-
-
-_shared: dict[bytes, bytes] = {}
-
-
-def share_environment() -> None:
-    """Tells the library of changes to os.environ, as Go keeps a copy of its own."""
-    global _shared
-    library()
-    now = dict(os.environb)
-    changed = [text for name, value in now.items() if _shared.get(name) != value for text in (name, value)]
-    removed = [name for name in _shared if name not in now]
-    ask(b"environment", None, (len(changed) // 2,), changed + removed)
-    _shared = now
+def _nanoseconds(name: str, seconds: float) -> int:
+    """Gives at least 1, as the library takes 0 to mean none."""
+    if not seconds >= 0:
+        raise ValueError(f"{name} is {seconds}, and must be a number of seconds from 0 up")
+    return max(1, int(min(seconds, _MAX_SECONDS) * 1e9))

@@ -7,15 +7,11 @@ from dask.utils import parse_timedelta
 from distributed.system import MEMORY_LIMIT
 
 from .. import Settings, StreamSettings
-from .._library import library
 
 PREFIX = "sennit://"
 STREAM_NAME = "dask/1"
 
 _WINDOW_BYTES = 4 << 20
-# For 10 ms after each call from Python, Go's monitor thread wakes as often as its timer lets it: at first
-# every 70 microseconds. That would be most of what Sennit costs an idle cluster.
-_TIMER_SLACK_NANOS = 1_000_000
 _TLS_VARIABLES = ("SENNIT_TLS_CERT", "SENNIT_TLS_KEY", "SENNIT_TLS_CA")
 
 
@@ -28,8 +24,6 @@ def node_settings(address: str, require_encryption: bool | None) -> Settings:
     settings = Settings()
     if not os.environ.get("SENNIT_LOST_AFTER"):
         settings["lost_after"] = tcp_timeout()
-    if not os.environ.get("SENNIT_PROGRESS"):
-        settings["progress"] = "block"  # spinning would take cores from the tasks
     if require_encryption:
         if os.environ.get("SENNIT_AUTH", "").strip() == "none" and not all(map(os.environ.get, _TLS_VARIABLES)):
             raise RuntimeError(
@@ -38,7 +32,6 @@ def node_settings(address: str, require_encryption: bool | None) -> Settings:
             )
         settings["encrypt"] = "always"
         settings["transports"] = "tcp"  # shared memory is not encrypted
-    library(_TIMER_SLACK_NANOS)
     return settings
 
 
