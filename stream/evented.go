@@ -91,6 +91,20 @@ func (s eventedStream) awaitSegment(in *inbound) {
 
 func (s eventedStream) TakesBuffers() bool { return s.invited.Load() }
 
+func (s eventedStream) MayRebase() bool { return (*node.Peer)(s.Peer()).MayRebase() }
+
+func (s eventedStream) Rebase(part, twin []byte) {
+	s.mux.mu.Lock()
+	defer s.mux.mu.Unlock()
+	if out := s.output; out != nil {
+		for i, segment := range out.segments {
+			if &segment[0] == &part[0] && len(segment) == len(part) {
+				node.Request(out.sends[i]).Rebase(twin)
+			}
+		}
+	}
+}
+
 // mostCost bounds the credit that a message takes, whichever of its buffers are handed over.
 func (s eventedStream) mostCost(table []byte, size int) int {
 	return min(cost(len(table), size), s.theirs.windowBytes)
@@ -174,6 +188,7 @@ func (s eventedStream) startSegments(ctx context.Context, table []byte, size, at
 		return
 	}
 	requests := m.startSends(out.tag, segments)
+	out.segments, out.sends = segments, requests
 	stop := context.AfterFunc(out.ctx, func() {
 		for _, r := range requests {
 			_, _ = r.Abandon() // the reactor gives that result too

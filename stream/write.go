@@ -14,6 +14,8 @@ import (
 // An outbound is a message whose segments are on their way.
 type outbound struct {
 	tag              sennit.Tag
+	segments         [][]byte // and their sends, if an event loop has started them
+	sends            []sennit.Request
 	offered          int             // segments
 	ctx              context.Context // that interrupt ends
 	interrupt        context.CancelFunc

@@ -1,18 +1,23 @@
 """Measures sennit:// beside tcp:// on this host, in alternating rounds, and prints the medians.
 
-python bench/dask/compare.py [comm] [shuffle] [idle] [--rounds N]
+python bench/dask/compare.py [comm] [sizes] [arrays] [shuffle] [tasks] [idle] [--rounds N]
+
+With SENNIT_TRANSPORTS=tcp, Sennit too goes over loopback.
 """
 
 import argparse
 import asyncio
+import functools
+import logging
 import multiprocessing
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -72,17 +77,26 @@ async def seconds_each(comm: Comm, size: int, burst: int = 1) -> float:
     return await repeat(SECONDS_EACH)
 
 
-def comm(scheme: str) -> Figures:
+async def headline(connected: Comm) -> Figures:
+    return {
+        "small round trip, ms": 1e3 * await seconds_each(connected, 0),
+        "1 MiB, each answered, ms": 1e3 * await seconds_each(connected, MIB),
+        "1 MiB, 32 in a row, ms": 1e3 * await seconds_each(connected, MIB, 32),
+        "64 MiB, each answered, ms": 1e3 * await seconds_each(connected, 64 * MIB),
+    }
+
+
+async def sweep(connected: Comm) -> Figures:
+    sizes = [1 << shift for shift in range(10, 27, 2)]
+    return {f"{size >> 10} KiB, each answered, ms": 1e3 * await seconds_each(connected, size) for size in sizes}
+
+
+def between_two(work: Callable[[Comm], Awaitable[Figures]], scheme: str) -> Figures:
     """Times messages between two processes."""
 
     async def measure(address: str) -> Figures:
         connected = await connect(address)
-        figures = {
-            "small round trip, ms": 1e3 * await seconds_each(connected, 0),
-            "1 MiB, each answered, GB/s": MIB / 1e9 / await seconds_each(connected, MIB),
-            "1 MiB, 32 in a row, GB/s": MIB / 1e9 / await seconds_each(connected, MIB, 32),
-            "64 MiB, each answered, GB/s": 64 * MIB / 1e9 / await seconds_each(connected, 64 * MIB),
-        }
+        figures = await work(connected)
         await connected.close()
         return figures
 
@@ -98,7 +112,14 @@ def comm(scheme: str) -> Figures:
 
 
 def cluster(scheme: str) -> LocalCluster:
-    return LocalCluster(protocol=scheme, host="127.0.0.1", n_workers=2, threads_per_worker=1, dashboard_address=None)
+    return LocalCluster(
+        protocol=scheme,
+        host="127.0.0.1",
+        n_workers=2,
+        threads_per_worker=1,
+        dashboard_address=None,
+        silence_logs=logging.ERROR,
+    )
 
 
 def partition(seed: int) -> pd.DataFrame:
@@ -121,6 +142,46 @@ def shuffle(scheme: str) -> Figures:
     return {"shuffle of 256 MB, s": took}
 
 
+def timed(client: Client, job: Callable[[], Any]) -> float:
+    """Gives the median of three runs, after one to warm up. Each starts once the last one's tasks are forgotten."""
+
+    def count_tasks() -> int:
+        return int(client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)))
+
+    times, before = [], count_tasks()
+    for _ in range(4):
+        began = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - began)
+        while count_tasks() > before:
+            time.sleep(0.05)
+    return statistics.median(times[1:])
+
+
+def arrays(scheme: str) -> Figures:
+    """Times jobs on an array of 2 GiB that two workers hold, with Dask's default settings."""
+    with cluster(scheme) as running, Client(running) as client:
+        side, random = 16384, da.random.default_rng(0)
+        rows = random.random((side, side), chunks=(side // 16, side)).persist()
+        wait(rows)
+        figures = {"rechunk of 2 GiB, s": timed(client, lambda: wait(rows.rechunk((side, side // 16)).persist()))}
+        tiles = random.random((side, side), chunks=side // 4).persist()
+        wait(tiles)
+        figures["x + x.T of 2 GiB, s"] = timed(client, lambda: wait((tiles + tiles.T).persist()))
+    return figures
+
+
+def tasks(scheme: str) -> Figures:
+    """Times tasks that do next to nothing, so that the scheduler's messages are the work."""
+    with cluster(scheme) as running, Client(running) as client:
+        return {
+            "2,000 tasks together, s": timed(client, lambda: client.gather(client.map(abs, range(2000), pure=False))),
+            "100 tasks in turn, s": timed(
+                client, lambda: [client.submit(abs, i, pure=False).result() for i in range(100)]
+            ),
+        }
+
+
 def cpu_seconds() -> float:
     """Adds up every thread of this process and its children. It needs Linux."""
     pids = [process.pid for process in [psutil.Process(), *psutil.Process().children(recursive=True)]]
@@ -139,7 +200,14 @@ def idle(scheme: str) -> Figures:
         return {"idle cluster, % of a core": 100 * (cpu_seconds() - before) / (time.perf_counter() - began)}
 
 
-SUITES: dict[str, Callable[[str], Figures]] = {"comm": comm, "shuffle": shuffle, "idle": idle}
+SUITES: dict[str, Callable[[str], Figures]] = {
+    "comm": functools.partial(between_two, headline),
+    "sizes": functools.partial(between_two, sweep),
+    "arrays": arrays,
+    "shuffle": shuffle,
+    "tasks": tasks,
+    "idle": idle,
+}
 
 
 def main() -> None:
@@ -149,7 +217,7 @@ def main() -> None:
     args = parser.parse_args()
     if args.rounds < 1 or not set(args.suites) <= set(SUITES):
         parser.error(f"the suites are {', '.join(SUITES)}, and there is at least one round")
-    print(f"{'':28}{'tcp:// (range)':>24}{'sennit:// (range)':>24}{'sennit/tcp':>12}")
+    print(f"{'':32}{'tcp:// (range)':>24}{'sennit:// (range)':>24}{'tcp/sennit':>12}")
     for suite in args.suites or SUITES:
         rounds: dict[str, list[Figures]] = {scheme: [] for scheme in SCHEMES}
         for number in range(args.rounds):
@@ -158,8 +226,8 @@ def main() -> None:
         for name in rounds["tcp"][0]:
             tcp, sennit = ([figures[name] for figures in rounds[scheme]] for scheme in SCHEMES)
             cells = [f"{statistics.median(each):.3g} ({min(each):.3g}-{max(each):.3g})" for each in (tcp, sennit)]
-            ratio = statistics.median(sennit) / statistics.median(tcp)
-            print(f"{name:28}{cells[0]:>24}{cells[1]:>24}{ratio:>12.2f}", flush=True)
+            ratio = statistics.median(tcp) / statistics.median(sennit)
+            print(f"{name:32}{cells[0]:>24}{cells[1]:>24}{ratio:>12.2f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -38,6 +38,11 @@ type Stream interface {
 	// StartWrite is Write, unless that would have to wait before it could start: it then does nothing, and reports false.
 	// It calls done once, perhaps before it returns. The caller then releases the buffers, and does not touch them before.
 	StartWrite(ctx context.Context, m Message, done func(error)) bool
+	// MayRebase reports whether Rebase serves this stream.
+	MayRebase() bool
+	// Rebase has the write that StartWrite has started go on from a copy of one of its large parts. It has copied the
+	// others itself, so once each is rebased, all are the caller's again. It does nothing if the write has ended.
+	Rebase(part, twin []byte)
 	// AwaitRoom waits for the credit that StartWrite needs to hand over a message's buffers, or until it would fail.
 	AwaitRoom(ctx context.Context, m Message)
 }

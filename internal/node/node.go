@@ -61,13 +61,14 @@ func start(c Config, options Options, reactor *Reactor) (*Node, error) {
 	modes := map[settings.Progress]progress.Mode{
 		settings.ProgressAdaptive: progress.Adaptive, settings.ProgressBlock: progress.Block, settings.ProgressPoll: progress.Poll,
 	}
+	lingers := reactor != nil && set.Progress != settings.ProgressBlock
 	if reactor != nil {
 		reactor.Progress, set.Progress = set.Progress, settings.ProgressBlock
 	}
 	simulated := options.Network != nil
 	began := time.Now()
 	core := proto.New(set.BufferBytes, func() time.Duration { return time.Since(began) + 1 })
-	engine, engineLock, err := progress.New(progress.Options{Mode: modes[set.Progress], NoTimer: options.NoTimers, NoPoller: simulated, Work: core})
+	engine, engineLock, err := progress.New(progress.Options{Mode: modes[set.Progress], Lingers: lingers, NoTimer: options.NoTimers, NoPoller: simulated, Work: core})
 	if err != nil {
 		return nil, err
 	}

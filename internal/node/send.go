@@ -80,6 +80,22 @@ func (s *Space) StartTransmitting(to *Peer) Request {
 	return s.node.request(s.space.StartTransmitting(to.session))
 }
 
+// MayRebase reports whether [Request.Rebase] serves the sends to this peer.
+func (p *Peer) MayRebase() bool {
+	p.node.lock.Lock()
+	defer p.node.lock.Unlock()
+	return p.session.MayRebase()
+}
+
+// Rebase has a send of one slice go on from a copy of that, unless it has ended. The slice is then the caller's again.
+func (r Request) Rebase(twin []byte) {
+	r.node.lock.Enter()
+	defer r.node.lock.FlushAndLeave()
+	if !r.spent() && !r.op.Done() {
+		r.op.Session.Rebase(r.op, twin)
+	}
+}
+
 // SendMode selects one of the less common kinds of send.
 type SendMode int
 

@@ -13,6 +13,7 @@ const (
 )
 
 type attention struct {
+	lingers       bool // it attends in the Block mode too, and after bulk moves as well
 	accessed      bool
 	until         time.Duration // or 0 if the background is not attending
 	polls         int           // since anything moved
@@ -27,7 +28,7 @@ func (e *Engine) attends(moved bool) bool {
 	a := &e.attention
 	accessed := a.accessed
 	switch a.accessed = false; {
-	case e.mode == Block || e.pace.oneProc || !accessed && a.until == 0:
+	case e.mode == Block && !a.lingers || e.pace.oneProc || !accessed && a.until == 0:
 		return false
 	case accessed && a.until != 0:
 		a.backoff = 0

@@ -36,6 +36,8 @@ const (
 // Options configure an engine.
 type Options struct {
 	Mode Mode
+	// Lingers is for the Block mode with event loops, which leave most of the work to the background: see attend.go.
+	Lingers bool
 	// NoTimer arms the links whenever a caller leaves, so that the hand-over timer never runs.
 	NoTimer bool
 	// NoPoller is for an engine whose sources all call Wake, and have no descriptors.
@@ -97,7 +99,7 @@ func New(options Options) (*Engine, *Lock, error) {
 	}
 	e.init()
 	e.timer.Stop()
-	if e.mode != Block {
+	if e.attention.lingers = options.Lingers; e.mode != Block || options.Lingers {
 		e.pace.init()
 	}
 	if !options.NoPoller {

@@ -55,6 +55,7 @@ func (e *Engine) runMoves(s *Slot) bool {
 		}
 		if total += n; n > 0 {
 			s.stalled, s.bulky = false, true
+			e.attention.accessed = e.attention.accessed || e.attention.lingers
 		}
 	}
 	if s.move.wanted = false; total == 0 {

@@ -130,6 +130,28 @@ func (s *Session) stopPush(op *Op) {
 	op.spans.Reset()
 }
 
+// A pauser is a channel that looks a send's memory up afresh for each move.
+type pauser interface {
+	MayPause() bool
+	Pause(b *link.Buffer)
+}
+
+// MayRebase reports whether the session's sends can be moved to other memory while they are under way.
+func (s *Session) MayRebase() bool {
+	p, ok := s.out.channel.(pauser)
+	return ok && p.MayPause()
+}
+
+// Rebase has such a session's send go on from a copy of its data. Its first memory is not touched again.
+func (s *Session) Rebase(op *Op, twin []byte) {
+	if op.pull != 0 {
+		s.out.channel.(pauser).Pause(&op.buffer)
+	}
+	if !op.Done() {
+		op.buffer.Bytes = twin
+	}
+}
+
 // retract asks the peer to refuse a message, unless a receive has matched it.
 func (s *Session) retract(op *Op) {
 	if !op.retracted {

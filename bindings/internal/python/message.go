@@ -4,6 +4,7 @@ package python
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/sennit-go/sennit/internal/base/device"
 	"github.com/sennit-go/sennit/internal/evented"
@@ -56,26 +57,28 @@ func (m message) free() {
 	}
 }
 
-// own replaces Python's parts with copies, unless they are in buffers already. It shares those in device memory,
-// which must be from a read. If it fails, it frees the message.
-func (m message) own() (err error) {
-	for i, part := range m.Parts {
+// own gives the message with copies of Python's parts, unless they are in buffers already. It shares those in device
+// memory, which must be from a read.
+func (m message) own() (_ message, err error) {
+	copies, parts := message{Parts: make([][]byte, len(m.Parts))}, slices.Clone(m.Parts)
+	for i, part := range parts {
 		switch {
 		case m.Buffers != nil && m.Buffers[i] != nil:
+			continue
 		case device.Holds(part):
 			deviceBlockOf(part, 1)
 		case len(part) < stream.LargePartBytes:
-			m.Parts[i] = bytes.Clone(part)
+			parts[i] = bytes.Clone(part)
 		default:
-			if m.Parts[i], err = blocks.Allocate(len(part)); err != nil {
-				clear(m.Parts[i:])
-				m.free()
-				return err
+			if parts[i], err = blocks.Allocate(len(part)); err != nil {
+				copies.free()
+				return message{}, err
 			}
-			copy(m.Parts[i], part)
+			copy(parts[i], part)
 		}
+		copies.Parts[i] = parts[i]
 	}
-	return nil
+	return message{parts, m.Buffers}, nil
 }
 
 // releaseBuffers is free for a message whose other parts are Python's.

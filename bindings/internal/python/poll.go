@@ -17,7 +17,7 @@ import (
 const (
 	glanceTime   = 40 * time.Microsecond
 	glancingTime = 200 * time.Microsecond // for which a task whose glances succeed may keep the loop from the others
-	pollTime     = 250 * time.Microsecond // since the last news
+	pollTime     = 500 * time.Microsecond // since the last news
 	// A loop that takes longer than this to come back has better things to do, or has lost its core or the interpreter.
 	idleTurnTime = 100 * time.Microsecond
 	busyTurnTime = time.Millisecond // the same, after news
@@ -54,22 +54,15 @@ func (b *backoff) learn(paid bool) {
 
 // expect is for an operation that waits for a peer.
 func (p *port) expect(o *operation) {
-	w, progress := &p.poller, o.from.reactor.Progress
-	if len(w.nodes) == 0 {
-		if progress == settings.ProgressBlock || progress != settings.ProgressPoll && !w.polls.allows() {
-			return
-		}
-		w.hits = 0
-		p.setPolling(true)
+	w := &p.poller
+	if !p.watch(o.from) {
+		return
 	}
-	if progress != settings.ProgressBlock && !slices.Contains(w.nodes, o.from) {
-		w.nodes = append(w.nodes, o.from)
-	}
-	now := clock()
+	now := w.news
 	if w.glancing == 0 {
 		w.glancing = now
 	}
-	if progress != settings.ProgressBlock && now-w.glancing < glancingTime && w.glances.allows() {
+	if now-w.glancing < glancingTime && w.glances.allows() {
 		for until := now + glanceTime; !o.isDone() && now < until; now = clock() {
 			o.from.reactor.Look()
 		}
@@ -77,7 +70,32 @@ func (p *port) expect(o *operation) {
 			w.hits++
 		}
 	}
-	w.news, w.turned, w.hadNews = now, now, true
+	w.news, w.turned = now, now
+}
+
+// looked is for a call that has looked at a node.
+func (p *port) looked(n *node) {
+	if !p.watch(n) {
+		n.reactor.Rest()
+	}
+}
+
+// watch has the loop poll a node, unless that is unlikely to pay.
+func (p *port) watch(n *node) bool {
+	w, progress := &p.poller, n.reactor.Progress
+	if progress == settings.ProgressBlock || len(w.nodes) == 0 && progress != settings.ProgressPoll && !w.polls.allows() {
+		return false
+	}
+	if len(w.nodes) == 0 {
+		w.hits = 0
+		p.setPolling(true)
+	}
+	if !slices.Contains(w.nodes, n) {
+		w.nodes = append(w.nodes, n)
+	}
+	w.news, w.hadNews = clock(), true
+	w.turned = w.news
+	return true
 }
 
 // poll is one turn of the loop's. It reports whether the loop goes on polling, and has found nothing.
@@ -99,7 +117,7 @@ func (p *port) poll() (idle bool) {
 	if answered && !late {
 		w.hits++
 	}
-	if (late || w.turned-w.news > pollTime) && !(endless && len(p.operations()) > 0) {
+	if (late || w.turned-w.news > pollTime) && (!endless || len(p.operations()) == 0) {
 		if w.hits != 1 {
 			w.polls.learn(w.hits > 1)
 		}

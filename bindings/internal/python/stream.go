@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 
 	"github.com/sennit-go/sennit/internal/evented"
@@ -103,8 +102,7 @@ func (s *bufferedStream) take(c *command) reply {
 
 // unread takes the token of a read that was cancelled, and puts its message back.
 func (s *bufferedStream) unread(c *command) reply {
-	m := message{Parts: slices.Clone(c.buffers)}
-	if err := m.own(); err != nil {
+	if m, err := (message{Parts: c.buffers}).own(); err != nil {
 		s.shut(err) // no later message may be read across the gap
 		s.readAhead()
 	} else {

@@ -3,20 +3,16 @@
 package python
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
-	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/base/device"
 	"github.com/sennit-go/sennit/internal/evented"
 	"github.com/sennit-go/sennit/stream"
 )
 
-// copiedBytes is the most that a call copies on its own thread. A posted message is copied if it and those that are
-// queued before it come to no more, which is over what a socket's buffers would take.
+// copiedBytes is the most that a call copies on its own thread.
 const copiedBytes = 8 << 20
 
 // tryWrite writes the message if that needs no wait, and nothing is queued before it. It needs writeMu.
@@ -106,53 +102,6 @@ func (s *bufferedStream) write(c *command) reply {
 	}).start = o.start
 	c.operation.from = s.node
 	return later
-}
-
-// post is a write that nobody waits for. Its reply only gives the buffers back.
-func (s *bufferedStream) post(c *command) reply {
-	defer s.startSteps()
-	s.writeMu.Lock()
-	defer s.writeMu.Unlock()
-	if written, err := s.tryWrite(c.buffers); written || err != nil {
-		return failed(err)
-	}
-	o, r := s.newOutgoing(c.buffers), later
-	if o.onHost && s.postedBytes+o.size <= copiedBytes {
-		o.share()
-		if err := o.own(); err != nil {
-			return failed(err)
-		}
-		o.owned, c, r = true, new(command), reply{}
-	}
-	c.detached = true
-	s.postedBytes += o.size
-	s.steps = append(s.steps, &step{
-		operation: c.begin(nil), ctx: context.Background(), start: o.start,
-		run: func() error {
-			if written, err := s.stream.TryWrite(o.Parts...); written || err != nil { // unlike Write, this does not wait for each frame to leave
-				o.free()
-				return err
-			}
-			return o.send(context.Background())
-		},
-		end: func(err error) reply {
-			s.endPost(o.size, err)
-			return reply{lazy: true}
-		},
-	})
-	return r
-}
-
-// endPost makes sure that no later message is read across the gap that a failed post has left.
-func (s *bufferedStream) endPost(size int, err error) {
-	s.writeMu.Lock()
-	if s.postedBytes -= size; err != nil {
-		s.postErr = cmp.Or(s.postErr, fmt.Errorf("a queued write failed: %w", err))
-	}
-	s.writeMu.Unlock()
-	if errors.Is(err, stream.ErrTooLarge) || errors.Is(err, sennit.ErrDevice) {
-		s.stream.Abort()
-	}
 }
 
 func (s *bufferedStream) closeWrite(c *command) reply {

@@ -10,11 +10,11 @@ import (
 // A step is a write or a close in a stream's write queue. One that finds the queue empty may start on the caller's thread.
 // Otherwise a goroutine runs the steps in order, for as long as there are any.
 type step struct {
-	operation *operation
-	ctx       context.Context
-	start     func(ctx context.Context, done func(error)) bool // or nil; if it reports false, run is next
-	run       func() error
-	end       func(error) reply
+	ctx   context.Context
+	start func(ctx context.Context, done func(error)) bool // or nil; if it reports false, run is next
+	run   func() error
+	end   func(error) // before it leaves the queue
+	reply func(error) // after
 }
 
 // startSteps must follow each addition to the queue, without writeMu.
@@ -27,11 +27,17 @@ func (s *bufferedStream) startSteps() {
 	first := s.steps[0]
 	s.stepping = true
 	s.writeMu.Unlock()
-	if first.start == nil || !first.start(first.ctx, func(err error) {
+	s.startFirst(first)
+}
+
+// startFirst is for whoever has set stepping.
+func (s *bufferedStream) startFirst(first *step) {
+	done := func(err error) {
 		if next := s.endStep(first, err); next != nil {
 			go s.runSteps(next)
 		}
-	}) {
+	}
+	if first.start == nil || !first.start(first.ctx, done) {
 		go s.runSteps(first)
 	}
 }
@@ -44,7 +50,8 @@ func (s *bufferedStream) runSteps(next *step) {
 
 // endStep removes the first step before it replies, so that a caller that has its reply finds the stream idle. It gives the next, or nil.
 func (s *bufferedStream) endStep(first *step, err error) (next *step) {
-	defer first.operation.finish(first.end(err))
+	first.end(err)
+	defer first.reply(err)
 	s.writeMu.Lock()
 	defer s.writeMu.Unlock()
 	s.steps[0], s.steps = nil, s.steps[1:]
@@ -58,17 +65,18 @@ func (s *bufferedStream) endStep(first *step, err error) (next *step) {
 // turn, work runs then, and is given that error. It needs writeMu.
 func (s *bufferedStream) enqueue(c *command, work func(ctx context.Context, cancelled error) error) *step {
 	ctx, cancel := c.context()
-	queued := &step{operation: c.begin(cancel), ctx: ctx, run: func() error { return work(ctx, nil) }}
+	o := c.begin(cancel)
+	queued := &step{ctx: ctx, run: func() error { return work(ctx, nil) }}
 	stop := context.AfterFunc(ctx, func() {
 		if s.withdraw(queued) {
-			queued.operation.finish(failed(work(ctx, ctx.Err())))
+			o.finish(failed(work(ctx, ctx.Err())))
 		}
 	})
-	queued.end = func(err error) reply {
+	queued.end = func(error) {
 		stop()
 		cancel()
-		return failed(err)
 	}
+	queued.reply = func(err error) { o.finish(failed(err)) }
 	s.steps = append(s.steps, queued)
 	return queued
 }

@@ -125,6 +125,18 @@ func (c *Channel) Release(b *link.Buffer) {
 	}
 }
 
+// MayPause reports false if the channel may have rails, which read a buffer whenever they like.
+func (c *Channel) MayPause() bool { return c.OnNote == nil }
+
+// Pause returns when no link is reading b. None does again before the lock has been released.
+func (c *Channel) Pause(b *link.Buffer) {
+	for _, l := range c.links {
+		if l.move.state == moveWriting && l.out.buffer == b {
+			l.awaitMove()
+		}
+	}
+}
+
 func (*Channel) Confirmed() uint64 { return 0 }
 
 func (c *Channel) Tick() (heard bool) {
