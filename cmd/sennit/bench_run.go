@@ -13,6 +13,7 @@ import (
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/tools/cli"
 	"github.com/sennit-go/sennit/internal/tools/measure"
+	"github.com/sennit-go/sennit/internal/wire/address"
 )
 
 func (b *bench) run(ctx context.Context, out io.Writer) error {
@@ -71,7 +72,7 @@ func (b *bench) local(ctx context.Context) (report benchReport, err error) {
 
 // serve prints its address as soon as it listens, so that a script can pass it on.
 func (b *bench) serve(ctx context.Context, out io.Writer) error {
-	node, err := sennit.New(sennit.Config{Listen: b.listen, Transports: b.transport, Progress: b.progress})
+	node, err := sennit.New(sennit.Config{Listen: strings.TrimPrefix(b.listen, address.Scheme), Transports: b.transport, Progress: b.progress})
 	if err != nil {
 		return err
 	}
@@ -106,8 +107,13 @@ func (b *bench) remote(ctx context.Context) (benchReport, error) {
 		return benchReport{}, err
 	}
 	bar := &progressBar{total: len(b.plan.Cases), transport: peer.Stats().Transport}
-	results, err := measure.Lead(ctx, peer, b.plan, bar.starting)
-	if err != nil {
+	leading, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	lift := context.AfterFunc(dialling, giveUp) // any other node takes the connection too, but never the plan
+	results, err := measure.Lead(leading, peer, b.plan, func(c measure.Case) { lift(); bar.starting(c) })
+	if err != nil && leading.Err() != nil {
+		return benchReport{}, fmt.Errorf("the node there has not begun within %v (--timeout): it is no sennit bench --listen, or is in use. To time any node, use sennit ping", b.timeout)
+	} else if err != nil {
 		return benchReport{}, err
 	}
 	return benchReport{Results: benchRows(bar.transport, results)}, measure.Close(ctx, node)

@@ -69,7 +69,7 @@ func TestBenchMeasuresTheCollectives(t *testing.T) {
 
 func TestBenchListenAndConnect(t *testing.T) {
 	for _, transport := range transports() {
-		listener := sennitCommand(t, nil, "bench", "--listen", "127.0.0.1:0", "--json")
+		listener := sennitCommand(t, nil, "bench", "--listen", "sennit://127.0.0.1:0", "--json")
 		stdout, err := listener.StdoutPipe()
 		if err != nil {
 			t.Fatal(err)
@@ -85,7 +85,7 @@ func TestBenchListenAndConnect(t *testing.T) {
 		runSennit(t, nil, "ping", "-c", "1", "--timeout", "1m", at["addr"]).want(t, 0)
 		runSennit(t, []string{"SENNIT_SECRET=" + testkit.OtherSecret}, "bench", "--connect", at["addr"]).want(t, exitFailed, "wrong secret")
 
-		o := runSennit(t, nil, "bench", "--connect", at["host_port"], "--transport", transport, "--json", "--time", "5ms", "--sizes", "8,1MiB")
+		o := runSennit(t, nil, "bench", "--connect", "sennit://"+at["host_port"], "--transport", transport, "--json", "--time", "5ms", "--sizes", "8,1MiB")
 		wantRows(t, decode[benchReport](t, o.want(t, 0)), []string{transport}, 8, 1<<20)
 		if err := listener.Wait(); err != nil {
 			t.Errorf("the listener: %v", err)

@@ -52,8 +52,8 @@ func pingCommand() *cobra.Command {
 		Use:   "ping ADDR",
 		Short: "Connect to a node, and show the way there, its round-trip time and its health",
 		Long: `Connect to a node, and show what was tried, the links chosen, the round-trip time
-and the node's health. ADDR is a node's address, or a plain host:port. The node
-sees a peer arrive and close, and gets no message.
+and the node's health. ADDR is a node's address, a plain host:port, or Dask's
+sennit://host:port. The node sees a peer arrive and close, and gets no message.
 
 For a rank of your own "sennit run" job on this host, ping uses that job's secret,
 unless SENNIT_SECRET is set.`,

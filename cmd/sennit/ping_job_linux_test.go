@@ -105,7 +105,7 @@ func TestAVisitorDoesNotHoldUpLeave(t *testing.T) {
 				must(t, ping.Start())
 				t.Cleanup(func() { _ = ping.Wait() }) // the test's context has killed it
 				j.await(func(v diagnose.View) bool {
-					return slices.ContainsFunc(v.Only([]int{1}).Nodes[0].Peers, func(p inspect.Peer) bool { return p.Rank == nil })
+					return slices.ContainsFunc(v.Only(diagnose.Layout{Ranks: []int{1}}).Nodes[0].Peers, func(p inspect.Peer) bool { return p.Rank == nil })
 				})
 				must(t, ping.Process.Signal(sent))
 				if sent == syscall.SIGSTOP {

@@ -17,11 +17,13 @@ import (
 	"github.com/sennit-go/sennit/internal/inspect"
 	"github.com/sennit-go/sennit/internal/tools/cli"
 	"github.com/sennit-go/sennit/internal/tools/diagnose"
+	"github.com/sennit-go/sennit/internal/wire/address"
 )
 
 type statusOptions struct {
 	query       diagnose.Query
 	layout      diagnose.Layout
+	addresses   []address.Address
 	interval    time.Duration
 	watch, json bool
 }
@@ -29,20 +31,23 @@ type statusOptions struct {
 func statusCommand() *cobra.Command {
 	o := new(statusOptions)
 	command := &cobra.Command{
-		Use:   "status",
+		Use:   "status [ADDR...]",
 		Short: "Show your nodes on this host, and who waits for whom",
 		Long: `Show your nodes on this host: their peers, links, rates, buffers, regions, pending
 operations and unreceived messages. If that does not fit a screen, group the ranks
 that are in the same state. Then point out ranks that are gone or stopped, that wait
 on each other or on any rank, that wait beside a message with another tag, or that
 are missing from a collective. The programs need no set-up, and no payload or key
-is shown.`,
+is shown.
+
+Dask's schedulers, workers, nannies and clients are shown by role and name. With
+addresses, show in full the processes that listen there, and no other.`,
 		Example: `  sennit status
   sennit status --rank 0,17          # these ranks in full
+  sennit status sennit://host:8786   # the process that listens there, in full
   sennit status --watch --pid 4242   # the launcher's pid gives its whole job
   sennit status --json | jq .findings`,
-		Args:    cobra.NoArgs,
-		PreRunE: func(*cobra.Command, []string) error { return o.check() },
+		PreRunE: func(_ *cobra.Command, args []string) error { return o.check(args) },
 		RunE:    func(c *cobra.Command, _ []string) error { return o.run(c.Context(), os.Stdout) },
 	}
 	flags := command.Flags()
@@ -56,7 +61,14 @@ is shown.`,
 	return command
 }
 
-func (o *statusOptions) check() error {
+func (o *statusOptions) check(addresses []string) error {
+	for _, text := range addresses {
+		at, err := address.Parse(text)
+		if err != nil {
+			return err
+		}
+		o.addresses = append(o.addresses, at)
+	}
 	switch {
 	case o.query.Timeout <= 0:
 		return fmt.Errorf("--timeout is %v, but must be positive", o.query.Timeout)
@@ -79,6 +91,9 @@ func (o *statusOptions) check() error {
 }
 
 func (o *statusOptions) run(ctx context.Context, out *os.File) error {
+	if err := o.findListeners(ctx); err != nil {
+		return err
+	}
 	if o.watch {
 		if err := o.watchNodes(ctx, out); ctx.Err() == nil {
 			return err
@@ -96,18 +111,25 @@ func (o *statusOptions) run(ctx context.Context, out *os.File) error {
 		}
 	}
 	if o.json {
-		return cli.WriteJSON(out, o.chosen(view))
+		return cli.WriteJSON(out, view.Only(o.layout))
 	}
 	_, err = fmt.Fprintln(out, view.Page(o.layout))
 	return err
 }
 
-// chosen gives what --json prints of a view.
-func (o *statusOptions) chosen(view diagnose.View) diagnose.View {
-	if len(o.layout.Ranks) == 0 {
-		return view
+// findListeners has the layout pick the process that listens at each address.
+func (o *statusOptions) findListeners(ctx context.Context) error {
+	for _, at := range o.addresses {
+		listener, found := diagnose.FindListener(ctx, at)
+		if !found {
+			return fmt.Errorf("no node of yours on this host listens at %v. For another host's, run this there, or try sennit ping", at)
+		}
+		if !o.query.Covers(listener.PID) {
+			return fmt.Errorf("pid %d listens at %v, but --pid leaves it out", listener.PID, at)
+		}
+		o.layout.PIDs = append(o.layout.PIDs, listener.PID)
 	}
-	return view.Only(o.layout.Ranks)
+	return nil
 }
 
 func (o *statusOptions) watchNodes(ctx context.Context, out *os.File) (err error) {
@@ -130,7 +152,7 @@ func (o *statusOptions) watchNodes(ctx context.Context, out *os.File) (err error
 // draw replaces the last view on a terminal, and elsewhere follows it.
 func (o *statusOptions) draw(out *os.File, view diagnose.View) error {
 	if o.json {
-		return json.NewEncoder(out).Encode(o.chosen(view))
+		return json.NewEncoder(out).Encode(view.Only(o.layout))
 	}
 	heading := "sennit status at " + time.Now().Format(time.TimeOnly)
 	width, height, err := term.GetSize(int(out.Fd()))

@@ -36,7 +36,7 @@ const (
 	Silent  State = "silent"  // it did not answer in time
 )
 
-// Node is one node. Unless it is Running, only the fields up to Error are known, and perhaps its rank.
+// Node is one node. Unless it is Running, only the fields up to Error are known, and perhaps its rank and label.
 type Node struct {
 	ID      wire.ID `json:"id"`
 	Host    string  `json:"host,omitempty"` // set only by sennit run
@@ -45,6 +45,7 @@ type Node struct {
 	State   State   `json:"state"`
 	Error   string  `json:"error,omitempty"`
 
+	Label
 	Listen        string  `json:"listen"`
 	UptimeSeconds float64 `json:"uptime_seconds"`
 	Traffic
@@ -85,8 +86,9 @@ type Rates struct {
 
 // Peer is a node's connection to another.
 type Peer struct {
-	ID        wire.ID   `json:"id"`
-	Rank      *int      `json:"rank"`
+	ID   wire.ID `json:"id"`
+	Rank *int    `json:"rank"`
+	Label
 	Health    string    `json:"health"`
 	Transport string    `json:"transport"`
 	Why       string    `json:"why"`

@@ -39,6 +39,7 @@ type Node struct {
 	mesh     *mesh.Mesh
 	space    *Space          // the default space
 	status   *inspect.Server // nil if the node does not answer "sennit status"
+	label    label
 	observer FailureObserver
 	reactor  *Reactor  // or nil
 	attached *sync.Map // from a type T to the func() T that gives its value

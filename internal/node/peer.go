@@ -33,6 +33,7 @@ type Peer struct {
 	session     *proto.Session
 	peer        *mesh.Peer
 	neverLeased atomic.Bool
+	label       label
 }
 
 func (n *Node) adopt(p *mesh.Peer) { p.Session.Owner = &Peer{node: n, peer: p, session: p.Session} }

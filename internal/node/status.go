@@ -64,7 +64,7 @@ func (n *Node) serveStatus(log *slog.Logger) {
 func (n *Node) report(uptime time.Duration) inspect.Node {
 	stats := n.Stats()
 	r := inspect.Node{
-		Listen: n.HostPort(), UptimeSeconds: uptime.Seconds(), BufferLimit: stats.BufferLimit,
+		Label: n.label.get(), Listen: n.HostPort(), UptimeSeconds: uptime.Seconds(), BufferLimit: stats.BufferLimit,
 		PeersLost: stats.Peers[Lost], PeersClosed: stats.Peers[Closed],
 		Traffic: traffic(stats.Stats, stats.Resumes, stats.BufferedBytes),
 	}
@@ -150,7 +150,7 @@ func unhealthyFirst(a, b *Peer) int {
 func (p *Peer) report() inspect.Peer {
 	stats := p.Stats()
 	r := inspect.Peer{
-		ID: p.ID(), Health: p.Health().String(), Transport: stats.Transport, Encrypted: stats.Encrypted, TLS: stats.TLS,
+		ID: p.ID(), Label: p.label.get(), Health: p.Health().String(), Transport: stats.Transport, Encrypted: stats.Encrypted, TLS: stats.TLS,
 		Traffic: traffic(stats.Stats, stats.Resumes, stats.BufferedBytes),
 	}
 	switch stats.Transport {

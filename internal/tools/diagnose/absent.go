@@ -73,7 +73,7 @@ func (v *View) absentNodes(jobs []*job) (absent []*inspect.Node) {
 			if p.Health != "stalled" && p.Health != "unreachable" || listed[p.ID] {
 				continue
 			}
-			other := &inspect.Node{ID: p.ID, State: inspect.State(p.Health)}
+			other := &inspect.Node{ID: p.ID, Label: p.Label, State: inspect.State(p.Health)}
 			if p.Rank != nil && n.Job != nil {
 				if jobOf[n.Job.ID].gone[*p.Rank] != 0 {
 					continue

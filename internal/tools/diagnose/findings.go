@@ -103,7 +103,7 @@ type wait struct {
 }
 
 func (w wait) String() string {
-	return fmt.Sprintf("%s: %s, %s", name(w.Node), action(*w.op), subject(w.Node, *w.op))
+	return fmt.Sprintf("%s: %s, %s", name(w.Node), action(w.Node, *w.op), subject(w.Node, *w.op))
 }
 
 // waiters gives each node once. The waits of one node must be next to each other.

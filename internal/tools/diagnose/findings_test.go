@@ -189,11 +189,11 @@ func TestJSONIsStable(t *testing.T) {
 		"job:{connecting:[0] gone_omitted:0 groups:[{collective:s collective_space:s growing:b id:s inside:b member_ranges:[{first:0 last:0}] members:[0] message_space:s number:0 size:0}] groups_omitted:0 id:s left:[0] lost:[0] newcomers:0 rank:0 size:0} " +
 		"listen:s memory:{buffer_bytes:0 buffers:0 copied_once:0 handed_over:0 idle_bytes:0 lent_bytes:0 mapped_bytes:0 pool_bytes:0 pool_limit:0 region_bytes:0 " +
 		"regions:[{bytes:0 closing:b direct_peers:0 holders:[{peer:s rank:0}] in_buffer:b number:0 peers:0 writable:b}] regions_omitted:0 remotes:0} " +
-		"messages_received:0 messages_sent:0 newcomer:b " +
+		"messages_received:0 messages_sent:0 name:s newcomer:b " +
 		"operations:[{age_seconds:0 awaited:b bytes:0 ignore:s kind:s peer:s rank:0 space:s state:s tag:s}] operations_omitted:0 " +
 		"peers:[{" + traffic + "encrypted:b failed:[{addr:s error:s}] health:s id:s links:[{bytes_received:0 bytes_sent:0 local:s remote:s}] " +
-		"messages_received:0 messages_sent:0 " + rates + " rank:0 resumes:0 tls:b transport:s why:s}] " +
-		"peers_closed:0 peers_lost:0 peers_omitted:0 " + rates + " pid:0 program:s resumes:0 state:s " +
+		"messages_received:0 messages_sent:0 name:s " + rates + " rank:0 resumes:0 role:s tls:b transport:s why:s}] " +
+		"peers_closed:0 peers_lost:0 peers_omitted:0 " + rates + " pid:0 program:s resumes:0 role:s state:s " +
 		"unreceived:[{announced:0 bytes:0 messages:0 opened:b peer:s rank:0 space:s tag:s}] unreceived_omitted:0 unreceived_partial:b uptime_seconds:0}] version:0}"
 	var view View
 	fill(reflect.ValueOf(&view).Elem(), "x")

@@ -38,7 +38,7 @@ func (v *View) closing(absent []*inspect.Node) (findings []Finding) {
 		}
 		f.Waits = spellOut(gather(holders, func(h inspect.Holder) wire.ID { return h.Peer }), func(same []inspect.Holder) string {
 			h := same[0]
-			return "it waits for " + nameOf(h.Peer, h.Rank) + either(states[h.Peer] != "", ", which is "+string(states[h.Peer]), "")
+			return "it waits for " + peerName(n, h.Peer, h.Rank) + either(states[h.Peer] != "", ", which is "+string(states[h.Peer]), "")
 		})
 		findings = append(findings, f)
 	}

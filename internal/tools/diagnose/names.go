@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,16 +16,26 @@ const mostNamed = 3
 
 func name(n *inspect.Node) string {
 	if n.Job == nil {
-		return nameOf(n.ID, nil)
+		return nameOf(n.ID, nil, n.Label)
 	}
-	return nameOf(n.ID, &n.Job.Rank)
+	return nameOf(n.ID, &n.Job.Rank, n.Label)
 }
 
-func nameOf(id wire.ID, rank *int) string {
+// peerName names one of n's peers.
+func peerName(n *inspect.Node, id wire.ID, rank *int) string {
+	for i := 0; rank == nil && i < len(n.Peers); i++ {
+		if n.Peers[i].ID == id {
+			return nameOf(id, nil, n.Peers[i].Label)
+		}
+	}
+	return nameOf(id, rank, inspect.Label{})
+}
+
+func nameOf(id wire.ID, rank *int, label inspect.Label) string {
 	if rank != nil {
 		return fmt.Sprint("rank ", *rank)
 	}
-	return "node " + id.String()
+	return cmp.Or(label.Text(), "node "+id.String())
 }
 
 // names gives "rank 2" or "ranks 0-3, 7" for ranks of one job. Any other nodes are listed one by one.

@@ -36,7 +36,7 @@ func (m nearMiss) String() string {
 	if m.difference == otherSpace && place(m.Node, first.Space) == "" { // what usually goes without saying
 		sent += either(first.Space == "", " in the default space", " in group "+worldGroup)
 	}
-	text := fmt.Sprintf("%v, but %s sent %s (%s)", m.wait, nameOf(first.Peer, first.Rank), sent, amount(first))
+	text := fmt.Sprintf("%v, but %s sent %s (%s)", m.wait, peerName(m.Node, first.Peer, first.Rank), sent, amount(first))
 	others := 0
 	for _, u := range m.messages[1:] {
 		others += u.Messages

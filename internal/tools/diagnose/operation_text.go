@@ -8,8 +8,8 @@ import (
 )
 
 // action gives an operation's kind and peer.
-func action(op inspect.Operation) string {
-	return op.Kind + preposition(op) + either(op.Kind == "close", "", peerText(op))
+func action(n *inspect.Node, op inspect.Operation) string {
+	return op.Kind + preposition(op) + either(op.Kind == "close", "", peerText(n, op))
 }
 
 func preposition(op inspect.Operation) string {
@@ -24,11 +24,11 @@ func preposition(op inspect.Operation) string {
 	return " from "
 }
 
-func peerText(op inspect.Operation) string {
+func peerText(n *inspect.Node, op inspect.Operation) string {
 	if op.Peer == nil {
 		return "any"
 	}
-	return nameOf(*op.Peer, op.Rank)
+	return peerName(n, *op.Peer, op.Rank)
 }
 
 // subject gives an operation's tag and space, in the terms of the program that started it.

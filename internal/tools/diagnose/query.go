@@ -33,6 +33,9 @@ type Query struct {
 	Timeout time.Duration
 }
 
+// Covers reports whether the query asks a process's nodes.
+func (q Query) Covers(pid int) bool { return len(q.PIDs) == 0 || descends(pid, q.PIDs) }
+
 // Measure takes two samples, interval apart, and gives the second with its rates. A node that was
 // silent is not waited for again, and one that is slow to answer twice keeps its first report. So the waits
 // come to little more than one Timeout, even on a host that is starved of processor time.
@@ -75,7 +78,7 @@ func (q Query) sample(ctx context.Context, earlier []inspect.Node, askSilent boo
 	asking.SetLimit(mostAsked)
 	for i, s := range sockets {
 		switch old := before[s.id]; {
-		case len(q.PIDs) > 0 && !descends(s.pid, q.PIDs):
+		case !q.Covers(s.pid):
 		case old != nil && old.State == inspect.Silent && !askSilent:
 			answers[i] = old
 		default:

@@ -3,7 +3,10 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/sennit-go/sennit/internal/inspect"
 )
 
 // The screen that a view fits, unless it is asked for more.
@@ -12,16 +15,22 @@ const (
 	ScreenColumns = 100
 )
 
-const summaryHint = "This is a summary. For more on a running job, use sennit status with --rank, --pid or --all."
+const summaryHint = "This is a summary. For more, run sennit status with an address, --rank, --pid or --all."
 
 // A Layout says how much of a view to show. The zero value fits it on a screen.
 type Layout struct {
 	// All shows every node, with every row, and every finding.
 	All bool
-	// Ranks, unless empty, shows these ranks in full, and no other node.
-	Ranks []int
+	// Ranks and PIDs, unless both are empty, show these ranks and these processes' nodes in full, and no other node.
+	Ranks, PIDs []int
 	// Lines and Columns are the screen's size, if it is not the usual one.
 	Lines, Columns int
+}
+
+func (l Layout) picks() bool { return len(l.Ranks)+len(l.PIDs) > 0 }
+
+func (l Layout) shows(n *inspect.Node) bool {
+	return !l.picks() || slices.Contains(l.PIDs, n.PID) || n.Job != nil && slices.Contains(l.Ranks, n.Job.Rank)
 }
 
 // A Page is a view for people. Neither part has a final newline, and Findings may be empty.
@@ -47,9 +56,9 @@ func (v View) Page(l Layout) Page {
 	if len(findings) > 0 {
 		lines -= len(findings) + 1
 	}
-	if len(l.Ranks) > 0 || len(v.Nodes) < lines {
+	if l.picks() || len(v.Nodes) < lines {
 		page.Nodes = v.nodesText(l)
-		if len(l.Ranks) > 0 || len(wrap(strings.Split(page.Nodes, "\n"), columns)) <= lines {
+		if l.picks() || len(wrap(strings.Split(page.Nodes, "\n"), columns)) <= lines {
 			return page
 		}
 	}

@@ -31,7 +31,7 @@ func stateOf(n *inspect.Node) *trait {
 	for _, op := range n.Operations { // the awaited come first, and then the oldest
 		g, collective := groupOf(n, op.Space)
 		switch {
-		case g == nil && op.State == "posted" && inLibrary(op.Space) && op.Peer == nil: // an idle server
+		case g == nil && op.State == "posted" && inLibrary(op.Space) && (op.Peer == nil || n.Role != ""): // an idle server
 		case !op.Awaited || op.AgeSeconds < longWaitSeconds:
 			pending, awaited = true, awaited || op.Awaited
 		case collective && g.Inside:
@@ -74,7 +74,7 @@ func (t *trait) inOperation(op inspect.Operation) *trait {
 		t.after = " of a region"
 		return t
 	}
-	t.peer, t.rank = peerText(op), op.Rank
+	t.peer, t.rank = peerText(t.node, op), op.Rank
 	if !onRegion(op) && op.State != "waiting" {
 		if t.tagText = tagText(op); op.Ignore == 0 {
 			t.tag = &op.Tag
@@ -105,7 +105,7 @@ func heldBy(n *inspect.Node) (traits []*trait, rest int) {
 		if _, collective := groupOf(n, first.Space); collective {
 			continue
 		}
-		t := &trait{node: n, peer: nameOf(first.Peer, first.Rank), rank: first.Rank, tagText: fmt.Sprint("tag ", first.Tag), tag: &first.Tag}
+		t := &trait{node: n, peer: peerName(n, first.Peer, first.Rank), rank: first.Rank, tagText: fmt.Sprint("tag ", first.Tag), tag: &first.Tag}
 		if t.after, t.group = locate(n, first.Space); !first.Opened {
 			t.after = unreceivedPlace(n, first)
 		}

@@ -8,6 +8,9 @@ import (
 	"github.com/sennit-go/sennit/internal/inspect"
 )
 
+// A part is some of a summary. It has more lines for a higher mostRows.
+type part interface{ lines(mostRows int) []string }
+
 // A section sums up one job, or the nodes that are in none.
 type section struct {
 	heading      []string
@@ -15,15 +18,20 @@ type section struct {
 	otherHeld    int // messages that are in no row
 }
 
-func (v *View) sections() (sections []section) {
+func (v *View) sections() (sections []part) {
 	for _, j := range v.jobs() {
 		sections = append(sections, newSection(append(j.heading(manyRanks), j.hostLines()...), j.nodes))
 	}
-	var others []*inspect.Node
+	var labelled, others []*inspect.Node
 	for i := range v.Nodes {
-		if v.Nodes[i].Job == nil {
-			others = append(others, &v.Nodes[i])
+		if n := &v.Nodes[i]; n.Job == nil && n.Label != (inspect.Label{}) {
+			labelled = append(labelled, n)
+		} else if n.Job == nil {
+			others = append(others, n)
 		}
+	}
+	if len(labelled) > 0 {
+		sections = append(sections, newRoster(labelled))
 	}
 	if len(others) > 0 {
 		sections = append(sections, newSection([]string{count(len(others), "node") + " in no job" + rateText(others)}, others))

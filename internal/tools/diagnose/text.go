@@ -23,7 +23,7 @@ func (v View) nodesText(l Layout) string {
 	}
 	var text strings.Builder
 	for i := range v.Nodes {
-		if n := &v.Nodes[i]; len(l.Ranks) == 0 || hasRank(n, l.Ranks) {
+		if n := &v.Nodes[i]; l.shows(n) {
 			writeNode(n, mostRows, &text)
 			text.WriteByte('\n')
 		}
@@ -46,6 +46,9 @@ func writeNode(n *inspect.Node, mostRows int, w io.Writer) {
 		fmt.Fprintf(w, "rank %d of %d in job %s, ", n.Job.Rank, n.Job.Size, n.Job.ID)
 	} else if n.Newcomer {
 		fmt.Fprintf(w, "newcomer that waits to be admitted, ")
+	}
+	if label := n.Label.Text(); label != "" {
+		fmt.Fprintf(w, "%s, ", label)
 	}
 	fmt.Fprintf(w, "node %v: %s, pid %d", n.ID, cmp.Or(n.Program, "?"), n.PID)
 	if n.Host != "" {
@@ -120,7 +123,7 @@ func writePeers(n *inspect.Node, mostRows int, w io.Writer) {
 		} else if p.Encrypted {
 			transport += ", encrypted"
 		}
-		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\t%s\t%d\t%s (%s)\n", nameOf(p.ID, p.Rank), p.Health, out, in, size(float64(p.BufferedBytes)), p.Resumes, transport, p.Why)
+		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\t%s\t%d\t%s (%s)\n", nameOf(p.ID, p.Rank, p.Label), p.Health, out, in, size(float64(p.BufferedBytes)), p.Resumes, transport, p.Why)
 		for _, l := range p.Links {
 			if l.Remote != "" {
 				fmt.Fprintf(table, "\t\t\t\t\t\t%s -> %s\n", l.Local, l.Remote)
@@ -149,7 +152,7 @@ func writeOperations(n *inspect.Node, mostRows int, w io.Writer) {
 		if !op.Awaited {
 			state += ", not awaited"
 		}
-		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\t%s\n", action(op), subject(n, op), size(float64(op.Bytes)), age(op.AgeSeconds), state)
+		fmt.Fprintf(table, "  %s\t%s\t%s\t%s\t%s\n", action(n, op), subject(n, op), size(float64(op.Bytes)), age(op.AgeSeconds), state)
 	}
 	_ = table.Flush()
 	if more := len(n.Operations) - len(shown) + n.OperationsOmitted; more > 0 {

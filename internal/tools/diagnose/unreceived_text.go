@@ -16,7 +16,7 @@ func writeUnreceived(n *inspect.Node, mostRows int, w io.Writer) {
 			fmt.Fprintf(table, "  UNRECEIVED\tWHAT\tMESSAGES\tSIZE\tANNOUNCED\n")
 		}
 		if i < mostRows {
-			fmt.Fprintf(table, "  from %s\t%s\t%d\t%s\t%d\n", nameOf(u.Peer, u.Rank), unreceivedSubject(n, u), u.Messages, size(float64(u.Bytes)), u.Announced)
+			fmt.Fprintf(table, "  from %s\t%s\t%d\t%s\t%d\n", peerName(n, u.Peer, u.Rank), unreceivedSubject(n, u), u.Messages, size(float64(u.Bytes)), u.Announced)
 		} else {
 			more += u.Messages
 		}

@@ -25,6 +25,7 @@ type View struct {
 func NewView(nodes []inspect.Node) View {
 	v := View{Version: 1, Nodes: nodes}
 	v.learnRanks()
+	v.shareLabels()
 	inspect.Sanitize(&v)
 	slices.SortFunc(v.Nodes, func(a, b inspect.Node) int { return compareNodes(&a, &b) })
 	for i := range v.Nodes {
@@ -35,7 +36,7 @@ func NewView(nodes []inspect.Node) View {
 		}
 		slices.SortStableFunc(n.Peers, func(a, b inspect.Peer) int {
 			none := new(-1)
-			return cmp.Compare(*cmp.Or(a.Rank, none), *cmp.Or(b.Rank, none))
+			return cmp.Or(cmp.Compare(*cmp.Or(a.Rank, none), *cmp.Or(b.Rank, none)), compareLabels(a.Label, b.Label))
 		})
 	}
 	jobs := v.jobs()
@@ -73,25 +74,22 @@ func (v *View) learnRanks() {
 
 func compareNodes(a, b *inspect.Node) int {
 	ja, jb := cmp.Or(a.Job, noJob), cmp.Or(b.Job, noJob)
-	return cmp.Or(cmp.Compare(ja.ID, jb.ID), cmp.Compare(ja.Rank, jb.Rank), cmp.Compare(a.PID, b.PID), bytes.Compare(a.ID[:], b.ID[:]))
+	return cmp.Or(cmp.Compare(ja.ID, jb.ID), cmp.Compare(ja.Rank, jb.Rank), cmp.Compare(a.PID, b.PID),
+		compareLabels(a.Label, b.Label), bytes.Compare(a.ID[:], b.ID[:]))
 }
 
 // noJob stands for the job of a node that is in none. It is never changed.
 var noJob = new(inspect.Job)
 
-// Only gives the view with no nodes but those of these ranks, in whatever job. Its jobs and findings stay whole.
-func (v View) Only(ranks []int) View {
-	v.Nodes = slices.DeleteFunc(slices.Clone(v.Nodes), func(n inspect.Node) bool { return !hasRank(&n, ranks) })
+// Only gives the view with no nodes but those that the layout picks. Its jobs and findings stay whole.
+func (v View) Only(l Layout) View {
+	v.Nodes = slices.DeleteFunc(slices.Clone(v.Nodes), func(n inspect.Node) bool { return !l.shows(&n) })
 	return v
-}
-
-func hasRank(n *inspect.Node, ranks []int) bool {
-	return n.Job != nil && slices.Contains(ranks, n.Job.Rank)
 }
 
 // CheckRank says why a rank has no node in the view, if it has none.
 func (v View) CheckRank(rank int) error {
-	if len(v.Only([]int{rank}).Nodes) > 0 {
+	if len(v.Only(Layout{Ranks: []int{rank}}).Nodes) > 0 {
 		return nil
 	}
 	var reasons []string

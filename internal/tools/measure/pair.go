@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/node"
 )
 
 const (
@@ -40,7 +41,7 @@ type Pair struct {
 }
 
 // Lead runs plan against a peer that has called [Follow]. starting, unless nil, is called before
-// each case.
+// each case, and so only once the peer has taken the plan.
 func Lead(ctx context.Context, peer *sennit.Peer, plan Plan, starting func(Case)) ([]Result, error) {
 	p, err := newPair(peer, plan, true)
 	if err != nil {
@@ -50,7 +51,7 @@ func Lead(ctx context.Context, peer *sennit.Peer, plan Plan, starting func(Case)
 	if err != nil {
 		return nil, err
 	}
-	if err := peer.Send(ctx, tagPlan, text); err != nil {
+	if err := (*sennit.Space)((*node.Peer)(peer).DefaultSpace()).SendSync(ctx, peer, tagPlan, text); err != nil {
 		return nil, err
 	}
 	return p.run(ctx, plan, starting)

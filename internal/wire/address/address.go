@@ -17,6 +17,9 @@ const MostCandidates = 32
 
 const mostHostBytes = 255
 
+// Scheme may come before an address, as it does in those that Dask prints.
+const Scheme = "sennit://"
+
 // Address says where to find a node: "identity@host:port,host:port", or a plain "host:port".
 type Address struct {
 	ID         wire.ID // zero for a plain address
@@ -35,6 +38,10 @@ func (a Address) String() string {
 // Parse reads an address. One with an identity and no candidates is a node that only dials.
 func Parse(text string) (Address, error) {
 	var a Address
+	text = strings.TrimPrefix(text, Scheme)
+	if scheme, _, found := strings.Cut(text, "://"); found {
+		return Address{}, fmt.Errorf("%.80q has the scheme %.20q, but an address has %q or none", text, scheme+"://", Scheme)
+	}
 	if id, list, found := strings.Cut(text, "@"); found {
 		if err := a.ID.UnmarshalText([]byte(id)); err != nil {
 			return Address{}, err

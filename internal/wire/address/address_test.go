@@ -14,6 +14,8 @@ var addresses = map[string]bool{
 	"127.0.0.1:1":           true,
 	"[fe80::1%eth0]:65535":  true,
 	"node-7.cluster_a:7000": true,
+	Scheme + "[::1]:8786":   true,
+	Scheme + id + "@a:1":    true,
 	":7000":                 true,
 	id + "@":                true,
 	id + "@a:1,[::1]:2":     true,
@@ -23,12 +25,13 @@ var addresses = map[string]bool{
 	strings.Repeat("0", 32) + "@a:1":                     false,
 	strings.Repeat("a", 256) + ":1":                      false,
 	"":                                                   false, "host": false, "a:0": false, "a:65536": false, "a:-1": false, "a:http": false, "::1:80": false,
+	Scheme: false, Scheme + Scheme + "a:1": false, "tcp://a:1": false, "\x1b://a:1": false,
 	"a:1,": false, "a b:1": false, "a\n:1": false, "[::1%\x1b]:1": false, "01@a:1": false, id + "@" + id + "@a:1": false,
 }
 
 func TestParse(t *testing.T) {
 	for text, valid := range addresses {
-		if a, err := Parse(text); (err == nil) != valid || valid && a.String() != text {
+		if a, err := Parse(text); (err == nil) != valid || valid && a.String() != strings.TrimPrefix(text, Scheme) {
 			t.Errorf("%q: got %q and %v, want valid: %v", text, a, err, valid)
 		}
 	}
