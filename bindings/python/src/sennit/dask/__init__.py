@@ -6,11 +6,14 @@ from distributed.comm.addressing import parse_host_port, unparse_host_port
 from distributed.comm.registry import Backend
 from distributed.utils import ensure_ip, get_ip
 
+from ._batches import stop_senders_with_their_comms
 from ._comm import SennitComm
 from ._connector import SennitConnector
 from ._listener import Handler, SennitListener
 
 __all__ = ["SennitBackend", "SennitComm", "SennitConnector", "SennitListener"]
+
+stop_senders_with_their_comms()
 
 
 class SennitBackend(Backend):

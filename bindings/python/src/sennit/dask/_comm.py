@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import sys
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import dask.config
@@ -37,6 +37,8 @@ class SennitComm(Comm):
         self._open_this_turn = False
         self._wrote_from_gpu = False
         self._reads = 0  # that wait
+        self.at_close: list[Callable[[], None]] = []
+        """Each is called once, when this side closes the comm or finds it closed."""
 
     @property
     def local_address(self) -> str:
@@ -104,6 +106,7 @@ class SennitComm(Comm):
             return NoOpAwaitable()
         self._closed, writing = True, self.stream.writing
         self.stream.close_nowait(tcp_timeout())
+        self._tell_of_close()
         return asyncio.ensure_future(self._flush()) if writing else NoOpAwaitable()
 
     async def _flush(self) -> None:
@@ -114,6 +117,11 @@ class SennitComm(Comm):
         if not self._closed:
             self._closed = True
             self.stream.close_nowait(tcp_timeout() if self._wrote_from_gpu else _ABORT_SECONDS)
+            self._tell_of_close()
+
+    def _tell_of_close(self) -> None:
+        while self.at_close:
+            self.at_close.pop()()
 
     def closed(self) -> bool:
         """The other side's close shows only between the loop's callbacks, as on tcp://.
@@ -125,6 +133,7 @@ class SennitComm(Comm):
         if self._closed or self._open_this_turn or self._reads:
             return self._closed
         if self.stream.closed:
+            self._tell_of_close()
             return True
         with contextlib.suppress(RuntimeError):  # this thread has no loop
             asyncio.get_running_loop().call_soon(setattr, self, "_open_this_turn", False)
