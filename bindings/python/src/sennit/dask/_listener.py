@@ -117,7 +117,7 @@ class SennitListener(BaseListener):
             return
         comm = SennitComm(stream, local, remote, self.deserialize)
         comm.allow_offload = self.allow_offload
-        if self._running is None:
+        if self._running is None or (self.get_host_port()[0] == "::" and "[" not in local):  # the node takes IPv4 too
             comm.abort()
             return
         try:
