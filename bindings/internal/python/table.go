@@ -45,6 +45,7 @@ func init() {
 		{"copy", started, "port:p size:i queued:b to:w source:r filled:y", startCopy},
 		{"take", started, "port:p inbox:h", on(taker.take)},
 		{"take_blocking", blocking, "inbox:h timeout:t", on(taker.take)},
+		{"label", now, "target:h role:s name:s", on(labelled.label)},
 
 		{"new_node", blocking, "settings:s", newNode},
 		{"node_dial", started, "port:p node:h address:s wait:b", on((*node).dial)},

@@ -2,7 +2,10 @@
 
 import os
 
+import numpy as np
 import pytest
+from distributed.comm import connect, listen
+from distributed.protocol import to_serialize
 from kit import need, python, run
 
 
@@ -33,3 +36,16 @@ def test_each_wildcard_takes_the_comms_that_it_does_on_tcp():
         """
     out = run(["unshare", "--net", *python(source)], quiet=False)
     assert out.splitlines() == ["[True, True]", "[True, False]", "[False, True]"]
+
+
+async def test_no_array_keeps_the_memory_of_another_or_of_its_header():
+    sizes = [8, 8, 5000, 5000, 1 << 20, 1 << 20]
+    message = {"text": bytes(3000), "arrays": [to_serialize(np.zeros(size, "u1")) for size in sizes]}
+    async with listen("sennit://127.0.0.1", lambda comm: comm.write(message)) as listener:
+        comm = await connect(listener.contact_address)
+        owners = list((await comm.read())["arrays"])
+        await comm.close()
+    for i, owner in enumerate(owners):
+        while (under := owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)) is not None:
+            owners[i] = owner = under
+    assert [memoryview(owner).nbytes for owner in owners] == sizes

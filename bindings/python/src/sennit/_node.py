@@ -116,6 +116,10 @@ class Node:
         """Whether a close has finished, and the port is free."""
         return bool(c.node_closed(self._handle)[0])
 
+    def _label(self, role: str, name: str, peer: Peer | None = None) -> None:
+        """Says what ``sennit status`` is to call this node, or one of its peers."""
+        c.label((peer or self)._handle, role, name)
+
     async def __aenter__(self) -> Self:
         return self
 

@@ -14,6 +14,7 @@ from distributed.utils import NoOpAwaitable, ensure_memoryview, nbytes
 
 from .. import MAX_PARTS, Error, Stream
 from ._gpu import TAKES_DEVICE_FRAMES, allowed_deserializers, default_serializers, is_on_device
+from ._labels import GREETING_KEY, Label
 from ._settings import tcp_timeout
 
 # Dask aborts comms right after their last reply, which a socket would still deliver. A reply from a GPU
@@ -37,6 +38,8 @@ class SennitComm(Comm):
         self._open_this_turn = False
         self._wrote_from_gpu = False
         self._reads = 0  # that wait
+        self.label = Label("")
+        """What this side's node calls itself."""
         self.at_close: list[Callable[[], None]] = []
         """Each is called once, when this side closes the comm or finds it closed."""
 
@@ -53,7 +56,13 @@ class SennitComm(Comm):
         return self.stream.peer.stats()._asdict()
 
     def handshake_info(self) -> dict[str, Any]:
-        return {**super().handshake_info(), TAKES_DEVICE_FRAMES: self.deserialize}
+        return {**super().handshake_info(), TAKES_DEVICE_FRAMES: self.deserialize, GREETING_KEY: tuple(self.label)}
+
+    def handshake_configuration(self, local: dict[str, Any], remote: dict[str, Any]) -> dict[str, Any]:  # type: ignore[override]
+        match remote.get(GREETING_KEY):
+            case str(role), str(name):
+                self.stream.peer.node._label(role, name, self.stream.peer)
+        return super().handshake_configuration(local, remote)
 
     async def read(self, deserializers: Any = None) -> Any:
         self._reads += 1

@@ -7,13 +7,17 @@ from distributed.comm.core import CommClosedError, Connector, FatalCommClosedErr
 
 from .. import Error, RejectedError
 from ._comm import SennitComm
-from ._dialler import dialler_at
+from ._dialler import dialler_at, relabel_diallers
+from ._labels import add_calling_client
 from ._routes import resolve, route
 from ._settings import PREFIX, STREAM_NAME, node_settings, stream_settings
 
 
 class SennitConnector(Connector):
     prefix = PREFIX
+
+    def __init__(self) -> None:
+        add_calling_client()  # here, since connect may run as a task of its own
 
     async def connect(self, address: str, deserialize: bool = True, **connection_args: Any) -> SennitComm:
         settings = node_settings(address, connection_args.get("require_encryption"))
@@ -35,7 +39,10 @@ class SennitConnector(Connector):
             except OSError as error:
                 failures.append(error)
             else:
-                return SennitComm(stream, PREFIX + local, PREFIX + address, deserialize)
+                comm = SennitComm(stream, PREFIX + local, PREFIX + address, deserialize)
+                comm.label = dialler.label
+                comm.at_close.append(relabel_diallers)  # a client gives no other sign of leaving
+                return comm
         if isinstance(failures[0], Error):
             raise CommClosedError(f"connecting to {PREFIX}{address}: {failures[0]}") from failures[0]
         raise failures[0]

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from distributed.comm.addressing import unparse_host_port
 
 from .. import ClosedError, Health, Listener, Node, Peer, Settings
+from ._labels import Label, dialler_label
 from ._settings import settings_key
 
 
@@ -21,6 +22,7 @@ class Dialler:
         self.node = Node(unparse_host_port(local_ip, 0), **settings)
         self._peers: dict[str, Peer] = {}  # which spares a handshake for each comm
         self._prune_at = 16
+        self.label = Label("dialler")
 
     async def peer(self, address: str) -> Peer:
         peer = self._peers.get(address)
@@ -35,6 +37,7 @@ class Dialler:
 
 _diallers: dict[object, Dialler] = {}
 _lock = threading.Lock()
+_labelling = threading.RLock()  # the collector may close a comm
 _holds = itertools.count()
 
 
@@ -51,7 +54,18 @@ def dialler_at(local_ip: str, settings: Settings) -> Iterator[Dialler]:
             hold = _hold(dialler)
             dialler.node.close_when_unused()
     with contextlib.closing(hold):
+        relabel_diallers()
         yield dialler
+
+
+def relabel_diallers() -> None:
+    """Follows a change in the process's servers or clients. The last to leave keeps its name there, while it closes."""
+    with _labelling:
+        label = dialler_label()
+        for dialler in list(_diallers.values()):
+            if label.name:
+                dialler.label = label
+            dialler.node._label(*dialler.label)
 
 
 def _hold(dialler: Dialler) -> Listener:

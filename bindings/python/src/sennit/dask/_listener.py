@@ -11,9 +11,12 @@ from typing import Any, TypeAlias
 from distributed.comm.addressing import get_address_host_port, parse_host_port, unparse_host_port
 from distributed.comm.core import BaseListener, CommClosedError
 from distributed.comm.utils import ensure_concrete_host
+from distributed.core import Server
 
 from .. import ClosedError, Error, Listener, Node, Settings, Stream
 from ._comm import SennitComm
+from ._dialler import relabel_diallers
+from ._labels import Label, add_server, remove_server
 from ._routes import resolve, route
 from ._settings import PREFIX, STREAM_NAME, node_settings, settings_key, stream_settings
 
@@ -68,6 +71,8 @@ class SennitListener(BaseListener):
         self.ip, self.port = parse_host_port(address, default_port)
         self.comm_handler, self.deserialize, self.allow_offload = comm_handler, deserialize, allow_offload
         self.default_host = default_host
+        self._owner = getattr(comm_handler, "__self__", None)
+        self._label = Label("listener")
         self._bound: tuple[str, int] | None = None
         self._running: tuple[object, Node, Listener] | None = None
 
@@ -79,11 +84,15 @@ class SennitListener(BaseListener):
         port = int(node.address.rpartition(":")[2])  # any advertised places come before the listener's own
         self._bound = ip or "0.0.0.0", port
         self._running = (ip, port, settings_key(self._settings)), node, listener
+        if isinstance(self._owner, Server):
+            self._label = add_server(self._owner, self.contact_address)
+            relabel_diallers()
+        node._label(*self._label)
         _spawn(self._accept(listener))
 
     async def _route_to_scheduler(self) -> str | None:
         """Finds what Dask tells only the listeners of tcp:// and tls:// workers, as default_host."""
-        scheduler = getattr(getattr(self.comm_handler, "__self__", None), "scheduler", None)
+        scheduler = getattr(self._owner, "scheduler", None)
         address = getattr(scheduler, "address", None)
         if isinstance(address, str):
             with contextlib.suppress(OSError, ValueError):
@@ -97,6 +106,9 @@ class SennitListener(BaseListener):
             return
         key, node, listener = running
         listener.close()
+        if isinstance(self._owner, Server):
+            remove_server(self._owner)
+            relabel_diallers()
         with _lock:
             for old in [old for old, each in _stopped.items() if each.closed]:
                 del _stopped[old]
@@ -116,7 +128,7 @@ class SennitListener(BaseListener):
             stream.abort()
             return
         comm = SennitComm(stream, local, remote, self.deserialize)
-        comm.allow_offload = self.allow_offload
+        comm.allow_offload, comm.label = self.allow_offload, self._label
         if self._running is None or (self.get_host_port()[0] == "::" and "[" not in local):  # the node takes IPv4 too
             comm.abort()
             return
