@@ -47,7 +47,7 @@ func writeNode(n *inspect.Node, mostRows int, w io.Writer) {
 	} else if n.Newcomer {
 		fmt.Fprintf(w, "newcomer that waits to be admitted, ")
 	}
-	if label := n.Label.Text(); label != "" {
+	if label := n.Text(); label != "" {
 		fmt.Fprintf(w, "%s, ", label)
 	}
 	fmt.Fprintf(w, "node %v: %s, pid %d", n.ID, cmp.Or(n.Program, "?"), n.PID)
