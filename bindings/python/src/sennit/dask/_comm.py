@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import sys
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import dask.config
@@ -14,6 +14,7 @@ from distributed.utils import NoOpAwaitable, ensure_memoryview, nbytes
 
 from .. import MAX_PARTS, Error, Stream
 from ._gpu import TAKES_DEVICE_FRAMES, allowed_deserializers, default_serializers, is_on_device
+from ._labels import GREETING_KEY, Label
 from ._settings import tcp_timeout
 
 # Dask aborts comms right after their last reply, which a socket would still deliver. A reply from a GPU
@@ -37,6 +38,10 @@ class SennitComm(Comm):
         self._open_this_turn = False
         self._wrote_from_gpu = False
         self._reads = 0  # that wait
+        self.label = Label("")
+        """What this side's node calls itself."""
+        self.at_close: list[Callable[[], None]] = []
+        """Each is called once, when this side closes the comm or finds it closed."""
 
     @property
     def local_address(self) -> str:
@@ -51,7 +56,13 @@ class SennitComm(Comm):
         return self.stream.peer.stats()._asdict()
 
     def handshake_info(self) -> dict[str, Any]:
-        return {**super().handshake_info(), TAKES_DEVICE_FRAMES: self.deserialize}
+        return {**super().handshake_info(), TAKES_DEVICE_FRAMES: self.deserialize, GREETING_KEY: tuple(self.label)}
+
+    def handshake_configuration(self, local: dict[str, Any], remote: dict[str, Any]) -> dict[str, Any]:  # type: ignore[override]
+        match remote.get(GREETING_KEY):
+            case str(role), str(name):
+                self.stream.peer.node._label(role, name, self.stream.peer)
+        return super().handshake_configuration(local, remote)
 
     async def read(self, deserializers: Any = None) -> Any:
         self._reads += 1
@@ -104,6 +115,7 @@ class SennitComm(Comm):
             return NoOpAwaitable()
         self._closed, writing = True, self.stream.writing
         self.stream.close_nowait(tcp_timeout())
+        self._tell_of_close()
         return asyncio.ensure_future(self._flush()) if writing else NoOpAwaitable()
 
     async def _flush(self) -> None:
@@ -114,6 +126,11 @@ class SennitComm(Comm):
         if not self._closed:
             self._closed = True
             self.stream.close_nowait(tcp_timeout() if self._wrote_from_gpu else _ABORT_SECONDS)
+            self._tell_of_close()
+
+    def _tell_of_close(self) -> None:
+        while self.at_close:
+            self.at_close.pop()()
 
     def closed(self) -> bool:
         """The other side's close shows only between the loop's callbacks, as on tcp://.
@@ -125,6 +142,7 @@ class SennitComm(Comm):
         if self._closed or self._open_this_turn or self._reads:
             return self._closed
         if self.stream.closed:
+            self._tell_of_close()
             return True
         with contextlib.suppress(RuntimeError):  # this thread has no loop
             asyncio.get_running_loop().call_soon(setattr, self, "_open_this_turn", False)
