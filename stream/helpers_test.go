@@ -49,13 +49,17 @@ type pair struct {
 }
 
 func newPair(t testing.TB, nodes sennit.Config, config stream.Config) *pair {
+	return newPairOf(t, sennit.New, nodes, config)
+}
+
+func newPairOf(t testing.TB, newNode func(sennit.Config) (*sennit.Node, error), nodes sennit.Config, config stream.Config) *pair {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	t.Cleanup(cancel)
 	p := &pair{TB: t, ctx: ctx, config: config}
 	nodes.Listen, nodes.Secret = "127.0.0.1:0", secret
 	var err error
 	for _, node := range []**sennit.Node{&p.client, &p.server} {
-		made, err := sennit.New(nodes)
+		made, err := newNode(nodes)
 		p.check(err)
 		t.Cleanup(func() {
 			if t.Failed() {

@@ -28,6 +28,13 @@ async def pair():
         yield await a.dial(b.address), await b.accept()
 
 
+@contextlib.asynccontextmanager
+async def streams(**settings):
+    async with pair() as (near, far):
+        listener = far.node.listen_streams("test", **settings)
+        yield await near.open_stream("test", **settings), await listener.accept()
+
+
 async def started(coroutine):
     """Gives a task that has run up to its first wait."""
     task = asyncio.ensure_future(coroutine)

@@ -2,9 +2,10 @@ import os
 import shutil
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
-from kit import ROOT, need, run, running
+from kit import PROGRAMS, ROOT, launch, need, run, running
 
 PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check"]
 OFFLINE = ["--no-build-isolation", "--no-index", "--no-cache-dir"]
@@ -26,7 +27,9 @@ def wheel(tmp_path_factory):
 
 
 def test_the_wheel_needs_no_go_and_no_other_package(wheel, tmp_path):
-    assert {"sennit/py.typed", "sennit/libsennit.so"} <= set(zipfile.ZipFile(wheel).namelist())
+    assert {"sennit/py.typed", "sennit/libsennit.so", "sennit/_native.abi3.so"} <= set(
+        zipfile.ZipFile(wheel).namelist()
+    )
     run([sys.executable, "-m", "venv", "--without-pip", tmp_path])
     bare, python = os.environ | {"PATH": str(tmp_path / "bin")}, tmp_path / "bin" / "python"
     run([*PIP, "--python", python, "install", *OFFLINE, wheel], env=bare, quiet=False)
@@ -34,6 +37,18 @@ def test_the_wheel_needs_no_go_and_no_other_package(wheel, tmp_path):
         "import array, sennit; a = array.array('d', [2]); sennit.join(listen='127.0.0.1:0').allreduce(a); print(a[0])"
     )
     assert run([python, "-I", "-c", source], env=bare) == "2.0\n"
+
+
+@pytest.mark.parametrize("version", ["3.10", "3.14"])
+def test_the_same_wheel_serves_other_pythons(wheel, tmp_path, version):
+    python = Path(os.environ.get("TOOLS", ""), f"python-{version}", "bin", "python")
+    if not python.exists():
+        pytest.skip(f"needs Python {version}, which make test-python installs")
+    zipfile.ZipFile(wheel).extractall(tmp_path)
+    env = os.environ | {"PYTHONPATH": str(tmp_path), "SENNIT_TRANSPORTS": "shm"}
+    assert "hello" in run([python, "-X", "dev", ROOT / "examples" / "python" / "pair.py"], env=env)
+    for program in "uneven.py", "sharing.py":
+        assert run(launch("-n", 3, python, "-X", "dev", PROGRAMS / program), env=env).split() == ["done"] * 3
 
 
 def test_building_without_go_says_so(tmp_path):

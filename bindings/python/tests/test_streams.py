@@ -1,23 +1,15 @@
 import asyncio
-import contextlib
 import random
 import weakref
 
 import numpy as np
 import psutil
 import pytest
-from kit import cancel, complete_unseen, pair, started, until
+from kit import cancel, complete_unseen, pair, started, streams, until
 
 import sennit
 
 LARGE = 1 << 22
-
-
-@contextlib.asynccontextmanager
-async def streams(**settings):
-    async with pair() as (near, far):
-        listener = far.node.listen_streams("test", **settings)
-        yield await near.open_stream("test", **settings), await listener.accept()
 
 
 async def test_messages_keep_their_shape(transport):

@@ -4,6 +4,7 @@ import pickle
 from typing import Any, TypeAlias
 
 from ._arrays import Array, describe
+from ._native import Buffer
 
 BufferLike: TypeAlias = Any
 """An object with the buffer protocol, DLPack or the CUDA array interface."""
@@ -44,6 +45,8 @@ def _view_without_protocol(buffer: BufferLike, error: Exception) -> memoryview |
     """Views an object that memoryview has refused, or says why it cannot be sent."""
     if type(buffer) is Array:
         return buffer
+    if type(buffer) is Buffer:  # which says why it is spent
+        raise error
     if not hasattr(buffer, "__array_interface__") and (array := describe(buffer)):
         return array
     if getattr(getattr(buffer, "dtype", None), "kind", "") in ("m", "M") and hasattr(buffer, "view"):
