@@ -29,6 +29,7 @@ async def finish(name, **given):
 
 def test_every_sample_is_run_here():
     covered = ["dask.md: Running Dask", "python.md: Messages", "python.md: Streams", "python.md: Jobs"]
+    covered += ["python.md: Messages of unknown size", "python.md: Sharing memory"]
     covered += ["python.md: Healing", "python.md: A manager", "python.md: Events"]
     assert [name for name, _ in find_samples()] == covered
 
@@ -58,6 +59,22 @@ def run_as_job(name, flags, source):
             exec(sys.argv[1], globals())
         """
     return outcome(launch(*flags.split(), *python(start + source, dict(find_samples())[name])))
+
+
+@pytest.mark.parametrize(
+    ("section", "shown", "expected"),
+    [
+        ("Messages of unknown size", "sender, len(numbers)", ["0 1 1000", "1 0 0"]),
+        ("Sharing memory", "ticket in (0, 1), pixels[-1] if group.rank else len(frame)", ["0 True 0", "1 True 7"]),
+    ],
+)
+def test_two_ranks(section, shown, expected):
+    source = f"""
+        with sennit.join() as group:
+            sample()
+            print(group.rank, {shown})
+        """
+    assert sorted(run_as_job(f"python.md: {section}", "-n 2", source)[1].splitlines()) == expected
 
 
 def test_healing(transport):
