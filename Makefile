@@ -5,7 +5,7 @@ PREFIX ?= /usr/local
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/sennit-tools
 export TOOLS
 
-.PHONY: test test-race test-system test-rdma test-grpc test-python test-torch gpu-check test-long test-arm64 check-tools check fuzz bench mpi install
+.PHONY: test test-race test-system test-rdma test-grpc test-python test-torch test-ray gpu-check test-long test-arm64 check-tools check fuzz bench mpi install
 
 test:
 	go test ./...
@@ -39,6 +39,10 @@ test-python:
 
 test-torch:
 	.ci/test-torch
+
+# Needs root: these tests make network namespaces of their own.
+test-ray:
+	.ci/test-ray
 
 # One program that runs the GPU tests on a real GPU, and then measures bandwidth. It needs only the driver.
 gpu-check:

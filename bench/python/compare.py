@@ -26,7 +26,7 @@ Figures = dict[str, float]
 
 
 def time_job(rank: int, send: Any, recv: Any, allreduce: Any) -> Figures:
-    """Gives microseconds for each step. The calls are those of the library, with no wrapper, as each loop is its own."""
+    """Gives microseconds for each step. Each library has loops of its own, so no wrapper is timed."""
     figures = {}
     small, large = np.zeros(1), np.zeros(1 << 19)
 

@@ -30,6 +30,9 @@ func (n *Node) PoolUse() (bytes, segments int) {
 	return n.core.MemoryStats().PoolBytes, n.core.Segments()
 }
 
+// Of reports whether the buffer is n's.
+func (b *Buffer) Of(n *Node) bool { return b != nil && b.node == n }
+
 // Shared reports whether the buffer is in a segment, and not on the heap.
 func (b *Buffer) Shared() bool { return b.held != nil && b.held.Shared() }
 
@@ -40,14 +43,11 @@ func (s *Space) TryGive(to *Peer, tag uint64, b *Buffer) bool {
 	return s.space.TryGive(to.session, tag, b.held)
 }
 
-// StartGive starts a Give or a Lend. The caller still has to release b, once the request has ended.
+// StartGive starts a Give or a Lend of one of the node's buffers. The caller still has to release b, once the request has ended.
 func (s *Space) StartGive(to *Peer, tag uint64, b *Buffer, lend bool) Request {
 	n := s.node
 	n.lock.Enter()
 	defer n.lock.FlushAndLeave()
-	if b.node != n {
-		return n.request(n.core.Failed(errForeignBuffer))
-	}
 	return n.request(s.space.StartGive(to.session, tag, b.held, lend))
 }
 

@@ -18,7 +18,6 @@ const (
 	leastSpin    = 10 * time.Microsecond
 	mostSpin     = 300 * time.Microsecond // more than a wake-up takes, so that two sleepers find each other again
 	quotaSpin    = 20 * time.Microsecond  // the most, when spinning uses up a CPU quota
-	hostSpin     = 20 * time.Millisecond  // in the Poll mode, for a thread that has other duties
 	shortSleep   = 500 * time.Microsecond // a longer spin would have paid
 	othersRan    = 3 * time.Microsecond   // a yield this slow gave the core to another thread
 	yieldGoAfter = 30 * time.Microsecond

@@ -93,7 +93,7 @@ func (e *Engine) delegate(s *Slot) bool {
 	}
 	var newest *Waiter
 	for w := s.enrolled.Front(); w != nil; w = w.inLink.Next() {
-		if !w.fired {
+		if !w.fired && !w.away {
 			newest = w
 		}
 	}
@@ -134,7 +134,7 @@ func (e *Engine) tend(w *Waiter) {
 	s := w.link
 	e.settle() // w may have been the spinner
 	bulky, lastMove := false, e.now()
-	for !w.fired && !s.removed && !w.ended() {
+	for !w.fired && !s.removed && !w.ended() && !w.isDue() {
 		polled := s.source.Poll()
 		if e.matched != nil {
 			e.place(s)

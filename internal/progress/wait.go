@@ -28,6 +28,7 @@ type Waiter struct {
 	next   *Waiter
 
 	awaited awaitedWord
+	duties
 }
 
 // WaitOptions add to what a wait does.
@@ -49,7 +50,7 @@ func (e *Engine) Waiter() *Waiter {
 	if w == nil {
 		return &Waiter{engine: e, signal: make(chan struct{}, 1)}
 	}
-	e.free, w.fired = w.next, false
+	e.free, w.fired, w.duties = w.next, false, duties{}
 	return w
 }
 
@@ -96,10 +97,15 @@ func (e *Engine) awaitEnrolled(w *Waiter) {
 	e.enrol(w)
 	e.volunteer(w)
 	for w.slept = false; ; {
-		if e.park(w); !w.tends {
+		if e.park(w); w.tends {
+			e.tend(w)
+		} else if !w.due {
 			break
 		}
-		if e.tend(w); !w.fired && !w.ended() && e.mode != Block && !e.spinning {
+		if w.due {
+			e.doDuties(w)
+		}
+		if !w.fired && !w.ended() && e.mode != Block && !e.spinning {
 			e.spin(w)
 		}
 	}
@@ -206,7 +212,7 @@ func (e *Engine) spin(w *Waiter) {
 	e.spinning, e.caller, e.woke = true, w, false
 	for served, reads := 0, 0; ; {
 		moved := e.pollAll()
-		if w.roused() {
+		if w.roused() || w.isDue() {
 			break
 		}
 		e.tickIfDue()
@@ -278,20 +284,20 @@ func (e *Engine) yieldToWoken() {
 }
 
 func (e *Engine) park(w *Waiter) {
-	for !e.spinning && !w.roused() && !w.ended() && (e.pollAll() || !e.arm(false)) {
+	for !e.spinning && !w.roused() && !w.ended() && !w.isDue() && (e.pollAll() || !e.arm(false)) {
 		e.letOthersIn()
 	}
-	if w.roused() || w.ended() {
+	if w.roused() || w.ended() || w.due {
 		return
 	}
-	w.parked = true
+	w.parked, w.away = true, await.HostOf(w.ctx) != nil
 	e.counters.Parks++
 	w.epoch = e.recent.add(e)
 	since := e.recent.last
 	e.release()
 	signalled := w.sleep(!w.slept)
 	e.acquire()
-	w.slept = true
+	w.slept, w.away = true, false
 	if w.parked {
 		w.parked = false
 		e.recent.remove(w.epoch)

@@ -232,7 +232,7 @@ func (s *Session) onRelease(h *wire.Header) error {
 func (s *Session) onMap(h *wire.Header) {
 	c, sh := s.core, s.sharing
 	g := c.pool.segments[h.Tag]
-	if m := sh.link.Passed(g == nil && len(c.pool.segments)+c.pool.making < c.pool.MostSegments); m != nil {
+	if m := sh.link.Passed(g == nil && len(c.pool.segments)+c.pool.making < c.pool.MostSegments && !memory.Crowded()); m != nil {
 		g = c.addSegment(h.Tag, m)
 		c.pool.stats.MappedBytes += g.size()
 	}

@@ -3,6 +3,7 @@
 package python
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -31,10 +32,13 @@ func bufferItem(public *sennit.Buffer, flags uint64) item {
 	return memory(buffer{b}, b.Bytes(), flags)
 }
 
-// buffer gives nil for None.
-func (c *command) buffer(i int) *sennit.Buffer {
-	b, _ := handles.get(c.args[i]).(buffer)
-	return (*sennit.Buffer)(b.Buffer)
+// buffer gives the one whose handle is the command's second word, which must be n's.
+func (c *command) buffer(n *sennit.Node) (*sennit.Buffer, error) {
+	b, _ := handles.get(c.args[1]).(buffer)
+	if !b.Of((*inner.Node)(n)) {
+		return nil, invalid{errors.New("the buffer is None, or is not from the alloc or take of this node or job")}
+	}
+	return (*sennit.Buffer)(b.Buffer), nil
 }
 
 func alloc(n *sennit.Node, c *command) reply {
@@ -52,11 +56,11 @@ func (p *peer) give(c *command) reply { return p.handOver(c, false) }
 func (p *peer) lend(c *command) reply { return p.handOver(c, true) }
 
 func (p *peer) handOver(c *command, lend bool) reply {
-	b := (*inner.Buffer)(c.buffer(1))
-	if b == nil {
-		return failed(mistyped{errors.New("expected a sennit.Buffer, and got None")})
+	b, err := c.buffer(p.node.Node)
+	if err != nil {
+		return failed(err)
 	}
-	request := p.node.inner().DefaultSpace().StartGive((*inner.Peer)(p.Peer), c.args[0], b, lend)
+	request := p.node.inner().DefaultSpace().StartGive((*inner.Peer)(p.Peer), c.args[0], (*inner.Buffer)(b), lend)
 	return p.node.complete(c, sennit.Request(request), onlyError)
 }
 
@@ -79,10 +83,11 @@ func (p *peer) take(c *command) reply {
 }
 
 func (g *group) give(c *command) reply {
-	if err := g.check("to", c.int(0)); err != nil {
+	b, err := c.buffer(g.Node())
+	if err := cmp.Or(g.check("to", c.int(0)), err); err != nil {
 		return failed(err)
 	}
-	return failed(g.Give(c.here(), c.int(0), sennit.Tag(c.args[1]), c.buffer(2)))
+	return failed(g.Give(c.here(), c.int(0), sennit.Tag(c.args[2]), b))
 }
 
 // take gives what recv does, and then the buffer.
@@ -100,11 +105,13 @@ func (g *group) take(c *command) reply {
 
 // broadcastBuffer gives nothing on the root, whose result is its own buffer.
 func (g *group) broadcastBuffer(c *command) reply {
-	root, own := c.int(0), c.buffer(1)
-	if err := g.check("root", root); err != nil {
+	root := c.int(0)
+	own, err := c.buffer(g.Node())
+	if root != g.Rank() {
+		err = g.check("root", root)
+	}
+	if err != nil {
 		return failed(err)
-	} else if root == g.Rank() && own == nil {
-		return failed(mistyped{errors.New("the root must pass a sennit.Buffer, and not None")})
 	}
 	return c.spawn(func(ctx context.Context) reply {
 		b, err := job.BroadcastBuffer(ctx, g.Group, root, own)

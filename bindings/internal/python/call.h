@@ -24,7 +24,7 @@ struct sennit_call {
     struct sennit_span *spans;
     size_t span_count;
 
-    /* For a blocking call of the main thread, this runs Python's signal handlers, and reports whether one has raised. */
+    /* Set for a blocking call of the main thread, this runs Python's signal handlers, and reports whether one has raised. */
     bool (*run_handlers)(struct sennit_call *call);
 
     /* The caller gives room for the replies. Go uses that, or else memory from malloc, and sets their length. */

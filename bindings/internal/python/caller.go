@@ -27,8 +27,8 @@ import (
 // A caller is a thread of Python's that waits in Go, and the context of its call. That ends with the call's time, when a
 // signal handler raises, or at exit. Most calls never sleep, and so never need more of it than Err.
 type caller struct {
-	call     *C.struct_sennit_call
-	deadline time.Time // or zero
+	call     *C.struct_sennit_call // or nil, unless it is the main thread's
+	deadline time.Time             // or zero
 	asleep   atomic.Pointer[sleeper]
 	nudges   int
 }
@@ -88,10 +88,12 @@ func (c *caller) Err() error {
 }
 
 func (c *caller) Value(key any) any {
-	if key == (await.Key{}) {
+	if key != (await.Key{}) {
+		return c.sleeper().Value(key)
+	} else if c.call != nil {
 		return c
 	}
-	return c.sleeper().Value(key)
+	return nil
 }
 
 // Only the main thread runs Python's signal handlers, and no signal ends a sleep in Go. So a call of that thread's which
@@ -113,8 +115,28 @@ var (
 	})
 )
 
+// isHere is false for another goroutine that has been given the context.
+func (c *caller) isHere() bool {
+	return uintptr(C.this_thread()) == mainThread && c.asleep.Load() != over
+}
+
+func (c *caller) Serve() {
+	if c.isHere() {
+		c.interrupted()
+	}
+}
+
+// interrupted runs the handlers, and ends the context if one has raised.
+func (c *caller) interrupted() bool {
+	raised := bool(C.run_handlers(c.call))
+	if raised {
+		c.sleeper().cancel()
+	}
+	return raised
+}
+
 func (c *caller) Nudge() <-chan struct{} {
-	if uintptr(C.this_thread()) != mainThread || c.asleep.Load() == over {
+	if !c.isHere() {
 		return nil
 	}
 	if !nudgeSet.Swap(true) {
@@ -144,11 +166,7 @@ func (c *caller) Attend(wait func()) {
 			flag.Raise()
 		}
 	})
-	for c.nudges = 0; !finished.Load(); {
-		if C.run_handlers(c.call) {
-			c.sleeper().cancel()
-			return
-		}
+	for c.nudges = 0; !finished.Load() && !c.interrupted(); {
 		_, _ = unix.Poll(watched, limit) // it fails at a signal
 	}
 }

@@ -134,6 +134,8 @@ func (t itemType) reduced(number int) (*element, *job.Op, error) {
 		return nil, nil, mistyped{fmt.Errorf("%s needs bools, integers, float16, bfloat16, float32, float64, complex64 or complex128 in native byte order, not %v", r.name, t)}
 	case op == &job.Avg && (t.family <= signedInts || t.family == bools):
 		return nil, nil, mistyped{fmt.Errorf("avg needs floating-point numbers, not %v", t)}
+	case (t.family == floats || t.family == bfloats) && (op == &job.And || op == &job.Or || op == &job.Xor):
+		return nil, nil, mistyped{fmt.Errorf("%s needs integers or bools, not %v", r.name, t)}
 	case t.family == bools:
 		op = r.onBools
 	case t.family == complexes && op == &job.Prod:

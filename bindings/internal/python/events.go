@@ -9,8 +9,8 @@ import (
 	"github.com/sennit-go/sennit/job"
 )
 
-// eventCost lets a burst of a thousand events be read ahead, so that polling finds them all.
-const eventCost = fullInbox >> 10
+// eventsAhead lets a burst of events be read ahead, so that polling finds them all.
+const eventsAhead = 1024
 
 var (
 	errWatchOver   = fmt.Errorf("the watcher is %w, as this rank has shrunk or left the group", sennit.ErrClosed)
@@ -21,9 +21,10 @@ type groupWatcher struct{ feed[job.Event] }
 
 func (g *group) watch(*command) reply {
 	f, ctx := newFeed(eventReply)
+	f.limit = eventsAhead
 	go func() {
 		for e := range g.Watch(ctx) {
-			f.put(e, eventCost)
+			f.put(e, 1)
 		}
 		f.end(errWatchOver)
 	}()

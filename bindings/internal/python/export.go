@@ -57,7 +57,9 @@ func sennit_py_call(call *C.struct_sennit_call) {
 		c.port, _ = handles.get(uint64(call.port)).(*port)
 	}
 	if row.mode == blocking {
-		c.caller = &caller{call: call}
+		if c.caller = new(caller); call.run_handlers != nil {
+			c.caller.call = call
+		}
 	}
 	r := reply{err: c.takeSpans(unsafe.Slice(call.spans, call.span_count))}
 	if r.err == nil {

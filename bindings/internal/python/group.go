@@ -11,6 +11,7 @@ import (
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/job/coll"
+	"github.com/sennit-go/sennit/internal/settings"
 	"github.com/sennit-go/sennit/job"
 )
 
@@ -55,6 +56,9 @@ func join(c *command) reply {
 		return failed(err)
 	}
 	return c.spawn(func(ctx context.Context) reply {
+		if _, err := settings.Resolve(settings.Given(s.Config)); err != nil {
+			return failed(invalid{err})
+		}
 		g, err := job.Join(ctx, s.Config, s.options()...)
 		if err != nil {
 			return failed(err)
@@ -150,6 +154,14 @@ func (g *group) grow(c *command) reply {
 }
 
 func (g *group) newcomers(*command) reply { return replyOf(signed(g.Newcomers())) }
+
+// err gives the exception that the group's calls now raise, if any.
+func (g *group) err(*command) reply {
+	if err := g.Err(); err != nil {
+		return jsonReply(exceptionOf(err))
+	}
+	return reply{}
+}
 
 func (g *group) door(*command) reply { return replyOf(text([]byte(g.Door()))) }
 

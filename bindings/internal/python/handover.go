@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sennit-go/sennit/internal/base/cpu"
+	mapped "github.com/sennit-go/sennit/internal/base/memory"
 	inner "github.com/sennit-go/sennit/internal/node"
 	"github.com/sennit-go/sennit/stream"
 )
@@ -37,10 +38,10 @@ type miss struct {
 	at       time.Duration
 }
 
-// share copies a message's large parts to buffers, as far as there are any.
+// share copies a message's large parts to buffers, as far as there are any. One of just LargePartBytes would never get mapped.
 func (n *node) share(m *message) {
 	for i, part := range m.Parts {
-		if len(part) < stream.LargePartBytes || len(part) > mostHandoverBytes || m.Buffers != nil && m.Buffers[i] != nil {
+		if len(part) <= stream.LargePartBytes || len(part) > mostHandoverBytes || m.Buffers != nil && m.Buffers[i] != nil {
 			continue
 		}
 		b := n.inner().Reuse(len(part))
@@ -85,7 +86,7 @@ func (n *node) mayGrow(capacity int) bool {
 			return false
 		}
 	}
-	return capacity <= mostHandoverBytes
+	return capacity <= mostHandoverBytes && !mapped.Crowded()
 }
 
 // copyLarge uses several cores for a copy that one could not feed from memory.

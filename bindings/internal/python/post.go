@@ -7,8 +7,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sennit-go/sennit"
 	"github.com/sennit-go/sennit/internal/evented"
@@ -19,6 +21,7 @@ import (
 // post is a write that nobody waits for. Its reply only gives the buffers back. That comes at once if the message and
 // the posted ones before it fit copiedBytes, which is more than a socket's buffers would take.
 func (s *bufferedStream) post(c *command) reply {
+	s.catchUp(c)
 	s.writeMu.Lock()
 	if written, err := s.tryWrite(c.buffers); written || err != nil {
 		s.writeMu.Unlock()
@@ -34,7 +37,7 @@ func (s *bufferedStream) post(c *command) reply {
 	first := len(s.steps) == 0
 	switch s.postedBytes += o.size; {
 	case !o.onHost || s.postedBytes > copiedBytes:
-	case first && c.port != nil && s.node.reactor.Progress != settings.ProgressBlock && s.evented.MayRebase():
+	case first && s.mayDrive(c):
 		posted.start = func(ctx context.Context, done func(error)) bool { return o.startAndCopy(ctx, c.port, done, giveBack) }
 	default:
 		o.keep(giveBack)
@@ -45,6 +48,31 @@ func (s *bufferedStream) post(c *command) reply {
 		s.startFirst(posted)
 	}
 	return later
+}
+
+// catchUp is for a large message that comes right after another over a socket. That one is likely to be all but confirmed,
+// and to wait for it costs less than to copy this one and leave it to a goroutine.
+func (s *bufferedStream) catchUp(c *command) {
+	const patience = 100 * time.Microsecond
+	isNext := func() bool {
+		s.writeMu.Lock()
+		defer s.writeMu.Unlock()
+		return len(s.steps) == 1 && s.postedBytes > 0 && s.postedBytes <= copiedBytes
+	}
+	isLarge := func(part []byte) bool { return len(part) >= 4*stream.LargePartBytes }
+	if !slices.ContainsFunc(c.buffers, isLarge) || !isNext() || !s.mayDrive(c) {
+		return
+	}
+	defer c.port.looked(s.node)
+	for began, news := clock(), clock(); isNext() && clock()-news < patience && clock()-began < busyTurnTime; {
+		if s.node.reactor.Look() {
+			news = clock()
+		}
+	}
+}
+
+func (s *bufferedStream) mayDrive(c *command) bool {
+	return c.port != nil && s.node.reactor.Progress != settings.ProgressBlock && s.evented.MayRebase()
 }
 
 // keep copies the message and gives Python its buffers back, unless there is no memory for that.

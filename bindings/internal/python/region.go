@@ -5,10 +5,12 @@ package python
 import (
 	"context"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"sync/atomic"
 
 	"github.com/sennit-go/sennit"
+	"github.com/sennit-go/sennit/internal/job/coll"
 	"github.com/sennit-go/sennit/job"
 )
 
@@ -96,6 +98,7 @@ type window struct {
 	group *group
 	exposed
 	made   atomic.Pointer[job.Window]
+	stuck  atomic.Bool // the collective has failed, and could not close the region
 	closed atomic.Bool // no member touches the memory any more
 }
 
@@ -107,8 +110,10 @@ func (g *group) newWindow(c *command) reply {
 func (w *window) open(c *command) reply {
 	return c.spawn(func(ctx context.Context) (r reply) {
 		made, err := w.group.Expose(ctx, w.bytes, w.access)
+		if _, exposed := errors.AsType[coll.StillExposed](err); exposed { // so the memory stays for good
+			w.stuck.Store(true)
+		}
 		if err != nil {
-			w.end()
 			return failed(err)
 		}
 		w.made.Store(made)
@@ -122,7 +127,9 @@ func (w *window) open(c *command) reply {
 func (w *window) close(ctx context.Context) error {
 	made := w.made.Load()
 	if made == nil {
-		w.end()
+		if !w.stuck.Load() {
+			w.end()
+		}
 		return nil
 	}
 	err := made.Close(ctx)

@@ -95,7 +95,7 @@ static bool enter(struct call *call, bool blocking, struct reply *reply) {
     uint64_t room[ROOM_WORDS], token;
     call->go.replies = room, call->go.reply_bytes = sizeof room;
     if (blocking) {
-        call->go.run_handlers = run_handlers, call->thread = PyEval_SaveThread();
+        call->go.run_handlers = library_on_main_thread() ? run_handlers : NULL, call->thread = PyEval_SaveThread();
         library_hold_at_exit();
         go_call(&call->go);
         library_hold_at_exit();

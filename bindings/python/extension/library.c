@@ -14,6 +14,7 @@ static PyObject *path, *main_thread_hook, *fork_error, *closed_error;
 static unsigned long long digest;
 static const bool *forked; /* true in the child of any fork, even one by C */
 static _Atomic uintptr_t exiting_thread;
+static uintptr_t main_thread;
 static bool exited;
 
 static PyObject *configure(PyObject *module UNUSED, PyObject *arguments) {
@@ -32,7 +33,7 @@ static bool refuse_child(void) {
 static bool load(void) {
     PyObject *ident = PyObject_CallNoArgs(main_thread_hook);
     if (!ident) return false;
-    uintptr_t main_thread = PyLong_AsUnsignedLongMask(ident);
+    main_thread = PyLong_AsUnsignedLongMask(ident);
     Py_DECREF(ident);
     if (go_call) return true; /* another thread has run meanwhile */
     /* A process can hold only one Go runtime, and the MPI library may have brought it. */
@@ -52,6 +53,8 @@ static bool load(void) {
 bool library_open(void) { return go_call ? !*forked || refuse_child() : load(); }
 
 bool library_usable(void) { return go_call && !*forked && !exiting_thread; }
+
+bool library_on_main_thread(void) { return main_thread == (uintptr_t)pthread_self(); }
 
 bool library_refuses(void) {
     if (!exited || exiting_thread != (uintptr_t)pthread_self()) return false;

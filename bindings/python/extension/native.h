@@ -44,6 +44,7 @@ extern PyObject *adapt_hook, *exception_hook;
 
 bool library_open(void);    /* loads it if need be, or raises */
 bool library_usable(void);  /* by clean-up, which a forked child and an exiting interpreter leave out */
+bool library_on_main_thread(void);
 bool library_refuses(void); /* raises on the thread that has closed everything at exit */
 void library_hold_at_exit(void); /* never returns to any other thread from then on; it needs no lock */
 void library_release(uint64_t handle);

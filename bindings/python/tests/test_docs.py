@@ -31,7 +31,7 @@ def test_every_sample_is_run_here():
     covered = ["dask.md: Running Dask", "python.md: Messages", "python.md: Streams", "python.md: Jobs"]
     covered += ["python.md: Messages of unknown size", "python.md: Sharing memory"]
     covered += ["python.md: Healing", "python.md: A manager", "python.md: Events"]
-    assert [name for name, _ in find_samples()] == covered
+    assert [name for name, _ in find_samples() if not name.startswith("ray.md")] == covered  # tests_ray runs those
 
 
 async def test_messages():

@@ -41,12 +41,12 @@ async def warm_up(near, far, *sizes):
             sent = [random.randbytes(size % 251) + bytes(size - size % 251) for size in sizes]
             got, _ = await asyncio.gather(far.read(), near.write(*sent))
             assert got == sent
-            if all(is_handed_over(part) for part in got if len(part) >= 1 << 16):
+            if all(is_handed_over(part) for part in got if len(part) > 1 << 16):
                 return got
             del got
 
 
-@pytest.mark.parametrize("sizes", [[MIB], [3, 70_000, 0, 2 * MIB + 1, 60_000, 60_000], [20 * MIB]])
+@pytest.mark.parametrize("sizes", [[65_537], [MIB], [3, 70_000, 0, 2 * MIB + 1, 60_000, 60_000], [20 * MIB]])
 async def test_a_size_that_keeps_coming_is_handed_over(sizes):
     async with streams() as (near, far):
         kept = await warm_up(near, far, *sizes)
@@ -131,6 +131,36 @@ async def test_mixed_traffic_keeps_its_order_and_bytes(transport):
 
     async with streams() as ends:
         await asyncio.gather(*map(write, ends), *map(read, ends))
+
+
+async def test_kept_parts_leave_a_reader_half_of_its_descriptors():
+    source = """
+        import asyncio, os, resource, sys, sennit
+        resource.setrlimit(resource.RLIMIT_NOFILE, (200, 200))
+        async def keep(address):
+            stream, kept = await (await sennit.Node().dial(address)).open_stream("test"), []
+            async for parts in stream:
+                kept += parts if parts[0][0] else []
+                del parts
+                await stream.write()
+            return kept
+        async def main():
+            kept = await asyncio.gather(*map(keep, sys.argv[1:]))
+            print(sum("sennit-buffer" in line for line in open("/proc/self/maps")))
+        asyncio.run(main())
+        """
+
+    async def feed(listener):
+        async with await listener.accept() as stream:
+            for turn in range(1200):
+                await stream.write(bytes([turn % 5 == 4]) * 70_000)
+                await stream.read()
+
+    async with sennit.Node(LOOPBACK) as a, sennit.Node(LOOPBACK) as b:
+        feeding = asyncio.gather(*(feed(node.listen_streams("test")) for node in (a, b)))
+        with running(python(source, a.address, b.address)) as process:
+            await feeding
+            assert 50 < int(process.communicate(timeout=PATIENCE)[0]) <= 101
 
 
 def test_a_forked_child_has_a_copy_of_a_part():

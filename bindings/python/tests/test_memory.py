@@ -42,7 +42,7 @@ async def test_a_buffer_that_is_viewed_stays():
                 await call(1, buffer)
         with pytest.raises(BufferError):
             buffer.release()
-        with pytest.raises(sennit.Error, match="another node"):
+        with pytest.raises(ValueError, match="not from the alloc or take of this node"):
             await near.give(1, far.node.alloc(8))
         del buffer
         array[0] = 1

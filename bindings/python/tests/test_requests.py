@@ -83,6 +83,23 @@ def test_a_dropped_request_goes_on_and_is_then_freed(group):
     assert held() is None
 
 
+def test_a_dropped_request_outlasts_its_group_s_object(group):
+    twin, data = group.dup(), bytearray(8)
+    twin.start_allreduce(data)
+    twin.barrier()
+    del twin
+    group.leave()
+    data.clear()
+
+
+def test_leave_tells_of_a_dropped_receive_that_failed(group):
+    group.start_recv(0, 1, bytearray(1))
+    group.send(0, 1, b"too long")
+    group.take(0, 1)
+    with pytest.raises(sennit.TruncatedError):
+        group.leave()
+
+
 def test_leave_tells_of_a_dropped_send_that_failed():
     source = """
         import os, sennit
@@ -135,14 +152,17 @@ ONE = np.zeros(1)
         (lambda g: g.gatherv(ONE, np.zeros(1), None), ValueError, "recv has 0 counts", True),
         (lambda g: g.start_alltoallv(ONE, [2], np.zeros(2), [2]), ValueError, "more than its 1 elements", True),
         (lambda g: g.alltoallv(ONE, [1.0], np.zeros(1), [1]), TypeError, "integer", True),
-        (lambda g: g.alltoallv(ONE, [1 << 70], np.zeros(1), [1]), OverflowError, "int too", True),
+        (lambda g: g.alltoallv(ONE, [1 << 70], np.zeros(1), [1]), ValueError, "64 bits", True),
         (lambda g: g.start_allreduce(None), TypeError, "expected a buffer", True),
         (lambda g: g.gather(ONE, None), TypeError, "expected a buffer", True),
         (lambda g: g.allreduce(np.zeros(1, bool), "avg"), TypeError, "floating-point numbers, not bool", True),
         (lambda g: g.allreduce(np.zeros(1, "S3")), TypeError, 'not format "3s"', True),
         (lambda g: g.expose(b"x", writable=True), ValueError, "read-only", True),
         (lambda g: g.expose(np.zeros(4)[::2]), ValueError, "contiguous", True),
-        (lambda g: g.broadcast_buffer(None), TypeError, "the root must pass", True),
+        (lambda g: g.broadcast_buffer(None), ValueError, "the buffer is None", True),
+        (lambda g: g.dup(timeout=-1), ValueError, "timeout is -1", True),
+        (lambda g: g.allgatherv(ONE, ONE, (1 // n for n in [0])), ZeroDivisionError, "zero", True),
+        (lambda g: sennit.join(transports="pigeon"), ValueError, "pigeon", False),
         (lambda g: g.split("red"), TypeError, "integer", True),
         (lambda g: g.start_recv(sennit.ANY_OR_GONE, 1, ONE), ValueError, "cannot be from ANY_OR_GONE", False),
         (lambda g: g.start_send(1, 1, ONE), ValueError, "to is 1", False),
@@ -159,8 +179,4 @@ ONE = np.zeros(1)
 def test_bad_calls(group, call, error, words, revokes):
     with pytest.raises(error, match=words):
         call(group)
-    if revokes:
-        with pytest.raises(sennit.RevokedError):
-            group.barrier()
-    else:
-        group.barrier()
+    assert isinstance(group.error, sennit.RevokedError) if revokes else group.error is None

@@ -1,6 +1,7 @@
 import asyncio
 import random
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import psutil
@@ -8,6 +9,7 @@ import pytest
 from kit import cancel, complete_unseen, pair, started, streams, until
 
 import sennit
+from sennit import _loop
 
 LARGE = 1 << 22
 
@@ -101,6 +103,28 @@ async def test_a_read_cancelled_as_its_message_comes_loses_nothing(size):
         complete_unseen()
         await cancel(reading)
         assert [await far.read(), await far.read()] == [[b"x" * size, b""], [b"next"]]
+
+
+@pytest.mark.parametrize("woken", [False, True])
+async def test_a_read_or_receive_right_after_a_cancel_keeps_the_order(woken):
+    async def receive():
+        await far.peer.recv(1, got := bytearray(1))
+        return [got]
+
+    async with streams() as (near, far):
+        for read, write in (far.read, near.write), (receive, lambda data: near.peer.send(1, data)):
+            doomed = await started(read())
+            with ThreadPoolExecutor(1) as elsewhere:
+                for data in b"1", b"2":
+                    elsewhere.submit(asyncio.run, write(data)).result()
+                elsewhere.submit(asyncio.run, near.peer.flush()).result()
+            (future,) = _loop._reader().futures.values()
+            complete_unseen()
+            _loop._reader().futures.clear()
+            if woken:
+                future.set_result(None)
+            doomed.cancel()
+            assert [await read(), await read()] == [[b"1"], [b"2"]] and doomed.cancelled()
 
 
 @pytest.mark.parametrize("order", [list, reversed])

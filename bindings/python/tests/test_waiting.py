@@ -48,6 +48,56 @@ def test_handlers_run_in_each_wait_and_only_one_that_raises_ends_it(transport, p
     assert run(launch("-n", 2, *python(source))).split() == ["3"] * len(WAITS)
 
 
+@pytest.mark.parametrize("access", ["window.add(0, 0, 1)", "window.put(0, 8, memory[8:])"])
+def test_a_wait_that_traffic_keeps_awake_ends_at_ctrl_c(transport, access):
+    source = f"""
+        import signal, sennit
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        memory = memoryview(bytearray(1 << 20))
+        with sennit.join(listen="127.0.0.1:0") as group, group.expose(memory, writable=True) as window:
+            for _ in range(5):
+                if group.rank == 0:
+                    try:
+                        signal.setitimer(signal.ITIMER_REAL, 0.03)
+                        group.recv(1, 1, bytearray())
+                    except KeyboardInterrupt:
+                        group.send(1, 2, b"")
+                else:
+                    interrupted = group.start_recv(0, 2, bytearray())
+                    while not interrupted.test():
+                        for _ in range(20):
+                            {access}
+        """
+    run(launch("-n", 2, *python(source)))
+
+
+def test_a_handler_that_waits_holds_up_no_other_transfer(transport):
+    source = """
+        import signal, threading, sennit
+        def handle(*_):
+            group.send(1, 3, b"")
+            arrived.wait()
+        with sennit.join(listen="127.0.0.1:0") as group:
+            group.alltoall(bytes(3), bytearray(3))
+            if group.rank == 0:
+                arrived, large = threading.Event(), group.start_recv(1, 2, bytearray(32 << 20))
+                threading.Thread(target=lambda: (group.recv(2, 1, bytearray()), arrived.set())).start()
+                signal.signal(signal.SIGALRM, handle)
+                signal.setitimer(signal.ITIMER_REAL, 0.05)
+                group.recv(1, 1, bytearray())
+                large.wait()
+            elif group.rank == 1:
+                group.recv(0, 3, bytearray())
+                group.send(0, 2, bytes(32 << 20))
+                group.send(2, 1, b"")
+                group.send(0, 1, b"")
+            else:
+                group.recv(1, 1, bytearray())
+                group.send(0, 1, b"")
+        """
+    run(launch("-n", 3, *python(source)))
+
+
 def test_a_wait_for_a_connection_ends_at_ctrl_c():
     source = """
         import os, signal, sennit

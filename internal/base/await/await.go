@@ -10,6 +10,8 @@ type Host interface {
 	Nudge() <-chan struct{}
 	// IsLong reports whether the call has lasted so long that the duties are due.
 	IsLong() bool
+	// Serve does the duties now, for a caller that is too busy to sleep.
+	Serve()
 	// Attend runs wait on another goroutine, and does the thread's duties until that has returned.
 	Attend(wait func())
 }

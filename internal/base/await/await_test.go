@@ -25,6 +25,8 @@ func (h *host) IsLong() bool {
 	return h.nudges == 3
 }
 
+func (*host) Serve() {}
+
 func (h *host) Attend(wait func()) {
 	h.attended++
 	h.end()

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"runtime"
+	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -84,6 +85,7 @@ func mapFile(file, size int) (*Mapping, error) {
 		_ = unix.Close(file)
 		return nil, err
 	}
+	mappings.Add(1)
 	return &Mapping{Bytes: bytes, file: file}, nil
 }
 
@@ -112,6 +114,7 @@ func (m *Mapping) Close() {
 	if m.file < 0 {
 		return
 	}
+	mappings.Add(-1)
 	_ = unix.Close(m.file) // nothing is written through it
 	if m.readOnly != nil {
 		unmap(m.readOnly)
@@ -134,6 +137,11 @@ func Blank(mapped []byte) {
 func UnmapWith[T any](owner *T, mapped []byte) { runtime.AddCleanup(owner, unmap, mapped) }
 
 func unmap(mapped []byte) { _ = unix.Munmap(mapped) } // it fails only for what is not mapped
+
+var mappings atomic.Int64
+
+// Crowded reports whether the nodes of this process together have as many mappings as one may.
+func Crowded() bool { return mappings.Load() >= int64(MostMappings()) }
 
 // MostMappings gives how many a node may have. Each takes a descriptor, and up to two of the 65,530 areas
 // that Linux gives a process by default.

@@ -18,5 +18,8 @@ func (*Mapping) Discard() {}
 // Close does nothing.
 func (*Mapping) Close() {}
 
+// Crowded is never so here.
+func Crowded() bool { return false }
+
 // MostMappings gives how many a node may have.
 func MostMappings() int { return 16 << 10 }

@@ -173,6 +173,11 @@ func (w *Window) flush(ctx context.Context, rank int, o *node.WaitOptions) error
 	return err
 }
 
+// StillExposed marks the error of a region that some rank may still touch.
+type StillExposed struct{ error }
+
+func (e StillExposed) Unwrap() error { return e.error }
+
 // closeRegion adds to err if some rank may still touch the memory.
 func (w *Window) closeRegion(ctx context.Context, err error) error {
 	first, stop := context.WithCancel(ctx)
@@ -185,7 +190,7 @@ func (w *Window) closeRegion(ctx context.Context, err error) error {
 	if err == nil || closeErr == nil {
 		return cmp.Or(err, closeErr)
 	}
-	return errors.Join(err, closeErr)
+	return errors.Join(err, StillExposed{closeErr})
 }
 
 // FlushWindows is for a rank that leaves the group. It waits for its accesses in the open windows, unless

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 from . import _commands as c
 from ._buffers import BufferLike
+from ._errors import Error, ForkError
 from ._native import Handle
 from ._requests import Dropped, Request
 
@@ -16,9 +17,6 @@ Counts: TypeAlias = Iterable[int]
 """How many elements each rank's block has. The blocks lie one after another, from the start of their array."""
 
 Started: TypeAlias = Request[None]
-
-REVOKING = TypeError, ValueError, BufferError, OverflowError, MemoryError, KeyboardInterrupt
-"""What a collective may raise before it has begun. It then revokes the group, or the others would wait."""
 
 
 class _Reductions(dict[str, int]):
@@ -30,7 +28,10 @@ _REDUCTIONS = _Reductions(c.REDUCTIONS)
 
 
 def pack(numbers: Iterable[int]) -> Any:
-    return array.array("q", map(operator.index, numbers))
+    try:
+        return array.array("q", map(operator.index, numbers))
+    except OverflowError:
+        raise ValueError("a count or a rank does not fit 64 bits") from None
 
 
 class Collectives:
@@ -178,6 +179,11 @@ class Collectives:
         """Makes every member's calls raise RevokedError, apart from agree, shrink and leave."""
         c.group_revoke(self._handle)
 
+    def _fail(self, error: BaseException) -> None:
+        """Revokes the group over a collective's error, unless the library has seen to that."""
+        if not isinstance(error, Error | ForkError):
+            self.revoke()
+
     def _at(self, root: int, argument: Any) -> Any:
         return argument if self.rank == root else None
 
@@ -196,8 +202,8 @@ class Collectives:
             if sent is not None or received is not None:
                 sent, received = _pack_both(sent, received)
             command(self._handle, timeout, _REDUCTIONS[op], root, send, recv, sent, received)
-        except REVOKING:
-            self.revoke()
+        except BaseException as error:
+            self._fail(error)
             raise
 
     def _start(
@@ -207,8 +213,8 @@ class Collectives:
             return Request(
                 command(self._handle, _REDUCTIONS[op], root, send, recv, *_pack_both(*counts)), self._dropped
             )
-        except REVOKING:
-            self.revoke()
+        except BaseException as error:
+            self._fail(error)
             raise
 
 

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 
 from . import _commands as c
 from ._buffers import BufferLike
-from ._collectives import REVOKING, Collectives, pack
-from ._errors import Error, ForkError
+from ._collectives import Collectives, pack
+from ._errors import Error, ForkError, exception
 from ._events import GroupWatcher
 from ._library import share_environment
-from ._native import Buffer, Handle
+from ._native import Buffer, Handle, is_usable
 from ._regions import Window, exposable
-from ._requests import Dropped, Received, Request
+from ._requests import Dropped, Received, Request, reap
 from ._settings import CLOSE_SECONDS, HURRIED_SECONDS, Settings, encode
 
 if TYPE_CHECKING:
@@ -74,13 +74,13 @@ class Group(Collectives):
     revokes the group. A call that outlasts its timeout, in seconds, raises TimeoutError.
     """
 
-    def __init__(self, description: str, handle: Handle) -> None:
+    def __init__(self, description: str, handle: Handle, dropped: Dropped | None = None) -> None:
         made = json.loads(description)
         self.rank: int = made["rank"]
         self.size = len(made["world"])
         self.world_ranks: tuple[int, ...] = tuple(made["world"])
         """The rank that each member had at `join`. A newcomer's is one that no process of the job has had."""
-        self._handle, self._dropped = handle, Dropped()
+        self._handle, self._dropped = handle, dropped or Dropped()
 
     def __repr__(self) -> str:
         return f"<sennit.Group rank {self.rank} of {self.size}>"
@@ -94,6 +94,12 @@ class Group(Collectives):
     def door(self) -> str:
         """An address at which a process with the job's secret can ask to `join`."""
         return str(c.group_door(self._handle)[0])
+
+    @property
+    def error(self) -> Exception | None:
+        """Why the group can no longer be used, such as a RevokedError, or None. It does not wait."""
+        reply = c.group_error(self._handle)
+        return exception(json.loads(reply[0])) if reply else None
 
     def watch(self) -> GroupWatcher:
         """Gives the group's events, starting with the departures so far. It connects this rank to every member."""
@@ -127,37 +133,39 @@ class Group(Collectives):
 
     def give(self, to: int, tag: int, buffer: Buffer, *, timeout: float | None = None) -> None:
         """Is `send` that spends the buffer, and on one host copies nothing. Nothing may be viewing the buffer."""
-        c.group_give(self._handle, timeout, to, tag, buffer)
+        c.group_give(self._handle, timeout, to, buffer, tag)
 
     def broadcast_buffer(self, buffer: Buffer | None, root: int = 0, *, timeout: float | None = None) -> Buffer:
         """Gives every member root's buffer, read-only, with one copy for each host. Others pass None."""
         try:
             result: Buffer = (*c.group_broadcast_buffer(self._handle, timeout, root, self._at(root, buffer)), buffer)[0]
             return result
-        except REVOKING:
-            self.revoke()
+        except BaseException as error:
+            self._fail(error)
             raise
 
     def expose(self, memory: BufferLike, *, writable: bool = False, timeout: float | None = None) -> Window:
         """Is a collective that lets every member reach the others' memory. The sizes may differ."""
         try:
             return Window(c.group_new_window(self._handle, *exposable(memory, writable)), timeout)
-        except REVOKING:
-            self.revoke()
+        except BaseException as error:
+            self._fail(error)
             raise
 
     def split(self, color: int, key: int = 0, *, timeout: float | None = None) -> Group | None:
         """Gives a group of the members that pass the same color, ordered by key; None for a negative color."""
         try:
             reply = c.group_split(self._handle, timeout, color, key)
-        except REVOKING:
-            self.revoke()
+        except BaseException as error:
+            self._fail(error)
             raise
         return Group(*reply) if reply else None
 
     def dup(self, *, timeout: float | None = None) -> Group:
         """Gives a group of the same members, whose messages and collectives never meet this one's."""
-        return Group(*c.group_split(self._handle, timeout, 0, 0))
+        twin = self.split(0, timeout=timeout)
+        assert twin is not None
+        return twin
 
     def subgroup(self, name: str, ranks: Iterable[int]) -> Group:
         """Gives a group of these members, in this order. Only they call it, and it does not wait.
@@ -172,8 +180,9 @@ class Group(Collectives):
 
     def shrink(self, *, timeout: float | None = None) -> Group:
         """Gives every survivor the same new group, which takes this one's place."""
-        shrunk = Group(*c.group_shrink(self._handle, timeout))
-        self._dropped.reap(always=True)
+        description, handle = c.group_shrink(self._handle, timeout)
+        shrunk = Group(description, handle, self._dropped)
+        reap()
         self._dropped.failure = None  # the program has dealt with what went wrong
         return shrunk
 
@@ -185,9 +194,9 @@ class Group(Collectives):
         """
         try:
             reply = c.group_grow(self._handle, timeout, size)
-            return Group(*reply) if reply else self
-        except REVOKING:
-            self.revoke()  # or the others would wait for this rank, here or in the grown group
+            return Group(reply[0], reply[1], self._dropped) if reply else self
+        except BaseException as error:
+            self._fail(error)
             raise
 
     def leave(self, timeout: float | None = CLOSE_SECONDS) -> None:
@@ -195,11 +204,14 @@ class Group(Collectives):
 
         It raises MismatchError if ranks turn out to have disagreed on a collective.
         """
-        failure, self._dropped.failure = self._dropped.failure, None
+        if is_usable():
+            reap()
+        failure = self._dropped.failure
         try:
             c.group_leave(self._handle, timeout)
         finally:
-            self._dropped.reap(always=True)
+            if is_usable():
+                reap()
             self._dropped.failure = None  # leaving has either told of these, or caused them
         if failure:
             raise failure

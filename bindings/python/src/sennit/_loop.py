@@ -10,6 +10,16 @@ from ._native import Handle, Operation, Port, is_usable
 Reply: TypeAlias = tuple[Any, ...]
 
 
+class _Wait(asyncio.Future[None]):
+    """A task's wait for a reply. It tells of the task's cancellation at once, although the task runs only later."""
+
+    cancelled_waits: set["_Wait"]
+
+    def cancel(self, msg: object = None) -> bool:
+        self.cancelled_waits.add(self)
+        return super().cancel(msg)
+
+
 class _Reader:
     """One loop's port. Only the loop refers to it, so it goes when the loop closes."""
 
@@ -17,7 +27,8 @@ class _Reader:
         _reap_orphans()
         handle, self.descriptor = _commands.new_port()
         self.loop, self.port = loop, Port(handle)
-        self.futures: dict[int, asyncio.Future[None]] = {}
+        self.futures: dict[int, _Wait] = {}
+        self.cancelled_waits: set[_Wait] = set()
 
     def __del__(self) -> None:
         """Closes the port, now or after its queued writes."""
@@ -66,6 +77,14 @@ def port() -> Port:
     return _reader().port
 
 
+async def port_in_order() -> Port:
+    """Is `port` for a receive. It first lets the tasks that have been cancelled put back the messages that they got."""
+    reader = _reader()
+    while reader.cancelled_waits:
+        await asyncio.sleep(0)
+    return reader.port
+
+
 def cancel(at: Port, token: int) -> None:
     """Ends an operation, unless it is a close or a posted write, which go on. Any thread may call it.
 
@@ -79,7 +98,8 @@ async def finish(operation: Operation) -> Reply:
     """Waits for the reply. If the task is cancelled, the library is done with the buffers before that is raised."""
     if not operation.done:
         reader = _reader()
-        future = reader.futures[operation.token] = reader.loop.create_future()
+        future = reader.futures[operation.token] = _Wait(loop=reader.loop)
+        future.cancelled_waits = reader.cancelled_waits
         try:
             await future
         except asyncio.CancelledError:
@@ -87,6 +107,8 @@ async def finish(operation: Operation) -> Reply:
                 cancel(reader.port, operation.token)
                 reader.collect(poll=False)
             raise
+        finally:
+            reader.cancelled_waits.discard(future)
     return operation.result()
 
 

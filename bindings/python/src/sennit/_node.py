@@ -14,7 +14,7 @@ from ._buffers import BufferLike
 from ._errors import ClosedError, EndOfStreamError, Error, ForkError
 from ._health import Health, Stats
 from ._library import share_environment
-from ._loop import Reply, finish, port, take
+from ._loop import Reply, finish, port, port_in_order, take
 from ._native import Buffer, Handle, check
 from ._receives import KEY, SENDER, SIZE, TAG, Receiver
 from ._regions import Region, Remote, exposable
@@ -265,7 +265,7 @@ class Stream:
         After the last it raises EndOfStreamError, or the peer's error. Cancelling it loses nothing.
         """
         while True:
-            operation = c.take(port(), self._handle)
+            operation = c.take(await port_in_order(), self._handle)
             try:
                 if reply := await finish(operation):  # an empty one says to try again
                     return [DeviceBuffer(_on_gpu(*part)) if type(part) is tuple else part for part in reply[1:]]

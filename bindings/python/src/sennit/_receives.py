@@ -9,7 +9,7 @@ from typing import NamedTuple
 from . import _commands
 from ._buffers import BufferLike, view
 from ._errors import AbandonedError, DeviceError, TruncatedError
-from ._loop import Reply, cancel, finish, port, see_through
+from ._loop import Reply, cancel, finish, port, port_in_order, see_through
 from ._native import Buffer, Handle, Operation, Port, check
 
 # A receive's reply has the message's tag and size, and then the sender if it was from any. A take's has the buffer
@@ -54,7 +54,8 @@ class Receiver:
     ) -> Reply:
         """Receives from a peer, or from any if that is (). With no buffer, it is a take."""
         check()  # before the lock, which a forked child may find held for ever
-        at, target, key = (port(), peer[0], peer[KEY]) if peer else (port(), self._node, None)
+        at = await port_in_order()
+        target, key = (peer[0], peer[KEY]) if peer else (self._node, None)
         while True:
             with self._lock:
                 leftover = self._take_leftover(_Match(key, tag, ignore), *buffer) if self._leftovers else None

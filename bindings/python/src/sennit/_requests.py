@@ -1,5 +1,6 @@
 """A group's sends, receives and collectives that have been started."""
 
+from collections.abc import Callable
 from typing import Generic, NamedTuple, TypeVar, cast
 
 from . import _commands
@@ -19,37 +20,41 @@ class Received(NamedTuple):
 
 
 class Dropped:
-    """A group's requests that the program no longer refers to. They go on, and keep their buffers until they end."""
+    """What has become of the dropped requests of a group, and of those that take its place."""
 
-    def __init__(self) -> None:
-        self.operations: list[Operation] = []
-        self.failure: Exception | None = None
-        """The first that is not the group's revocation, for leave to raise."""
-        self._reap_at = 1
+    failure: Exception | None = None
+    """The first that is not the group's revocation, for leave to raise."""
 
-    def reap(self, *, always: bool = False) -> None:
-        if len(self.operations) < self._reap_at and not always:
-            return
-        pending = []
-        try:
-            while True:  # pop hands each to one thread alone
-                if not self._ends(operation := self.operations.pop()):
-                    pending.append(operation)
-        except IndexError:
-            self.operations += pending
-            self._reap_at = 1 + 2 * len(pending)
 
-    def _ends(self, operation: Operation) -> bool:
-        (handle,) = operation.result()
-        if not _commands.request_test(handle)[0]:
-            return False
-        operation.release()
-        try:
-            _commands.request_wait(handle, None)
-        except (Error, TimeoutError) as error:
-            if not isinstance(error, RevokedError):
-                self.failure = self.failure or error
-        return True
+# The requests that the program no longer refers to go on, and keep their buffers until they end.
+_dropped: list[tuple[Operation, Dropped]] = []
+_reap_at = 1
+
+
+def reap() -> None:
+    """Frees the dropped requests that have ended."""
+    global _reap_at
+    pending = []
+    try:
+        while True:  # pop hands each to one thread alone
+            if not _ends(*(each := _dropped.pop())):
+                pending.append(each)
+    except IndexError:
+        _dropped.extend(pending)
+        _reap_at = 1 + 2 * len(pending)
+
+
+def _ends(operation: Operation, outcome: Dropped) -> bool:
+    (handle,) = operation.result()
+    if not _commands.request_test(handle)[0]:
+        return False
+    operation.release()
+    try:
+        _commands.request_wait(handle, None)
+    except (Error, TimeoutError) as error:
+        if not isinstance(error, RevokedError):
+            outcome.failure = outcome.failure or error
+    return True
 
 
 class Request(Generic[T]):
@@ -61,7 +66,8 @@ class Request(Generic[T]):
     def __init__(self, operation: Operation, dropped: Dropped) -> None:
         self._operation, self._dropped, self._ended = operation, dropped, False
         self._handle: Handle = operation.result()[0]
-        dropped.reap()
+        if len(_dropped) >= _reap_at:
+            reap()
 
     def wait(self, *, timeout: float | None = None) -> T:
         """Gives the result. After a TimeoutError or Ctrl-C the operation goes on: wait again, or abandon it."""
@@ -92,6 +98,6 @@ class Request(Generic[T]):
         self._ended = True
         return cast(T, Received(*reply) if reply else None)
 
-    def __del__(self) -> None:
+    def __del__(self, keep: Callable[[tuple[Operation, Dropped]], None] = _dropped.append) -> None:
         if not self._ended:
-            self._dropped.operations.append(self._operation)
+            keep((self._operation, self._dropped))

@@ -198,6 +198,16 @@ def collectives(group):
         group.allreduce(array := mine.copy() if rank else gpu.put(mine))
         assert_array_equal(array if rank else gpu.get(array), total)
 
+        (got, read), (gathered, read_gathered) = room(count), room(2 * count)
+        requests = [group.start_recv(1 - rank, 1, got), group.start_send(1 - rank, 1, gpu.put(mine))]
+        requests.append(group.start_allgatherv(gpu.put(mine), gathered, [count, count]))
+        assert [request.wait() for request in requests] == [(1 - rank, 1, mine.nbytes), None, None]
+        assert_array_equal(read(), both[1 - rank])
+        assert_array_equal(read_gathered(), np.concatenate(both))
+        with group.expose(gpu.put(total + rank)) as window:
+            window.get(1 - rank, 0, got)
+        assert_array_equal(read(), total + 1 - rank)
+
 
 def a_collective_comes_after_the_stream(group):
     gpu = load(LIBRARY)
