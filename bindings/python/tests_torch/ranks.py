@@ -7,6 +7,7 @@ import multiprocessing.connection
 import traceback
 from datetime import timedelta
 
+import pytest
 import torch
 import torch.distributed as dist
 
@@ -14,6 +15,8 @@ import sennit.torch  # noqa: F401
 
 SIZE = 3
 PATIENCE = 120
+
+cpu_only = pytest.mark.parametrize("device", ["cpu"], indirect=True)
 
 
 class Ranks:

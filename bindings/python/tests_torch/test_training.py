@@ -1,12 +1,16 @@
 """Training reaches the losses that it reaches on Gloo."""
 
+import pytest
 import torch
-from ranks import SIZE, gloo, on_ranks, sample
+import torch.distributed as dist
+from ranks import SIZE, cpu_only, gloo, on_ranks, sample
 from torch import nn
 from torch.distributed.algorithms.ddp_comm_hooks import default_hooks
 from torch.distributed.algorithms.join import Join
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader
+
+import sennit
 
 
 def network(device):
@@ -91,3 +95,31 @@ def test_fully_sharded_data_parallel(rank, device):
 
     model = FullyShardedDataParallel(network(device), device_id=device)
     close(train(model, rank, device), reference(rank, device))
+
+
+@cpu_only
+@on_ranks
+def test_ddp_with_buffers_and_a_static_graph(rank, device):
+    losses = []
+    for group in None, gloo():
+        model = nn.Sequential(nn.BatchNorm1d(16), network(device))
+        losses.append(train(DistributedDataParallel(model, process_group=group, static_graph=True), rank, device))
+    close(*losses)
+
+
+@cpu_only
+@on_ranks
+def test_forked_workers_come_and_go_beside_collectives_and_cannot_use_the_group(rank, device):
+    def collate(items):
+        with pytest.raises(sennit.ForkError, match="forked child"):
+            dist.barrier()
+        return torch.stack(items)
+
+    loader = DataLoader(torch.ones(4, 3), 2, num_workers=2, collate_fn=collate, multiprocessing_context="fork")
+    pending = dist.irecv(got := torch.zeros(1), (rank - 1) % SIZE)
+    for _ in range(2):
+        for batch in loader:
+            dist.all_reduce(batch)
+            assert batch.unique().tolist() == [SIZE]
+    dist.send(torch.ones(1), (rank + 1) % SIZE)
+    assert pending.wait() and got.item() == 1

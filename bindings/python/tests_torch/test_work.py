@@ -150,11 +150,13 @@ def test_a_timeout_fails_the_group_and_no_other(rank, device):
 @on_ranks
 def test_a_monitored_barrier_names_who_is_missing(rank, device):
     group = dist.new_group()
-    group.monitored_barrier(timedelta(seconds=60))
+    dist.monitored_barrier()
+    dist.monitored_barrier(group, timedelta(seconds=60))
+    dist.monitored_barrier(gloo())
     dist.barrier()
     if rank == 0:
         with pytest.raises(dist.DistBackendError, match=r"ranks \[1, 2\] did not come"):
-            group.monitored_barrier(BRIEF, wait_all_ranks=True)
+            dist.monitored_barrier(group, BRIEF, wait_all_ranks=True)
     dist.barrier()
     dist.destroy_process_group(group)
 

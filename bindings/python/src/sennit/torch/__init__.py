@@ -2,8 +2,12 @@
 
 import torch.distributed as dist
 
-from ._group import create
+from ._elastic import agree, door, grow, shrink
+from ._group import create, serve_monitored_barrier
 from ._rendezvous import serve_sennit_run
+
+__all__ = ["agree", "door", "grow", "shrink"]
 
 dist.Backend.register_backend("sennit", create, extended_api=True, devices=["cpu", "cuda"])
 serve_sennit_run()
+serve_monitored_barrier()

@@ -3,36 +3,58 @@
 PyTorch calls them by name, from Python and from C++. Where its releases differ in a name, a method has both.
 """
 
+import functools
 from collections.abc import Sequence
 from datetime import timedelta
-from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
+from torch.distributed.constants import default_pg_timeout
 
 import sennit
 
+from ._job import Job
 from ._member import Member
 from ._operations import TAGS, Operations
+from ._options import Options, Tensors, listed, only, options, rows
 from ._reductions import Reduction, name_of
-from ._rendezvous import join
-from ._tensors import check, check_blocks, check_list
+from ._rendezvous import default_job, join
+from ._tensors import check, check_alike, check_blocks, check_list
 from ._work import Work
 
-Tensors = Sequence[Tensor]
-T = TypeVar("T")
-
 _Base: Any = dist.ProcessGroup  # whose stubs have overloads that C++ never calls, and that differ between releases
+_PLAIN = Options()
 
 
-def create(options: Any, backend_options: object) -> "ProcessGroup":
+def create(asked: Any, backend_options: object) -> "ProcessGroup":
     if backend_options is not None:
         raise ValueError("the backend sennit takes no pg_options: its settings are the SENNIT_ variables")
-    group = join(options.store, options.group_rank, options.group_size, options.timeout)
-    member = Member(group, options.global_ranks_in_group, options.timeout)
-    return ProcessGroup(options.store, group.rank, group.size, member)
+    global_ranks, world = asked.global_ranks_in_group, dist.group.WORLD
+    meeting = asked.store, asked.group_rank, asked.group_size, asked.timeout
+    if global_ranks and isinstance(world, ProcessGroup):
+        job, ranks = world.member.job, global_ranks
+    else:
+        job, ranks = Job(join(*meeting)) if global_ranks else default_job(*meeting), range(asked.group_size)
+    return ProcessGroup(asked.store, Member(job, ranks, global_ranks, asked.timeout))
+
+
+def serve_monitored_barrier() -> None:
+    """Before 2.14, PyTorch's function refuses every backend but Gloo by name."""
+    original = dist.monitored_barrier
+
+    @functools.wraps(original)
+    def monitored_barrier(group: Any = None, timeout: Any = None, wait_all_ranks: bool = False) -> None:
+        if isinstance(ours := dist.group.WORLD if group is None else group, ProcessGroup):
+            ours.monitored_barrier(
+                timedelta(seconds=timeout) if isinstance(timeout, float) else timeout, wait_all_ranks
+            )
+        else:
+            original(group, timeout, wait_all_ranks)
+
+    if torch.__version__ < "2.14":
+        dist.monitored_barrier = monitored_barrier
 
 
 class ProcessGroup(_Base):  # type: ignore[misc]
@@ -40,10 +62,10 @@ class ProcessGroup(_Base):  # type: ignore[misc]
     supports_coalescing = supports_splitting = False
     _device_types = (torch.device("cpu"), torch.device("cuda"))
 
-    def __init__(self, store: dist.Store, rank: int, size: int, member: Member) -> None:
-        super().__init__(rank, size)
-        self._store, self._rank, self._size, self._member = store, rank, size, member
-        self._name = self._description = ""
+    def __init__(self, store: dist.Store, member: Member, name: str = "", description: str = "") -> None:
+        super().__init__(member.rank, member.size)
+        self._store, self._rank, self._size, self.member = store, member.rank, member.size, member
+        self._name, self._description = name, description
 
     def _get_backend(self, device: torch.device) -> "ProcessGroup":
         return self
@@ -67,17 +89,48 @@ class ProcessGroup(_Base):  # type: ignore[misc]
         self._description = description
 
     def set_timeout(self, timeout: timedelta) -> None:
-        self._member.timeout = timeout
+        self.member.timeout = timeout
+
+    def _get_sequence_number_for_group(self) -> int:
+        return self.member.collectives
+
+    def split_group(
+        self,
+        ranks: Sequence[int],
+        timeout: timedelta | None = None,
+        opts: object = None,
+        group_name: str | None = None,
+        group_desc: str | None = None,
+        device_types: object = None,
+    ) -> "ProcessGroup | None":
+        ours = [self.member.ranks[self._check_rank("member", rank)] for rank in sorted(ranks)]
+        if self._rank not in ranks:
+            return None
+        member = Member(self.member.job, ours, [], timeout or self.member.timeout)
+        name = group_name or f"{self._name}:split:{ours}"
+        return ProcessGroup(dist.PrefixStore(name, self._store), member, name, group_desc or "")
+
+    def merge_remote_group(
+        self,
+        store: dist.Store,
+        size: int,
+        timeout: timedelta = default_pg_timeout,
+        group_name: str | None = None,
+        group_desc: str | None = None,
+    ) -> "ProcessGroup":
+        """Makes a group of processes from any jobs, which are numbered in the order that they come."""
+        job = Job(join(store, (store.add("sennit/merging", 1) - 1) % size, size, timeout))
+        return ProcessGroup(store, Member(job, range(size), [], timeout), group_name or "", group_desc or "")
 
     def shutdown(self) -> None:
-        self._member.leave()
+        self.member.leave()
 
     def abort(self) -> None:
-        self._member.leave(patience=0)
+        self.member.leave(patience=0)
 
     def send(self, tensors: Tensors, to: int, tag: int) -> Work:
         tensor = self._check_message(tensors, to, tag)
-        return self._member.message("send", lambda ops: ops.send(tensor, to, tag), to, tag, tensor)
+        return self.member.message("send", lambda ops: ops.send(tensor, to, tag), to, tag, tensor)
 
     def recv(self, tensors: Tensors, source: int, tag: int) -> Work:
         return self._recv(self._check_message(tensors, source, tag), source, tag)
@@ -87,55 +140,76 @@ class ProcessGroup(_Base):  # type: ignore[misc]
 
     recvAnysource = recv_anysource
 
-    def barrier(self, opts: Any = None) -> Work:
-        return self._member.collective("barrier", Operations.barrier, opts, None, [])
+    def barrier(self, *given: Any, **named: Any) -> Work:
+        return self.member.collective("barrier", Operations.barrier, options(given, named), None, [])
 
-    def monitored_barrier(self, timeout: timedelta, wait_all_ranks: bool = False) -> None:
-        opts = SimpleNamespace(timeout=timeout, asyncOp=False)
-        self._member.collective(
+    def monitored_barrier(self, timeout: timedelta | None = None, wait_all_ranks: bool = False) -> None:
+        opts = Options(timeout=timeout, asyncOp=False)
+        self.member.collective(
             "monitored_barrier", lambda ops: ops.monitored_barrier(wait_all_ranks), opts, None, []
         ).wait()
 
-    def broadcast(self, tensors: Tensors, opts: Any = None) -> Work:
-        tensor, root = _only(tensors), self._root(opts)
-        check([tensor])
-        return self._member.collective("broadcast", lambda ops: ops.broadcast(tensor, root), opts, tensor, [tensor])
+    def broadcast(self, tensors: Tensors | Tensor, *given: Any, **named: Any) -> Work:
+        opts = options(given, named, "root")
+        check_alike(each := listed(tensors))
+        if not 0 <= opts.rootTensor < len(each):
+            raise ValueError(f"the root's tensor is number {opts.rootTensor}, and there are {len(each)}")
+        tensor, root = each[opts.rootTensor], self._root(opts)
 
-    def reduce(self, tensors: Tensors, opts: Any = None) -> Work:
-        tensor, root = _only(tensors), self._root(opts)
+        def run(ops: Operations) -> None:
+            ops.broadcast(tensor, root)
+            _repeat(tensor, each)
+
+        return self.member.collective("broadcast", run, opts, tensor, each)
+
+    def reduce(self, tensors: Tensors | Tensor, *given: Any, **named: Any) -> Work:
+        opts = options(given, named, "root", "op")
+        tensor, root = only(listed(tensors)), self._root(opts)
         check([tensor])
         how = self._reduction(opts, tensor)
-        return self._member.collective("reduce", lambda ops: ops.reduce(tensor, how, root), opts, tensor, [tensor])
+        return self.member.collective("reduce", lambda ops: ops.reduce(tensor, how, root), opts, tensor, [tensor])
 
-    def allreduce(self, tensors: Tensors | Tensor, opts: Any = None) -> Work:
-        tensor = tensors if isinstance(tensors, Tensor) else _only(tensors)
-        if tensor.is_sparse and name_of(_op(opts)) == "SUM":
-            return self._member.collective("all_reduce", lambda ops: ops.sum_sparse(tensor), opts, tensor, [tensor])
-        return self.allreduce_coalesced([tensor], opts)
+    def allreduce(self, tensors: Tensors | Tensor, *given: Any, **named: Any) -> Work:
+        opts, each = options(given, named, "op"), listed(tensors)
+        if len(each) != 1:
+            return self._allreduce_several(each, opts)
+        tensor = each[0]
+        if tensor.is_sparse and name_of(opts.reduceOp) == "SUM":
+            return self.member.collective("all_reduce", lambda ops: ops.sum_sparse(tensor), opts, tensor, each)
+        return self.allreduce_coalesced(each, opts)
 
-    def allreduce_coalesced(self, tensors: Tensors, opts: Any = None) -> Work:
+    def allreduce_coalesced(self, tensors: Tensors, opts: Any = _PLAIN) -> Work:
         check(tensors := list(tensors))
         how = self._reduction(opts, tensors[0])
-        return self._member.collective("all_reduce", lambda ops: ops.allreduce(tensors, how), opts, tensors[0], tensors)
+        return self.member.collective("all_reduce", lambda ops: ops.allreduce(tensors, how), opts, tensors[0], tensors)
 
-    def gather(self, outputs: Sequence[Tensors], tensors: Tensors, opts: Any = None) -> Work:
-        blocks = _only(outputs) if self._rank == self._root(opts) else []
-        return self._gather(blocks, _only(tensors), opts)
+    def gather(self, outputs: Sequence[Any], tensors: Tensors | Tensor, *given: Any, **named: Any) -> Work:
+        opts = options(given, named, "root")
+        return self._gather(only(rows(outputs)) if self._rank == self._root(opts) else [], only(listed(tensors)), opts)
 
-    def gather_single(self, output: Tensor, own: Tensor, opts: Any = None) -> Work:
+    def gather_single(self, output: Tensor, own: Tensor, opts: Any = _PLAIN) -> Work:
         return self._gather([output], own, opts)
 
-    def scatter(self, tensors: Tensors, sources: Sequence[Tensors], opts: Any = None) -> Work:
-        own, root = _only(tensors), self._root(opts)
-        blocks = self._check_rooted(_only(sources) if self._rank == root else [], own, root)
-        return self._member.collective("scatter", lambda ops: ops.scatter(own, blocks, root), opts, own, [own])
+    gather_into_tensor = gather_single
 
-    def allgather(self, outputs: Sequence[Tensors], tensors: Tensors, opts: Any = None) -> Work:
-        blocks, own = list(_only(outputs)), _only(tensors)
-        check_list(blocks, own, self._rank, self._size)
-        return self._allgather([(blocks, own)], opts)
+    def scatter(self, tensors: Tensors | Tensor, sources: Sequence[Any], *given: Any, **named: Any) -> Work:
+        opts = options(given, named, "root")
+        own, root = only(listed(tensors)), self._root(opts)
+        blocks = self._check_rooted(only(rows(sources)) if self._rank == root else [], own, root)
+        return self.member.collective("scatter", lambda ops: ops.scatter(own, blocks, root), opts, own, [own])
 
-    def allgather_coalesced(self, outputs: Sequence[Tensors], tensors: Tensors, opts: Any = None) -> Work:
+    def allgather(self, outputs: Sequence[Any], tensors: Tensors | Tensor, *given: Any, **named: Any) -> Work:
+        """With n tensors from each rank, there are n lists of outputs, and each gets them all."""
+        opts, lists, each = options(given, named), rows(outputs), listed(tensors)
+        check_alike(each)
+        if len(lists) != len(each):
+            raise ValueError(f"expected a list of outputs for each of {len(each)} inputs, and got {len(lists)}")
+        pairs = [(blocks[i :: len(each)], own) for blocks in lists for i, own in enumerate(each)]
+        for blocks, own in pairs:
+            check_list(blocks, own, self._rank, self._size)
+        return self._allgather(pairs, opts)
+
+    def allgather_coalesced(self, outputs: Sequence[Tensors], tensors: Tensors, opts: Any = _PLAIN) -> Work:
         if any(len(row) != len(tensors) for row in outputs):
             raise ValueError(f"each rank's list of outputs must have {len(tensors)} tensors, as the inputs do")
         pairs = [([row[i] for row in outputs], own) for i, own in enumerate(tensors)]
@@ -143,45 +217,52 @@ class ProcessGroup(_Base):  # type: ignore[misc]
             check_list(blocks, own, self._rank, self._size)
         return self._allgather(pairs, opts)
 
-    def all_gather_single(self, output: Tensor, own: Tensor, opts: Any = None) -> Work:
+    def all_gather_single(self, output: Tensor, own: Tensor, opts: Any = _PLAIN) -> Work:
         return self.all_gather_single_coalesced([output], [own], opts)
 
-    def all_gather_single_coalesced(self, outputs: Tensors, tensors: Tensors, opts: Any = None) -> Work:
+    def all_gather_single_coalesced(self, outputs: Tensors, tensors: Tensors, opts: Any = _PLAIN) -> Work:
         return self._allgather(self._check_wholes(outputs, tensors), opts)
 
     _allgather_base, allgather_into_tensor_coalesced = all_gather_single, all_gather_single_coalesced
 
-    def reduce_scatter(self, outputs: Tensors, sources: Sequence[Tensors], opts: Any = None) -> Work:
-        blocks, own = list(_only(sources)), _only(outputs)
+    def reduce_scatter(self, outputs: Tensors | Tensor, sources: Sequence[Any], *given: Any, **named: Any) -> Work:
+        opts, blocks, own = options(given, named, "op"), only(rows(sources)), only(listed(outputs))
         check_list(blocks, own, self._rank, self._size)
         return self._reduce_scatter([(blocks, own)], opts)
 
-    def reduce_scatter_single(self, output: Tensor, source: Tensor, opts: Any = None) -> Work:
+    def reduce_scatter_single(self, output: Tensor, source: Tensor, opts: Any = _PLAIN) -> Work:
         return self.reduce_scatter_single_coalesced([output], [source], opts)
 
-    def reduce_scatter_single_coalesced(self, outputs: Tensors, sources: Tensors, opts: Any = None) -> Work:
+    def reduce_scatter_single_coalesced(self, outputs: Tensors, sources: Tensors, opts: Any = _PLAIN) -> Work:
         return self._reduce_scatter(self._check_wholes(sources, outputs), opts)
 
     _reduce_scatter_base, reduce_scatter_tensor_coalesced = reduce_scatter_single, reduce_scatter_single_coalesced
 
-    def alltoall(self, outputs: Tensors, sources: Tensors, opts: Any = None) -> Work:
+    def alltoall(self, outputs: Tensors, sources: Tensors, opts: Any = _PLAIN) -> Work:
         outputs, sources = list(outputs), list(sources)
         if len(outputs) != self._size or len(sources) != self._size:
             raise ValueError(f"expected two lists of {self._size} tensors, and got {len(outputs)} and {len(sources)}")
         check(outputs + sources)
-        return self._member.collective(
+        return self.member.collective(
             "all_to_all", lambda ops: ops.alltoall_uneven(outputs, sources), opts, outputs[0], outputs
         )
 
     def all_to_all_single(
-        self, output: Tensor, source: Tensor, output_splits: Sequence[int], splits: Sequence[int], opts: Any = None
+        self,
+        output: Tensor,
+        source: Tensor,
+        output_splits: Sequence[int],
+        splits: Sequence[int],
+        *given: Any,
+        **named: Any,
     ) -> Work:
+        opts = options(given, named)
         check([output, source])
         outputs, sources = self._split(output, output_splits), self._split(source, splits)
         even = len(output_splits) == len(splits) == 0
         if even and output.numel() != source.numel():
             raise ValueError(f"with no split sizes, the output needs {source.numel()} elements, not {output.numel()}")
-        return self._member.collective(
+        return self.member.collective(
             "all_to_all_single",
             lambda ops: ops.alltoall(output, source) if even else ops.alltoall_uneven(outputs, sources),
             opts,
@@ -192,12 +273,25 @@ class ProcessGroup(_Base):  # type: ignore[misc]
     alltoall_base = all_to_all_single
 
     def _recv(self, tensor: Tensor, source: int, tag: int) -> Work:
-        return self._member.message("recv", lambda ops: ops.recv(tensor, source, tag), source, tag, tensor)
+        return self.member.message("recv", lambda ops: ops.recv(tensor, source, tag), source, tag, tensor)
+
+    def _allreduce_several(self, tensors: Tensors, opts: Any) -> Work:
+        """Combines all the tensors of all the ranks, into each of them."""
+        check_alike(tensors)
+        first, how = tensors[0], self._reduction(opts, tensors[0])
+
+        def run(ops: Operations) -> None:
+            for other in tensors[1:]:
+                how.fold(first, other)
+            ops.allreduce([first], how)
+            _repeat(first, tensors)
+
+        return self.member.collective("all_reduce", run, opts, first, tensors)
 
     def _gather(self, blocks: Tensors, own: Tensor, opts: Any) -> Work:
         root = self._root(opts)
         blocks = self._check_rooted(blocks, own, root)
-        return self._member.collective("gather", lambda ops: ops.gather(blocks, own, root), opts, own, blocks)
+        return self.member.collective("gather", lambda ops: ops.gather(blocks, own, root), opts, own, blocks)
 
     def _allgather(self, pairs: Sequence[tuple[Tensors, Tensor]], opts: Any) -> Work:
         def run(ops: Operations) -> None:
@@ -205,7 +299,7 @@ class ProcessGroup(_Base):  # type: ignore[misc]
                 ops.allgather(blocks, own)
 
         outputs = [block for blocks, _ in pairs for block in blocks]
-        return self._member.collective("all_gather", run, opts, _first_on_one_device(outputs), outputs)
+        return self.member.collective("all_gather", run, opts, _first_on_one_device(outputs), outputs)
 
     def _reduce_scatter(self, pairs: Sequence[tuple[Tensors, Tensor]], opts: Any) -> Work:
         steps = [(own, blocks, self._reduction(opts, own)) for blocks, own in pairs]
@@ -215,13 +309,13 @@ class ProcessGroup(_Base):  # type: ignore[misc]
                 ops.reduce_scatter(*step)
 
         outputs = [own for _, own in pairs]
-        return self._member.collective("reduce_scatter", run, opts, _first_on_one_device(outputs), outputs)
+        return self.member.collective("reduce_scatter", run, opts, _first_on_one_device(outputs), outputs)
 
     def _reduction(self, opts: Any, tensor: Tensor) -> Reduction:
-        return Reduction(_op(opts), tensor.dtype, self._size)
+        return Reduction(opts.reduceOp, tensor.dtype, self._size)
 
     def _root(self, opts: Any) -> int:
-        return self._check_rank("root", 0 if opts is None else opts.rootRank)
+        return self._check_rank("root", opts.rootRank)
 
     def _check_rank(self, role: str, rank: int) -> int:
         if not 0 <= rank < self._size:
@@ -233,7 +327,7 @@ class ProcessGroup(_Base):  # type: ignore[misc]
         if not TAGS.start <= tag < TAGS.stop:
             raise ValueError(f"the tag is {tag}, and must be from 0 to {TAGS[-1]}")
         check(tensors)
-        return _only(tensors)
+        return only(tensors)
 
     def _check_rooted(self, blocks: Tensors, own: Tensor, root: int) -> Tensors:
         if self._rank != root:
@@ -253,24 +347,19 @@ class ProcessGroup(_Base):  # type: ignore[misc]
     def _split(self, tensor: Tensor, sizes: Sequence[int]) -> Tensors:
         if tensor.dim() == 0:
             raise ValueError("a tensor with no dimensions cannot be divided among the ranks")
-        rows = len(tensor)
-        if len(sizes) == 0 and rows % self._size:
-            raise ValueError(f"a tensor of {rows} rows does not divide equally among {self._size} ranks")
-        sizes = [int(size) for size in sizes] or [rows // self._size] * self._size
-        if len(sizes) != self._size or sum(sizes) != rows or min(sizes) < 0:
-            raise ValueError(f"the split sizes {sizes} do not divide {rows} rows among {self._size} ranks")
+        length = len(tensor)
+        if len(sizes) == 0 and length % self._size:
+            raise ValueError(f"a tensor of {length} rows does not divide equally among {self._size} ranks")
+        sizes = [int(size) for size in sizes] or [length // self._size] * self._size
+        if len(sizes) != self._size or sum(sizes) != length or min(sizes) < 0:
+            raise ValueError(f"the split sizes {sizes} do not divide {length} rows among {self._size} ranks")
         return torch.split(tensor.detach(), sizes)
 
 
-def _op(opts: Any) -> Any:
-    """In place of options, a caller may pass the operation itself."""
-    return dist.ReduceOp.SUM if opts is None else getattr(opts, "reduceOp", opts)
-
-
-def _only(items: Sequence[T]) -> T:
-    if len(items) != 1:
-        raise ValueError(f"sennit takes one tensor, or one list of them, from each rank, and got {len(items)}")
-    return items[0]
+def _repeat(source: Tensor, tensors: Tensors) -> None:
+    for tensor in tensors:
+        if tensor is not source:
+            tensor.copy_(source)
 
 
 def _first_on_one_device(tensors: Tensors) -> Tensor:

@@ -13,6 +13,7 @@ from torch import Tensor
 
 import sennit
 
+from ._job import Job
 from ._lanes import Lanes
 from ._operations import Operations
 from ._work import Work
@@ -25,16 +26,19 @@ _HURRIED_SECONDS = 1.0
 
 
 class Member:
-    def __init__(self, group: sennit.Group, global_ranks: Sequence[int], timeout: timedelta) -> None:
-        self.timeout = timeout
-        self._group, self._global_ranks, self._lanes = group, global_ranks, Lanes()
+    def __init__(self, job: Job, ranks: Sequence[int], global_ranks: Sequence[int], timeout: timedelta) -> None:
+        """ranks are the members' numbers in the job. global_ranks are PyTorch's, and none for the default group."""
+        self.job, self.ranks, self.timeout, self.excepthook = job, ranks, timeout, sys.excepthook
+        self._group, self._global_ranks, self._lanes = job.part(ranks), global_ranks, Lanes()
+        self.rank, self.size, self.collectives = self._group.rank, self._group.size, 0
         self._pid, self._left = os.getpid(), False
         atexit.register(self._exit)
 
     def collective(self, name: str, body: Body, opts: Any, tensor: Tensor | None, outputs: Sequence[Tensor]) -> Work:
-        """Starts a collective on the device of tensor. opts are PyTorch's, or None."""
-        timeout = getattr(opts, "timeout", self.timeout)
-        work = self._work(name, body, timeout if timeout > timedelta() else self.timeout, tensor, outputs, revokes=True)
+        """Starts a collective on the device of tensor. opts are PyTorch's, or Options."""
+        timeout = own if (own := opts.timeout) and own > timedelta() else self.timeout
+        work = self._work(name, body, timeout, tensor, outputs, revokes=True)
+        self.collectives += 1
         self._lanes.start(_COLLECTIVES, work, may_block=not getattr(opts, "asyncOp", True))
         return work
 
@@ -52,7 +56,7 @@ class Member:
         if not self._lanes.drain(_must_finish, patience):
             self._group.revoke()
         try:
-            self._group.leave(_EXIT_SECONDS if patience is None else max(patience, _HURRIED_SECONDS))
+            self.job.leave(self._group, _EXIT_SECONDS if patience is None else max(patience, _HURRIED_SECONDS))
         except (sennit.Error, TimeoutError) as error:  # to raise would leave PyTorch with half of its groups
             warnings.warn(self._describe("leaving the group", error), RuntimeWarning, stacklevel=2)
         self._lanes.close()

@@ -11,6 +11,11 @@ _ORDERED: dict[str, sennit.Op] = {"SUM": "sum", "PRODUCT": "prod", "MIN": "min",
 _BITWISE: dict[str, sennit.Op] = {"BAND": "and", "BOR": "or", "BXOR": "xor"}
 _LINEAR: dict[str, sennit.Op] = {"SUM": "sum", "AVG": "avg", "PREMUL_SUM": "sum"}
 
+_IN_PYTORCH: dict[sennit.Op, Any] = {
+    **{"sum": torch.add, "avg": torch.add, "prod": torch.mul, "min": torch.minimum, "max": torch.maximum},
+    **{"and": torch.bitwise_and, "or": torch.bitwise_or, "xor": torch.bitwise_xor},
+}
+
 _INTEGERS = torch.int8, torch.int16, torch.int32, torch.int64, torch.uint8
 _OPS: dict[torch.dtype, dict[str, sennit.Op]] = {
     torch.bool: {**_ORDERED, **_BITWISE, "SUM": "or"},
@@ -36,6 +41,10 @@ class Reduction:
         self.op = _OPS[dtype][name]
         self._factor = op.__getstate__()[1] if name == "PREMUL_SUM" else None
         self._divisor = ranks if name == "AVG" and dtype in _INTEGERS else None
+
+    def fold(self, total: Tensor, other: Tensor) -> None:
+        """Combines two tensors of one rank."""
+        _IN_PYTORCH[self.op](total, other, out=total)
 
     def before(self, flat: Tensor) -> Tensor:
         if self._factor is not None:

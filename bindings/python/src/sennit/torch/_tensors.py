@@ -22,6 +22,14 @@ def check(tensors: Sequence[Tensor]) -> None:
             raise ValueError(f"the tensors are on different devices: {first.device} and {tensor.device}")
 
 
+def check_alike(tensors: Sequence[Tensor]) -> None:
+    """Checks the tensors that one rank brings, each as if it were a rank of its own."""
+    check(tensors)
+    for tensor in tensors[1:]:
+        if tensor.shape != tensors[0].shape:
+            raise ValueError(f"the tensors differ in shape: {list(tensors[0].shape)} and {list(tensor.shape)}")
+
+
 def check_blocks(whole: Sequence[Tensor], block: Tensor, ranks: int) -> None:
     """Checks one tensor that holds a block for each rank, or a list of such blocks."""
     check([block, *whole])
