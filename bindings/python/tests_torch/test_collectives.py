@@ -191,11 +191,13 @@ def test_a_block_may_lie_in_its_whole(rank, device):
 
 @on_ranks
 def test_blocks_of_different_lengths(rank, device):
-    blocks = [torch.empty(each, device=device) for each in range(SIZE)]
-    dist.all_gather(blocks, own := sample(rank, rank).to(device))
-    same(blocks, [sample(each, each) for each in range(SIZE)])
-    dist.reduce_scatter(own, blocks)
-    same(own, SIZE * sample(rank, rank))
+    for dtype, length in itertools.product((torch.float32, torch.complex64), (1, LARGE)):
+        expected = [sample(each, each * length, dtype=dtype) for each in range(SIZE)]
+        blocks = [torch.empty_like(each, device=device) for each in expected]
+        dist.all_gather(blocks, own := expected[rank].to(device, copy=True))
+        same(blocks, expected)
+        dist.reduce_scatter(own, blocks)
+        same(own, SIZE * expected[rank])
 
 
 @on_ranks

@@ -1,5 +1,6 @@
 """Messages, asynchronous work, subgroups and timeouts."""
 
+import signal
 import threading
 import weakref
 from datetime import timedelta
@@ -7,7 +8,7 @@ from datetime import timedelta
 import pytest
 import torch
 import torch.distributed as dist
-from ranks import SIZE, gloo, on_ranks, same, sample
+from ranks import SIZE, cpu_only, gloo, on_ranks, same, sample
 from torch.testing._internal.two_tensor import TwoTensor
 
 import sennit
@@ -30,6 +31,66 @@ def test_messages_match_by_tag_and_then_in_order(rank, device):
             work.wait()
     assert all(work.wait() for work in sends)
     same(got, torch.stack([sample(10 * left + i, LARGE) for i in range(8)], 1))
+
+
+@cpu_only
+@on_ranks
+def test_messages_keep_their_order_whatever_their_layout(rank, device):
+    left, right = neighbours(rank)
+    sent, got = ([torch.full((LARGE, step), float(i))[:, 0] for i, step in enumerate((1, 2, 1, 1, 2))] for _ in "ab")
+    works = [dist.isend(each, right) for each in sent] + [dist.irecv(each.fill_(-1), left) for each in got[::-1]]
+    assert all(work.wait() for work in works[::-1])
+    same(got[::-1], sent)
+
+
+@cpu_only
+@on_ranks
+def test_pending_messages_take_no_thread_and_can_be_polled_or_followed(rank, device):
+    (left, right), threads, got = neighbours(rank), threading.active_count(), torch.zeros(50, 1)
+    works = [dist.irecv(each, left, tag=tag) for tag, each in enumerate(got)]
+    assert threading.active_count() == threads
+    future = works[0].get_future()
+    with pytest.raises(dist.DistBackendError, match="timed out"):
+        works[1].wait(BRIEF)
+    assert not (future.done() or works[1].is_completed() or works[1].exception())
+    dist.barrier()
+    for tag in reversed(range(len(got))):
+        dist.isend(torch.tensor([tag + 1.0]), right, tag=tag)
+    assert future.wait()[0].item() == 1
+    while not all(work.is_completed() for work in works):
+        pass
+    assert works[2].get_future().wait()[0].item() == 3 and works[3]._source_rank() == left
+    same(got[:, 0], torch.arange(1.0, 51))
+
+
+@cpu_only
+@on_ranks
+def test_sends_that_nobody_waits_for_let_go_of_their_tensors(rank, device):
+    (left, right), group, alive = neighbours(rank), dist.new_group(), weakref.WeakSet()
+    for _ in range(50):
+        alive.add(x := torch.ones(2))
+        dist.isend(x, right, group)
+        dist.recv(torch.empty(2), left, group)
+        dist.barrier(group)
+    assert len(alive) < 10
+    dist.destroy_process_group(group)
+
+
+@cpu_only
+@on_ranks
+def test_an_interrupted_wait_leaves_the_operation_going(rank, device):
+    (left, right), x, y = neighbours(rank), torch.zeros(1), torch.ones(1)
+    works = [dist.irecv(x, left)] + ([] if rank else [dist.all_reduce(y, async_op=True)])
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    for work in works:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, 0.05)
+            work.wait()
+    dist.barrier(gloo())
+    dist.send(torch.ones(1), right)
+    if rank:
+        dist.all_reduce(y)
+    assert all(work.wait() for work in works) and (x.item(), y.item()) == (1, SIZE)
 
 
 @on_ranks
@@ -168,8 +229,9 @@ def test_ranks_that_disagree_are_told(rank, device):
         dist.all_reduce(torch.ones(1 + (rank == 1), device=device), group=group)
     dist.destroy_process_group(group)
     group, x = dist.new_group(), torch.ones(SIZE, device=device)
-    with pytest.raises((dist.DistBackendError, ValueError), match="revoked" if rank else "rank 0 sends 4 bytes"):
-        dist.all_to_all_single(x.clone(), x, [1, 1, 1] if rank else [2, 0, 1], [1, 1, 1], group)
+    with pytest.raises(dist.DistBackendError, match="AllToAllV"):
+        dist.all_to_all_single(x.clone(), x, [1, 1, 1] if rank else [1, 2, 0], [1, 1, 1], group)
+        dist.barrier(group)  # as only rank 0 receives the wrong length
     dist.barrier()
     dist.destroy_process_group(group)
 

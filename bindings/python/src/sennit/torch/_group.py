@@ -19,6 +19,7 @@ from ._job import Job
 from ._member import Member
 from ._operations import TAGS, Operations
 from ._options import Options, Tensors, listed, only, options, rows
+from ._outcome import Outcome
 from ._reductions import Reduction, name_of
 from ._rendezvous import default_job, join
 from ._tensors import check, check_alike, check_blocks, check_list
@@ -128,14 +129,14 @@ class ProcessGroup(_Base):  # type: ignore[misc]
     def abort(self) -> None:
         self.member.leave(patience=0)
 
-    def send(self, tensors: Tensors, to: int, tag: int) -> Work:
+    def send(self, tensors: Tensors, to: int, tag: int) -> Outcome:
         tensor = self._check_message(tensors, to, tag)
         return self.member.message("send", lambda ops: ops.send(tensor, to, tag), to, tag, tensor)
 
-    def recv(self, tensors: Tensors, source: int, tag: int) -> Work:
+    def recv(self, tensors: Tensors, source: int, tag: int) -> Outcome:
         return self._recv(self._check_message(tensors, source, tag), source, tag)
 
-    def recv_anysource(self, tensors: Tensors, tag: int) -> Work:
+    def recv_anysource(self, tensors: Tensors, tag: int) -> Outcome:
         return self._recv(self._check_message(tensors, self._rank, tag), sennit.ANY_SOURCE, tag)
 
     recvAnysource = recv_anysource
@@ -243,8 +244,9 @@ class ProcessGroup(_Base):  # type: ignore[misc]
         if len(outputs) != self._size or len(sources) != self._size:
             raise ValueError(f"expected two lists of {self._size} tensors, and got {len(outputs)} and {len(sources)}")
         check(outputs + sources)
+        received, sent = [each.nbytes for each in outputs], [each.nbytes for each in sources]
         return self.member.collective(
-            "all_to_all", lambda ops: ops.alltoall_uneven(outputs, sources), opts, outputs[0], outputs
+            "all_to_all", lambda ops: ops.alltoall_uneven(outputs, received, sources, sent), opts, outputs[0], outputs
         )
 
     def all_to_all_single(
@@ -258,13 +260,15 @@ class ProcessGroup(_Base):  # type: ignore[misc]
     ) -> Work:
         opts = options(given, named)
         check([output, source])
-        outputs, sources = self._split(output, output_splits), self._split(source, splits)
+        received, sent = self._split(output, output_splits), self._split(source, splits)
         even = len(output_splits) == len(splits) == 0
         if even and output.numel() != source.numel():
             raise ValueError(f"with no split sizes, the output needs {source.numel()} elements, not {output.numel()}")
         return self.member.collective(
             "all_to_all_single",
-            lambda ops: ops.alltoall(output, source) if even else ops.alltoall_uneven(outputs, sources),
+            lambda ops: (
+                ops.alltoall(output, source) if even else ops.alltoall_uneven([output], received, [source], sent)
+            ),
             opts,
             output,
             [output],
@@ -272,7 +276,7 @@ class ProcessGroup(_Base):  # type: ignore[misc]
 
     alltoall_base = all_to_all_single
 
-    def _recv(self, tensor: Tensor, source: int, tag: int) -> Work:
+    def _recv(self, tensor: Tensor, source: int, tag: int) -> Outcome:
         return self.member.message("recv", lambda ops: ops.recv(tensor, source, tag), source, tag, tensor)
 
     def _allreduce_several(self, tensors: Tensors, opts: Any) -> Work:
@@ -344,7 +348,8 @@ class ProcessGroup(_Base):  # type: ignore[misc]
             check_blocks(whole, block, self._size)
         return pairs
 
-    def _split(self, tensor: Tensor, sizes: Sequence[int]) -> Tensors:
+    def _split(self, tensor: Tensor, sizes: Sequence[int]) -> list[int]:
+        """Gives the bytes of each rank's rows."""
         if tensor.dim() == 0:
             raise ValueError("a tensor with no dimensions cannot be divided among the ranks")
         length = len(tensor)
@@ -353,7 +358,7 @@ class ProcessGroup(_Base):  # type: ignore[misc]
         sizes = [int(size) for size in sizes] or [length // self._size] * self._size
         if len(sizes) != self._size or sum(sizes) != length or min(sizes) < 0:
             raise ValueError(f"the split sizes {sizes} do not divide {length} rows among {self._size} ranks")
-        return torch.split(tensor.detach(), sizes)
+        return [size and tensor.nbytes // length * size for size in sizes]
 
 
 def _repeat(source: Tensor, tensors: Tensors) -> None:

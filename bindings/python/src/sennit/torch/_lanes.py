@@ -45,6 +45,9 @@ class Lanes:
             self._advance(lane)
             raise
 
+    def is_idle(self, lane: Hashable) -> bool:
+        return lane not in self._lanes
+
     def drain(self, matters: Callable[[Hashable], bool], timeout: float | None) -> bool:
         """Waits for some lanes to be empty, and tells whether they are."""
         with self._lock:

@@ -83,12 +83,12 @@ class Operations(NamedTuple):
 
     def reduce_scatter(self, output: Tensor, blocks: Sequence[Tensor], reduction: Reduction) -> None:
         send = reduction.before(pack(blocks))
-        if _are_equal(blocks):
-            recv = room([output]) if send.dtype == output.dtype else send.new_empty(output.numel())
-            self.group.reduce_scatter(numbers(apart(send, recv)), numbers(recv), reduction.op, timeout=self.timeout)
-        else:
-            self.group.allreduce(numbers(send), reduction.op, timeout=self.timeout)
-            recv = torch.split(send, [block.numel() for block in blocks])[self.group.rank]
+        recv = room([output]) if send.dtype == output.dtype else send.new_empty(output.numel())
+        parts = 2 if output.is_complex() else 1
+        counts = None if _are_equal(blocks) else [parts * block.numel() for block in blocks]
+        self.group.reduce_scatter(
+            numbers(apart(send, recv)), numbers(recv), reduction.op, counts=counts, timeout=self.timeout
+        )
         unpack(reduction.after(recv), [output])
 
     def gather(self, blocks: Sequence[Tensor], own: Tensor, root: int) -> None:
@@ -106,41 +106,27 @@ class Operations(NamedTuple):
         unpack(recv, [own])
 
     def allgather(self, blocks: Sequence[Tensor], own: Tensor) -> None:
+        recv = room(blocks)
+        send = raw(apart(pack([own]), recv))
         if _are_equal(blocks):
-            recv = room(blocks)
-            self.group.allgather(raw(apart(pack([own]), recv)), raw(recv), timeout=self.timeout)
-            unpack(recv, blocks)
-            return
-        unpack(pack([own]), [blocks[self.group.rank]])
-        for rank, block in enumerate(blocks):
-            self.broadcast(block, rank)
+            self.group.allgather(send, raw(recv), timeout=self.timeout)
+        else:
+            self.group.allgatherv(send, raw(recv), [block.nbytes for block in blocks], timeout=self.timeout)
+        unpack(recv, blocks)
 
     def alltoall(self, output: Tensor, source: Tensor) -> None:
         recv = room([output])
         self.group.alltoall(raw(apart(pack([source]), recv)), raw(recv), timeout=self.timeout)
         unpack(recv, [output])
 
-    def alltoall_uneven(self, outputs: Sequence[Tensor], sources: Sequence[Tensor]) -> None:
-        """In each round, the ranks form pairs. The lower of a pair sends first, as a send may wait for its receive."""
-        rank, size = self.group.rank, self.group.size
-        offers = torch.tensor([source.nbytes for source in sources], device="cpu")
-        self.alltoall(offers, offers)
-        for peer, (offer, output) in enumerate(zip(offers.tolist(), outputs, strict=True)):
-            if offer != output.nbytes:
-                raise ValueError(f"rank {peer} sends {offer} bytes to rank {rank}, which expects {output.nbytes}")
-        written = {output.untyped_storage().data_ptr() for output in outputs}
-        sources = [each.clone() if each.untyped_storage().data_ptr() in written else each for each in sources]
-        for turn in range(size):
-            peer = (turn - rank) % size
-            if peer == rank:
-                unpack(pack([sources[rank]]), [outputs[rank]])
-            if peer > rank:
-                self.send(sources[peer], peer, _OWN_TAG)
-            if peer != rank:
-                self.recv(outputs[peer], peer, _OWN_TAG)
-            if peer < rank:
-                self.send(sources[peer], peer, _OWN_TAG)
+    def alltoall_uneven(
+        self, outputs: Sequence[Tensor], received: Sequence[int], sources: Sequence[Tensor], sent: Sequence[int]
+    ) -> None:
+        """The blocks' sizes are in bytes."""
+        recv = room(outputs)
+        self.group.alltoallv(raw(apart(pack(sources), recv)), sent, raw(recv), received, timeout=self.timeout)
+        unpack(recv, outputs)
 
 
 def _are_equal(blocks: Sequence[Tensor]) -> bool:
-    return all(block.numel() == blocks[0].numel() for block in blocks)
+    return len(blocks) == 1 or all(block.numel() == blocks[0].numel() for block in blocks)

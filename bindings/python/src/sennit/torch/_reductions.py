@@ -25,10 +25,12 @@ _OPS: dict[torch.dtype, dict[str, sennit.Op]] = {
     **dict.fromkeys((torch.complex32, torch.complex64, torch.complex128), _LINEAR),
 }
 
+_NAMES = {op.value: name for name, op in torch.distributed.ReduceOp.RedOpType.__members__.items()}
+
 
 def name_of(op: Any) -> str:
     """Takes a ReduceOp, or one of that class's constants, which are of another type."""
-    return str(getattr(op, "op", op).name)
+    return _NAMES[int(getattr(op, "op", op))]
 
 
 class Reduction:

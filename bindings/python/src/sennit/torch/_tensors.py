@@ -11,11 +11,13 @@ def check(tensors: Sequence[Tensor]) -> None:
     if not tensors:
         raise ValueError("the list of tensors is empty")
     first = tensors[0]
-    if first.device.type not in ("cpu", "cuda"):
+    if not (first.is_cpu or first.is_cuda):
         raise ValueError(f"sennit takes CPU and CUDA tensors, and this one is on {first.device}")
     for tensor in tensors:
         if tensor.layout != torch.strided or tensor.is_quantized or tensor.is_nested:
             raise ValueError("sennit takes no quantized or nested tensor, and a sparse one only in a sum by all_reduce")
+        if tensor is first:
+            continue
         if tensor.dtype != first.dtype:
             raise ValueError(f"the tensors differ in type: {first.dtype} and {tensor.dtype}")
         if tensor.device != first.device:
@@ -50,7 +52,9 @@ def check_list(blocks: Sequence[Tensor], own: Tensor, rank: int, ranks: int) -> 
 def room(tensors: Sequence[Tensor]) -> Tensor:
     """Gives a flat tensor with room for them all. That is the same memory, if there is one and it is contiguous."""
     first = tensors[0]
-    if _is_flat(tensors):
+    if is_flat(tensors):
+        if first.stride() == (1,) and not first.requires_grad:
+            return first
         return first.detach().as_strided((first.numel(),), (1,))
     return torch.empty(sum(tensor.numel() for tensor in tensors), dtype=first.dtype, device=first.device)
 
@@ -58,7 +62,7 @@ def room(tensors: Sequence[Tensor]) -> Tensor:
 def pack(tensors: Sequence[Tensor]) -> Tensor:
     """Is `room`, with the elements in it."""
     flat = room(tensors)
-    if not _is_flat(tensors):
+    if flat is not tensors[0] and not is_flat(tensors):
         for tensor, part in zip(tensors, _parts(flat, tensors), strict=True):
             part.copy_(tensor)
     return flat
@@ -66,7 +70,7 @@ def pack(tensors: Sequence[Tensor]) -> Tensor:
 
 def unpack(flat: Tensor, tensors: Sequence[Tensor]) -> None:
     """Brings the elements of a flat tensor to the tensors, unless they are there."""
-    if not _is_flat(tensors) or flat.data_ptr() != tensors[0].data_ptr():
+    if flat is not tensors[0] and not (is_flat(tensors) and flat.data_ptr() == tensors[0].data_ptr()):
         for tensor, part in zip(tensors, _parts(flat, tensors), strict=True):
             tensor.copy_(part)
 
@@ -81,7 +85,7 @@ def raw(flat: Tensor) -> Tensor:
     return flat.view(torch.uint8)
 
 
-def _is_flat(tensors: Sequence[Tensor]) -> bool:
+def is_flat(tensors: Sequence[Tensor]) -> bool:
     first = tensors[0]
     plain = type(first) is Tensor or (isinstance(first, torch.nn.Parameter) and type(first.data) is Tensor)
     return len(tensors) == 1 and plain and first.is_contiguous() and not first.is_conj() and not first.is_neg()

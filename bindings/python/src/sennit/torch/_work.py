@@ -1,4 +1,4 @@
-"""One operation: its place among CUDA's streams, and its outcome as PyTorch's Work.
+"""An operation that a thread runs, and its place among CUDA's streams.
 
 An operation is over only when the GPU has done its part, and holds its tensors until then. So any stream may use
 the result. The caching allocator needs to be told only of a sparse result, which is in new memory.
@@ -8,27 +8,24 @@ import collections
 import contextlib
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from datetime import timedelta
 from typing import Any
 
 import torch
-import torch.distributed as dist
 from torch import Tensor
+
+from ._outcome import Outcome
 
 # The last to be given back is the first to be taken, since the allocator keeps freed memory for each stream.
 _idle_streams: dict[torch.device, list[torch.cuda.Stream]] = collections.defaultdict(list)
 
 
-class Work(dist.Work):
+class Work(Outcome):
     """Is made on the caller's thread. body gives the rank that it has received from, if any."""
 
     def __init__(self, body: Callable[[], int | None], tensor: Tensor | None, outputs: Sequence[Tensor]) -> None:
-        super().__init__()
+        super().__init__(outputs)
         self._body: Callable[[], int | None] | None = body
-        self._outputs = list(outputs)
-        self.taken = self.over = False
-        self._sender: int | None = None
-        self._error: BaseException | None = None
+        self.taken = False
         self._callbacks: list[Callable[[], None]] = []
         # Plain locks, since a KeyboardInterrupt can leave that of an Event or a Future held.
         self._lock, self._running = threading.Lock(), threading.Lock()
@@ -42,10 +39,14 @@ class Work(dist.Work):
         """Does the operation, and gives the callbacks that are then due."""
         body, self._body = self._body, None
         assert body is not None
-        inference = any(output.is_inference() for output in self._outputs)
+        inference = any(map(Tensor.is_inference, self._outputs))
         try:
-            with self._stream(on_callers_thread), torch.inference_mode(inference), torch.no_grad():
-                self._sender = body()
+            if self._gpu or inference or torch.is_inference_mode_enabled():
+                with self._stream(on_callers_thread), torch.inference_mode(inference), torch.no_grad():
+                    self._sender = body()
+            else:  # the same, in half of the time
+                with torch.set_grad_enabled(False):
+                    self._sender = body()
         except BaseException as error:  # which wait raises
             self._error = error
         with self._lock:
@@ -78,42 +79,9 @@ class Work(dist.Work):
                 output._indices().record_stream(self._callers_stream)
                 output._values().record_stream(self._callers_stream)
 
-    def wait(self, timeout: timedelta | None = None) -> bool:
-        """If the timeout ends first, the operation goes on. To PyTorch, one of zero means none."""
-        if not self.over:
-            if self._running.acquire(timeout=max(timeout.total_seconds(), 0) if timeout else -1):
-                self._running.release()
-            elif not self.over:
-                raise dist.DistBackendError(f"sennit: the wait for an operation timed out after {timeout}")
-        if self._error is not None:
-            raise self._error
-        return True
-
-    def synchronize(self) -> None:
-        self.wait()
-
-    block_current_stream = synchronize
-
-    def is_completed(self) -> bool:
-        return self.over
-
-    def is_success(self) -> bool:
-        return self.exception() is None
-
-    def exception(self) -> BaseException | None:
-        return self._error if self.over else None
-
-    def result(self) -> list[Tensor]:
-        self.wait()
-        return self._outputs
-
-    def source_rank(self) -> int:
-        self.wait()
-        if self._sender is None:
-            raise ValueError("only a receive has a source rank")
-        return self._sender
-
-    _source_rank = source_rank
+    def pause(self, seconds: float | None) -> None:
+        if self._running.acquire(timeout=-1 if seconds is None else seconds):
+            self._running.release()
 
     def get_future(self) -> torch.futures.Future[list[Tensor]]:
         # C++ does not see what set_exception sets, but does see that a callback has raised.
