@@ -11,7 +11,7 @@ import sennit
 from ._group import ProcessGroup
 from ._job import settle
 from ._member import Member
-from ._rendezvous import URL, offer
+from ._rendezvous import URL, offering
 
 _ADMIT_SECONDS = 5.0  # in case a newcomer dies between being counted and being admitted
 
@@ -78,10 +78,10 @@ def _default(call: str) -> Iterator[Member]:
 
 
 def _replace(member: Member, group: sennit.Group) -> None:
-    job = settle(group, kept=member.job.kept)
+    job = settle(group, member.timeout.total_seconds(), kept=member.job.kept)
     member.job.kept = True  # since to leave the old job is to leave the new one
     dist.destroy_process_group()
-    offer(job)
     if sys.excepthook.__module__ == dist.init_process_group.__module__:  # which would print the old rank too
         sys.excepthook = member.excepthook
-    dist.init_process_group("sennit", URL, member.timeout)
+    with offering(job):
+        dist.init_process_group("sennit", URL, member.timeout)

@@ -51,16 +51,16 @@ class Job:
 class ServedJob(Job):
     """Has a store, which rank 0 serves. Making one is a collective, and rank 0 must stay until all have."""
 
-    def __init__(self, group: sennit.Group, *, kept: bool) -> None:
+    def __init__(self, group: sennit.Group, timeout: float, *, kept: bool) -> None:
         own, everyone, place = network().encode(), bytearray(len(network()) * group.size), bytearray(512)
-        group.allgather(own, everyone)
+        group.allgather(own, everyone, timeout=timeout)
         if group.rank == 0:
             local = everyone == own * group.size
             listener = socket.create_server((LOOPBACK if local else "", 0), backlog=socket.SOMAXCONN)
             host, port = LOOPBACK if local else socket.gethostname(), listener.getsockname()[1]
             self.store = dist.TCPStore(host, port, is_master=True, timeout=_CONNECT, master_listen_fd=listener.detach())
             place[:] = f"{host} {port} {secrets.token_hex(4)}".encode().ljust(len(place))
-        group.broadcast(place)
+        group.broadcast(place, timeout=timeout)
         host, digits, name = place.decode().split()
         if group.rank != 0:
             self.store = dist.TCPStore(host, int(digits), timeout=_CONNECT)
@@ -72,18 +72,18 @@ class ServedJob(Job):
         return dist.PrefixStore(str(next(self._uses)), self.store)
 
 
-def settle(group: sennit.Group, *, kept: bool) -> ServedJob:
+def settle(group: sennit.Group, timeout: float, *, kept: bool) -> ServedJob:
     """Makes a job of a group that has shrunk or grown, and leaves out those that die meanwhile."""
     while True:
         job, failure = None, None
         try:
-            job = ServedJob(group, kept=kept)
-        except (sennit.Error, dist.DistError) as error:
+            job = ServedJob(group, timeout, kept=kept)
+        except (sennit.Error, TimeoutError, dist.DistError) as error:
             group.revoke()
             failure = error
-        if group.agree(job is not None) and job:
+        if group.agree(job is not None, timeout=timeout) and job:
             return job
-        size, group = group.size, group.shrink()
+        size, group = group.size, group.shrink(timeout=timeout)
         if isinstance(failure, dist.DistError) and group.size == size:
             raise failure  # rank 0 lives, and its store is out of reach
 

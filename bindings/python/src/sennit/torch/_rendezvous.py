@@ -1,5 +1,6 @@
 """How ranks meet: a Sennit job from PyTorch's store, and such a store from the job of ``sennit run``."""
 
+import contextlib
 import itertools
 import os
 import secrets
@@ -9,6 +10,7 @@ from datetime import timedelta
 from typing import Any
 
 import torch.distributed as dist
+from torch.distributed.constants import default_pg_timeout
 from torch.distributed.rendezvous import _rendezvous_handlers
 
 import sennit
@@ -77,11 +79,15 @@ def _own_host(store: dist.Store) -> str:
     return socket.gethostname()
 
 
-def offer(job: ServedJob) -> ServedJob:
-    """Makes this the job that the init_method URL stands for."""
+@contextlib.contextmanager
+def offering(job: ServedJob) -> Iterator[None]:
+    """Makes the init_method URL stand for this job: for good, if it has taken the place of the launcher's."""
     global _offered
-    _offered = job
-    return job
+    before, _offered = _offered, job
+    try:
+        yield
+    finally:
+        _offered = job if job.kept else before
 
 
 def serve_sennit_run() -> None:
@@ -89,20 +95,20 @@ def serve_sennit_run() -> None:
     original = _rendezvous_handlers["env"]
 
     def by_environment(url: str, **options: Any) -> Iterator[tuple[dist.Store, int, int]]:
-        launched = "SENNIT_RANK" in os.environ or (_offered is not None and _offered.kept)
+        launched = "SENNIT_RANK" in os.environ or _offered is not None
         ours = os.environ.get("SENNIT_DOOR") or (launched and not {"MASTER_ADDR", "MASTER_PORT"} <= os.environ.keys())
         yield from (_launched if ours else original)(url, **options)
 
     _rendezvous_handlers["env"], _rendezvous_handlers["sennit"] = by_environment, _launched
 
 
-def _launched(url: str, **options: Any) -> Iterator[tuple[dist.Store, int, int]]:
+def _launched(url: str, timeout: timedelta = default_pg_timeout, **_: Any) -> Iterator[tuple[dist.Store, int, int]]:
     """A process can join its launcher's job only once, so it keeps that until it ends."""
-    if (job := _offered) is None:
-        if os.environ.get("SENNIT_DOOR"):
-            job = settle(sennit.join(), kept=True)
-        else:
-            job = ServedJob(sennit.join(), kept=True)
-            job.group.barrier()
-        offer(job)
-    yield job.fresh_store(), job.group.rank, job.group.size
+    global _offered
+    if _offered is None and os.environ.get("SENNIT_DOOR"):
+        _offered = settle(sennit.join(), timeout.total_seconds(), kept=True)
+    elif _offered is None:
+        job = ServedJob(sennit.join(), timeout.total_seconds(), kept=True)
+        job.group.barrier(timeout=timeout.total_seconds())
+        _offered = job
+    yield _offered.fresh_store(), _offered.group.rank, _offered.group.size
