@@ -104,7 +104,7 @@ def test_newcomers_come_by_the_door_and_one_dies_on_the_way_in():
         dist.new_group([0])
         for backend in "sennit", "gloo":
             dist.all_reduce(x, group=dist.new_group(backend=backend))
-        print(dist.get_rank(), x.unique().item(), flush=True)
+        os.write(1, b"%d %.1f\\n" % (dist.get_rank(), x.unique().item()))  # in one piece, as the two share a pipe
         dist.barrier()
         dist.destroy_process_group()
         if rank == 0:
