@@ -164,11 +164,11 @@ def arrays(scheme: str) -> Figures:
         side, random = 16384, da.random.default_rng(0)
         rows = random.random((side, side), chunks=(side // 16, side)).persist()
         wait(rows)
-        figures = {"rechunk of 2 GiB, s": timed(client, lambda: wait(rows.rechunk((side, side // 16)).persist()))}
-        tiles = random.random((side, side), chunks=side // 4).persist()
-        wait(tiles)
-        figures["x + x.T of 2 GiB, s"] = timed(client, lambda: wait((tiles + tiles.T).persist()))
-    return figures
+        columns, transposed = rows.rechunk((side, side // 16)), rows.T.rechunk(rows.chunks)
+        return {
+            "rechunk of 2 GiB, s": timed(client, lambda: wait(columns.persist())),
+            "transpose of 2 GiB, s": timed(client, lambda: wait(transposed.persist())),
+        }
 
 
 def tasks(scheme: str) -> Figures:

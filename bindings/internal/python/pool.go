@@ -23,11 +23,12 @@ var errNoMemory = errors.New("out of memory")
 // faulting in fresh pages takes longer than a copy into them.
 type pool struct {
 	mu         sync.Mutex
-	spare      map[int][][]byte // by capacity
+	spare      [2]map[int][][]byte // by capacity: those freed since the last tick, and before it
 	spareBytes int
+	ticking    bool
 }
 
-var blocks = pool{spare: map[int][][]byte{}}
+var blocks = pool{spare: [2]map[int][][]byte{{}, {}}}
 
 // capacityFor rounds n up to one of eight sizes in each doubling.
 func capacityFor(n int) int {
@@ -50,11 +51,14 @@ func (p *pool) Allocate(n int) ([]byte, error) {
 func (p *pool) reuse(capacity int) (block []byte) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if list := p.spare[capacity]; len(list) > 0 {
-		block, p.spare[capacity] = list[len(list)-1], list[:len(list)-1]
-		p.spareBytes -= capacity
+	for _, spare := range p.spare {
+		if list := spare[capacity]; len(list) > 0 {
+			block, spare[capacity] = list[len(list)-1], list[:len(list)-1]
+			p.spareBytes -= capacity
+			return block
+		}
 	}
-	return block
+	return nil
 }
 
 // A block keeps a part of the pool's for Python.
@@ -75,20 +79,28 @@ func (p *pool) keep(block []byte) bool {
 	if cap(block) < stream.LargePartBytes || p.spareBytes+cap(block) > maxSpareBytes {
 		return false
 	}
-	if len(p.spare) == 0 {
-		time.AfterFunc(spareTime, p.empty)
+	if !p.ticking {
+		p.ticking = true
+		time.AfterFunc(spareTime, p.tick)
 	}
-	p.spare[cap(block)] = append(p.spare[cap(block)], block)
+	p.spare[0][cap(block)] = append(p.spare[0][cap(block)], block)
 	p.spareBytes += cap(block)
 	return true
 }
 
-func (p *pool) empty() {
+// tick frees the blocks that have been spare for a whole spareTime.
+func (p *pool) tick() {
 	p.mu.Lock()
-	spare := p.spare
-	p.spare, p.spareBytes = map[int][][]byte{}, 0
+	old := p.spare[1]
+	p.spare = [2]map[int][][]byte{{}, p.spare[0]}
+	for capacity, list := range old {
+		p.spareBytes -= capacity * len(list)
+	}
+	if p.ticking = p.spareBytes > 0; p.ticking {
+		time.AfterFunc(spareTime, p.tick)
+	}
 	p.mu.Unlock()
-	for _, list := range spare {
+	for _, list := range old {
 		for _, block := range list {
 			free(block)
 		}
