@@ -1,5 +1,7 @@
 """What Dask expects of any scheme, beyond the comms of test_dask_comm.py."""
 
+import asyncio
+import contextlib
 import os
 
 import numpy as np
@@ -49,3 +51,48 @@ async def test_no_array_keeps_the_memory_of_another_or_of_its_header():
         while (under := owner.obj if isinstance(owner, memoryview) else getattr(owner, "base", None)) is not None:
             owners[i] = owner = under
     assert [memoryview(owner).nbytes for owner in owners] == sizes
+
+
+@contextlib.asynccontextmanager
+async def comms():
+    accepted = asyncio.Queue()
+    async with listen("sennit://127.0.0.1", accepted.put) as listener:
+        ends = await connect(listener.contact_address), await accepted.get()
+        yield ends
+        await asyncio.gather(*(end.close() for end in ends))
+
+
+@pytest.mark.parametrize("size", [1000, 100_000, 1_000_000])
+async def test_an_array_may_change_after_its_write(transport, size):
+    async with comms() as (near, far):
+        array = np.zeros(size, "u1")
+        for turn in range(0, 20, 2):
+            for _ in range(2):
+                await near.write(to_serialize(array))
+                array += 1
+            assert [set(np.unique(await far.read())) for _ in range(2)] == [{turn}, {turn + 1}]
+
+
+@pytest.mark.parametrize(
+    ("make", "offloads"),
+    [
+        (lambda array: array, 0),
+        (lambda array: array.reshape(2, -1).T, 0),
+        (lambda array: [(1, "a", array)], 0),
+        (lambda array: array[::-1], 2),
+        (lambda array: array.view("M8[s]"), 2),
+        (lambda array: array.tobytes(), 2),
+        (lambda array: np.array_split(array, 300), 2),
+    ],
+)
+async def test_only_plain_arrays_stay_on_the_event_loop(monkeypatch, make, offloads):
+    async def offload(work):
+        offloaded.append(work)
+        return work()
+
+    offloaded, sent = [], make(np.arange(2 << 20))
+    monkeypatch.setattr("distributed.comm.utils.offload", offload)
+    async with comms() as (near, far):
+        await near.write({"data": to_serialize(sent)})
+        np.testing.assert_equal((await far.read())["data"], sent)
+    assert len(offloaded) == offloads

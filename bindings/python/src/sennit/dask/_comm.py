@@ -9,12 +9,13 @@ from typing import Any
 import dask.config
 from dask.utils import parse_bytes
 from distributed.comm.core import Comm, CommClosedError
-from distributed.comm.utils import from_frames, to_frames
+from distributed.comm.utils import OFFLOAD_THRESHOLD, from_frames, to_frames
 from distributed.utils import NoOpAwaitable, ensure_memoryview, nbytes
 
 from .. import MAX_PARTS, Error, Stream
 from ._gpu import TAKES_DEVICE_FRAMES, allowed_deserializers, default_serializers, is_on_device
 from ._labels import GREETING_KEY, Label
+from ._light import LIGHT, is_light
 from ._settings import tcp_timeout
 
 # Dask aborts comms right after their last reply, which a socket would still deliver. A reply from a GPU
@@ -78,8 +79,9 @@ class SennitComm(Comm):
         finally:
             self._reads -= 1
         frames, self._frames = self._frames + parts, []
+        offload = self.allow_offload and not (frames and frames[-1] == LIGHT)
         try:
-            return await from_frames(frames, self.deserialize, allowed_deserializers(deserializers), self.allow_offload)
+            return await from_frames(frames, self.deserialize, allowed_deserializers(deserializers), offload)
         except EOFError as error:
             self.abort()
             raise CommClosedError(f"in {self}: a message is incomplete") from error
@@ -88,17 +90,22 @@ class SennitComm(Comm):
         """Returns once the message is queued, as tcp:// does."""
         if self._closed:
             raise CommClosedError(f"in {self}: the comm is closed")
+        compresses = self.handshake_options.get("compression")
+        light = not compresses and is_light(msg)
         frames = await to_frames(
             msg,
-            allow_offload=self.allow_offload,
+            allow_offload=self.allow_offload and not light,
             serializers=default_serializers(self.remote_info) if serializers is None else serializers,
             on_error=on_error,
             context={"sender": self.local_info, "recipient": self.remote_info, **self.handshake_options},
             # Shards would have to be joined by a copy, and only compressors need them.
-            frame_split_size=self._shard_bytes if self.handshake_options.get("compression") else sys.maxsize,
+            frame_split_size=self._shard_bytes if compresses else sys.maxsize,
         )
         parts = [frame if type(frame) is bytes or is_on_device(frame) else ensure_memoryview(frame) for frame in frames]
         self._wrote_from_gpu |= any(type(part) not in (bytes, memoryview) for part in parts)
+        size = sum(map(nbytes, parts))
+        if light and OFFLOAD_THRESHOLD and size > OFFLOAD_THRESHOLD:
+            parts.append(LIGHT)
         try:
             for first in range(0, len(parts) + 1, MAX_PARTS):
                 self.stream.write_nowait(*parts[first : first + MAX_PARTS])
@@ -107,7 +114,7 @@ class SennitComm(Comm):
         except BaseException:
             self.abort()
             raise
-        return sum(map(nbytes, parts))
+        return size
 
     def close(self) -> Awaitable[None]:  # type: ignore[override]
         """Starts at once, as Dask does not always await it, and waits only for writes that are queued."""
