@@ -103,7 +103,7 @@ class SennitComm(Comm):
         )
         parts = [frame if type(frame) is bytes or is_on_device(frame) else ensure_memoryview(frame) for frame in frames]
         self._wrote_from_gpu |= any(type(part) not in (bytes, memoryview) for part in parts)
-        size = sum(map(nbytes, parts))
+        size: int = sum(map(nbytes, parts))
         if light and OFFLOAD_THRESHOLD and size > OFFLOAD_THRESHOLD:
             parts.append(LIGHT)
         try:
