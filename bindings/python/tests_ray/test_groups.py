@@ -139,7 +139,7 @@ def test_the_secret_is_in_no_log_or_environment(actors, logs):
 
 
 def test_an_empty_secret_means_the_actors_own(actors):
-    with pytest.raises((OSError, ValueError), match="SENNIT_SECRET"):
+    with pytest.raises(OSError, match="SENNIT_SECRET"):
         create_group(actors, secret="")
     on_all(actors, lambda secret: os.environ.update(SENNIT_SECRET=secret), secrets.token_hex(20))
     try:
@@ -219,8 +219,8 @@ def test_destroying_tells_of_a_disagreement(team):
         ({"port": 70000}, ValueError, "port is 70000"),
         ({"rank": 1}, TypeError, "no setting 'rank'"),
         ({"lost_after": "soon"}, TypeError, "lost_after"),
-        ({"transports": "pigeon"}, (ValueError, sennit.Error), "pigeon"),
-        ({"secret": "password"}, (ValueError, sennit.Error), "too easy to guess"),
+        ({"transports": "pigeon"}, ValueError, "pigeon"),
+        ({"secret": "password"}, ValueError, "too easy to guess"),
     ],
 )
 def test_bad_options(actors, options, error, text):

@@ -99,6 +99,23 @@ def test_a_transfer_in_a_group_that_has_ended_takes_another(team):
     assert on(team[1], len, ref) == 3
 
 
+@pytest.mark.parametrize("receiver", [0, 2], ids=["near", "far"])
+def test_a_transfer_passes_over_a_group_that_only_the_holder_has_left(team, receiver):
+    create_group(team, "other")
+    ref = hold(team[1], torch.ones, 1 << 18)
+    on(team[1], lambda: get_group("other").leave())
+    assert on(team[receiver], lambda got: got.sum().item(), ref) == 1 << 18
+
+
+def test_tensors_can_be_resized_after_a_transfer(team):
+    def make():
+        cluster.kept.tensor = torch.ones(3)
+        return cluster.kept.tensor
+
+    assert on(team[1], lambda got: len(got.resize_(1000)), hold(team[0], make)) == 1000
+    assert on(team[0], lambda: len(cluster.kept.tensor.resize_(1000))) == 1000
+
+
 def test_a_revoked_group_still_carries_tensors(team):
     on(team[0], lambda: get_group().revoke())
     assert on(team[1], len, hold(team[0], torch.ones, 3)) == 3

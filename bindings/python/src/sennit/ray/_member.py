@@ -88,13 +88,14 @@ def find(name: str) -> Membership:
     raise LookupError(f"{here().label}, is in no group {name!r}: {hint}")
 
 
-def shared_with(worker: str) -> tuple[Exchange, int] | None:
-    """Gives the exchange of the newest group that has a worker, and the worker's rank there."""
-    for membership in reversed(list(_groups.values())):
-        for rank, place in enumerate(membership.plan.places):
-            if place.worker == worker:
-                return membership.exchange, rank
-    return None
+def shared_with(worker: str) -> list[tuple[Exchange, int]]:
+    """Gives the exchange of each group that a worker has joined, newest first, and the worker's rank there."""
+    return [
+        (membership.exchange, rank)
+        for membership in reversed(list(_groups.values()))
+        for rank, place in enumerate(membership.plan.places)
+        if place.worker == worker
+    ]
 
 
 def describe(name: str) -> Place:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -14,8 +14,8 @@ def flat(tensor: Tensor) -> Tensor:
     return dense.as_strided((dense.numel(),), (1,))
 
 
-def as_bytes(tensor: Tensor) -> Any:
+def as_bytes(tensor: Tensor) -> Tensor:
     """Is `flat` for a tensor of any type that is only to be moved."""
     import torch  # only here, as an actor that passes no tensors need not have it
 
-    return flat(tensor).view(torch.uint8).numpy()
+    return flat(tensor).view(torch.uint8)

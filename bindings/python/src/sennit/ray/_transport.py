@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 import uuid
 from dataclasses import dataclass, field
@@ -9,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from ray.experimental import CommunicatorMetadata, TensorTransportManager, TensorTransportMetadata
 
-from ._exchange import offers
+import sennit
+
+from ._exchange import Exchange, offers
 from ._member import shared_with
 from ._plan import here
 from ._tensors import as_bytes
@@ -76,14 +79,22 @@ class Transport(TensorTransportManager):
                 f"this process shares no Sennit group with {offer.label}, which holds the tensors: "
                 "call create_group with both, or use ray.get(ref, _use_object_store=True)"
             )
-        exchange, source = shared
-        tensors = [torch.empty(shape, dtype=dtype, device="cpu") for shape, dtype in offer.tensor_meta]
         aborted = self._aborts.setdefault(communicator_metadata, threading.Event())
-        try:
+
+        def fetch(exchange: Exchange, source: int) -> list[Tensor]:
+            # Each attempt has its own, as the receives of one that has failed end in the background.
+            tensors = [torch.empty(shape, dtype=dtype, device="cpu") for shape, dtype in offer.tensor_meta]
             exchange.fetch(source, obj_id, [as_bytes(tensor) for tensor in tensors], aborted)
+            return tensors
+
+        try:
+            for newer in shared[:-1]:
+                # The holder may have left just that group. It seems lost if the two had never connected there.
+                with contextlib.suppress(sennit.PeerClosedError, sennit.PeerLostError):
+                    return fetch(*newer)
+            return fetch(*shared[-1])
         finally:
             del self._aborts[communicator_metadata]
-        return tensors
 
     def send_multiple_tensors(
         self,
