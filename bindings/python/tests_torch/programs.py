@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+import socket
 import subprocess
 import sys
 import textwrap
@@ -37,6 +38,21 @@ def run(*command):
     with started(*command) as process:
         out, err = process.communicate(timeout=PATIENCE)
     return process.returncode, out, err
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+def start_as_torchrun_does(size, source, device):
+    """Gives all that the ranks print. Unlike torchrun, it lets the others go on when one dies."""
+    shared = "MASTER_ADDR=127.0.0.1", f"MASTER_PORT={free_port()}", f"WORLD_SIZE={size}"
+    program = sys.executable, "-c", textwrap.dedent(START + source), device
+    with contextlib.ExitStack() as stack:
+        ranks = [stack.enter_context(started("env", *shared, f"RANK={rank}", *program)) for rank in range(size)]
+        outs, errs = zip(*[rank.communicate(timeout=PATIENCE) for rank in ranks], strict=True)
+    return "".join(outs), "".join(errs)
 
 
 def command(flags, source, device="cpu"):

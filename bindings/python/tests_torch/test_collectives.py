@@ -196,8 +196,9 @@ def test_blocks_of_different_lengths(rank, device):
         blocks = [torch.empty_like(each, device=device) for each in expected]
         dist.all_gather(blocks, own := expected[rank].to(device, copy=True))
         same(blocks, expected)
-        dist.reduce_scatter(own, blocks)
-        same(own, SIZE * expected[rank])
+        given = [[sample(10 * giver + to, to * length, dtype=dtype) for to in range(SIZE)] for giver in range(SIZE)]
+        dist.reduce_scatter(own, [block.to(device, copy=True) for block in given[rank]])
+        same(own, sum(row[rank] for row in given))
 
 
 @on_ranks
@@ -215,6 +216,16 @@ def test_all_to_all_single_with_uneven_splits(rank, device):
 
     for length in 5, LARGE:
         like_gloo(rank, device, call, (sum(received), length), (sum(sent), length))
+
+
+@on_ranks
+def test_all_to_all_single_with_split_sizes_from_only_some_ranks(rank, device):
+    for rows in [[1, 1, 1]] * SIZE, [[1, 1, 1], [1, 0, 3], [1, 2, 4]]:
+        sent, received = rows[rank], [row[rank] for row in rows]
+        blocks = [sample(each, sum(row), 5).split(row) for each, row in enumerate(rows)]
+        out = torch.empty(sum(received), 5, device=device)
+        dist.all_to_all_single(out, torch.cat(blocks[rank]).to(device), *((received, sent) if rank else ()))
+        same(out, torch.cat([row[rank] for row in blocks]))
 
 
 @on_ranks

@@ -10,13 +10,14 @@ from datetime import timedelta
 import pytest
 import torch
 import torch.distributed as dist
-from programs import EXAMPLES, command, launch, run, started
+from programs import EXAMPLES, command, launch, run, start_as_torchrun_does, started
 from ranks import PATIENCE, SIZE, cpu_only, gloo, on_ranks
 
 import sennit.torch
 
 
-def test_a_killed_rank_is_named_within_two_seconds_although_its_data_loader_lives(device):
+@pytest.mark.parametrize("launcher", [True, False], ids=["sennit run", "no launcher"])
+def test_a_killed_rank_is_named_within_two_seconds_although_its_data_loader_lives(device, launcher):
     """An operation that took longer would fail with its timeout, which names nobody."""
     source = """
         import datetime, select, signal
@@ -51,10 +52,13 @@ def test_a_killed_rank_is_named_within_two_seconds_although_its_data_loader_live
                 print(rank, repr(str(error)), flush=True)
         dist.destroy_process_group()
         """
-    _, out, err = launch("-n 3 --keep-going", source, device)
+    out, err = (
+        launch("-n 3 --keep-going", source, device)[1:] if launcher else start_as_torchrun_does(3, source, device)
+    )
     lines = out.splitlines()
     assert len(lines) == 5 and all("rank 2" in line and "timeout" not in line for line in lines), out + err
-    assert "rank 1 is global rank 2" in out and err.count("\n") == 1, out + err
+    assert "rank 1 is global rank 2" in out and "Traceback" not in err, out + err
+    assert not launcher or err.count("\n") == 1, err
 
 
 def test_a_stopped_rank_is_named_by_status_and_then_goes_on():

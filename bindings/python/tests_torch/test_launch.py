@@ -1,6 +1,5 @@
 """Whole programs: how they start and end."""
 
-import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -8,8 +7,9 @@ from datetime import timedelta
 import pytest
 import torch
 import torch.distributed as dist
-from programs import EXAMPLES, launch, run
+from programs import EXAMPLES, free_port, launch, run
 
+import sennit
 from sennit.torch._rendezvous import join
 
 EXAMPLE = EXAMPLES / "ddp.py"
@@ -20,8 +20,7 @@ def test_plain_sennit_does_not_import_torch():
 
 
 def test_the_example_under_each_launcher(device):
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = free_port()
     torchrun = sys.executable, "-m", "torch.distributed.run", "--master-addr=127.0.0.1", f"--master-port={port}"
     status, out, err = run("sennit", "run", "-n", 2, sys.executable, EXAMPLE, "--device", device)
     assert (status, err) == (0, "")
@@ -44,6 +43,30 @@ def test_a_second_group_and_an_exit_with_work_under_way(device):
             print(x.unique().tolist())
         """
     assert launch("-n 2", source, device) == (0, "[3.0]\n", "")
+
+
+def test_a_second_default_group_pairs_up_although_a_rank_skipped_a_group_of_the_first():
+    source = """
+        import datetime
+        if rank == 0:
+            dist.new_group()
+        dist.destroy_process_group()
+        dist.init_process_group("sennit", timeout=datetime.timedelta(seconds=20))
+        dist.all_reduce(x)
+        dist.all_reduce(x, group=dist.new_group())
+        print(x.unique().item())
+        """
+    assert launch("-n 2", source) == (0, "4.0\n4.0\n", "")
+
+
+@pytest.mark.parametrize(("seconds", "variable"), [(0.25, ""), (600, "250ms")])
+def test_a_newcomer_waits_for_its_timeout_unless_the_variable_is_set(seconds, variable):
+    source = "import datetime, sennit.torch, torch.distributed as dist\n"
+    source += f"dist.init_process_group('sennit', timeout=datetime.timedelta(seconds={seconds}))"
+    with sennit.join(listen="127.0.0.1:0") as group:
+        settings = f"SENNIT_DOOR={group.door}", f"SENNIT_JOIN_TIMEOUT={variable}"
+        status, _, err = run("env", *settings, sys.executable, "-c", source)
+    assert status == 1 and "timed out after 250ms" in err, err
 
 
 @pytest.mark.parametrize("early", [[0], [1], [0, 1], [1, 2]])

@@ -2,6 +2,7 @@
 
 import signal
 import threading
+import warnings
 import weakref
 from datetime import timedelta
 
@@ -190,6 +191,50 @@ def test_destroying_finishes_sends_and_ends_receives(rank, device):
         same(x, sample(0, LARGE))
     dist.destroy_process_group(group)
     assert isinstance(unanswered.exception(), dist.DistBackendError) and set(threading.enumerate()) == threads
+
+
+def warnings_of_destroying(group):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        dist.destroy_process_group(group)
+    return [str(each.message) for each in caught]
+
+
+@on_ranks
+def test_destroying_warns_of_a_failed_send_unless_a_wait_has_raised_that(rank, device):
+    for step in 1, 2:  # with gaps, a send goes by a lane
+        for fate in "dropped", "expired", "raised", "only the first raised":
+            group, x = dist.new_group(timeout=BRIEF), torch.ones(step * LARGE, device=device)[::step]
+            if rank == 0:
+                sends = [dist.isend(x, 1, group) for _ in range(1 + (fate == "only the first raised"))]
+                while fate != "dropped" and not all(send.is_completed() for send in sends):
+                    pass
+                if "raised" in fate:
+                    with pytest.raises(dist.DistBackendError, match="send, with a timeout of"):
+                        sends[0].wait()
+                del sends
+                told = warnings_of_destroying(group)
+                assert ["send, with a timeout of" in text for text in told] == [True] * (fate != "raised"), (fate, told)
+            dist.barrier()
+            if rank != 0:
+                dist.destroy_process_group(group)
+
+
+@on_ranks
+def test_aborting_ends_the_wait_of_a_destroy(rank, device):
+    group = dist.new_group(timeout=timedelta(seconds=20))
+    if rank == 0:
+        work = dist.all_reduce(torch.ones(1, device=device), group=group, async_op=True)
+        (destroying := threading.Thread(target=dist.destroy_process_group, args=[group])).start()
+        while not group.member._left:
+            pass
+        group.abort()
+        destroying.join()
+        assert isinstance(work.exception().__cause__, sennit.RevokedError), work.exception()
+        group.abort()
+    dist.barrier()
+    if rank != 0:
+        dist.destroy_process_group(group)
 
 
 @on_ranks

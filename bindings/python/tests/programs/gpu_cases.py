@@ -208,6 +208,20 @@ def collectives(group):
             window.get(1 - rank, 0, got)
         assert_array_equal(read(), total + 1 - rank)
 
+    for counts in (0, 0), (0, 3), (300_001, 0), (3, 300_001):
+        own, start = counts[rank], rank * counts[0]
+        array, read = room(sum(counts))
+        group.allgatherv(gpu.put(values(own, rank)), array, counts)
+        assert_array_equal(read(), np.concatenate([values(counts[0], 0), values(counts[1], 1)]))
+        both = values(sum(counts), 0), values(sum(counts), 1)
+        blocks = [each[start : start + own] for each in both]
+        array, read = room(own)
+        group.reduce_scatter(gpu.put(both[rank]), array, counts=counts)
+        assert_array_equal(read(), blocks[0] + blocks[1])
+        array, read = room(2 * own)
+        group.alltoallv(gpu.put(both[rank]), counts, array, [own, own])
+        assert_array_equal(read(), np.concatenate(blocks))
+
 
 def a_collective_comes_after_the_stream(group):
     gpu = load(LIBRARY)

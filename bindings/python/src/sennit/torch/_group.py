@@ -127,7 +127,7 @@ class ProcessGroup(_Base):  # type: ignore[misc]
         self.member.leave()
 
     def abort(self) -> None:
-        self.member.leave(patience=0)
+        self.member.abort()
 
     def send(self, tensors: Tensors, to: int, tag: int) -> Outcome:
         tensor = self._check_message(tensors, to, tag)
@@ -246,7 +246,7 @@ class ProcessGroup(_Base):  # type: ignore[misc]
         check(outputs + sources)
         received, sent = [each.nbytes for each in outputs], [each.nbytes for each in sources]
         return self.member.collective(
-            "all_to_all", lambda ops: ops.alltoall_uneven(outputs, received, sources, sent), opts, outputs[0], outputs
+            "all_to_all", lambda ops: ops.alltoall(outputs, received, sources, sent), opts, outputs[0], outputs
         )
 
     def all_to_all_single(
@@ -261,17 +261,11 @@ class ProcessGroup(_Base):  # type: ignore[misc]
         opts = options(given, named)
         check([output, source])
         received, sent = self._split(output, output_splits), self._split(source, splits)
-        even = len(output_splits) == len(splits) == 0
-        if even and output.numel() != source.numel():
+        if len(output_splits) == len(splits) == 0 and output.numel() != source.numel():
             raise ValueError(f"with no split sizes, the output needs {source.numel()} elements, not {output.numel()}")
+        # Equal blocks go with their sizes too, as this rank cannot know whether the others' are equal.
         return self.member.collective(
-            "all_to_all_single",
-            lambda ops: (
-                ops.alltoall(output, source) if even else ops.alltoall_uneven([output], received, [source], sent)
-            ),
-            opts,
-            output,
-            [output],
+            "all_to_all_single", lambda ops: ops.alltoall([output], received, [source], sent), opts, output, [output]
         )
 
     alltoall_base = all_to_all_single

@@ -27,11 +27,17 @@ class Job:
         self.group, self.kept, self._name = group, kept, name
         self.parts: set[sennit.Group] = set()
         self._made: collections.Counter[tuple[int, ...]] = collections.Counter()
+        self._generation = 0
+
+    def start_afresh(self) -> None:
+        """Precedes each default group, so that its subgroups pair up whatever the ranks made under the last one."""
+        self._generation += 1
+        self._made.clear()
 
     def part(self, ranks: Sequence[int]) -> sennit.Group:
         """Gives a subgroup. Its members need no word with each other, as they make theirs in the same order."""
         self._made[key := tuple(ranks)] += 1
-        self.parts.add(part := self.group.subgroup(f"{self._name} {self._made[key]}", key))
+        self.parts.add(part := self.group.subgroup(f"{self._name} {self._generation} {self._made[key]}", key))
         return part
 
     def leave(self, part: sennit.Group, timeout: float) -> None:

@@ -37,7 +37,7 @@ class Member:
         self._group, self._global_ranks, self._lanes = job.part(ranks), global_ranks, Lanes()
         self.rank, self.size, self.collectives = self._group.rank, self._group.size, 0
         self._messages = Messages(self._lanes, self._explain)
-        self._pid, self._left = os.getpid(), False
+        self._pid, self._left, self._waits_to_leave = os.getpid(), False, False
         atexit.register(self._exit)
 
     def collective(self, name: str, body: Body, opts: Any, tensor: Tensor | None, outputs: Sequence[Tensor]) -> Work:
@@ -57,6 +57,8 @@ class Member:
             with contextlib.suppress(sennit.Error):  # which the lane will meet too, and keep for the wait
                 return self._messages.add(name, start(peer, tag, raw(room([tensor]))), tensor, self.timeout)
         work = self._work(name, body, self.timeout, tensor, [tensor], revokes=False)
+        if name == "send":
+            work.losses = self._messages.losses
         self._lanes.start(lane, work, may_block=False)
         return work
 
@@ -64,16 +66,25 @@ class Member:
         """Finishes the collectives and sends that have started, ends the receives, and leaves."""
         if self._left or self._pid != os.getpid():
             return
-        self._left = True
+        self._waits_to_leave = self._left = True
         if not (self._lanes.drain(_must_finish, patience) and self._messages.finish_sends(patience)):
             self._group.revoke()
         try:
             self.job.leave(self._group, _EXIT_SECONDS if patience is None else max(patience, _HURRIED_SECONDS))
         except (sennit.Error, TimeoutError) as error:  # to raise would leave PyTorch with half of its groups
             warnings.warn(self._describe("leaving the group", error), RuntimeWarning, stacklevel=2)
+        self._waits_to_leave = False
         self._messages.sweep()
         self._lanes.close()
         atexit.unregister(self._exit)
+        if lost := self._messages.losses.first():
+            warnings.warn(f"{lost} (no wait has raised this)", RuntimeWarning, stacklevel=2)
+
+    def abort(self) -> None:
+        """Leaves without waiting, or ends the wait of a `leave` that has begun."""
+        if self._waits_to_leave and self._pid == os.getpid():
+            self._group.revoke()
+        self.leave(patience=0)
 
     def _exit(self) -> None:
         self.leave(_HURRIED_SECONDS if hasattr(sys, "last_value") else _EXIT_SECONDS)  # an exception ends the program

@@ -11,7 +11,7 @@ from torch import Tensor
 import sennit
 
 from ._lanes import Lanes
-from ._outcome import Outcome
+from ._outcome import Losses, Outcome
 from ._work import Work
 
 Explain = Callable[[str, timedelta, BaseException], BaseException]
@@ -21,7 +21,7 @@ class Messages:
     """Holds those of one group until they are over, as the program may drop them."""
 
     def __init__(self, lanes: Lanes, explain: Explain) -> None:
-        self.lanes, self.explain = lanes, explain
+        self.lanes, self.explain, self.losses = lanes, explain, Losses()
         self.open: set[Message] = set()
         self._sweep_at = 1
 
@@ -52,6 +52,8 @@ class Message(Outcome):
         super().__init__([tensor])
         self.name, self._owner, self._request, self._timeout = name, owner, request, timeout
         self._deadline = time.monotonic() + timeout.total_seconds()
+        if name == "send":
+            self.losses = owner.losses
 
     def pause(self, seconds: float | None) -> None:
         left = self._deadline - time.monotonic()
@@ -65,9 +67,9 @@ class Message(Outcome):
                 result = self._request.abandon()
             self._sender = result.rank if isinstance(result, sennit.Received) else None
         except sennit.AbandonedError:
-            self._error = self._owner.explain(self.name, self._timeout, TimeoutError("its time ran out"))
+            self._fail(self._owner.explain(self.name, self._timeout, TimeoutError("its time ran out")))
         except (sennit.Error, TimeoutError) as error:
-            self._error = self._owner.explain(self.name, self._timeout, error)
+            self._fail(self._owner.explain(self.name, self._timeout, error))
         self.over = True
         self._owner.open.discard(self)
 

@@ -114,12 +114,7 @@ class Operations(NamedTuple):
             self.group.allgatherv(send, raw(recv), [block.nbytes for block in blocks], timeout=self.timeout)
         unpack(recv, blocks)
 
-    def alltoall(self, output: Tensor, source: Tensor) -> None:
-        recv = room([output])
-        self.group.alltoall(raw(apart(pack([source]), recv)), raw(recv), timeout=self.timeout)
-        unpack(recv, [output])
-
-    def alltoall_uneven(
+    def alltoall(
         self, outputs: Sequence[Tensor], received: Sequence[int], sources: Sequence[Tensor], sent: Sequence[int]
     ) -> None:
         """The blocks' sizes are in bytes."""

@@ -1,5 +1,7 @@
 """What PyTorch's Work tells of an operation, however that is run."""
 
+import threading
+import weakref
 from collections.abc import Sequence
 from datetime import timedelta
 
@@ -7,13 +9,44 @@ import torch.distributed as dist
 from torch import Tensor
 
 
+class Losses:
+    """The failures of a group's sends that no wait has raised. It holds only their texts, and so no tensor."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._texts: dict[weakref.ref[Outcome], str] = {}
+
+    def add(self, send: "Outcome", error: BaseException) -> None:
+        with self._lock:
+            oldest = next(iter(self._texts), None)
+            settled = oldest is not None and oldest() is None  # nobody can wait for that one, so it stays the first
+            if not settled and not send.raised:
+                self._texts.setdefault(weakref.ref(send), str(error))
+
+    def discard(self, send: "Outcome") -> None:
+        with self._lock:
+            self._texts.pop(weakref.ref(send), None)
+
+    def first(self) -> str | None:
+        with self._lock:
+            return next(iter(self._texts.values()), None)
+
+
 class Outcome(dist.Work):
+    losses: Losses | None = None  # which only a send has
+    raised = False
+
     def __init__(self, outputs: Sequence[Tensor]) -> None:
         super().__init__()
         self._outputs = list(outputs)
         self.over = False
         self._sender: int | None = None
         self._error: BaseException | None = None
+
+    def _fail(self, error: BaseException) -> None:
+        self._error = error
+        if self.losses:
+            self.losses.add(self, error)
 
     def pause(self, seconds: float | None) -> None:
         """Returns when the operation is over, or the time is."""
@@ -26,6 +59,9 @@ class Outcome(dist.Work):
             if not self.over:
                 raise dist.DistBackendError(f"sennit: the wait for an operation timed out after {timeout}")
         if self._error is not None:
+            self.raised = True
+            if self.losses:
+                self.losses.discard(self)
             raise self._error
         return True
 

@@ -25,6 +25,7 @@ _offered: ServedJob | None = None
 def default_job(store: dist.Store, rank: int, size: int, timeout: timedelta) -> Job:
     """Gives the job that serves the store, or else a new one."""
     if _offered is not None and _base(store) is _offered.store:
+        _offered.start_afresh()
         return _offered
     return Job(join(store, rank, size, timeout))
 
@@ -105,10 +106,11 @@ def serve_sennit_run() -> None:
 def _launched(url: str, timeout: timedelta = default_pg_timeout, **_: Any) -> Iterator[tuple[dist.Store, int, int]]:
     """A process can join its launcher's job only once, so it keeps that until it ends."""
     global _offered
+    patience = None if os.environ.get("SENNIT_JOIN_TIMEOUT") else timeout.total_seconds()
     if _offered is None and os.environ.get("SENNIT_DOOR"):
-        _offered = settle(sennit.join(), timeout.total_seconds(), kept=True)
+        _offered = settle(sennit.join(timeout=patience), timeout.total_seconds(), kept=True)
     elif _offered is None:
-        job = ServedJob(sennit.join(), timeout.total_seconds(), kept=True)
+        job = ServedJob(sennit.join(timeout=patience), timeout.total_seconds(), kept=True)
         job.group.barrier(timeout=timeout.total_seconds())
         _offered = job
     yield _offered.fresh_store(), _offered.group.rank, _offered.group.size

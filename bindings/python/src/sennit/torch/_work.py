@@ -48,7 +48,7 @@ class Work(Outcome):
                 with torch.set_grad_enabled(False):
                     self._sender = body()
         except BaseException as error:  # which wait raises
-            self._error = error
+            self._fail(error)
         with self._lock:
             self.over, callbacks, self._callbacks = True, self._callbacks, []
         self._running.release()
