@@ -118,9 +118,7 @@ func (p *port) poll() (idle bool) {
 		w.hits++
 	}
 	if (late || w.turned-w.news > pollTime) && (!endless || len(p.operations()) == 0) {
-		if w.hits != 1 {
-			w.polls.learn(w.hits > 1)
-		}
+		w.polls.learn(w.hits > 1) // one saves less than the last wait has cost
 		p.rest()
 		return false
 	}
